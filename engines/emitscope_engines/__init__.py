@@ -1,0 +1,1 @@
+"""Networks, their export to ONNX, and the runtimes that run them."""

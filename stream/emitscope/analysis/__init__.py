@@ -1,0 +1,1 @@
+"""From samples to detections. Nothing here knows a socket or a file."""

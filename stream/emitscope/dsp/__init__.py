@@ -1,0 +1,1 @@
+"""Signal processing on NumPy or CuPy arrays: results stay where their input is."""

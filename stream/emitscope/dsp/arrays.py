@@ -1,0 +1,66 @@
+"""Picks the library that matches an array."""
+
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.fft
+
+Array: TypeAlias = Any
+"""A NumPy or a CuPy array."""
+
+
+def on_gpu(array: Array) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def array_module(array: Array) -> ModuleType:
+    if on_gpu(array):
+        import cupy
+
+        return cupy
+    return np
+
+
+def fft_module(array: Array) -> ModuleType:
+    """cuFFT for an array on the GPU, SciPy's FFT otherwise."""
+    if on_gpu(array):
+        import cupyx.scipy.fft
+
+        return cupyx.scipy.fft
+    return scipy.fft
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array.get() if on_gpu(array) else array
+
+
+def as_samples(samples: Array) -> Array:
+    """Check a caller's samples and return them as an array, time along the last axis."""
+    array = array_module(samples).asarray(samples)
+    if array.dtype.kind not in "iufc":
+        raise TypeError(f"samples must be real or complex numbers, not {array.dtype}")
+    if array.ndim == 0 or array.shape[-1] == 0:
+        raise ValueError(f"samples need a last axis of at least one sample; got shape {array.shape}")
+    return array
+
+
+def pad_time(array: Array, before: int, after: int) -> Array:
+    """Add zeros at the ends of the last axis."""
+    length = array.shape[-1]
+    padded = array_module(array).zeros((*array.shape[:-1], before + length + after), array.dtype)
+    padded[..., before : before + length] = array
+    return padded
+
+
+def sliding_windows(array: Array, length: int, hop: int) -> Array:
+    """A view of the last axis as (windows, length)."""
+    count = (array.shape[-1] - length) // hop + 1
+    step = array.strides[-1]
+    return array_module(array).lib.stride_tricks.as_strided(
+        array, (*array.shape[:-1], count, length), (*array.strides[:-1], hop * step, step)
+    )
+
+
+def power(array: Array) -> Array:
+    return array_module(array).square(abs(array))

@@ -1,0 +1,71 @@
+"""Cuts one detection out of its frame's cyclic means, centred and decimated."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from emitscope.dsp.arrays import Array, array_module, pad_time, power, sliding_windows, to_host
+from emitscope.dsp.cyclic import take_band, tapered_ifft
+from emitscope.dsp.image import ROWS, FrameMeans
+
+WINDOW = 512
+"""Samples that the classifier sees at a time."""
+OVERSAMPLING = 2
+MAX_OVERSAMPLING = 8
+"""A short burst is given more band, to fill a window, but not its neighbours' too."""
+FLAT_SHARE = 0.75
+_WINDOW_STEP = WINDOW // 4
+
+
+class Box(NamedTuple):
+    """A region of an means: fractional columns and rows."""
+
+    start: float
+    stop: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Zoom:
+    sequence: Array
+    """The box's time span, with `centre_row` moved to frequency 0."""
+    centre_row: float
+    rows: float
+    """The band that the sequence spans, which is also its samples per column."""
+    box: Box
+
+
+def zoom(means: FrameMeans, box: Box) -> Zoom:
+    columns = means.grid.columns
+    width = max(box.high - box.low, 1.0)
+    wanted = min(max(OVERSAMPLING * width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * width, ROWS)
+    count = min(_fast_length(wanted * columns), ROWS * columns)
+    centre = round((box.low + box.high) / 2 * columns)
+    band = take_band(means.values, centre - count // 2, count, wrap=not means.grid.real)
+    sequence = tapered_ifft(band, FLAT_SHARE)
+    sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
+    rows = count / columns
+    first = min(int(box.start * rows), count - 1)
+    return Zoom(sequence[first : max(math.ceil(box.stop * rows), first + 1)], centre / columns, rows, box)
+
+
+def strongest_windows(sequence: Array, most: int) -> Array:
+    """``(count, WINDOW)``: the strongest window in each of up to ``most`` stretches. A short sequence is centred."""
+    spare = WINDOW - len(sequence)
+    if spare >= 0:
+        return pad_time(sequence, spare // 2, spare - spare // 2)[None]
+    steps = len(sequence) // _WINDOW_STEP
+    step_energies = to_host(power(sequence[: steps * _WINDOW_STEP]).reshape(steps, -1).sum(axis=1))
+    energies = np.convolve(step_energies, np.ones(WINDOW // _WINDOW_STEP), "valid")
+    count = min(most, round(len(sequence) / WINDOW))
+    chosen = [stretch[energies[stretch].argmax()] for stretch in np.array_split(np.arange(len(energies)), count)]
+    return sliding_windows(sequence, WINDOW, _WINDOW_STEP)[array_module(sequence).asarray(chosen)]
+
+
+def _fast_length(least: float) -> int:
+    """An even length from a sparse series, so that few FFT plans are ever made."""
+    unit = 2 ** max(math.floor(math.log2(least)) - 2, 1)
+    return math.ceil(least / unit) * unit

@@ -1,0 +1,69 @@
+"""Short cut-out pulses, as `classify` is given: the `pulses` task, and wider ranges for training."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emitscope_tools.simulator import waveforms
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.emitter import Emitter, burst
+from emitscope_tools.simulator.families import FAMILIES, LABELS
+
+PULSE_LABELS = ("cw", "lfm", "fm_sin", "bpsk", "fsk2", "fsk4")
+
+
+def task_pulse(draw: Draw, label: str, snr_db: float) -> np.ndarray:
+    length = draw.integer(256, 512)
+    return _noisy(draw, _paper_emitter(draw, label, length, widening=1.0), length, snr_db)
+
+
+def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
+    """Up to 512 samples of any label, at any carrier."""
+    if draw.chance(0.75):
+        label = draw.weighted({"cw": 1, "lfm": 0.7, "fm_sin": 1, "bpsk": 1, "fsk2": 1.3, "fsk4": 1.3})
+        usual = draw.chance(0.8)
+        length = draw.integer(240 if usual else 64, 512)
+        emitter = _paper_emitter(draw, label, length, widening=1.1 if usual else 2.0)
+        snr_db = draw.uniform(-13, -3) if draw.chance(0.75) else draw.uniform(-3, 50 if draw.chance(0.5) else 12)
+    else:
+        label, length = draw.pick(LABELS), draw.integer(128, 512)
+        emitter, snr_db = FAMILIES[label](draw, 1e-9, length), draw.uniform(-3, 50 if draw.chance(0.5) else 15)
+    if length <= 400 and draw.chance(0.1):  # cut out loosely
+        margin = draw.integer(1, length // 8)
+        lead = None if emitter.lead is None else emitter.lead - margin
+        emitter, length = replace(emitter, bursts=emitter.bursts + margin, lead=lead), length + 2 * margin
+    return _noisy(draw, emitter, length, snr_db), label
+
+
+def _paper_emitter(draw: Draw, label: str, length: int, widening: float) -> Emitter:
+    """The first paper's waveforms; ``widening`` stretches each range at both ends."""
+
+    def ranged(low: float, high: float) -> float:
+        return draw.uniform(low / widening, high * widening)
+
+    lead = 0.0
+    if label == "lfm":
+        waveform = waveforms.sweep("lfm", ranged(1 / 20, 1 / 10) * (draw.sign() if widening > 1 else 1), length)
+    elif label == "fm_sin":
+        rate, swing_rad = ranged(1 / 100, 1 / 50), ranged(1, 1)
+        waveform, lead = waveforms.sweep("fm_sin", 2 * swing_rad * rate, 1 / rate), draw.uniform(0, 1 / rate)
+    elif label == "bpsk":
+        code = waveforms.BARKER[draw.pick([7, 11, 13])]
+        waveform = waveforms.phase_keyed("bpsk", code, length / len(code))
+    elif label == "cw":
+        waveform = waveforms.carrier()
+    else:
+        count = 2 if label == "fsk2" else 4
+        tones = (np.arange(count) + draw.rng.random(count)) / count * ranged(1 / 3, 1 / 3)
+        waveform = waveforms.frequency_keyed(
+            label, draw.rng.choice(tones, 40), ranged(30, 40), continuous=draw.chance(0.5)
+        )
+    return Emitter(waveform, 0.0, 0.0, burst(0, length), lead=lead)
+
+
+def _noisy(draw: Draw, emitter: Emitter, length: int, snr_db: float) -> np.ndarray:
+    samples = draw.rng.standard_normal(2 * length, np.float32).view(np.complex64) * np.float32(0.5**0.5)
+    placed = replace(emitter, carrier=draw.uniform(-0.5, 0.5), snr_db=snr_db, phase=draw.uniform())
+    active, signal = placed.render(0, length)
+    samples[active] += signal
+    return samples

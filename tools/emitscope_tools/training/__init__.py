@@ -1,0 +1,1 @@
+"""Trains the shipped networks on scenes simulated as it goes."""

@@ -1,0 +1,52 @@
+"""The classifier's training examples and loss."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from emitscope.dsp.features import CUT_OUT_CONTEXT, centre_carrier, window_features, zoom_context
+from emitscope.dsp.image import frame_means
+from emitscope.dsp.zoom import Box, strongest_windows, zoom
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.simulator.pulses import training_pulse
+from emitscope_tools.training.detector_task import draw_scene, labelled_boxes
+
+CUT_OUTS, ZOOMS = 96, 96
+WINDOWS_PER_BOX = 2
+SPUR_SHARE = 0.25
+"""Steady carriers outnumber everything else, and teach little."""
+
+
+def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    pulses, labels = map(list, zip(*(training_pulse(draw) for _ in range(CUT_OUTS)), strict=True))
+    windows = list(centre_carrier(np.concatenate([strongest_windows(pulse, 1) for pulse in pulses])))
+    contexts = [CUT_OUT_CONTEXT] * CUT_OUTS
+    while len(windows) < CUT_OUTS + ZOOMS:
+        scene = draw_scene(draw, draw.weighted({32: 4, 64: 3, 128: 2, 256: 0.7}))
+        boxes = [(label, box) for label, box, _ in labelled_boxes(scene) if label != "cw" or draw.chance(SPUR_SHARE)]
+        if not boxes:
+            continue
+        spectrum = frame_means(scene.render())
+        for label, box in boxes:
+            zoomed = zoom(spectrum, _as_detected(draw, box))
+            for window in draw.rng.permutation(strongest_windows(zoomed.sequence, 4))[:WINDOWS_PER_BOX]:
+                windows.append(window)
+                contexts.append(zoom_context(zoomed))
+                labels.append(label)
+    count = CUT_OUTS + ZOOMS
+    features = window_features(np.stack(windows[:count]), np.array(contexts[:count]))
+    return features, np.array([LABELS.index(label) for label in labels[:count]])
+
+
+def loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return functional.cross_entropy(logits, targets, label_smoothing=0.005)
+
+
+def _as_detected(draw: Draw, box: Box) -> Box:
+    """With errors like the detector's."""
+    width = max(box.high - box.low, 1.0) * float(np.exp(draw.rng.normal(0, draw.pick([0.1, 0.35]))))
+    centre = (box.low + box.high) / 2 + draw.rng.normal(0, 0.12 + 0.05 * width)
+    start = max(box.start + draw.rng.normal(-0.1, 0.2), 0)
+    stop = max(box.stop + draw.rng.normal(0.1, 0.2), start + 0.25)
+    return Box(start, stop, centre - width / 2, centre + width / 2)

@@ -1,0 +1,95 @@
+"""The detector's training examples and loss."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, NARROWEST_ROWS, START, STOP
+from emitscope.dsp.image import ROWS, Grid, frame_image
+from emitscope.dsp.zoom import Box
+from emitscope_tools.simulator.air import random_scene
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.emitter import Emitter
+from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.simulator.scene import Scene
+
+BATCH_COLUMNS = 2048
+FRAME_COLUMNS = {16: 0.3, 32: 0.4, 64: 1.0, 128: 5.5, 256: 2.8}
+"""How often each image width is drawn."""
+VIEW_COLUMNS = 64
+"""How far along time a cell is expected to see: longer silences split a box, and a slow sweep's band is local."""
+DC_VISIBLE = 0.05
+"""The amplitude at which a receiver's DC offset shows as a line. It is taught as `cw`; the analysis drops it."""
+
+
+def draw_scene(draw: Draw, columns: int) -> Scene:
+    """A scene whose image has that many columns, the last of them sometimes padding."""
+    real = draw.chance(0.14)
+    filled = columns - (draw.uniform(0, 15 if columns > 16 else 14) if draw.chance(0.3) else 0)
+    return random_scene(draw, int(filled * Grid(real, 0).samples_per_column), real)
+
+
+def labelled_boxes(scene: Scene) -> list[tuple[str, Box, Emitter]]:
+    grid = Grid(scene.real, scene.length)
+    scale = grid.samples_per_column
+    return [
+        (truth.label, Box(truth.start / scale, truth.stop / scale, grid.row(truth.low), grid.row(truth.high)), emitter)
+        for emitter in scene.emitters
+        for truth in emitter.truths(0, scene.length, VIEW_COLUMNS * scale)
+    ]
+
+
+def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    columns = draw.weighted(FRAME_COLUMNS)
+    scenes = [draw_scene(draw, columns) for _ in range(min(BATCH_COLUMNS // columns, 48))]
+    planes = np.stack([frame_image(scene.render()).planes for scene in scenes])
+    return {"planes": planes}, np.stack([_targets(scene, columns) for scene in scenes])
+
+
+def loss(cells: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """In ``targets`` the logit's field holds a weight that is 0 for an empty cell."""
+    weights = targets[:, LOGIT]
+    filled = weights > 0
+    # Cross-entropy, unlike a focal loss, keeps scores calibrated: the decoder adds them up to count emitters.
+    total = functional.binary_cross_entropy_with_logits(cells[:, LOGIT], filled.float(), reduction="sum")
+    predicted, wanted = (tensor.movedim(1, -1)[filled] for tensor in (cells, targets))
+    errors = functional.smooth_l1_loss(predicted, wanted, reduction="none", beta=0.03)
+    width = wanted[:, LOG_WIDTH].exp().clamp(min=1)
+    boxes = 2 * errors[:, CENTRE] / width + errors[:, LOG_WIDTH] + errors[:, START] + errors[:, STOP]
+    return (total + 2 * (weights[filled] * boxes).sum()) / (4 * cells.shape[0] * cells.shape[-1])
+
+
+def _targets(scene: Scene, columns: int) -> np.ndarray:
+    grid = Grid(scene.real, scene.length)
+    targets = np.zeros((5, len(LABELS), ROWS // CELL, columns // CELL), np.float32)
+    if abs(scene.receiver.dc) > DC_VISIBLE:
+        whole = Box(0, scene.length / grid.samples_per_column, grid.dc_row, grid.dc_row)
+        _mark(targets[:, LABELS.index("cw")], whole, None, grid)
+    for label, box, emitter in labelled_boxes(scene):
+        _mark(targets[:, LABELS.index(label)], box, emitter if label in ("lfm", "hop") else None, grid)
+    return targets
+
+
+def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> None:
+    """Fill one label's ``(fields, rows, columns)`` along the middle of a box."""
+    column = np.arange(int(box.start // CELL), int(np.ceil(box.stop / CELL)))
+    start, stop = np.maximum(box.start / CELL - column, 0), np.minimum(box.stop / CELL - column - 1, 0)
+    covered = 1 + stop - start
+    wanted = covered >= min(0.1, covered.max())  # a sliver of a longer box is not worth a cell
+    column, start, stop = column[wanted], start[wanted], stop[wanted]
+    low, high = np.full(len(column), box.low), np.full(len(column), box.high)
+    if moving and box.stop - box.start > VIEW_COLUMNS:
+        views = np.clip((column[::2, None] + 1) * CELL + np.array([-VIEW_COLUMNS, VIEW_COLUMNS]), box.start, box.stop)
+        bands = grid.row(np.array([moving.band(*view * grid.samples_per_column) for view in views]))
+        low, high = np.repeat(bands, 2, axis=0)[: len(column)].T
+    width = np.maximum(high - low, NARROWEST_ROWS) / CELL
+    offset = (low + high) / 2 / CELL - (np.arange(fields.shape[1])[:, None] + 0.5)
+    reach = np.clip(0.15 * width, 0.8, 2.5)
+    taken = fields[LOGIT][:, column] > 0
+    row, index = np.nonzero((np.abs(offset) <= reach) & (~taken | (np.abs(offset) <= np.abs(fields[CENTRE][:, column]))))
+    at = row, column[index]
+    shared = taken[row, index]
+    fields[LOGIT][at] = 0.8 / reach[index]
+    fields[CENTRE][at], fields[LOG_WIDTH][at] = offset[row, index], np.log(width[index])
+    fields[START][at] = np.where(shared, np.minimum(fields[START][at], start[index]), start[index])
+    fields[STOP][at] = np.where(shared, np.maximum(fields[STOP][at], stop[index]), stop[index])

@@ -1,0 +1,41 @@
+"""Muon for the hidden weights, which learns more from each example than AdamW, and AdamW for the rest."""
+
+import torch
+from torch import nn
+
+PEAK_RATE = 3e-3
+WEIGHT_DECAY = 0.05
+WARM_UP_STEPS = 100
+DECAY_SHARE = 0.5
+
+
+class Optimiser:
+    def __init__(self, network: nn.Module) -> None:
+        self._network = network
+        self._hidden = [
+            layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer is not network.head
+        ]
+        # Muon takes matrices, so it is given views that share the kernels' memory.
+        self._matrices = [nn.Parameter(_as_matrix(weight.data)) for weight in self._hidden]
+        rest = [weight for weight in network.parameters() if all(weight is not hidden for hidden in self._hidden)]
+        self.parts = (
+            torch.optim.Muon(self._matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0),
+        )
+
+    def step(self, done: int, steps: int) -> None:
+        """The rate is flat until its final decay, so a resumed run may be given more steps."""
+        rate = PEAK_RATE * min((done + 1) / WARM_UP_STEPS, 1, (steps - done) / (DECAY_SHARE * steps))
+        nn.utils.clip_grad_norm_(self._network.parameters(), 5.0)
+        for weight, matrix in zip(self._hidden, self._matrices, strict=True):
+            assert weight.grad is not None
+            matrix.grad = _as_matrix(weight.grad.contiguous(memory_format=torch.channels_last))
+        for part in self.parts:
+            for group in part.param_groups:
+                group["lr"] = rate
+            part.step()
+        self._network.zero_grad()
+
+
+def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
+    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)

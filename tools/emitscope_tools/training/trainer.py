@@ -1,0 +1,102 @@
+"""The training loop, with checkpoints that it resumes from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader, Dataset
+
+from emitscope.dsp import features, image
+from emitscope_engines.networks.classifier import Classifier
+from emitscope_engines.networks.detector import Detector
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.training import classifier_task, detector_task
+from emitscope_tools.training.optimiser import Optimiser
+
+TRAINING_STREAM = 1
+"""The first word of every training seed, which evaluation never uses."""
+CHECKPOINT_STEPS = 250
+AVERAGE_DECAY = 0.995
+
+Batch = tuple[dict[str, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: Callable[[int], nn.Module]
+    batch: Callable[[Draw], Batch]
+    loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+    settings: dict
+    steps: int
+
+
+RECIPES = {
+    "detector": Recipe(Detector, detector_task.batch, detector_task.loss, image.SETTINGS, 40_000),
+    "classifier": Recipe(Classifier, classifier_task.batch, classifier_task.loss, features.SETTINGS, 20_000),
+}
+
+
+@dataclass(frozen=True)
+class _Batches(Dataset[Batch]):
+    """Step ``n`` always gets the same batch, whichever worker makes it and wherever a run resumes."""
+
+    make: Callable[[Draw], Batch]
+    seed: int
+
+    def __getitem__(self, step: int) -> Batch:
+        return self.make(Draw(TRAINING_STREAM, self.seed, step))
+
+
+class Trainer:
+    """Trains one network, going on from ``folder``'s checkpoint if there is one."""
+
+    def __init__(self, name: str, folder: Path, device: str, seed: int = 0) -> None:
+        self.name, self.recipe, self.done = name, RECIPES[name], 0
+        self._device, self._seed, self._checkpoint = device, seed, folder / f"{name}.checkpoint"
+        torch.manual_seed(seed)
+        self._network = self.recipe.network(len(LABELS)).to(device)
+        self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._average = AveragedModel(self._network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY), use_buffers=True)
+        self._optimiser = Optimiser(self._network)
+        self._parts = (self._network, self._average, *self._optimiser.parts)
+        folder.mkdir(parents=True, exist_ok=True)
+        if self._checkpoint.exists():
+            saved = torch.load(self._checkpoint, map_location=device, weights_only=True)
+            self.done = saved["done"]
+            for part, state in zip(self._parts, saved["parts"], strict=True):
+                part.load_state_dict(state)
+
+    @property
+    def averaged_network(self) -> nn.Module:
+        return self._average.module
+
+    def run(self, steps: int, workers: int = 0) -> Iterator[float]:
+        """Train until ``steps`` are done in all, yielding each step's loss."""
+        loader = DataLoader(
+            _Batches(self.recipe.batch, self._seed), None, sampler=range(self.done, steps), num_workers=workers
+        )
+        # Without native bfloat16 a CPU is faster in single precision.
+        halved = self._device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        for inputs, targets in loader:
+            with torch.autocast(self._device, torch.bfloat16, enabled=halved):
+                outputs = self._network(**{name: value.to(self._device) for name, value in inputs.items()})
+            loss = self.recipe.loss(outputs.float(), targets.to(self._device))
+            if not loss.isfinite():
+                raise FloatingPointError(f"the {self.name}'s loss is not finite at step {self.done}")
+            loss.backward()
+            self._optimiser.step(self.done, steps)
+            self._average.update_parameters(self._network)
+            self.done += 1
+            if self.done % CHECKPOINT_STEPS == 0 or self.done == steps:
+                self._save()
+            yield loss.item()
+
+    def _save(self) -> None:
+        partial = self._checkpoint.with_suffix(".partial")
+        torch.save({"done": self.done, "parts": [part.state_dict() for part in self._parts]}, partial)
+        partial.replace(self._checkpoint)
