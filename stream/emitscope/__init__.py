@@ -1,0 +1,49 @@
+"""A passive, real-time radio monitor: samples in, named emitters out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from emitscope.records import Classification, Detection
+
+if TYPE_CHECKING:
+    from emitscope.api import analyze, classify
+    from emitscope.client import Sender, Subscriber
+    from emitscope.dsp.acfict import acfict
+    from emitscope.dsp.cwd import cwd
+    from emitscope.dsp.cyclic import cyclic_ifft, cyclic_mean
+
+__all__ = [
+    "Classification",
+    "Detection",
+    "Sender",
+    "Subscriber",
+    "acfict",
+    "analyze",
+    "classify",
+    "cwd",
+    "cyclic_ifft",
+    "cyclic_mean",
+]
+
+# Loaded on first use: a front-end that only sends should not wait for a compiler and a runtime to load.
+_HOMES = {
+    "Sender": "client",
+    "Subscriber": "client",
+    "acfict": "dsp.acfict",
+    "analyze": "api",
+    "classify": "api",
+    "cwd": "dsp.cwd",
+    "cyclic_ifft": "dsp.cyclic",
+    "cyclic_mean": "dsp.cyclic",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'emitscope' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"emitscope.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -40,10 +40,10 @@ class Detector(nn.Module):
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         coarse = self.context(coarse + self.row_bias.to(coarse.dtype) + self.whole_band(coarse.amax(2, keepdim=True)))
-        middle = self.merge_middle(middle + _enlarge(coarse, middle))
-        cells = self.head(self.merge_fine(fine + _enlarge(middle, fine)))
+        middle = self.merge_middle(middle + _enlarge(coarse))
+        cells = self.head(self.merge_fine(fine + _enlarge(middle)))
         return cells.unflatten(1, (FIELDS, self.label_count))
 
 
-def _enlarge(features: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    return functional.interpolate(features, scale_factor=2.0)[..., : like.shape[-1]]
+def _enlarge(features: torch.Tensor) -> torch.Tensor:
+    return functional.interpolate(features, scale_factor=2.0)

@@ -14,8 +14,8 @@ ROWS = 512
 BANDS = 32
 LAGS = 16
 SIGMA = 1.0
-COLUMN_MULTIPLE = 16
-"""The detector halves time four times."""
+COLUMN_MULTIPLE = 32
+"""The detector halves time five times."""
 EDGE_RAMP = 96
 """Samples faded at each end of a frame, whose cut would otherwise splash across the band."""
 SETTINGS = {"chain": "cyclic-ifft-cwd/1", "rows": ROWS, "bands": BANDS, "lags": LAGS, "sigma": SIGMA}

@@ -47,7 +47,6 @@ def _kernel(name: str) -> Array:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _on_cpu(sequences: np.ndarray, hop: int, weights: np.ndarray, smoothed: np.ndarray) -> None:
-    count, length = sequences.shape
     lags, reach = weights.shape
     blocks = smoothed.shape[2]
     margin = lags // 2 // hop + 1
@@ -56,7 +55,7 @@ def _on_cpu(sequences: np.ndarray, hop: int, weights: np.ndarray, smoothed: np.n
     imag = np.zeros_like(real)
     sums = np.empty((2, blocks), np.float32)
     sum_real, sum_imag = sums[0], sums[1]
-    for index in range(count):
+    for index in range(len(sequences)):
         for phase in range(hop):
             strided, row_real, row_imag = sequences[index, phase::hop], real[phase, margin:], imag[phase, margin:]
             for block in range(len(strided)):

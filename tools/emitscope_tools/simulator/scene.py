@@ -31,8 +31,8 @@ class Scene:
             samples[active] += np.float32(2**0.5) * signal.real if self.real else signal
         return self.receiver.receive(samples, first)[margin : margin + count]
 
-    def truths(self) -> list[Truth]:
-        return [truth for emitter in self.emitters for truth in emitter.truths(0, self.length)]
+    def truths(self, stop: float = np.inf) -> list[Truth]:
+        return [truth for emitter in self.emitters for truth in emitter.truths(0, min(stop, self.length))]
 
     def _noise(self, first: int, count: int, lap: int) -> np.ndarray:
         blocks = range(first // NOISE_BLOCK, -(-(first + count) // NOISE_BLOCK))

@@ -152,7 +152,11 @@ def crossed_chirps(span: float, period: float) -> Waveform:
     cycles = plain.cycles
     assert cycles is not None
     return Waveform(
-        "unknown", plain.low, plain.high, envelope=lambda t: 2**0.5 * phasor(cycles(t)).real, line_width=plain.line_width
+        "unknown",
+        plain.low,
+        plain.high,
+        envelope=lambda t: 2**0.5 * phasor(cycles(t)).real,
+        line_width=plain.line_width,
     )
 
 

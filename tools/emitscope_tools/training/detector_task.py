@@ -5,6 +5,7 @@ import torch
 from torch.nn import functional
 
 from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, NARROWEST_ROWS, START, STOP
+from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.image import ROWS, Grid, frame_image
 from emitscope.dsp.zoom import Box
 from emitscope_tools.simulator.air import random_scene
@@ -14,8 +15,8 @@ from emitscope_tools.simulator.families import LABELS
 from emitscope_tools.simulator.scene import Scene
 
 BATCH_COLUMNS = 2048
-FRAME_COLUMNS = {16: 0.3, 32: 0.4, 64: 1.0, 128: 5.5, 256: 2.8}
-"""How often each image width is drawn."""
+FRAME_COLUMNS = {64: 1.4, 128: 5.6, 256: 3.0}
+"""How often each image width is drawn. PyTorch's bfloat16 convolution has given NaN gradients on narrower ones."""
 VIEW_COLUMNS = 64
 """How far along time a cell is expected to see: longer silences split a box, and a slow sweep's band is local."""
 DC_VISIBLE = 0.05
@@ -23,9 +24,11 @@ DC_VISIBLE = 0.05
 
 
 def draw_scene(draw: Draw, columns: int) -> Scene:
-    """A scene whose image has that many columns, the last of them sometimes padding."""
+    """A scene whose image has at most that many columns."""
     real = draw.chance(0.14)
-    filled = columns - (draw.uniform(0, 15 if columns > 16 else 14) if draw.chance(0.3) else 0)
+    filled = columns - draw.uniform(0, 30) * draw.chance(0.3)
+    if columns <= 64 and draw.chance(0.4):
+        filled = draw.log_uniform(2, 32)
     return random_scene(draw, int(filled * Grid(real, 0).samples_per_column), real)
 
 
@@ -41,8 +44,9 @@ def labelled_boxes(scene: Scene) -> list[tuple[str, Box, Emitter]]:
 
 def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
     columns = draw.weighted(FRAME_COLUMNS)
-    scenes = [draw_scene(draw, columns) for _ in range(min(BATCH_COLUMNS // columns, 48))]
-    planes = np.stack([frame_image(scene.render()).planes for scene in scenes])
+    scenes = [draw_scene(draw, columns) for _ in range(BATCH_COLUMNS // columns)]
+    images = [frame_image(scene.render()).planes for scene in scenes]
+    planes = np.stack([pad_time(image, 0, columns - image.shape[-1]) for image in images])
     return {"planes": planes}, np.stack([_targets(scene, columns) for scene in scenes])
 
 
@@ -86,7 +90,9 @@ def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> N
     offset = (low + high) / 2 / CELL - (np.arange(fields.shape[1])[:, None] + 0.5)
     reach = np.clip(0.15 * width, 0.8, 2.5)
     taken = fields[LOGIT][:, column] > 0
-    row, index = np.nonzero((np.abs(offset) <= reach) & (~taken | (np.abs(offset) <= np.abs(fields[CENTRE][:, column]))))
+    row, index = np.nonzero(
+        (np.abs(offset) <= reach) & (~taken | (np.abs(offset) <= np.abs(fields[CENTRE][:, column])))
+    )
     at = row, column[index]
     shared = taken[row, index]
     fields[LOGIT][at] = 0.8 / reach[index]

@@ -1,5 +1,6 @@
 """The training loop, with checkpoints that it resumes from."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,10 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
+from emitscope.analysis.networks import CLASSIFIER_SHAPES, DETECTOR_SHAPES
 from emitscope.dsp import features, image
+from emitscope_engines.engine import Card, network_path
+from emitscope_engines.export import export, restore
 from emitscope_engines.networks.classifier import Classifier
 from emitscope_engines.networks.detector import Detector
 from emitscope_tools.simulator.draws import Draw
@@ -31,13 +35,19 @@ class Recipe:
     network: Callable[[int], nn.Module]
     batch: Callable[[Draw], Batch]
     loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-    settings: dict
-    steps: int
+    card: Card
 
 
 RECIPES = {
-    "detector": Recipe(Detector, detector_task.batch, detector_task.loss, image.SETTINGS, 40_000),
-    "classifier": Recipe(Classifier, classifier_task.batch, classifier_task.loss, features.SETTINGS, 20_000),
+    "detector": Recipe(
+        Detector, detector_task.batch, detector_task.loss, Card(list(LABELS), image.SETTINGS, DETECTOR_SHAPES)
+    ),
+    "classifier": Recipe(
+        Classifier,
+        classifier_task.batch,
+        classifier_task.loss,
+        Card(list(LABELS), features.SETTINGS, CLASSIFIER_SHAPES),
+    ),
 }
 
 
@@ -53,13 +63,15 @@ class _Batches(Dataset[Batch]):
 
 
 class Trainer:
-    """Trains one network, going on from ``folder``'s checkpoint if there is one."""
+    """Trains one network, going on from ``folder``'s checkpoint, or else from the model in ``start``."""
 
-    def __init__(self, name: str, folder: Path, device: str, seed: int = 0) -> None:
+    def __init__(self, name: str, folder: Path, device: str, seed: int = 0, start: Path | None = None) -> None:
         self.name, self.recipe, self.done = name, RECIPES[name], 0
         self._device, self._seed, self._checkpoint = device, seed, folder / f"{name}.checkpoint"
         torch.manual_seed(seed)
         self._network = self.recipe.network(len(LABELS)).to(device)
+        if start:
+            restore(self._network, network_path(start, name))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = AveragedModel(self._network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY), use_buffers=True)
         self._optimiser = Optimiser(self._network)
@@ -71,9 +83,11 @@ class Trainer:
             for part, state in zip(self._parts, saved["parts"], strict=True):
                 part.load_state_dict(state)
 
-    @property
-    def averaged_network(self) -> nn.Module:
-        return self._average.module
+    def export(self) -> Path:
+        """Write the running average of the weights into the folder, as a model."""
+        path = self._checkpoint.with_suffix(".onnx")
+        export(copy.deepcopy(self._average.module), self.recipe.card, path)
+        return path
 
     def run(self, steps: int, workers: int = 0) -> Iterator[float]:
         """Train until ``steps`` are done in all, yielding each step's loss."""

@@ -1,0 +1,74 @@
+"""Chooses where the analysis runs, and opens networks there."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emitscope_engines.engine import DEVICES, Engine, EngineError, network_path
+from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
+from emitscope_engines.tensorrt.library import load_tensorrt
+from emitscope_engines.tensorrt.memory import CupyMemory, Memory, PycudaMemory
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Device:
+    description: str
+    memory: Callable[[], Memory] | None = None
+    """None on a CPU."""
+
+    def place(self, array: Any) -> Any:
+        """Put an array where preprocessing runs: on the GPU with CuPy, on the host otherwise."""
+        if self.memory is CupyMemory:
+            import cupy
+
+            return cupy.asarray(array)
+        return np.asarray(array)
+
+    def open(self, network: str, model: Path | None = None) -> Engine:
+        path = network_path(model, network)
+        if self.memory is None:
+            return OnnxRuntimeEngine(path)
+        from emitscope_engines.tensorrt.runner import TensorRtEngine
+
+        return TensorRtEngine(path, self.memory())
+
+
+CPU = Device("the CPU, with ONNX Runtime")
+
+
+def choose_device(name: str = "auto") -> Device:
+    """``auto`` takes a GPU that has shown that it can run a network, and says what it chose."""
+    if name not in DEVICES:
+        raise ValueError(f"device must be one of {', '.join(DEVICES)}, not {name!r}")
+    if name != "auto":
+        return CPU if name == "cpu" else cuda_device()
+    try:
+        device = cuda_device()
+        device.open("classifier")
+    except EngineError as error:
+        log.info("running on %s. No GPU: %s", CPU.description, error)
+        return CPU
+    log.info("running on %s", device.description)
+    return device
+
+
+def cuda_device() -> Device:
+    """Raises `EngineError`, with the remedy, where there is none."""
+    if not (find_spec("onnx") and (find_spec("cupy") or find_spec("pycuda"))):
+        raise EngineError(
+            "the `gpu` extra is not installed (on a Jetson, `pycuda`): pip install '.[gpu]' in a checkout"
+        )
+    memory, feeder = (CupyMemory, "CuPy") if find_spec("cupy") else (PycudaMemory, "PyCUDA")
+    try:
+        gpu = memory().gpu
+    except Exception as error:  # each library has its own errors for a missing driver or card
+        raise EngineError(f"{feeder} finds no usable GPU ({error}); check the driver with `nvidia-smi`") from error
+    trt = load_tensorrt()
+    return Device(f"{gpu}, with {feeder} and {trt.__name__} {trt.__version__}", memory)

@@ -1,0 +1,1 @@
+"""Runs a network on an NVIDIA GPU in FP16, through `tensorrt` or `tensorrt_rtx`."""

@@ -1,0 +1,175 @@
+"""From the detector's cells to one box an emitter.
+
+A label's score is the chance that such an emitter is there, so the scores of boxes that coincide add up to the number
+of emitters. Each box therefore takes at most 1 from the cells along its path: two doubtful labels become one box,
+and two sure ones stay two.
+"""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, START, STOP
+from emitscope.dsp.image import ROWS
+from emitscope.dsp.zoom import Box
+
+LEAST_SCORE = 0.02
+SEED_SCORE = 0.15
+"""A box starts from a cell that gives one label this much, and goes on while all labels together do."""
+LEAST_PRESENCE = 0.5
+SURE_CELLS = 0.25
+"""Presence is averaged as if this many more cells were empty, so that a short box has to be surer."""
+SAME_BAND = 0.5
+COMPARED_ROWS = 5.0
+"""Bands are widened to this before they are compared."""
+BRIDGED_COLUMNS = 4.0
+"""A silence this short ends nothing."""
+MAX_BOXES = 256
+
+_LABEL, _SCORE, _START, _STOP, _LOW, _HIGH = range(6)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    box: Box
+    presence: float
+    """The chance that anything is there."""
+    shares: np.ndarray
+    """The chance of each label, if so."""
+
+
+def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
+    """``cells`` is (fields, labels, rows, columns). The surest `MAX_BOXES` are kept."""
+    slices, firsts = _slices(cells[..., : int(np.ceil(filled_columns / CELL))])
+    boxes, scores = _follow_all(slices, firsts, cells.shape[1])
+    presences = scores.sum(axis=1)
+    candidates = []
+    for index in np.argsort(-presences)[:MAX_BOXES]:
+        start, stop, low, high = boxes[index].tolist()
+        box = Box(start, min(stop, filled_columns), max(low, 0), min(high, ROWS))
+        if box.start < box.stop and box.low < box.high:
+            candidates.append(Candidate(box, float(presences[index]), scores[index] / presences[index]))
+    return candidates
+
+
+@numba.njit(cache=True, nogil=True)
+def band_overlap(low: float, high: float, other_low: float, other_high: float) -> float:
+    """Intersection over union of two bands, in rows."""
+    half, other_half = max(high - low, COMPARED_ROWS) / 2, max(other_high - other_low, COMPARED_ROWS) / 2
+    apart = abs(low + high - other_low - other_high) / 2
+    shared = max(min(half + other_half - apart, 2 * half, 2 * other_half), 0.0)
+    return shared / (2 * half + 2 * other_half - shared)
+
+
+@numba.njit(cache=True, nogil=True)
+def _slices(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell column's boxes, suppressed within each label; and the index at which each column's begin."""
+    _, labels, _, columns = cells.shape
+    least_logit = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
+    slices = np.empty(((cells[LOGIT] > least_logit).sum(), 6))
+    firsts = np.zeros(columns + 1, np.int64)
+    count = 0
+    for column in range(columns):
+        for label in range(labels):
+            logits, first = cells[LOGIT, label, :, column].copy(), count
+            while logits.max() > least_logit:
+                row = logits.argmax()
+                logits[row] = -np.inf
+                cell = cells[:, label, row, column]
+                centre, half = (row + 0.5 + cell[CENTRE]) * CELL, np.exp(min(cell[LOG_WIDTH], 5.0)) * CELL / 2
+                low, high = centre - half, centre + half
+                repeats = False
+                for other in slices[first:count]:
+                    # A neighbouring cell that sees the same emitter, even if it misjudges the width.
+                    repeats |= abs(other[_LOW] + other[_HIGH] - 2 * centre) < COMPARED_ROWS
+                    repeats |= band_overlap(low, high, other[_LOW], other[_HIGH]) > 0.3
+                if not repeats:
+                    start = column + min(max(cell[START], 0.0), 0.97)
+                    stop = max(column + 1 + min(cell[STOP], 0.0), start + 0.03)
+                    score = 1 / (1 + np.exp(-cell[LOGIT]))
+                    slices[count] = float(label), score, start * CELL, stop * CELL, low, high
+                    count += 1
+        firsts[column + 1] = count
+    return slices[:count], firsts
+
+
+@numba.njit(cache=True, nogil=True)
+def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.ndarray, step: np.ndarray) -> None:
+    """Move up to 1 of score from a column's slices in that band into ``scores``; ``step`` gets their mean box."""
+    step[:] = 0
+    for own_label in (True, False):
+        for piece in column:
+            overlap = band_overlap(low, high, piece[_LOW], piece[_HIGH])
+            if (piece[_LABEL] == label) == own_label and overlap > (0.3 if own_label else SAME_BAND):
+                taken = min(piece[_SCORE], 1 - step[_SCORE])
+                piece[_SCORE] -= taken
+                scores[int(piece[_LABEL])] += taken
+                step[_SCORE] += taken
+                for edge in range(_START, _HIGH + 1):
+                    step[edge] += taken * piece[edge]
+    for edge in range(_START, _HIGH + 1):
+        step[edge] /= max(step[_SCORE], 1e-9)
+
+
+@numba.njit(cache=True, nogil=True)
+def _follow_all(slices: np.ndarray, firsts: np.ndarray, labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Grow boxes along time, surest first: (boxes, 4) as `Box` has them, and (boxes, labels) mean scores."""
+    columns = len(firsts) - 1
+    boxes, found = np.empty((len(slices), 4)), np.empty((len(slices), labels))
+    steps, scores = np.zeros((columns, 6)), np.zeros((columns, labels))
+    count = 0
+    for seed in np.argsort(-slices[:, _SCORE]):
+        if slices[seed, _SCORE] < SEED_SCORE:
+            continue
+        label, at = int(slices[seed, _LABEL]), int(slices[seed, _START] // CELL)
+        scores[:] = 0
+        _take(
+            slices[firsts[at] : firsts[at + 1]], slices[seed, _LOW], slices[seed, _HIGH], label, scores[at], steps[at]
+        )
+        first = _follow(slices, firsts, label, at, -1, scores, steps)
+        stop = _follow(slices, firsts, label, at, 1, scores, steps) + 1
+        for known in range(labels):
+            found[count, known] = scores[first:stop, known].sum() / (stop - first)
+        if found[count].sum() * (stop - first) / (stop - first + SURE_CELLS) >= LEAST_PRESENCE:
+            boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[stop - 1, _STOP]
+            boxes[count, 2], boxes[count, 3] = _band(steps[first:stop])
+            count += 1
+    return boxes[:count], found[:count]
+
+
+@numba.njit(cache=True, nogil=True)
+def _follow(
+    slices: np.ndarray, firsts: np.ndarray, label: int, seed: int, way: int, scores: np.ndarray, steps: np.ndarray
+) -> int:
+    """The last column that the box reaches from ``seed``, going that way."""
+    last = sure = seed
+    low, high = steps[seed, _LOW], steps[seed, _HIGH]
+    while 0 <= last + way < len(steps):
+        at = last + way
+        column = slices[firsts[at] : firsts[at + 1]]
+        untouched = column[:, _SCORE].copy()
+        _take(column, low, high, label, scores[at], steps[at])
+        silence = steps[max(at, last), _START] - steps[min(at, last), _STOP]
+        if steps[at, _SCORE] < SEED_SCORE or silence > BRIDGED_COLUMNS:
+            column[:, _SCORE] = untouched
+            break
+        pace = steps[at, _SCORE] / 2
+        low, high = low + pace * (steps[at, _LOW] - low), high + pace * (steps[at, _HIGH] - high)
+        last = at
+        if steps[at, _SCORE] >= 0.6 * steps[seed, _SCORE]:  # a doubtful stretch is bridged, but not left as an end
+            sure = at
+    return sure
+
+
+@numba.njit(cache=True, nogil=True)
+def _band(steps: np.ndarray) -> tuple[float, float]:
+    """The mean of the columns' bands or, for a slow sweep that moves through them, their extremes."""
+    weights = steps[:, _SCORE] ** 2
+    low, high = (weights * steps[:, _LOW]).sum() / weights.sum(), (weights * steps[:, _HIGH]).sum() / weights.sum()
+    lowest, highest = low, high
+    for first in range(len(steps) - 2):
+        if steps[first : first + 3, _SCORE].min() > 0.7:
+            lowest = min(lowest, steps[first : first + 3, _LOW].max())
+            highest = max(highest, steps[first : first + 3, _HIGH].min())
+    return (lowest, highest) if highest - lowest > 1.4 * (high - low) + 1 else (low, high)

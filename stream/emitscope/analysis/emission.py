@@ -1,0 +1,94 @@
+"""One emission, summed over its pieces in constant memory."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+from emitscope.analysis.framing import Span
+from emitscope.analysis.pieces import LINE_LABELS, Piece
+from emitscope.records import Detection
+
+SWEEP_LABELS = {"lfm", "fm_tri", "fm_sin"}
+ROAMING_LABELS = SWEEP_LABELS | {"hop"}
+"""One piece of these may cover only a part of the band."""
+
+
+class Emission:
+    """Pieces given to it count their times from the stream's first sample."""
+
+    def __init__(self, number: int, piece: Piece) -> None:
+        self.number = number
+        self.start, self.stop, self.last = piece.start, piece.stop, piece
+        self.longest_gap = 0.0
+        self.unseen = 0
+        """Samples lost or shed since its last piece, which are no silence."""
+        self.is_train = False
+        """It was joined from separate, whole bursts."""
+        self._low, self._high = piece.low, piece.high
+        self._votes: dict[str, float] = {}
+        self._sums: dict[str, float] = {}
+        self._weights: dict[str, float] = {}
+        self.add(piece)
+
+    @property
+    def shares(self) -> dict[str, float]:
+        votes = Counter(self._votes)
+        if self.is_train:
+            votes["pulse"] += votes.pop("cw", 0)
+        total = sum(votes.values())
+        return {label: vote / total for label, vote in votes.items()}
+
+    @property
+    def label(self) -> str:
+        shares = self.shares
+        return max(shares, key=shares.__getitem__)
+
+    def add(self, piece: Piece) -> None:
+        weight = max(piece.stop - max(piece.start, self.stop) if self._votes else piece.stop - piece.start, 1)
+        for label, share in piece.shares.items():
+            self._votes[label] = self._votes.get(label, 0.0) + weight * share
+        for name in ("presence", "low", "high", "carrier", "power", "pulse_width", "period"):
+            if (value := getattr(piece, name)) is not None:
+                self._sums[name] = self._sums.get(name, 0.0) + weight * value
+                self._weights[name] = self._weights.get(name, 0.0) + weight
+        self.longest_gap = max(self.longest_gap, piece.longest_gap or 0)
+        self._low, self._high = min(self._low, piece.low), max(self._high, piece.high)
+        self.start, self.stop = min(self.start, piece.start), max(self.stop, piece.stop)
+        self.last, self.unseen = piece, 0
+
+    def add_burst(self, burst: Piece, period: int | None) -> None:
+        """Take a whole burst as the next pulse of a train."""
+        self.is_train = True
+        self.longest_gap = self.longest_gap or burst.start - self.stop
+        self.add(replace(burst, pulse_width=burst.stop - burst.start, period=period))
+
+    def detection(self, span: Span, label: str | None = None) -> Detection:
+        rate, centre = span.tuning.sample_rate, span.tuning.center_frequency
+        label, mean = label or self.label, {name: total / self._weights[name] for name, total in self._sums.items()}
+        low, high = mean["low"], mean["high"]
+        if self._high - self._low > (1.25 if label in ROAMING_LABELS else 4) * (high - low):
+            low, high = self._low, self._high
+        snr_db = 10 * math.log10(mean["power"])
+        params = {"carrier_hz": centre + rate * (mean["carrier"] if label in LINE_LABELS else (low + high) / 2)}
+        if label in SWEEP_LABELS:
+            params["sweep_hz"] = rate * (high - low)
+        # A few pieces of irregular data can look regular by chance.
+        regular = self._weights["power"] / 2
+        params |= {
+            f"{name}_s": mean[name] / rate
+            for name in ("period", "pulse_width")
+            if self._weights.get(name, 0) >= regular
+        }
+        params["in_band_snr_db"] = snr_db - 10 * math.log10(max(high - low, 1e-9) * (2 if span.real else 1))
+        confidence = min(mean["presence"] * self.shares.get(label, 0.0), 1.0)
+        return Detection(
+            label,
+            confidence,
+            self.start,
+            self.stop,
+            centre + rate * low,
+            centre + rate * high,
+            snr_db,
+            params,
+            self.number,
+        )

@@ -1,0 +1,100 @@
+"""Cuts a stream into overlapping frames, the same ones whatever the sizes of its chunks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from emitscope.dsp.arrays import Array
+from emitscope.samples import Chunk, Tuning
+
+FRAME_SAMPLES = 2**18
+OVERLAP_SAMPLES = 2**14
+"""Every frame repeats at least this much of the last, so that a burst on the cut is seen whole."""
+LEAST_SAMPLES = 2**17
+"""A frame with few new samples is filled up to this with old ones."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where a frame lies in its stream."""
+
+    stream: str
+    tuning: Tuning
+    real: bool
+    epoch: int
+    """Rises at each retune and restart: no emission continues into the next epoch."""
+    first_sample: int
+    fresh_sample: int
+    """The first sample that no earlier frame held."""
+    stop_sample: int
+    time_ns: int | None
+    """Of `fresh_sample`."""
+
+    @property
+    def fresh_count(self) -> int:
+        return self.stop_sample - self.fresh_sample
+
+
+@dataclass(frozen=True)
+class Frame:
+    span: Span
+    samples: Array
+
+
+class Framer:
+    """One stream's frames. ``longest_wait_s`` shortens those of a slow stream, whose results would be late."""
+
+    def __init__(self, longest_wait_s: float = np.inf) -> None:
+        self.next_sample: int | None = None
+        self._longest_wait_s = longest_wait_s
+        self._stream, self._tuning, self._epoch = "", Tuning(0, 0), 0
+        self._clock: tuple[int, int] | None = None
+        self._buffer = np.empty(0, np.float32)
+        """The context, then the fresh samples."""
+        self._context = self._filled = 0
+        self._previous = self._buffer
+
+    def push(self, chunk: Chunk) -> Iterator[Frame]:
+        same_signal = chunk.tuning == self._tuning and chunk.samples.dtype == self._buffer.dtype
+        if not same_signal or chunk.first_sample != self.next_sample:
+            yield from self.flush()
+            if not same_signal or self.next_sample is None or chunk.first_sample < self.next_sample:
+                self._epoch, self._clock = self._epoch + 1, None
+            self._stream, self._tuning = chunk.stream, chunk.tuning
+            self._begin(np.empty(0, chunk.samples.dtype))
+        self.next_sample = chunk.first_sample
+        if chunk.time_ns is not None:
+            self._clock = chunk.first_sample, chunk.time_ns
+        rest = chunk.samples
+        while len(rest):
+            taken = rest[: len(self._buffer) - self._filled]
+            self._buffer[self._filled : self._filled + len(taken)] = taken
+            self._filled += len(taken)
+            self.next_sample += len(taken)
+            rest = rest[len(taken) :]
+            if self._filled == len(self._buffer):
+                yield from self.flush()
+
+    def flush(self) -> Iterator[Frame]:
+        """The frame so far, if it has new samples. The stream may go on afterwards."""
+        if self.next_sample is None or self._filled == self._context:
+            return
+        samples = self._buffer[: self._filled]
+        if len(samples) < LEAST_SAMPLES:
+            older = self._previous[: len(self._previous) - self._context]
+            samples = np.concatenate([older[len(samples) - LEAST_SAMPLES :], samples])
+        stop, fresh = self.next_sample, self.next_sample - (self._filled - self._context)
+        time_ns = self._clock and self._clock[1] + round((fresh - self._clock[0]) * 1e9 / self._tuning.sample_rate)
+        real = samples.dtype.kind != "c"
+        self._begin(samples)
+        yield Frame(
+            Span(self._stream, self._tuning, real, self._epoch, stop - len(samples), fresh, stop, time_ns), samples
+        )
+
+    def _begin(self, previous: np.ndarray) -> None:
+        context = previous[-OVERLAP_SAMPLES:]
+        fresh = min(FRAME_SAMPLES - len(context), max(self._longest_wait_s * self._tuning.sample_rate, 2048))
+        self._previous, self._buffer = previous, np.empty(len(context) + int(fresh), previous.dtype)
+        self._buffer[: len(context)] = context
+        self._context = self._filled = len(context)

@@ -1,0 +1,105 @@
+"""Measures a detection's level, carrier and keying from its zoomed samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+from scipy.special import gammaincinv
+
+from emitscope.dsp.image import ROWS
+from emitscope.dsp.zoom import FLAT_SHARE, Box, Zoom
+
+ENVELOPE_POINTS = 2**14
+CLEAR_ENVELOPE_DB = 15.0
+"""The envelope is averaged until on and off lie this far apart, in deviations of the noise."""
+NOISE_SHARE = FLAT_SHARE + (1 - FLAT_SHARE) * 3 / 8
+"""Of a zoom's band, what its taper lets through."""
+
+
+@dataclass(frozen=True)
+class Keying:
+    """When an emitter is on. Times are in columns."""
+
+    duty: float = 1.0
+    longest_gap: float = 0.0
+    shortest_pulse: float | None = None
+    pulse_width: float | None = None
+    """Given if all pulses are alike."""
+    period: float | None = None
+    """Given if they also come regularly."""
+
+
+def noise_density(floor: np.ndarray, box: Box) -> float:
+    """Noise power a row. A wide, steady signal lifts the floor under itself, so the sides count too."""
+    low, high = int(box.low), min(int(box.high), ROWS - 1)
+    margin = 6 + (high - low) // 8
+    sides = [floor[row] for row in (low - margin, high + margin) if 0 <= row < ROWS]
+    return float(min(floor[low : high + 1].mean(), max(sides, default=floor.min())))
+
+
+def own_powers(zooms: list[Zoom], noises: list[float]) -> np.ndarray:
+    """Each detection's mean power over its box, without the noise and without the others that lie in its zoom."""
+    start, stop, low, high = np.array([zoomed.box for zoomed in zooms]).T
+    centre, rows = np.array([(zoomed.centre_row, zoomed.rows * NOISE_SHARE) for zoomed in zooms]).T
+    noise = rows * noises
+    total = np.array([np.vdot(zoomed.sequence, zoomed.sequence).real / len(zoomed.sequence) for zoomed in zooms])
+    excess = np.maximum(total - noise, 0.01 * noise)
+    # seen[i, j] is the share of j's power in i's measurement.
+    seen = _shared(start, stop, start, stop) / (stop - start)[:, None]
+    seen *= _shared(centre - rows / 2, centre + rows / 2, low, high) / (high - low)
+    np.fill_diagonal(seen, 1)
+    powers = excess.copy()
+    for _ in range(6):  # stopping early shares the power evenly where two bands are too alike to tell
+        powers *= excess / (seen @ powers)
+    return powers
+
+
+def strongest_line(zoomed: Zoom) -> tuple[float, float]:
+    """The row and the amplitude of the strongest steady line in and about the box."""
+    size = scipy.fft.next_fast_len(2 * len(zoomed.sequence) + 8)
+    spectrum = np.abs(scipy.fft.fft(zoomed.sequence, size))
+    reach = min(int(((zoomed.box.high - zoomed.box.low) / 2 + 0.5) / zoomed.rows * size), size // 2 - 1)
+    near = np.concatenate([spectrum[size - reach - 1 :], spectrum[: reach + 2]])
+    peak = int(near[1:-1].argmax()) + 1
+    before, top, after = near[peak - 1 : peak + 2].tolist()
+    between = min(max((after - before) / max(2 * (2 * top - before - after), 1e-30), -0.5), 0.5)
+    return zoomed.centre_row + (peak - reach - 1 + between) / size * zoomed.rows, top / len(zoomed.sequence)
+
+
+def keying(zoomed: Zoom, noise_per_row: float, mean_power: float) -> Keying | None:
+    """None where the emitter is too weak for its envelope to be read."""
+    noise = noise_per_row * zoomed.rows * NOISE_SHARE
+    # Even a strong signal is averaged over its bandwidth, since a modulation has dips of its own.
+    least = 3 * zoomed.rows / max(zoomed.box.high - zoomed.box.low, zoomed.rows / 3) if mean_power < 30 * noise else 1
+    averaged = int(max((10 ** (CLEAR_ENVELOPE_DB / 20) * noise / mean_power) ** 2, least))
+    step = max(averaged // 4, len(zoomed.sequence) // ENVELOPE_POINTS, 1)
+    count, taps = len(zoomed.sequence) // step, max(averaged // step, 1)
+    if count < 6 * taps:
+        return None
+    powers = np.square(np.abs(zoomed.sequence[: count * step])).reshape(count, step).mean(axis=1)
+    envelope = np.convolve(powers, np.full(taps, 1 / taps), "valid") - noise
+    on_level = envelope[envelope >= envelope.mean()].mean()
+    ceiling = noise * (gammaincinv(taps * step, 0.999) / (taps * step) - 1)
+    on = envelope > max(on_level * (0.5 if taps * step > 2 else 0.25), min(ceiling, on_level / 2))
+    if on.all() or envelope[~on].mean() > 0.3 * on_level:
+        return Keying()
+    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)) * (step / zoomed.rows)
+    widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]
+    if not len(gaps):
+        return Keying(float(on.mean()))
+    whole = widths[1:-1] if len(widths) > 2 else widths.max(keepdims=True)  # the ends may be cut by the frame
+    width = _steady_value(whole)
+    spacing = _steady_value(gaps) if width else None
+    period = width + spacing if width and spacing else None
+    return Keying(float(on.mean()), float(gaps.max()), float(np.quantile(whole, 0.2)), width, period)
+
+
+def _steady_value(values: np.ndarray) -> float | None:
+    """Their mean, if nearly all agree."""
+    middle = np.median(values)
+    agreeing = values[np.abs(values - middle) <= 0.2 * middle]
+    return float(agreeing.mean()) if len(agreeing) >= 0.8 * len(values) else None
+
+
+def _shared(low: np.ndarray, high: np.ndarray, other_low: np.ndarray, other_high: np.ndarray) -> np.ndarray:
+    return np.maximum(np.minimum(high[:, None], other_high) - np.maximum(low[:, None], other_low), 0)

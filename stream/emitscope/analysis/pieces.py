@@ -1,0 +1,75 @@
+"""What one frame shows of one emission."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from emitscope.analysis import measure
+from emitscope.dsp.image import ROWS, Grid
+from emitscope.dsp.zoom import Zoom
+
+LINE_LABELS = {"cw", "am", "pulse"}
+"""These have a spectral line at their carrier."""
+KEYED_LABELS = {"pulse", "lfm", "bpsk", "hop", "fsk2", "fsk4"}
+"""These come in trains, and have no deep dips in their envelope other than the gaps."""
+DC_ROWS = 0.05
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Times are in samples from the frame's first; frequencies in cycles per sample; powers over the band's noise."""
+
+    shares: dict[str, float]
+    """The chance of each label."""
+    presence: float
+    start: int
+    stop: int
+    low: float
+    high: float
+    carrier: float
+    power: float
+    """While on."""
+    longest_gap: float | None
+    """None where the envelope could not be read."""
+    pulse_width: float | None
+    period: float | None
+
+    @property
+    def label(self) -> str:
+        return max(self.shares, key=self.shares.__getitem__)
+
+
+def measure_piece(
+    shares: dict[str, float], presence: float, zoomed: Zoom, grid: Grid, noise: float, power: float, dc: float
+) -> Piece | None:
+    """None for the receiver's own DC line. ``dc`` is the amplitude of the frame's mean."""
+    label, box = max(shares, key=shares.__getitem__), zoomed.box
+    duration, low, high = box.stop - box.start, box.low, box.high
+    carrier = (low + high) / 2
+    keying = measure.keying(zoomed, noise, power) if label in KEYED_LABELS else measure.Keying()
+    if label in LINE_LABELS:
+        carrier, amplitude = measure.strongest_line(zoomed)
+        frame_share = duration * grid.samples_per_column / grid.samples
+        at_dc = abs(carrier - grid.dc_row) < max(2 / duration, DC_ROWS) or (grid.real and carrier < 1)
+        # A burst at DC is a signal: it adds only its share of the time to the frame's mean.
+        if label == "cw" and at_dc and (frame_share > 0.9 or dc > amplitude * (1 + frame_share) / 2):
+            return None
+        shortest = duration if label == "cw" else keying and keying.shortest_pulse
+        if shortest and high - low < 2 + 4 / shortest:  # finer than the detector's rows, unless the carrier wanders
+            low, high = carrier - 1 / shortest, carrier + 1 / shortest
+        elif high - low < 2:
+            low, high = carrier - (high - low) / 2, carrier + (high - low) / 2
+    scale = grid.samples_per_column
+    start = min(round(box.start * scale), grid.samples - 1)
+    return Piece(
+        shares,
+        presence,
+        start,
+        min(max(math.ceil(box.stop * scale), start + 1), grid.samples),
+        *(grid.frequency(float(np.clip(row, 0, ROWS))) for row in (low, high, carrier)),
+        power=power / (max(keying.duty, 1e-3) if keying else 1) / (noise * ROWS),
+        longest_gap=keying and keying.longest_gap * scale,
+        pulse_width=keying.pulse_width * scale if keying and keying.pulse_width else None,
+        period=keying.period * scale if keying and keying.period else None,
+    )

@@ -1,0 +1,117 @@
+"""`analyze` and `classify`."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.cut_outs import label_shares
+from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.offline import emissions
+from emitscope.dsp.arrays import Array, to_host
+from emitscope.records import Classification, Detection
+from emitscope.samples import Chunk, InputError, Tuning, require_finite
+from emitscope_engines.device import choose_device
+
+
+def analyze(
+    samples: Array,
+    sample_rate: float,
+    center_frequency: float = 0.0,
+    *,
+    device: str = "auto",
+    model: str | PathLike[str] | None = None,
+) -> list[Detection]:
+    """Find, name and measure every emission.
+
+    Args:
+        samples: One channel of real or complex samples, of any length and scale.
+        sample_rate: In hertz.
+        center_frequency: Added to every frequency. Real samples span 0 to half the rate above it.
+        device: ``auto``, ``cpu`` or ``cuda``.
+        model: A folder that ``emitscope train`` wrote, in place of the shipped model.
+
+    Returns:
+        One detection an emission, in order of their starts.
+
+    Raises:
+        ValueError: The samples are not one-dimensional and finite, or a frequency is not a usable number.
+    """
+    tuning, samples = Tuning.checked(sample_rate, center_frequency), _one_channel(samples, "samples")
+
+    def chunks() -> Iterator[Chunk]:
+        scale = _single_precision_scale(samples)
+        for first in range(0, len(samples), FRAME_SAMPLES):
+            yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
+
+    found = emissions(_analyzer(device, model), chunks())
+    return sorted(found, key=lambda detection: (detection.start_sample, detection.freq_low_hz))
+
+
+def classify(
+    pulses: Iterable[Array],
+    sample_rate: float,
+    labels: Iterable[str] | None = None,
+    *,
+    device: str = "auto",
+    model: str | PathLike[str] | None = None,
+) -> list[Classification]:
+    """Name pulses that are already cut out.
+
+    Args:
+        pulses: Real or complex arrays of any lengths, or one array with a pulse in each row.
+        sample_rate: In hertz. No label depends on it.
+        labels: Restricts the answers to these.
+        device: As for `analyze`.
+        model: As for `analyze`.
+
+    Raises:
+        ValueError: A pulse is empty, not one-dimensional or not finite, or a label is not the model's.
+    """
+    Tuning.checked(sample_rate, 0.0)
+    analyzer = _analyzer(device, model)
+    known = analyzer.networks.labels
+    allowed = list(dict.fromkeys(known if labels is None else [labels] if isinstance(labels, str) else labels))
+    if not allowed or not set(allowed) <= set(known):
+        raise InputError(f"labels must be one or more of {', '.join(known)}; got {allowed}")
+    checked = []
+    for index, given in enumerate(pulses):
+        pulse = _one_channel(given, f"pulse {index} (a single pulse goes in a list)")
+        if not len(pulse):
+            raise InputError(f"pulse {index} is empty")
+        try:
+            require_finite(pulse)
+        except InputError as error:
+            raise InputError(f"pulse {index}: {error}") from None
+        checked.append(_single_precision(pulse, _single_precision_scale(pulse)))
+    shares = label_shares(analyzer, checked)[:, [known.index(label) for label in allowed]] + 1e-30
+    return [Classification(allowed[row.argmax()], float(row.max() / row.sum())) for row in shares]
+
+
+@lru_cache(maxsize=4)
+def _analyzer(device: str, model: str | PathLike[str] | None) -> Analyzer:
+    return Analyzer(choose_device(device), Path(model) if model else None)
+
+
+def _one_channel(samples: Array, name: str) -> np.ndarray:
+    array = np.asarray(to_host(samples))
+    if array.ndim != 1 or array.dtype.kind not in "iufc":
+        raise InputError(f"{name} must be a one-dimensional array of numbers, not {array.dtype} of shape {array.shape}")
+    return array
+
+
+def _single_precision_scale(samples: np.ndarray) -> float:
+    """Double precision can hold levels that single precision cannot."""
+    if samples.dtype.kind in "iu" or samples.real.dtype.itemsize <= 4 or not len(samples):
+        return 1.0
+    blocks = (samples[first : first + FRAME_SAMPLES] for first in range(0, len(samples), FRAME_SAMPLES))
+    peak = max(float(np.abs(block).max()) for block in blocks)
+    return 1 / peak if 1e-300 < peak < 1e-10 or 1e10 < peak < np.inf else 1.0
+
+
+def _single_precision(samples: np.ndarray, scale: float) -> np.ndarray:
+    scaled = samples if scale == 1 else samples * scale
+    return np.ascontiguousarray(scaled, np.complex64 if samples.dtype.kind == "c" else np.float32)

@@ -1,0 +1,36 @@
+"""What Emitscope reports. JSON and msgpack use the same field names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Classification:
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One emission, or in a live stream the part of it that one frame holds."""
+
+    label: str
+    confidence: float
+    start_sample: int
+    stop_sample: int
+    """One past its last sample."""
+    freq_low_hz: float
+    freq_high_hz: float
+    snr_db: float
+    """Its power while on, over the noise power in the whole sampled band."""
+    params: dict[str, Any] = field(default_factory=dict)
+    emission_id: int = 0
+    """Counts a stream's emissions from 1. The parts of one emission share it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"params": dict(self.params)}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Detection":
+        return cls(**{known.name: values[known.name] for known in fields(cls) if known.name in values})

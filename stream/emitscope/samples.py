@@ -1,0 +1,105 @@
+"""Samples as they arrive: their formats, and what must be known about them."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+
+import numpy as np
+
+FORMAT_HELP = "a SigMF datatype, such as cf32_le, ci16_le, ri16_le, cu8 or ci8"
+MAX_HZ = 1e15
+
+
+class InputError(ValueError):
+    """A message, file or argument is unusable. The text names the cause."""
+
+
+@dataclass(frozen=True)
+class SampleFormat:
+    name: str
+    component: np.dtype
+    real: bool
+
+    @property
+    def sample_bytes(self) -> int:
+        return self.component.itemsize * (1 if self.real else 2)
+
+    def decode(self, payload: bytes | memoryview) -> np.ndarray:
+        """To float32 or complex64; integers are scaled to ±1."""
+        if len(payload) % self.sample_bytes:
+            raise InputError(
+                f"{len(payload)} bytes is not a whole number of {self.sample_bytes}-byte {self.name} samples"
+            )
+        with np.errstate(over="ignore"):
+            values = np.frombuffer(payload, self.component).astype(np.float32)
+        if self.component.kind == "u":
+            values -= self._full_scale - 0.5
+        if self.component.kind != "f":
+            values *= 1 / self._full_scale
+        return values if self.real else values.view(np.complex64)
+
+    def encode(self, samples: np.ndarray) -> np.ndarray:
+        """From floats; for an integer format, ±1 is full scale and anything beyond it clips."""
+        if self.real == np.iscomplexobj(samples):
+            raise InputError(f"{self.name} cannot hold {'complex' if self.real else 'real'} samples")
+        values = np.ascontiguousarray(samples).view(samples.real.dtype)
+        if self.component.kind != "f":
+            limits = np.iinfo(self.component)
+            zero = self._full_scale - 0.5 if self.component.kind == "u" else 0
+            values = np.clip(np.rint(values.astype(float) * self._full_scale + zero), limits.min, limits.max)
+        return values.astype(self.component)
+
+    @property
+    def _full_scale(self) -> int:
+        return 2 ** (8 * self.component.itemsize - 1)
+
+
+@cache
+def sample_format(name: str) -> SampleFormat:
+    match = re.fullmatch(r"([cr])(?:([iu]8)(?:_[lb]e)?|(f32|f64|[iu]16|[iu]32)_([lb])e)", name.strip().lower())
+    if not match:
+        raise InputError(f"unknown sample format {name[:40]!r}; it must be {FORMAT_HELP}")
+    kind = match[2] or match[3]
+    return SampleFormat(
+        match[0], np.dtype(f"{'>' if match[4] == 'b' else '<'}{kind[0]}{int(kind[1:]) // 8}"), match[1] == "r"
+    )
+
+
+@dataclass(frozen=True)
+class Tuning:
+    sample_rate: float
+    center_frequency: float
+
+    @classmethod
+    def checked(cls, sample_rate: object, center_frequency: object) -> "Tuning":
+        rate, centre = _hertz("sample_rate", sample_rate), _hertz("center_frequency", center_frequency)
+        if rate < 1 / MAX_HZ:
+            raise InputError(f"sample_rate must be above zero, not {rate:g}")
+        return cls(rate, centre)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive samples of one stream, float32 or complex64."""
+
+    stream: str
+    samples: np.ndarray
+    tuning: Tuning
+    first_sample: int
+    time_ns: int | None = None
+    """When the first sample was taken, if the receiver knows."""
+    decoding_s: float = 0.0
+    """What it took to make from a message, which counts toward the ingest stage's latency."""
+
+
+def require_finite(samples: np.ndarray, first_sample: int = 0) -> None:
+    if not np.isfinite(samples.view(samples.real.dtype) if samples.flags.c_contiguous else samples).all():
+        raise InputError(f"sample {first_sample + int(np.argmin(np.isfinite(samples)))} is NaN or infinite")
+
+
+def _hertz(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= MAX_HZ or math.isnan(value):
+        raise InputError(f"{name} must be a finite number of hertz, not {repr(value)[:40]}")
+    return float(value)

@@ -1,0 +1,1 @@
+"""The live pipeline: ingest, preprocess, infer and publish, joined by ZeroMQ."""

@@ -1,0 +1,106 @@
+"""The loop that every stage runs: receive, work, send, count, stop."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from emitscope.samples import InputError
+from emitscope.stages.items import End, Failure, Item, Job
+from emitscope.stages.metrics import Metrics
+
+POLL_S = 0.05
+PATIENCE_S = 3.0
+"""How long a stopping stage waits for a neighbour in another process."""
+ERROR_INTERVAL_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Inbox(Protocol):
+    def receive(self, timeout_s: float) -> Item | None: ...
+    def depth(self) -> int: ...
+    def close(self) -> None: ...
+
+
+class Outbox(Protocol):
+    def send(self, item: Item, timeout_s: float) -> bool: ...
+    def close(self) -> None: ...
+
+
+@dataclass
+class Stage:
+    name: str
+    inbox: Inbox
+    work: Callable[[Job], Any] | None
+    """Makes a job's next content. Ingest has none: it works, and times itself, as each message arrives."""
+    outbox: Outbox
+    metrics: Metrics
+    stop: threading.Event
+    alone: bool
+    """Its neighbours are other processes, which may come and go while it runs."""
+    _logged_s = -ERROR_INTERVAL_S
+
+    def run(self) -> None:
+        """Returns when the end of the input has passed through."""
+        for metric in (self.metrics.stage_latency, self.metrics.stage_samples, self.metrics.errors):
+            metric.labels(self.name)
+        self.metrics.queue_depth.labels(self.name).set_function(self.inbox.depth)
+        try:
+            while (item := self._receive()) and self._send(self._worked(item)):
+                if isinstance(item, End) and (self.stop.is_set() or not self.alone or not self.work):
+                    break
+        finally:
+            self.inbox.close()
+            self.outbox.close()
+
+    def _receive(self) -> Item | None:
+        patient = self._patience()
+        while patient():
+            try:
+                if item := self.inbox.receive(POLL_S):
+                    return item
+            except InputError as error:
+                self._report(str(error))
+        return End()
+
+    def _send(self, item: Item) -> bool:
+        patient = self._patience()
+        while not self.outbox.send(item, POLL_S):
+            if not patient():
+                if isinstance(item, Job):
+                    log.warning("%s: the next stage takes nothing; stopping with frames unanalysed", self.name)
+                return False
+        if isinstance(item, Job):
+            self.metrics.stage_samples.labels(self.name).inc(item.span.fresh_count)
+        return True
+
+    def _worked(self, item: Item) -> Item:
+        if not (self.work and isinstance(item, Job)):
+            return item
+        try:
+            with self.metrics.stage_latency.labels(self.name).time():
+                return replace(item, content=self.work(item))
+        except Exception as error:  # one stream's frame must not stop the others
+            text = f"{self.name} failed on samples {item.span.fresh_sample} to {item.span.stop_sample}: {error!r}"
+            self._report(f"stream {item.span.stream}: {text}")
+            return Failure(item.span, text)
+
+    def _patience(self) -> Callable[[], bool]:
+        since_s = time.monotonic()
+
+        def patient() -> bool:
+            nonlocal since_s
+            if not (self.alone and self.stop.is_set()):
+                since_s = time.monotonic()
+            return time.monotonic() - since_s < PATIENCE_S
+
+        return patient
+
+    def _report(self, text: str) -> None:
+        self.metrics.errors.labels(self.name).inc()
+        if time.monotonic() - self._logged_s >= ERROR_INTERVAL_S:
+            self._logged_s = time.monotonic()
+            log.error("%s", text)

@@ -1,0 +1,112 @@
+"""Builds the stages, and runs all of them or one of them in this process."""
+
+import queue
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emitscope import wire
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.dsp.image import FrameImage, frame_image
+from emitscope.sources.source import Source
+from emitscope.stages.ingest import Ingest
+from emitscope.stages.items import Job
+from emitscope.stages.links import LinkIn, LinkOut
+from emitscope.stages.loop import Inbox, Outbox, Stage
+from emitscope.stages.metrics import STAGES, Metrics
+from emitscope.stages.publish import Publisher
+from emitscope_engines.device import Device, choose_device
+
+
+@dataclass(frozen=True)
+class Settings:
+    sources: Sequence[Callable[[], Source]] = ()
+    """Opened last, so that nothing is received before it can be analysed."""
+    publish: str = wire.OUTPUT_ENDPOINT
+    inputs: dict[str, str] = field(default_factory=dict)
+    """Where each stage after ingest listens; by default, within this process."""
+    lossless: bool = False
+    device: str = "auto"
+    model: Path | None = None
+
+
+class Pipeline:
+    """Everything that can fail at the start does so on construction."""
+
+    def __init__(self, settings: Settings, stages: Sequence[str] = STAGES) -> None:
+        self.metrics = Metrics()
+        self._stop = threading.Event()
+        self._ingest: Ingest | None = None
+        device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
+        work = {name: _WORK[name](device, settings.model) for name in stages if name in _WORK and device}
+        private = f"inproc://{uuid.uuid4()}"
+        inputs = {name: settings.inputs.get(name, f"{private}-{name}") for name in STAGES}
+        self._stages = []
+        for name in sorted(stages, key=STAGES.index, reverse=True):
+            outbox: Outbox
+            inbox: Inbox
+            if name == "publish":
+                outbox = Publisher(settings.publish, self.metrics)
+                work[name], self.published_at = outbox.join, outbox.endpoint
+            else:
+                outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]])
+            if name == "ingest":
+                sources = [open_source() for open_source in settings.sources]
+                inbox = self._ingest = Ingest(sources, self.metrics, self._stop, settings.lossless)
+            else:
+                inbox = LinkIn(inputs[name])
+            alone = len(stages) < len(STAGES)
+            self._stages.append(Stage(name, inbox, work.get(name), outbox, self.metrics, self._stop, alone))
+
+    def stop(self) -> None:
+        """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
+        self._stop.set()
+
+    def run(self) -> bool:
+        """Until stopped, or until every source has ended. False if a source ended in an error."""
+        outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+
+        def run_stage(stage: Stage) -> None:
+            try:
+                stage.run()
+                outcomes.put(None)
+            except BaseException as error:
+                outcomes.put(error)
+
+        for stage in self._stages:
+            threading.Thread(target=run_stage, args=[stage], name=stage.name, daemon=True).start()
+        for _ in self._stages:
+            if error := outcomes.get():
+                raise error
+        return not (self._ingest and self._ingest.failed)
+
+
+def _preprocessing(device: Device, model: Path | None) -> Callable[[Job], Any]:
+    frame_image(device.place(_warm_up_samples()))
+    return lambda job: frame_image(device.place(job.content))
+
+
+def _inference(device: Device, model: Path | None) -> Callable[[Job], Any]:
+    analyzer = Analyzer(device, model)
+    analyzer.analyze(_warm_up_samples())
+
+    def infer(job: Job) -> Any:
+        image: FrameImage = job.content  # on the host, if it came from another process
+        means = replace(image.means, values=device.place(image.means.values))
+        return analyzer.infer(replace(image, means=means, planes=device.place(image.planes)))
+
+    return infer
+
+
+_WORK = {"preprocess": _preprocessing, "infer": _inference}
+
+
+def _warm_up_samples() -> np.ndarray:
+    """A carrier in noise, so that everything is compiled and loaded before the first real frame."""
+    noise = np.random.default_rng(0).standard_normal(2**17, np.float32).view(np.complex64)
+    return noise + np.exp(1j * np.arange(len(noise), dtype=np.float32))

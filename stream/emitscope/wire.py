@@ -1,0 +1,83 @@
+"""The messages that enter and leave a pipeline. docs/wire-format.md describes them."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import msgpack
+
+from emitscope.samples import Chunk, InputError, Tuning, require_finite, sample_format
+
+INPUT_ENDPOINT = "tcp://127.0.0.1:5555"
+OUTPUT_ENDPOINT = "tcp://127.0.0.1:5556"
+VERSION = 1
+REQUIRED_FIELDS = ("stream", "format", "sample_rate", "center_frequency", "first_sample")
+MAX_HEADER_BYTES = 2**16
+MAX_MESSAGE_BYTES = 2**30
+MAX_STREAM_NAME = 128
+MAX_SAMPLE_INDEX = 2**63 - 1
+
+Part = bytes | memoryview
+
+
+class MessageError(InputError):
+    """``stream`` is empty where the message does not even say whose it is."""
+
+    def __init__(self, text: str, stream: str = "") -> None:
+        super().__init__(text)
+        self.stream = stream
+
+
+def stream_name(name: object) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_STREAM_NAME and name.isprintable()):
+        raise MessageError(f"stream must be text of 1 to {MAX_STREAM_NAME} printable characters, not {repr(name)[:40]}")
+    return name
+
+
+def pack_header(stream: str, format_name: str, tuning: Tuning, first_sample: int, time_ns: int | None) -> bytes:
+    values = stream, format_name, tuning.sample_rate, tuning.center_frequency, first_sample
+    header = dict(zip(REQUIRED_FIELDS, values, strict=True))
+    return msgpack.packb(header if time_ns is None else header | {"time_ns": time_ns})
+
+
+def unpack_input(parts: Sequence[Part]) -> Chunk:
+    started_s = time.perf_counter()
+    if len(parts) != 2:
+        raise MessageError(f"a message needs 2 parts, a msgpack header and the samples; this one has {len(parts)}")
+    header = _unpack_header(parts[0])
+    stream = stream_name(header["stream"]) if "stream" in header else ""
+    try:
+        if missing := [name for name in REQUIRED_FIELDS if name not in header]:
+            raise InputError(f"the header lacks {', '.join(missing)}")
+        tuning = Tuning.checked(header["sample_rate"], header["center_frequency"])
+        first_sample = whole_number("first_sample", header["first_sample"])
+        time_ns = None if header.get("time_ns") is None else whole_number("time_ns", header["time_ns"])
+        samples = sample_format(str(header["format"])).decode(parts[1])
+        require_finite(samples, first_sample)
+    except InputError as error:
+        raise MessageError(str(error), stream) from None
+    return Chunk(stream, samples, tuning, first_sample, time_ns, time.perf_counter() - started_s)
+
+
+def whole_number(name: str, value: Any) -> int:
+    if isinstance(value, float) and value.is_integer():  # some languages' msgpack has no other number
+        value = int(value)
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not 0 <= value <= MAX_SAMPLE_INDEX:
+        raise InputError(f"{name} must be a whole number from 0 to 2^63 - 1, not {repr(value)[:40]}")
+    return int(value)
+
+
+def pack_output(kind: str, stream: str, seq: int, body: dict[str, Any]) -> list[bytes]:
+    return [f"{kind}.{stream}".encode(), msgpack.packb({"version": VERSION, "stream": stream, "seq": seq} | body)]
+
+
+def _unpack_header(part: Part) -> dict[str, Any]:
+    if len(part) > MAX_HEADER_BYTES:
+        raise MessageError(f"the header has {len(part)} bytes, over the limit of {MAX_HEADER_BYTES}; it comes first")
+    try:
+        header = msgpack.unpackb(part)
+    except (ValueError, TypeError, msgpack.UnpackException) as error:
+        raise MessageError(f"the header is not msgpack ({str(error)[:80] or type(error).__name__})") from None
+    if not isinstance(header, dict):
+        raise MessageError(f"the header must be a msgpack map, not {type(header).__name__}")
+    return header

@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import settings
+
+from emitscope_engines.device import cuda_device
+from emitscope_engines.engine import EngineError
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        try:
+            cuda_device()
+        except EngineError as error:
+            pytest.skip(str(error))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_plan_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EMITSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

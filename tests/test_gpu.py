@@ -1,0 +1,90 @@
+"""The GPU's results against the CPU's: `pytest -m gpu`."""
+
+import json
+
+import numpy as np
+import pytest
+
+import emitscope
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
+from emitscope.dsp.image import frame_image
+from emitscope_engines.device import CPU, Device
+from emitscope_engines.tensorrt.memory import CupyMemory, PycudaMemory
+from emitscope_tools.evaluation.tasks import Evaluation
+from support import RATE, cli, noise, sweep_and_train
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture(params=[("cupy", CupyMemory), ("pycuda", PycudaMemory)], ids=lambda pair: pair[0])
+def gpu(request):
+    pytest.importorskip(request.param[0])
+    return Device(*request.param)
+
+
+def window_inputs(count, place=np.asarray):
+    return window_features(
+        place(sweep_and_train(count * 512).reshape(count, 512)), np.tile(CUT_OUT_CONTEXT, (count, 1))
+    )
+
+
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("transform", [emitscope.cyclic_mean, emitscope.cwd, emitscope.acfict])
+def test_transforms_on_cupy(transform, real):
+    cupy = pytest.importorskip("cupy")
+    batch = sweep_and_train(6 * 500, real).reshape(2, 3, 500)
+    expected = transform(batch)
+    np.testing.assert_allclose(transform(cupy.asarray(batch)).get(), expected, atol=1e-3 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("length", [5000, 2**18])
+def test_the_chain_on_cupy(real, length):
+    cupy = pytest.importorskip("cupy")
+    samples = sweep_and_train(length, real)
+    np.testing.assert_allclose(frame_image(cupy.asarray(samples)).planes.get(), frame_image(samples).planes, atol=5e-3)
+
+
+def test_classifier_features_on_cupy():
+    cupy = pytest.importorskip("cupy")
+    for name, features in window_inputs(7, cupy.asarray).items():
+        np.testing.assert_allclose(features.get(), window_inputs(7)[name], atol=5e-3)
+
+
+def test_tensorrt_engines_as_their_inputs_change_size(gpu):
+    for network, batches in {
+        "detector": [{"planes": frame_image(sweep_and_train(length)).planes[None]} for length in (5000, 2**18, 70_000)],
+        "classifier": [window_inputs(count) for count in (1, 64, 5)],
+    }.items():
+        engine, reference = gpu.open(network), CPU.open(network)
+        for inputs in batches:
+            np.testing.assert_allclose(engine.run(inputs), reference.run(inputs), atol=0.15, rtol=0.03)
+
+
+def test_a_whole_frame(gpu):
+    samples = sweep_and_train(2**18)
+    found, expected = (
+        sorted(Analyzer(device).analyze(samples), key=lambda piece: piece.label) for device in (gpu, CPU)
+    )
+    assert [piece.label for piece in found] == [piece.label for piece in expected] == ["lfm", "pulse"]
+    assert [piece.power for piece in found] == pytest.approx([piece.power for piece in expected], rel=0.05)
+
+
+def test_a_damaged_plan_is_rebuilt(gpu):
+    plan = gpu.open("classifier").plan
+    plan.write_bytes(plan.read_bytes()[:1000])
+    assert np.isfinite(gpu.open("classifier").run(window_inputs(2))).all()
+    assert plan.stat().st_size > 1000
+
+
+def test_accuracy_holds_in_half_precision():
+    on_gpu, on_cpu = Evaluation("cuda"), Evaluation("cpu")
+    assert on_gpu.pulses_accuracy(-6, 600) == pytest.approx(on_cpu.pulses_accuracy(-6, 600), abs=0.01)
+    assert on_gpu.scenes_f1(-15, 50) == pytest.approx(on_cpu.scenes_f1(-15, 50), abs=0.02)
+    assert emitscope.analyze(noise(2**19), RATE, device="cuda") == []
+
+
+def test_the_commands():
+    assert "ready" in cli("build-engines").stdout
+    assert "tensorrt" in json.loads(cli("bench", "--device", "cuda", "--seconds", "1", "--json").stdout)["device"]

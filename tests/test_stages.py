@@ -1,0 +1,94 @@
+"""The stages' rarer paths, in this process."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from emitscope.samples import Chunk, Tuning
+from emitscope.sources.source import Replay
+from emitscope.stages import backlog, ingest
+from emitscope.stages.items import End, Failure, Job, Status
+from emitscope.stages.links import LinkIn, LinkOut
+from emitscope.stages.loop import Stage
+from emitscope.stages.metrics import Metrics
+from support import TIMEOUT_S
+
+FAST = Tuning(1e12, 0)
+
+
+class Unwaiting(Replay):
+    can_wait = False
+
+
+def chunk(stream, first=0, count=10):
+    return Chunk(stream, np.zeros(count, np.float32), FAST, first)
+
+
+def ingested(*sources):
+    """Nothing is taken out until the sources have ended, as behind a stalled stage."""
+    stage = ingest.Ingest(sources, Metrics(), threading.Event(), lossless=False)
+    items = [stage.receive(TIMEOUT_S)]
+    for thread in threading.enumerate():
+        if thread.name == "source":
+            thread.join(TIMEOUT_S)
+    while not isinstance(items[-1], End):
+        items.append(stage.receive(TIMEOUT_S))
+    return items, {item.stream: item for item in items if isinstance(item, Status)}
+
+
+def test_overload_sheds_whole_frames_from_the_heaviest_stream():
+    heavy = [chunk("heavy", index * 2**20, 2**20) for index in range(20)]
+    items, statuses = ingested(Unwaiting(iter([heavy[0], chunk("light", 0, 2**19), *heavy[1:]])))
+    jobs = [item for item in items if isinstance(item, Job)]
+    assert sum(len(job.content) for job in jobs) <= backlog.MAX_SAMPLES + 2**21
+    assert (statuses["light"].shed, statuses["heavy"].shed > 0) == (0, True)
+    for name, status in statuses.items():
+        assert status.received == status.shed + sum(job.span.fresh_count for job in jobs if job.span.stream == name)
+
+
+def test_one_large_message_is_not_shed():
+    assert ingested(Unwaiting(iter([chunk("s", 0, 2 * backlog.MAX_SAMPLES + 5)])))[1]["s"].shed == 0
+
+
+def test_streams_past_the_limit_are_refused_and_counted():
+    _, statuses = ingested(Replay(chunk(f"s{index}") for index in range(ingest.MAX_STREAMS + 40)))
+    assert len(statuses) == ingest.MAX_STREAMS + 1
+    assert statuses[""].errors == 40
+    assert "limit" in statuses[""].error
+
+
+def test_a_restarted_sender_is_followed_and_reported():
+    items, statuses = ingested(Replay(iter([chunk("s", 100), chunk("s", 0)])))
+    assert [item.span.first_sample for item in items if isinstance(item, Job)] == [100, 0]
+    assert (statuses["s"].errors, statuses["s"].lost) == (1, 0)
+
+
+def test_a_failing_source_leaves_the_others_running():
+    def failing():
+        yield chunk("broken")
+        raise OSError("the disk went away")
+
+    _, statuses = ingested(Replay(failing()), Replay(iter([chunk("sound")])))
+    assert statuses["broken"].received == statuses["sound"].received == 10
+    assert "disk went away" in statuses[""].error
+
+
+@pytest.mark.parametrize("transport", ["inproc://link", "ipc://{}/link"])
+def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
+    jobs = [item for item in ingested(Replay(iter([chunk("a"), chunk("b")])))[0] if isinstance(item, Job)]
+    before, after = (transport.format(tmp_path) + end for end in "12")
+    inbox, results, feed = LinkIn(before), LinkIn(after), LinkOut(before)
+    stage = Stage(
+        "infer", inbox, lambda job: 1 / (job.span.stream == "b"), LinkOut(after), Metrics(), threading.Event(), False
+    )
+    thread = threading.Thread(target=stage.run)
+    thread.start()
+    assert all(feed.send(item, TIMEOUT_S) for item in [*jobs, End()])
+    failure, job, end = (results.receive(TIMEOUT_S) for _ in range(3))
+    thread.join()
+    feed.close()
+    results.close()
+    assert isinstance(failure, Failure)
+    assert "ZeroDivisionError" in failure.error
+    assert (job.content, end) == (1, End())

@@ -1,0 +1,1 @@
+"""Measures the real pipeline, through its sockets, from another process."""

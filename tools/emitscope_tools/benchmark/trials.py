@@ -1,0 +1,153 @@
+"""Feeds a pipeline by the clock, and finds the highest rate that it sustains."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import count, cycle
+
+import numpy as np
+
+from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
+from emitscope.client import Sender, Subscriber
+from emitscope.samples import Tuning, sample_format
+from emitscope.stages.metrics import STAGES
+from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.output import scene_chunks
+from emitscope_tools.simulator.radar import RADAR_LABELS, periodic
+from emitscope_tools.simulator.scene import Scene
+
+FORMAT = "ci16_le"
+MESSAGE_SAMPLES = FRAME_SAMPLES - OVERLAP_SAMPLES
+"""Each message then completes one frame."""
+MESSAGES_A_SCENE = 4
+DECLARED_RATE_HZ = 100e6
+SNR_DB = -10.0
+FIRST_RATE = 2e6
+MAX_TRIALS = 8
+PRECISION = 0.1
+"""The search ends when a sustained and a failed rate are this close."""
+SLACK = 0.03
+"""Of a trial's time: how late its last frames may be, beyond its first, before the rate counts as too high."""
+RESULT_TIMEOUT_S = 20.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    rate_samples_per_s: float
+    sustained: bool
+    """Nothing was lost or shed, the sender kept its pace, and no queue was growing."""
+    achieved_samples_per_s: float
+    frames: int
+    detections: int
+    lost_samples: int
+    shed_samples: int
+    latency_s: dict[str, float]
+    stage_mean_s: dict[str, float]
+    stage_share: dict[str, float]
+
+
+def search(pipeline: PipelineProcess, seconds: float) -> Iterator[Trial]:
+    """Starts at a light load, whose stage times suggest where the limit lies, and closes in on it."""
+    messages, passed, failed, rate = _messages(), 0.0, np.inf, FIRST_RATE
+    with Subscriber(pipeline.publish) as subscriber:
+        _await_subscription(pipeline, subscriber, messages[0])
+        for number in range(MAX_TRIALS):
+            trial = _trial(pipeline, subscriber, f"trial-{number}", messages, rate, seconds)
+            yield trial
+            passed, failed = (rate, failed) if trial.sustained else (passed, rate)
+            if passed >= failed * (1 - PRECISION):
+                return
+            if not trial.sustained:
+                rate = max(min(trial.achieved_samples_per_s * 0.97, failed * (1 - PRECISION)), (passed * failed) ** 0.5)
+            elif failed == np.inf:
+                rate = max(MESSAGE_SAMPLES / max(trial.stage_mean_s.values()), rate * 1.3)
+            else:
+                rate = (passed * failed) ** 0.5
+
+
+def _messages() -> list[np.ndarray]:
+    """Scenes of one, two and three emitters, in turn."""
+    messages, length = [], MESSAGES_A_SCENE * MESSAGE_SAMPLES
+    for index in range(6):
+        draw = Draw(3, index)
+        emitters = [
+            periodic(draw, str(label), length, draw.uniform(18_000, 22_000), draw.uniform(0.025, 0.2))
+            for label in draw.rng.permutation(RADAR_LABELS)[: index % 3 + 1]
+        ]
+        emitters = [replace(emitter, carrier=draw.uniform(-0.35, 0.35), snr_db=SNR_DB) for emitter in emitters]
+        chunks = scene_chunks(Scene(emitters, length, draw.seed()), "", Tuning(1, 0), MESSAGE_SAMPLES, length)
+        messages += [sample_format(FORMAT).encode(chunk.samples) for chunk in chunks]
+    return messages
+
+
+def _sender(pipeline: PipelineProcess, stream: str) -> Sender:
+    return Sender(pipeline.source, stream=stream, sample_rate=DECLARED_RATE_HZ, format=FORMAT)
+
+
+def _await_subscription(pipeline: PipelineProcess, subscriber: Subscriber, message: np.ndarray) -> None:
+    with _sender(pipeline, "warm-up") as sender:
+        for _ in range(int(RESULT_TIMEOUT_S)):
+            sender.send(message)
+            if subscriber.receive(1.0):
+                return
+    raise TimeoutError(f"the pipeline publishes nothing: {pipeline.log().strip()}")
+
+
+def _trial(
+    pipeline: PipelineProcess,
+    subscriber: Subscriber,
+    stream: str,
+    messages: list[np.ndarray],
+    rate: float,
+    seconds: float,
+) -> Trial:
+    total = max(round(rate * seconds / MESSAGE_SAMPLES), 4)
+    before = read_metrics(pipeline.metrics_port)
+    with ThreadPoolExecutor(1) as pool, _sender(pipeline, stream) as sender:
+        results = pool.submit(_collect, subscriber, stream, OVERLAP_SAMPLES + total * MESSAGE_SAMPLES)
+        sender.send(messages[-1][-2 * OVERLAP_SAMPLES :])  # the first frame has no context to begin with
+        due_s = time.perf_counter() + np.arange(total) * MESSAGE_SAMPLES / rate
+        sent_s = np.empty(total)
+        for index, due, message in zip(count(), due_s, cycle(messages)):
+            time.sleep(max(due - time.perf_counter(), 0))
+            sent_s[index] = time.perf_counter()
+            sender.send(message)
+        stops, received_s, detections = map(np.array, zip(*results.result(), strict=True))
+    after = read_metrics(pipeline.metrics_port)
+
+    def rise(*key: str) -> float:
+        return after[key] - before.get(key, 0)
+
+    message_of = np.maximum((stops - OVERLAP_SAMPLES - 1) // MESSAGE_SAMPLES, 0)
+    latencies, lateness = received_s - sent_s[message_of], received_s - due_s[message_of]
+    tenth = max(len(lateness) // 10, 1)
+    keeps_up = np.median(lateness[-tenth:]) - lateness[:tenth].min() <= SLACK * seconds + lateness.min()
+    lost, shed = (int(rise("emitscope_samples_total", state)) for state in ("lost", "shed"))
+    busy_s = {stage: rise("emitscope_stage_latency_seconds_sum", stage) for stage in STAGES}
+    return Trial(
+        rate,
+        sustained=bool(keeps_up and not lost and not shed),
+        achieved_samples_per_s=float((len(stops) - 1) * MESSAGE_SAMPLES / (received_s[-1] - received_s[0])),
+        frames=len(stops),
+        detections=int(detections.sum()),
+        lost_samples=lost,
+        shed_samples=shed,
+        latency_s=dict(zip(("p50", "p99", "max"), np.quantile(latencies, [0.5, 0.99, 1]).tolist(), strict=True)),
+        stage_mean_s={
+            stage: busy / rise("emitscope_stage_latency_seconds_count", stage) for stage, busy in busy_s.items()
+        },
+        stage_share={stage: busy / sum(busy_s.values()) for stage, busy in busy_s.items()},
+    )
+
+
+def _collect(subscriber: Subscriber, stream: str, last_sample: int) -> list[tuple[int, float, int]]:
+    """Each frame's last sample, time of arrival and count of detections. The newest frame is never shed."""
+    results = []
+    while message := subscriber.receive(RESULT_TIMEOUT_S):
+        if message["stream"] == stream:
+            results.append((message["stop_sample"], time.perf_counter(), len(message["detections"])))
+            if message["stop_sample"] >= last_sample:
+                return results
+    raise TimeoutError("the pipeline stopped publishing")

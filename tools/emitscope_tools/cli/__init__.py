@@ -1,0 +1,64 @@
+"""The `emitscope` command. Each subcommand is a module with ``add_arguments`` and ``main``, loaded only when chosen."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from emitscope.samples import InputError
+from emitscope_engines.engine import EngineError
+
+COMMANDS = {
+    "demo": "watch detections arrive from a simulated live stream",
+    "scan": "find and name the emissions in recordings",
+    "run": "run the live pipeline",
+    "stage": "run one stage of the pipeline in this process",
+    "tail": "print what a pipeline publishes",
+    "simulate": "write a simulated recording, or push a simulated live stream",
+    "bench": "measure the pipeline's latency and highest rate",
+    "evaluate": "score a model on the benchmark tasks",
+    "train": "train the detector and the classifier",
+    "build-engines": "build and cache the TensorRT plans for this GPU",
+    "doctor": "check the installation",
+}
+INTERRUPTED = 130
+
+log = logging.getLogger("emitscope")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    logging.basicConfig(format="emitscope: %(message)s")
+    for package in ("emitscope", "emitscope_engines", "emitscope_tools"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        options = _parser(arguments[0] if arguments else "").parse_args(arguments)
+        return options.main(options) or 0
+    except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, EngineError, OSError) as error:
+        log.error("error: %s", error)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="emitscope", description="A passive radio monitor: samples in, named emitters out."
+    )
+    if chosen not in COMMANDS:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=f"emitscope {version('emitscope')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name == chosen:
+            module = import_module(f"{__name__}.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+    return parser

@@ -1,0 +1,63 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from emitscope import wire
+from emitscope.client import Sender
+from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.sources.source import Replay, replay_chunk_samples
+from emitscope_tools.cli.options import add_sample_options, at_least
+from emitscope_tools.simulator.catalogue import SCENE_HELP, named_scene
+from emitscope_tools.simulator.output import USUAL_RATE_HZ, scene_chunks, write_sigmf
+
+MAX_SNR_DB = 100
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("scene", nargs="?", default="demo", help=f"{SCENE_HELP} (default: demo)")
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument(
+        "--sigmf", type=Path, metavar="OUT", help="write OUT.sigmf-data, and the truth in OUT.sigmf-meta"
+    )
+    target.add_argument(
+        "--push",
+        nargs="?",
+        const=wire.INPUT_ENDPOINT,
+        metavar="ENDPOINT",
+        help="send in real time (default: %(const)s)",
+    )
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument(
+        "--seconds", type=at_least(0.0), metavar="S", help="(default: the scene once; --push, for ever)"
+    )
+    length.add_argument("--samples", type=at_least(1), metavar="N")
+    add_sample_options(parser)
+    parser.set_defaults(rate=USUAL_RATE_HZ, freq=0.0, format="cf32_le")
+    parser.add_argument("--snr", type=float, metavar="DB", help="every emitter's SNR")
+    parser.add_argument("--seed", type=at_least(0), default=0)
+    parser.add_argument("--stream", help="the pushed stream's name (default: the scene's)")
+
+
+def main(options: Namespace) -> None:
+    tuning, kind = Tuning.checked(options.rate, options.freq), sample_format(options.format)
+    if options.snr is not None and not abs(options.snr) <= MAX_SNR_DB:
+        raise InputError(f"--snr must be within ±{MAX_SNR_DB} dB")
+    total = options.samples if options.seconds is None else max(round(options.seconds * tuning.sample_rate), 1)
+    # A live demo keeps its own pace, however long it runs.
+    length = None if options.push and options.scene == "demo" else total
+    scene = named_scene(options.scene, length, options.seed, kind.real, options.snr)
+    if options.sigmf:
+        description = f"Simulated scene {options.scene}, seed {options.seed}"
+        log.info("wrote %s", write_sigmf(scene, options.sigmf, tuning, kind, total or scene.length, description))
+        return
+    stream = options.stream or options.scene
+    replay = Replay(scene_chunks(scene, stream, tuning, replay_chunk_samples(tuning.sample_rate), total))
+    sender = Sender(options.push, stream=stream, format=kind.name, **vars(tuning))
+    log.info("pushing stream %s to %s", stream, options.push)
+    with sender, suppress(EOFError, KeyboardInterrupt):
+        while True:
+            if chunk := replay.receive(1.0):
+                sender.send(chunk.samples)

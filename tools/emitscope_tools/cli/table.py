@@ -1,0 +1,29 @@
+"""Detections as the lines of a table, which is printed as they come."""
+
+from emitscope.records import Detection
+
+HEADER = f"{'label':8} {'conf':>4}  {'start':>11} {'length':>10}  {'centre':>15} {'width':>10}  {'SNR':>8}"
+_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "u"), (1e-9, "n"))
+
+
+def with_prefix(value: float, unit: str, digits: int = 3) -> str:
+    value = float(f"{value:.{digits}g}")
+    scale, prefix = next(((scale, prefix) for scale, prefix in _PREFIXES if abs(value) >= scale), (1, ""))
+    return f"{value / scale:.{digits}g} {prefix}{unit}"
+
+
+def row(detection: Detection, sample_rate: float) -> str:
+    start_s, length_s = (
+        detection.start_sample / sample_rate,
+        (detection.stop_sample - detection.start_sample) / sample_rate,
+    )
+    centre_hz, width_hz = (
+        (detection.freq_low_hz + detection.freq_high_hz) / 2,
+        detection.freq_high_hz - detection.freq_low_hz,
+    )
+    start = with_prefix(start_s, "s", 5) if start_s < 1 else f"{start_s:.3f} s"
+    length = with_prefix(length_s, "s") if length_s < 100 else f"{length_s:.0f} s"
+    return (
+        f"{detection.label:8} {detection.confidence:4.2f}  {start:>11} {length:>10}  "
+        f"{with_prefix(centre_hz, 'Hz', 7):>15} {with_prefix(width_hz, 'Hz'):>10}  {detection.snr_db:5.1f} dB"
+    )

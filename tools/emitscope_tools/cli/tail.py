@@ -1,0 +1,65 @@
+import json
+import logging
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from emitscope import wire
+from emitscope.client import Subscriber
+from emitscope_tools.cli import table
+
+KINDS = ("detections", "status")
+REMEMBERED_EMISSIONS = 4096
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("endpoint", nargs="?", default=wire.OUTPUT_ENDPOINT, help="(default: %(default)s)")
+    parser.add_argument("--stream", help="only this stream")
+    add_json_option(parser)
+
+
+def add_json_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print every frame's detections, one a line; the table shows only what is new",
+    )
+
+
+def main(options: Namespace) -> None:
+    with Subscriber(options.endpoint, stream=options.stream, kinds=KINDS) as subscriber, suppress(KeyboardInterrupt):
+        log.info("listening to %s", options.endpoint)
+        print_messages(subscriber, options.json)
+
+
+def print_messages(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
+    """The table gets a line when an emission begins, and another if its label changes."""
+    labels: dict[tuple[str, int], str] = {}
+    next_seq: dict[str, int] = {}
+    if not as_json:
+        print(f"{'stream':10} {'id':>4}  {table.HEADER}", flush=True)
+    for message in messages:
+        stream = message["stream"]
+        if message["kind"] == "status":
+            if message["error"]:
+                log.warning("the pipeline reports%s: %s", f" for stream {stream}" if stream else "", message["error"])
+            continue
+        if missed := max(message["seq"] - next_seq.get(stream, message["seq"]), 0):
+            log.warning("missed %d messages of stream %s", missed, stream)
+        if message["seq"] == 0:  # a new stream of that name numbers its emissions afresh
+            labels = {key: label for key, label in labels.items() if key[0] != stream}
+        next_seq[stream] = message["seq"] + 1
+        for detection in message["detections"]:
+            key = stream, detection.emission_id
+            if as_json:
+                print(json.dumps(detection.to_dict() | {"stream": stream}), flush=True)
+            elif labels.pop(key, None) != detection.label:
+                print(
+                    f"{stream:10} {detection.emission_id:4}  {table.row(detection, message['sample_rate'])}", flush=True
+                )
+            labels[key] = detection.label
+            if len(labels) > REMEMBERED_EMISSIONS:
+                del labels[next(iter(labels))]

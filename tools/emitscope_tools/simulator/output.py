@@ -1,0 +1,76 @@
+"""A scene as a live stream, or as a SigMF recording with its truth."""
+
+import json
+import math
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from emitscope.samples import Chunk, SampleFormat, Tuning, sample_format
+from emitscope.sources.sigmf import DATA, META
+from emitscope.sources.source import Overrides, Replay, replay_chunk_samples
+from emitscope_tools.simulator.catalogue import named_scene
+from emitscope_tools.simulator.scene import Scene
+
+USUAL_RATE_HZ = 2e6
+HEADROOM = 3.0
+"""Over the sum of the emitters' amplitudes and the noise's, so that an integer format does not clip."""
+
+
+def scene_chunks(scene: Scene, stream: str, tuning: Tuning, size: int, total: int | None) -> Iterator[Chunk]:
+    """``total`` samples, or without end, within ±1. Past its length the scene repeats with fresh noise."""
+    amplitudes = {emitter.carrier: 10 ** (emitter.snr_db / 20) for emitter in scene.emitters}
+    peak = HEADROOM * (sum(amplitudes.values()) + 2) + abs(scene.receiver.dc)
+    gain = np.float32(1 / (scene.receiver.clip or peak))
+    for lap in count():
+        for first in range(0, scene.length, size):
+            position = lap * scene.length + first
+            length = min(size, scene.length - first, size if total is None else total - position)
+            if length <= 0:
+                return
+            yield Chunk(stream, scene.render(first, length, lap=lap) * gain, tuning, position)
+
+
+def replay_scene(name: str, overrides: Overrides) -> Replay:
+    """The ``sim:`` source."""
+    rate = USUAL_RATE_HZ if overrides.sample_rate is None else overrides.sample_rate
+    tuning = Tuning.checked(rate, overrides.center_frequency or 0.0)
+    scene = named_scene(name, None, 0, real=sample_format(overrides.format or "cf32_le").real)
+    return Replay(scene_chunks(scene, name, tuning, replay_chunk_samples(rate), None))
+
+
+def write_sigmf(scene: Scene, path: Path, tuning: Tuning, kind: SampleFormat, total: int, description: str) -> Path:
+    """Returns the metadata's path. ``path`` may have either of the pair's endings, or none."""
+    stem = path.with_suffix("") if path.suffix in (META, DATA) else path
+    with Path(f"{stem}{DATA}").open("wb") as data:
+        for chunk in scene_chunks(scene, "", tuning, 2**18, total):
+            data.write(kind.encode(chunk.samples))
+    annotations = [
+        {
+            "core:sample_start": first + math.ceil(truth.start),
+            "core:sample_count": math.ceil(truth.stop) - math.ceil(truth.start),
+            "core:label": truth.label,
+            "core:freq_lower_edge": tuning.center_frequency + tuning.sample_rate * truth.low,
+            "core:freq_upper_edge": tuning.center_frequency + tuning.sample_rate * truth.high,
+            "emitscope:snr_db": truth.snr_db,
+        }
+        for first in range(0, total, scene.length)
+        for truth in sorted(scene.truths(total - first), key=lambda truth: truth.start)
+    ]
+    document = {
+        "global": {
+            "core:datatype": kind.name,
+            "core:sample_rate": tuning.sample_rate,
+            "core:version": "1.2.0",
+            "core:description": description,
+            "core:recorder": "emitscope simulate",
+            "core:extensions": [{"name": "emitscope", "version": "1.0.0", "optional": True}],
+        },
+        "captures": [{"core:sample_start": 0, "core:frequency": tuning.center_frequency}],
+        "annotations": annotations,
+    }
+    meta = Path(f"{stem}{META}")
+    meta.write_text(json.dumps(document, indent=2) + "\n")
+    return meta
