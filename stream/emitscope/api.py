@@ -47,7 +47,7 @@ def analyze(
         for first in range(0, len(samples), FRAME_SAMPLES):
             yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
 
-    found = emissions(_analyzer(device, model), chunks())
+    found = emissions(_analyzer(device, Path(model).resolve() if model else None), chunks())
     return sorted(found, key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 
@@ -72,7 +72,7 @@ def classify(
         ValueError: A pulse is empty, not one-dimensional or not finite, or a label is not the model's.
     """
     Tuning.checked(sample_rate, 0.0)
-    analyzer = _analyzer(device, model)
+    analyzer = _analyzer(device, Path(model).resolve() if model else None)
     known = analyzer.networks.labels
     allowed = list(dict.fromkeys(known if labels is None else [labels] if isinstance(labels, str) else labels))
     if not allowed or not set(allowed) <= set(known):
@@ -92,8 +92,8 @@ def classify(
 
 
 @lru_cache(maxsize=4)
-def _analyzer(device: str, model: str | PathLike[str] | None) -> Analyzer:
-    return Analyzer(choose_device(device), Path(model) if model else None)
+def _analyzer(device: str, model: Path | None) -> Analyzer:
+    return Analyzer(choose_device(device), model)
 
 
 def _one_channel(samples: Array, name: str) -> np.ndarray:

@@ -60,7 +60,7 @@ class Sender(_Client):
         wait_ms = milliseconds(timeout_s)
         # Queueing only to a connected pipeline makes a missing one an error, not a silent loss.
         options = {zmq.IMMEDIATE: 1, zmq.SNDHWM: QUEUED_MESSAGES, zmq.SNDTIMEO: wait_ms, zmq.LINGER: wait_ms}
-        self._socket = open_socket(zmq.PUSH, endpoint, dict(options.items()), bind=False)
+        self._socket = open_socket(zmq.PUSH, endpoint, options, bind=False)
 
     def send(self, samples: np.ndarray | bytes, *, first_sample: int | None = None, time_ns: int | None = None) -> None:
         """Send any number of samples, which are copied.
@@ -86,7 +86,7 @@ class Sender(_Client):
             part = payload[first : first + SAMPLES_PER_MESSAGE * size]
             header = wire.pack_header(self.stream, name, tuning, self.next_sample, None if first else time_ns)
             try:
-                self._socket.send_multipart([header, part])
+                self._socket.send_multipart([header, part.data])
             except zmq.Again:
                 raise TimeoutError(
                     f"no pipeline is taking samples at {self._endpoint}; start `emitscope run`"

@@ -1,6 +1,5 @@
 """Samples as they arrive: their formats, and what must be known about them."""
 
-import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -94,12 +93,18 @@ class Chunk:
     """What it took to make from a message, which counts toward the ingest stage's latency."""
 
 
+def finite_count(samples: np.ndarray) -> int:
+    """How many samples come before the first NaN or infinity."""
+    components = np.ascontiguousarray(samples).view(samples.real.dtype)  # several times faster than complex numbers
+    return len(samples) if np.isfinite(components).all() else int(np.isfinite(samples).argmin())
+
+
 def require_finite(samples: np.ndarray, first_sample: int = 0) -> None:
-    if not np.isfinite(samples.view(samples.real.dtype) if samples.flags.c_contiguous else samples).all():
-        raise InputError(f"sample {first_sample + int(np.argmin(np.isfinite(samples)))} is NaN or infinite")
+    if (count := finite_count(samples)) < len(samples):
+        raise InputError(f"sample {first_sample + count} is NaN or infinite")
 
 
 def _hertz(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= MAX_HZ or math.isnan(value):
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) <= MAX_HZ:
         raise InputError(f"{name} must be a finite number of hertz, not {repr(value)[:40]}")
     return float(value)

@@ -7,7 +7,7 @@ import zmq
 from emitscope.samples import InputError
 
 
-def open_socket(kind: int, endpoint: str, options: Mapping[int, int | bytes], *, bind: bool) -> zmq.Socket:
+def open_socket(kind: int, endpoint: str, options: Mapping[zmq.SocketOption, int], *, bind: bool) -> zmq.Socket:
     """Close it with `close_socket`."""
     # With a context of its own, closing it can wait for its last messages to leave, and frees its port at once.
     socket = (zmq.Context.instance() if endpoint.startswith("inproc:") else zmq.Context()).socket(kind)

@@ -1,16 +1,15 @@
 """One frame's analysis: preprocess, detect, zoom, classify, measure."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
 
 from emitscope.analysis.boxes import Candidate, decode
-from emitscope.analysis.measure import noise_density, own_powers
+from emitscope.analysis.measure import noise_density, own_powers, with_measured_ends
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.pieces import Piece, measure_piece
-from emitscope.dsp.arrays import Array, array_module, to_host
+from emitscope.dsp.arrays import Array, to_host
 from emitscope.dsp.features import zoom_context
 from emitscope.dsp.image import FrameImage, frame_image
 from emitscope.dsp.zoom import Zoom, strongest_windows, zoom
@@ -34,14 +33,17 @@ class Analyzer:
 
     def infer(self, image: FrameImage) -> list[Piece]:
         grid = image.means.grid
-        candidates = decode(self.networks.detect(image.planes), grid.samples / grid.samples_per_column)
+        filled_columns = grid.samples / grid.samples_per_column
+        candidates = decode(self.networks.detect(image.planes), filled_columns)
         if not candidates:
             return []
-        zooms = [zoom(image.means, candidate.box) for candidate in candidates]
-        shares = self._name(candidates, zooms)
-        zooms = [replace(zoomed, sequence=to_host(zoomed.sequence)) for zoomed in zooms]
         floor = to_host(image.floor)
         noises = [noise_density(floor, candidate.box) for candidate in candidates]
+        zooms = [
+            with_measured_ends(zoom(image.means, candidate.box), noise, filled_columns)
+            for candidate, noise in zip(candidates, noises, strict=True)
+        ]
+        shares = self._name(candidates, zooms)
         powers = own_powers(zooms, noises).tolist()
         dc = float(abs(image.means.values[grid.dc_row * grid.columns])) * grid.columns / grid.filled_columns
         pieces = (
@@ -53,10 +55,7 @@ class Analyzer:
     def _name(self, candidates: list[Candidate], zooms: list[Zoom]) -> list[dict[str, float]]:
         """The detector sees what is slow and wide, the classifier what is fast and fine."""
         windows = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]
-        counts = np.array([len(group) for group in windows])
-        contexts = np.repeat([zoom_context(zoomed) for zoomed in zooms], counts, axis=0)
-        by_window = self.networks.name_windows(array_module(windows[0]).concatenate(windows), contexts)
-        by_box = np.add.reduceat(by_window, np.cumsum(counts) - counts) / counts[:, None]
+        by_box = self.networks.name(windows, [zoom_context(zoomed) for zoomed in zooms])
         seen = np.log(np.stack([candidate.shares for candidate in candidates]) + LEAST_SHARE)
         shares = softmax(DETECTOR_WEIGHT * seen + CLASSIFIER_WEIGHT * by_box, axis=1)
         return [dict(zip(self.networks.labels, row, strict=True)) for row in shares.tolist()]

@@ -7,9 +7,8 @@ from scipy.special import softmax
 
 from emitscope.analysis.analyzer import WINDOWS_PER_BOX, Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.dsp.cyclic import analytic
-from emitscope.dsp.features import CUT_OUT_CONTEXT, centre_carrier
-from emitscope.dsp.zoom import WINDOW, strongest_windows
+from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows
+from emitscope.dsp.zoom import WINDOW
 
 PULSES_AT_ONCE = 256
 
@@ -32,11 +31,8 @@ def label_shares(analyzer: Analyzer, pulses: Sequence[np.ndarray]) -> np.ndarray
 
 
 def _by_windows(analyzer: Analyzer, pulses: list[np.ndarray]) -> np.ndarray:
-    groups = [strongest_windows(p if p.dtype.kind == "c" else analytic(p), WINDOWS_PER_BOX) for p in pulses]
-    counts = np.array([len(group) for group in groups])
-    windows = centre_carrier(analyzer.device.place(np.concatenate(groups)))
-    by_window = analyzer.networks.name_windows(windows, np.tile(CUT_OUT_CONTEXT, (len(windows), 1)))
-    return softmax(np.add.reduceat(by_window, np.cumsum(counts) - counts) / counts[:, None], axis=1)
+    groups = [cut_out_windows(pulse, WINDOWS_PER_BOX) for pulse in pulses]
+    return softmax(analyzer.networks.name(groups, [CUT_OUT_CONTEXT] * len(groups)), axis=1)
 
 
 def _middle(samples: np.ndarray, most: int) -> np.ndarray:

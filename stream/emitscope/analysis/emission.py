@@ -53,8 +53,9 @@ class Emission:
                 self._weights[name] = self._weights.get(name, 0.0) + weight
         self.longest_gap = max(self.longest_gap, piece.longest_gap or 0)
         self._low, self._high = min(self._low, piece.low), max(self._high, piece.high)
+        if piece.stop >= self.stop:
+            self.last, self.unseen = piece, 0
         self.start, self.stop = min(self.start, piece.start), max(self.stop, piece.stop)
-        self.last, self.unseen = piece, 0
 
     def add_burst(self, burst: Piece, period: int | None) -> None:
         """Take a whole burst as the next pulse of a train."""

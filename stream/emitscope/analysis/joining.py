@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import count
 
 from emitscope.analysis.boxes import BRIDGED_COLUMNS, COMPARED_ROWS, band_overlap
-from emitscope.analysis.emission import ROAMING_LABELS, SWEEP_LABELS, Emission
+from emitscope.analysis.emission import SWEEP_LABELS, Emission
 from emitscope.analysis.framing import Span
+from emitscope.analysis.measure import END_SEARCH_COLUMNS
 from emitscope.analysis.pieces import Piece
 from emitscope.dsp.image import Grid
 from emitscope.records import Detection
@@ -14,8 +15,8 @@ USUAL_GAPS = 3
 """A silence longer than this many of its own longest gaps ends an emission."""
 UNREAD_GAP_COLUMNS = 64
 """The longest gap that the detector bridges, assumed for a train too weak to measure."""
-TRAIN_LABELS = {"cw", "lfm", "bpsk"}
-"""Three like bursts of these at even spacing are a train, however far apart."""
+TRAIN_LABELS = {"cw", "pulse", "lfm", "bpsk"}
+"""Three like, unbroken bursts of these at even spacing are a train, however far apart."""
 MEMORY_SAMPLES = 2**22
 """How long an emission is kept after its end, which limits a train's period to half of that."""
 
@@ -59,7 +60,8 @@ class Joiner:
         fits = [(_fit(old, piece, span, column), old, piece) for old in self._open for piece in pieces]
         left = {id(piece): piece for piece in pieces}
         for _, emission, piece in sorted((fit for fit in fits if fit[0]), key=lambda fit: -fit[0]):
-            if emission not in parts and left.pop(id(piece), None):
+            if emission not in parts and id(piece) in left:
+                del left[id(piece)]
                 _extend(emission, piece, column)
                 assign(piece, emission)
         for piece in sorted(left.values(), key=lambda piece: piece.start):
@@ -93,7 +95,7 @@ class Joiner:
             and old.stop <= piece.start
             and abs(old.stop - old.start - width) <= 0.25 * width + 2 * column
             and _band_overlap(old.last, piece, column) > 0.5
-            and old.label == piece.label
+            and _alike(old.label, piece.label)
         ]
         if len(alike) < 2:
             return None
@@ -133,19 +135,25 @@ def _fit(emission: Emission, piece: Piece, across: Span | None, column: int) -> 
         allowed = max(allowed, min(UNREAD_GAP_COLUMNS * column, (emission.stop - emission.start) / 2))
     if silence > allowed:
         return 0.0
-    overlap = _band_overlap(last, piece, column)
-    labels = {emission.label, piece.label}
-    alike = len(labels) == 1 or labels == {"cw", "pulse"}
-    at_once = piece.start < emission.stop - 2 * BRIDGED_COLUMNS * column and not across
-    if alike and overlap > 0.3:
-        return 2 + overlap
-    if at_once:
-        return 0.0
-    touching = max(last.low, piece.low) - min(last.high, piece.high) < COMPARED_ROWS / column
-    if touching and ((alike and labels <= ROAMING_LABELS) or labels <= SWEEP_LABELS):
-        return 1 + overlap
+    overlap, labels = _band_overlap(last, piece, column), {emission.label, piece.label}
+    apart = max(last.low, piece.low) - min(last.high, piece.high)
+    if piece.start < emission.stop - 2 * END_SEARCH_COLUMNS * column and not across:  # both at once
+        within = -apart > 0.7 * min(last.high - last.low, piece.high - piece.low)
+        return 1.0 if len(labels) == 1 and (overlap > 0.3 or within) else 0.0
+    if _alike(emission.label, piece.label) and overlap > 0.3:
+        return 2 + overlap + len(labels) % 2 / 2
+    if labels <= SWEEP_LABELS or labels == {"hop"}:
+        if apart < COMPARED_ROWS / column:
+            return 1 + overlap
+        # A slow sawtooth flies back: it ends in one place and, just as strong, begins in another.
+        if labels == {"lfm"} and silence <= BRIDGED_COLUMNS * column and 0.7 < piece.power / last.power < 1.4:
+            return 0.1
     # The same band without a break is more likely a doubtful label than a new emitter.
     return overlap if overlap > 0.5 and silence <= (BRIDGED_COLUMNS * column if across else column) else 0.0
+
+
+def _alike(label: str, other: str) -> bool:
+    return label == other or {label, other} == {"cw", "pulse"}
 
 
 def _band_overlap(one: Piece, other: Piece, column: int) -> float:

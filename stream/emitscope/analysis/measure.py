@@ -1,17 +1,20 @@
 """Measures a detection's level, carrier and keying from its zoomed samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
 from scipy.special import gammaincinv
 
+from emitscope.dsp.arrays import power
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import FLAT_SHARE, Box, Zoom
 
 ENVELOPE_POINTS = 2**14
 CLEAR_ENVELOPE_DB = 15.0
 """The envelope is averaged until on and off lie this far apart, in deviations of the noise."""
+END_SEARCH_COLUMNS = 7
+"""How far the detector may be out about when an emission starts and stops."""
 NOISE_SHARE = FLAT_SHARE + (1 - FLAT_SHARE) * 3 / 8
 """Of a zoom's band, what its taper lets through."""
 
@@ -35,6 +38,34 @@ def noise_density(floor: np.ndarray, box: Box) -> float:
     margin = 6 + (high - low) // 8
     sides = [floor[row] for row in (low - margin, high + margin) if 0 <= row < ROWS]
     return float(min(floor[low : high + 1].mean(), max(sides, default=floor.min())))
+
+
+def with_measured_ends(zoomed: Zoom, noise_per_row: float, filled_columns: float) -> Zoom:
+    """Move the box's start and stop to where the power steps, if the step is clear."""
+    powers = power(zoomed.whole[: max(int(filled_columns * zoomed.rows), 1)])
+    noise, reach = noise_per_row * zoomed.rows * NOISE_SHARE, int(END_SEARCH_COLUMNS * zoomed.rows)
+    first = min(int(zoomed.box.start * zoomed.rows), len(powers) - 1)
+    stop = min(max(int(zoomed.box.stop * zoomed.rows), first + 1), len(powers))
+    level = float(powers[first:stop].mean())
+    rise, fall = (
+        _rise(series, guess, guess + stop - first, reach, level, noise)
+        for series, guess in ((powers, first), (powers[::-1], len(powers) - stop))
+    )
+    start = zoomed.box.start if rise is None else rise / zoomed.rows
+    end = zoomed.box.stop if fall is None else filled_columns - fall / zoomed.rows
+    return replace(zoomed, box=zoomed.box._replace(start=start, stop=end)) if start < end else zoomed
+
+
+def _rise(powers: np.ndarray, guess: int, stop: int, reach: int, level: float, noise: float) -> int | None:
+    """The likeliest index, within ``reach`` of ``guess``, at which ``powers`` step up to a mean of ``level``."""
+    first = max(guess - reach, 0)
+    # Whatever else is in the band counts as noise here.
+    before = max(noise, float(powers[first : first + reach // 3 + 1].mean())) if first else noise
+    excess = level - before
+    if excess * min(stop - guess, reach) ** 0.5 < 4 * before:
+        return None
+    sums = np.cumsum(powers[first : min(guess + reach, stop)][::-1] - (before + 0.35 * excess))
+    return first + len(sums) - 1 - int(sums.argmax()) if sums.max() > 0 else None
 
 
 def own_powers(zooms: list[Zoom], noises: list[float]) -> np.ndarray:
@@ -76,12 +107,12 @@ def keying(zoomed: Zoom, noise_per_row: float, mean_power: float) -> Keying | No
     count, taps = len(zoomed.sequence) // step, max(averaged // step, 1)
     if count < 6 * taps:
         return None
-    powers = np.square(np.abs(zoomed.sequence[: count * step])).reshape(count, step).mean(axis=1)
+    powers = power(zoomed.sequence[: count * step]).reshape(count, step).mean(axis=1)
     envelope = np.convolve(powers, np.full(taps, 1 / taps), "valid") - noise
     on_level = envelope[envelope >= envelope.mean()].mean()
     ceiling = noise * (gammaincinv(taps * step, 0.999) / (taps * step) - 1)
     on = envelope > max(on_level * (0.5 if taps * step > 2 else 0.25), min(ceiling, on_level / 2))
-    if on.all() or envelope[~on].mean() > 0.3 * on_level:
+    if on.mean() > 0.97 or envelope[~on].mean() > 0.3 * on_level:
         return Keying()
     edges = np.flatnonzero(np.diff(on, prepend=False, append=False)) * (step / zoomed.rows)
     widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]

@@ -1,5 +1,6 @@
 """The two networks, checked against the preprocessing that feeds them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ CLASSIFIER_SHAPES = {
 
 class Networks:
     def __init__(self, device: Device, model: Path | None = None) -> None:
+        self._device = device
         self._detector, self._classifier = device.open("detector", model), device.open("classifier", model)
         self.labels = tuple(self._detector.card.labels)
         if self._classifier.card.labels != self._detector.card.labels:
@@ -48,8 +50,12 @@ class Networks:
         """One frame's cells: (fields, labels, rows, columns)."""
         return self._detector.run({"planes": planes[None]})[0]
 
-    def name_windows(self, windows: Array, contexts: np.ndarray) -> np.ndarray:
-        """Log-probabilities: (windows, labels)."""
+    def name(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
+        """Log-probabilities, (groups, labels), averaged over each group of windows."""
+        counts = np.array([len(group) for group in groups])
+        windows, repeated = self._device.place(np.concatenate(groups)), np.repeat(contexts, counts, axis=0)
         batches = (slice(first, first + MAX_WINDOWS) for first in range(0, len(windows), MAX_WINDOWS))
-        logits = [self._classifier.run(features.window_features(windows[batch], contexts[batch])) for batch in batches]
-        return log_softmax(np.concatenate(logits), axis=1)
+        logits = [self._classifier.run(features.window_features(windows[batch], repeated[batch])) for batch in batches]
+        return (
+            np.add.reduceat(log_softmax(np.concatenate(logits), axis=1), np.cumsum(counts) - counts) / counts[:, None]
+        )

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from emitscope.analysis import measure
 from emitscope.dsp.image import ROWS, Grid
 from emitscope.dsp.zoom import Zoom
@@ -60,6 +58,7 @@ def measure_piece(
             low, high = carrier - 1 / shortest, carrier + 1 / shortest
         elif high - low < 2:
             low, high = carrier - (high - low) / 2, carrier + (high - low) / 2
+    low, high, carrier = (grid.frequency(min(max(row, 0.0), ROWS)) for row in (low, high, carrier))
     scale = grid.samples_per_column
     start = min(round(box.start * scale), grid.samples - 1)
     return Piece(
@@ -67,9 +66,11 @@ def measure_piece(
         presence,
         start,
         min(max(math.ceil(box.stop * scale), start + 1), grid.samples),
-        *(grid.frequency(float(np.clip(row, 0, ROWS))) for row in (low, high, carrier)),
+        low,
+        high,
+        carrier,
         power=power / (max(keying.duty, 1e-3) if keying else 1) / (noise * ROWS),
-        longest_gap=keying and keying.longest_gap * scale,
+        longest_gap=keying.longest_gap * scale if keying else None,
         pulse_width=keying.pulse_width * scale if keying and keying.pulse_width else None,
         period=keying.period * scale if keying and keying.period else None,
     )

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 from emitscope.dsp.arrays import Array, array_module, fft_module, pad_time, power, sliding_windows
-from emitscope.dsp.zoom import WINDOW, Zoom
+from emitscope.dsp.cyclic import analytic
+from emitscope.dsp.zoom import WINDOW, Zoom, strongest_windows
 
 BINS, HOP = 64, 16
 SETTINGS = {"features": "stft-trace-spectra/1", "window": WINDOW, "bins": BINS, "hop": HOP}
@@ -23,13 +24,11 @@ def zoom_context(zoomed: Zoom) -> tuple[float, float, float, float]:
     return 0.0, math.log2(zoomed.rows) / 8, math.log2(len(zoomed.sequence) / WINDOW) / 8, fill
 
 
-def centre_carrier(windows: Array) -> Array:
-    """Move each window's mean frequency to zero."""
-    xp = array_module(windows)
-    windows = _unit_power(windows)
-    step = xp.angle((windows[:, 1:] * windows[:, :-1].conj()).sum(axis=1, keepdims=True))
-    phase = step * xp.arange(WINDOW, dtype=np.float32)
-    return windows * (xp.cos(phase) - 1j * xp.sin(phase))
+def cut_out_windows(pulse: np.ndarray, most: int) -> np.ndarray:
+    """A real or complex pulse's strongest windows, each with its mean frequency moved to zero."""
+    windows = _unit_power(strongest_windows(pulse if pulse.dtype.kind == "c" else analytic(pulse), most))
+    phase = np.angle(np.vecdot(windows[:, :-1], windows[:, 1:]))[:, None] * np.arange(WINDOW, dtype=np.float32)
+    return windows * (np.cos(phase) - 1j * np.sin(phase))
 
 
 def window_features(windows: Array, context: Array) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, pad_time, power, sliding_windows, to_host
+from emitscope.dsp.arrays import pad_time, power, sliding_windows, to_host
 from emitscope.dsp.cyclic import take_band, tapered_ifft
 from emitscope.dsp.image import ROWS, FrameMeans
 
@@ -30,12 +30,18 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Zoom:
-    sequence: Array
-    """The box's time span, with `centre_row` moved to frequency 0."""
+    whole: np.ndarray
+    """The frame's whole time span, on the host, with `centre_row` moved to frequency 0."""
     centre_row: float
     rows: float
     """The band that the sequence spans, which is also its samples per column."""
     box: Box
+
+    @property
+    def sequence(self) -> np.ndarray:
+        """The box's time span."""
+        first = min(int(self.box.start * self.rows), len(self.whole) - 1)
+        return self.whole[first : max(math.ceil(self.box.stop * self.rows), first + 1)]
 
 
 def zoom(means: FrameMeans, box: Box) -> Zoom:
@@ -45,24 +51,22 @@ def zoom(means: FrameMeans, box: Box) -> Zoom:
     count = min(_fast_length(wanted * columns), ROWS * columns)
     centre = round((box.low + box.high) / 2 * columns)
     band = take_band(means.values, centre - count // 2, count, wrap=not means.grid.real)
-    sequence = tapered_ifft(band, FLAT_SHARE)
+    sequence = to_host(tapered_ifft(band, FLAT_SHARE))
     sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
-    rows = count / columns
-    first = min(int(box.start * rows), count - 1)
-    return Zoom(sequence[first : max(math.ceil(box.stop * rows), first + 1)], centre / columns, rows, box)
+    return Zoom(sequence, centre / columns, count / columns, box)
 
 
-def strongest_windows(sequence: Array, most: int) -> Array:
+def strongest_windows(sequence: np.ndarray, most: int) -> np.ndarray:
     """``(count, WINDOW)``: the strongest window in each of up to ``most`` stretches. A short sequence is centred."""
     spare = WINDOW - len(sequence)
     if spare >= 0:
         return pad_time(sequence, spare // 2, spare - spare // 2)[None]
     steps = len(sequence) // _WINDOW_STEP
-    step_energies = to_host(power(sequence[: steps * _WINDOW_STEP]).reshape(steps, -1).sum(axis=1))
+    step_energies = power(sequence[: steps * _WINDOW_STEP]).reshape(steps, -1).sum(axis=1)
     energies = np.convolve(step_energies, np.ones(WINDOW // _WINDOW_STEP), "valid")
     count = min(most, round(len(sequence) / WINDOW))
     chosen = [stretch[energies[stretch].argmax()] for stretch in np.array_split(np.arange(len(energies)), count)]
-    return sliding_windows(sequence, WINDOW, _WINDOW_STEP)[array_module(sequence).asarray(chosen)]
+    return sliding_windows(sequence, WINDOW, _WINDOW_STEP)[chosen]
 
 
 def _fast_length(least: float) -> int:

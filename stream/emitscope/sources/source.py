@@ -39,9 +39,9 @@ class Replay:
 
     def receive(self, timeout_s: float) -> Chunk | None:
         if self._next is None:
-            self._next = chunk = next(self._chunks, None)
-            if chunk is None:
+            if (chunk := next(self._chunks, None)) is None:
                 raise EOFError
+            self._next = chunk
             duration_s = len(chunk.samples) / chunk.tuning.sample_rate
             self._due_s[chunk.stream] = self._due_s.get(chunk.stream, time.monotonic()) + duration_s
         wait_s = self._due_s[self._next.stream] - time.monotonic()

@@ -44,7 +44,7 @@ class _Stream:
 
     def count(self, metrics: Metrics, state: str, samples: int) -> None:
         metrics.samples[state].inc(samples)
-        self.status = replace(self.status, **{state: getattr(self.status, state) + samples})  # type: ignore[arg-type]
+        self.status = replace(self.status, **{state: getattr(self.status, state) + samples})
 
 
 class Ingest:
@@ -130,6 +130,8 @@ class Ingest:
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
         frames = list(stream.framer.push(chunk))
         stream.busy_s += time.perf_counter() - started_s + chunk.decoding_s
+        if frames:  # shedding first, so that one large message is never shed for its own size
+            self._shed()
         self._queue(stream, frames)
 
     def _stream(self, name: str, source: Source) -> _Stream | None:
@@ -146,19 +148,18 @@ class Ingest:
             return None
         return self._streams[name]
 
+    def _shed(self) -> None:
+        may_lose = {name for name, stream in self._streams.items() if not self._waits(stream.source)}
+        for job in self._backlog.shed(may_lose):
+            self._streams[job.span.stream].count(self._metrics, "shed", job.span.fresh_count)
+
     def _queue(self, stream: _Stream, frames: Iterable[Frame]) -> None:
-        if not (frames := list(frames)):
-            return
-        # Shedding comes first, so that one large message is never shed for its own size.
-        if not self._stop.is_set():
-            for job in self._backlog.shed(
-                {name for name, known in self._streams.items() if not self._waits(known.source)}
-            ):
-                self._streams[job.span.stream].count(self._metrics, "shed", job.span.fresh_count)
+        frames = list(frames)
         for frame in frames:
             self._metrics.stage_latency.labels("ingest").observe(stream.busy_s / len(frames))
             self._backlog.put(Job(frame.span, stream.arrived_ns, frame.samples))
-        stream.busy_s = 0.0
+        if frames:
+            stream.busy_s = 0.0
 
     def _sweep(self, source: Source) -> None:
         now_s = time.monotonic()

@@ -15,7 +15,7 @@ from emitscope_tools.simulator.receiver import Receiver
 from emitscope_tools.simulator.scene import Scene
 
 COMMONNESS = dict.fromkeys(FAMILIES, 1.0) | {
-    "pulse": 3.5, "fsk2": 3.0, "lfm": 1.7, "bpsk": 1.7, "fm_tri": 0.6, "fm_sin": 0.7, "unknown": 0.6, "cw": 0.7,
+    "pulse": 3.5, "fsk2": 3.5, "lfm": 1.7, "bpsk": 1.7, "fm_tri": 0.6, "fm_sin": 0.7, "unknown": 0.6, "cw": 0.7,
 }  # fmt: skip
 SHORTEST_BURST = 150
 PACKET_GAP = 2500
@@ -25,7 +25,7 @@ PACKET_GAP = 2500
 def random_scene(draw: Draw, length: int, real: bool = False) -> Scene:
     """``length`` samples of anything that the networks are trained for, nothing at all included."""
     span = length // 2 if real else length
-    kind = draw.weighted({"radar": 0.36 if span >= 50_000 else 0.0, "traffic": 0.6, "empty": 0.04})
+    kind = draw.weighted({"radar": 0.34 if span >= 50_000 else 0.0, "traffic": 0.63, "empty": 0.03})
     perfect = draw.chance(0.85 if kind == "radar" else 0.2)
     passband = None if perfect else random_filter(draw, real, narrow=kind != "radar")
     low, high = (passband.low, passband.high) if passband and passband.depth_db > 12 else (-0.5, 0.5)
@@ -56,8 +56,9 @@ def weakest_snr_db(emitter: Emitter, length: int) -> float:
 
 def _traffic(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
     emitters: list[Emitter] = []
-    count, placed = draw.pick([1, 1, 1, 2, 2, 3, 3, 4, 5, 7]), []
-    strong_scene = draw.chance(0.6)
+    placed: list[tuple[float, float]] = []
+    count = draw.pick([1, 1, 1, 1, 2, 2, 3, 3, 4, 7])
+    strong_scene = draw.chance(0.7)
     for _ in range(3 * count):
         emitter = _transmitter(draw, length)
         own_low, own_high = emitter.band()
@@ -86,7 +87,7 @@ def _traffic(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
 
 def _transmitter(draw: Draw, length: int) -> Emitter:
     label = draw.weighted(COMMONNESS)
-    if draw.chance(0.35):
+    if draw.chance(0.3):
         start, stop = -draw.uniform(1, 2000), length + 2000.0
     else:
         shortest = SHORTEST_BURST if label in ("cw", "lfm", "bpsk") else 4 * SHORTEST_BURST

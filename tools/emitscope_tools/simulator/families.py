@@ -27,7 +27,7 @@ def steady(draw: Draw, waveform: Waveform, start: float, stop: float) -> Emitter
 def pulsed(draw: Draw, shape: Callable[[float], Waveform], start: float, stop: float, shortest: float) -> Emitter:
     """A train of pulses, each holding one run of ``shape(width)``."""
     period = draw.log_uniform(2 * shortest, min((stop - start) / 2.5, 60_000))
-    width = period * draw.log_uniform(max(0.03, min(shortest / period, 0.5)), 0.8)
+    width = period * draw.log_uniform(max(0.03, min(shortest / period, 0.5)), 0.92)
     return Emitter(shape(width), 0.0, 0.0, train(start, stop, period, width), lead=None)
 
 
@@ -115,18 +115,21 @@ def _data(draw: Draw, levels: int) -> np.ndarray:
     if levels == 2 and draw.chance(0.2):
         data = np.column_stack([data, 1 - data]).ravel()[:SYMBOLS]
     if draw.chance(0.5):
-        preamble = draw.integer(8, 64 if levels == 2 else 12)
-        data[:preamble] = np.resize(draw.pick([[0, 1], [0, 1], [0, 0, 1, 1], [0] * 7 + [1]]), preamble) * (levels - 1)
+        preamble = round(draw.log_uniform(8, 400 if levels == 2 else 14))
+        pattern = draw.pick([[0, 1], [0, 1], [0, 0, 1, 1], [0] * 7 + [1], [0, 1, *draw.rng.integers(0, 2, 6)]])
+        data[:preamble] = np.resize(pattern, preamble) * (levels - 1)
     return data
 
 
 def _fsk(draw: Draw, levels: int, start: float, stop: float) -> Emitter:
-    narrow = draw.chance(0.45)
+    narrow = draw.chance(0.35 if levels == 2 else 0.5)
     index = (draw.uniform(0.45, 1.1) if levels == 2 else draw.uniform(0.25, 0.4)) if narrow else draw.log_uniform(1, 50)
     longest = min((stop - start) / (12 * levels), 4000)
     shortest = max(3, (index * (levels - 1) + 2) / 0.6)
     length = draw.log_uniform(shortest, max(min(longest, 60 * shortest if draw.chance(0.7) else longest), 3))
     spacing = min(index / length, 0.5 / (levels - 1))
+    if not narrow and draw.chance(0.35):  # tones far enough apart to pass for separate signals
+        spacing = max(draw.uniform(0.06, 0.45) / (levels - 1), spacing)
     tones = (np.arange(levels) - (levels - 1) / 2 + draw.rng.uniform(-0.4, 0.4, levels) * draw.chance(0.15)) * spacing
     smoothing = draw.uniform(0.1, 0.4) if draw.chance(0.8 if narrow else 0.2) else draw.pick([0, 0, 0.04])
     waveform = waveforms.frequency_keyed(
@@ -153,7 +156,7 @@ def _hop(draw: Draw, start: float, stop: float) -> Emitter:
 
 def _keyed_data(draw: Draw, label: str, symbols: np.ndarray, start: float, stop: float) -> Emitter:
     roll_off = draw.uniform(0.2, 1) if draw.chance(0.65) else None
-    length = draw.log_uniform(2.0 if roll_off else 3, max(min((stop - start) / 40, draw.pick([40, 1500])), 3))
+    length = draw.log_uniform(2.0 if roll_off else 3, max(min((stop - start) / 40, draw.pick([8, 40, 1500])), 3))
     return steady(draw, waveforms.phase_keyed(label, symbols, max(length, 2.2), roll_off), start, stop)
 
 

@@ -1,6 +1,7 @@
 """Random receivers, over the ranges seen in public recordings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,22 +33,31 @@ def random_filter(draw: Draw, real: bool, narrow: bool) -> Filter | None:
 
 
 def random_spurs(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
-    count = draw.weighted({0: 5, 1: 2, 2: 1.5, 4: 0.8, 12: 0.3})
+    count = draw.weighted({0: 4.5, 1: 2, 2: 1.5, 4: 1, 10: 0.35, 22: 0.2})
     carriers = draw.rng.uniform(low, high, count)
     if count > 4 and draw.chance(0.5):
         carriers = np.linspace(low, high, count, endpoint=False) + draw.uniform(0, (high - low) / count)
-    return [
-        Emitter(waveforms.carrier(), float(f), PER_BIN_DB + draw.uniform(0, 24), burst(-1e4, length + 1e4))
+    spurs = [
+        Emitter(waveforms.carrier(), float(f), PER_BIN_DB + draw.uniform(0, 26), burst(-1e4, length + 1e4))
         for f in carriers
     ]
+    if spurs and draw.chance(0.4):  # as from a switching supply, whose lines are not clean
+        wobble = draw.log_uniform(3e-5, 8e-4)
+        wander = waveforms.integrated(wobble * draw.message(64, slope=0.7), draw.log_uniform(30, 1000)), 0.0, 0.0
+        return [replace(spur, wander=wander) for spur in spurs[:8]] + spurs[8:]
+    return spurs
 
 
 def random_receiver(draw: Draw, length: int, emitters: Sequence[Emitter], passband: Filter | None) -> Receiver:
     strongest = max(emitters, key=lambda emitter: emitter.snr_db, default=None)
     peak = 10 ** (strongest.snr_db / 20) if strongest else 0.0
-    rail = max(peak * draw.log_uniform(0.12, 0.95), 2.5) if draw.chance(0.5) else None
-    early = draw.chance(0.3)
-    dc = draw.amplitude(PER_BIN_DB - 3, PER_BIN_DB + (12 if draw.chance(0.5) else 58)) if draw.chance(0.6) else 0j
+    limit = max(peak * draw.log_uniform(0.1, 1), 3.0) if draw.chance(0.2) else None
+    peak = min(peak, limit or peak)
+    rail = max(peak * draw.log_uniform(0.1 if draw.chance(0.4) else 0.5, 0.95), 2.5) if draw.chance(0.55) else None
+    early = draw.chance(0.25)
+    dc = draw.amplitude(PER_BIN_DB - 3, PER_BIN_DB + (12 if draw.chance(0.5) else 62)) if draw.chance(0.6) else 0j
+    if strongest and abs(strongest.carrier) < 0.05 and draw.chance(0.4):  # a direct-conversion receiver's own
+        dc = peak * draw.amplitude(-25, -3)
     impulses = None
     if draw.chance(0.2):
         count = round(draw.log_uniform(1, 60))
@@ -56,6 +66,7 @@ def random_receiver(draw: Draw, length: int, emitters: Sequence[Emitter], passba
     return Receiver(
         impulses=impulses,
         gain=_random_gain(draw, length, strongest) if draw.chance(0.3) else None,
+        limit=limit,
         early_clip=rail if early else None,
         filter=passband,
         image=draw.amplitude(-55, -25) if draw.chance(0.4) else 0j,

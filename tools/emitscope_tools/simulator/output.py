@@ -46,7 +46,7 @@ def write_sigmf(scene: Scene, path: Path, tuning: Tuning, kind: SampleFormat, to
     stem = path.with_suffix("") if path.suffix in (META, DATA) else path
     with Path(f"{stem}{DATA}").open("wb") as data:
         for chunk in scene_chunks(scene, "", tuning, 2**18, total):
-            data.write(kind.encode(chunk.samples))
+            data.write(kind.encode(chunk.samples).data)
     annotations = [
         {
             "core:sample_start": first + math.ceil(truth.start),

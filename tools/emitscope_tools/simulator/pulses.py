@@ -14,11 +14,11 @@ PULSE_LABELS = ("cw", "lfm", "fm_sin", "bpsk", "fsk2", "fsk4")
 
 def task_pulse(draw: Draw, label: str, snr_db: float) -> np.ndarray:
     length = draw.integer(256, 512)
-    return _noisy(draw, _paper_emitter(draw, label, length, widening=1.0), length, snr_db)
+    return _noisy(draw, _paper_emitter(draw, label, length, widening=1.0), length, snr_db, draw.uniform(-0.5, 0.5))
 
 
 def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
-    """Up to 512 samples of any label, at any carrier."""
+    """Up to 512 real or complex samples of any label, at any carrier."""
     if draw.chance(0.75):
         label = draw.weighted({"cw": 1, "lfm": 0.7, "fm_sin": 1, "bpsk": 1, "fsk2": 1.3, "fsk4": 1.3})
         usual = draw.chance(0.8)
@@ -32,7 +32,10 @@ def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
         margin = draw.integer(1, length // 8)
         lead = None if emitter.lead is None else emitter.lead - margin
         emitter, length = replace(emitter, bursts=emitter.bursts + margin, lead=lead), length + 2 * margin
-    return _noisy(draw, emitter, length, snr_db), label
+    low, high = emitter.band()
+    if high - low < 0.45 and draw.chance(0.1):
+        return _noisy(draw, emitter, length, snr_db + 2, draw.uniform(-low, 0.5 - high)).real.copy(), label
+    return _noisy(draw, emitter, length, snr_db, draw.uniform(-0.5, 0.5)), label
 
 
 def _paper_emitter(draw: Draw, label: str, length: int, widening: float) -> Emitter:
@@ -61,9 +64,9 @@ def _paper_emitter(draw: Draw, label: str, length: int, widening: float) -> Emit
     return Emitter(waveform, 0.0, 0.0, burst(0, length), lead=lead)
 
 
-def _noisy(draw: Draw, emitter: Emitter, length: int, snr_db: float) -> np.ndarray:
+def _noisy(draw: Draw, emitter: Emitter, length: int, snr_db: float, carrier: float) -> np.ndarray:
     samples = draw.rng.standard_normal(2 * length, np.float32).view(np.complex64) * np.float32(0.5**0.5)
-    placed = replace(emitter, carrier=draw.uniform(-0.5, 0.5), snr_db=snr_db, phase=draw.uniform())
+    placed = replace(emitter, carrier=carrier, snr_db=snr_db, phase=draw.uniform())
     active, signal = placed.render(0, length)
     samples[active] += signal
     return samples

@@ -42,6 +42,8 @@ class Receiver:
     """Sample indices and amplitudes."""
     gain: OfTime | None = None
     """Automatic gain control, or a dropout."""
+    limit: float | None = None
+    """The amplitude at which the amplifier compresses."""
     early_clip: float | None = None
     """Saturation before the filter, as in a receiver that decimates."""
     filter: Filter | None = None
@@ -68,6 +70,8 @@ class Receiver:
             samples[index[inside]] += _like(samples, amplitude[inside])
         if self.gain:
             samples *= self.gain(time).astype(np.float32)
+        if self.limit:
+            samples /= np.sqrt(1 + np.square(np.abs(samples) / np.float32(self.limit)))
         _clip(samples, self.early_clip)
         if self.filter:
             samples = self.filter.apply(samples)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from emitscope.dsp.features import CUT_OUT_CONTEXT, centre_carrier, window_features, zoom_context
+from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows, window_features, zoom_context
 from emitscope.dsp.image import frame_means
 from emitscope.dsp.zoom import Box, strongest_windows, zoom
 from emitscope_tools.simulator.draws import Draw
@@ -20,7 +20,7 @@ SPUR_SHARE = 0.25
 
 def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
     pulses, labels = map(list, zip(*(training_pulse(draw) for _ in range(CUT_OUTS)), strict=True))
-    windows = list(centre_carrier(np.concatenate([strongest_windows(pulse, 1) for pulse in pulses])))
+    windows = [cut_out_windows(pulse, 1)[0] for pulse in pulses]
     contexts = [CUT_OUT_CONTEXT] * CUT_OUTS
     while len(windows) < CUT_OUTS + ZOOMS:
         scene = draw_scene(draw, draw.weighted({32: 4, 64: 3, 128: 2, 256: 0.7}))

@@ -88,14 +88,14 @@ def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> N
         low, high = np.repeat(bands, 2, axis=0)[: len(column)].T
     width = np.maximum(high - low, NARROWEST_ROWS) / CELL
     offset = (low + high) / 2 / CELL - (np.arange(fields.shape[1])[:, None] + 0.5)
-    reach = np.clip(0.15 * width, 0.8, 2.5)
+    reach = np.clip(0.2 * width, 0.8, 5)
     taken = fields[LOGIT][:, column] > 0
     row, index = np.nonzero(
         (np.abs(offset) <= reach) & (~taken | (np.abs(offset) <= np.abs(fields[CENTRE][:, column])))
     )
     at = row, column[index]
     shared = taken[row, index]
-    fields[LOGIT][at] = 0.8 / reach[index]
+    fields[LOGIT][at] = np.sqrt(0.8 / reach[index])
     fields[CENTRE][at], fields[LOG_WIDTH][at] = offset[row, index], np.log(width[index])
     fields[START][at] = np.where(shared, np.minimum(fields[START][at], start[index]), start[index])
     fields[STOP][at] = np.where(shared, np.maximum(fields[STOP][at], stop[index]), stop[index])

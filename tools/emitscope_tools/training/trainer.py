@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -75,7 +76,7 @@ class Trainer:
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = AveragedModel(self._network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY), use_buffers=True)
         self._optimiser = Optimiser(self._network)
-        self._parts = (self._network, self._average, *self._optimiser.parts)
+        self._parts: tuple[Any, ...] = (self._network, self._average, *self._optimiser.parts)
         folder.mkdir(parents=True, exist_ok=True)
         if self._checkpoint.exists():
             saved = torch.load(self._checkpoint, map_location=device, weights_only=True)
