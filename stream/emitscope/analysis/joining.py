@@ -13,6 +13,8 @@ from emitscope.records import Detection
 
 USUAL_GAPS = 3
 """A silence longer than this many of its own longest gaps ends an emission."""
+GUESSED_END_COLUMNS = 12
+"""How far an emission may go on past an end that could not be measured."""
 UNREAD_GAP_COLUMNS = 64
 """The longest gap that the detector bridges, assumed for a train too weak to measure."""
 TRAIN_LABELS = {"cw", "pulse", "lfm", "bpsk"}
@@ -57,9 +59,11 @@ class Joiner:
                 parts[emission] = Emission(emission.number, piece)
 
         # Overlapping emitters each go to their best match, before the rest are taken in order of time.
-        fits = [(_fit(old, piece, span, column), old, piece) for old in self._open for piece in pieces]
+        fits = [(fit, old, piece) for old in self._open for piece in pieces if (fit := _fit(old, piece, span, column))]
+        soon = GUESSED_END_COLUMNS * column
+        fits.sort(key=lambda fit: (-int(fit[0]), max(fit[2].start - span.fresh_sample, 0) // soon, -fit[0]))
         left = {id(piece): piece for piece in pieces}
-        for _, emission, piece in sorted((fit for fit in fits if fit[0]), key=lambda fit: -fit[0]):
+        for _, emission, piece in fits:
             if emission not in parts and id(piece) in left:
                 del left[id(piece)]
                 _extend(emission, piece, column)
@@ -124,9 +128,12 @@ def _extend(emission: Emission, piece: Piece, column: int) -> None:
 
 
 def _fit(emission: Emission, piece: Piece, across: Span | None, column: int) -> float:
-    """How well a piece continues an emission, 0 if not at all. ``across`` is its frame, if that is a later one."""
+    """How well a piece continues an emission, 0 if not at all; its whole part is the kind of match.
+
+    ``across`` is its frame, if that is a later one."""
     last, silence = emission.last, piece.start - emission.stop - emission.unseen
-    allowed = max(BRIDGED_COLUMNS * column, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0))
+    unbroken = (BRIDGED_COLUMNS + GUESSED_END_COLUMNS * (2 - last.sharp_stop - piece.sharp_start)) * column
+    allowed = max(unbroken, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0))
     if (
         across
         and None in (last.longest_gap, piece.longest_gap)
@@ -141,15 +148,19 @@ def _fit(emission: Emission, piece: Piece, across: Span | None, column: int) -> 
         within = -apart > 0.7 * min(last.high - last.low, piece.high - piece.low)
         return 1.0 if len(labels) == 1 and (overlap > 0.3 or within) else 0.0
     if _alike(emission.label, piece.label) and overlap > 0.3:
-        return 2 + overlap + len(labels) % 2 / 2
+        return 2 + (overlap + (len(labels) == 1)) / 3
     if labels <= SWEEP_LABELS or labels == {"hop"}:
         if apart < COMPARED_ROWS / column:
-            return 1 + overlap
+            return 1 + overlap / 2
         # A slow sawtooth flies back: it ends in one place and, just as strong, begins in another.
-        if labels == {"lfm"} and silence <= BRIDGED_COLUMNS * column and 0.7 < piece.power / last.power < 1.4:
+        if labels == {"lfm"} and silence <= unbroken and 0.7 < piece.power / last.power < 1.4:
             return 0.1
     # The same band without a break is more likely a doubtful label than a new emitter.
-    return overlap if overlap > 0.5 and silence <= (BRIDGED_COLUMNS * column if across else column) else 0.0
+    return (
+        overlap / 2
+        if overlap > 0.5 and silence <= (unbroken if across else unbroken - (BRIDGED_COLUMNS - 1) * column)
+        else 0.0
+    )
 
 
 def _alike(label: str, other: str) -> bool:

@@ -53,7 +53,8 @@ def with_measured_ends(zoomed: Zoom, noise_per_row: float, filled_columns: float
     )
     start = zoomed.box.start if rise is None else rise / zoomed.rows
     end = zoomed.box.stop if fall is None else filled_columns - fall / zoomed.rows
-    return replace(zoomed, box=zoomed.box._replace(start=start, stop=end)) if start < end else zoomed
+    box, sharp_ends = zoomed.box._replace(start=start, stop=end), (rise is not None, fall is not None)
+    return replace(zoomed, box=box, sharp_ends=sharp_ends) if start < end else zoomed
 
 
 def _rise(powers: np.ndarray, guess: int, stop: int, reach: int, level: float, noise: float) -> int | None:

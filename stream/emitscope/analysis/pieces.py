@@ -32,6 +32,9 @@ class Piece:
     """None where the envelope could not be read."""
     pulse_width: float | None
     period: float | None
+    sharp_start: bool
+    sharp_stop: bool
+    """Whether that end was measured, or is only the detector's guess."""
 
     @property
     def label(self) -> str:
@@ -73,4 +76,6 @@ def measure_piece(
         longest_gap=keying.longest_gap * scale if keying else None,
         pulse_width=keying.pulse_width * scale if keying and keying.pulse_width else None,
         period=keying.period * scale if keying and keying.period else None,
+        sharp_start=zoomed.sharp_ends[0],
+        sharp_stop=zoomed.sharp_ends[1],
     )

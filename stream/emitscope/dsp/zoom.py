@@ -36,6 +36,8 @@ class Zoom:
     rows: float
     """The band that the sequence spans, which is also its samples per column."""
     box: Box
+    sharp_ends: tuple[bool, bool] = (False, False)
+    """Whether the box's start, and its stop, were measured from a step in the power."""
 
     @property
     def sequence(self) -> np.ndarray:

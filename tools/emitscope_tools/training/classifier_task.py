@@ -14,8 +14,8 @@ from emitscope_tools.training.detector_task import draw_scene, labelled_boxes
 
 CUT_OUTS, ZOOMS = 96, 96
 WINDOWS_PER_BOX = 2
-SPUR_SHARE = 0.25
-"""Steady carriers outnumber everything else, and teach little."""
+SPUR_SHARE = 0.3
+"""Weak, steady carriers outnumber everything else, and teach little."""
 
 
 def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -24,7 +24,11 @@ def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
     contexts = [CUT_OUT_CONTEXT] * CUT_OUTS
     while len(windows) < CUT_OUTS + ZOOMS:
         scene = draw_scene(draw, draw.weighted({32: 4, 64: 3, 128: 2, 256: 0.7}))
-        boxes = [(label, box) for label, box, _ in labelled_boxes(scene) if label != "cw" or draw.chance(SPUR_SHARE)]
+        boxes = [
+            (label, box)
+            for label, box, emitter in labelled_boxes(scene)
+            if label != "cw" or emitter.bursts[0, 0] > 0 or emitter.snr_db > 0 or draw.chance(SPUR_SHARE)
+        ]
         if not boxes:
             continue
         spectrum = frame_means(scene.render())
