@@ -53,9 +53,10 @@ def test_the_half_precision_graph_agrees(network, tmp_path):
 
 @pytest.mark.skipif(not find_spec("tensorrt_rtx") or bool(find_spec("tensorrt")), reason="needs TensorRT-RTX alone")
 @pytest.mark.parametrize("network", NETWORKS)
-def test_tensorrt_builds_the_shipped_network(network):
+def test_tensorrt_builds_the_shipped_network(network, capfd):
     path = network_path(None, network)
     assert len(build_plan(path, for_this_gpu=False)) > 0.4 * path.stat().st_size
+    assert capfd.readouterr().out == ""
 
 
 def test_plans_are_kept_apart_by_weights_gpu_and_library():

@@ -174,7 +174,7 @@ def test_a_port_in_use_is_named(pipeline):
 
 @pytest.mark.parametrize("lossless", [False, True])
 def test_overload_then_ctrl_c_accounts_for_every_sample(lossless):
-    block, blocks, stream = sample_format("ci8").encode(noise(2**20) / 8), 24, next(NAMES)
+    block, blocks, stream = sample_format("ci8").encode(noise(2**20) / 8), 40, next(NAMES)
     with (
         PipelineProcess(["--lossless"] * lossless) as running,
         subscribed(running.source, running.publish) as subscriber,
@@ -245,3 +245,14 @@ def test_sending_to_no_pipeline_is_an_error():
             sender.send(noise(10))
         with pytest.raises(ValueError, match="format"):
             sender.send(np.zeros(10, np.int16))
+
+
+def test_samples_that_never_left_are_an_error():
+    with zmq.Context() as context, context.socket(zmq.PULL) as stalled:
+        stalled.rcvhwm = 1
+        port = stalled.bind_to_random_port("tcp://127.0.0.1")
+        sender = emitscope.Sender(f"tcp://127.0.0.1:{port}", sample_rate=RATE, timeout_s=2)
+        for _ in range(12):
+            sender.send(np.zeros(2**20, np.complex64))
+        with pytest.raises(TimeoutError, match="lost"):
+            sender.close()

@@ -1,17 +1,22 @@
 """The stages' rarer paths, in this process."""
 
 import threading
+import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from emitscope.client import Subscriber
 from emitscope.samples import Chunk, Tuning
 from emitscope.sources.source import Replay
-from emitscope.stages import backlog, ingest
+from emitscope.stages import backlog, ingest, loop
 from emitscope.stages.items import End, Failure, Job, Status
 from emitscope.stages.links import LinkIn, LinkOut
 from emitscope.stages.loop import Stage
 from emitscope.stages.metrics import Metrics
+from emitscope.stages.publish import Publisher
+from emitscope.wire import MessageError
 from support import TIMEOUT_S
 
 FAST = Tuning(1e12, 0)
@@ -38,10 +43,10 @@ def ingested(*sources):
 
 
 def test_overload_sheds_whole_frames_from_the_heaviest_stream():
-    heavy = [chunk("heavy", index * 2**20, 2**20) for index in range(20)]
+    heavy = [chunk("heavy", index * 2**20, 2**20) for index in range(30)]
     items, statuses = ingested(Unwaiting(iter([heavy[0], chunk("light", 0, 2**19), *heavy[1:]])))
     jobs = [item for item in items if isinstance(item, Job)]
-    assert sum(len(job.content) for job in jobs) <= backlog.MAX_SAMPLES + 2**21
+    assert sum(len(job.content) for job in jobs) <= backlog.MAX_SAMPLES + 2**22
     assert (statuses["light"].shed, statuses["heavy"].shed > 0) == (0, True)
     for name, status in statuses.items():
         assert status.received == status.shed + sum(job.span.fresh_count for job in jobs if job.span.stream == name)
@@ -92,3 +97,55 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
     assert isinstance(failure, Failure)
     assert "ZeroDivisionError" in failure.error
     assert (job.content, end) == (1, End())
+
+
+def test_a_flood_of_tiny_frames_is_shed_before_a_healthy_stream():
+    restarts = [chunk("stuck") for _ in range(1000)]
+    items, statuses = ingested(Unwaiting(iter([chunk("healthy", 0, 2**20), *restarts])))
+    assert sum(isinstance(item, Job) for item in items) <= 1.2 * backlog.MAX_SAMPLES / backlog.LEAST_COST
+    assert (statuses["healthy"].shed, statuses["stuck"].shed > 0) == (0, True)
+
+
+def test_a_neighbours_bad_messages_do_not_hold_up_a_flush():
+    class Babbling(Unwaiting):
+        def receive(self, timeout_s):
+            if sound := next(self._chunks, None):
+                return sound
+            time.sleep(0.005)
+            raise MessageError("bad", "neighbour")
+
+    stage = ingest.Ingest([Babbling(iter([chunk("s")]))], Metrics(), threading.Event(), lossless=False)
+    items = (stage.receive(TIMEOUT_S) for _ in range(20))
+    assert any(isinstance(item, Job) for item in items)
+    stage.close()
+    while not isinstance(stage.receive(TIMEOUT_S), End):
+        pass
+
+
+def test_a_stage_stops_even_if_the_one_before_goes_on(monkeypatch):
+    class Endless:
+        depth = close = staticmethod(lambda: 0)
+        receive = staticmethod(lambda timeout_s: Status("s"))
+        send = staticmethod(lambda item, timeout_s: True)
+
+    monkeypatch.setattr(loop, "LONGEST_DRAIN_S", 0.1)
+    stop = threading.Event()
+    stop.set()
+    thread = threading.Thread(target=Stage("infer", Endless, print, Endless, Metrics(), stop, True).run, daemon=True)
+    thread.start()
+    thread.join(TIMEOUT_S)
+    assert not thread.is_alive()
+
+
+def test_frames_that_fail_or_vanish_on_the_way_count_as_shed():
+    items, statuses = ingested(Replay(chunk("s", first) for first in (0, 100, 200, 300)))
+    first, _, failed, last = (replace(item, content=[]) for item in items if isinstance(item, Job))
+    publisher = Publisher("tcp://127.0.0.1:*", Metrics())
+    with Subscriber(publisher.endpoint, kinds="status") as subscriber:
+        while not subscriber.receive(0.05):
+            publisher.send(Status("probe"), 0)
+        for item in first, Failure(failed.span, "broke", failed.forwarded), last, statuses["s"]:
+            publisher.send(item, 0)
+        status = next(message for message in subscriber if message["ended"])
+    publisher.close()
+    assert [status[key] for key in ("received", "analyzed", "shed", "errors")] == [40, 20, 20, 1]

@@ -14,6 +14,9 @@ from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.library import load_tensorrt
 from emitscope_engines.tensorrt.memory import CupyMemory, Memory, PycudaMemory
 
+FFT_PLANS = 128
+"""For each thread. Zooms have more lengths than CuPy's 16 plans."""
+
 log = logging.getLogger(__name__)
 
 
@@ -28,6 +31,7 @@ class Device:
         if self.memory is CupyMemory:
             import cupy
 
+            cupy.fft.config.get_plan_cache().set_size(FFT_PLANS)
             return cupy.asarray(array)
         return np.asarray(array)
 
@@ -44,7 +48,7 @@ CPU = Device("the CPU, with ONNX Runtime")
 
 
 def choose_device(name: str = "auto") -> Device:
-    """``auto`` takes a GPU that has shown that it can run a network, and says what it chose."""
+    """``auto`` takes a GPU that can load a network, and says what it chose."""
     if name not in DEVICES:
         raise ValueError(f"device must be one of {', '.join(DEVICES)}, not {name!r}")
     if name != "auto":
@@ -69,6 +73,6 @@ def cuda_device() -> Device:
     try:
         gpu = memory().gpu
     except Exception as error:  # each library has its own errors for a missing driver or card
-        raise EngineError(f"{feeder} finds no usable GPU ({error}); check the driver with `nvidia-smi`") from error
+        raise EngineError(f"{feeder} cannot use a GPU ({error}); check the driver with `nvidia-smi`") from error
     trt = load_tensorrt()
     return Device(f"{gpu}, with {feeder} and {trt.__name__} {trt.__version__}", memory)

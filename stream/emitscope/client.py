@@ -13,7 +13,7 @@ from emitscope.records import Detection
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sockets import close_socket, milliseconds, open_socket
 
-SAMPLES_PER_MESSAGE = 2**20
+SAMPLES_PER_MESSAGE = 2**25
 """A longer array is sent in parts."""
 QUEUED_MESSAGES = 16
 
@@ -57,7 +57,7 @@ class Sender(_Client):
         self.stream, self.sample_rate, self.center_frequency = wire.stream_name(stream), sample_rate, center_frequency
         self.next_sample = 0
         self._endpoint, self._format = endpoint, sample_format(format) if format else None
-        wait_ms = milliseconds(timeout_s)
+        self._timeout_s, wait_ms = timeout_s, milliseconds(timeout_s)
         # Queueing only to a connected pipeline makes a missing one an error, not a silent loss.
         options = {zmq.IMMEDIATE: 1, zmq.SNDHWM: QUEUED_MESSAGES, zmq.SNDTIMEO: wait_ms, zmq.LINGER: wait_ms}
         self._socket = open_socket(zmq.PUSH, endpoint, options, bind=False)
@@ -89,9 +89,16 @@ class Sender(_Client):
                 self._socket.send_multipart([header, part.data])
             except zmq.Again:
                 raise TimeoutError(
-                    f"no pipeline is taking samples at {self._endpoint}; start `emitscope run`"
+                    f"no pipeline is taking samples at {self._endpoint}; is `emitscope run` running, and keeping up?"
                 ) from None
             self.next_sample += len(part) // size
+
+    def close(self) -> None:
+        """Raises `TimeoutError` if samples had still not left when ``timeout_s`` ran out."""
+        started_s = time.monotonic()
+        super().close()
+        if self._timeout_s and time.monotonic() - started_s >= 0.99 * self._timeout_s:
+            raise TimeoutError(f"the pipeline at {self._endpoint} did not take the last samples, and they are lost")
 
     def _encode(self, samples: np.ndarray | bytes) -> tuple[np.ndarray, str]:
         if isinstance(samples, bytes | bytearray | memoryview):

@@ -1,14 +1,15 @@
 """Samples as they arrive: their formats, and what must be known about them."""
 
 import re
+import reprlib
 from dataclasses import dataclass
-from functools import cache
 from numbers import Real
 
 import numpy as np
 
 FORMAT_HELP = "a SigMF datatype, such as cf32_le, ci16_le, ri16_le, cu8 or ci8"
 MAX_HZ = 1e15
+_FORMAT = re.compile(r"([cr])(?:([iu]8)(?:_[lb]e)?|(f32|f64|[iu]16|[iu]32)_([lb])e)")
 
 
 class InputError(ValueError):
@@ -55,11 +56,10 @@ class SampleFormat:
         return 2 ** (8 * self.component.itemsize - 1)
 
 
-@cache
-def sample_format(name: str) -> SampleFormat:
-    match = re.fullmatch(r"([cr])(?:([iu]8)(?:_[lb]e)?|(f32|f64|[iu]16|[iu]32)_([lb])e)", name.strip().lower())
+def sample_format(name: object) -> SampleFormat:
+    match = _FORMAT.fullmatch(name.strip().lower()) if isinstance(name, str) else None
     if not match:
-        raise InputError(f"unknown sample format {name[:40]!r}; it must be {FORMAT_HELP}")
+        raise InputError(f"unknown sample format {reprlib.repr(name)}; it must be {FORMAT_HELP}")
     kind = match[2] or match[3]
     return SampleFormat(
         match[0], np.dtype(f"{'>' if match[4] == 'b' else '<'}{kind[0]}{int(kind[1:]) // 8}"), match[1] == "r"
@@ -106,5 +106,5 @@ def require_finite(samples: np.ndarray, first_sample: int = 0) -> None:
 
 def _hertz(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) <= MAX_HZ:
-        raise InputError(f"{name} must be a finite number of hertz, not {repr(value)[:40]}")
+        raise InputError(f"{name} must be a finite number of hertz, not {reprlib.repr(value)}")
     return float(value)

@@ -1,7 +1,8 @@
 """The messages that enter and leave a pipeline. docs/wire-format.md describes them."""
 
+import reprlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgpack
@@ -15,7 +16,7 @@ REQUIRED_FIELDS = ("stream", "format", "sample_rate", "center_frequency", "first
 MAX_HEADER_BYTES = 2**16
 MAX_MESSAGE_BYTES = 2**30
 MAX_STREAM_NAME = 128
-MAX_SAMPLE_INDEX = 2**63 - 1
+MAX_SAMPLE_INDEX = 2**62
 
 Part = bytes | memoryview
 
@@ -30,7 +31,9 @@ class MessageError(InputError):
 
 def stream_name(name: object) -> str:
     if not (isinstance(name, str) and 0 < len(name) <= MAX_STREAM_NAME and name.isprintable()):
-        raise MessageError(f"stream must be text of 1 to {MAX_STREAM_NAME} printable characters, not {repr(name)[:40]}")
+        raise MessageError(
+            f"stream must be text of 1 to {MAX_STREAM_NAME} printable characters, not {reprlib.repr(name)}"
+        )
     return name
 
 
@@ -52,7 +55,7 @@ def unpack_input(parts: Sequence[Part]) -> Chunk:
         tuning = Tuning.checked(header["sample_rate"], header["center_frequency"])
         first_sample = whole_number("first_sample", header["first_sample"])
         time_ns = None if header.get("time_ns") is None else whole_number("time_ns", header["time_ns"])
-        samples = sample_format(str(header["format"])).decode(parts[1])
+        samples = sample_format(header["format"]).decode(parts[1])
         require_finite(samples, first_sample)
     except InputError as error:
         raise MessageError(str(error), stream) from None
@@ -63,7 +66,7 @@ def whole_number(name: str, value: Any) -> int:
     if isinstance(value, float) and value.is_integer():  # some languages' msgpack has no other number
         value = int(value)
     if isinstance(value, bool) or not hasattr(value, "__index__") or not 0 <= value <= MAX_SAMPLE_INDEX:
-        raise InputError(f"{name} must be a whole number from 0 to 2^63 - 1, not {repr(value)[:40]}")
+        raise InputError(f"{name} must be a whole number from 0 to 2^62, not {reprlib.repr(value)}")
     return int(value)
 
 
@@ -81,3 +84,14 @@ def _unpack_header(part: Part) -> dict[str, Any]:
     if not isinstance(header, dict):
         raise MessageError(f"the header must be a msgpack map, not {type(header).__name__}")
     return header
+
+
+def troubles(status: Mapping[str, Any], previous: Mapping[str, Any]) -> list[str]:
+    """What has gone wrong between two of a stream's status messages, for a person to read."""
+    lost, shed = (status[count] - previous.get(count, 0) for count in ("lost", "shed"))
+    found = [
+        status["error"],
+        lost > 0 and f"{lost} samples never arrived",
+        shed > 0 and f"{shed} samples were shed unanalysed; with --lossless, senders wait instead",
+    ]
+    return [f"stream {status['stream']}: {text}" if status["stream"] else text for text in found if text]

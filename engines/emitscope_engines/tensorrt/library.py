@@ -1,5 +1,6 @@
 """Finds the installed TensorRT."""
 
+import logging
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +10,8 @@ from typing import Any
 from emitscope_engines.engine import EngineError
 
 LIBRARIES = ("tensorrt", "tensorrt_rtx")
+
+log = logging.getLogger(__name__)
 
 
 @cache
@@ -29,4 +32,9 @@ def load_tensorrt() -> ModuleType:
 def logger() -> Any:
     """TensorRT keeps the first logger that it is given, so there is one for the process's lifetime."""
     trt = load_tensorrt()
-    return trt.Logger(trt.Logger.ERROR)
+
+    def forward(_: object, severity: Any, message: str) -> None:
+        log.log(logging.WARNING if int(severity) <= int(trt.ILogger.ERROR) else logging.DEBUG, "TensorRT: %s", message)
+
+    # Its own logger writes to standard output, where the JSON goes.
+    return type("Logger", (trt.ILogger,), {"log": forward})()

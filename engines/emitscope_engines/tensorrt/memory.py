@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,6 +40,9 @@ class CupyMemory:
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self.stream_handle = self._stream.ptr
         self._arrays: dict[str, Any] = {}
+        # cuFFT, cuBLAS and the kernel compiler load on first use: a missing one should fail here, not on a frame.
+        square = cupy.ones((2, 2), np.float32)
+        cupy.fft.fft(square @ square + 1).get()
 
     def current(self) -> AbstractContextManager[Any]:
         return self._device
@@ -61,16 +65,24 @@ class CupyMemory:
         return self._arrays[name].data.ptr
 
 
+@cache
+def _primary_context() -> tuple[Any, Any]:
+    """The device, and the context that TensorRT uses. PyCUDA detaches a context when a handle to it is dropped."""
+    from pycuda import driver
+
+    driver.init()
+    device = driver.Device(0)
+    return device, device.retain_primary_context()
+
+
 class PycudaMemory:
     """Host arrays go through page-locked buffers, as on a Jetson without CuPy."""
 
     def __init__(self) -> None:
         from pycuda import driver
 
-        driver.init()
-        device = driver.Device(0)
         self._driver = driver
-        self._context = device.retain_primary_context()  # the one that TensorRT uses
+        device, self._context = _primary_context()
         self.gpu = "{} (compute {}.{})".format(device.name(), *device.compute_capability())
         with self.current():
             self._stream = driver.Stream()

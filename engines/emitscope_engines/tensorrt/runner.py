@@ -19,16 +19,22 @@ class TensorRtEngine:
     def __init__(self, path: Path, memory: Memory) -> None:
         trt = load_tensorrt()
         model, self.card = read_network(path)
-        self._output, self._memory, self._lock = model.graph.output[0].name, memory, threading.Lock()
+        self._output, self._lock = model.graph.output[0].name, threading.Lock()
         library = f"{trt.__name__} {trt.__version__}"
+        remedy = f"{library} cannot run on {memory.gpu}; install a TensorRT that supports this GPU and its driver"
         self.plan = plan_path(path, memory.gpu, library)
-        with memory.current():
-            self._runtime = trt.Runtime(logger())
-            self._engine = cached_plan(self.plan, lambda: build_plan(path), self._runtime.deserialize_cuda_engine)
-            context = None if self._engine is None else self._engine.create_execution_context()
+        try:
+            with memory.current():
+                runtime = trt.Runtime(logger())
+                engine = cached_plan(self.plan, lambda: build_plan(path), runtime.deserialize_cuda_engine)
+                context = None if engine is None else engine.create_execution_context()
+        except TypeError as error:  # how the bindings report that CUDA did not start
+            raise EngineError(remedy) from error
         if context is None:
-            raise EngineError(f"{library} cannot run on {memory.gpu}; install a TensorRT that supports this GPU")
+            raise EngineError(remedy)
         self._context = context
+        # Attributes are released in this order, each before what it depends on.
+        self._engine, self._runtime, self._memory = engine, runtime, memory
 
     def run(self, inputs: Mapping[str, Any]) -> np.ndarray:
         context, memory = self._context, self._memory

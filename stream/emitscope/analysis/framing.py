@@ -13,6 +13,8 @@ OVERLAP_SAMPLES = 2**14
 """Every frame repeats at least this much of the last, so that a burst on the cut is seen whole."""
 LEAST_SAMPLES = 2**17
 """A frame with few new samples is filled up to this with old ones."""
+FEWEST_FRESH = 2048
+"""However slow a stream claims to be."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,10 @@ class Frame:
 class Framer:
     """One stream's frames. ``longest_wait_s`` shortens those of a slow stream, whose results would be late."""
 
-    def __init__(self, longest_wait_s: float = np.inf) -> None:
+    def __init__(self, longest_wait_s: float = np.inf, epoch: int = 0) -> None:
         self.next_sample: int | None = None
         self._longest_wait_s = longest_wait_s
-        self._stream, self._tuning, self._epoch = "", Tuning(0, 0), 0
+        self._stream, self._tuning, self._epoch = "", Tuning(0, 0), epoch
         self._clock: tuple[int, int] | None = None
         self._buffer = np.empty(0, np.float32)
         """The context, then the fresh samples."""
@@ -75,6 +77,8 @@ class Framer:
             rest = rest[len(taken) :]
             if self._filled == len(self._buffer):
                 yield from self.flush()
+        if self._filled - self._context >= max(self._longest_wait_s * self._tuning.sample_rate, FEWEST_FRESH):
+            yield from self.flush()
 
     def flush(self) -> Iterator[Frame]:
         """The frame so far, if it has new samples. The stream may go on afterwards."""
@@ -86,6 +90,7 @@ class Framer:
             samples = np.concatenate([older[len(samples) - LEAST_SAMPLES :], samples])
         stop, fresh = self.next_sample, self.next_sample - (self._filled - self._context)
         time_ns = self._clock and self._clock[1] + round((fresh - self._clock[0]) * 1e9 / self._tuning.sample_rate)
+        time_ns = time_ns if time_ns is not None and 0 <= time_ns < 2**63 else None
         real = samples.dtype.kind != "c"
         self._begin(samples)
         yield Frame(
@@ -94,7 +99,6 @@ class Framer:
 
     def _begin(self, previous: np.ndarray) -> None:
         context = previous[-OVERLAP_SAMPLES:]
-        fresh = min(FRAME_SAMPLES - len(context), max(self._longest_wait_s * self._tuning.sample_rate, 2048))
-        self._previous, self._buffer = previous, np.empty(len(context) + int(fresh), previous.dtype)
+        self._previous, self._buffer = previous, np.empty(FRAME_SAMPLES, previous.dtype)
         self._buffer[: len(context)] = context
         self._context = self._filled = len(context)

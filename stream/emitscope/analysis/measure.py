@@ -35,9 +35,11 @@ class Keying:
 def noise_density(floor: np.ndarray, box: Box) -> float:
     """Noise power a row. A wide, steady signal lifts the floor under itself, so the sides count too."""
     low, high = int(box.low), min(int(box.high), ROWS - 1)
-    margin = 6 + (high - low) // 8
+    margin = 10 + (high - low) // 8
     sides = [floor[row] for row in (low - margin, high + margin) if 0 <= row < ROWS]
-    return float(min(floor[low : high + 1].mean(), max(sides, default=floor.min())))
+    # A side that is far lower than the other lies beyond a filter's edge.
+    beside = [side for side in sides if side > 0.6 * max(sides)] or [floor.min()]
+    return float(min(floor[low : high + 1].mean(), sum(beside) / len(beside)))
 
 
 def with_measured_ends(zoomed: Zoom, noise_per_row: float, filled_columns: float) -> Zoom:

@@ -32,7 +32,7 @@ def fft_module(array: Array) -> ModuleType:
 
 
 def to_host(array: Array) -> np.ndarray:
-    return array.get() if on_gpu(array) else array
+    return array_module(array).asarray(array).get() if on_gpu(array) else array
 
 
 def as_samples(samples: Array) -> Array:

@@ -6,7 +6,7 @@ from emitscope import wire
 from emitscope.samples import Chunk
 from emitscope.sockets import close_socket, milliseconds, open_socket
 
-QUEUED_MESSAGES = 64
+QUEUED_MESSAGES = 16
 """For each sender."""
 
 

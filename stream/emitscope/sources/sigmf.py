@@ -24,7 +24,7 @@ def open_sigmf(meta: Path, overrides: Overrides) -> Recording:
         raise InputError("the metadata has no core:datatype; give --format")
     if rate is None:
         raise InputError("the metadata has no core:sample_rate; give --rate")
-    kind, channels = sample_format(str(format_name)), _count(common, "core:num_channels", 1)
+    kind, channels = sample_format(format_name), _count(common, "core:num_channels", 1)
     if not 1 <= channels <= MAX_CHANNELS:
         raise InputError(f"core:num_channels must be from 1 to {MAX_CHANNELS}, not {channels}")
     data = (

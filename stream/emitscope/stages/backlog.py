@@ -5,7 +5,9 @@ from collections import Counter, deque
 
 from emitscope.stages.items import Item, Job
 
-MAX_SAMPLES = 2**23
+MAX_SAMPLES = 2**24
+LEAST_COST = 2**16
+"""A frame counts as at least this many samples, since a tiny one still takes time."""
 MAX_NOTES = 4096
 """Of the items that are not frames, the oldest go beyond this: a later status repeats their counts."""
 
@@ -17,15 +19,20 @@ class Backlog:
         self._items: deque[Item] = deque()
         self._samples: Counter[str] = Counter()
         self._frames = 0
+        self._allowance = 0
+        """The largest message since the backlog was last short, so that none is shed for its own size."""
         self._changed = threading.Condition()
 
     def depth(self) -> int:
         return self._frames
 
-    def put(self, item: Item) -> None:
+    def put(self, *items: Item) -> None:
         with self._changed:
-            self._items.append(item)
-            self._count(item, 1)
+            before = self._samples.total()
+            for item in items:
+                self._items.append(item)
+                self._count(item, 1)
+            self._allowance = max(self._allowance if before > MAX_SAMPLES // 2 else 0, self._samples.total() - before)
             if len(self._items) - self._frames > MAX_NOTES:
                 self._remove(next(i for i, queued in enumerate(self._items) if not isinstance(queued, Job)))
             self._changed.notify_all()
@@ -46,7 +53,7 @@ class Backlog:
         """Take out the oldest frames of whichever of ``streams`` has most waiting, until the rest fits."""
         shed: list[Job] = []
         with self._changed:
-            while self._samples.total() > MAX_SAMPLES and (waiting := streams & self._samples.keys()):
+            while self._samples.total() > MAX_SAMPLES + self._allowance and (waiting := streams & self._samples.keys()):
                 longest = max(waiting, key=self._samples.__getitem__)
                 jobs = ((i, item) for i, item in enumerate(self._items) if isinstance(item, Job))
                 index, job = next((i, job) for i, job in jobs if job.span.stream == longest)
@@ -63,6 +70,6 @@ class Backlog:
     def _count(self, item: Item, sign: int) -> None:
         if isinstance(item, Job):
             self._frames += sign
-            self._samples[item.span.stream] += sign * len(item.content)
+            self._samples[item.span.stream] += sign * max(len(item.content), LEAST_COST)
             if not self._samples[item.span.stream]:
                 del self._samples[item.span.stream]

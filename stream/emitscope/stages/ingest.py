@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,15 +14,17 @@ from emitscope.stages.backlog import Backlog
 from emitscope.stages.items import End, Item, Job, Status
 from emitscope.stages.loop import POLL_S
 from emitscope.stages.metrics import Metrics
-from emitscope.wire import MessageError
+from emitscope.wire import MAX_SAMPLE_INDEX, MessageError, troubles
 
 LONGEST_WAIT_S = 0.5
 """Of signal, before a slow stream's frame is cut short."""
 PAUSE_S = 0.3
 """Of silence on the wire, before a partial frame is flushed."""
 STATUS_INTERVAL_S = 1.0
-DRAIN_S = 1.0
+DRAIN_S, LOSSLESS_DRAIN_S = 1.0, 5.0
 """How long a stopping pipeline goes on reading messages that are already on their way."""
+SUBSCRIBE_S = 0.3
+"""A source that can wait first gives subscribers this long to connect."""
 MAX_STREAMS = 256
 FORGOTTEN_S = 60.0
 """A stream this long silent gives up its place, if a new one needs it."""
@@ -34,7 +37,8 @@ class _Stream:
     source: Source | None
     """None for the nameless stream, which holds the errors that belong to no other."""
     status: Status
-    framer: Framer = field(default_factory=lambda: Framer(LONGEST_WAIT_S))
+    framer: Framer = field(default_factory=lambda: Framer(LONGEST_WAIT_S, epoch=time.time_ns()))
+    """Its epochs differ from those of any earlier run, which a stage in another process may remember."""
     heard_s: float = field(default_factory=time.monotonic)
     arrived_ns: int = 0
     busy_s: float = 0.0
@@ -56,12 +60,21 @@ class Ingest:
         self._metrics, self._stop, self._lossless = metrics, stop, lossless
         self._backlog, self._lock = Backlog(), threading.Lock()
         self._streams = {"": _Stream(None, Status(""), reported=Status(""))}
+        self._forwarded: Counter[str] = Counter()
         self._unstarted, self._reading = list(sources), len(sources)
 
     def receive(self, timeout_s: float) -> Item | None:
         while self._unstarted:
             threading.Thread(target=self._read, args=[self._unstarted.pop()], name="source", daemon=True).start()
-        return self._backlog.get(timeout_s)
+        item = self._backlog.get(timeout_s)
+        if isinstance(item, Job):
+            item = replace(item, forwarded=self._forwarded[item.span.stream])
+            self._forwarded[item.span.stream] += item.span.fresh_count
+        elif isinstance(item, Status):
+            item = replace(item, forwarded=self._forwarded[item.stream])
+            if item.ended:
+                self._forwarded.pop(item.stream, 0)
+        return item
 
     def depth(self) -> int:
         return self._backlog.depth()
@@ -88,29 +101,35 @@ class Ingest:
                 self._backlog.put(End())
 
     def _read_until_stopped(self, source: Source) -> None:
+        self._stop.wait(SUBSCRIBE_S if source.can_wait else 0)
         swept_s = running_s = time.monotonic()
-        while time.monotonic() - running_s < DRAIN_S:
-            stopping = self._stop.is_set()
-            if stopping and source.can_wait:
+        while time.monotonic() - running_s < (LOSSLESS_DRAIN_S if self._lossless else DRAIN_S):
+            if not (stopping := self._stop.is_set()):
+                running_s = time.monotonic()
+            elif source.can_wait:
                 return
-            held_back = self._waits(source) and not stopping and not self._backlog.wait_for_room(POLL_S)
-            running_s = running_s if stopping else time.monotonic()
-            if held_back:
+            if self._waits(source) and not self._backlog.wait_for_room(POLL_S):
                 continue
-            try:
-                chunk = source.receive(POLL_S)
-            except MessageError as error:
+            if not self._read_one(source) and stopping:
+                return
+            if time.monotonic() - swept_s >= POLL_S:
+                swept_s = time.monotonic()
                 with self._lock:
-                    self._fault(str(error), error.stream, source)
-                continue
-            if chunk is None and stopping:
-                return
-            with self._lock:
-                if chunk is not None:
-                    self._take(chunk, source)
-                if time.monotonic() - swept_s >= POLL_S:
-                    swept_s = time.monotonic()
                     self._sweep(source)
+        log.warning("stopped reading while samples were still arriving")
+
+    def _read_one(self, source: Source) -> bool:
+        """False if nothing came."""
+        try:
+            chunk = source.receive(POLL_S)
+        except MessageError as error:
+            with self._lock:
+                self._fault(str(error), error.stream, source)
+            return True
+        if chunk is not None:
+            with self._lock:
+                self._take(chunk, source)
+        return chunk is not None
 
     def _waits(self, source: Source | None) -> bool:
         return self._lossless or source is None or source.can_wait
@@ -121,7 +140,9 @@ class Ingest:
             return
         expected = stream.framer.next_sample
         if expected is not None and chunk.first_sample > expected:
-            stream.count(self._metrics, "lost", chunk.first_sample - expected)
+            stream.count(
+                self._metrics, "lost", min(chunk.first_sample - expected, MAX_SAMPLE_INDEX - stream.status.lost)
+            )
         elif expected is not None and chunk.first_sample < expected:
             self._fault(
                 f"first_sample went back from {expected} to {chunk.first_sample}; starting afresh", chunk.stream, source
@@ -130,9 +151,9 @@ class Ingest:
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
         frames = list(stream.framer.push(chunk))
         stream.busy_s += time.perf_counter() - started_s + chunk.decoding_s
-        if frames:  # shedding first, so that one large message is never shed for its own size
-            self._shed()
         self._queue(stream, frames)
+        if frames:
+            self._shed()
 
     def _stream(self, name: str, source: Source) -> _Stream | None:
         if name not in self._streams:
@@ -155,14 +176,15 @@ class Ingest:
 
     def _queue(self, stream: _Stream, frames: Iterable[Frame]) -> None:
         frames = list(frames)
-        for frame in frames:
+        for _ in frames:
             self._metrics.stage_latency.labels("ingest").observe(stream.busy_s / len(frames))
-            self._backlog.put(Job(frame.span, stream.arrived_ns, frame.samples))
         if frames:
+            self._backlog.put(*(Job(frame.span, stream.arrived_ns, frame.samples) for frame in frames))
             stream.busy_s = 0.0
 
     def _sweep(self, source: Source) -> None:
         now_s = time.monotonic()
+        self._shed()
         for stream in self._streams.values():
             if stream.source is source and now_s - stream.heard_s >= PAUSE_S:
                 self._queue(stream, stream.framer.flush())
@@ -181,10 +203,8 @@ class Ingest:
         status = stream.status
         if stream.reported and status == replace(stream.reported, error=None):
             return
-        if status.error:
-            log.error("%s%s", f"stream {status.stream}: " if status.stream else "", status.error)
-        if status.shed > (stream.reported.shed if stream.reported else 0):
-            log.warning("stream %s: overloaded; %d of %d samples shed", status.stream, status.shed, status.received)
+        for trouble in troubles(vars(status), vars(stream.reported or Status(""))):
+            log.warning("%s", trouble)
         self._backlog.put(status)
         stream.reported, stream.reported_s, stream.status = status, time.monotonic(), replace(status, error=None)
 

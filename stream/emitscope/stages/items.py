@@ -14,6 +14,8 @@ class Job:
     arrived_ns: int
     """When ingest received its last sample, by the wall clock, which other hosts share."""
     content: Any
+    forwarded: int = 0
+    """The stream's samples that left ingest before this. The last stage can tell from it what never arrived."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Status:
     error: str | None = None
     """The latest, if there was one since the last status."""
     ended: bool = False
+    forwarded: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Failure:
 
     span: Span
     error: str
+    forwarded: int
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from emitscope.stages.metrics import Metrics
 POLL_S = 0.05
 PATIENCE_S = 3.0
 """How long a stopping stage waits for a neighbour in another process."""
+LONGEST_DRAIN_S = 10.0
+"""How long it goes on with one that keeps sending."""
 ERROR_INTERVAL_S = 1.0
 
 log = logging.getLogger(__name__)
@@ -42,9 +44,12 @@ class Stage:
     alone: bool
     """Its neighbours are other processes, which may come and go while it runs."""
     _logged_s = -ERROR_INTERVAL_S
+    _running_s = 0.0
+    """When it last knew that it had no reason to give up on a neighbour."""
 
     def run(self) -> None:
         """Returns when the end of the input has passed through."""
+        self._running_s = time.monotonic()
         for metric in (self.metrics.stage_latency, self.metrics.stage_samples, self.metrics.errors):
             metric.labels(self.name)
         self.metrics.queue_depth.labels(self.name).set_function(self.inbox.depth)
@@ -57,8 +62,8 @@ class Stage:
             self.outbox.close()
 
     def _receive(self) -> Item | None:
-        patient = self._patience()
-        while patient():
+        since_s = time.monotonic()
+        while self._patient(since_s):
             try:
                 if item := self.inbox.receive(POLL_S):
                     return item
@@ -67,9 +72,9 @@ class Stage:
         return End()
 
     def _send(self, item: Item) -> bool:
-        patient = self._patience()
+        since_s = time.monotonic()
         while not self.outbox.send(item, POLL_S):
-            if not patient():
+            if not self._patient(since_s):
                 if isinstance(item, Job):
                     log.warning("%s: the next stage takes nothing; stopping with frames unanalysed", self.name)
                 return False
@@ -86,18 +91,13 @@ class Stage:
         except Exception as error:  # one stream's frame must not stop the others
             text = f"{self.name} failed on samples {item.span.fresh_sample} to {item.span.stop_sample}: {error!r}"
             self._report(f"stream {item.span.stream}: {text}")
-            return Failure(item.span, text)
+            return Failure(item.span, text, item.forwarded)
 
-    def _patience(self) -> Callable[[], bool]:
-        since_s = time.monotonic()
-
-        def patient() -> bool:
-            nonlocal since_s
-            if not (self.alone and self.stop.is_set()):
-                since_s = time.monotonic()
-            return time.monotonic() - since_s < PATIENCE_S
-
-        return patient
+    def _patient(self, waiting_since_s: float) -> bool:
+        now_s = time.monotonic()
+        if not (self.alone and self.stop.is_set()):
+            self._running_s = now_s
+        return now_s - max(waiting_since_s, self._running_s) < PATIENCE_S and now_s - self._running_s < LONGEST_DRAIN_S
 
     def _report(self, text: str) -> None:
         self.metrics.errors.labels(self.name).inc()

@@ -25,8 +25,10 @@ class _Stream:
     sent: Counter[str] = field(default_factory=Counter)
     at_ingest: Status = field(default_factory=lambda: Status(""))
     analyzed: int = 0
-    failed_samples: int = 0
-    failed_frames: int = 0
+    dropped: int = 0
+    """Samples that left ingest and were never analysed."""
+    failures: int = 0
+    accounted: int | None = None
 
 
 class Publisher:
@@ -43,25 +45,35 @@ class Publisher:
 
     def send(self, item: Item, timeout_s: float) -> bool:
         if isinstance(item, Job):
+            self._account(item.span.stream, item.forwarded, item.span.fresh_count)
             self._send_detections(item)
         elif isinstance(item, Status):
-            self._streams[item.stream].at_ingest = item
+            self._account(item.stream, item.forwarded).at_ingest = item
             self._send_status(item)
         elif isinstance(item, Failure):
-            stream = self._streams[item.span.stream]
-            stream.failed_samples += item.span.fresh_count
-            stream.failed_frames += 1
-            self._metrics.samples["shed"].inc(item.span.fresh_count)
+            self._account(item.span.stream, item.forwarded)
+            stream = self._account(item.span.stream, item.forwarded + item.span.fresh_count)
+            stream.failures += 1
             self._send_status(replace(stream.at_ingest, stream=item.span.stream, error=item.error))
         return True
 
     def close(self) -> None:
         close_socket(self._socket)
 
+    def _account(self, name: str, forwarded: int, analyzed: int = 0) -> _Stream:
+        """What left ingest and has not come by now failed on the way, or was in a stage that died."""
+        stream = self._streams[name]
+        if stream.accounted is None or forwarded < stream.accounted:  # this stage, or ingest, has restarted
+            stream.accounted, stream.analyzed, stream.dropped = forwarded, forwarded, 0
+        self._metrics.samples["shed"].inc(forwarded - stream.accounted)
+        self._metrics.samples["analyzed"].inc(analyzed)
+        stream.dropped += forwarded - stream.accounted
+        stream.analyzed += analyzed
+        stream.accounted = forwarded + analyzed
+        return stream
+
     def _send_detections(self, job: Job) -> None:
         span = job.span
-        self._streams[span.stream].analyzed += span.fresh_count
-        self._metrics.samples["analyzed"].inc(span.fresh_count)
         self._metrics.frame_latency.observe(max(time.time_ns() - job.arrived_ns, 0) / 1e9)
         body = {"start_sample": span.fresh_sample, "stop_sample": span.stop_sample, "time_ns": span.time_ns}
         detections = [detection.to_dict() for detection in job.content]
@@ -69,10 +81,14 @@ class Publisher:
 
     def _send_status(self, status: Status) -> None:
         stream = self._streams[status.stream]
-        shed, errors = status.shed + stream.failed_samples, status.errors + stream.failed_frames
-        self._send(
-            "status", status.stream, vars(status) | {"analyzed": stream.analyzed, "shed": shed, "errors": errors}
-        )
+        counts = {
+            "received": status.received,
+            "analyzed": stream.analyzed,
+            "lost": status.lost,
+            "shed": status.shed + stream.dropped,
+        }
+        health = {"errors": status.errors + stream.failures, "error": status.error, "ended": status.ended}
+        self._send("status", status.stream, counts | health)
         if status.ended:
             del self._streams[status.stream]
 

@@ -1,8 +1,10 @@
 """Feeds a pipeline by the clock, and finds the highest rate that it sustains."""
 
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import count, cycle
 
@@ -105,8 +107,10 @@ def _trial(
 ) -> Trial:
     total = max(round(rate * seconds / MESSAGE_SAMPLES), 4)
     before = read_metrics(pipeline.metrics_port)
-    with ThreadPoolExecutor(1) as pool, _sender(pipeline, stream) as sender:
-        results = pool.submit(_collect, subscriber, stream, OVERLAP_SAMPLES + total * MESSAGE_SAMPLES)
+    abandoned = threading.Event()
+    with ThreadPoolExecutor(1) as pool, _sender(pipeline, stream) as sender, ExitStack() as on_leaving:
+        on_leaving.callback(abandoned.set)
+        results = pool.submit(_collect, subscriber, stream, OVERLAP_SAMPLES + total * MESSAGE_SAMPLES, abandoned)
         sender.send(messages[-1][-2 * OVERLAP_SAMPLES :])  # the first frame has no context to begin with
         due_s = time.perf_counter() + np.arange(total) * MESSAGE_SAMPLES / rate
         sent_s = np.empty(total)
@@ -142,11 +146,16 @@ def _trial(
     )
 
 
-def _collect(subscriber: Subscriber, stream: str, last_sample: int) -> list[tuple[int, float, int]]:
+def _collect(
+    subscriber: Subscriber, stream: str, last_sample: int, abandoned: threading.Event
+) -> list[tuple[int, float, int]]:
     """Each frame's last sample, time of arrival and count of detections. The newest frame is never shed."""
-    results = []
-    while message := subscriber.receive(RESULT_TIMEOUT_S):
-        if message["stream"] == stream:
+    results: list[tuple[int, float, int]] = []
+    started_s = time.perf_counter()
+    while (
+        not abandoned.is_set() and time.perf_counter() - (results[-1][1] if results else started_s) < RESULT_TIMEOUT_S
+    ):
+        if (message := subscriber.receive(0.1)) and message["stream"] == stream:
             results.append((message["stop_sample"], time.perf_counter(), len(message["detections"])))
             if message["stop_sample"] >= last_sample:
                 return results

@@ -37,7 +37,7 @@ def main(options: Namespace) -> int:
         timer = threading.Timer(options.seconds, pipeline.stop)
         timer.daemon = True
         timer.start()
-    with Subscriber(pipeline.published_at, kinds=tail.KINDS) as subscriber, ThreadPoolExecutor(1) as pool:
+    with Subscriber(pipeline.published_at) as subscriber, ThreadPoolExecutor(1) as pool:
         running = pool.submit(pipeline.run)
         try:
             tail.print_messages(_until_done(subscriber, running), options.json)

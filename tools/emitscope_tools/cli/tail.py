@@ -39,13 +39,15 @@ def print_messages(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
     """The table gets a line when an emission begins, and another if its label changes."""
     labels: dict[tuple[str, int], str] = {}
     next_seq: dict[str, int] = {}
+    statuses: dict[str, dict[str, Any]] = {}
     if not as_json:
         print(f"{'stream':10} {'id':>4}  {table.HEADER}", flush=True)
     for message in messages:
         stream = message["stream"]
         if message["kind"] == "status":
-            if message["error"]:
-                log.warning("the pipeline reports%s: %s", f" for stream {stream}" if stream else "", message["error"])
+            for trouble in wire.troubles(message, statuses.get(stream, {})):
+                log.warning("%s", trouble)
+            statuses[stream] = message
             continue
         if missed := max(message["seq"] - next_seq.get(stream, message["seq"]), 0):
             log.warning("missed %d messages of stream %s", missed, stream)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
@@ -63,6 +64,11 @@ class _Batches(Dataset[Batch]):
         return self.make(Draw(TRAINING_STREAM, self.seed, step))
 
 
+def _single_threaded(worker: int) -> None:
+    """The workers already fill the cores."""
+    threadpool_limits(1)
+
+
 class Trainer:
     """Trains one network, going on from ``folder``'s checkpoint, or else from the model in ``start``."""
 
@@ -76,10 +82,10 @@ class Trainer:
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = AveragedModel(self._network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY), use_buffers=True)
         self._optimiser = Optimiser(self._network)
-        self._parts: tuple[Any, ...] = (self._network, self._average, *self._optimiser.parts)
+        self._parts: list[Any] = [self._network, self._average, *self._optimiser.parts]
         folder.mkdir(parents=True, exist_ok=True)
         if self._checkpoint.exists():
-            saved = torch.load(self._checkpoint, map_location=device, weights_only=True)
+            saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
             self.done = saved["done"]
             for part, state in zip(self._parts, saved["parts"], strict=True):
                 part.load_state_dict(state)
@@ -93,7 +99,11 @@ class Trainer:
     def run(self, steps: int, workers: int = 0) -> Iterator[float]:
         """Train until ``steps`` are done in all, yielding each step's loss."""
         loader = DataLoader(
-            _Batches(self.recipe.batch, self._seed), None, sampler=range(self.done, steps), num_workers=workers
+            _Batches(self.recipe.batch, self._seed),
+            None,
+            sampler=range(self.done, steps),
+            num_workers=workers,
+            worker_init_fn=_single_threaded,
         )
         # Without native bfloat16 a CPU is faster in single precision.
         halved = self._device == "cuda" or torch.cpu._is_avx512_bf16_supported()
