@@ -129,8 +129,9 @@ def _follow_all(slices: np.ndarray, firsts: np.ndarray, labels: int) -> tuple[np
         )
         first = _follow(slices, firsts, label, at, -1, scores, steps)
         stop = _follow(slices, firsts, label, at, 1, scores, steps) + 1
+        lengths = steps[first:stop, _STOP] - steps[first:stop, _START]
         for known in range(labels):
-            found[count, known] = scores[first:stop, known].sum() / (stop - first)
+            found[count, known] = (scores[first:stop, known] * lengths).sum() / lengths.sum()
         if found[count].sum() * (stop - first) / (stop - first + SURE_CELLS) >= LEAST_PRESENCE:
             boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[stop - 1, _STOP]
             boxes[count, 2], boxes[count, 3] = _band(steps[first:stop])

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from emitscope.analysis.analyzer import WINDOWS_PER_BOX, Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows
-from emitscope.dsp.zoom import WINDOW
+from emitscope.dsp.zoom import WINDOW, narrowed
 
 PULSES_AT_ONCE = 256
 
@@ -16,24 +16,18 @@ PULSES_AT_ONCE = 256
 def label_shares(analyzer: Analyzer, pulses: Sequence[np.ndarray]) -> np.ndarray:
     """The chance of each label: (pulses, labels)."""
     shares = np.empty((len(pulses), len(analyzer.networks.labels)))
-    undetected = []
-    for index, pulse in enumerate(pulses):
-        pieces = analyzer.analyze(_middle(pulse, FRAME_SAMPLES)) if len(pulse) > WINDOW else []
-        if pieces:
-            strongest = max(pieces, key=lambda piece: piece.power * (piece.stop - piece.start))
-            shares[index] = list(strongest.shares.values())
-        else:
-            undetected.append(index)
-    for first in range(0, len(undetected), PULSES_AT_ONCE):
-        batch = undetected[first : first + PULSES_AT_ONCE]
-        shares[batch] = _by_windows(analyzer, [pulses[index] for index in batch])
+    for first in range(0, len(pulses), PULSES_AT_ONCE):
+        windows = {}
+        for index, pulse in enumerate(pulses[first : first + PULSES_AT_ONCE], first):
+            middle = pulse[max(len(pulse) - FRAME_SAMPLES, 0) // 2 :][:FRAME_SAMPLES]
+            narrow = narrowed(middle)
+            # What the classifier's windows cannot cover may have a slow pattern, which only the detector sees.
+            if len(narrow) > WINDOWS_PER_BOX * WINDOW and (pieces := analyzer.analyze(middle)):
+                strongest = max(pieces, key=lambda piece: piece.power * (piece.stop - piece.start))
+                shares[index] = list(strongest.shares.values())
+            else:
+                windows[index] = cut_out_windows(narrow, WINDOWS_PER_BOX)
+        if windows:
+            named = analyzer.networks.name(list(windows.values()), [CUT_OUT_CONTEXT] * len(windows))
+            shares[list(windows)] = softmax(named, axis=1)
     return shares
-
-
-def _by_windows(analyzer: Analyzer, pulses: list[np.ndarray]) -> np.ndarray:
-    groups = [cut_out_windows(pulse, WINDOWS_PER_BOX) for pulse in pulses]
-    return softmax(analyzer.networks.name(groups, [CUT_OUT_CONTEXT] * len(groups)), axis=1)
-
-
-def _middle(samples: np.ndarray, most: int) -> np.ndarray:
-    return samples[max(len(samples) - most, 0) // 2 :][:most]

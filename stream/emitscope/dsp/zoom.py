@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.dsp.arrays import pad_time, power, sliding_windows, to_host
-from emitscope.dsp.cyclic import take_band, tapered_ifft
+from emitscope.dsp.arrays import Array, pad_time, power, sliding_windows, to_host
+from emitscope.dsp.cyclic import cyclic_mean, take_band, tapered_ifft
 from emitscope.dsp.image import ROWS, FrameMeans
 
 WINDOW = 512
@@ -15,6 +15,8 @@ WINDOW = 512
 OVERSAMPLING = 2
 MAX_OVERSAMPLING = 8
 """A short burst is given more band, to fill a window, but not its neighbours' too."""
+CUT_OUT_OVERSAMPLING = 6
+"""Cut-out pulses are trained on as they come, mostly far narrower than their sampled band."""
 FLAT_SHARE = 0.75
 _WINDOW_STEP = WINDOW // 4
 
@@ -52,10 +54,29 @@ def zoom(means: FrameMeans, box: Box) -> Zoom:
     wanted = min(max(OVERSAMPLING * width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * width, ROWS)
     count = min(_fast_length(wanted * columns), ROWS * columns)
     centre = round((box.low + box.high) / 2 * columns)
-    band = take_band(means.values, centre - count // 2, count, wrap=not means.grid.real)
-    sequence = to_host(tapered_ifft(band, FLAT_SHARE))
-    sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
+    sequence = _centred(means.values, centre, count, wrap=not means.grid.real)
     return Zoom(sequence, centre / columns, count / columns, box)
+
+
+def narrowed(pulse: np.ndarray) -> np.ndarray:
+    """A long pulse decimated toward one window, as far as the band in which it stands above the noise allows."""
+    if len(pulse) <= WINDOW:
+        return pulse
+    real = pulse.dtype.kind != "c"
+    means = cyclic_mean(pulse / max(np.abs(pulse).max(), np.finfo(np.float32).tiny), one_sided=real)
+    group = max(len(means) // 1024, 8)
+    levels = np.add.reduceat(power(means), np.arange(0, len(means), group))
+    occupied = np.flatnonzero(levels > max(np.median(levels) * (1 + 6 / group**0.5), levels.max() / 1000))
+    if not len(occupied):
+        return pulse
+    # The band is what the widest empty stretch leaves, going round the circle of complex frequencies.
+    empty = np.diff(occupied, prepend=occupied[-1] - len(levels))
+    widest = 0 if real else int(empty.argmax())
+    width = int(len(levels) - empty[widest] + 1) * group
+    count = max(WINDOW, CUT_OUT_OVERSAMPLING * width)
+    if count >= len(pulse):
+        return pulse
+    return _centred(means, int(occupied[widest]) * group + width // 2, count, wrap=not real)
 
 
 def strongest_windows(sequence: np.ndarray, most: int) -> np.ndarray:
@@ -69,6 +90,13 @@ def strongest_windows(sequence: np.ndarray, most: int) -> np.ndarray:
     count = min(most, round(len(sequence) / WINDOW))
     chosen = [stretch[energies[stretch].argmax()] for stretch in np.array_split(np.arange(len(energies)), count)]
     return sliding_windows(sequence, WINDOW, _WINDOW_STEP)[chosen]
+
+
+def _centred(means: Array, centre: int, count: int, *, wrap: bool) -> np.ndarray:
+    """The sequence in an even ``count`` of means about ``centre``, on the host."""
+    sequence = to_host(tapered_ifft(take_band(means, centre - count // 2, count, wrap=wrap), FLAT_SHARE))
+    sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
+    return sequence
 
 
 def _fast_length(least: float) -> int:

@@ -91,7 +91,7 @@ def _transmitter(draw: Draw, length: int) -> Emitter:
         start, stop = -draw.uniform(1, 2000), length + 2000.0
     else:
         shortest = SHORTEST_BURST if label in ("cw", "lfm", "bpsk") else 4 * SHORTEST_BURST
-        duration = draw.log_uniform(shortest if draw.chance(0.4) else 6000, max(1.2 * length, 3000))
+        duration = draw.log_uniform(shortest if draw.chance(0.45) else 6000, max(1.2 * length, 3000))
         start = draw.uniform(-0.3 * duration, max(length - 0.7 * duration, 1))
         stop = start + duration
     emitter = FAMILIES[label](draw, start, stop)

@@ -96,7 +96,12 @@ def _lfm(draw: Draw, start: float, stop: float) -> Emitter:
     kind = draw.weighted({"sawtooth": 3, "single": 3, "pulsed": 2.5, "shifted": 1.5})
     span = draw.sign() * draw.log_uniform(0.012, 0.9)
     if kind == "single" and start < 0:  # slower than the view is long
-        return steady(draw, waveforms.sweep("lfm", span, draw.log_uniform(50_000, 2e8 * abs(span) / 8)), start, stop)
+        return steady(
+            draw,
+            waveforms.sweep("lfm", span, draw.log_uniform(40_000, draw.pick([4e5, 2.5e7 * abs(span)]))),
+            start,
+            stop,
+        )
     if kind == "single":
         span = np.sign(span) * max(abs(span), 10 / (stop - start))
         return steady(draw, waveforms.sweep("lfm", span, stop - start), start, stop)
@@ -124,7 +129,7 @@ def _data(draw: Draw, levels: int) -> np.ndarray:
 def _fsk(draw: Draw, levels: int, start: float, stop: float) -> Emitter:
     narrow = draw.chance(0.35 if levels == 2 else 0.5)
     index = (draw.uniform(0.45, 1.1) if levels == 2 else draw.uniform(0.25, 0.4)) if narrow else draw.log_uniform(1, 50)
-    longest = min((stop - start) / (12 * levels), 4000)
+    longest = min((stop - start) / (8 * levels), 4000)
     shortest = max(3, (index * (levels - 1) + 2) / 0.6)
     length = draw.log_uniform(shortest, max(min(longest, 60 * shortest if draw.chance(0.7) else longest), 3))
     spacing = min(index / length, 0.5 / (levels - 1))

@@ -1,5 +1,7 @@
 """The detector's training examples and loss."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -70,8 +72,22 @@ def _targets(scene: Scene, columns: int) -> np.ndarray:
         whole = Box(0, scene.length / grid.samples_per_column, grid.dc_row, grid.dc_row)
         _mark(targets[:, LABELS.index("cw")], whole, None, grid)
     for label, box, emitter in labelled_boxes(scene):
-        _mark(targets[:, LABELS.index(label)], box, emitter if label in ("lfm", "hop") else None, grid)
+        for part in _ramps(box, emitter, grid) if label == "lfm" else [box]:
+            _mark(targets[:, LABELS.index(label)], part, emitter if label in ("lfm", "hop") else None, grid)
     return targets
+
+
+def _ramps(box: Box, emitter: Emitter, grid: Grid) -> list[Box]:
+    """A sawtooth too slow to repeat within a cell's view is taught one ramp at a time."""
+    scale = emitter.stretch / grid.samples_per_column
+    period = emitter.waveform.params["period"] * scale
+    if period < 1.5 * VIEW_COLUMNS or emitter.lead is None or not emitter.waveform.frequency:
+        return [box]
+    first = box.start + 0.1 + (-emitter.lead * scale - box.start - 0.1) % period
+    edges = [box.start, *np.arange(first, box.stop - 0.1, period).tolist(), box.stop]
+    return [
+        box._replace(start=start + 1e-3, stop=stop - 1e-3) for start, stop in pairwise(edges) if stop - start > 0.01
+    ]
 
 
 def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> None:
@@ -82,7 +98,7 @@ def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> N
     wanted = covered >= min(0.1, covered.max())  # a sliver of a longer box is not worth a cell
     column, start, stop = column[wanted], start[wanted], stop[wanted]
     low, high = np.full(len(column), box.low), np.full(len(column), box.high)
-    if moving and box.stop - box.start > VIEW_COLUMNS:
+    if moving:
         views = np.clip((column[::2, None] + 1) * CELL + np.array([-VIEW_COLUMNS, VIEW_COLUMNS]), box.start, box.stop)
         bands = grid.row(np.array([moving.band(*view * grid.samples_per_column) for view in views]))
         low, high = np.repeat(bands, 2, axis=0)[: len(column)].T
@@ -95,7 +111,7 @@ def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> N
     )
     at = row, column[index]
     shared = taken[row, index]
-    fields[LOGIT][at] = np.sqrt(0.8 / reach[index])
+    fields[LOGIT][at] = np.sqrt(0.8 / reach[index] * max(8 / len(column), 1))  # or short bursts would hardly count
     fields[CENTRE][at], fields[LOG_WIDTH][at] = offset[row, index], np.log(width[index])
     fields[START][at] = np.where(shared, np.minimum(fields[START][at], start[index]), start[index])
     fields[STOP][at] = np.where(shared, np.maximum(fields[STOP][at], stop[index]), stop[index])
