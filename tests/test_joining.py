@@ -31,7 +31,8 @@ def cells_with(*emitters):
         ([(0, 0.5, 200, 60), (1, 0.4, 202, 64)], [0]),
         ([(0, 0.9, 200, 60), (0, 0.9, 300, 60)], [0, 0]),
         ([(0, 0.9, 200, 60), (2, 0.9, 200, 1)], [0, 2]),
-        ([(0, 0.3, 200, 60)], []),
+        ([(0, 0.4, 200, 1), (1, 0.3, 200.5, 14)], [0]),
+        ([(0, 0.1, 200, 60)], []),
     ],
 )
 def test_scores_add_up_to_the_number_of_emitters(emitters, labels):
@@ -96,3 +97,16 @@ def test_ended_emissions_are_let_go():
     joiner = Joiner()
     ended = [found for index in range(200) for found in joiner.add(span(index), [piece("fsk2", 0, 5000)])[1]]
     assert len(ended) >= 200 - MEMORY_SAMPLES // FRAME - 1
+
+
+def test_a_carrier_that_keeps_moving_is_a_sweep():
+    frames = [[piece("cw", low=0.1 + 0.006 * index, high=0.1001 + 0.006 * index)] for index in range(4)]
+    assert joined(frames) == [("lfm", 0, 4 * FRAME)]
+
+
+def test_a_slow_sawtooth_is_joined_over_its_flyback():
+    frames = [
+        [piece("lfm", 0, 60_000, 0.3, 0.4), piece("lfm", 68_000, FRAME, 0.0, 0.05)],
+        [piece("lfm", low=0.05, high=0.2)],
+    ]
+    assert joined(frames) == [("lfm", 0, 2 * FRAME)]

@@ -17,10 +17,11 @@ from emitscope.dsp.zoom import Box
 LEAST_SCORE = 0.02
 SEED_SCORE = 0.15
 """A box starts from a cell that gives one label this much, and goes on while all labels together do."""
-LEAST_PRESENCE = 0.5
-SURE_CELLS = 0.25
-"""Presence is averaged as if this many more cells were empty, so that a short box has to be surer."""
+LEAST_PRESENCE = 0.2
+"""The doubtful ones among these are checked against the samples."""
 SAME_BAND = 0.5
+NARROW_ROWS, SAME_CENTRE_ROWS = 24.0, 1.5
+"""Labels disagree widely about a narrow signal's width, so for those the centre decides."""
 COMPARED_ROWS = 5.0
 """Bands are widened to this before they are compared."""
 BRIDGED_COLUMNS = 4.0
@@ -37,6 +38,12 @@ class Candidate:
     """The chance that anything is there."""
     shares: np.ndarray
     """The chance of each label, if so."""
+
+    @property
+    def sureness(self) -> float:
+        """Noise offers far more short boxes than long ones, so a short one needs a higher presence."""
+        columns = max(self.box.stop - self.box.start, CELL)
+        return self.presence * columns / (columns + CELL / 4)
 
 
 def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
@@ -101,7 +108,9 @@ def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.nd
     for own_label in (True, False):
         for piece in column:
             overlap = band_overlap(low, high, piece[_LOW], piece[_HIGH])
-            if (piece[_LABEL] == label) == own_label and overlap > (0.3 if own_label else SAME_BAND):
+            concentric = abs(low + high - piece[_LOW] - piece[_HIGH]) < 2 * SAME_CENTRE_ROWS
+            concentric &= max(high - low, piece[_HIGH] - piece[_LOW]) < NARROW_ROWS
+            if (piece[_LABEL] == label) == own_label and (concentric or overlap > (0.3 if own_label else SAME_BAND)):
                 taken = min(piece[_SCORE], 1 - step[_SCORE])
                 piece[_SCORE] -= taken
                 scores[int(piece[_LABEL])] += taken
@@ -132,7 +141,7 @@ def _follow_all(slices: np.ndarray, firsts: np.ndarray, labels: int) -> tuple[np
         lengths = steps[first:stop, _STOP] - steps[first:stop, _START]
         for known in range(labels):
             found[count, known] = (scores[first:stop, known] * lengths).sum() / lengths.sum()
-        if found[count].sum() * (stop - first) / (stop - first + SURE_CELLS) >= LEAST_PRESENCE:
+        if found[count].sum() >= LEAST_PRESENCE:
             boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[stop - 1, _STOP]
             boxes[count, 2], boxes[count, 3] = _band(steps[first:stop])
             count += 1

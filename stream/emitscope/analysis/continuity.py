@@ -14,13 +14,16 @@ GUESSED_END_COLUMNS = 12
 """How far an emission may go on past an end that could not be measured."""
 UNREAD_GAP_COLUMNS = 64
 """The longest gap that the detector bridges. It is assumed at a cut between frames for a train too weak to measure."""
+DRIFT_ROWS = 8
+"""How far a sweep can move between frames and still pass for a carrier within each."""
+DOUBTFUL = 0.6
 TRAIN_LABELS = {"cw", "pulse", "lfm", "bpsk"}
 """Three like, unbroken bursts of these at even spacing are a train, however far apart."""
 
 
 class Kinship(IntEnum):
-    FLYBACK = 1
-    """A slow sawtooth ends in one place and, just as strong, begins in another."""
+    SAME_LEVEL = 1
+    """A slow sweep ends in one place and, just as strong, begins in another. The slowest looks steady in one frame."""
     SAME_BAND = 2
     """Without a break, that is more likely a doubtful label than a new emitter."""
     TOUCHING = 3
@@ -38,26 +41,37 @@ def fit(emission: Emission, piece: Piece, column: int, cut: int | None = None) -
     """``cut`` is where the piece's frame begins, if the emission was last seen in an earlier one."""
     last, silence = emission.last, piece.start - emission.stop - emission.unseen
     unbroken = (BRIDGED_COLUMNS + GUESSED_END_COLUMNS * (2 - last.sharp_stop - piece.sharp_start)) * column
-    allowed = max(unbroken, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0))
-    unread = UNREAD_GAP_COLUMNS * column
-    if cut is not None and piece.start < cut + unread and None in (last.longest_gap, piece.longest_gap):
-        allowed = max(allowed, min(unread, (emission.stop - emission.start) / 2))
-    if silence > allowed:
+    lenient = max(unbroken, min(UNREAD_GAP_COLUMNS * column, (emission.stop - emission.start) / 2))
+    if silence > max(lenient, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0)):
         return None
     overlap, labels = _band_overlap(last, piece, column), {emission.label, piece.label}
-    shared = min(last.high, piece.high) - max(last.low, piece.low)
-    if cut is None and silence < -2 * END_SEARCH_COLUMNS * column:  # both at once: only a second box on one emitter
-        within = shared > 0.7 * min(last.high - last.low, piece.high - piece.low)
-        return Fit(Kinship.SAME_LABEL, overlap) if len(labels) == 1 and (overlap > 0.3 or within) else None
-    if overlap > 0.3 and _alike(labels):
-        return Fit(Kinship.SAME_LABEL if len(labels) == 1 else Kinship.ALIKE, overlap)
-    if (labels <= SWEEP_LABELS or labels == {"hop"}) and shared > -COMPARED_ROWS / column:
-        return Fit(Kinship.TOUCHING, overlap)
-    if silence <= unbroken and overlap > 0.5:
-        return Fit(Kinship.SAME_BAND, overlap)
-    if silence <= unbroken and labels == {"lfm"} and 0.7 < piece.power / last.power < 1.4:
-        return Fit(Kinship.FLYBACK, overlap)
-    return None
+    near_cut = cut is not None and piece.start < cut + UNREAD_GAP_COLUMNS * column
+    # A slow sweep's box loses it for a while about each flyback.
+    if (near_cut and None in (last.longest_gap, piece.longest_gap)) or labels == {"lfm"}:
+        unbroken = lenient
+    if silence > max(unbroken, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0)):
+        return None
+    shared_band = min(last.high, piece.high) - max(last.low, piece.low)
+    shared_time = min(last.stop, piece.stop) - max(last.start, piece.start)
+    shorter = min(last.stop - last.start, piece.stop - piece.start)
+    as_strong = 0.6 < piece.power / last.power < 1.7
+    if cut is None and shared_time > max(2 * END_SEARCH_COLUMNS * column, shorter / 2):
+        # Both at once: it fits only as a second box on one emitter.
+        within = shared_band > 0.7 * min(last.high - last.low, piece.high - piece.low)
+        kinship = Kinship.SAME_LABEL if len(labels) == 1 and (overlap > 0.3 or within) else None
+    elif overlap > 0.3 and _alike(labels):
+        kinship = Kinship.SAME_LABEL if len(labels) == 1 else Kinship.ALIKE
+    elif (labels <= SWEEP_LABELS or labels == {"hop"}) and shared_band > -COMPARED_ROWS / column:
+        kinship = Kinship.TOUCHING
+    elif overlap > 0.5 and (silence <= unbroken or (as_strong and piece.confidence < DOUBTFUL)):
+        kinship = Kinship.SAME_BAND
+    elif labels <= {"cw", "lfm"} and silence <= unbroken and as_strong:
+        drifted = shorter > UNREAD_GAP_COLUMNS * column and shared_band > -DRIFT_ROWS / column
+        scrap = emission.label == "lfm" and piece.confidence < DOUBTFUL and emission.spans(piece)
+        kinship = Kinship.SAME_LEVEL if labels == {"lfm"} or drifted or scrap else None
+    else:
+        kinship = None
+    return Fit(kinship, overlap) if kinship else None
 
 
 def earlier_pulses(emissions: list[Emission], piece: Piece, column: int) -> tuple[Emission, Emission] | None:

@@ -11,6 +11,8 @@ from emitscope.records import Detection
 SWEEP_LABELS = {"lfm", "fm_tri", "fm_sin"}
 ROAMING_LABELS = SWEEP_LABELS | {"hop"}
 """One piece of these may cover only a part of the band."""
+SWEEP_DRIFT = 0.01
+"""In cycles per sample: a carrier that moves this far, always the same way, is a sweep."""
 
 
 class Emission:
@@ -25,6 +27,8 @@ class Emission:
         self.is_train = False
         """It was joined from separate, whole bursts."""
         self._low, self._high = piece.low, piece.high
+        self._drift = self._wander = 0.0
+        """The sum of its carrier's steps from piece to piece, with their signs and without."""
         self._votes: dict[str, float] = {}
         self._sums: dict[str, float] = {}
         self._weights: dict[str, float] = {}
@@ -35,6 +39,8 @@ class Emission:
         votes = Counter(self._votes)
         if self.is_train:
             votes["pulse"] += votes.pop("cw", 0)
+        elif abs(self._drift) > max(SWEEP_DRIFT, 0.9 * self._wander):
+            votes["lfm"] += votes.pop("cw", 0)
         total = sum(votes.values())
         return {label: vote / total for label, vote in votes.items()}
 
@@ -42,6 +48,11 @@ class Emission:
     def label(self) -> str:
         shares = self.shares
         return max(shares, key=shares.__getitem__)
+
+    def spans(self, piece: Piece) -> bool:
+        """Whether the piece lies in, or just beside, all the band that this has reached."""
+        margin = (self._high - self._low) / 4
+        return self._low - margin < piece.carrier < self._high + margin
 
     def add(self, piece: Piece) -> None:
         weight = max(piece.stop - max(piece.start, self.stop) if self._votes else piece.stop - piece.start, 1)
@@ -54,6 +65,8 @@ class Emission:
         self.longest_gap = max(self.longest_gap, piece.longest_gap or 0)
         self._low, self._high = min(self._low, piece.low), max(self._high, piece.high)
         if piece.stop >= self.stop:
+            self._drift += piece.carrier - self.last.carrier
+            self._wander += abs(piece.carrier - self.last.carrier)
             self.last, self.unseen = piece, 0
         self.start, self.stop = min(self.start, piece.start), max(self.stop, piece.stop)
 

@@ -68,6 +68,8 @@ def _rise(powers: np.ndarray, guess: int, stop: int, reach: int, level: float, n
     if excess * min(stop - guess, reach) ** 0.5 < 4 * before:
         return None
     sums = np.cumsum(powers[first : min(guess + reach, stop)][::-1] - (before + 0.35 * excess))
+    if sums.max() <= 0 and excess > 10 * before:  # the box begins in a long, plain silence
+        sums = np.cumsum(powers[first:stop][::-1] - 3 * before)
     return first + len(sums) - 1 - int(sums.argmax()) if sums.max() > 0 else None
 
 
@@ -100,8 +102,8 @@ def strongest_line(zoomed: Zoom) -> tuple[float, float]:
     return zoomed.centre_row + (peak - reach - 1 + between) / size * zoomed.rows, top / len(zoomed.sequence)
 
 
-def keying(zoomed: Zoom, noise_per_row: float, mean_power: float) -> Keying | None:
-    """None where the emitter is too weak for its envelope to be read."""
+def keying(zoomed: Zoom, noise_per_row: float, mean_power: float, deepest_dip: float = 0.3) -> Keying | None:
+    """None where the emitter is too weak to read. A dip is a gap if it falls below ``deepest_dip`` of the power."""
     noise = noise_per_row * zoomed.rows * NOISE_SHARE
     # Even a strong signal is averaged over its bandwidth, since a modulation has dips of its own.
     least = 3 * zoomed.rows / max(zoomed.box.high - zoomed.box.low, zoomed.rows / 3) if mean_power < 30 * noise else 1
@@ -115,7 +117,7 @@ def keying(zoomed: Zoom, noise_per_row: float, mean_power: float) -> Keying | No
     on_level = envelope[envelope >= envelope.mean()].mean()
     ceiling = noise * (gammaincinv(taps * step, 0.999) / (taps * step) - 1)
     on = envelope > max(on_level * (0.5 if taps * step > 2 else 0.25), min(ceiling, on_level / 2))
-    if on.mean() > 0.97 or envelope[~on].mean() > 0.3 * on_level:
+    if on.mean() > 0.97 or envelope[~on].mean() > deepest_dip * on_level:
         return Keying()
     edges = np.flatnonzero(np.diff(on, prepend=False, append=False)) * (step / zoomed.rows)
     widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]

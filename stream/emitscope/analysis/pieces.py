@@ -11,6 +11,7 @@ LINE_LABELS = {"cw", "am", "pulse"}
 """These have a spectral line at their carrier."""
 KEYED_LABELS = {"pulse", "lfm", "bpsk", "hop", "fsk2", "fsk4"}
 """These come in trains, and have no deep dips in their envelope other than the gaps."""
+CLEAR_GAPS_SNR = 10.0
 DC_ROWS = 0.05
 
 
@@ -40,6 +41,10 @@ class Piece:
     def label(self) -> str:
         return max(self.shares, key=self.shares.__getitem__)
 
+    @property
+    def confidence(self) -> float:
+        return self.presence * max(self.shares.values())
+
 
 def measure_piece(
     shares: dict[str, float], presence: float, zoomed: Zoom, grid: Grid, noise: float, power: float, dc: float
@@ -49,15 +54,23 @@ def measure_piece(
     duration, low, high = box.stop - box.start, box.low, box.high
     carrier = (low + high) / 2
     keying = measure.keying(zoomed, noise, power) if label in KEYED_LABELS else measure.Keying()
+    if label == "cw" and power > CLEAR_GAPS_SNR * noise * zoomed.rows:
+        gated = measure.keying(zoomed, noise, power, deepest_dip=0.03)
+        if gated and gated.longest_gap:  # bursts too slow for the networks to see as a train
+            label, keying, shares = "pulse", gated, _moved(shares, "cw", "pulse")
     if label in LINE_LABELS:
         carrier, amplitude = measure.strongest_line(zoomed)
+        if label == "am" and presence * shares["am"] < 0.7 and amplitude**2 > 0.96 * power:  # it has no sidebands
+            label, shares = "cw", _moved(shares, "am", "cw")
         frame_share = duration * grid.samples_per_column / grid.samples
         at_dc = abs(carrier - grid.dc_row) < max(2 / duration, DC_ROWS) or (grid.real and carrier < 1)
         # A burst at DC is a signal: it adds only its share of the time to the frame's mean.
         if label == "cw" and at_dc and (frame_share > 0.9 or dc > amplitude * (1 + frame_share) / 2):
             return None
         shortest = duration if label == "cw" else keying and keying.shortest_pulse
-        if shortest and high - low < 2 + 4 / shortest:  # finer than the detector's rows, unless the carrier wanders
+        # The keying gives the band more finely than the detector can, unless the carrier wanders.
+        coherent = amplitude**2 > 0.6 * power * (keying.duty if keying else 1)
+        if shortest and (coherent or high - low < 2 + 4 / shortest):
             low, high = carrier - 1 / shortest, carrier + 1 / shortest
         elif high - low < 2:
             low, high = carrier - (high - low) / 2, carrier + (high - low) / 2
@@ -79,3 +92,7 @@ def measure_piece(
         sharp_start=zoomed.sharp_ends[0],
         sharp_stop=zoomed.sharp_ends[1],
     )
+
+
+def _moved(shares: dict[str, float], source: str, target: str) -> dict[str, float]:
+    return shares | {source: 0.0, target: shares[source] + shares[target]}

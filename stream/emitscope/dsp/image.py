@@ -96,6 +96,8 @@ def frame_means(samples: Array) -> FrameMeans:
     frame = pad_time(samples, 0, grid.columns * grid.samples_per_column - grid.samples)
     parts = frame.view(np.float32)
     parts /= xp.maximum(xp.maximum(parts.max(), -parts.min()), np.finfo(np.float32).tiny)
+    if grid.filled_columns < 4:  # too short to tell a receiver's DC offset from a burst
+        frame[: grid.samples] -= frame[: grid.samples].mean()
     if faded := min(EDGE_RAMP, grid.samples // 8):
         ramp = xp.sin(xp.linspace(0, np.pi / 2, faded, dtype=np.float32)) ** 2
         frame[:faded] *= ramp

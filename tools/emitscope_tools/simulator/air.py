@@ -15,7 +15,7 @@ from emitscope_tools.simulator.receiver import Receiver
 from emitscope_tools.simulator.scene import Scene
 
 COMMONNESS = dict.fromkeys(FAMILIES, 1.0) | {
-    "pulse": 3.5, "fsk2": 3.5, "lfm": 2.0, "bpsk": 1.7, "fm_tri": 0.6, "fm_sin": 0.7, "unknown": 0.6, "cw": 1.6,
+    "pulse": 3.5, "fsk2": 3.5, "lfm": 2.0, "bpsk": 1.7, "fm_tri": 0.9, "fm_sin": 1.0, "unknown": 0.6, "cw": 1.6,
 }  # fmt: skip
 SHORTEST_BURST = 150
 PACKET_GAP = 2500

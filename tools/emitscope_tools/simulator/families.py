@@ -36,8 +36,8 @@ def _cw(draw: Draw, start: float, stop: float) -> Emitter:
 
 
 def _pulse(draw: Draw, start: float, stop: float) -> Emitter:
-    if draw.chance(0.25):
-        return pulsed(draw, lambda width: waveforms.carrier(), start, stop, 4)
+    if draw.chance(0.35):
+        return pulsed(draw, lambda width: waveforms.carrier(), start, stop, draw.pick([4, 4, 800]))
     unit = draw.log_uniform(20, 400) if draw.chance(0.55) else draw.log_uniform(2.5, 4000)
     unit = min(unit, (stop - start) / 16)
     count = int((stop - start) / unit)
@@ -89,6 +89,9 @@ def _sweep(draw: Draw, label: str, start: float, stop: float, exponent: float = 
     period = draw.log_uniform(40 if draw.chance(0.4) else 2000, min((stop - start) / 1.5, LONGEST_PERIOD))
     least = (0.8 if label == "fm_sin" else 8) / period
     span = draw.sign() * draw.log_uniform(max(least, 0.004 if draw.chance(0.3) else 0.02), 0.85)
+    if label == "fm_sin" and draw.chance(0.3):  # a swing of phase too small to show as a curve
+        period = draw.log_uniform(12, min((stop - start) / 3, 1500))
+        span = 2 * draw.log_uniform(0.6, min(4, 0.2 * period)) / period
     return steady(draw, waveforms.sweep(label, span, period, exponent), start, stop)
 
 
@@ -98,7 +101,7 @@ def _lfm(draw: Draw, start: float, stop: float) -> Emitter:
     if kind == "single" and start < 0:  # slower than the view is long
         return steady(
             draw,
-            waveforms.sweep("lfm", span, draw.log_uniform(40_000, draw.pick([4e5, 2.5e7 * abs(span)]))),
+            waveforms.sweep("lfm", span, draw.log_uniform(40_000, draw.pick([4e5, 4e7 * abs(span)]))),
             start,
             stop,
         )
@@ -131,7 +134,7 @@ def _fsk(draw: Draw, levels: int, start: float, stop: float) -> Emitter:
     index = (draw.uniform(0.45, 1.1) if levels == 2 else draw.uniform(0.25, 0.4)) if narrow else draw.log_uniform(1, 50)
     longest = min((stop - start) / (8 * levels), 4000)
     shortest = max(3, (index * (levels - 1) + 2) / 0.6)
-    length = draw.log_uniform(shortest, max(min(longest, 60 * shortest if draw.chance(0.7) else longest), 3))
+    length = draw.log_uniform(shortest, max(min(longest, 60 * shortest if draw.chance(0.6) else longest), 3))
     spacing = min(index / length, 0.5 / (levels - 1))
     if not narrow and draw.chance(0.35):  # tones far enough apart to pass for separate signals
         spacing = max(draw.uniform(0.06, 0.45) / (levels - 1), spacing)

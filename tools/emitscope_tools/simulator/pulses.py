@@ -19,9 +19,9 @@ def task_pulse(draw: Draw, label: str, snr_db: float) -> np.ndarray:
 
 def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
     """Up to 512 real or complex samples of any label, at any carrier."""
-    if draw.chance(0.75):
+    if draw.chance(0.72):
         label = draw.weighted({"cw": 1, "lfm": 0.7, "fm_sin": 1, "bpsk": 1, "fsk2": 1.3, "fsk4": 1.3})
-        usual = draw.chance(0.8)
+        usual = draw.chance(0.75)
         length = draw.integer(240 if usual else 64, 512)
         emitter = _paper_emitter(draw, label, length, widening=1.1 if usual else 2.0)
         snr_db = draw.uniform(-13, -3) if draw.chance(0.75) else draw.uniform(-3, 50 if draw.chance(0.5) else 12)
@@ -57,9 +57,12 @@ def _paper_emitter(draw: Draw, label: str, length: int, widening: float) -> Emit
         waveform = waveforms.carrier()
     else:
         count = 2 if label == "fsk2" else 4
-        tones = (np.arange(count) + draw.rng.random(count)) / count * ranged(1 / 3, 1 / 3)
+        span, symbol_length = ranged(1 / 3, 1 / 3), ranged(30, 40)
+        if widening >= 2:
+            span, symbol_length = draw.log_uniform(0.06, 0.6), draw.uniform(15, max(length / 2 / count, 30))
+        tones = (np.arange(count) + draw.rng.random(count)) / count * span
         waveform = waveforms.frequency_keyed(
-            label, draw.rng.choice(tones, 40), ranged(30, 40), continuous=draw.chance(0.5)
+            label, draw.rng.choice(tones, 40), symbol_length, continuous=draw.chance(0.5)
         )
     return Emitter(waveform, 0.0, 0.0, burst(0, length), lead=lead)
 

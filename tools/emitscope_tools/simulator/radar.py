@@ -47,16 +47,21 @@ def task_scene(draw: Draw, snr_db: float) -> Scene:
 def radar_emitters(draw: Draw, length: int) -> list[Emitter]:
     """For training, on complex samples: any carrier, and a wide range of periods, spans, duties and levels."""
     centre, overlapping = draw.uniform(-0.35, 0.35), draw.chance(0.65)
-    snr_db = draw.uniform(-26, -12) if draw.chance(0.6) else draw.uniform(-12, 50)
-    spread_db = draw.pick([0, 0, 2, 6])
+    snr_db = draw.uniform(-26, -12) if draw.chance(0.55) else draw.uniform(-12, 45)
+    spread_db = draw.pick([0, 0, 2, 6, 15])
     emitters = []
     for label in draw.rng.permutation(RADAR_LABELS)[: draw.pick([1, 2, 2, 3, 3, 3, 4])]:
-        usual = draw.chance(0.7)
-        period = min(draw.uniform(15_000, 26_000) if usual else draw.log_uniform(3000, 45_000), length / 2)
-        span = draw.uniform(0.02, 0.22) if usual else draw.sign() * draw.log_uniform(0.015, 0.5)
-        emitter = periodic(draw, str(label), length, period, span, draw.uniform(*(0.4, 0.6) if usual else (0.25, 0.8)))
+        if draw.chance(0.62):
+            period, span, share = draw.uniform(15_000, 26_000), draw.uniform(0.02, 0.22), draw.uniform(0.4, 0.6)
+        else:
+            period = draw.log_uniform(3000, {"lfm": 2e6, "pulse": 100_000, "bpsk": 60_000}.get(label, 45_000))
+            span = draw.sign() * draw.log_uniform(0.025, 0.5)
+            share = draw.log_uniform(0.25 if label == "am" else 0.04, 0.8)
+        if label not in ("lfm", "pulse"):
+            period = min(period, length / 2)
+        emitter = periodic(draw, str(label), length, period, span, share)
         room = 0.49 - abs(span) / 2
         carrier = centre + draw.uniform(-0.055, 0.055) if overlapping else draw.uniform(-room, room)
-        level_db = snr_db + draw.uniform(0, spread_db)
+        level_db = snr_db + draw.uniform(0, spread_db) + (8 if share < 0.25 and snr_db < 0 else 0)
         emitters.append(replace(emitter, carrier=float(np.clip(carrier, -room, room)), snr_db=level_db))
     return emitters

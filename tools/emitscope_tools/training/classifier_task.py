@@ -50,6 +50,8 @@ def loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 def _as_detected(draw: Draw, box: Box) -> Box:
     """With errors like the detector's."""
     width = max(box.high - box.low, 1.0) * float(np.exp(draw.rng.normal(0, draw.pick([0.1, 0.35]))))
+    if width < 3 and draw.chance(0.25):  # the finest bands are the hardest for it to judge
+        width = draw.uniform(width, 5)
     centre = (box.low + box.high) / 2 + draw.rng.normal(0, 0.12 + 0.05 * width)
     start = max(box.start + draw.rng.normal(-0.1, 0.2), 0)
     stop = max(box.stop + draw.rng.normal(0.1, 0.2), start + 0.25)
