@@ -4,10 +4,14 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import emitscope
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope_tools.evaluation.tasks import Evaluation
+from emitscope_tools.simulator.air import random_scene
+from emitscope_tools.simulator.draws import Draw
 from support import RATE, at_frequency, fsk, labels, noise, placed, pulse_train, sawtooth, sweep_and_train
 
 LENGTH = 2**20
@@ -160,3 +164,27 @@ def test_the_shipped_weights_hold_their_accuracy():
     assert evaluation.scenes_f1(-15, 100) >= 0.90
     assert evaluation.scenes_f1(20, 100) >= 0.90
     assert evaluation.noise_detections(100) <= 1
+
+
+@given(st.integers(0, 10**6), st.integers(1, 40_000), st.booleans(), st.booleans())
+def test_any_scene_gives_well_formed_detections(seed, length, real, hard_limited):
+    samples = random_scene(Draw(seed), 40_000, real).render()[:length]
+    for found in emitscope.analyze(np.sign(samples) if hard_limited else samples, 1.0):
+        json.dumps(found.to_dict(), allow_nan=False)
+        assert 0 <= found.start_sample < found.stop_sample <= length
+        assert (0 if real else -0.5) <= found.freq_low_hz < found.freq_high_hz <= 0.5
+        assert 0 < found.confidence <= 1
+
+
+@pytest.mark.parametrize("frequency", [-0.4999, 0.4996, 0.4999])
+def test_a_carrier_at_the_edge_of_the_band_has_a_band(frequency):
+    found = emitscope.analyze(noise(2**16) + at_frequency(frequency, 2**16), 1.0)
+    assert found
+    assert all(-0.5 <= each.freq_low_hz < each.freq_high_hz <= 0.5 for each in found)
+
+
+def test_a_strong_clipped_burst_is_one_detection():
+    clean = noise(2**17) + placed(pulse_train(60_000, 0.11, 600, 250, 30), 30_000, 2**17)
+    clipped = np.clip(clean.view(np.float32), -15, 15).view(np.complex64)
+    (found,) = emitscope.analyze(clipped, RATE)
+    assert (found.label, found.params["carrier_hz"]) == ("pulse", pytest.approx(110e3, abs=2e3))

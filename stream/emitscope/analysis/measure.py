@@ -78,7 +78,7 @@ def own_powers(zooms: list[Zoom], noises: list[float]) -> np.ndarray:
     start, stop, low, high = np.array([zoomed.box for zoomed in zooms]).T
     centre, rows = np.array([(zoomed.centre_row, zoomed.rows * NOISE_SHARE) for zoomed in zooms]).T
     noise = rows * noises
-    total = np.array([np.vdot(zoomed.sequence, zoomed.sequence).real / len(zoomed.sequence) for zoomed in zooms])
+    total = np.array([zoomed.mean_power for zoomed in zooms])
     excess = np.maximum(total - noise, 0.01 * noise)
     # seen[i, j] is the share of j's power in i's measurement.
     seen = _shared(start, stop, start, stop) / (stop - start)[:, None]

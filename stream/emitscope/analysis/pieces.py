@@ -60,6 +60,7 @@ def measure_piece(
             label, keying, shares = "pulse", gated, _moved(shares, "cw", "pulse")
     if label in LINE_LABELS:
         carrier, amplitude = measure.strongest_line(zoomed)
+        carrier = min(max(carrier, 0.0), ROWS)
         if label == "am" and presence * shares["am"] < 0.7 and amplitude**2 > 0.96 * power:  # it has no sidebands
             label, shares = "cw", _moved(shares, "am", "cw")
         frame_share = duration * grid.samples_per_column / grid.samples

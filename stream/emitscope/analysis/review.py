@@ -67,7 +67,8 @@ def repeats_another(index: int, boxes: list[Box], labels: list[str], confidences
             continue
         if confidence < min(NESTED_CONFIDENCE, other_confidence):
             return True
-        one_tone = label == "pulse" and other_label in ("fsk2", "fsk4") and _shared_time(other, box) > 0.9
+        off_centre = abs(box.low + box.high - other.low - other.high) / 2 > _width(other) / 4
+        one_tone = (label, other_label) == ("pulse", "fsk2") and off_centre and _shared_time(other, box) > 0.9
         if one_tone and other_confidence > NESTED_CONFIDENCE:
             return True
     return False
@@ -76,10 +77,7 @@ def repeats_another(index: int, boxes: list[Box], labels: list[str], confidences
 def _sighting(candidate: Candidate, means: FrameMeans, floor: np.ndarray) -> Sighting:
     noise = _floor_under(candidate.box, floor)
     zoomed = with_measured_ends(zoom(means, candidate.box), noise, means.grid.samples / means.grid.samples_per_column)
-    sequence = zoomed.sequence
-    return Sighting(
-        candidate, zoomed, float(np.vdot(sequence, sequence).real) / len(sequence) - noise * zoomed.rows * NOISE_SHARE
-    )
+    return Sighting(candidate, zoomed, zoomed.mean_power - noise * zoomed.rows * NOISE_SHARE)
 
 
 def _is_plain(sighting: Sighting, kept: list[Sighting], floor: np.ndarray) -> bool:
@@ -87,9 +85,8 @@ def _is_plain(sighting: Sighting, kept: list[Sighting], floor: np.ndarray) -> bo
     box, zoomed = sighting.box, sighting.zoomed
     for other in kept:
         in_zoom = other.box.low - zoomed.rows / 2 < zoomed.centre_row < other.box.high + zoomed.rows / 2
-        if _shared_time(box, other.box) > 0.5 and other.excess > sighting.excess * PRODUCT_RATIO ** (
-            -1 if in_zoom else 1
-        ):
+        explains = sighting.excess / PRODUCT_RATIO if in_zoom else sighting.excess * PRODUCT_RATIO
+        if _shared_time(box, other.box) > 0.5 and other.excess > explains:
             return False
     return sighting.excess > PLAIN_SNR * _floor_under(box, floor) * max(_width(box), 4)
 
@@ -113,15 +110,12 @@ def _only_tone(sighting: Sighting, floor: np.ndarray) -> Box | None:
     if not len(within) or within.max() < ONE_TONE_SHARE * sums[-1]:
         return None
     first = int(within.argmax()) + 1
-    ends = first + np.searchsorted(
-        np.maximum.accumulate(sums[first : first + span]) - sums[first - 1], within.max() * np.array([0.05, 0.95])
-    )
+    gathered = np.maximum.accumulate(sums[first : first + span]) - sums[first - 1]
+    ends = first + np.searchsorted(gathered, within.max() * np.array([0.05, 0.95]))
     low, high = (zoomed.centre_row + (ends / size - 0.5) * zoomed.rows).tolist()
-    return (
-        box._replace(low=max(low - 0.5, box.low), high=min(high + 0.5, box.high))
-        if box.low < high and low < box.high
-        else None
-    )
+    if high <= box.low or box.high <= low:
+        return None
+    return box._replace(low=max(low - 0.5, box.low), high=min(high + 0.5, box.high))
 
 
 def _floor_under(box: Box, floor: np.ndarray) -> float:

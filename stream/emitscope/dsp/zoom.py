@@ -47,6 +47,10 @@ class Zoom:
         first = min(int(self.box.start * self.rows), len(self.whole) - 1)
         return self.whole[first : max(math.ceil(self.box.stop * self.rows), first + 1)]
 
+    @property
+    def mean_power(self) -> float:
+        return float(np.vdot(self.sequence, self.sequence).real) / len(self.sequence)
+
 
 def zoom(means: FrameMeans, box: Box) -> Zoom:
     columns = means.grid.columns
@@ -73,7 +77,7 @@ def narrowed(pulse: np.ndarray) -> np.ndarray:
     empty = np.diff(occupied, prepend=occupied[-1] - len(levels))
     widest = 0 if real else int(empty.argmax())
     width = int(len(levels) - empty[widest] + 1) * group
-    count = max(WINDOW, CUT_OUT_OVERSAMPLING * width)
+    count = max(WINDOW, min(CUT_OUT_OVERSAMPLING * width, 2 * WINDOW), OVERSAMPLING * width)
     if count >= len(pulse):
         return pulse
     return _centred(means, int(occupied[widest]) * group + width // 2, count, wrap=not real)

@@ -10,7 +10,7 @@ from emitscope_engines.engine import DEVICES, NETWORKS, SHIPPED_MODEL, EngineErr
 from emitscope_tools.cli.options import at_least
 from emitscope_tools.cli.progress import progress_bar
 
-SHIPPED_STEPS = {"detector": 28_000, "classifier": 17_000}
+SHIPPED_STEPS = {"detector": 41_000, "classifier": 16_000}
 REPORT_STEPS = 250
 
 log = logging.getLogger(__name__)
