@@ -58,7 +58,10 @@ def fit(emission: Emission, piece: Piece, column: int, cut: int | None = None) -
     if cut is None and shared_time > max(2 * END_SEARCH_COLUMNS * column, shorter / 2):
         # Both at once: it fits only as a second box on one emitter.
         within = shared_band > 0.7 * min(last.high - last.low, piece.high - piece.low)
-        kinship = Kinship.SAME_LABEL if len(labels) == 1 and (overlap > 0.3 or within) else None
+        one_pulse = (
+            (emission.label, piece.label) == ("pulse", "cw") and overlap > 0.5 and 2 * shorter < last.stop - last.start
+        )
+        kinship = Kinship.SAME_LABEL if one_pulse or (len(labels) == 1 and (overlap > 0.3 or within)) else None
     elif overlap > 0.3 and _alike(labels):
         kinship = Kinship.SAME_LABEL if len(labels) == 1 else Kinship.ALIKE
     elif (labels <= SWEEP_LABELS or labels == {"hop"}) and shared_band > -COMPARED_ROWS / column:

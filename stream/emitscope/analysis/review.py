@@ -9,7 +9,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.boxes import Candidate
-from emitscope.analysis.measure import NOISE_SHARE, with_measured_ends
+from emitscope.analysis.measure import NOISE_SHARE, keying, with_measured_ends
 from emitscope.dsp.arrays import power
 from emitscope.dsp.image import FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
@@ -22,11 +22,14 @@ PLAIN_SNR = 10.0
 PRODUCT_RATIO = 4.0
 """A doubtful box this much weaker than another at the same time may be its harmonic."""
 MANY_TONES = ("fsk2", "fsk4", "hop")
-ONE_TONE_SHARE = 0.88
-"""Of a many-toned box's power. If an eighth of its band holds this much, the other tones are only harmonics."""
+ONE_TONE_SHARE, KEYED_TONE_SHARE = 0.88, 0.72
+"""Of a many-toned box's power. If an eighth of its band holds this much, the other tones are only harmonics.
+
+Hard clipping leaves less than that in the carrier, but then gaps in the envelope show that it is no FSK.
+"""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sighting:
     candidate: Candidate
     zoomed: Zoom
@@ -46,12 +49,18 @@ def sightings(
     kept = [
         sighting for sighting in seen if sighting.candidate.sureness >= SURE_PRESENCE and not _is_empty(sighting, floor)
     ]
-    for index, sighting in enumerate(kept):
-        box = _only_tone(sighting, floor) if labels[sighting.candidate.shares.argmax()] in MANY_TONES else None
-        narrower = [other.box for other in kept if _width(other.box) < _width(sighting.box) / 2]
-        if box and not any(_nested(box, other) for other in narrower):
+    for sighting in [each for each in kept if labels[each.candidate.shares.argmax()] in MANY_TONES]:
+        if not (tone := _only_tone(sighting, floor)):
+            continue
+        owners = [
+            other.box for other in kept if _width(other.box) < _width(sighting.box) / 2 and _nested(tone, other.box)
+        ]
+        # A tone that has its own box, and other times, is a second emitter that merely outshines this one.
+        if not owners or any(_shared_time(owner, tone) > 0.8 and _off_centre(tone, sighting.box) for owner in owners):
+            kept.remove(sighting)
+        if not owners:
             undecided = np.full(len(labels), 1 / len(labels))
-            kept[index] = _sighting(replace(sighting.candidate, box=box, shares=undecided), means, floor)
+            kept.append(_sighting(replace(sighting.candidate, box=tone, shares=undecided), means, floor))
     doubtful = [sighting for sighting in seen if sighting.candidate.sureness < SURE_PRESENCE]
     for sighting in sorted(doubtful, key=lambda sighting: -sighting.excess / _width(sighting.box) ** 0.5):
         if _is_plain(sighting, kept, floor):
@@ -67,8 +76,9 @@ def repeats_another(index: int, boxes: list[Box], labels: list[str], confidences
             continue
         if confidence < min(NESTED_CONFIDENCE, other_confidence):
             return True
-        off_centre = abs(box.low + box.high - other.low - other.high) / 2 > _width(other) / 4
-        one_tone = (label, other_label) == ("pulse", "fsk2") and off_centre and _shared_time(other, box) > 0.9
+        one_tone = (
+            (label, other_label) == ("pulse", "fsk2") and _off_centre(box, other) and _shared_time(other, box) > 0.9
+        )
         if one_tone and other_confidence > NESTED_CONFIDENCE:
             return True
     return False
@@ -107,7 +117,10 @@ def _only_tone(sighting: Sighting, floor: np.ndarray) -> Box | None:
     spectrum -= _floor_under(box, floor) * zoomed.rows * len(zoomed.sequence) / size**2
     sums, span = np.cumsum(spectrum, dtype=float), max(int(_width(box) / 8 / zoomed.rows * size), 1)
     within = sums[span:] - sums[:-span]
-    if not len(within) or within.max() < ONE_TONE_SHARE * sums[-1]:
+    if not len(within) or within.max() < KEYED_TONE_SHARE * sums[-1]:
+        return None
+    gated = keying(zoomed, _floor_under(box, floor), sighting.excess)
+    if within.max() < ONE_TONE_SHARE * sums[-1] and not (gated and gated.duty < 0.85):
         return None
     first = int(within.argmax()) + 1
     gathered = np.maximum.accumulate(sums[first : first + span]) - sums[first - 1]
@@ -134,3 +147,7 @@ def _shared_time(box: Box, other: Box) -> float:
 def _nested(box: Box, other: Box) -> bool:
     shared_rows = min(box.high, other.high) - max(box.low, other.low) + 1 + _width(other) / 4
     return _shared_time(box, other) > 0.7 and shared_rows > 0.7 * min(_width(box), _width(other))
+
+
+def _off_centre(box: Box, other: Box) -> bool:
+    return abs(box.low + box.high - other.low - other.high) / 2 > _width(other) / 4

@@ -110,7 +110,8 @@ def frame_means(samples: Array) -> FrameMeans:
 def _spectrogram(sequences: Array) -> Array:
     """The CWD's grid under a Blackman window. A strong signal's cross-terms and sidelobes do not reach far here."""
     xp = array_module(sequences)
-    blocks = pad_time(sequences, _BAND_HOP // 2, _BAND_HOP // 2).reshape(-1, _BAND_HOP)
+    # Many small products: for one large one BLAS starts threads, which then spin on the cores that the networks need.
+    blocks = pad_time(sequences, _BAND_HOP // 2, _BAND_HOP // 2).reshape(-1, BANDS, _BAND_HOP)
     halves = (blocks @ _half_window_transforms(xp)).reshape(BANDS, -1, 2, _BAND_ROWS)
     return power(halves[:, :-1, 0] + halves[:, 1:, 1]).transpose(0, 2, 1).reshape(ROWS, -1)
 

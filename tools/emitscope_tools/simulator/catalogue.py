@@ -76,8 +76,8 @@ def _demo(draw: Draw, length: int) -> list[Emitter]:
     key_fob = keyed(np.column_stack([bits, 1 - bits]).ravel()[:400], 0.22 * length, min(400, length / 2000))
     return [
         Emitter(waveforms.sweep("lfm", 0.16, 20_000), -0.27, -12, during(0.0, 0.55)),
-        Emitter(waveforms.carrier(), -0.24, -14, train(0.06 * length, 0.7 * length, 16_000, 6000)),
-        Emitter(waveforms.sweep("fm_sin", 0.1, 26_000), -0.29, -12, during(0.3, 0.9)),
+        Emitter(waveforms.carrier(), -0.25, -12, train(0.06 * length, 0.7 * length, 16_000, 6000)),
+        Emitter(waveforms.sweep("fm_sin", 0.1, 26_000), -0.34, -12, during(0.3, 0.9)),
         Emitter(hops, 0.36, -12, during(0.12, 0.45)),
         Emitter(waveforms.sweep("fm_tri", 0.12, 24_000), 0.35, -15, during(0.6, 0.97)),
         Emitter(barker, -0.08, -10, train(0.5 * length, 0.85 * length, 15_000, 5200), lead=None),
