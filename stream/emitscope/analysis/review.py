@@ -11,7 +11,7 @@ import scipy.fft
 from emitscope.analysis.boxes import Candidate
 from emitscope.analysis.measure import NOISE_SHARE, keying, with_measured_ends
 from emitscope.dsp.arrays import power
-from emitscope.dsp.image import FrameMeans
+from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
 
 SURE_PRESENCE = 0.52
@@ -49,14 +49,17 @@ def sightings(
     kept = [
         sighting for sighting in seen if sighting.candidate.sureness >= SURE_PRESENCE and not _is_empty(sighting, floor)
     ]
-    for sighting in [each for each in kept if labels[each.candidate.shares.argmax()] in MANY_TONES]:
+
+    def label(sighting: Sighting) -> str:
+        return labels[sighting.candidate.shares.argmax()]
+
+    for sighting in [each for each in kept if label(each) in MANY_TONES]:
         if not (tone := _only_tone(sighting, floor)):
             continue
-        owners = [
-            other.box for other in kept if _width(other.box) < _width(sighting.box) / 2 and _nested(tone, other.box)
-        ]
-        # A tone that has its own box, and other times, is a second emitter that merely outshines this one.
-        if not owners or any(_shared_time(owner, tone) > 0.8 and _off_centre(tone, sighting.box) for owner in owners):
+        owners = [other for other in kept if _width(other.box) < _width(sighting.box) / 2 and _nested(tone, other.box)]
+        # A tone with a box of its own is a second emitter that outshines this one, unless the two pass for FSK.
+        paired = label(sighting) == "fsk2" and _off_centre(tone, sighting.box)
+        if not owners or any(paired and label(own) == "pulse" and _shared_time(own.box, tone) > 0.8 for own in owners):
             kept.remove(sighting)
         if not owners:
             undecided = np.full(len(labels), 1 / len(labels))
@@ -126,9 +129,9 @@ def _only_tone(sighting: Sighting, floor: np.ndarray) -> Box | None:
     gathered = np.maximum.accumulate(sums[first : first + span]) - sums[first - 1]
     ends = first + np.searchsorted(gathered, within.max() * np.array([0.05, 0.95]))
     low, high = (zoomed.centre_row + (ends / size - 0.5) * zoomed.rows).tolist()
-    if high <= box.low or box.high <= low:
+    if max(box.low - high, low - box.high) > _width(box) / 20 or high <= 0 or low >= ROWS - 1:  # a neighbour
         return None
-    return box._replace(low=max(low - 0.5, box.low), high=min(high + 0.5, box.high))
+    return box._replace(low=max(low - 0.5, 0), high=min(high + 0.5, ROWS))
 
 
 def _floor_under(box: Box, floor: np.ndarray) -> float:
