@@ -32,7 +32,10 @@ def test_every_family_is_where_and_as_strong_as_its_truth_says(label, real):
         assert 10 * np.log10(np.sum(np.abs(samples) ** 2) / np.diff(emitter.bursts).sum()) == pytest.approx(10, abs=1.5)
         spectrum, frequency = np.abs(np.fft.fft(samples)) ** 2, np.fft.fftfreq(len(samples))
         frequency = np.abs(frequency) if real else frequency
-        assert spectrum[(frequency >= truth.low) & (frequency <= truth.high)].sum() > 0.8 * spectrum.sum()
+        # A periodic sweep's power lies in lines, and the outermost may fall just past its extreme frequency.
+        half_line = 0.5 / emitter.waveform.params.get("period", np.inf) / emitter.stretch
+        inside = (frequency >= truth.low - half_line) & (frequency <= truth.high + half_line)
+        assert spectrum[inside].sum() > 0.8 * spectrum.sum()
 
 
 @pytest.mark.parametrize("label", ["lfm", "fm_tri", "fm_sin"])

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.boxes import Candidate
+from emitscope.analysis.cells import CELL
 from emitscope.analysis.measure import NOISE_SHARE, keying, with_measured_ends
 from emitscope.dsp.arrays import power
 from emitscope.dsp.image import ROWS, FrameMeans
@@ -75,6 +76,10 @@ def repeats_another(index: int, boxes: list[Box], labels: list[str], confidences
     """Whether a box is only a second opinion on, or one tone of, a surer one."""
     box, label, confidence = boxes[index], labels[index], confidences[index]
     for other, other_label, other_confidence in zip(boxes, labels, confidences, strict=True):
+        # One of slow FSK's symbols, perhaps just past the end of its box.
+        symbol = label in ("cw", "pulse") and other_label in ("fsk2", "fsk4") and confidence < other_confidence - 0.3
+        if symbol and _nested(box, other._replace(start=other.start - CELL, stop=other.stop + CELL)):
+            return True
         if not _nested(box, other) or (other_label == "cw" and label != "cw"):  # a spur explains no modulation
             continue
         if confidence < min(NESTED_CONFIDENCE, other_confidence):

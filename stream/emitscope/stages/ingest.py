@@ -180,7 +180,7 @@ class Ingest:
             self._metrics.stage_latency.labels("ingest").observe(stream.busy_s / len(frames))
         if frames:
             self._backlog.put(*(Job(frame.span, stream.arrived_ns, frame.samples) for frame in frames))
-            stream.busy_s = 0.0
+            stream.busy_s, stream.status = 0.0, replace(stream.status, frames=stream.status.frames + len(frames))
 
     def _sweep(self, source: Source) -> None:
         now_s = time.monotonic()

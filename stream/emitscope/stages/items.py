@@ -26,6 +26,8 @@ class Status:
     received: int = 0
     lost: int = 0
     shed: int = 0
+    frames: int = 0
+    """So that a frame flushed by a pause is a change too, and its analysis gets reported."""
     errors: int = 0
     error: str | None = None
     """The latest, if there was one since the last status."""
