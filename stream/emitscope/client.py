@@ -10,7 +10,7 @@ import zmq
 
 from emitscope import wire
 from emitscope.records import Detection
-from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.samples import InputError, SampleFormat, Tuning, sample_format
 from emitscope.sockets import close_socket, milliseconds, open_socket
 
 SAMPLES_PER_MESSAGE = 2**25
@@ -75,16 +75,15 @@ class Sender(_Client):
             TimeoutError: No pipeline took them in time.
         """
         tuning = Tuning.checked(self.sample_rate, self.center_frequency)
-        payload, name = self._encode(samples)
-        size = sample_format(name).sample_bytes
-        if len(payload) % size:
-            raise InputError(f"{len(payload)} bytes is not a whole number of {size}-byte {name} samples")
+        payload, kind = self._encode(samples)
+        kind.require_whole_samples(len(payload))
+        size = kind.sample_bytes
         if first_sample is not None:
             self.next_sample = wire.whole_number("first_sample", first_sample)
         time_ns = None if time_ns is None else wire.whole_number("time_ns", time_ns)
         for first in range(0, len(payload), SAMPLES_PER_MESSAGE * size):
             part = payload[first : first + SAMPLES_PER_MESSAGE * size]
-            header = wire.pack_header(self.stream, name, tuning, self.next_sample, None if first else time_ns)
+            header = wire.pack_header(self.stream, kind.name, tuning, self.next_sample, None if first else time_ns)
             try:
                 self._socket.send_multipart([header, part.data])
             except zmq.Again:
@@ -100,25 +99,25 @@ class Sender(_Client):
         if self._timeout_s and time.monotonic() - started_s >= 0.99 * self._timeout_s:
             raise TimeoutError(f"the pipeline at {self._endpoint} did not take the last samples, and they are lost")
 
-    def _encode(self, samples: np.ndarray | bytes) -> tuple[np.ndarray, str]:
+    def _encode(self, samples: np.ndarray | bytes) -> tuple[np.ndarray, SampleFormat]:
         if isinstance(samples, bytes | bytearray | memoryview):
             if not self._format:
                 raise InputError("to send bytes, give the Sender their format")
-            return np.frombuffer(samples, np.uint8), self._format.name
+            return np.frombuffer(samples, np.uint8), self._format
         array = np.asarray(samples)
         if self._format and array.dtype.kind in "iu":
             if array.dtype.newbyteorder("=") != self._format.component.newbyteorder("="):
                 raise InputError(
                     f"{array.dtype} integers are not {self._format.name}; send floats, or change the format"
                 )
-            return np.ascontiguousarray(array, self._format.component).ravel().view(np.uint8), self._format.name
+            return np.ascontiguousarray(array, self._format.component).ravel().view(np.uint8), self._format
         if array.ndim != 1 or array.dtype.kind not in "fc":
             raise InputError(
                 f"samples must be a one-dimensional array of floats, not {array.dtype} of shape {array.shape}; "
                 "for integers, give the Sender their format"
             )
         chosen = self._format or sample_format("cf32_le" if array.dtype.kind == "c" else "rf32_le")
-        return chosen.encode(array).view(np.uint8), chosen.name
+        return chosen.encode(array).view(np.uint8), chosen
 
 
 class Subscriber(_Client):

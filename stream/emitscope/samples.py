@@ -26,12 +26,15 @@ class SampleFormat:
     def sample_bytes(self) -> int:
         return self.component.itemsize * (1 if self.real else 2)
 
+    def require_whole_samples(self, byte_count: int) -> None:
+        if byte_count % self.sample_bytes:
+            raise InputError(
+                f"{byte_count} bytes is not a whole number of {self.sample_bytes}-byte {self.name} samples"
+            )
+
     def decode(self, payload: bytes | memoryview) -> np.ndarray:
         """To float32 or complex64; integers are scaled to ±1."""
-        if len(payload) % self.sample_bytes:
-            raise InputError(
-                f"{len(payload)} bytes is not a whole number of {self.sample_bytes}-byte {self.name} samples"
-            )
+        self.require_whole_samples(len(payload))
         with np.errstate(over="ignore"):
             values = np.frombuffer(payload, self.component).astype(np.float32)
         if self.component.kind == "u":

@@ -42,14 +42,15 @@ def fit(emission: Emission, piece: Piece, column: int, cut: int | None = None) -
     last, silence = emission.last, piece.start - emission.stop - emission.unseen
     unbroken = (BRIDGED_COLUMNS + GUESSED_END_COLUMNS * (2 - last.sharp_stop - piece.sharp_start)) * column
     lenient = max(unbroken, min(UNREAD_GAP_COLUMNS * column, (emission.stop - emission.start) / 2))
-    if silence > max(lenient, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0)):
+    usual = USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0)
+    if silence > max(lenient, usual):  # most pairs end here, before their labels are worked out
         return None
     overlap, labels = _band_overlap(last, piece, column), {emission.label, piece.label}
     near_cut = cut is not None and piece.start < cut + UNREAD_GAP_COLUMNS * column
     # A slow sweep's box loses it for a while about each flyback.
     if (near_cut and None in (last.longest_gap, piece.longest_gap)) or labels == {"lfm"}:
         unbroken = lenient
-    if silence > max(unbroken, USUAL_GAPS * max(emission.longest_gap, piece.longest_gap or 0)):
+    if silence > max(unbroken, usual):
         return None
     shared_band = min(last.high, piece.high) - max(last.low, piece.low)
     shared_time = min(last.stop, piece.stop) - max(last.start, piece.start)

@@ -8,15 +8,13 @@ from scipy.special import gammaincinv
 
 from emitscope.dsp.arrays import power
 from emitscope.dsp.image import ROWS
-from emitscope.dsp.zoom import FLAT_SHARE, Box, Zoom
+from emitscope.dsp.zoom import Box, Zoom
 
 ENVELOPE_POINTS = 2**14
 CLEAR_ENVELOPE_DB = 15.0
 """The envelope is averaged until on and off lie this far apart, in deviations of the noise."""
 END_SEARCH_COLUMNS = 7
 """How far the detector may be out about when an emission starts and stops."""
-NOISE_SHARE = FLAT_SHARE + (1 - FLAT_SHARE) * 3 / 8
-"""Of a zoom's band, what its taper lets through."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def noise_density(floor: np.ndarray, box: Box) -> float:
 def with_measured_ends(zoomed: Zoom, noise_per_row: float, filled_columns: float) -> Zoom:
     """Move the box's start and stop to where the power steps, if the step is clear."""
     powers = power(zoomed.whole[: max(int(filled_columns * zoomed.rows), 1)])
-    noise, reach = noise_per_row * zoomed.rows * NOISE_SHARE, int(END_SEARCH_COLUMNS * zoomed.rows)
+    noise, reach = noise_per_row * zoomed.noise_rows, int(END_SEARCH_COLUMNS * zoomed.rows)
     first = min(int(zoomed.box.start * zoomed.rows), len(powers) - 1)
     stop = min(max(int(zoomed.box.stop * zoomed.rows), first + 1), len(powers))
     level = float(powers[first:stop].mean())
@@ -76,7 +74,7 @@ def _rise(powers: np.ndarray, guess: int, stop: int, reach: int, level: float, n
 def own_powers(zooms: list[Zoom], noises: list[float]) -> np.ndarray:
     """Each detection's mean power over its box, without the noise and without the others that lie in its zoom."""
     start, stop, low, high = np.array([zoomed.box for zoomed in zooms]).T
-    centre, rows = np.array([(zoomed.centre_row, zoomed.rows * NOISE_SHARE) for zoomed in zooms]).T
+    centre, rows = np.array([(zoomed.centre_row, zoomed.noise_rows) for zoomed in zooms]).T
     noise = rows * noises
     total = np.array([zoomed.mean_power for zoomed in zooms])
     excess = np.maximum(total - noise, 0.01 * noise)
@@ -104,7 +102,7 @@ def strongest_line(zoomed: Zoom) -> tuple[float, float]:
 
 def keying(zoomed: Zoom, noise_per_row: float, mean_power: float, deepest_dip: float = 0.3) -> Keying | None:
     """None where the emitter is too weak to read. A dip is a gap if it falls below ``deepest_dip`` of the power."""
-    noise = noise_per_row * zoomed.rows * NOISE_SHARE
+    noise = noise_per_row * zoomed.noise_rows
     # Even a strong signal is averaged over its bandwidth, since a modulation has dips of its own.
     least = 3 * zoomed.rows / max(zoomed.box.high - zoomed.box.low, zoomed.rows / 3) if mean_power < 30 * noise else 1
     averaged = int(max((10 ** (CLEAR_ENVELOPE_DB / 20) * noise / mean_power) ** 2, least))

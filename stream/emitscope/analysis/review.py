@@ -10,7 +10,7 @@ import scipy.fft
 
 from emitscope.analysis.boxes import Candidate
 from emitscope.analysis.cells import CELL
-from emitscope.analysis.measure import NOISE_SHARE, keying, with_measured_ends
+from emitscope.analysis.measure import keying, with_measured_ends
 from emitscope.dsp.arrays import power
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
@@ -95,7 +95,7 @@ def repeats_another(index: int, boxes: list[Box], labels: list[str], confidences
 def _sighting(candidate: Candidate, means: FrameMeans, floor: np.ndarray) -> Sighting:
     noise = _floor_under(candidate.box, floor)
     zoomed = with_measured_ends(zoom(means, candidate.box), noise, means.grid.samples / means.grid.samples_per_column)
-    return Sighting(candidate, zoomed, zoomed.mean_power - noise * zoomed.rows * NOISE_SHARE)
+    return Sighting(candidate, zoomed, zoomed.mean_power - noise * zoomed.noise_rows)
 
 
 def _is_plain(sighting: Sighting, kept: list[Sighting], floor: np.ndarray) -> bool:

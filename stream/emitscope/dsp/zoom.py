@@ -48,6 +48,11 @@ class Zoom:
         return self.whole[first : max(math.ceil(self.box.stop * self.rows), first + 1)]
 
     @property
+    def noise_rows(self) -> float:
+        """The band whose noise it holds: what the taper lets through of `rows`."""
+        return self.rows * (FLAT_SHARE + (1 - FLAT_SHARE) * 3 / 8)
+
+    @property
     def mean_power(self) -> float:
         return float(np.vdot(self.sequence, self.sequence).real) / len(self.sequence)
 
