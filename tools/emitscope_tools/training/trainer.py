@@ -35,6 +35,7 @@ Batch = tuple[dict[str, np.ndarray], np.ndarray]
 @dataclass(frozen=True)
 class Recipe:
     network: Callable[[int], nn.Module]
+    """From the number of labels. Its last layer is called ``head``."""
     batch: Callable[[Draw], Batch]
     loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     card: Card
@@ -70,13 +71,24 @@ def _single_threaded(worker: int) -> None:
 
 
 class Trainer:
-    """Trains one network, going on from ``folder``'s checkpoint, or else from the model in ``start``."""
+    """Trains one network, going on from ``folder``'s checkpoint, or else from the model in ``start``.
 
-    def __init__(self, name: str, folder: Path, device: str, seed: int = 0, start: Path | None = None) -> None:
-        self.name, self.recipe, self.done = name, RECIPES[name], 0
+    ``name`` names its files and, unless a ``recipe`` is given, one of `RECIPES`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        device: str,
+        seed: int = 0,
+        start: Path | None = None,
+        recipe: Recipe | None = None,
+    ) -> None:
+        self.name, self.recipe, self.done = name, recipe or RECIPES[name], 0
         self._device, self._seed, self._checkpoint = device, seed, folder / f"{name}.checkpoint"
         torch.manual_seed(seed)
-        self._network = self.recipe.network(len(LABELS)).to(device)
+        self._network = self.recipe.network(len(self.recipe.card.labels)).to(device)
         if start:
             restore(self._network, network_path(start, name))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
