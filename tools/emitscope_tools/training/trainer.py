@@ -70,6 +70,11 @@ def _single_threaded(worker: int) -> None:
     threadpool_limits(1)
 
 
+def _average_in(averages: Any, weights: Any, updates: torch.Tensor | int) -> None:
+    """The memory starts short, or a brief run would keep much of its random start."""
+    get_ema_multi_avg_fn(min(AVERAGE_DECAY, (1 + int(updates)) / (10 + int(updates))))(averages, weights, updates)
+
+
 class Trainer:
     """Trains one network, going on from ``folder``'s checkpoint, or else from the model in ``start``.
 
@@ -92,7 +97,7 @@ class Trainer:
         if start:
             restore(self._network, network_path(start, name))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._average = AveragedModel(self._network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY), use_buffers=True)
+        self._average = AveragedModel(self._network, multi_avg_fn=_average_in, use_buffers=True)
         self._optimiser = Optimiser(self._network)
         self._parts: list[Any] = [self._network, self._average, *self._optimiser.parts]
         folder.mkdir(parents=True, exist_ok=True)
@@ -102,10 +107,15 @@ class Trainer:
             for part, state in zip(self._parts, saved["parts"], strict=True):
                 part.load_state_dict(state)
 
+    @property
+    def network(self) -> nn.Module:
+        """With the running average of the weights."""
+        return self._average.module
+
     def export(self) -> Path:
-        """Write the running average of the weights into the folder, as a model."""
+        """Write `network` into the folder, as a model."""
         path = self._checkpoint.with_suffix(".onnx")
-        export(copy.deepcopy(self._average.module), self.recipe.card, path)
+        export(copy.deepcopy(self.network), self.recipe.card, path)
         return path
 
     def run(self, steps: int, workers: int = 0) -> Iterator[float]:
