@@ -1,40 +1,54 @@
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
+from emitscope.samples import InputError
 from emitscope_tools.cli.options import add_engine_options, at_least
-from emitscope_tools.evaluation.tasks import PULSE_SNRS_DB, SCENE_SNRS_DB, Evaluation
+from emitscope_tools.evaluation import report
+from emitscope_tools.evaluation.figures import Result
+from emitscope_tools.evaluation.tasks import TASKS, Evaluation
 
-COUNTS = {"pulses": 6000, "scenes": 500, "noise": 2000}
+PICTURES = (".png", ".svg", ".pdf")
+WIDEST_SNR_DB = 200
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--task", action="append", choices=COUNTS, help="may be repeated (default: all)")
-    parser.add_argument("--snr", action="append", type=float, metavar="DB", help="may be repeated (default: a sweep)")
-    parser.add_argument("--count", type=at_least(1), metavar="N", help=f"examples at each SNR (default: {COUNTS})")
+    counts = ", ".join(f"{task} {defaults.examples}" for task, defaults in TASKS.items())
+    parser.add_argument("--task", action="extend", nargs="+", choices=TASKS, help="(default: all)")
+    parser.add_argument("--snr", action="extend", nargs="+", type=_decibels, metavar="DB", help="(default: a sweep)")
+    parser.add_argument("--count", type=at_least(1), metavar="N", help=f"examples at each SNR (default: {counts})")
     parser.add_argument("--seed", type=at_least(0), default=0)
-    parser.add_argument("--json", action="store_true", help="print one result a line, as JSON")
+    parser.add_argument("--json", action="store_true", help="print one result a line, as JSON, with every detail")
+    parser.add_argument("--confusion", action="store_true", help="also print confusion matrices and each label's score")
+    parser.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the curves and the confusion matrices")
     add_engine_options(parser)
 
 
 def main(options: Namespace) -> None:
-    for task in options.task or COUNTS:
-        count = options.count or COUNTS[task]
-        for snr_db, measure, value in _results(options, task, count):
-            if options.json:
-                print(json.dumps({"task": task, "snr_db": snr_db, "count": count, measure: value}), flush=True)
-            else:
-                print(
-                    f"{task:7} {'' if snr_db is None else f'{snr_db:+g} dB':>8}  {measure} {value:.3f}  (of {count})",
-                    flush=True,
-                )
+    if options.plot and options.plot.suffix.lower() not in PICTURES:
+        raise InputError(f"--plot must end in one of {', '.join(PICTURES)}")
+    if options.plot:
+        options.plot.parent.mkdir(parents=True, exist_ok=True)
+    results = []
+    for result in _results(options):
+        print(json.dumps(result.to_dict()) if options.json else report.text(result, options.confusion), flush=True)
+        results.append(result)
+    if options.plot:
+        from emitscope_tools.evaluation.plots import plot
+
+        plot(results, options.plot)
 
 
-def _results(options: Namespace, task: str, count: int) -> Iterator[tuple[float | None, str, float]]:
+def _results(options: Namespace) -> Iterator[Result]:
     evaluation = Evaluation(options.device, options.model, options.seed)
-    if task == "pulses":
-        yield from ((snr, "accuracy", evaluation.pulses_accuracy(snr, count)) for snr in options.snr or PULSE_SNRS_DB)
-    elif task == "scenes":
-        yield from ((snr, "f1", evaluation.scenes_f1(snr, count)) for snr in options.snr or SCENE_SNRS_DB)
-    else:
-        yield None, "detections_per_1000_frames", 1000 * evaluation.noise_detections(count) / count
+    for task in dict.fromkeys(options.task or TASKS):
+        defaults = TASKS[task]
+        for snr_db in (options.snr or defaults.snrs_db) if defaults.snrs_db else [None]:
+            yield evaluation.run(task, options.count or defaults.examples, snr_db)
+
+
+def _decibels(text: str) -> float:
+    if not abs(value := float(text.replace("−", "-"))) <= WIDEST_SNR_DB:
+        raise ArgumentTypeError(f"must be within ±{WIDEST_SNR_DB} dB, not {text}")
+    return value
