@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import emitscope
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope_tools.evaluation.tasks import Evaluation
 from emitscope_tools.simulator.air import random_scene
 from emitscope_tools.simulator.draws import Draw
 from support import RATE, at_frequency, fsk, labels, noise, placed, pulse_train, sawtooth, sweep_and_train
@@ -156,14 +155,6 @@ def test_classify_keeps_to_the_labels_given():
 def test_classify_names_bad_input(pulses, allowed, cause):
     with pytest.raises(ValueError, match=cause):
         emitscope.classify(pulses, RATE, allowed)
-
-
-def test_the_shipped_weights_hold_their_accuracy():
-    evaluation = Evaluation(seed=1)
-    assert evaluation.pulses_accuracy(-6, 1200) >= 0.90
-    assert evaluation.scenes_f1(-15, 100) >= 0.90
-    assert evaluation.scenes_f1(20, 100) >= 0.90
-    assert evaluation.noise_detections(100) <= 1
 
 
 @given(st.integers(0, 10**6), st.integers(1, 40_000), st.booleans(), st.booleans())

@@ -122,5 +122,5 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
 
 def test_train_writes_a_model_that_analyze_can_use(tmp_path):
     result = cli("train", "--out", tmp_path, "--steps", "2", "--start", "shipped", "--device", "cpu")
-    assert "detector step 2/2" in result.stdout
+    assert "detector step 2/2" in result.stderr
     assert "lfm" in [found.label for found in emitscope.analyze(sweep_and_train(2**18), RATE, model=tmp_path)]

@@ -79,9 +79,12 @@ def test_a_damaged_plan_is_rebuilt(gpu):
 
 
 def test_accuracy_holds_in_half_precision():
-    on_gpu, on_cpu = Evaluation("cuda"), Evaluation("cpu")
-    assert on_gpu.pulses_accuracy(-6, 600) == pytest.approx(on_cpu.pulses_accuracy(-6, 600), abs=0.01)
-    assert on_gpu.scenes_f1(-15, 50) == pytest.approx(on_cpu.scenes_f1(-15, 50), abs=0.02)
+    for task, examples, snr_db, figure, tolerance in (
+        ("pulses", 600, -6, "accuracy", 0.01),
+        ("scenes", 50, -15, "f1", 0.02),
+    ):
+        on_gpu, on_cpu = (Evaluation(device).run(task, examples, snr_db).figures[figure] for device in ("cuda", "cpu"))
+        assert on_gpu.value == pytest.approx(on_cpu.value, abs=tolerance)
     assert emitscope.analyze(noise(2**19), RATE, device="cuda") == []
 
 

@@ -47,15 +47,6 @@ class Evaluation:
         score = {"scenes": scenes.score, "parameters": scenes.score_parameters, "unknown": unknown.score}[task]
         return score(self._analyze, snr_db, count, self.seed)
 
-    def pulses_accuracy(self, snr_db: float, count: int) -> float:
-        return self.run("pulses", count, snr_db).figures["accuracy"].value
-
-    def scenes_f1(self, snr_db: float, count: int) -> float:
-        return self.run("scenes", count, snr_db).figures["f1"].value
-
-    def noise_detections(self, count: int) -> int:
-        return self.run("noise", count).confusion.total()
-
     def _classify(self, cut_outs: list[np.ndarray], labels: Sequence[str]) -> list[emitscope.Classification]:
         return emitscope.classify(cut_outs, TASK_RATE_HZ, labels, device=self.device, model=self.model)
 

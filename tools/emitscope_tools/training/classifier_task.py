@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows, window_features, zoom_context
-from emitscope.dsp.image import frame_means
+from emitscope.dsp.image import FrameMeans, frame_means
 from emitscope.dsp.zoom import Box, strongest_windows, zoom
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import LABELS
@@ -18,11 +18,11 @@ SPUR_SHARE = 0.3
 """Weak, steady carriers outnumber everything else, and teach little."""
 
 
-def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    pulses, labels = map(list, zip(*(training_pulse(draw) for _ in range(CUT_OUTS)), strict=True))
+def batch(draw: Draw, cut_outs: int = CUT_OUTS, zooms: int = ZOOMS) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    pulses, labels = map(list, zip(*(training_pulse(draw) for _ in range(cut_outs)), strict=True))
     windows = [cut_out_windows(pulse, 1)[0] for pulse in pulses]
-    contexts = [CUT_OUT_CONTEXT] * CUT_OUTS
-    while len(windows) < CUT_OUTS + ZOOMS:
+    contexts = [CUT_OUT_CONTEXT] * cut_outs
+    while len(windows) < cut_outs + zooms:
         scene = draw_scene(draw, draw.weighted({32: 4, 64: 3, 128: 2, 256: 0.7}))
         boxes = [
             (label, box)
@@ -33,14 +33,20 @@ def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
             continue
         spectrum = frame_means(scene.render())
         for label, box in boxes:
-            zoomed = zoom(spectrum, _as_detected(draw, box))
-            for window in draw.rng.permutation(strongest_windows(zoomed.sequence, 4))[:WINDOWS_PER_BOX]:
+            for window, context in box_windows(draw, spectrum, box):
                 windows.append(window)
-                contexts.append(zoom_context(zoomed))
+                contexts.append(context)
                 labels.append(label)
-    count = CUT_OUTS + ZOOMS
+    count = cut_outs + zooms
     features = window_features(np.stack(windows[:count]), np.array(contexts[:count]))
     return features, np.array([LABELS.index(label) for label in labels[:count]])
+
+
+def box_windows(draw: Draw, means: FrameMeans, box: Box) -> list[tuple[np.ndarray, tuple[float, float, float, float]]]:
+    """A few of a true box's windows, each with its context."""
+    zoomed = zoom(means, _as_detected(draw, box))
+    windows = draw.rng.permutation(strongest_windows(zoomed.sequence, 4))[:WINDOWS_PER_BOX]
+    return [(window, zoom_context(zoomed)) for window in windows]
 
 
 def loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

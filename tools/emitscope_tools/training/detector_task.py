@@ -70,10 +70,10 @@ def _targets(scene: Scene, columns: int) -> np.ndarray:
     targets = np.zeros((5, len(LABELS), ROWS // CELL, columns // CELL), np.float32)
     if abs(scene.receiver.dc) > DC_VISIBLE:
         whole = Box(0, scene.length / grid.samples_per_column, grid.dc_row, grid.dc_row)
-        _mark(targets[:, LABELS.index("cw")], whole, None, grid)
+        mark(targets[:, LABELS.index("cw")], whole, None, grid)
     for label, box, emitter in labelled_boxes(scene):
         for part in _ramps(box, emitter, grid) if label == "lfm" else [box]:
-            _mark(targets[:, LABELS.index(label)], part, emitter if label in ("lfm", "hop") else None, grid)
+            mark(targets[:, LABELS.index(label)], part, emitter if label in ("lfm", "hop") else None, grid)
     return targets
 
 
@@ -90,7 +90,7 @@ def _ramps(box: Box, emitter: Emitter, grid: Grid) -> list[Box]:
     ]
 
 
-def _mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> None:
+def mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> None:
     """Fill one label's ``(fields, rows, columns)`` along the middle of a box."""
     column = np.arange(int(box.start // CELL), int(np.ceil(box.stop / CELL)))
     start, stop = np.maximum(box.start / CELL - column, 0), np.minimum(box.stop / CELL - column - 1, 0)

@@ -10,8 +10,8 @@ DECAY_SHARE = 0.5
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module) -> None:
-        self._network = network
+    def __init__(self, network: nn.Module, rate_share: float = 1.0) -> None:
+        self._network, self._rate_share = network, rate_share
         self._hidden = [
             layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer is not network.head
         ]
@@ -25,7 +25,8 @@ class Optimiser:
 
     def step(self, done: int, steps: int) -> None:
         """The rate is flat until its final decay, so a resumed run may be given more steps."""
-        rate = PEAK_RATE * min((done + 1) / WARM_UP_STEPS, 1, (steps - done) / (DECAY_SHARE * steps))
+        decayed = self._rate_share * min(1, (steps - done) / (DECAY_SHARE * steps))
+        rate = PEAK_RATE * min((done + 1) / WARM_UP_STEPS, decayed)
         nn.utils.clip_grad_norm_(self._network.parameters(), 5.0)
         for weight, matrix in zip(self._hidden, self._matrices, strict=True):
             assert weight.grad is not None

@@ -39,6 +39,8 @@ class Recipe:
     batch: Callable[[Draw], Batch]
     loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     card: Card
+    rate_share: float = 1.0
+    """Of the usual learning rate."""
 
 
 RECIPES = {
@@ -91,14 +93,14 @@ class Trainer:
         recipe: Recipe | None = None,
     ) -> None:
         self.name, self.recipe, self.done = name, recipe or RECIPES[name], 0
-        self._device, self._seed, self._checkpoint = device, seed, folder / f"{name}.checkpoint"
+        self.device, self._seed, self._checkpoint = device, seed, folder / f"{name}.checkpoint"
         torch.manual_seed(seed)
         self._network = self.recipe.network(len(self.recipe.card.labels)).to(device)
         if start:
             restore(self._network, network_path(start, name))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = AveragedModel(self._network, multi_avg_fn=_average_in, use_buffers=True)
-        self._optimiser = Optimiser(self._network)
+        self._optimiser = Optimiser(self._network, self.recipe.rate_share)
         self._parts: list[Any] = [self._network, self._average, *self._optimiser.parts]
         folder.mkdir(parents=True, exist_ok=True)
         if self._checkpoint.exists():
@@ -128,11 +130,11 @@ class Trainer:
             worker_init_fn=_single_threaded,
         )
         # Without native bfloat16 a CPU is faster in single precision.
-        halved = self._device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        halved = self.device == "cuda" or torch.cpu._is_avx512_bf16_supported()
         for inputs, targets in loader:
-            with torch.autocast(self._device, torch.bfloat16, enabled=halved):
-                outputs = self._network(**{name: value.to(self._device) for name, value in inputs.items()})
-            loss = self.recipe.loss(outputs.float(), targets.to(self._device))
+            with torch.autocast(self.device, torch.bfloat16, enabled=halved):
+                outputs = self._network(**{name: value.to(self.device) for name, value in inputs.items()})
+            loss = self.recipe.loss(outputs.float(), targets.to(self.device))
             if not loss.isfinite():
                 raise FloatingPointError(f"the {self.name}'s loss is not finite at step {self.done}")
             loss.backward()
