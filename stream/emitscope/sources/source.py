@@ -51,6 +51,10 @@ class Replay:
         chunk, self._next = self._next, None
         return chunk
 
+    def skip(self) -> None:
+        """Passes over one chunk at once, so that a restarted pipeline can go on where it was."""
+        next(self._chunks, None)
+
     def close(self) -> None:
         self._chunks = iter(())
 

@@ -1,0 +1,1 @@
+"""Receivers in their own protocols. docs/receivers.md describes them."""

@@ -1,0 +1,87 @@
+"""What follows a receiver's kind: ``PLACE,option=value,…``."""
+
+import logging
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from emitscope.samples import InputError, Tuning
+from emitscope.sources.source import Overrides
+from emitscope.units import hertz
+from emitscope.wire import MAX_STREAM_NAME, stream_name
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Address:
+    kind: str
+    place: str
+    options: Mapping[str, str]
+    given: Overrides
+    """The source's own options, or else the command's."""
+    _contradicted: set[str] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.place}"
+
+    def stream(self, part: str = "") -> str:
+        """``part`` tells one sender's streams apart."""
+        name = self.options.get("stream") or f"{self.kind}-{self.place.split('://')[-1]}"
+        ending = f"-{part[: MAX_STREAM_NAME // 2]}" if part else ""
+        return name[: MAX_STREAM_NAME - len(ending)] + ending
+
+    def host_and_port(self) -> tuple[str, int]:
+        match = re.fullmatch(r"(?:(?:tcp|udp)://)?(?:\[([\w:.%]+)\]|([\w.-]+)):(\d{1,5})", self.place, re.A | re.I)
+        if not match or not 0 < int(match[3]) < 2**16:
+            raise InputError(f"{self}: the address must be HOST:PORT, such as 127.0.0.1:5000 or [::1]:5000")
+        return match[1] or match[2], int(match[3])
+
+    def number(self, option: str) -> float | None:
+        if option not in self.options:
+            return None
+        try:
+            if math.isfinite(value := float(self.options[option])):
+                return value
+        except ValueError:
+            pass
+        raise InputError(f"{self}: {option} must be a number, not {self.options[option]!r}")
+
+    def chosen(self, option: str, stated: float) -> float:
+        """The ``rate`` or ``freq`` to use, now that the receiver has stated one."""
+        given = self.given.sample_rate if option == "rate" else self.given.center_frequency
+        if given is not None and self.options.get("follow", "yes").lower() == "no":
+            return given
+        if given is not None and not math.isclose(given, stated, rel_tol=1e-6) and option not in self._contradicted:
+            self._contradicted.add(option)
+            log.info(
+                "%s states a %s of %.10g, which replaces %.10g; ,follow=no prevents this", self, option, stated, given
+            )
+        return stated
+
+
+def parse_address(kind: str, text: str, overrides: Overrides, own: Collection[str], *, pairs: bool = False) -> Address:
+    """``own`` are the kind's options beyond the common ones. With ``pairs``, any other pair is part of the place."""
+    known, place, options = ["stream", "rate", "freq", *own], list[str](), dict[str, str]()
+    for item in filter(None, map(str.strip, text.split(","))):
+        name, equals, value = map(str.strip, item.partition("="))
+        if equals and name.lower() in known:
+            options[name.lower()] = value
+        elif pairs or not place:
+            place.append(item)
+        else:
+            raise InputError(f"{kind}: unknown option {item!r}; there are {', '.join(f'{name}=' for name in known)}")
+    try:
+        rate = hertz(options["rate"]) if "rate" in options else overrides.sample_rate
+        centre = hertz(options["freq"]) if "freq" in options else overrides.center_frequency
+        Tuning.checked(1 if rate is None else rate, centre or 0)
+        if options.get("follow", "yes").lower() not in ("yes", "no"):
+            raise InputError(f"follow must be yes or no, not {options['follow']!r}")
+        address = Address(
+            kind, ",".join(place), options, Overrides(rate, centre, options.get("format", overrides.format))
+        )
+        stream_name(options.get("stream", address.stream()))
+    except InputError as error:
+        raise InputError(f"{kind}:{text}: {error}") from None
+    return address

@@ -1,0 +1,78 @@
+"""Numbers one DIFI stream's samples, and gathers its packets into runs that are unpacked at once."""
+
+from dataclasses import dataclass, field
+
+from emitscope.samples import Chunk, InputError
+from emitscope.sources.radios.difi_packets import Context, Data, unpack_samples
+from emitscope.sources.radios.timeline import LONGEST_GAP_S, date_ns
+from emitscope.wire import MAX_SAMPLE_INDEX
+
+COUNTER_PERIOD = 16
+STEADY_PACKETS = 8
+"""Once this many in a row have come on time, timestamps are believed even against the counter."""
+
+
+@dataclass
+class Run:
+    """Packets with no gap or change between them."""
+
+    context: Context
+    first_sample: int
+    time_ns: int | None
+    count: int = 0
+    payloads: list[memoryview] = field(default_factory=list)
+    padded: bool = False
+
+    def chunk(self, stream: str) -> Chunk:
+        samples = unpack_samples(b"".join(self.payloads), self.context.depth, self.count)
+        return Chunk(stream, samples, self.context.tuning, self.first_sample, self.time_ns)
+
+
+class DifiStream:
+    def __init__(self, context: Context | None = None) -> None:
+        self.context = context
+        self._next_sample = self._on_time = 0
+        self._last: tuple[int, int, int, float] | None = None
+        """The last packet's counter, time in picoseconds, number of samples and rate."""
+
+    def add(self, packet: Data, run: Run | None) -> Run:
+        """Extends ``run``, which is this stream's latest if that is still open, or else begins another."""
+        assert self.context
+        rate, sample_bits = self.context.tuning.sample_rate, 2 * self.context.depth
+        count = packet.payload_bits // sample_bits
+        fraction_ps = round(packet.fraction * 1e12 / rate) if packet.fraction_in_samples else packet.fraction
+        time_ps = packet.seconds * 10**12 + fraction_ps
+        missing = self._missing(packet.counter, time_ps)
+        if missing is None or self._next_sample + missing > MAX_SAMPLE_INDEX // 2:
+            self._next_sample, run = 0, None
+        elif missing:
+            self._next_sample, run = self._next_sample + missing, None
+        if run is None or run.padded or run.context != self.context:
+            run = Run(self.context, self._next_sample, date_ns(time_ps // 1000))
+        run.payloads.append(packet.payload)
+        run.count, run.padded = run.count + count, count * sample_bits != 8 * len(packet.payload)
+        self._next_sample, self._last = self._next_sample + count, (packet.counter, time_ps, max(count, 1), rate)
+        return run
+
+    def _missing(self, counter: int, time_ps: int) -> int | None:
+        """Samples since the last packet; None if the sender has begun afresh.
+
+        The counter wraps too soon to measure a gap, and timestamps may be coarse, so each checks the other.
+        """
+        if self._last is None:
+            return 0
+        last_counter, last_ps, size, rate = self._last
+        skipped = (counter - last_counter - 1) % COUNTER_PERIOD
+        late = (time_ps - last_ps) * rate / 1e12 - size
+        packets = round(late / size)
+        agree = packets % COUNTER_PERIOD == skipped and abs(late - packets * size) <= size / 4
+        if agree and -COUNTER_PERIOD <= packets < 0:
+            raise InputError("a packet came twice or out of order, and was dropped")
+        steady, self._on_time = self._on_time >= STEADY_PACKETS, self._on_time + 1 if agree else 0
+        if not (agree or steady):
+            return skipped * size
+        if late < -size * COUNTER_PERIOD or late > LONGEST_GAP_S * rate:
+            return None
+        if agree:
+            return packets * size
+        return round(late) if late > size / 4 else skipped * size

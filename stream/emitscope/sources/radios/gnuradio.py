@@ -1,0 +1,103 @@
+"""The ``gnuradio:`` and ``gnuradio-push:`` sources, which connect to a flowgraph's ZMQ PUB or PUSH sink."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from emitscope.samples import InputError, sample_format
+from emitscope.sockets import milliseconds
+from emitscope.sources.radios.address import Address, parse_address
+from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
+from emitscope.sources.radios.reconnecting import CONNECT_S, Arrival, Reconnecting
+from emitscope.sources.radios.streams import Streams
+from emitscope.sources.source import Overrides
+from emitscope.wire import MessageError
+
+MAX_MESSAGE_BYTES = 2**26
+_OPTIONS = {
+    zmq.LINGER: 0,
+    zmq.RCVHWM: 16,
+    zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES,
+    # Left to reconnect by itself, ZeroMQ would hide where a gap lies, and would give up after an oversize message.
+    # Turning that off, with -1, would drop the messages still queued when the flowgraph ends.
+    zmq.RECONNECT_IVL: 2**29,
+    # These notice a cut link. ZeroMQ's own heartbeats would also cut a sound one that we are slow to read.
+    zmq.TCP_KEEPALIVE: 1,
+    zmq.TCP_KEEPALIVE_IDLE: 4,
+    zmq.TCP_KEEPALIVE_INTVL: 2,
+    zmq.TCP_KEEPALIVE_CNT: 3,
+}
+
+log = logging.getLogger(__name__)
+
+
+def open_gnuradio(text: str, overrides: Overrides, *, push: bool = False) -> Reconnecting:
+    address = parse_address("gnuradio-push" if push else "gnuradio", text, overrides, ["format", "follow"])
+    kind = sample_format(address.given.format or "cf32_le")
+    if not address.given.format:
+        log.info("%s: reading complex floats; for another type of item give --format", address)
+    streams = Streams[str, GnuRadioStream](lambda key: GnuRadioStream(address, address.stream(key), kind))
+    return Reconnecting(address, partial(_Connection, zmq.PULL if push else zmq.SUB, _endpoint(address), streams))
+
+
+def _endpoint(address: Address) -> str:
+    if address.place.startswith("ipc://"):
+        return address.place
+    host, port = address.host_and_port()
+    return f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
+
+
+class _Connection:
+    def __init__(self, kind: int, endpoint: str, streams: Streams[str, GnuRadioStream]) -> None:
+        self._streams, self._socket = streams, zmq.Context().socket(kind)
+        for option, value in {**_OPTIONS, zmq.IPV6: int("[" in endpoint)}.items():
+            self._socket.setsockopt(option, value)
+        if kind == zmq.SUB:
+            self._socket.subscribe(b"")
+        self._monitor = self._socket.get_monitor_socket(
+            zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED
+        )
+        try:
+            self._connect(endpoint, "PUB" if kind == zmq.SUB else "PUSH")
+        except BaseException:
+            self.close()
+            raise
+        for stream in streams:
+            stream.reconnected()
+
+    def read(self, timeout_s: float) -> Iterator[Arrival]:
+        ended = self._monitor.poll(0)  # asked first, so that everything sent before the end is read
+        if not self._socket.poll(milliseconds(timeout_s)):
+            if ended:
+                raise ConnectionError(
+                    f"the flowgraph went away, or sent a message over the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
+                )
+            return
+        *keys, message = self._socket.recv_multipart(copy=False)
+        if len(keys) > 1:
+            yield MessageError(f"a message has {len(keys) + 1} parts; a GNU Radio sink sends one, or two with a key")
+        else:
+            yield from self._streams[_printable(keys[0].buffer) if keys else ""].read(message.buffer)
+
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        self._socket.context.destroy(linger=0)
+
+    def _connect(self, endpoint: str, sink: str) -> None:
+        try:
+            self._socket.connect(endpoint)
+        except zmq.ZMQError as error:
+            raise InputError(f"cannot connect to {endpoint}: {error}") from None
+        event = recv_monitor_message(self._monitor)["event"] if self._monitor.poll(milliseconds(CONNECT_S)) else None
+        if event == zmq.EVENT_DISCONNECTED:
+            raise ConnectionError(f"what listens there is not a ZMQ {sink} sink")
+        if event != zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            raise ConnectionError("no flowgraph is listening")
+
+
+def _printable(key: memoryview) -> str:
+    text = str(key[:64], errors="replace")
+    return text if text.isprintable() else key[:32].hex()

@@ -1,0 +1,130 @@
+"""One GNU Radio sink's messages, as numbered samples with their tuning."""
+
+import logging
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from emitscope.samples import InputError, SampleFormat, Tuning
+from emitscope.sources.radios.address import Address
+from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, surely_tagged
+from emitscope.sources.radios.reconnecting import Arrival, finite
+from emitscope.sources.radios.timeline import Timeline
+from emitscope.wire import MAX_SAMPLE_INDEX, MessageError
+
+log = logging.getLogger(__name__)
+
+
+class GnuRadioStream:
+    def __init__(self, address: Address, name: str, kind: SampleFormat) -> None:
+        self.name, self._address, self._format = name, address, kind
+        self._timeline = Timeline(name)
+        self._rate, self._centre = address.given.sample_rate, address.given.center_frequency
+        self._first_tuning: Tuning | None = None
+        self._tagged: bool | None = None
+        """Unknown until a connection's first message."""
+        self._previous: tuple[int, int] | None = None
+        """The last tagged message's first item, and how many samples it held."""
+        self._vector_length: int | None = None
+        self._doubled_steps = 0
+
+    def reconnected(self) -> None:
+        self._tagged = None
+        self._timeline.interrupt()
+
+    def read(self, message: memoryview) -> Iterator[Arrival]:
+        """Samples that are refused leave a gap."""
+        try:
+            samples, tags = self._open(message)
+        except InputError as error:
+            yield MessageError(str(error), self.name)
+            return
+        done = 0
+        for position, group in groupby(tags, lambda tag: tag.item):
+            yield from self._stretch(samples[done:position])
+            done = position
+            try:
+                self._follow({tag.key: tag.value for tag in group})
+            except InputError as error:
+                yield MessageError(f"a tag was ignored: {error}", self.name)
+        yield from self._stretch(samples[done:])
+
+    def _open(self, message: memoryview) -> tuple[np.ndarray, list[Tag]]:
+        fresh = self._tagged is None
+        if self._tagged or surely_tagged(message) or (fresh and message[:3] == MAGIC):
+            first_item, tags, header_bytes = read_header(message)
+            samples, self._tagged = self._format.decode(message[header_bytes:]), True
+            self._place(first_item, len(samples), fresh)
+            return samples, self._radio_tags(tags, first_item, len(samples))
+        count, spare = divmod(len(message), self._format.sample_bytes)
+        if spare:
+            self._timeline.skip(count + 1)
+        samples, self._tagged, self._previous = self._format.decode(message), False, None
+        return samples, []
+
+    def _radio_tags(self, tags: list[Tag], first_item: int, count: int) -> list[Tag]:
+        """In order, and placed in samples from the message's first."""
+        placed = (
+            tag._replace(item=min(max((tag.item - first_item) * (self._vector_length or 1), 0), count))
+            for tag in tags
+            if tag.key in ("rx_rate", "rx_freq", "rx_time")
+        )
+        return sorted(placed, key=lambda tag: tag.item)
+
+    def _stretch(self, samples: np.ndarray) -> Iterator[Arrival]:
+        if len(samples) and self._rate is None:
+            self._timeline.skip(len(samples))
+            yield MessageError("no rx_rate tag has come, so the sample rate is unknown; give --rate", self.name)
+        elif len(samples) and self._rate:
+            self._timeline.tune(tuning := Tuning(self._rate, self._centre or 0.0))
+            self._first_tuning = self._first_tuning or tuning
+            yield finite(self._timeline.chunk(samples))
+
+    def _follow(self, values: dict[str, Any]) -> None:
+        stated = Tuning.checked(values.get("rx_rate", 1), values.get("rx_freq", 0))
+        if "rx_rate" in values:
+            self._rate = self._address.chosen("rate", stated.sample_rate)
+        if "rx_freq" in values:
+            self._centre = self._address.chosen("freq", stated.center_frequency)
+        match values.get("rx_time"):
+            case (int(seconds), float(fraction)) if abs(fraction) < 2**32:
+                # An overflow in the radio leaves the items' indices unbroken: only this shows it.
+                self._timeline.stamp(seconds * 10**9 + round(fraction * 1e9))
+
+    def _place(self, first_item: int, count: int, fresh: bool) -> None:
+        """Moves the timeline to a tagged message's first sample."""
+        if first_item * (self._vector_length or 1) > MAX_SAMPLE_INDEX // 2:
+            raise InputError(f"a message's index, {first_item}, is beyond the limit of 2^61")
+        previous, self._previous = self._previous, (first_item, count)
+        if previous is None:
+            self._timeline.restart(first_item)
+            return
+        step, before = first_item - previous[0], previous[1]
+        if not fresh and self._vector_length is None and step > 0 and before:
+            self._learn_item_size(step, before)
+        missing = step * (self._vector_length or 1) - before
+        if missing >= 0 and self._timeline.next_sample + missing < MAX_SAMPLE_INDEX:
+            self._timeline.skip(missing)
+        elif fresh:  # a new run of the flowgraph, whose first tags went out before we were back
+            self._timeline.restart(first_item)
+            self._vector_length = None
+            if self._first_tuning:
+                self._rate, self._centre = self._first_tuning.sample_rate, self._first_tuning.center_frequency
+        else:
+            self._timeline.restart(max(self._timeline.next_sample + missing, 0) if missing < 0 else 0)
+
+    def _learn_item_size(self, step: int, before: int) -> None:
+        """Indices count items, which may be vectors of samples, or may be smaller than we were told."""
+        if before % step == 0:
+            self._vector_length = before // step
+            if before > step:
+                self._timeline.restart(self._timeline.next_sample)  # its clock may have been set at the wrong sample
+                log.warning(
+                    "%s: taking each item for a vector of %d %s samples", self.name, before // step, self._format.name
+                )
+        self._doubled_steps = self._doubled_steps + 1 if step in (2 * before, 4 * before, 8 * before) else 0
+        if self._doubled_steps >= 4:
+            item_bytes = self._format.sample_bytes * before / step
+            raise InputError(f"the items have {item_bytes:g} bytes, so they are not {self._format.name}; give --format")

@@ -1,0 +1,100 @@
+"""The ``rtl_tcp:`` source. The server states nothing of its samples, so we set its tuning on every connection."""
+
+import logging
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.sources.radios.address import Address, parse_address
+from emitscope.sources.radios.reconnecting import CONNECT_S, SILENT_S, Arrival, Reconnecting
+from emitscope.sources.radios.timeline import Timeline
+from emitscope.sources.source import Overrides
+from emitscope.wire import MessageError
+
+USUAL_RATE_HZ = 2.048e6
+RATE_CHECK_S, LEAST_SHARE = 20.0, 0.95
+_FREQUENCY, _RATE, _MANUAL_GAIN, _GAIN, _PPM = 1, 2, 3, 4, 5
+_GREETING_BYTES, _READ_BYTES = 12, 2**19
+_CU8 = sample_format("cu8")
+
+log = logging.getLogger(__name__)
+
+
+def open_rtl_tcp(text: str, overrides: Overrides) -> Reconnecting:
+    address = parse_address("rtl_tcp", text, overrides, ["gain", "ppm"])
+    rate, centre = round(address.given.sample_rate or USUAL_RATE_HZ), address.given.center_frequency
+    timeline = Timeline(address.stream())
+    timeline.tune(Tuning.checked(rate, round(centre or 0)))
+    connect = partial(_Connection, address.host_and_port(), _commands(address, rate, centre), timeline, rate)
+    if not (225_000 < rate <= 300_000 or 900_000 < rate <= 3_200_000):
+        log.warning("%s: an RTL-SDR ignores a rate outside 225,001 to 300,000 and 900,001 to 3,200,000", address)
+    if centre is None:
+        log.warning("%s: without --freq, frequencies are offsets from wherever the server is tuned", address)
+    return Reconnecting(address, connect)
+
+
+def _commands(address: Address, rate: int, centre: float | None) -> bytes:
+    gain_db, ppm = address.number("gain"), address.number("ppm")
+    commands = [(_RATE, "I", rate), (_PPM, "i", ppm), (_FREQUENCY, "I", centre)]
+    if gain_db is not None:
+        commands += [(_MANUAL_GAIN, "I", 1), (_GAIN, "i", gain_db * 10)]
+    try:
+        return b"".join(
+            struct.pack(f">B{form}", code, round(value)) for code, form, value in commands if value is not None
+        )
+    except (struct.error, OverflowError):
+        raise InputError(f"{address}: a setting is out of range; rate and frequency go from 0 to 4.29 GHz") from None
+
+
+class _Connection:
+    def __init__(self, server: tuple[str, int], commands: bytes, timeline: Timeline, rate: int) -> None:
+        self._socket = socket.create_connection(server, CONNECT_S)
+        try:
+            self._greet(commands)
+        except OSError:
+            self.close()
+            raise
+        self._timeline, self._rate, self._spare = timeline, rate, b""
+        self._heard_s = self._checked_s = time.monotonic()
+        self._delivered = 0
+        timeline.interrupt()
+
+    def read(self, timeout_s: float) -> Iterator[Arrival]:
+        self._socket.settimeout(max(timeout_s, 1e-3))
+        try:
+            data = self._receive(_READ_BYTES)
+        except TimeoutError:
+            if time.monotonic() - self._heard_s > SILENT_S:
+                raise TimeoutError(f"nothing has come for {SILENT_S:g} s") from None
+            return
+        self._heard_s, data = time.monotonic(), self._spare + data
+        whole = len(data) // 2 * 2
+        self._spare, self._delivered = data[whole:], self._delivered + whole // 2
+        if whole:
+            yield self._timeline.chunk(_CU8.decode(memoryview(data)[:whole]))
+        if (elapsed_s := self._heard_s - self._checked_s) >= RATE_CHECK_S:
+            share, self._checked_s, self._delivered = self._delivered / elapsed_s / self._rate, self._heard_s, 0
+            if share < LEAST_SHARE:  # the only sign that the server is dropping buffers, or refused the rate
+                text = (
+                    f"only {share:.0%} of the sample rate is arriving; rtl_tcp drops the rest, and does not say where"
+                )
+                yield MessageError(text, self._timeline.stream)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _greet(self, commands: bytes) -> None:
+        greeting = b""
+        while len(greeting) < _GREETING_BYTES:
+            greeting += self._receive(_GREETING_BYTES - len(greeting))
+        if not greeting.startswith(b"RTL0"):
+            raise ConnectionError("what listens there is not rtl_tcp")
+        self._socket.sendall(commands)
+
+    def _receive(self, most_bytes: int) -> bytes:
+        if not (data := self._socket.recv(most_bytes)):
+            raise ConnectionError("the server closed the connection")
+        return data

@@ -1,0 +1,103 @@
+"""The ``soapy:`` source: one receive channel of any radio that SoapySDR drives."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from emitscope.samples import InputError, Tuning
+from emitscope.sources.radios.address import Address, parse_address
+from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting, finite
+from emitscope.sources.radios.timeline import Timeline
+from emitscope.sources.source import Overrides
+from emitscope.wire import whole_number
+
+READ_SAMPLES = 2**16
+TUNING_CHECK_S = 0.1
+RETRY_S = 2.0
+
+
+def open_soapy(text: str, overrides: Overrides) -> Reconnecting:
+    address = parse_address("soapy", text, overrides, ["gain", "antenna", "channel"], pairs=True)
+    channel, gain_db = whole_number("channel", address.number("channel") or 0), address.number("gain")
+    try:
+        import SoapySDR
+    except ImportError as error:
+        raise InputError(
+            f"soapy: needs SoapySDR's Python bindings ({error}). They are not on PyPI: install Debian's "
+            "python3-soapysdr and make the virtual environment with --system-site-packages, or conda-forge's soapysdr"
+        ) from None
+    timeline = Timeline(address.stream(str(channel or "")))
+    return Reconnecting(address, partial(_Connection, SoapySDR, address, channel, gain_db, timeline), RETRY_S)
+
+
+@contextmanager
+def _driver_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, InputError) as error:  # a radio that is unplugged may also state a rate of zero
+        raise ConnectionError(str(error)) from None
+
+
+class _Connection:
+    def __init__(self, soapy: Any, address: Address, channel: int, gain_db: float | None, timeline: Timeline) -> None:
+        self._soapy, self._timeline, self._channel = soapy, timeline, (soapy.SOAPY_SDR_RX, channel)
+        with _driver_errors(), ExitStack() as opened:
+            self._device = soapy.Device(address.place)
+            opened.callback(lambda: self._device.close())
+            self._set_up(address, gain_db)
+            self._stream = self._device.setupStream(soapy.SOAPY_SDR_RX, soapy.SOAPY_SDR_CF32, [channel])
+            opened.callback(self._device.closeStream, self._stream)
+            if failure := self._device.activateStream(self._stream):
+                raise ConnectionError(f"the radio does not start: {soapy.errToStr(failure)}")
+            opened.callback(self._device.deactivateStream, self._stream)
+            self._read_tuning()
+            self._opened = opened.pop_all()
+        self._heard_s = time.monotonic()
+        timeline.interrupt()
+
+    def read(self, timeout_s: float) -> Iterator[Arrival]:
+        soapy, samples = self._soapy, np.empty(READ_SAMPLES, np.complex64)
+        with _driver_errors():
+            result = self._device.readStream(self._stream, [samples], len(samples), timeoutUs=round(timeout_s * 1e6))
+            if time.monotonic() - self._tuned_s >= TUNING_CHECK_S:
+                self._read_tuning()
+        if result.ret > 0:
+            self._heard_s = time.monotonic()
+            if result.flags & soapy.SOAPY_SDR_HAS_TIME:
+                self._timeline.stamp(result.timeNs)
+            yield finite(self._timeline.chunk(samples[: result.ret]))
+            if result.flags & soapy.SOAPY_SDR_END_ABRUPT:
+                self._timeline.interrupt()
+        elif result.ret in (soapy.SOAPY_SDR_OVERFLOW, soapy.SOAPY_SDR_CORRUPTION):
+            self._heard_s = time.monotonic()
+            self._timeline.interrupt()
+        elif time.monotonic() - self._heard_s > SILENT_S:
+            raise TimeoutError(f"nothing has come for {SILENT_S:g} s")
+        elif result.ret not in (0, soapy.SOAPY_SDR_TIMEOUT):
+            raise ConnectionError(f"the radio failed with {soapy.errToStr(result.ret)}")
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # it may be gone
+            self._opened.close()
+
+    def _set_up(self, address: Address, gain_db: float | None) -> None:
+        settings = [
+            ("setSampleRate", address.given.sample_rate),
+            ("setFrequency", address.given.center_frequency),
+            ("setAntenna", address.options.get("antenna")),
+            ("setGainMode", None if gain_db is None else False),
+            ("setGain", gain_db),
+        ]
+        for setter, value in settings:
+            if value is not None:
+                getattr(self._device, setter)(*self._channel, value)
+
+    def _read_tuning(self) -> None:
+        """A radio rounds what it is asked for, and another program may retune it."""
+        rate, centre = self._device.getSampleRate(*self._channel), self._device.getFrequency(*self._channel)
+        self._timeline.tune(Tuning.checked(rate, centre))
+        self._tuned_s = time.monotonic()
