@@ -192,6 +192,13 @@ def test_datagrams_come_out_of_any_capture(datagrams, container, order, link, ve
     assert ([bytes(datagram) for _, datagram in found], troubles) == (datagrams[::step], {})
 
 
+def test_a_stray_fragment_does_not_join_a_later_datagram_of_the_same_number():
+    datagrams = [bytes([number]) * 20 for number in range(100)]
+    packets = [ip_packets(b"x" * 20, number=99, fragment_bytes=16)[1], *over_ip(datagrams, fragment_bytes=16)]
+    found = CaptureReader(io.BytesIO(capture_file(packets)), Counter()).datagrams()
+    assert [bytes(datagram) for _, datagram in found] == datagrams
+
+
 @given(st.sampled_from(["pcap", "pcapng"]), st.integers(0, 400), st.binary(min_size=1, max_size=4), st.integers(0, 900))
 def test_a_damaged_capture_is_read_or_refused(container, position, damage, length):
     whole = capture_file(over_ip([CONTEXT, PACKETS[0]], fragment_bytes=128), container)

@@ -9,8 +9,9 @@ from emitscope.samples import InputError
 
 MAX_RECORD_BYTES = 2**24
 MAX_INTERFACES = 4096
-MAX_UNFINISHED, MAX_FRAGMENTS = 64, 256
-"""Fragmented datagrams being put together, and the fragments of each."""
+MAX_FRAGMENTS = 256
+RECENT_DATAGRAMS = 64
+"""An unfinished datagram is forgotten once this many others have begun: its number will be used again."""
 
 _CLASSIC = {b"\xd4\xc3\xb2\xa1": "<", b"\x4d\x3c\xb2\xa1": "<", b"\xa1\xb2\xc3\xd4": ">", b"\xa1\xb2\x3c\x4d": ">"}
 _SECTION, _BYTE_ORDERS = b"\x0a\x0d\x0d\x0a", {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
@@ -33,7 +34,7 @@ class CaptureReader:
 
     def __init__(self, file: BinaryIO, troubles: Counter[str]) -> None:
         self._file, self._troubles = file, troubles
-        self._unfinished: dict[tuple[bytes, int], dict[int, tuple[bytes, bool]]] = {}
+        self._recent: dict[tuple[bytes, int], dict[int, tuple[bytes, bool]]] = {}
 
     def datagrams(self) -> Iterator[tuple[Flow, memoryview]]:
         magic = self._file.read(4)
@@ -115,16 +116,17 @@ class CaptureReader:
 
     def _assemble(self, key: tuple[bytes, int], offset: int, data: bytes, more: bool) -> bytes:
         """Empty until the datagram is whole."""
-        fragments = self._unfinished.setdefault(key, {})
-        fragments[offset] = data, more
+        fragments = self._recent.setdefault(key, {})
+        if len(self._recent) > RECENT_DATAGRAMS:
+            del self._recent[next(iter(self._recent))]
+        if len(fragments) < MAX_FRAGMENTS:
+            fragments[offset] = data, more
         parts, position = [], 0
         while position in fragments and fragments[position][0]:
             data, more = fragments[position]
             parts.append(data)
             position += len(data)
             if not more:
-                del self._unfinished[key]
+                fragments.clear()
                 return b"".join(parts)
-        if len(fragments) > MAX_FRAGMENTS or len(self._unfinished) > MAX_UNFINISHED:
-            del self._unfinished[key if len(fragments) > MAX_FRAGMENTS else next(iter(self._unfinished))]
         return b""
