@@ -2,8 +2,9 @@
 
 import re
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import cast
 
 import numpy as np
 
@@ -22,6 +23,22 @@ class SampleFormat:
     component: np.dtype
     real: bool
 
+    @classmethod
+    def of(cls, dtype: np.dtype) -> "SampleFormat":
+        """For any type of NumPy number, so the name may be one that SigMF lacks."""
+        real, order = dtype.kind != "c", ">" if dtype.str[0] == ">" else "<"
+        component = dtype if real else np.dtype(f"{order}f{dtype.itemsize // 2}")
+        ending = "" if component.itemsize == 1 else "_be" if order == ">" else "_le"
+        return cls(f"{'r' if real else 'c'}{component.kind}{8 * component.itemsize}{ending}", component, real)
+
+    def as_real(self, real: bool) -> "SampleFormat":
+        """The same numbers, each a sample or paired as I and Q."""
+        return replace(self, name=("r" if real else "c") + self.name[1:], real=real)
+
+    @property
+    def in_sigmf(self) -> bool:
+        return bool(_FORMAT.fullmatch(self.name))
+
     @property
     def sample_bytes(self) -> int:
         return self.component.itemsize * (1 if self.real else 2)
@@ -35,7 +52,7 @@ class SampleFormat:
     def decode(self, payload: bytes | memoryview) -> np.ndarray:
         """To float32 or complex64; integers are scaled to ±1."""
         self.require_whole_samples(len(payload))
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             values = np.frombuffer(payload, self.component).astype(np.float32)
         if self.component.kind == "u":
             values -= self._full_scale - 0.5
@@ -76,7 +93,7 @@ class Tuning:
 
     @classmethod
     def checked(cls, sample_rate: object, center_frequency: object) -> "Tuning":
-        rate, centre = _hertz("sample_rate", sample_rate), _hertz("center_frequency", center_frequency)
+        rate, centre = checked_hertz("sample_rate", sample_rate), checked_hertz("center_frequency", center_frequency)
         if rate < 1 / MAX_HZ:
             raise InputError(f"sample_rate must be above zero, not {rate:g}")
         return cls(rate, centre)
@@ -107,7 +124,7 @@ def require_finite(samples: np.ndarray, first_sample: int = 0) -> None:
         raise InputError(f"sample {first_sample + count} is NaN or infinite")
 
 
-def _hertz(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) <= MAX_HZ:
+def checked_hertz(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not -MAX_HZ <= cast(float, value) <= MAX_HZ:
         raise InputError(f"{name} must be a finite number of hertz, not {reprlib.repr(value)}")
     return float(value)

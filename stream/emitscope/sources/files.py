@@ -1,65 +1,71 @@
-"""Opens a file of samples by its name."""
+"""The ``file:`` source."""
 
+import threading
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from queue import Empty, Queue
 
-from emitscope.samples import FORMAT_HELP, Chunk, InputError, Tuning, sample_format
-from emitscope.sources import sigmf
-from emitscope.sources.recording import Capture, Recording, whole_samples
-from emitscope.sources.source import Overrides, Replay, replay_chunk_samples
+from emitscope.samples import Chunk, InputError, require_finite
+from emitscope.sources.formats import is_pipe, open_recordings
+from emitscope.sources.source import Overrides, Replay, Source, replay_chunk_samples
+from emitscope.wire import MessageError
 
-RAW_FORMATS = {
-    ".cu8": "cu8",
-    ".complex16u": "cu8",
-    ".cs8": "ci8",
-    ".complex16s": "ci8",
-    ".cs16": "ci16_le",
-    ".complex32s": "ci16_le",
-    ".cf32": "cf32_le",
-    ".cfile": "cf32_le",
-    ".complex": "cf32_le",
-}
-CONTAINERS = {
-    b"RIFF": "WAV",
-    b"RF64": "WAV",
-    b"\x93NUMPY": "NumPy",
-    b"BLUE": "BLUE",
-    b"\xd4\xc3\xb2\xa1": "packet capture",
-}
-"""Read as raw samples, these files' headers would shift the rest and give wrong results."""
+QUEUED_CHUNKS = 4
 
 
-def open_recording(path: Path, overrides: Overrides) -> Recording:
-    """SigMF, by either file of the pair or their common stem; otherwise raw samples."""
-    suffix = path.suffix.lower()
-    if suffix == sigmf.META:
-        return sigmf.open_sigmf(path, overrides)
-    meta = path.with_suffix(sigmf.META) if suffix == sigmf.DATA else Path(f"{path}{sigmf.META}")
-    if meta.is_file():
-        return sigmf.open_sigmf(meta, overrides)
-    if not path.is_file():
-        raise InputError("is not a regular file" if path.exists() else "no such file")
-    with path.open("rb") as file:
-        start = file.read(8)
-    container = next((name for magic, name in CONTAINERS.items() if start.startswith(magic)), None)
-    if container or suffix == ".sigmf":
-        raise InputError(f"is a {container or 'SigMF archive'} file; only SigMF pairs and raw samples can be read")
-    format_name = overrides.format or RAW_FORMATS.get(suffix)
-    if not format_name or overrides.sample_rate is None:
-        needed = [f"--format ({FORMAT_HELP})"] * (not format_name) + ["--rate"] * (overrides.sample_rate is None)
-        lacking = f"{meta.name} is not beside it" if suffix == sigmf.DATA else "raw samples do not describe themselves"
-        raise InputError(f"{lacking}; give {' and '.join(needed)}")
-    kind, tuning = sample_format(format_name), Tuning.checked(overrides.sample_rate, overrides.center_frequency or 0.0)
-    return Recording(path, kind, [Capture(0, 0, whole_samples(path, path.stat().st_size, kind.sample_bytes), tuning)])
-
-
-def replay_file(address: str, overrides: Overrides) -> Replay:
-    """Each channel is a stream."""
+def replay_file(address: str, overrides: Overrides) -> Source:
+    """Each channel is a stream. A file is given out at its own rate, and a pipe as its samples come."""
     try:
-        recording = open_recording(Path(address), overrides)
+        recordings = list(open_recordings(Path(address), overrides))
     except InputError as error:
         raise InputError(f"{address}: {error}") from None
-    size = replay_chunk_samples(recording.captures[0].tuning.sample_rate)
-    channels: list[Iterator[Chunk]] = [recording.chunks(size, channel) for channel in range(recording.channels)]
-    return Replay(chain.from_iterable(zip(*channels, strict=True)))
+    chunks = chain.from_iterable(
+        recording.chunks(replay_chunk_samples(recording.sample_rate), channel=None) for recording in recordings
+    )
+    return _Pipe(chunks) if is_pipe(Path(address)) else _File(chunks)
+
+
+class _File(Replay):
+    def receive(self, timeout_s: float) -> Chunk | None:
+        return _checked(super().receive(timeout_s))
+
+
+class _Pipe:
+    """A thread does the reading, which has no timeout."""
+
+    can_wait = True
+
+    def __init__(self, chunks: Iterator[Chunk]) -> None:
+        self._queue: Queue[Chunk | Exception] = Queue(QUEUED_CHUNKS)
+        threading.Thread(target=self._read, args=[chunks], name="pipe", daemon=True).start()
+
+    def receive(self, timeout_s: float) -> Chunk | None:
+        try:
+            item = self._queue.get(timeout=timeout_s)
+        except Empty:
+            return None
+        if isinstance(item, Exception):
+            raise item
+        return _checked(item)
+
+    def close(self) -> None:
+        """The thread ends with the process."""
+
+    def _read(self, chunks: Iterator[Chunk]) -> None:
+        try:
+            for chunk in chunks:
+                self._queue.put(chunk)
+            raise EOFError
+        except (EOFError, InputError, OSError) as error:
+            self._queue.put(error)
+
+
+def _checked(chunk: Chunk | None) -> Chunk | None:
+    """A chunk with a NaN is one counted error and a gap, as it is from a socket."""
+    if chunk:
+        try:
+            require_finite(chunk.samples, chunk.first_sample)
+        except InputError as error:
+            raise MessageError(str(error), chunk.stream) from None
+    return chunk

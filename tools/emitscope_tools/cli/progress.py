@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function that advances the bar."""
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives a function that advances the bar. Without a total, it only shows that work goes on."""
     if not sys.stderr.isatty():
         yield lambda steps: None
         return

@@ -1,67 +1,175 @@
-import json
 import logging
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
+import os
+import signal
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.analysis.offline import emissions
+from emitscope.analysis.offline import Analyzed, Faults, frames, joined
+from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError
-from emitscope.sources.files import open_recording
-from emitscope.sources.recording import Recording
+from emitscope.sources.recording import ENDLESS, Recording
 from emitscope_engines.device import choose_device
-from emitscope_tools.cli import table
 from emitscope_tools.cli.options import add_engine_options, add_sample_options, overrides
 from emitscope_tools.cli.progress import progress_bar
+from emitscope_tools.scanning import local
+from emitscope_tools.scanning.annotating import Found, annotating
+from emitscope_tools.scanning.printing import Csv, JsonLines, Printer, Table
+from emitscope_tools.scanning.targets import Target, find_targets
+
+STANDARD_OUTPUT = Path("-")
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="SigMF recordings, or raw samples")
+    parser.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="recordings, folders of them, or - for standard input"
+    )
     add_sample_options(parser)
     parser.add_argument("--json", action="store_true", help="print one detection a line, as JSON")
+    parser.add_argument(
+        "--csv",
+        nargs="?",
+        const=STANDARD_OUTPUT,
+        type=lambda text: STANDARD_OUTPUT if text == "-" else _ending_in(text, ".csv", ".txt"),
+        metavar="OUT.csv",
+        help="write the detections as CSV (default: to standard output)",
+    )
+    parser.add_argument(
+        "--sigmf", metavar="OUT", help="write them as SigMF annotations; for several recordings, a folder"
+    )
+    parser.add_argument(
+        "--plot",
+        type=lambda text: _ending_in(text, ".png", ".jpg", ".jpeg", ".svg", ".pdf"),
+        metavar="OUT.png",
+        help="draw a labelled time-frequency picture of each recording",
+    )
     add_engine_options(parser)
 
 
 def main(options: Namespace) -> int:
     """One bad file is reported, the rest are scanned, and the exit status is 1."""
-    analyzer = Analyzer(choose_device(options.device), options.model)
     status = 0
-    for path in options.files:
-        try:
-            recording = open_recording(path, overrides(options))
-            if not recording.sample_count:
-                raise InputError("holds no samples")
-            for channel in range(recording.channels):
-                _scan(analyzer, path, recording, channel, options.json)
-        except BrokenPipeError:
-            raise
-        except (InputError, OSError) as error:
-            log.error("error: %s: %s", path, getattr(error, "strerror", None) or error)
-            status = 1
+
+    def report(name: object, error: Exception) -> None:
+        nonlocal status
+        status, culprit = 1, getattr(error, "filename", None)
+        cause = getattr(error, "strerror", None) or error
+        log.error("error: %s: %s", name, f"{culprit}: {cause}" if culprit and str(culprit) != str(name) else cause)
+
+    targets = find_targets(options.files, overrides(options), report)
+    with ExitStack() as stack:
+        analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)
+        printers = _printers(options, stack)
+        for target, analysis in analyses:
+            try:
+                _scan(target, analysis, printers, options)
+            except BrokenPipeError:
+                raise
+            except (InputError, OSError) as error:
+                report(target.title(), error)
     return status
 
 
-def _scan(analyzer: Analyzer, path: Path, recording: Recording, channel: int, as_json: bool) -> None:
-    rate = recording.captures[0].tuning.sample_rate
-    origin = {"file": str(path)} | ({"channel": channel} if recording.channels > 1 else {})
-    if not as_json:
-        name = repr(str(path))[1:-1] + (f", channel {channel}" if recording.channels > 1 else "")
-        duration = table.with_prefix(recording.sample_count / rate, "s")
-        print(f"{name}: {duration} of {recording.format.name} at {table.with_prefix(rate, 'S/s', 7)}")
-    found = 0
-    with progress_bar(path.name, recording.sample_count) as advance:
-        for found, detection in enumerate(emissions(analyzer, _counted(recording, channel, advance)), 1):
-            if found == 1 and not as_json:
-                print(table.HEADER)
-            print(json.dumps(detection.to_dict() | origin) if as_json else table.row(detection, rate), flush=True)
-    if not as_json:
-        print(f"{found} emission{'' if found == 1 else 's'}")
+def _ending_in(text: str, *endings: str) -> Path:
+    """A slip on the command line must not overwrite a recording."""
+    if Path(text).suffix.lower() not in endings:
+        raise ArgumentTypeError(f"{text!r} must end in {' or '.join(endings)}")
+    return Path(text)
 
 
-def _counted(recording: Recording, channel: int, advance: Callable[[int], None]) -> Iterator[Chunk]:
-    for chunk in recording.chunks(FRAME_SAMPLES, channel):
-        yield chunk
-        advance(len(chunk.samples))
+def _printers(options: Namespace, stack: ExitStack) -> list[Printer]:
+    if options.csv == STANDARD_OUTPUT:
+        if options.json:
+            raise InputError("--json and --csv cannot share standard output; give --csv a file")
+        return [Csv(sys.stdout)]
+    printers: list[Printer] = [JsonLines() if options.json else Table()]
+    if options.csv:
+        options.csv.parent.mkdir(parents=True, exist_ok=True)
+        file = options.csv.open("w", newline="", encoding="utf-8", errors="backslashreplace")
+        printers.append(Csv(stack.enter_context(file)))
+    return printers
+
+
+def _scan(target: Target, analysis: local.Analysis, printers: Sequence[Printer], options: Namespace) -> None:
+    found: Found = []
+    faults, recording = Faults(), target.recording
+    out = options.sigmf and _sigmf_path(options.sigmf, target)
+    with annotating(recording, out, found) if out else nullcontext(recording) as recording:
+        for channel in range(recording.channels):
+            chunks, picture = _chunks(recording, channel), None
+            if options.plot:
+                from emitscope_tools.scanning.picture import Picture
+
+                picture = Picture(recording)
+                chunks = picture.watching(chunks)
+            own_faults, earlier = Faults(), len(found)
+            for detection in _printed(target, channel, analysis(channel, chunks, own_faults), printers):
+                if out or picture:
+                    found.append((channel, detection))
+            if picture:
+                for _ in frames(chunks, own_faults):  # a cluster has left them unread
+                    pass
+                shown = [detection for _, detection in found[earlier:]]
+                picture.save(_plot_path(options.plot, target, channel), target.title(channel), shown)
+            faults.add(own_faults)
+    faults.check(recording.file_sample)
+
+
+def _chunks(recording: Recording, channel: int) -> Iterator[Chunk]:
+    """A pipe may never end, so the first Ctrl-C ends it, and the results so far are still given."""
+    if recording.sample_count != ENDLESS:
+        yield from recording.chunks(FRAME_SAMPLES, channel)
+        return
+    usual = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        for chunk in recording.chunks(FRAME_SAMPLES):
+            yield chunk
+            if signal.getsignal(signal.SIGINT) is usual:
+                return
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _printed(
+    target: Target, channel: int, results: Iterable[Analyzed], printers: Sequence[Printer]
+) -> Iterator[Detection]:
+    """With the file's own sample indices."""
+    recording = target.recording
+    for printer in printers:
+        printer.begin(target, channel)
+    with progress_bar(
+        target.path.name, None if recording.sample_count == ENDLESS else recording.sample_count
+    ) as advance:
+        for whole in joined(_counted(results, advance)):
+            start, stop = map(recording.file_sample, (whole.start_sample, whole.stop_sample))
+            detection = replace(whole, start_sample=start, stop_sample=stop)
+            for printer in printers:
+                printer.add(detection)
+            yield detection
+    for printer in printers:
+        printer.end()
+
+
+def _counted(results: Iterable[Analyzed], advance: Callable[[int], None]) -> Iterator[Analyzed]:
+    for span, pieces in results:
+        yield span, pieces
+        advance(span.fresh_count)
+
+
+def _sigmf_path(out: str, target: Target) -> Path:
+    if target.alone and not out.endswith(("/", os.sep)) and not Path(out).is_dir():
+        return Path(out)
+    return Path(out, f"{target.output_name}.sigmf-meta")
+
+
+def _plot_path(out: Path, target: Target, channel: int) -> Path:
+    names = [out.stem, *(() if target.alone else target.output_name.parts)]
+    return out.with_name("-".join(names + [f"channel{channel}"] * (target.recording.channels > 1)) + out.suffix)

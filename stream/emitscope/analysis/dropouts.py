@@ -1,0 +1,61 @@
+"""Finds where a frame holds no signal at all, whose edges would pass for keying or a burst."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from emitscope.analysis.framing import Frame
+from emitscope.dsp.arrays import power
+from emitscope.samples import finite_count
+
+LEAST_FILL = 256
+LEAST_PART = 1024
+"""What lies between two dropouts is not analysed if it is shorter than this."""
+NEIGHBOURS = 256
+NOISE_SHARE = 0.15
+"""The median of a spectrum over its mean: 0.69 for white noise, and next to nothing for a noiseless signal."""
+
+
+def usable_parts(frame: Frame) -> Iterator[Frame]:
+    """The frame itself or, as if they were gaps, what lies between its NaNs and its zero-filled dropouts."""
+    samples, span = frame.samples, frame.span
+    finite = [(0, len(samples))] if finite_count(samples) == len(samples) else _runs(np.isfinite(samples), LEAST_PART)
+    parts = [(first + start, first + stop) for first, end in finite for start, stop in _live(samples[first:end])]
+    for start, stop in parts:
+        first_sample, stop_sample = span.first_sample + start, span.first_sample + stop
+        if stop_sample > span.fresh_sample and stop - start >= min(LEAST_PART, len(samples)):
+            fresh_sample = max(first_sample, span.fresh_sample)
+            part = replace(span, first_sample=first_sample, fresh_sample=fresh_sample, stop_sample=stop_sample)
+            yield replace(frame, span=part, samples=samples[start:stop])
+
+
+def _live(samples: np.ndarray) -> list[tuple[int, int]]:
+    """A receiver's noise never stops. Between a noiseless signal's pulses, though, zeros are true silence."""
+    sparse = samples[:: LEAST_FILL // 4]
+    if not ((sparse[:-3] == sparse[1:-2]) & (sparse[1:-2] == sparse[2:-1]) & (sparse[2:-1] == sparse[3:])).any():
+        return [(0, len(samples))]
+    edges = [0]
+    for start, last in _runs(samples[1:] == samples[:-1], LEAST_FILL - 1):
+        sides = [samples[max(start - NEIGHBOURS, 0) : start], samples[last + 1 : last + 1 + NEIGHBOURS]]
+        sides = [side for side in sides if len(side) > NEIGHBOURS // 4]
+        if sides and all(_is_noise_above(side, samples[start]) for side in sides):
+            edges += [start, last + 1]
+    return list(zip(edges[::2], [*edges[1::2], len(samples)], strict=True))
+
+
+def _is_noise_above(side: np.ndarray, fill: complex) -> bool:
+    """A fill above the noise is a clipped burst, and noise that seldom moves a converter's last bit has long runs."""
+    side = side.astype(complex)
+    spectrum = power(np.fft.fft((side - side.mean()) * np.hanning(len(side))))
+    return bool(
+        np.median(spectrum) > NOISE_SHARE * spectrum.mean()
+        and abs(complex(fill)) ** 2 < power(side).mean()
+        and (side[1:] != side[:-1]).mean() > 0.5
+    )
+
+
+def _runs(mask: np.ndarray, least: int) -> list[tuple[int, int]]:
+    starts, stops = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
+    long = stops - starts >= least
+    return list(zip(starts[long].tolist(), stops[long].tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Results and samples, written for other programs."""

@@ -1,0 +1,159 @@
+"""SigMF archives: a tar file, perhaps compressed, or a zip file. Nothing is unpacked to disk."""
+
+import gzip
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from io import BufferedIOBase
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from emitscope.samples import InputError
+from emitscope.sources.formats import sigmf
+from emitscope.sources.recording import Opener, Recording
+from emitscope.sources.source import Overrides
+
+MAX_MEMBERS = 100_000
+MAX_HEADER_BYTES = 2**14
+"""Of the long name and the attributes that a tar file may put before a member."""
+MAX_COMPRESSION, ANY_COMPRESSION_BYTES = 200, 2**28
+"""Noise packs less than ten times. Up to the second figure, an archive may unpack to any multiple of its size."""
+_UNPACKERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {b"\x1f\x8b": gzip.GzipFile, b"\xfd7": lzma.LZMAFile}
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
+_UNSUPPORTED = (ValueError, OverflowError, RuntimeError, IndexError)
+"""What the two modules raise for headers that are encrypted, nested too deep or nonsense."""
+
+
+def open_archive(path: Path, overrides: Overrides) -> Iterator[Recording]:
+    """A bad recording is reported after the good ones have been given."""
+    with path.open("rb") as file:
+        magic = file.read(2)
+    unpacker = _UNPACKERS.get(magic)
+    if not {".sigmf", ".tar", ".tgz", ".zip"} & {ending.lower() for ending in path.suffixes}:
+        raise InputError("is packed, and not named as a SigMF archive; unpack it, or pipe raw samples to `scan -`")
+    with _unpacking():
+        members, documents = _zip_members(path) if magic == b"PK" else _tar_members(path, unpacker)
+    if not documents:
+        raise InputError(f"the archive holds no {sigmf.META} file")
+    errors = []
+    for name, text in documents.items():
+        part = str(name.with_suffix("")) if len(documents) > 1 else ""
+        try:
+            document = sigmf.parse_metadata(text)
+            wanted = name.parent / sigmf.dataset_name(name.name, document)
+            if wanted not in members:
+                raise InputError(f"its samples, {wanted.name}, are not in the archive")
+            recording = sigmf.recording_of(path, document, members[wanted], overrides)
+        except InputError as error:
+            errors.append(f"{part}: {error}" if part else str(error))
+        else:
+            yield replace(recording, part=part, seekable=not unpacker and magic != b"PK")
+    if errors:
+        raise InputError("; ".join(errors[:5]) + f"; and {len(errors) - 5} more" * (len(errors) > 5))
+
+
+Members = tuple[dict[PurePosixPath, sigmf.Dataset], dict[PurePosixPath, bytes]]
+
+
+class _Limits:
+    """Headers give each member's size before any of it is unpacked."""
+
+    def __init__(self, path: Path) -> None:
+        self._most_bytes = max(MAX_COMPRESSION * path.stat().st_size, ANY_COMPRESSION_BYTES)
+        self._members = self._bytes = self._meta_bytes = 0
+
+    def admit(self, name: PurePosixPath, size: int) -> None:
+        self._members, self._bytes = self._members + 1, self._bytes + size
+        self._meta_bytes += size * _is_metadata(name)
+        if self._members > MAX_MEMBERS:
+            raise InputError(f"the archive has more than the limit of {MAX_MEMBERS} members")
+        if size < 0 or self._bytes > self._most_bytes:
+            raise InputError(f"the archive unpacks to over the limit of {MAX_COMPRESSION} times its size")
+        sigmf.check_metadata_size(self._meta_bytes)
+
+
+class _Headers:
+    """What `tarfile` reads through. It would load a header of any size."""
+
+    def __init__(self, file: IO[bytes] | BufferedIOBase) -> None:
+        self.seek, self.tell, self._file, self.left = file.seek, file.tell, file, MAX_HEADER_BYTES
+
+    def read(self, size: int) -> bytes:
+        self.left -= size
+        if size < 0 or self.left < 0:
+            raise InputError(f"a header in the archive is over the limit of {MAX_HEADER_BYTES >> 10} KiB")
+        return self._file.read(size)
+
+
+def _tar_members(path: Path, unpacker: Callable[[Path], BufferedIOBase] | None) -> Members:
+    limits, members, documents = _Limits(path), {}, {}
+    opener: Opener = partial(_resumed, partial(unpacker, path), []) if unpacker else lambda: path.open("rb")
+    with unpacker(path) if unpacker else path.open("rb") as file:
+        headers: Any = _Headers(file)
+        with tarfile.TarFile(fileobj=headers) as archive:
+            for member in archive:
+                headers.left, name = MAX_HEADER_BYTES, PurePosixPath(member.name)
+                limits.admit(name, member.size)
+                if member.issparse():
+                    raise InputError(f"{member.name!r} is stored as a sparse file; unpack the archive")
+                if member.isfile() and _is_metadata(name):
+                    file.seek(member.offset_data)
+                    documents[name] = file.read(member.size)
+                elif member.isfile():
+                    members[name] = sigmf.Dataset(path, opener, member.size, member.offset_data)
+    return members, documents
+
+
+def _zip_members(path: Path) -> Members:
+    limits, members, documents = _Limits(path), {}, {}
+    reopened = cache(partial(zipfile.ZipFile, path))  # its index is read once for all the members
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            limits.admit(name := PurePosixPath(member.filename), member.file_size)
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack without bound
+                raise InputError(f"{member.filename!r} is neither stored nor deflated; unpack the archive")
+            if _is_metadata(name):
+                with archive.open(member) as file:
+                    documents[name] = file.read(member.file_size)
+            else:
+                members[name] = sigmf.Dataset(path, partial(_zipped, reopened, member), member.file_size)
+    return members, documents
+
+
+def _is_metadata(name: PurePosixPath) -> bool:
+    return name.suffix.lower() == sigmf.META and not name.name.startswith("._")  # macOS adds one for each file
+
+
+@contextmanager
+def _resumed(unpack: Callable[[], BufferedIOBase], idle: list[BufferedIOBase]) -> Iterator[BufferedIOBase]:
+    """Each member is read on from where the last one ended, so that the archive is not unpacked again for each."""
+    try:
+        file = idle.pop()
+    except IndexError:
+        file = unpack()
+    try:
+        with _unpacking():
+            yield file
+    finally:
+        idle.append(file)
+
+
+@contextmanager
+def _zipped(archive: Callable[[], zipfile.ZipFile], member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    with _unpacking(), archive().open(member) as file:
+        yield file
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, *_UNSUPPORTED) as error:
+        raise InputError(f"the archive is damaged or cut short ({error!s:.100})") from None

@@ -1,0 +1,76 @@
+"""X-Midas BLUE files of type 1000: one series of samples."""
+
+import logging
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from emitscope.samples import InputError, SampleFormat
+from emitscope.sources.formats.names import paired_format, tuning_of
+from emitscope.sources.recording import Recording, steady_recording
+from emitscope.sources.source import Overrides
+
+HEADER_BYTES = 512
+MAX_KEYWORD_BYTES = 2**22
+BYTE_ORDERS = {b"EEEI": "<", b"IEEE": ">"}
+COMPONENTS = {"B": "i1", "O": "u1", "I": "i2", "U": "u2", "L": "i4", "V": "u4", "X": "i8", "F": "f4", "D": "f8"}
+TIME_UNITS = (0, 1)
+"""Unstated, or seconds."""
+
+log = logging.getLogger(__name__)
+
+
+def open_blue(path: Path, overrides: Overrides) -> Iterator[Recording]:
+    with path.open("rb") as file:
+        header = file.read(HEADER_BYTES)
+        if len(header) < HEADER_BYTES or not {header[4:8], header[8:12]} <= BYTE_ORDERS.keys():
+            raise InputError("its BLUE header is cut short, or its numbers are not IEEE ones")
+        order = BYTE_ORDERS[header[4:8]]
+        detached, keyword_block, keyword_bytes, start, size, file_type, code = struct.unpack_from(
+            f"{order}i8xIIddi2s", header, 12
+        )
+        file.seek(min(keyword_block * HEADER_BYTES, path.stat().st_size))
+        centre = _frequency_keyword(file.read(min(keyword_bytes, MAX_KEYWORD_BYTES)), order)
+    step_s, units = struct.unpack_from(f"{order}di", header, 264)
+    mode, component = code.decode("latin-1")
+    if file_type // 1000 != 1 or units not in TIME_UNITS or mode not in "SC" or component not in COMPONENTS:
+        raise InputError(
+            f"it is BLUE type {file_type}, format {mode + component!r}, in units {units}; "
+            "only type 1000 with real or complex samples in time can be read"
+        )
+    if not (start >= 0 and size >= 0 and start.is_integer() and size.is_integer()):
+        raise InputError("its BLUE header does not say where the samples are")
+    data = path.with_suffix(".det") if detached else path
+    if not data.is_file():
+        raise InputError(f"its samples, {data.name}, are not beside it")
+    if (held := max(data.stat().st_size - int(start), 0)) < size:
+        log.warning("%s: it is shorter than its header says; reading what is there", path)
+    if step_s == 1 and overrides.sample_rate is None:
+        log.warning("%s: its header has the default rate of 1 S/s; give --rate for true times and frequencies", path)
+    # The rate is stored as its reciprocal, which seldom divides back to a round number.
+    rate = float(f"{1 / step_s:.15g}") if step_s > 0 and (step_s != 1 or overrides.sample_rate is None) else None
+    stated = SampleFormat.of(np.dtype(BYTE_ORDERS[header[8:12]] + COMPONENTS[component])).as_real(mode == "S")
+    kind, channels = paired_format(path, overrides, stated, 1)
+    tuning = tuning_of(path, overrides, rate, centre)
+    yield replace(steady_recording(data, kind, tuning, [(int(start), min(int(size), held))], channels), path=path)
+
+
+def _frequency_keyword(keywords: bytes, order: str) -> float | None:
+    """Each keyword is its length, the length of all but its value, its name's length, its type, value and name."""
+    at = 0
+    while at + 8 <= len(keywords):
+        length, beside_value, name_bytes, code = struct.unpack_from(f"{order}IHBc", keywords, at)
+        if not 8 <= beside_value <= length:
+            break
+        name_at = at + 8 + length - beside_value
+        if keywords[name_at : name_at + name_bytes] == b"RF_FREQ":
+            value, kind = keywords[at + 8 : name_at], COMPONENTS.get(code.decode("latin-1"))
+            try:
+                return float(np.frombuffer(value, order + kind)[0] if kind else value.rstrip(b"\0"))
+            except (ValueError, IndexError):
+                break
+        at += length
+    return None

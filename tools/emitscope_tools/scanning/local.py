@@ -1,0 +1,16 @@
+"""Analysis in this process."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.offline import Analyzed, Faults, analyzed, frames
+from emitscope.samples import Chunk
+from emitscope_tools.scanning.targets import Target
+
+Analysis = Callable[[int, Iterable[Chunk], Faults], Iterator[Analyzed]]
+"""One recording's frames, given a channel and its chunks. A cluster reads the samples itself."""
+
+
+def analyses(analyzer: Analyzer, targets: Iterable[Target]) -> Iterator[tuple[Target, Analysis]]:
+    for target in targets:
+        yield target, lambda _, chunks, faults: analyzed(analyzer, frames(chunks, faults), faults)

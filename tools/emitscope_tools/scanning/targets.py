@@ -1,0 +1,74 @@
+"""From the command's files and folders to the recordings in them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from emitscope.samples import InputError
+from emitscope.sources.folders import recordings_in
+from emitscope.sources.formats import open_recordings
+from emitscope.sources.formats.raw import STANDARD_INPUT
+from emitscope.sources.formats.sigmf import DATA, META
+from emitscope.sources.recording import Recording
+from emitscope.sources.source import Overrides
+
+MAX_PART_CHARACTERS = 60
+
+Report = Callable[[object, Exception], None]
+
+
+@dataclass(frozen=True)
+class Target:
+    path: Path
+    """As the user gave it, or as it was found in their folder."""
+    recording: Recording
+    output_name: Path
+    """Relative, and unlike any other target's."""
+    alone: bool
+    """It is the command's only recording."""
+
+    def title(self, channel: int | None = None) -> str:
+        several = channel is not None and self.recording.channels > 1
+        names = [str(self.path), self.recording.part, f"channel {channel}" * several]
+        return repr(", ".join(filter(None, names)))[1:-1]
+
+
+def find_targets(arguments: Sequence[Path], overrides: Overrides, report: Report) -> Iterator[Target]:
+    """Each file is opened when it is reached. One that cannot be is reported."""
+    listed = [pair for argument in arguments for pair in _files(argument, report)]
+    taken: Counter[str] = Counter()
+    for path, name in listed:
+        try:
+            for recording in open_recordings(path, overrides):
+                output_name = _unused(_output_name(name, recording.part), taken)
+                yield Target(path, recording, output_name, [path] == list(arguments) and not recording.part)
+        except (InputError, OSError) as error:
+            report(path, error)
+
+
+def _files(argument: Path, report: Report) -> list[tuple[Path, Path]]:
+    if argument == STANDARD_INPUT:
+        return [(argument, Path("stdin"))]
+    try:
+        if not argument.is_dir():
+            return [(argument, Path(argument.name))]
+        if not (found := recordings_in(argument, lambda error: report(error.filename, error))):
+            raise InputError("holds no recordings")
+    except (InputError, OSError) as error:
+        report(argument, error)
+        return []
+    return [(path, path.relative_to(argument)) for path in found]
+
+
+def _output_name(name: Path, part: str) -> Path:
+    stem = name.stem if name.suffix.lower() in (META, DATA) else name.name
+    # An archive chooses its members' names, so they must not be able to lead out of a folder.
+    return name.with_name(stem + ("-" + re.sub(r"[^\w-]", "_", part)[-MAX_PART_CHARACTERS:] if part else ""))
+
+
+def _unused(name: Path, taken: Counter[str]) -> Path:
+    key = str(name).casefold()
+    taken[key] += 1
+    return name if taken[key] == 1 else _unused(name.with_name(f"{name.name}-{taken[key]}"), taken)
