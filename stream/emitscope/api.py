@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.cut_outs import label_shares
 from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.model import Model
 from emitscope.analysis.offline import emissions
 from emitscope.dsp.arrays import Array, to_host
 from emitscope.records import Classification, Detection
@@ -23,7 +23,8 @@ def analyze(
     center_frequency: float = 0.0,
     *,
     device: str = "auto",
-    model: str | PathLike[str] | None = None,
+    model: str | PathLike[str] | Model | None = None,
+    classifier: str | None = None,
 ) -> list[Detection]:
     """Find, name and measure every emission.
 
@@ -33,6 +34,7 @@ def analyze(
         center_frequency: Added to every frequency. Real samples span 0 to half the rate above it.
         device: ``auto``, ``cpu`` or ``cuda``.
         model: A folder that ``emitscope train`` wrote, in place of the shipped model.
+        classifier: ``acfict`` for the first paper's hybrid network in place of the default; see docs/papers.md.
 
     Returns:
         One detection an emission, in order of their starts.
@@ -47,7 +49,7 @@ def analyze(
         for first in range(0, len(samples), FRAME_SAMPLES):
             yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
 
-    found = emissions(_analyzer(device, Path(model).resolve() if model else None), chunks())
+    found = emissions(_analyzer(device, Model.of(model, classifier)), chunks())
     return sorted(found, key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 
@@ -57,7 +59,8 @@ def classify(
     labels: Iterable[str] | None = None,
     *,
     device: str = "auto",
-    model: str | PathLike[str] | None = None,
+    model: str | PathLike[str] | Model | None = None,
+    classifier: str | None = None,
 ) -> list[Classification]:
     """Name pulses that are already cut out.
 
@@ -67,13 +70,14 @@ def classify(
         labels: Restricts the answers to these.
         device: As for `analyze`.
         model: As for `analyze`.
+        classifier: As for `analyze`. The first paper's classifiers know only its six labels.
 
     Raises:
         ValueError: A pulse is empty, not one-dimensional or not finite, or a label is not the model's.
     """
     Tuning.checked(sample_rate, 0.0)
-    analyzer = _analyzer(device, Path(model).resolve() if model else None)
-    known = analyzer.networks.labels
+    analyzer = _analyzer(device, Model.of(model, classifier))
+    known = analyzer.networks.classifier_labels
     allowed = list(dict.fromkeys(known if labels is None else [labels] if isinstance(labels, str) else labels))
     if not allowed or not set(allowed) <= set(known):
         raise InputError(f"labels must be one or more of {', '.join(known)}; got {allowed}")
@@ -92,7 +96,7 @@ def classify(
 
 
 @lru_cache(maxsize=4)
-def _analyzer(device: str, model: Path | None) -> Analyzer:
+def _analyzer(device: str, model: Model) -> Analyzer:
     return Analyzer(choose_device(device), model)
 
 

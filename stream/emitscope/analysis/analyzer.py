@@ -1,12 +1,11 @@
 """One frame's analysis: preprocess, detect, zoom, classify, measure."""
 
-from pathlib import Path
-
 import numpy as np
 from scipy.special import softmax
 
 from emitscope.analysis.boxes import decode
 from emitscope.analysis.measure import noise_density, own_powers
+from emitscope.analysis.model import ModelChoice
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.pieces import Piece, measure_piece
 from emitscope.analysis.review import Sighting, repeats_another, sightings
@@ -25,7 +24,7 @@ LEAST_SHARE = 3e-3
 class Analyzer:
     """Holds the networks. It keeps nothing between frames, and threads may share it."""
 
-    def __init__(self, device: Device, model: Path | None = None) -> None:
+    def __init__(self, device: Device, model: ModelChoice = None) -> None:
         self.device = device
         self.networks = Networks(device, model)
 
@@ -34,7 +33,7 @@ class Analyzer:
 
     def infer(self, image: FrameImage) -> list[Piece]:
         grid = image.means.grid
-        candidates = decode(self.networks.detect(image.planes), grid.samples / grid.samples_per_column)
+        candidates = decode(self.networks.detect(image), grid.samples / grid.samples_per_column)
         floor = to_host(image.floor)
         if not (seen := sightings(candidates, image.means, floor, self.networks.labels)):
             return []

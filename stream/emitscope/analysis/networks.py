@@ -1,14 +1,16 @@
 """The two networks, checked against the preprocessing that feeds them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from scipy.special import log_softmax
 
+from emitscope.analysis import paper_classifier
 from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model, ModelChoice
 from emitscope.dsp import features, image
 from emitscope.dsp.arrays import Array
+from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.zoom import WINDOW
 from emitscope_engines.device import Device
 from emitscope_engines.engine import EngineError
@@ -30,15 +32,25 @@ CLASSIFIER_SHAPES = {
 
 
 class Networks:
-    def __init__(self, device: Device, model: Path | None = None) -> None:
+    def __init__(self, device: Device, model: ModelChoice = None) -> None:
+        chosen = Model.of(model)
+        detector_folder, classifier_folder = chosen.folders()
         self._device = device
-        self._detector, self._classifier = device.open("detector", model), device.open("classifier", model)
-        self.labels = tuple(self._detector.card.labels)
-        if self._classifier.card.labels != self._detector.card.labels:
+        self._paper = None if chosen.classifier == DEFAULT_CLASSIFIER else chosen.classifier
+        self._detector = device.open("detector", detector_folder)
+        self._classifier = device.open(self._paper or "classifier", classifier_folder)
+        self.labels, self.classifier_labels = tuple(self._detector.card.labels), tuple(self._classifier.card.labels)
+        if self.classifier_labels != self.labels and not self._paper:
             raise EngineError("the model's detector and classifier have different labels; train them together")
+        front_end = self._detector.card.settings.get("front_end")
+        self._front_end = FrontEnd(front_end) if front_end else None
         for name, engine, settings in (
-            ("detector", self._detector, image.SETTINGS),
-            ("classifier", self._classifier, features.SETTINGS),
+            ("detector", self._detector, self._front_end.settings if self._front_end else image.SETTINGS),
+            (
+                "classifier",
+                self._classifier,
+                paper_classifier.settings(self._paper) if self._paper else features.SETTINGS,
+            ),
         ):
             if engine.card.settings != settings:
                 raise EngineError(
@@ -46,16 +58,27 @@ class Networks:
                     f"but this version makes {settings}; train it again"
                 )
 
-    def detect(self, planes: Array) -> np.ndarray:
+    def detect(self, frame: image.FrameImage) -> np.ndarray:
         """One frame's cells: (fields, labels, rows, columns)."""
+        planes = self._front_end.planes(frame) if self._front_end else frame.planes
         return self._detector.run({"planes": planes[None]})[0]
 
     def name(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
-        """Log-probabilities, (groups, labels), averaged over each group of windows."""
+        """`classify`, over the detector's labels."""
+        named = self.classify(groups, contexts)
+        return paper_classifier.votes(named, self.classifier_labels, self.labels, groups) if self._paper else named
+
+    def classify(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
+        """Log-probabilities, (groups, classifier's labels), averaged over each group of windows."""
         counts = np.array([len(group) for group in groups])
         windows, repeated = self._device.place(np.concatenate(groups)), np.repeat(contexts, counts, axis=0)
         batches = (slice(first, first + MAX_WINDOWS) for first in range(0, len(windows), MAX_WINDOWS))
-        logits = [self._classifier.run(features.window_features(windows[batch], repeated[batch])) for batch in batches]
+        logits = [self._classifier.run(self._inputs(windows[batch], repeated[batch])) for batch in batches]
         return (
             np.add.reduceat(log_softmax(np.concatenate(logits), axis=1), np.cumsum(counts) - counts) / counts[:, None]
         )
+
+    def _inputs(self, windows: Array, contexts: np.ndarray) -> dict[str, Array]:
+        if self._paper:
+            return paper_classifier.inputs(self._paper, windows)
+        return features.window_features(windows, contexts)

@@ -7,12 +7,14 @@ import numpy as np
 from emitscope.dsp.arrays import Array, array_module, as_samples, fft_module, pad_time, sliding_windows
 
 
-def cyclic_mean(samples: Array, *, one_sided: bool = False) -> Array:
+def cyclic_mean(samples: Array, *, one_sided: bool = False, resolution: int | None = None) -> Array:
     """First-order cyclic means along the last axis: ``M[m] = mean(x[n] * exp(-2j*pi*m*n/N))``.
 
     Args:
         samples: Real or complex, shape ``(..., N)``, NumPy or CuPy.
         one_sided: For real samples, keep only the ``N//2 + 1`` frequencies from 0 to half the rate.
+        resolution: That many evenly spread cyclic frequencies in place of ``N``: in the exponent and in what follows,
+            read it for ``N``. This averages blocks of that length, so only what repeats with them is kept.
 
     Returns:
         Complex, shape ``(..., N)``, for the cyclic frequencies ``m/N`` cycles per sample, ``m = 0 .. N-1``.
@@ -20,6 +22,13 @@ def cyclic_mean(samples: Array, *, one_sided: bool = False) -> Array:
     samples = as_samples(samples)
     if one_sided and samples.dtype.kind == "c":
         raise ValueError("one_sided needs real samples")
+    if resolution is not None:
+        if resolution < 1:
+            raise ValueError(f"resolution must be at least 1, not {resolution}")
+        *batch, length = samples.shape
+        blocks = -(-length // resolution)
+        padded = pad_time(samples, 0, blocks * resolution - length)
+        samples = padded.reshape(*batch, blocks, resolution).mean(axis=-2) * (blocks * resolution / length)
     fft = fft_module(samples)
     return (fft.rfft if one_sided else fft.fft)(samples, norm="forward")
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "bench": "measure the pipeline's latency and highest rate",
     "evaluate": "score a model on the benchmark tasks",
     "train": "train the detector and the classifier",
+    "papers": "repeat the two source papers' experiments",
     "build-engines": "build and cache the TensorRT plans for this GPU",
     "doctor": "check the installation",
 }

@@ -10,7 +10,7 @@ from emitscope.stages.metrics import STAGES
 from emitscope_engines.device import CPU, choose_device
 from emitscope_tools.benchmark.target import PipelineProcess
 from emitscope_tools.benchmark.trials import FORMAT, Trial, search
-from emitscope_tools.cli.options import add_engine_options, at_least
+from emitscope_tools.cli.options import add_engine_options, at_least, model_arguments
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def main(options: Namespace) -> int:
     run_options = [
         "--device",
         "cpu" if device is CPU else "cuda",
-        *(["--model", str(options.model)] if options.model else []),
+        *model_arguments(options),
     ]
     trials = []
     with PipelineProcess(run_options) as pipeline:

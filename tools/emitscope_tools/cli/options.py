@@ -2,15 +2,17 @@
 
 import math
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from emitscope.analysis.model import CLASSIFIERS, Model
 from emitscope.samples import FORMAT_HELP
 from emitscope.sources.source import Overrides
 from emitscope_engines.engine import DEVICES
 
+WIDEST_SNR_DB = 200
 Number = TypeVar("Number", int, float)
 _PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9}
 
@@ -33,13 +35,44 @@ def at_least(least: Number) -> Callable[[str], Number]:
     return number
 
 
+def decibels(text: str) -> float:
+    if not abs(value := float(text.replace("−", "-"))) <= WIDEST_SNR_DB:
+        raise ArgumentTypeError(f"must be within ±{WIDEST_SNR_DB} dB, not {text}")
+    return value
+
+
 def add_engine_options(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=DEVICES, default="auto", help="where the analysis runs (default: auto)")
     add_model_option(parser)
 
 
 def add_model_option(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", type=Path, metavar="FOLDER", help="a model from `emitscope train`")
+    """Both options end up in ``model``, as a `ModelChoice`."""
+    parser.add_argument(
+        "--model", action=_ChooseModel, type=Path, metavar="FOLDER", help="a model from `emitscope train`"
+    )
+    parser.add_argument(
+        "--classifier",
+        action=_ChooseModel,
+        dest="model",
+        choices=CLASSIFIERS,
+        metavar="NAME",
+        help="acfict for the first paper's hybrid network, or another that `emitscope papers` trained",
+    )
+
+
+class _ChooseModel(Action):
+    def __call__(self, parser: ArgumentParser, options: Namespace, value: Any, option: str | None = None) -> None:
+        if self.choices:
+            options.model = Model.of(options.model, value)
+        else:
+            options.model = Model.of(value, options.model.classifier) if isinstance(options.model, Model) else value
+
+
+def model_arguments(options: Namespace) -> list[str]:
+    """What gives another `emitscope` process the same model."""
+    model = Model.of(options.model)
+    return [*(["--model", str(model.folder)] if model.folder else []), "--classifier", model.classifier]
 
 
 def add_sample_options(parser: ArgumentParser) -> None:

@@ -49,7 +49,7 @@ def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
     scenes = [draw_scene(draw, columns) for _ in range(BATCH_COLUMNS // columns)]
     images = [frame_image(scene.render()).planes for scene in scenes]
     planes = np.stack([pad_time(image, 0, columns - image.shape[-1]) for image in images])
-    return {"planes": planes}, np.stack([_targets(scene, columns) for scene in scenes])
+    return {"planes": planes}, np.stack([cell_targets(scene, columns) for scene in scenes])
 
 
 def loss(cells: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -65,7 +65,7 @@ def loss(cells: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return (total + 2 * (weights[filled] * boxes).sum()) / (4 * cells.shape[0] * cells.shape[-1])
 
 
-def _targets(scene: Scene, columns: int) -> np.ndarray:
+def cell_targets(scene: Scene, columns: int) -> np.ndarray:
     grid = Grid(scene.real, scene.length)
     targets = np.zeros((5, len(LABELS), ROWS // CELL, columns // CELL), np.float32)
     if abs(scene.receiver.dc) > DC_VISIBLE:
