@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sigmf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import damaged_files
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.folders import recordings_in
 from emitscope.sources.formats import archive, open_recordings
@@ -24,6 +25,7 @@ from emitscope.sources.formats.names import named_format, tuning_of
 from emitscope.sources.formats.sigmf import annotations
 from emitscope.sources.source import Overrides
 from file_writers import blue, everything, npy, opened, rf64, riff_chunk, sigmf_text, tar, three_bytes, wav, write_pair
+from radio_support import as_samples, capture_file, difi_context, difi_data, integers, ip_packets
 from support import RATE, noise
 
 RECORDINGS = Path(__file__).parents[2] / "shared/data/recordings"
@@ -448,3 +450,43 @@ def test_every_public_recording_opens_with_at_most_rate_and_format():
         assert tuning.sample_rate == (entry["sample_rate"] or tuning.sample_rate)
         assert tuning.center_frequency in (0, entry["center_frequency"]), entry["path"]
         assert np.isfinite(samples).all()
+
+
+@pytest.mark.parametrize("kind", damaged_files.SEEDS)
+@settings(max_examples=150)
+@given(data=st.data())
+def test_a_damaged_file_is_read_whole_or_refused(folder, kind, data):
+    content = bytearray(data.draw(st.sampled_from(damaged_files.SEEDS[kind])))
+    for at, new in data.draw(st.lists(st.tuples(st.integers(0, len(content)), st.binary(max_size=4)), max_size=4)):
+        content[at : at + max(len(new), 1)] = new
+    damaged_files.check(kind, bytes(content[: data.draw(st.none() | st.integers(0, len(content)))]), folder)
+
+
+@settings(max_examples=200)
+@given(
+    where=st.integers(0, 99),
+    value=st.recursive(st.none() | st.integers() | st.floats() | st.text(), lambda inner: st.lists(inner, max_size=2)),
+)
+def test_sigmf_with_any_value_in_any_field_is_read_whole_or_refused(folder, where, value):
+    document = json.loads(damaged_files.META)
+    holders = [document, document["global"], *document["captures"], *document["annotations"]]
+    places = [(holder, name) for holder in holders for name in holder]
+    holder, name = places[where % len(places)]
+    holder[name] = value
+    damaged_files.check("sigmf-meta", json.dumps(document).encode(), folder)
+
+
+def test_difi_streams_and_rates_are_recordings_of_their_own(tmp_path):
+    values = integers(400, 12)
+    packets = [difi_context(12, 1e6, 1e9), difi_context(12, 2e6, 2e9, stream_id=7)]
+    first = difi_data(values, 12, 1e6, 100)
+    packets += [first[0], *difi_data(values, 12, 2e6, 100, stream_id=7), first[2], difi_context(12, 5e5, 1e9), first[3]]
+    (tmp_path / "x.pcap").write_bytes(capture_file([part for packet in packets for part in ip_packets(packet)]))
+    found = {recording.part: recording for recording in open_recordings(tmp_path / "x.pcap", Overrides())}
+    samples = as_samples(values, 12).tolist()
+    assert {part: (recording.sample_rate, everything(recording).tolist()) for part, recording in found.items()} == {
+        "stream0-part1": (1e6, samples[:100] + samples[200:300]),
+        "stream0-part2": (5e5, samples[300:]),
+        "stream7": (2e6, samples),
+    }
+    assert [capture.first_sample for capture in found["stream0-part1"].captures] == [0, 200]

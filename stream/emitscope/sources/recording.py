@@ -15,10 +15,11 @@ from typing import IO, Any
 import numpy as np
 
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning
+from emitscope.wire import MAX_SAMPLE_INDEX
 
 BLOCK_BYTES = 2**21
 MAX_CHANNELS = 1024
-ENDLESS = 2**62
+ENDLESS = MAX_SAMPLE_INDEX
 """The sample count of a pipe."""
 
 log = logging.getLogger(__name__)
@@ -141,6 +142,8 @@ def add_capture(captures: list[Capture], lost: int, count: int, tuning: Tuning) 
     elif count:
         # A stream that went backward is broken there, but each sample must keep an index of its own.
         first_sample = last.first_sample + last.count + (1 if lost < 0 else lost)
+        if first_sample > MAX_SAMPLE_INDEX:
+            raise InputError("its gaps add up to more than the limit of 2^62 samples")
         captures.append(Capture(last.position + last.count, first_sample, count, tuning))
 
 

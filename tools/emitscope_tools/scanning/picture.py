@@ -19,7 +19,7 @@ from emitscope.sources.recording import Recording
 
 MOST_COLUMNS = 2048
 MOST_CAPTIONS = 40
-MOST_RANGE_DB = 60
+MOST_RANGE_DB = 80
 UNITS = ((1e6, "MHz"), (1e3, "kHz"))
 COLOURS = ("#e69f00", "#56b4e9", "#f0e442", "#cc79a7", "#00c896", "#ff7a33", "#a8a0ff", "#ffffff")
 """A caption names each box too, so colour is never the only clue."""

@@ -18,9 +18,10 @@ from emitscope.sources.formats import sigmf
 from emitscope.sources.recording import Opener, Recording
 from emitscope.sources.source import Overrides
 
-MAX_MEMBERS = 100_000
+MAX_MEMBERS = 30_000
 MAX_HEADER_BYTES = 2**14
 """Of the long name and the attributes that a tar file may put before a member."""
+MAX_INDEX_BYTES = 2**26
 MAX_COMPRESSION, ANY_COMPRESSION_BYTES = 200, 2**28
 """Noise packs less than ten times. Up to the second figure, an archive may unpack to any multiple of its size."""
 _UNPACKERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {b"\x1f\x8b": gzip.GzipFile, b"\xfd7": lzma.LZMAFile}
@@ -81,13 +82,17 @@ class _Headers:
     """What `tarfile` reads through. It would load a header of any size."""
 
     def __init__(self, file: IO[bytes] | BufferedIOBase) -> None:
-        self.seek, self.tell, self._file, self.left = file.seek, file.tell, file, MAX_HEADER_BYTES
+        self.seek, self.tell, self._file = file.seek, file.tell, file
+        self.left, self.last, self._total = MAX_HEADER_BYTES, b"", 0
 
     def read(self, size: int) -> bytes:
-        self.left -= size
+        self.left, self._total = self.left - size, self._total + size
         if size < 0 or self.left < 0:
             raise InputError(f"a header in the archive is over the limit of {MAX_HEADER_BYTES >> 10} KiB")
-        return self._file.read(size)
+        if self._total > MAX_INDEX_BYTES:
+            raise InputError(f"the archive's headers are over the limit of {MAX_INDEX_BYTES >> 20} MiB")
+        self.last = self._file.read(size)
+        return self.last
 
 
 def _tar_members(path: Path, unpacker: Callable[[Path], BufferedIOBase] | None) -> Members:
@@ -96,7 +101,7 @@ def _tar_members(path: Path, unpacker: Callable[[Path], BufferedIOBase] | None) 
     with unpacker(path) if unpacker else path.open("rb") as file:
         headers: Any = _Headers(file)
         with tarfile.TarFile(fileobj=headers) as archive:
-            for member in archive:
+            while member := archive.next():
                 headers.left, name = MAX_HEADER_BYTES, PurePosixPath(member.name)
                 limits.admit(name, member.size)
                 if member.issparse():
@@ -106,6 +111,10 @@ def _tar_members(path: Path, unpacker: Callable[[Path], BufferedIOBase] | None) 
                     documents[name] = file.read(member.size)
                 elif member.isfile():
                     members[name] = sigmf.Dataset(path, opener, member.size, member.offset_data)
+        # tarfile takes a damaged header for the end, and a compressed file's checksum comes last.
+        if headers.last != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("its end is missing")
+        file.read(2**20)
     return members, documents
 
 

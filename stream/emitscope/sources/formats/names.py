@@ -31,7 +31,7 @@ FORMAT_ENDINGS = {
 }
 _GQRX = re.compile(r"gqrx_\d{8}_\d{6}_(\d+)_(\d+)_fc(?![a-z0-9])")
 _KIWI = re.compile(r"\d{8}t\d{6}z_(\d+)_(?:.*_)?iq\.wav$")
-_URH = re.compile(r"-(\d+(?:[_.,]\d+)?)([kmg]?)hz-(\d+(?:[_.,]\d+)?)([kmg]?)sps")
+_URH = re.compile(r"(?:^|-)(\d+(?:[_.,]\d+)?)([kmg]?)hz-(\d+(?:[_.,]\d+)?)([kmg]?)sps")
 """URH writes a decimal point as an underscore, and may add the bandwidth after the rate."""
 _QUANTITY = re.compile(r"(?<![a-z0-9])(?<!\d[.,])(\d+(?:[.,]\d+)?) ?([kmg]?)(hz|sps|)(?![a-z0-9])")
 _EXPONENTS = {"": 0, "k": 3, "m": 6, "g": 9}
@@ -112,10 +112,10 @@ def paired_format(path: Path, overrides: Overrides, stated: SampleFormat, channe
         return stated, channels
     wanted, components = overrides.format.strip().lower(), channels * (1 if stated.real else 2)
     wanted = _SPELLINGS.get(wanted, wanted)
-    if wanted[1:] not in (stated.name[1:], stated.name[1:-3]) or wanted[0] not in "cr":
+    real, same_numbers = wanted.startswith("r"), wanted[1:] in (stated.name[1:], stated.name[1:].partition("_")[0])
+    if not same_numbers or not (real or (wanted.startswith("c") and (components == 1 or components % 2 == 0))):
         log.warning("%s: --format is not used, as the header says %s", path, stated.name)
         return stated, channels
-    real = wanted[0] == "r"
     return stated.as_real(real), components if real else max(components // 2, 1)
 
 

@@ -101,10 +101,10 @@ def _read_format(chunk: bytes) -> tuple[SampleFormat, int, int]:
     """One component's format, the channels, and the rate."""
     if len(chunk) < 16:
         raise InputError("its WAV header has no format chunk")
-    coding, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", chunk)
+    coding, channels, rate, _, row_bytes, bits = struct.unpack_from("<HHIIHH", chunk)
     if coding == EXTENSIBLE:
         coding = int.from_bytes(chunk[24:26], "little")
-    width = -(-bits // 8)
+    width = 4 if (bits, row_bytes) == (24, 4 * channels) else -(-bits // 8)  # some pad each number to four bytes
     if (coding, width) == (PCM, 3):
         return Packed24("ri24_le", np.dtype("<i4"), real=True), channels, rate
     if (coding, width) not in COMPONENTS:
