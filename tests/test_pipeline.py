@@ -5,7 +5,6 @@ import signal
 import subprocess
 from collections import defaultdict
 from contextlib import ExitStack
-from itertools import count
 
 import msgpack
 import numpy as np
@@ -15,11 +14,10 @@ import zmq
 import emitscope
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.samples import sample_format
-from emitscope.stages.metrics import STAGES
+from emitscope.stages.ledger import STAGES
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
+from live import NAMES, emission_labels, frames_until, subscribed, wait_for
 from support import COMMAND, RATE, TIMEOUT_S, cli, fsk, json_lines, labels, noise, placed, sweep_and_train
-
-NAMES = (f"stream-{number}" for number in count())
 
 
 @pytest.fixture(scope="module")
@@ -28,39 +26,10 @@ def pipeline():
         yield running
 
 
-def subscribed(source, publish):
-    """A subscriber that has been seen to receive."""
-    subscriber = emitscope.Subscriber(publish, kinds=("detections", "status"))
-    with emitscope.Sender(source, stream=next(NAMES), sample_rate=RATE, timeout_s=TIMEOUT_S) as sender:
-        for _ in range(TIMEOUT_S):
-            sender.send(noise(100))
-            if subscriber.receive(1.0):
-                return subscriber
-    raise TimeoutError
-
-
 @pytest.fixture
 def subscriber(pipeline):
     with subscribed(pipeline.source, pipeline.publish) as opened:
         yield opened
-
-
-def wait_for(subscriber, wanted):
-    """Every message up to the first that is wanted."""
-    messages = []
-    while not messages or not wanted(messages[-1]):
-        messages.append(subscriber.receive(TIMEOUT_S))
-        assert messages[-1], "the pipeline fell silent"
-    return messages
-
-
-def frames_until(subscriber, stream, stop_sample):
-    messages = wait_for(subscriber, lambda m: m["stream"] == stream and m.get("stop_sample") == stop_sample)
-    return [message for message in messages if message["stream"] == stream and message["kind"] == "detections"]
-
-
-def emission_labels(frames):
-    return sorted({found.emission_id: found.label for frame in frames for found in frame["detections"]}.values())
 
 
 @pytest.mark.parametrize("format_name", ["ri16_le", "cf32_le", "cu8"])

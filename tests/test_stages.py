@@ -2,19 +2,24 @@
 
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
+from itertools import count
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from emitscope.client import Subscriber
 from emitscope.samples import Chunk, Tuning
 from emitscope.sources.source import Replay
-from emitscope.stages import backlog, ingest, loop
-from emitscope.stages.items import End, Failure, Job, Status
+from emitscope.stages import backlog, ingest, loop, streams
+from emitscope.stages.items import End, Failure, Job, Status, Ticket
+from emitscope.stages.ledger import MAX_STREAMS, Ledger, StageBook, new_ledger
 from emitscope.stages.links import LinkIn, LinkOut
 from emitscope.stages.loop import Stage
-from emitscope.stages.metrics import Metrics
 from emitscope.stages.publish import Publisher
 from emitscope.wire import MessageError
 from support import TIMEOUT_S
@@ -32,7 +37,7 @@ def chunk(stream, first=0, count=10):
 
 def ingested(*sources):
     """Nothing is taken out until the sources have ended, as behind a stalled stage."""
-    stage = ingest.Ingest(sources, Metrics(), threading.Event(), lossless=False)
+    stage = ingest.Ingest(sources, Ledger(), threading.Event(), lossless=False)
     items = [stage.receive(TIMEOUT_S)]
     for thread in threading.enumerate():
         if thread.name == "source":
@@ -57,9 +62,9 @@ def test_one_large_message_is_not_shed():
 
 
 def test_streams_past_the_limit_are_refused_and_counted():
-    _, statuses = ingested(Replay(chunk(f"s{index}") for index in range(ingest.MAX_STREAMS + 40)))
-    assert len(statuses) == ingest.MAX_STREAMS + 1
-    assert statuses[""].errors == 40
+    _, statuses = ingested(Replay(chunk(f"s{index}") for index in range(MAX_STREAMS + 40)))
+    assert len(statuses) == MAX_STREAMS + 1
+    assert (statuses[""].errors, statuses[""].received, statuses[""].shed) == (40, 400, 400)
     assert "limit" in statuses[""].error
 
 
@@ -85,7 +90,7 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
     before, after = (transport.format(tmp_path) + end for end in "12")
     inbox, results, feed = LinkIn(before), LinkIn(after), LinkOut(before)
     stage = Stage(
-        "infer", inbox, lambda job: 1 / (job.span.stream == "b"), LinkOut(after), Metrics(), threading.Event(), False
+        "infer", inbox, lambda job: 1 / (job.span.stream == "b"), LinkOut(after), StageBook(), threading.Event(), False
     )
     thread = threading.Thread(target=stage.run)
     thread.start()
@@ -114,7 +119,7 @@ def test_a_neighbours_bad_messages_do_not_hold_up_a_flush():
             time.sleep(0.005)
             raise MessageError("bad", "neighbour")
 
-    stage = ingest.Ingest([Babbling(iter([chunk("s")]))], Metrics(), threading.Event(), lossless=False)
+    stage = ingest.Ingest([Babbling(iter([chunk("s")]))], Ledger(), threading.Event(), lossless=False)
     items = (stage.receive(TIMEOUT_S) for _ in range(20))
     assert any(isinstance(item, Job) for item in items)
     stage.close()
@@ -125,27 +130,104 @@ def test_a_neighbours_bad_messages_do_not_hold_up_a_flush():
 def test_a_stage_stops_even_if_the_one_before_goes_on(monkeypatch):
     class Endless:
         depth = close = staticmethod(lambda: 0)
-        receive = staticmethod(lambda timeout_s: Status("s"))
+        receive = staticmethod(lambda timeout_s: Status(Ticket(1, 1, 0), "s"))
         send = staticmethod(lambda item, timeout_s: True)
 
     monkeypatch.setattr(loop, "LONGEST_DRAIN_S", 0.1)
     stop = threading.Event()
     stop.set()
-    thread = threading.Thread(target=Stage("infer", Endless, print, Endless, Metrics(), stop, True).run, daemon=True)
+    thread = threading.Thread(target=Stage("infer", Endless, print, Endless, StageBook(), stop, True).run, daemon=True)
     thread.start()
     thread.join(TIMEOUT_S)
     assert not thread.is_alive()
 
 
-def test_frames_that_fail_or_vanish_on_the_way_count_as_shed():
+def test_frames_that_fail_vanish_or_come_too_late_count_as_shed():
+    ledger = new_ledger()[0]
     items, statuses = ingested(Replay(chunk("s", first) for first in (0, 100, 200, 300)))
-    first, _, failed, last = (replace(item, content=[]) for item in items if isinstance(item, Job))
-    publisher = Publisher("tcp://127.0.0.1:*", Metrics())
-    with Subscriber(publisher.endpoint, kinds="status") as subscriber:
-        while not subscriber.receive(0.05):
-            publisher.send(Status("probe"), 0)
-        for item in first, Failure(failed.span, "broke", failed.forwarded), last, statuses["s"]:
+    first, late, failed, last = (replace(item, content=[]) for item in items if isinstance(item, Job))
+    publisher = Publisher("tcp://127.0.0.1:*", ledger)
+    with Subscriber(ledger.published_at, kinds="status") as subscriber:
+        for errors in count(1):
+            publisher.send(Status(Ticket(0, 1, 0), "", errors=errors), 0)
+            if subscriber.receive(0.05):
+                break
+        for item in first, Failure(failed.ticket, failed.span, "broke", failed.forwarded), late, last, statuses["s"]:
             publisher.send(item, 0)
         status = next(message for message in subscriber if message["ended"])
     publisher.close()
-    assert [status[key] for key in ("received", "analyzed", "shed", "errors")] == [40, 20, 20, 1]
+    assert [status[key] for key in ("received", "analyzed", "shed", "errors", "error")] == [40, 20, 20, 1, "broke"]
+
+
+def test_a_repeated_message_is_an_error_and_no_loss():
+    statuses = ingested(Replay(chunk("s", first) for first in (0, 10, 20, 0, 30, 50)))[1]
+    assert (statuses["s"].errors, statuses["s"].lost) == (1, 10)
+
+
+def test_a_light_stream_does_not_wait_behind_a_heavy_one():
+    queue = backlog.Backlog()
+    for row, frames in (1, 50), (2, 1):
+        queue.put_frames([Job(Ticket(row, 1, 0), None, 0, range(2**18))] * frames, may_shed=True)
+    assert [queue.get(0).ticket.row for _ in range(3)] == [1, 2, 1]
+
+
+def test_a_file_has_room_beside_an_overloaded_receiver():
+    queue = backlog.Backlog()
+    for _ in range(200):
+        queue.put_frames([Job(Ticket(1, 1, 0), None, 0, range(2**18))], may_shed=True)
+    assert queue.wait_for_room(0)
+    shed = queue.put_frames([Job(Ticket(2, 1, 0), None, 0, range(2**18))], may_shed=False)
+    assert [job.ticket.row for job in shed] == [1]
+
+
+STEPS = st.tuples(
+    st.sampled_from(["chunk", "chunk", "chunk", "forward", "vanish", "kill", "sweep"]),
+    st.sampled_from("abcd"),
+    st.sampled_from([1, 5000, 300_000]),
+    st.sampled_from([0, 0, 7]),
+)
+
+
+@given(st.lists(STEPS, max_size=40))
+def test_the_books_balance_wherever_kills_fall(steps):
+    ledger, positions, expected = Ledger(published_at="somewhere"), {}, Counter()
+
+    def start():
+        queue = backlog.Backlog()
+        return queue, streams.Streams(ledger, queue, [True])
+
+    with patch.object(backlog, "MAX_SAMPLES", 2**19):
+        queue, table = start()
+        for step, name, length, gap in steps:
+            if step == "chunk":
+                expected.update(received=length, lost=gap * (name in positions))
+                positions[name] = positions.get(name, 0) + gap + length
+                table.take(chunk(name, positions[name] - length, length), 0)
+            elif step == "sweep":
+                table.sweep(0)
+            elif step == "kill":
+                ledger.settle()
+                queue, table = start()
+            elif isinstance(job := queue.get(0), Job):
+                account = ledger.accounts[job.ticket.row]
+                if step == "forward":
+                    assert ledger.reconcile(job.ticket, account.count("forwarded"))
+                    account.add("analyzed", job.span.fresh_count)
+                    expected.update(analyzed=job.span.fresh_count)
+                account.add("forwarded", job.span.fresh_count)
+    ledger.settle()
+    assert Counter(ledger.samples()) == expected + Counter(shed=expected["received"] - expected["analyzed"])
+
+
+def test_a_silent_stream_gives_its_place_to_a_new_one_and_the_totals_stand(monkeypatch):
+    monkeypatch.setattr(streams, "FORGOTTEN_S", 0)
+    ledger = Ledger()
+    table = streams.Streams(ledger, backlog.Backlog(), [True])
+    for index in range(MAX_STREAMS):
+        table.take(chunk(f"s{index}"), 0)
+    ledger.settle()
+    table = streams.Streams(ledger, backlog.Backlog(), [True])
+    table.take(chunk("new", 500, 3), 0)
+    (account,) = (account for account in ledger.accounts if account.name == b"new")
+    assert [account.count(name) for name in ("received", "lost", "shed", "errors")] == [3, 0, 0, 0]
+    assert ledger.samples()["received"] == 10 * MAX_STREAMS + 3

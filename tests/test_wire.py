@@ -11,7 +11,7 @@ from emitscope.analysis.framing import Span
 from emitscope.dsp.image import frame_image
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.stages import codec
-from emitscope.stages.items import Job
+from emitscope.stages.items import Job, Ticket
 from support import noise
 
 HEADER = {"stream": "s", "format": "ci16_le", "sample_rate": 1e6, "center_frequency": 0, "first_sample": 0}
@@ -88,7 +88,7 @@ def test_any_message_is_read_or_refused(changes, payload, junk):
 
 
 def test_a_frame_crosses_processes_unchanged():
-    job = Job(Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, None), 7, frame_image(noise(5000)))
+    job = Job(Ticket(1, 2, 3), Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, None), 7, frame_image(noise(5000)))
     copy = codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])
     assert (copy.span, copy.content.means.grid) == (job.span, job.content.means.grid)
     np.testing.assert_array_equal(copy.content.planes, job.content.planes)

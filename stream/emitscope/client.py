@@ -1,28 +1,63 @@
 """For front-ends that feed a pipeline, and programs that read its results."""
 
+import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import msgpack
 import numpy as np
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
 from emitscope import wire
+from emitscope.access import Access, KeyFile
 from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, Tuning, sample_format
-from emitscope.sockets import close_socket, milliseconds, open_socket
+from emitscope.sockets import attach, close_socket, milliseconds, new_socket
 
-SAMPLES_PER_MESSAGE = 2**25
-"""A longer array is sent in parts."""
 QUEUED_MESSAGES = 16
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+"""ZeroMQ does not try again after these."""
+_KEYS_HINT = "either both ends have keys or neither has, the server key is the pipeline's, and its --allow lists ours"
+
+log = logging.getLogger(__name__)
 
 
 class _Client:
-    _socket: zmq.Socket
+    def __init__(self, kind: int, endpoint: str, options: Mapping[zmq.SocketOption, int], access: Access) -> None:
+        self._endpoint, self._socket = endpoint, new_socket(kind, endpoint, options)
+        self._refused = self._warned = False
+        # Watched from before it connects, and with no bound, since a full queue of events would stop the socket.
+        self._socket.monitor(f"inproc://handshakes-{id(self)}", _REFUSED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
+        self._handshakes = self._socket.context.socket(zmq.PAIR)
+        self._handshakes.rcvhwm = 0
+        self._handshakes.connect(f"inproc://handshakes-{id(self)}")
+        try:
+            attach(self._socket, endpoint, bind=False, access=access)
+        except InputError:
+            _Client.close(self)
+            raise
 
     def close(self) -> None:
-        close_socket(self._socket)
+        if not self._socket.closed:
+            self._socket.disable_monitor()
+            self._handshakes.close(0)
+            close_socket(self._socket)
+
+    def _wait(self, event: int, deadline: float | None) -> bool:
+        """Until the socket can send or receive; False if not in time."""
+        while not self._refused:
+            left_ms = milliseconds(None if deadline is None else deadline - time.monotonic())
+            ready = dict(zmq.zmq_poll([(self._socket, event), (self._handshakes, zmq.POLLIN)], left_ms))
+            if self._handshakes not in ready or self._socket in ready:
+                return bool(ready)
+            self._refused = bool(recv_monitor_message(self._handshakes)["event"] & _REFUSED)
+            if not (self._refused or self._warned):  # a pipeline that is restarting can look the same
+                log.warning("%s hung up on us; trying again. Check that %s", self._endpoint, _KEYS_HINT)
+                self._warned = True
+        raise PermissionError(f"{self._endpoint} refused us; check that {_KEYS_HINT}")
 
     def __enter__(self) -> Self:
         return self
@@ -41,6 +76,9 @@ class Sender(_Client):
         center_frequency: In hertz.
         format: The SigMF datatype on the wire. By default ``cf32_le`` or ``rf32_le``, as the samples are.
         timeout_s: How long `send` and `close` wait for a pipeline that takes nothing; None waits for ever.
+        key: This end's ``.key_secret`` file from ``emitscope keygen``, for a pipeline that has keys.
+        server_key: That pipeline's ``.key`` file.
+        insecure: Connect to another host without keys, and without a warning.
     """
 
     def __init__(
@@ -52,15 +90,17 @@ class Sender(_Client):
         center_frequency: float = 0.0,
         format: str | None = None,
         timeout_s: float | None = 30.0,
+        key: KeyFile | None = None,
+        server_key: KeyFile | None = None,
+        insecure: bool = False,
     ) -> None:
         Tuning.checked(sample_rate, center_frequency)
         self.stream, self.sample_rate, self.center_frequency = wire.stream_name(stream), sample_rate, center_frequency
         self.next_sample = 0
-        self._endpoint, self._format = endpoint, sample_format(format) if format else None
-        self._timeout_s, wait_ms = timeout_s, milliseconds(timeout_s)
+        self._format, self._timeout_s = sample_format(format) if format else None, timeout_s
         # Queueing only to a connected pipeline makes a missing one an error, not a silent loss.
-        options = {zmq.IMMEDIATE: 1, zmq.SNDHWM: QUEUED_MESSAGES, zmq.SNDTIMEO: wait_ms, zmq.LINGER: wait_ms}
-        self._socket = open_socket(zmq.PUSH, endpoint, options, bind=False)
+        options = {zmq.IMMEDIATE: 1, zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: milliseconds(timeout_s)}
+        super().__init__(zmq.PUSH, endpoint, options, Access.load(key, server_key, insecure=insecure))
 
     def send(self, samples: np.ndarray | bytes, *, first_sample: int | None = None, time_ns: int | None = None) -> None:
         """Send any number of samples, which are copied.
@@ -73,23 +113,19 @@ class Sender(_Client):
 
         Raises:
             TimeoutError: No pipeline took them in time.
+            PermissionError: The pipeline does not accept this end's key.
         """
         tuning = Tuning.checked(self.sample_rate, self.center_frequency)
         payload, kind = self._encode(samples)
         kind.require_whole_samples(len(payload))
-        size = kind.sample_bytes
+        size, most = kind.sample_bytes, wire.most_samples(kind)
         if first_sample is not None:
             self.next_sample = wire.whole_number("first_sample", first_sample)
         time_ns = None if time_ns is None else wire.whole_number("time_ns", time_ns)
-        for first in range(0, len(payload), SAMPLES_PER_MESSAGE * size):
-            part = payload[first : first + SAMPLES_PER_MESSAGE * size]
+        for first in range(0, len(payload), most * size):
+            part = payload[first : first + most * size]
             header = wire.pack_header(self.stream, kind.name, tuning, self.next_sample, None if first else time_ns)
-            try:
-                self._socket.send_multipart([header, part.data])
-            except zmq.Again:
-                raise TimeoutError(
-                    f"no pipeline is taking samples at {self._endpoint}; is `emitscope run` running, and keeping up?"
-                ) from None
+            self._push([header, part.data])
             self.next_sample += len(part) // size
 
     def close(self) -> None:
@@ -98,6 +134,17 @@ class Sender(_Client):
         super().close()
         if self._timeout_s and time.monotonic() - started_s >= 0.99 * self._timeout_s:
             raise TimeoutError(f"the pipeline at {self._endpoint} did not take the last samples, and they are lost")
+
+    def _push(self, parts: list[wire.Part]) -> None:
+        deadline = _deadline(self._timeout_s)
+        while True:
+            with suppress(zmq.Again):
+                self._socket.send_multipart(parts, zmq.DONTWAIT)
+                return
+            if not self._wait(zmq.POLLOUT, deadline):
+                raise TimeoutError(
+                    f"no pipeline is taking samples at {self._endpoint}; is `emitscope run` running, and keeping up?"
+                )
 
     def _encode(self, samples: np.ndarray | bytes) -> tuple[np.ndarray, SampleFormat]:
         if isinstance(samples, bytes | bytearray | memoryview):
@@ -129,20 +176,28 @@ class Subscriber(_Client):
         endpoint: The pipeline's ``--publish`` endpoint.
         stream: Only this stream's messages; by default all streams'.
         kinds: Of ``detections`` and ``status``.
+        key, server_key, insecure: As for `Sender`.
     """
 
     def __init__(
-        self, endpoint: str = wire.OUTPUT_ENDPOINT, *, stream: str | None = None, kinds: Iterable[str] = ("detections",)
+        self,
+        endpoint: str = wire.OUTPUT_ENDPOINT,
+        *,
+        stream: str | None = None,
+        kinds: Iterable[str] = ("detections",),
+        key: KeyFile | None = None,
+        server_key: KeyFile | None = None,
+        insecure: bool = False,
     ) -> None:
         self._stream = stream
-        self._socket = open_socket(zmq.SUB, endpoint, {}, bind=False)
+        super().__init__(zmq.SUB, endpoint, {}, Access.load(key, server_key, insecure=insecure))
         for kind in [kinds] if isinstance(kinds, str) else kinds:
             self._socket.subscribe(f"{kind}.{stream or ''}")
 
     def receive(self, timeout_s: float | None = None) -> dict[str, Any] | None:
-        """The next message, or None if there is none in time."""
-        deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        while self._socket.poll(milliseconds(None if deadline is None else deadline - time.monotonic())):
+        """The next message, or None if there is none in time. Raises `PermissionError` if the key is refused."""
+        deadline = _deadline(timeout_s)
+        while self._wait(zmq.POLLIN, deadline):
             topic, body = self._socket.recv_multipart()
             message = {"kind": topic.partition(b".")[0].decode()} | msgpack.unpackb(body)
             if self._stream in (None, message["stream"]):  # a subscription also matches longer names
@@ -154,3 +209,7 @@ class Subscriber(_Client):
     def __iter__(self) -> Iterator[dict[str, Any]]:
         while message := self.receive():
             yield message
+
+
+def _deadline(timeout_s: float | None) -> float | None:
+    return None if timeout_s is None else time.monotonic() + timeout_s

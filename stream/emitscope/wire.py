@@ -7,14 +7,18 @@ from typing import Any
 
 import msgpack
 
-from emitscope.samples import Chunk, InputError, Tuning, require_finite, sample_format
+from emitscope.samples import Chunk, InputError, SampleFormat, Tuning, require_finite, sample_format
 
 INPUT_ENDPOINT = "tcp://127.0.0.1:5555"
 OUTPUT_ENDPOINT = "tcp://127.0.0.1:5556"
 VERSION = 1
+KINDS = ("detections", "status")
 REQUIRED_FIELDS = ("stream", "format", "sample_rate", "center_frequency", "first_sample")
 MAX_HEADER_BYTES = 2**16
-MAX_MESSAGE_BYTES = 2**30
+MAX_HEADER_ENTRIES = 256
+"""Of one list or map."""
+MAX_MESSAGE_BYTES = 2**27
+MAX_MESSAGE_SAMPLES = 2**25
 MAX_STREAM_NAME = 128
 MAX_SAMPLE_INDEX = 2**62
 
@@ -55,11 +59,20 @@ def unpack_input(parts: Sequence[Part]) -> Chunk:
         tuning = Tuning.checked(header["sample_rate"], header["center_frequency"])
         first_sample = whole_number("first_sample", header["first_sample"])
         time_ns = None if header.get("time_ns") is None else whole_number("time_ns", header["time_ns"])
-        samples = sample_format(header["format"]).decode(parts[1])
-        require_finite(samples, first_sample)
+        kind = sample_format(header["format"])
+        if len(parts[1]) > (limit := most_samples(kind)) * kind.sample_bytes:
+            raise InputError(f"a message of {len(parts[1])} bytes is over the limit of {limit} {kind.name} samples")
+        samples = kind.decode(parts[1])
+        if kind.component.kind == "f":
+            require_finite(samples, first_sample)
     except InputError as error:
         raise MessageError(str(error), stream) from None
     return Chunk(stream, samples, tuning, first_sample, time_ns, time.perf_counter() - started_s)
+
+
+def most_samples(kind: SampleFormat) -> int:
+    """In one message."""
+    return min(MAX_MESSAGE_SAMPLES, MAX_MESSAGE_BYTES // kind.sample_bytes)
 
 
 def whole_number(name: str, value: Any) -> int:
@@ -78,7 +91,7 @@ def _unpack_header(part: Part) -> dict[str, Any]:
     if len(part) > MAX_HEADER_BYTES:
         raise MessageError(f"the header has {len(part)} bytes, over the limit of {MAX_HEADER_BYTES}; it comes first")
     try:
-        header = msgpack.unpackb(part)
+        header = msgpack.unpackb(part, max_array_len=MAX_HEADER_ENTRIES, max_map_len=MAX_HEADER_ENTRIES)
     except (ValueError, TypeError, msgpack.UnpackException) as error:
         raise MessageError(f"the header is not msgpack ({str(error)[:80] or type(error).__name__})") from None
     if not isinstance(header, dict):
@@ -88,10 +101,10 @@ def _unpack_header(part: Part) -> dict[str, Any]:
 
 def troubles(status: Mapping[str, Any], previous: Mapping[str, Any]) -> list[str]:
     """What has gone wrong between two of a stream's status messages, for a person to read."""
-    lost, shed = (status[count] - previous.get(count, 0) for count in ("lost", "shed"))
+    lost, shed, errors = (status[count] - previous.get(count, 0) for count in ("lost", "shed", "errors"))
     found = [
-        status["error"],
+        errors != 0 and status["error"],
         lost > 0 and f"{lost} samples never arrived",
-        shed > 0 and f"{shed} samples were shed unanalysed; with --lossless, senders wait instead",
+        shed > 0 and f"{shed} samples were shed unanalysed; if overload is why, --lossless makes senders wait",
     ]
     return [f"stream {status['stream']}: {text}" if status["stream"] else text for text in found if text]

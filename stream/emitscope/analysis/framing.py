@@ -64,7 +64,7 @@ class Framer:
             if not same_signal or self.next_sample is None or chunk.first_sample < self.next_sample:
                 self._epoch, self._clock = self._epoch + 1, None
             self._stream, self._tuning = chunk.stream, chunk.tuning
-            self._begin(np.empty(0, chunk.samples.dtype))
+            self._begin(np.empty(0, chunk.samples.dtype), keep_buffer=same_signal)
         self.next_sample = chunk.first_sample
         if chunk.time_ns is not None:
             self._clock = chunk.first_sample, chunk.time_ns
@@ -85,20 +85,22 @@ class Framer:
         if self.next_sample is None or self._filled == self._context:
             return
         samples = self._buffer[: self._filled]
-        if len(samples) < LEAST_SAMPLES:
+        if short := len(samples) < LEAST_SAMPLES:
             older = self._previous[: len(self._previous) - self._context]
             samples = np.concatenate([older[len(samples) - LEAST_SAMPLES :], samples])
         stop, fresh = self.next_sample, self.next_sample - (self._filled - self._context)
         time_ns = self._clock and self._clock[1] + round((fresh - self._clock[0]) * 1e9 / self._tuning.sample_rate)
         time_ns = time_ns if time_ns is not None and 0 <= time_ns < 2**63 else None
         real = samples.dtype.kind != "c"
-        self._begin(samples)
+        self._begin(samples, keep_buffer=short)
         yield Frame(
             Span(self._stream, self._tuning, real, self._epoch, stop - len(samples), fresh, stop, time_ns), samples
         )
 
-    def _begin(self, previous: np.ndarray) -> None:
+    def _begin(self, previous: np.ndarray, keep_buffer: bool) -> None:
         context = previous[-OVERLAP_SAMPLES:]
-        self._previous, self._buffer = previous, np.empty(FRAME_SAMPLES, previous.dtype)
+        self._previous = previous
+        if not keep_buffer:  # which a long frame takes with it; a short one is a copy
+            self._buffer = np.empty(FRAME_SAMPLES, previous.dtype)
         self._buffer[: len(context)] = context
         self._context = self._filled = len(context)

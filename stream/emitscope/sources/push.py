@@ -3,19 +3,22 @@
 import zmq
 
 from emitscope import wire
+from emitscope.access import Access
 from emitscope.samples import Chunk
 from emitscope.sockets import close_socket, milliseconds, open_socket
 
-QUEUED_MESSAGES = 16
+QUEUED_MESSAGES = 8
 """For each sender."""
+CUT_OFF_BYTES = 2 * wire.MAX_MESSAGE_BYTES
+"""ZeroMQ hangs up on a larger part unread, but tells nobody. One that is merely too large is read, to be named."""
 
 
 class PushSource:
     can_wait = False
 
-    def __init__(self, endpoint: str) -> None:
-        options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: wire.MAX_MESSAGE_BYTES}
-        self._socket = open_socket(zmq.PULL, endpoint, options, bind=True)
+    def __init__(self, endpoint: str, access: Access | None = None) -> None:
+        options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: CUT_OFF_BYTES}
+        self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
 
     def receive(self, timeout_s: float) -> Chunk | None:
         if not self._socket.poll(milliseconds(timeout_s)):

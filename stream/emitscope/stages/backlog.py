@@ -1,75 +1,106 @@
-"""The frames that wait for analysis: the pipeline's one long queue, bounded in samples."""
+"""The frames that wait for analysis: the pipeline's one long queue, bounded in samples and fair to its streams."""
 
 import threading
-from collections import Counter, deque
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from emitscope.stages.items import Item, Job
+from emitscope.stages.items import End, Item, Job, Status
 
 MAX_SAMPLES = 2**24
 LEAST_COST = 2**16
 """A frame counts as at least this many samples, since a tiny one still takes time."""
-MAX_NOTES = 4096
-"""Of the items that are not frames, the oldest go beyond this: a later status repeats their counts."""
+
+
+@dataclass
+class _Lane:
+    items: deque[Job | Status] = field(default_factory=deque)
+    samples: int = 0
+    may_shed: bool = False
 
 
 class Backlog:
-    """The sources' threads put, and the ingest stage gets."""
+    """The sources' threads put, and the ingest stage gets. Streams take turns, so none waits behind a busier one."""
 
     def __init__(self) -> None:
-        self._items: deque[Item] = deque()
-        self._samples: Counter[str] = Counter()
-        self._frames = 0
+        self._lanes: OrderedDict[int, _Lane] = OrderedDict()
+        self._frames = self._samples = self._unsheddable = 0
         self._allowance = 0
         """The largest message since the backlog was last short, so that none is shed for its own size."""
+        self._ended = False
         self._changed = threading.Condition()
 
     def depth(self) -> int:
         return self._frames
 
-    def put(self, *items: Item) -> None:
+    def put_frames(self, jobs: Sequence[Job], may_shed: bool) -> list[Job]:
+        """One stream's. Returns those shed to make room: the oldest of whichever stream has most waiting."""
         with self._changed:
-            before = self._samples.total()
-            for item in items:
-                self._items.append(item)
-                self._count(item, 1)
-            self._allowance = max(self._allowance if before > MAX_SAMPLES // 2 else 0, self._samples.total() - before)
-            if len(self._items) - self._frames > MAX_NOTES:
-                self._remove(next(i for i, queued in enumerate(self._items) if not isinstance(queued, Job)))
+            lane, before = self._lane(jobs[0]), self._samples
+            lane.may_shed = may_shed
+            for job in jobs:
+                lane.items.append(job)
+                self._count(lane, job, 1)
+            self._allowance = max(self._allowance if before > MAX_SAMPLES // 2 else 0, self._samples - before)
+            self._changed.notify_all()
+            shed = []
+            while self._samples > MAX_SAMPLES + self._allowance and self._samples > self._unsheddable:
+                shed.append(self._shed_one())
+            return shed
+
+    def put_status(self, status: Status) -> None:
+        with self._changed:
+            items = self._lane(status).items
+            if len(items) > 1 and isinstance(items[-1], Status) and isinstance(items[-2], Status):
+                del items[-2]  # nothing is moving, and a later status repeats its counts
+            items.append(status)
+            self._changed.notify_all()
+
+    def end(self) -> None:
+        with self._changed:
+            self._ended = True
             self._changed.notify_all()
 
     def get(self, timeout_s: float) -> Item | None:
         with self._changed:
-            if not self._changed.wait_for(lambda: self._items, timeout_s):
+            if not self._changed.wait_for(lambda: self._lanes or self._ended, timeout_s):
                 return None
-            self._changed.notify_all()
-            return self._remove(0)
+            if not self._lanes:
+                return End()
+            row, lane = next(iter(self._lanes.items()))
+            if isinstance(item := lane.items.popleft(), Job):
+                self._count(lane, item, -1)
+                self._lanes.move_to_end(row)
+                self._changed.notify_all()
+            if not lane.items:
+                del self._lanes[row]
+            return item
 
     def wait_for_room(self, timeout_s: float) -> bool:
-        """For a source that can wait. It leaves half the room to those that cannot."""
+        """For a source that can wait. Those have half the room, however hard the others press."""
         with self._changed:
-            return self._changed.wait_for(lambda: self._samples.total() <= MAX_SAMPLES // 2, timeout_s)
+            return self._changed.wait_for(lambda: self._unsheddable <= MAX_SAMPLES // 2, timeout_s)
 
-    def shed(self, streams: set[str]) -> list[Job]:
-        """Take out the oldest frames of whichever of ``streams`` has most waiting, until the rest fits."""
-        shed: list[Job] = []
-        with self._changed:
-            while self._samples.total() > MAX_SAMPLES + self._allowance and (waiting := streams & self._samples.keys()):
-                longest = max(waiting, key=self._samples.__getitem__)
-                jobs = ((i, item) for i, item in enumerate(self._items) if isinstance(item, Job))
-                index, job = next((i, job) for i, job in jobs if job.span.stream == longest)
-                self._remove(index)
-                shed.append(job)
-        return shed
+    def _lane(self, item: Job | Status) -> _Lane:
+        if item.ticket.row not in self._lanes:
+            self._lanes[item.ticket.row] = _Lane()
+        return self._lanes[item.ticket.row]
 
-    def _remove(self, index: int) -> Item:
-        item = self._items[index]
-        del self._items[index]
-        self._count(item, -1)
+    def _shed_one(self) -> Job:
+        row, lane = max(self._lanes.items(), key=lambda entry: entry[1].may_shed * entry[1].samples)
+        statuses = []
+        while isinstance(item := lane.items.popleft(), Status):
+            statuses.append(item)
+        lane.items.extendleft(reversed(statuses[-2:]))
+        self._count(lane, item, -1)
+        if not lane.items:
+            del self._lanes[row]
         return item
 
-    def _count(self, item: Item, sign: int) -> None:
-        if isinstance(item, Job):
-            self._frames += sign
-            self._samples[item.span.stream] += sign * max(len(item.content), LEAST_COST)
-            if not self._samples[item.span.stream]:
-                del self._samples[item.span.stream]
+    def _count(self, lane: _Lane, job: Job, sign: int) -> None:
+        cost = sign * max(len(job.content), LEAST_COST)
+        self._frames += sign
+        self._samples += cost
+        lane.samples += cost
+        if not lane.may_shed:
+            self._unsheddable += cost

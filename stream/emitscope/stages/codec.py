@@ -1,6 +1,7 @@
 """Items as message parts, for a link between processes: msgpack, with each array in a part of its own."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import msgpack
@@ -11,12 +12,17 @@ from emitscope.analysis.pieces import Piece
 from emitscope.dsp.arrays import on_gpu, to_host
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
 from emitscope.samples import InputError, Tuning
-from emitscope.stages.items import End, Failure, Item, Job, Status
+from emitscope.stages.items import End, Failure, Item, Job, Status, Ticket
+from emitscope.stages.ledger import MAX_STREAMS
 
+MAX_PART_BYTES = 2**25
+MAX_DESCRIPTION_BYTES = 2**21
+MAX_ENTRIES = 4096
+"""Of one list or map."""
 _TYPE = "!"
-_RECORDS = {
-    kind.__name__: kind for kind in (Job, Status, Failure, End, Span, Tuning, FrameImage, FrameMeans, Grid, Piece)
-}
+_ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning
+"""What the stage loop and the ledger rely on. Content that makes no sense only fails its own frame."""
+_RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, FrameImage, FrameMeans, Grid, Piece)}
 _ARRAYS = {"<f4": np.float32, "<c8": np.complex64}
 
 
@@ -35,16 +41,34 @@ def encode(item: Item) -> list[Any]:
 
 
 def decode(parts: Sequence[memoryview]) -> Item:
-    def revive(fields: dict[str, Any]) -> Any:
-        kind = fields.pop(_TYPE, None)
+    def revive(values: dict[str, Any]) -> Any:
+        kind = values.pop(_TYPE, None)
         if kind in _ARRAYS:
-            return np.frombuffer(parts[fields["part"]], _ARRAYS[kind]).reshape(fields["shape"])
-        return fields if kind is None else _RECORDS[kind](**fields)
+            return np.frombuffer(parts[values["part"]], _ARRAYS[kind]).reshape(values["shape"])
+        return values if kind is None else _checked(_RECORDS[kind](**values))
 
     try:
-        item = msgpack.unpackb(parts[0], object_hook=revive)
-    except (ValueError, TypeError, LookupError, msgpack.UnpackException):
+        description = parts[0][:MAX_DESCRIPTION_BYTES]
+        item = msgpack.unpackb(description, object_hook=revive, max_array_len=MAX_ENTRIES, max_map_len=MAX_ENTRIES)
+    except (ValueError, OverflowError, TypeError, LookupError, msgpack.UnpackException):
         item = None
     if not isinstance(item, Item):
         raise InputError("a message is not from a stage of this version; samples go to the ingest stage's --source")
     return item
+
+
+def _checked(record: Any) -> Any:
+    if not isinstance(record, _ENVELOPES):
+        return record
+    for field in fields(record):
+        kind: Any = int | float if field.type is float else field.type
+        value = getattr(record, field.name)
+        if kind is not Any and (
+            not isinstance(value, kind) or (isinstance(value, int) and not -(2**63) < value < 2**63)
+        ):
+            raise TypeError(field.name)
+    if isinstance(record, Ticket) and not 0 <= record.row <= MAX_STREAMS:
+        raise ValueError("row")
+    if isinstance(record, Span) and record.fresh_count <= 0:
+        raise ValueError("span")
+    return record

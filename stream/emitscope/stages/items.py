@@ -7,9 +7,20 @@ from emitscope.analysis.framing import Span
 
 
 @dataclass(frozen=True)
+class Ticket:
+    """Names a stream's account in the ledger. A later stream of the same name has another."""
+
+    row: int
+    opened_ns: int
+    forwarded_before: int
+    """By the streams that had the row earlier."""
+
+
+@dataclass(frozen=True)
 class Job:
     """A frame on its way. Each stage replaces ``content``: samples, then a `FrameImage`, then a list of `Piece`."""
 
+    ticket: Ticket
     span: Span
     arrived_ns: int
     """When ingest received its last sample, by the wall clock, which other hosts share."""
@@ -20,17 +31,16 @@ class Job:
 
 @dataclass(frozen=True)
 class Status:
-    """A stream's sample counts at ingest. It follows the frames that it counts."""
+    """A stream's counts at ingest, sent every second. It follows the frames that it counts."""
 
+    ticket: Ticket
     stream: str
     received: int = 0
     lost: int = 0
     shed: int = 0
-    frames: int = 0
-    """So that a frame flushed by a pause is a change too, and its analysis gets reported."""
     errors: int = 0
     error: str | None = None
-    """The latest, if there was one since the last status."""
+    """The latest, however old, since a status may be dropped for a newer one."""
     ended: bool = False
     forwarded: int = 0
 
@@ -39,6 +49,7 @@ class Status:
 class Failure:
     """A frame that a stage could not analyse."""
 
+    ticket: Ticket
     span: Span
     error: str
     forwarded: int

@@ -7,6 +7,7 @@ from collections import deque
 
 import zmq
 
+from emitscope.access import Access
 from emitscope.sockets import close_socket, milliseconds, open_socket
 from emitscope.stages import codec
 from emitscope.stages.items import Item, Job
@@ -21,9 +22,10 @@ _in_process: dict[str, deque[Item]] = {}
 class LinkIn:
     """Binds. Open it before its `LinkOut` when both are in one process."""
 
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, endpoint: str, access: Access | None = None) -> None:
         self._endpoint, self._local = endpoint, endpoint.startswith("inproc:")
-        self._socket = open_socket(zmq.PULL, endpoint, {zmq.RCVHWM: QUEUED_ITEMS}, bind=True)
+        options = {zmq.RCVHWM: QUEUED_ITEMS, zmq.MAXMSGSIZE: codec.MAX_PART_BYTES}
+        self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
         self._ready: deque[Item] = deque()
         if self._local:
             _in_process[endpoint] = self._ready
@@ -47,9 +49,9 @@ class LinkIn:
 
 
 class LinkOut:
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, endpoint: str, access: Access | None = None) -> None:
         options = {zmq.SNDHWM: QUEUED_ITEMS, zmq.IMMEDIATE: 1, zmq.LINGER: LINGER_MS}
-        self._socket = open_socket(zmq.PUSH, endpoint, options, bind=False)
+        self._socket = open_socket(zmq.PUSH, endpoint, options, bind=False, access=access)
         self._ready = _in_process.get(endpoint)
 
     def send(self, item: Item, timeout_s: float) -> bool:

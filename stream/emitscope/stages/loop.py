@@ -1,6 +1,5 @@
 """The loop that every stage runs: receive, work, send, count, stop."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -9,16 +8,16 @@ from typing import Any, Protocol
 
 from emitscope.samples import InputError
 from emitscope.stages.items import End, Failure, Item, Job
-from emitscope.stages.metrics import Metrics
+from emitscope.stages.ledger import StageBook
+from emitscope.throttle import throttled_logger
 
 POLL_S = 0.05
 PATIENCE_S = 3.0
 """How long a stopping stage waits for a neighbour in another process."""
 LONGEST_DRAIN_S = 10.0
 """How long it goes on with one that keeps sending."""
-ERROR_INTERVAL_S = 1.0
 
-log = logging.getLogger(__name__)
+log = throttled_logger(__name__)
 
 
 class Inbox(Protocol):
@@ -39,25 +38,22 @@ class Stage:
     work: Callable[[Job], Any] | None
     """Makes a job's next content. Ingest has none: it works, and times itself, as each message arrives."""
     outbox: Outbox
-    metrics: Metrics
+    book: StageBook
     stop: threading.Event
     alone: bool
     """Its neighbours are other processes, which may come and go while it runs."""
-    _logged_s = -ERROR_INTERVAL_S
     _running_s = 0.0
     """When it last knew that it had no reason to give up on a neighbour."""
 
     def run(self) -> None:
         """Returns when the end of the input has passed through."""
         self._running_s = time.monotonic()
-        for metric in (self.metrics.stage_latency, self.metrics.stage_samples, self.metrics.errors):
-            metric.labels(self.name)
-        self.metrics.queue_depth.labels(self.name).set_function(self.inbox.depth)
         try:
             while (item := self._receive()) and self._send(self._worked(item)):
                 if isinstance(item, End) and (self.stop.is_set() or not self.alone or not self.work):
                     break
         finally:
+            self.book.pulse = 0
             self.inbox.close()
             self.outbox.close()
 
@@ -79,28 +75,32 @@ class Stage:
                     log.warning("%s: the next stage takes nothing; stopping with frames unanalysed", self.name)
                 return False
         if isinstance(item, Job):
-            self.metrics.stage_samples.labels(self.name).inc(item.span.fresh_count)
+            self.book.samples_passed += item.span.fresh_count
         return True
 
     def _worked(self, item: Item) -> Item:
         if not (self.work and isinstance(item, Job)):
             return item
+        self.book.frames_taken += 1
+        started_s = time.perf_counter()
         try:
-            with self.metrics.stage_latency.labels(self.name).time():
-                return replace(item, content=self.work(item))
+            return replace(item, content=self.work(item))
         except Exception as error:  # one stream's frame must not stop the others
             text = f"{self.name} failed on samples {item.span.fresh_sample} to {item.span.stop_sample}: {error!r}"
             self._report(f"stream {item.span.stream}: {text}")
-            return Failure(item.span, text, item.forwarded)
+            return Failure(item.ticket, item.span, text, item.forwarded)
+        finally:
+            self.book.latency.observe(time.perf_counter() - started_s)
 
     def _patient(self, waiting_since_s: float) -> bool:
+        """Asked before each wait, which is also when the stage shows that it has not hung."""
+        self.book.pulse += 1
+        self.book.depth = self.inbox.depth()
         now_s = time.monotonic()
         if not (self.alone and self.stop.is_set()):
             self._running_s = now_s
         return now_s - max(waiting_since_s, self._running_s) < PATIENCE_S and now_s - self._running_s < LONGEST_DRAIN_S
 
     def _report(self, text: str) -> None:
-        self.metrics.errors.labels(self.name).inc()
-        if time.monotonic() - self._logged_s >= ERROR_INTERVAL_S:
-            self._logged_s = time.monotonic()
-            log.error("%s", text)
+        self.book.errors += 1
+        log.error("%s", text)

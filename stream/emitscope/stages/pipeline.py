@@ -4,6 +4,7 @@ import queue
 import threading
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from emitscope import wire
+from emitscope.access import Access
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.dsp.image import FrameImage, frame_image
 from emitscope.sources.source import Source
 from emitscope.stages.ingest import Ingest
 from emitscope.stages.items import Job
+from emitscope.stages.ledger import STAGES, Ledger
 from emitscope.stages.links import LinkIn, LinkOut
-from emitscope.stages.loop import Inbox, Outbox, Stage
-from emitscope.stages.metrics import STAGES, Metrics
+from emitscope.stages.loop import POLL_S, Inbox, Outbox, Stage
 from emitscope.stages.publish import Publisher
 from emitscope_engines.device import Device, choose_device
 
@@ -33,13 +35,13 @@ class Settings:
     lossless: bool = False
     device: str = "auto"
     model: Path | None = None
+    access: Access = field(default_factory=Access)
 
 
 class Pipeline:
     """Everything that can fail at the start does so on construction."""
 
-    def __init__(self, settings: Settings, stages: Sequence[str] = STAGES) -> None:
-        self.metrics = Metrics()
+    def __init__(self, settings: Settings, ledger: Ledger, stages: Sequence[str] = STAGES) -> None:
         self._stop = threading.Event()
         self._ingest: Ingest | None = None
         device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
@@ -51,25 +53,25 @@ class Pipeline:
             outbox: Outbox
             inbox: Inbox
             if name == "publish":
-                outbox = Publisher(settings.publish, self.metrics)
-                work[name], self.published_at = outbox.join, outbox.endpoint
+                outbox = Publisher(settings.publish, ledger, settings.access)
+                work[name] = outbox.join
             else:
-                outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]])
+                outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]], settings.access)
             if name == "ingest":
                 sources = [open_source() for open_source in settings.sources]
-                inbox = self._ingest = Ingest(sources, self.metrics, self._stop, settings.lossless)
+                inbox = self._ingest = Ingest(sources, ledger, self._stop, settings.lossless)
             else:
-                inbox = LinkIn(inputs[name])
+                inbox = LinkIn(inputs[name], settings.access)
             alone = len(stages) < len(STAGES)
-            self._stages.append(Stage(name, inbox, work.get(name), outbox, self.metrics, self._stop, alone))
+            self._stages.append(Stage(name, inbox, work.get(name), outbox, ledger.book(name), self._stop, alone))
 
     def stop(self) -> None:
         """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
         self._stop.set()
 
-    def run(self) -> bool:
-        """Until stopped, or until every source has ended. False if a source ended in an error."""
-        outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    def run(self, beat: Callable[[], None]) -> bool:
+        """Until stopped, or every source has ended; False if one ended in an error. Calls ``beat`` every `POLL_S`."""
+        outcomes: queue.Queue[BaseException | None] = queue.Queue()
 
         def run_stage(stage: Stage) -> None:
             try:
@@ -80,20 +82,26 @@ class Pipeline:
 
         for stage in self._stages:
             threading.Thread(target=run_stage, args=[stage], name=stage.name, daemon=True).start()
-        for _ in self._stages:
-            if error := outcomes.get():
-                raise error
+        running = len(self._stages)
+        while running:
+            beat()
+            with suppress(queue.Empty):
+                if error := outcomes.get(timeout=POLL_S):
+                    raise error
+                running -= 1
         return not (self._ingest and self._ingest.failed)
 
 
 def _preprocessing(device: Device, model: Path | None) -> Callable[[Job], Any]:
-    frame_image(device.place(_warm_up_samples()))
+    for samples in _warm_up_frames():
+        frame_image(device.place(samples))
     return lambda job: frame_image(device.place(job.content))
 
 
 def _inference(device: Device, model: Path | None) -> Callable[[Job], Any]:
     analyzer = Analyzer(device, model)
-    analyzer.analyze(_warm_up_samples())
+    for samples in _warm_up_frames():
+        analyzer.analyze(samples)
 
     def infer(job: Job) -> Any:
         image: FrameImage = job.content  # on the host, if it came from another process
@@ -106,7 +114,8 @@ def _inference(device: Device, model: Path | None) -> Callable[[Job], Any]:
 _WORK = {"preprocess": _preprocessing, "infer": _inference}
 
 
-def _warm_up_samples() -> np.ndarray:
+def _warm_up_frames() -> list[np.ndarray]:
     """A carrier in noise, so that everything is compiled and loaded before the first real frame."""
     noise = np.random.default_rng(0).standard_normal(2**17, np.float32).view(np.complex64)
-    return noise + np.exp(1j * np.arange(len(noise), dtype=np.float32))
+    whole = noise + np.exp(1j * np.arange(len(noise), dtype=np.float32))
+    return [whole, whole.real[:20_000].copy()]

@@ -22,6 +22,7 @@ COMMANDS = {
     "train": "train the detector and the classifier",
     "papers": "repeat the two source papers' experiments",
     "build-engines": "build and cache the TensorRT plans for this GPU",
+    "keygen": "make a key pair, for endpoints beyond loopback",
     "doctor": "check the installation",
 }
 INTERRUPTED = 130
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logging.getLogger(package).setLevel(logging.INFO)
     try:
         options = _parser(arguments[0] if arguments else "").parse_args(arguments)
+        options.arguments = arguments  # for a command that starts itself again
         return options.main(options) or 0
     except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,21 +1,21 @@
 import logging
+import math
 import threading
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from emitscope.client import Subscriber
-from emitscope.sources.source import Overrides
-from emitscope.stages.pipeline import Pipeline, Settings
-from emitscope_tools.cli import tail
+from emitscope.stages.ledger import STAGES
+from emitscope.stages.supervisor import Supervisor
+from emitscope_tools.cli import run, tail
 from emitscope_tools.cli.options import add_engine_options, at_least
-from emitscope_tools.cli.run import stop_on_signals
-from emitscope_tools.simulator.output import replay_scene
 
-ANY_FREE_PORT = "tcp://127.0.0.1:*"
-TUNING = Overrides(sample_rate=2e6, center_frequency=434e6)
+AS_RUN = "--source sim:demo --rate 2M --freq 434M --publish tcp://127.0.0.1:* --metrics-port 0"
 
 log = logging.getLogger(__name__)
 
@@ -27,26 +27,29 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    source = partial(replay_scene, "demo", TUNING)
-    pipeline = Pipeline(Settings([source], ANY_FREE_PORT, device=options.device, model=options.model))
-    stop_on_signals(pipeline)
-    port = pipeline.metrics.serve("127.0.0.1", 0)
-    log.info("publishing on %s; metrics at http://127.0.0.1:%d/metrics", pipeline.published_at, port)
+    parser = ArgumentParser()
+    run.add_arguments(parser)
+    return run.serve(parser.parse_args(AS_RUN.split(), options), STAGES, {}, partial(_printing, options))
+
+
+@contextmanager
+def _printing(options: Namespace, supervisor: Supervisor) -> Iterator[None]:
     log.info("a simulated receiver at 434 MHz, 2 MS/s. A negative SNR is below the noise. Ctrl-C stops.")
-    if options.seconds is not None:
-        timer = threading.Timer(options.seconds, pipeline.stop)
-        timer.daemon = True
-        timer.start()
-    with Subscriber(pipeline.published_at) as subscriber, ThreadPoolExecutor(1) as pool:
-        running = pool.submit(pipeline.run)
+    stop_s = time.monotonic() + (math.inf if options.seconds is None else options.seconds)
+    over = threading.Event()
+
+    def messages() -> Iterator[dict[str, Any]]:
+        while (message := subscriber.receive(0.2)) or not over.is_set():
+            if time.monotonic() >= stop_s:
+                supervisor.stop()
+            if message:
+                yield message
+
+    with Subscriber(supervisor.ledger.published_at) as subscriber, ThreadPoolExecutor(1) as pool:
+        printing = pool.submit(tail.print_messages, messages(), options.json)
+        printing.add_done_callback(lambda _: supervisor.stop())
         try:
-            tail.print_messages(_until_done(subscriber, running), options.json)
+            yield
         finally:
-            pipeline.stop()
-    return 0 if running.result() else 1
-
-
-def _until_done(subscriber: Subscriber, running: Future[bool]) -> Iterator[dict[str, Any]]:
-    while (message := subscriber.receive(0.2)) or not running.done():
-        if message:
-            yield message
+            over.set()
+        printing.result()

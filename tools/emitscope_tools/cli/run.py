@@ -1,18 +1,21 @@
 import logging
-import signal
+import os
+import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from emitscope import wire
-from emitscope.sources.kinds import KINDS, open_source
-from emitscope.stages.metrics import STAGES
-from emitscope.stages.pipeline import Pipeline, Settings
+from emitscope.access import Access
+from emitscope.stages.health import HANG_S
+from emitscope.stages.ledger import STAGES
+from emitscope.stages.metrics import serve_metrics
+from emitscope.stages.supervisor import WORKER_VARIABLE, Supervisor
+from emitscope_tools.cli import keys
 from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, overrides
-from emitscope_tools.simulator.output import replay_scene
 
 DEFAULT_SOURCE = f"push:{wire.INPUT_ENDPOINT}"
-SOURCE_KINDS = {**KINDS, "sim": replay_scene}
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +25,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--source",
         action="append",
         metavar="KIND:ADDRESS",
-        help=f"push:ENDPOINT, file:PATH or sim:SCENE; may be repeated (default: {DEFAULT_SOURCE})",
+        help="push:ENDPOINT, gnuradio:ENDPOINT, gnuradio-push:ENDPOINT, difi:HOST:PORT, rtl_tcp:HOST:PORT, soapy:ARGS, "
+        "file:PATH or sim:SCENE; a receiver takes ,stream=NAME ,rate=HZ ,freq=HZ after its address; "
+        f"may be repeated (default: {DEFAULT_SOURCE})",
     )
     add_sample_options(parser)
     parser.add_argument("--publish", default=wire.OUTPUT_ENDPOINT, metavar="ENDPOINT", help="(default: %(default)s)")
     parser.add_argument("--metrics-port", type=at_least(0), default=9400, metavar="PORT", help="(default: %(default)s)")
     parser.add_argument("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: %(default)s)")
     parser.add_argument("--lossless", action="store_true", help="when overloaded, make senders wait; never shed frames")
+    parser.add_argument(
+        "--hang-timeout",
+        type=at_least(1.0),
+        default=HANG_S,
+        metavar="S",
+        help="restart the stages if one takes this long over a frame (default: %(default)s)",
+    )
+    keys.add_server_options(parser)
     add_engine_options(parser)
 
 
@@ -36,41 +49,54 @@ def main(options: Namespace) -> int:
     return serve(options, STAGES, {})
 
 
-def serve(options: Namespace, stages: Sequence[str], inputs: dict[str, str]) -> int:
+def serve(
+    options: Namespace,
+    stages: Sequence[str],
+    inputs: dict[str, str],
+    beside: Callable[[Supervisor], AbstractContextManager[object]] = nullcontext,
+) -> int:
+    """Runs twice from the same command line: as the supervisor, and as each worker that it starts.
+
+    ``beside`` is entered in the supervisor once the stages are built, and before they read anything.
+    """
     sources = options.source or [DEFAULT_SOURCE]
+    if WORKER_VARIABLE in os.environ:
+        return _work(options, sources, stages, inputs)
     if (
         all(source.startswith("push:") for source in sources)
         and (options.rate, options.freq, options.format) != (None,) * 3
     ):
         log.info("push: messages state their own rate, frequency and format; those options are not used")
-    openers = [partial(open_source, source, overrides(options), SOURCE_KINDS) for source in sources]
-    pipeline = Pipeline(
-        Settings(openers, options.publish, inputs, options.lossless, options.device, options.model), stages
+    # -P keeps the working folder's files from standing in for modules.
+    command = [sys.executable, "-P", "-m", "emitscope_tools", *options.arguments]
+    with Supervisor(command, stages, options.hang_timeout) as supervisor:
+        if (status := supervisor.start()) is not None:
+            return status
+        # Each stage on its own takes the next port up, so that one set of options serves all four.
+        port = options.metrics_port and options.metrics_port + STAGES.index(stages[0])
+        port = serve_metrics(supervisor, sources, options.metrics_host, port)
+        log.info(
+            "reading %s, sending to %s; metrics at http://%s:%d/metrics",
+            ", ".join(sources) if "ingest" in stages else inputs[stages[0]],
+            supervisor.ledger.published_at or inputs[STAGES[STAGES.index(stages[-1]) + 1]],
+            options.metrics_host,
+            port,
+        )
+        with beside(supervisor):
+            return supervisor.watch()
+
+
+def _work(options: Namespace, sources: Sequence[str], stages: Sequence[str], inputs: dict[str, str]) -> int:
+    # Imported here, so that the supervisor loads no compiler, runtime or driver.
+    from emitscope.sources.kinds import KINDS, open_source
+    from emitscope.sources.push import PushSource
+    from emitscope.stages.pipeline import Settings
+    from emitscope.stages.worker import work
+    from emitscope_tools.simulator.output import replay_scene
+
+    access = Access.load(options.key, options.server_key, options.allow, options.insecure)
+    kinds = {**KINDS, "push": lambda address, _: PushSource(address, access), "sim": replay_scene}
+    openers = [partial(open_source, source, overrides(options), kinds) for source in sources]
+    return work(
+        Settings(openers, options.publish, inputs, options.lossless, options.device, options.model, access), stages
     )
-    stop_on_signals(pipeline)
-    # Each stage on its own takes the next port up, so that one set of options serves all four.
-    port = pipeline.metrics.serve(
-        options.metrics_host, options.metrics_port and options.metrics_port + STAGES.index(stages[0])
-    )
-    following = STAGES.index(stages[-1]) + 1
-    log.info(
-        "reading %s, sending to %s; metrics at http://%s:%d/metrics",
-        ", ".join(sources) if "ingest" in stages else inputs[stages[0]],
-        inputs[STAGES[following]] if following < len(STAGES) else options.publish,
-        options.metrics_host,
-        port,
-    )
-    return 0 if pipeline.run() else 1
-
-
-def stop_on_signals(pipeline: Pipeline) -> None:
-    """The first drains the pipeline, and a second ends it at once."""
-    signals = signal.SIGINT, signal.SIGTERM
-
-    def drain(*_: object) -> None:
-        for number in signals:
-            signal.signal(number, signal.SIG_DFL)
-        pipeline.stop()
-
-    for number in signals:
-        signal.signal(number, drain)

@@ -7,6 +7,7 @@ from emitscope import wire
 from emitscope.client import Sender
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sources.source import Replay, replay_chunk_samples
+from emitscope_tools.cli import keys
 from emitscope_tools.cli.options import add_sample_options, at_least
 from emitscope_tools.simulator.catalogue import SCENE_HELP, named_scene
 from emitscope_tools.simulator.output import USUAL_RATE_HZ, scene_chunks, write_sigmf
@@ -39,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--snr", type=float, metavar="DB", help="every emitter's SNR")
     parser.add_argument("--seed", type=at_least(0), default=0)
     parser.add_argument("--stream", help="the pushed stream's name (default: the scene's)")
+    keys.add_client_options(parser)
 
 
 def main(options: Namespace) -> None:
@@ -55,7 +57,7 @@ def main(options: Namespace) -> None:
         return
     stream = options.stream or options.scene
     replay = Replay(scene_chunks(scene, stream, tuning, replay_chunk_samples(tuning.sample_rate), total))
-    sender = Sender(options.push, stream=stream, format=kind.name, **vars(tuning))
+    sender = Sender(options.push, stream=stream, format=kind.name, **vars(tuning), **keys.client_keys(options))
     log.info("pushing stream %s to %s", stream, options.push)
     with sender, suppress(EOFError, KeyboardInterrupt):
         while True:

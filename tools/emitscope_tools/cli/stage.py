@@ -1,8 +1,8 @@
 from argparse import ArgumentParser, Namespace
 
 from emitscope.samples import InputError
-from emitscope.stages.metrics import STAGES
-from emitscope_tools.cli import run
+from emitscope.stages.ledger import STAGES
+from emitscope_tools.cli import keys, run
 
 FIRST_LINK_PORT = 5557
 
@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             help=f"where the {name} stage listens (default: %(default)s)",
         )
     run.add_arguments(parser)
+    keys.add_server_key_option(parser, "the next stage's")
 
 
 def main(options: Namespace) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from emitscope import wire
 from emitscope.client import Subscriber
-from emitscope_tools.cli import table
+from emitscope_tools.cli import keys, table
 
 KINDS = ("detections", "status")
 REMEMBERED_EMISSIONS = 4096
@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("endpoint", nargs="?", default=wire.OUTPUT_ENDPOINT, help="(default: %(default)s)")
     parser.add_argument("--stream", help="only this stream")
     add_json_option(parser)
+    keys.add_client_options(parser)
 
 
 def add_json_option(parser: ArgumentParser) -> None:
@@ -30,7 +31,8 @@ def add_json_option(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    with Subscriber(options.endpoint, stream=options.stream, kinds=KINDS) as subscriber, suppress(KeyboardInterrupt):
+    subscriber = Subscriber(options.endpoint, stream=options.stream, kinds=KINDS, **keys.client_keys(options))
+    with subscriber, suppress(KeyboardInterrupt):
         log.info("listening to %s", options.endpoint)
         print_messages(subscriber, options.json)
 
@@ -48,6 +50,9 @@ def print_messages(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
             for trouble in wire.troubles(message, statuses.get(stream, {})):
                 log.warning("%s", trouble)
             statuses[stream] = message
+            if message["ended"]:
+                del statuses[stream]
+                next_seq.pop(stream, None)
             continue
         if missed := max(message["seq"] - next_seq.get(stream, message["seq"]), 0):
             log.warning("missed %d messages of stream %s", missed, stream)

@@ -33,12 +33,17 @@ def scene_chunks(scene: Scene, stream: str, tuning: Tuning, size: int, total: in
             yield Chunk(stream, scene.render(first, length, lap=lap) * gain, tuning, position)
 
 
+class _Endless(Replay):
+    def skip(self) -> None:
+        """After a restart it begins again, which is quicker than simulating all that went before."""
+
+
 def replay_scene(name: str, overrides: Overrides) -> Replay:
     """The ``sim:`` source."""
     rate = USUAL_RATE_HZ if overrides.sample_rate is None else overrides.sample_rate
     tuning = Tuning.checked(rate, overrides.center_frequency or 0.0)
     scene = named_scene(name, None, 0, real=sample_format(overrides.format or "cf32_le").real)
-    return Replay(scene_chunks(scene, name, tuning, replay_chunk_samples(rate), None))
+    return _Endless(scene_chunks(scene, name, tuning, replay_chunk_samples(rate), None))
 
 
 def write_sigmf(scene: Scene, path: Path, tuning: Tuning, kind: SampleFormat, total: int, description: str) -> Path:

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from emitscope.access import create_keys
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "name",
+        nargs="?",
+        type=Path,
+        default="emitscope",
+        help="writes NAME.key and NAME.key_secret (default: emitscope)",
+    )
+
+
+def main(options: Namespace) -> None:
+    public, secret = create_keys(options.name)
+    print(f"{secret}: secret; keep it on this host, for --key")
+    print(f"{public}: public; give it to the other end, for --allow or --server-key")
