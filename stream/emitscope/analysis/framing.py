@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array
 from emitscope.samples import Chunk, Tuning
 
 FRAME_SAMPLES = 2**18
@@ -41,7 +40,7 @@ class Span:
 @dataclass(frozen=True)
 class Frame:
     span: Span
-    samples: Array
+    samples: np.ndarray
 
 
 class Framer:
