@@ -74,7 +74,8 @@ def check(kind, content, folder):
             return
         if not (data := folder / "x.sigmf-data").exists():
             data.write_bytes(DATA)
-        (path := folder / f"x.{kind}").write_bytes(content)
+        (path := folder / f"x.{kind}").unlink(missing_ok=True)  # some file systems flush a file that is overwritten
+        path.write_bytes(content)
         for recording in islice(open_recordings(path, Overrides(1e6 if kind == "npy" else None)), 4):
             chunks = list(recording.chunks(2**16, recording.channels - 1))
             assert sum(len(chunk.samples) for chunk in chunks) == recording.sample_count > 0

@@ -199,8 +199,10 @@ def zip_claiming(size):
         (tar(dict.fromkeys("abcdefghijk", b"")), "limit of 10 members"),
         (tar({"x.sigmf-data": bytes(9000)})[:5000], "cut short"),
         (tar({"x.sigmf-data": noise(9000).tobytes()}, "w:xz")[:5000], "cut short"),
+        (tar({"a": b"", "b.sigmf-meta": b""}).replace(b"b.sigmf", b"c.sigmf"), "damaged"),
+        (tar({"x.sigmf-data": b"1234"}, "w:gz")[:-8] + bytes(8), "CRC"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_an_archive_past_a_limit_is_refused_from_its_headers(tmp_path, monkeypatch, content, cause):
     monkeypatch.setattr(archive, "MAX_MEMBERS", 10)

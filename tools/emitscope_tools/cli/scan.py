@@ -50,6 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="OUT.png",
         help="draw a labelled time-frequency picture of each recording",
     )
+    parser.add_argument("--scheduler", metavar="URL", help="share the work over this Dask cluster")
     add_engine_options(parser)
 
 
@@ -65,7 +66,13 @@ def main(options: Namespace) -> int:
 
     targets = find_targets(options.files, overrides(options), report)
     with ExitStack() as stack:
-        analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)
+        if options.scheduler:
+            from emitscope_tools.scanning.cluster import Cluster
+
+            cluster = stack.enter_context(Cluster(options.scheduler, options.device, options.model, overrides(options)))
+            analyses = cluster.analyses(targets)
+        else:
+            analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)
         printers = _printers(options, stack)
         for target, analysis in analyses:
             try:

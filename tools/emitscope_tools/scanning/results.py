@@ -1,0 +1,76 @@
+"""A stretch's results as bytes, and the folder that keeps them until a scan is complete. Nothing is pickled."""
+
+import time
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from emitscope.analysis.framing import Span
+from emitscope.analysis.offline import Analyzed, Faults
+from emitscope.analysis.pieces import Piece
+from emitscope.export.replacing import replacing
+from emitscope.samples import Tuning
+from emitscope_engines.tensorrt.plans import cache_folder
+
+VERSION = 1
+KEPT_DAYS = 30
+_TYPE = "!"
+_RECORDS = {kind.__name__: kind for kind in (Span, Tuning, Piece, Faults)}
+
+
+def pack_results(results: list[Analyzed], faults: Faults) -> bytes:
+    return zlib.compress(msgpack.packb([results, faults], default=_describe, strict_types=True), level=1)
+
+
+def unpack_results(packed: bytes) -> tuple[list[Analyzed], Faults]:
+    results, faults = msgpack.unpackb(zlib.decompress(packed), object_hook=_revive)
+    return results, faults
+
+
+def _describe(value: Any) -> dict[str, Any]:
+    """Types are kept, because joining in single precision would not round as it does in double."""
+    if isinstance(value, np.generic | np.ndarray):
+        return {_TYPE: value.dtype.str, "value": value.tolist()}
+    if isinstance(value, tuple):
+        return {_TYPE: "tuple", "value": list(value)}
+    return {_TYPE: type(value).__name__} | vars(value)
+
+
+def _revive(fields: dict[str, Any]) -> Any:
+    if (kind := fields.pop(_TYPE, None)) is None:
+        return fields
+    if kind in _RECORDS:
+        return _RECORDS[kind](**fields)
+    return tuple(fields["value"]) if kind == "tuple" else np.array(fields["value"], kind)[()]
+
+
+class SavedResults:
+    """One file a stretch, on the client."""
+
+    def __init__(self) -> None:
+        self.folder = cache_folder().parent / f"scans-{VERSION}"
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path in self.folder.iterdir():
+            with suppress(FileNotFoundError):  # another scan has just finished
+                if path.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
+                    path.unlink()
+
+    def get(self, key: str) -> bytes | None:
+        """None too for one that a crash has damaged."""
+        try:
+            zlib.decompress(packed := (self.folder / key).read_bytes())
+        except (FileNotFoundError, zlib.error):
+            return None
+        return packed
+
+    def put(self, key: str, packed: bytes) -> None:
+        with replacing(self.folder / key) as draft:
+            draft.write_bytes(packed)
+
+    def forget(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            (self.folder / key).unlink(missing_ok=True)
