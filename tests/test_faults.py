@@ -17,8 +17,8 @@ from emitscope import wire
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.samples import sample_format
 from emitscope.sources.push import CUT_OFF_BYTES
-from emitscope.stages import backlog
-from emitscope.stages.ledger import MAX_STREAMS, STAGES
+from emitscope.stages import backlog, health
+from emitscope.stages.ledger import MAX_STREAMS, STAGES, Ledger
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
 from live import (
     NAMES,
@@ -50,6 +50,13 @@ if "EMITSCOPE_WORKER" in os.environ:
 """
 HANG = "trap.unlink(); time.sleep(1000)"
 HANG_WITH_THE_GIL = "trap.unlink(); import ctypes; ctypes.PyDLL(None).sleep(1000)"
+SLOW_COMPILATION = """
+import numba
+trap.unlink()
+numba.extending.overload(os.getppid)(lambda: time.sleep(3.5) or (lambda: 0))
+numba.njit(lambda: os.getppid())()
+time.sleep(0.5)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +155,30 @@ def test_a_failed_stage_is_replaced_and_its_frames_are_counted(pipeline, subscri
     assert emission_labels(first + second) == ["lfm", "lfm", "pulse", "pulse"], "no emission id is used twice"
 
 
+def test_a_hang_is_seen_in_time_to_restart_within_five_seconds():
+    ledger = Ledger()
+    watch, verdicts = health.Watch(ledger, STAGES, health.HANG_S), []
+    ledger.book("infer").pulse = 7
+    while not any(verdicts):
+        ledger.pulse += 1
+        verdicts.append(watch.tick())
+    assert verdicts[-1] == "the infer stage"
+    assert 2 < len(verdicts) * health.TICK_S < 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_both_processes_drains_and_restarts_nothing(number):
+    """As from a terminal or a service manager."""
+    with PipelineProcess() as running, subscribed(running.source, running.publish) as subscriber:
+        with sender_to(running.source, format="ci8") as sender:
+            sender.send(QUIET)
+        for process in worker_of(running.process), running.process:
+            process.send_signal(number)
+        status = wait_for(subscriber, lambda m: m["stream"] == sender.stream and m.get("ended"))[-1]
+        assert (running.process.wait(TIMEOUT_S), status["analyzed"]) == (0, 2**20)
+        assert "restarting" not in running.log()
+
+
 def test_a_worker_that_cannot_start_is_tried_again(pipeline):
     worker, supervisor = worker_of(pipeline.process), psutil.Process(pipeline.process.pid)
     supervisor.suspend()
@@ -168,6 +199,16 @@ def test_a_suspended_pipeline_is_not_taken_for_a_hung_one(pipeline, subscriber):
     for process in processes:
         process.resume()
     subscribed(pipeline.source, pipeline.publish).close()
+    assert (restarts(pipeline) == before).all()
+
+
+def test_compiling_a_kernel_is_not_taken_for_a_hang(pipeline, subscriber, trap):
+    before = restarts(pipeline)
+    trap.write_text(SLOW_COMPILATION)
+    with sender_to(pipeline.source) as sender:
+        sender.send(noise(100))
+    assert last_status(subscriber, sender.stream, 100)["analyzed"] == 100
+    assert not trap.exists()
     assert (restarts(pipeline) == before).all()
 
 

@@ -25,13 +25,17 @@ class Watch:
         self._seen: dict[str, tuple[int, float]] = {}
         self._unanswered_s = 0.0
         """How long frames have been coming in, or waiting, with none going out."""
+        self._excused_s = 0.0
         self.state = "idle"
 
     def tick(self) -> str | None:
         """What has hung, if anything has."""
         self._follow_flow()
-        ledger = self._ledger
-        hang_s = max(self._hang_s, EXCUSED_HANG_S if ledger.excused else 0)
+        ledger, hang_s = self._ledger, self._hang_s
+        self._excused_s = self._excused_s + TICK_S if ledger.excused else 0.0
+        if 0 < self._excused_s < EXCUSED_HANG_S:
+            self.forget_pulses()
+            return None
         pulses = {f"the {name} stage": (book.pulse, hang_s) for name, book in zip(STAGES, ledger.stages, strict=True)}
         for number, book in enumerate(ledger.sources, 1):
             if book.pulse:
@@ -41,7 +45,7 @@ class Watch:
         return hung[-1] if hung else None
 
     def forget_pulses(self) -> None:
-        """A new process counts its own from the start."""
+        """Every thread has its whole time again."""
         self._seen = {key: self._seen[key] for key in ("in", "out") if key in self._seen}
 
     def _follow_flow(self) -> None:
