@@ -1,6 +1,7 @@
 """Kills, hangs, overload and bad input, on real processes and sockets."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
