@@ -42,7 +42,7 @@ def test_scores_add_up_to_the_number_of_emitters(emitters, labels):
 
 
 def piece(label, start=0, stop=FRAME, low=0.1, high=0.2, gap=0.0):
-    return Piece({label: 1.0}, 1.0, start, stop, low, high, (low + high) / 2, 1.0, gap, None, None, True, True)
+    return Piece({label: 1.0}, 1.0, start, stop, low, high, (low + high) / 2, 1.0, gap, {}, [], True, True)
 
 
 def span(index, epoch=1):

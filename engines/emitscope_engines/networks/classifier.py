@@ -5,6 +5,9 @@ from torch import nn
 
 from emitscope_engines.networks.layers import Residual, conv, mean_and_max
 
+MATCHES = 34
+"""Matched filters' scores for each window."""
+
 
 def _along_series(*layers: tuple[int, int, int]) -> nn.Sequential:
     return nn.Sequential(*(conv(inputs, outputs, (1, 5), (1, stride)) for inputs, outputs, stride in layers))
@@ -24,10 +27,16 @@ class Classifier(nn.Module):
         self.spectra = _along_series((4, 16, 2), (16, 32, 2), (32, 48, 4), (48, 48, 2))
         self.context = nn.Sequential(nn.Linear(4, 32), nn.ReLU())
         self.hidden = nn.Sequential(conv(2 * (96 + 96 + 64 + 48) + 32, 192, 1), Residual(192, 1))
+        self.matches = nn.Sequential(conv(MATCHES, 96, 1), Residual(96, 1), conv(96, 192, 1))
         self.head = nn.Linear(192, label_count)
 
     def forward(
-        self, planes: torch.Tensor, traces: torch.Tensor, spectra: torch.Tensor, context: torch.Tensor
+        self,
+        planes: torch.Tensor,
+        traces: torch.Tensor,
+        spectra: torch.Tensor,
+        context: torch.Tensor,
+        matches: torch.Tensor,
     ) -> torch.Tensor:
         plane_features = self.planes(planes)
         branches = (
@@ -37,4 +46,5 @@ class Classifier(nn.Module):
             self.spectra(spectra[:, :, None]),
         )
         pooled = [mean_and_max(branch, (2, 3)) for branch in branches]
-        return self.head(self.hidden(torch.cat([*pooled, self.context(context)[..., None, None]], dim=1)).flatten(1))
+        joined = self.hidden[0](torch.cat([*pooled, self.context(context)[..., None, None]], dim=1))
+        return self.head(self.hidden[1](joined + self.matches(matches[..., None, None])).flatten(1))

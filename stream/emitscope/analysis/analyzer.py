@@ -4,14 +4,19 @@ import numpy as np
 from scipy.special import softmax
 
 from emitscope.analysis.boxes import decode
+from emitscope.analysis.filling import filling_signal
+from emitscope.analysis.line_groups import with_grouped_lines
 from emitscope.analysis.measure import noise_density, own_powers
 from emitscope.analysis.model import ModelChoice
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.pieces import Piece, measure_piece
-from emitscope.analysis.review import Sighting, repeats_another, sightings
+from emitscope.analysis.review import Sighting, sightings
+from emitscope.analysis.rivals import Named, survivors
+from emitscope.analysis.sweeps import with_fitted_sweeps
+from emitscope.analysis.trains import with_fitted_trains
 from emitscope.dsp.arrays import Array, to_host
 from emitscope.dsp.features import zoom_context
-from emitscope.dsp.image import FrameImage, frame_image
+from emitscope.dsp.image import FrameImage, Grid, frame_image
 from emitscope.dsp.zoom import strongest_windows
 from emitscope_engines.device import Device
 
@@ -33,31 +38,41 @@ class Analyzer:
 
     def infer(self, image: FrameImage) -> list[Piece]:
         grid = image.means.grid
-        candidates = decode(self.networks.detect(image), grid.samples / grid.samples_per_column)
+        cells = self.networks.detect(image)
+        candidates = decode(cells, grid.samples / grid.samples_per_column)
+        candidates = with_fitted_trains(candidates, image.means, self.networks.labels)
+        candidates = with_fitted_sweeps(candidates, cells, image, self.networks.labels)
         floor = to_host(image.floor)
+        candidates = with_grouped_lines(candidates, image.means, floor, self.networks.labels)
+        candidates += filling_signal(candidates, image.means, floor, len(self.networks.labels))
         if not (seen := sightings(candidates, image.means, floor, self.networks.labels)):
             return []
-        shares = self._name(seen)
-        labels = [self.networks.labels[index] for index in shares.argmax(axis=1)]
-        confidences = [
-            sighting.candidate.presence * best for sighting, best in zip(seen, shares.max(axis=1).tolist(), strict=True)
-        ]
-        boxes = [sighting.box for sighting in seen]
-        kept = [index for index in range(len(seen)) if not repeats_another(index, boxes, labels, confidences)]
-        noises = [noise_density(floor, boxes[index]) for index in kept]
-        powers = own_powers([seen[index].zoomed for index in kept], noises).tolist()
+        kept = survivors(self._name(seen), grid.samples / grid.samples_per_column)
+        noises = [noise_density(floor, named.box, _steady_power(named.sighting, grid)) for named in kept]
+        powers = own_powers([named.sighting.zoomed for named in kept], noises).tolist() if kept else []
         dc = float(abs(image.means.values[grid.dc_row * grid.columns])) * grid.columns / grid.filled_columns
-        pieces = []
-        for index, noise, power in zip(kept, noises, powers, strict=True):
-            named = dict(zip(self.networks.labels, shares[index].tolist(), strict=True))
-            pieces.append(
-                measure_piece(named, seen[index].candidate.presence, seen[index].zoomed, grid, noise, power, dc)
-            )
+        pieces = (
+            measure_piece(named.shares, named.sighting, grid, noise, power, dc)
+            for named, noise, power in zip(kept, noises, powers, strict=True)
+        )
         return [piece for piece in pieces if piece]
 
-    def _name(self, seen: list[Sighting]) -> np.ndarray:
+    def _name(self, seen: list[Sighting]) -> list[Named]:
         """Each label's chance. The detector sees what is slow and wide, the classifier what is fast and fine."""
-        windows = [strongest_windows(sighting.zoomed.sequence, WINDOWS_PER_BOX) for sighting in seen]
-        by_classifier = self.networks.name(windows, [zoom_context(sighting.zoomed) for sighting in seen])
-        by_detector = np.log(np.stack([sighting.candidate.shares for sighting in seen]) + LEAST_SHARE)
-        return softmax(DETECTOR_WEIGHT * by_detector + CLASSIFIER_WEIGHT * by_classifier, axis=1)
+        shares = np.stack([sighting.candidate.shares for sighting in seen])
+        if unsettled := [index for index, sighting in enumerate(seen) if not sighting.candidate.settled]:
+            zooms = [seen[index].zoomed for index in unsettled]
+            windows = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]
+            by_classifier = self.networks.name(windows, [zoom_context(zoomed) for zoomed in zooms])
+            by_detector = np.log(shares[unsettled] + LEAST_SHARE)
+            shares[unsettled] = softmax(DETECTOR_WEIGHT * by_detector + CLASSIFIER_WEIGHT * by_classifier, axis=1)
+        labels = self.networks.labels
+        return [
+            Named(sighting, dict(zip(labels, row, strict=True)), labels[best], sighting.candidate.presence * row[best])
+            for sighting, row, best in zip(seen, shares.tolist(), shares.argmax(axis=1), strict=True)
+        ]
+
+
+def _steady_power(sighting: Sighting, grid: Grid) -> float:
+    """A burst leaves the floor alone, which is read from the quietest quarter of the time."""
+    return sighting.zoomed.mean_power if sighting.box.stop - sighting.box.start > 0.7 * grid.filled_columns else 0.0

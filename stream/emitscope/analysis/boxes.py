@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, START, STOP
+from emitscope.analysis.traits import Traits
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
 
@@ -32,12 +33,32 @@ _LABEL, _SCORE, _START, _STOP, _LOW, _HIGH = range(6)
 
 
 @dataclass(frozen=True)
+class Fitted:
+    """What fitting a waveform to the whole frame gave."""
+
+    traits: Traits
+    power: float
+    """While on."""
+
+    @property
+    def duty(self) -> float:
+        return self.traits.get("pulse_width", self.traits["period"]) / self.traits["period"]
+
+
+@dataclass(frozen=True, eq=False)
 class Candidate:
     box: Box
     presence: float
     """The chance that anything is there."""
     shares: np.ndarray
     """The chance of each label, if so."""
+    settled: bool = False
+    """Its label was measured, and the classifier is not asked."""
+    fitted: Fitted | None = None
+
+    @property
+    def confidence(self) -> float:
+        return self.presence * float(self.shares.max())
 
     @property
     def sureness(self) -> float:

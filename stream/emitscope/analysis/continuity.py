@@ -4,9 +4,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from emitscope.analysis.boxes import BRIDGED_COLUMNS, COMPARED_ROWS, band_overlap
-from emitscope.analysis.emission import SWEEP_LABELS, Emission
+from emitscope.analysis.emission import Emission
 from emitscope.analysis.measure import END_SEARCH_COLUMNS
-from emitscope.analysis.pieces import Piece
+from emitscope.analysis.pieces import TRAIN_LABELS, Piece
+from emitscope.analysis.traits import SWEEP_LABELS
 
 USUAL_GAPS = 3
 """A silence longer than this many of its own longest gaps ends an emission."""
@@ -17,8 +18,6 @@ UNREAD_GAP_COLUMNS = 64
 DRIFT_ROWS = 8
 """How far a sweep can move between frames and still pass for a carrier within each."""
 DOUBTFUL = 0.6
-TRAIN_LABELS = {"cw", "pulse", "lfm", "bpsk"}
-"""Three like, unbroken bursts of these at even spacing are a train, however far apart."""
 
 
 class Kinship(IntEnum):
@@ -79,8 +78,8 @@ def fit(emission: Emission, piece: Piece, column: int, cut: int | None = None) -
 
 
 def earlier_pulses(emissions: list[Emission], piece: Piece, column: int) -> tuple[Emission, Emission] | None:
-    """The two lone bursts, if any, that make a train with this one."""
-    if piece.label not in TRAIN_LABELS or piece.longest_gap:
+    """The two lone bursts, if any, that make a train with this one, however far apart."""
+    if piece.label not in TRAIN_LABELS | {"cw"} or piece.longest_gap:
         return None
     width = piece.stop - piece.start
     alike = [

@@ -3,14 +3,18 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 from emitscope.analysis.framing import Span
-from emitscope.analysis.pieces import LINE_LABELS, Piece
+from emitscope.analysis.pieces import LINE_LABELS, TIME_POWERS, Piece
+from emitscope.analysis.review import MANY_TONES
+from emitscope.analysis.traits import SWEEP_LABELS
 from emitscope.records import Detection
 
-SWEEP_LABELS = {"lfm", "fm_tri", "fm_sin"}
 ROAMING_LABELS = SWEEP_LABELS | {"hop"}
 """One piece of these may cover only a part of the band."""
+CARRIER_LABELS = LINE_LABELS | {"bpsk", "qpsk"}
+UNITS = {1: "_s", -1: "_hz", 0: ""}
 SWEEP_DRIFT = 0.01
 """In cycles per sample: a carrier that moves this far, always the same way, is a sweep."""
 
@@ -32,6 +36,8 @@ class Emission:
         self._votes: dict[str, float] = {}
         self._sums: dict[str, float] = {}
         self._weights: dict[str, float] = {}
+        self._tones: tuple[tuple[int, int], list[float]] = (0, 0), []
+        """The fullest list, from the longest piece that gave one."""
         self.add(piece)
 
     @property
@@ -58,10 +64,10 @@ class Emission:
         weight = max(piece.stop - max(piece.start, self.stop) if self._votes else piece.stop - piece.start, 1)
         for label, share in piece.shares.items():
             self._votes[label] = self._votes.get(label, 0.0) + weight * share
-        for name in ("presence", "low", "high", "carrier", "power", "pulse_width", "period"):
-            if (value := getattr(piece, name)) is not None:
-                self._sums[name] = self._sums.get(name, 0.0) + weight * value
-                self._weights[name] = self._weights.get(name, 0.0) + weight
+        values = {name: getattr(piece, name) for name in ("presence", "low", "high", "carrier", "power")}
+        for name, value in (values | piece.traits).items():
+            self._add_value(name, value, weight)
+        self._tones = max(self._tones, ((len(piece.tones), weight), piece.tones))
         self.longest_gap = max(self.longest_gap, piece.longest_gap or 0)
         self._low, self._high = min(self._low, piece.low), max(self._high, piece.high)
         if piece.stop >= self.stop:
@@ -70,11 +76,20 @@ class Emission:
             self.last, self.unseen = piece, 0
         self.start, self.stop = min(self.start, piece.start), max(self.stop, piece.stop)
 
+    def _add_value(self, name: str, value: float, weight: float) -> None:
+        """A trait that is far from the mean so far is a misreading, or the mean is: the two cancel."""
+        held, total = self._weights.get(name, 0.0), self._sums.get(name, 0.0)
+        if name in ("period", "symbol_rate") and held and not 0.7 < value * held / total < 1.4:
+            value, weight = (total / held, -weight) if weight < held else (value, weight - held + 1)
+            held, total = (held, total) if weight < 0 else (0.0, 0.0)
+        self._weights[name], self._sums[name] = held + weight, total + weight * value
+
     def add_burst(self, burst: Piece, period: int | None) -> None:
         """Take a whole burst as the next pulse of a train."""
         self.is_train = True
         self.longest_gap = self.longest_gap or burst.start - self.stop
-        self.add(replace(burst, pulse_width=burst.stop - burst.start, period=period))
+        timing = {"pulse_width": burst.stop - burst.start} | ({"period": period} if period else {})
+        self.add(replace(burst, traits=burst.traits | timing))
 
     def detection(self, span: Span, label: str | None = None) -> Detection:
         rate, centre = span.tuning.sample_rate, span.tuning.center_frequency
@@ -83,16 +98,19 @@ class Emission:
         if self._high - self._low > (1.25 if label in ROAMING_LABELS else 4) * (high - low):
             low, high = self._low, self._high
         snr_db = 10 * math.log10(mean["power"])
-        params = {"carrier_hz": centre + rate * (mean["carrier"] if label in LINE_LABELS else (low + high) / 2)}
-        if label in SWEEP_LABELS:
-            params["sweep_hz"] = rate * (high - low)
+        carrier = mean["carrier"] if label in CARRIER_LABELS else (low + high) / 2
+        params: dict[str, Any] = {"carrier_hz": centre + rate * carrier}
         # A few pieces of irregular data can look regular by chance.
         regular = self._weights["power"] / 2
         params |= {
-            f"{name}_s": mean[name] / rate
-            for name in ("period", "pulse_width")
+            name + UNITS[time_power]: mean[name] / rate**time_power
+            for name, time_power in TIME_POWERS.items()
             if self._weights.get(name, 0) >= regular
         }
+        if label in SWEEP_LABELS and ("sweep_hz" not in params or low != mean["low"]):
+            params["sweep_hz"] = rate * (high - low)
+        if self._tones[1] and label in MANY_TONES:
+            params["tones_hz"] = [centre + rate * tone for tone in self._tones[1]]
         params["in_band_snr_db"] = snr_db - 10 * math.log10(max(high - low, 1e-9) * (2 if span.real else 1))
         confidence = min(mean["presence"] * self.shares.get(label, 0.0), 1.0)
         return Detection(

@@ -1,43 +1,47 @@
-"""Measures a detection's level, carrier and keying from its zoomed samples."""
+"""Measures a detection's level, ends and carrier from its zoomed samples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import scipy.fft
-from scipy.special import gammaincinv
 
-from emitscope.dsp.arrays import power
+from emitscope.dsp.arrays import power, vertex
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.periodicity import turned
 from emitscope.dsp.zoom import Box, Zoom
 
-ENVELOPE_POINTS = 2**14
-CLEAR_ENVELOPE_DB = 15.0
-"""The envelope is averaged until on and off lie this far apart, in deviations of the noise."""
+SKIRT_SNR = 300.0
+"""Over one row's noise: a steady signal this strong has skirts that show."""
 END_SEARCH_COLUMNS = 7
 """How far the detector may be out about when an emission starts and stops."""
 
 
-@dataclass(frozen=True)
-class Keying:
-    """When an emitter is on. Times are in columns."""
-
-    duty: float = 1.0
-    longest_gap: float = 0.0
-    shortest_pulse: float | None = None
-    pulse_width: float | None = None
-    """Given if all pulses are alike."""
-    period: float | None = None
-    """Given if they also come regularly."""
-
-
-def noise_density(floor: np.ndarray, box: Box) -> float:
-    """Noise power a row. A wide, steady signal lifts the floor under itself, so the sides count too."""
+def noise_density(floor: np.ndarray, box: Box, steady_power: float = 0.0) -> float:
+    """Noise power a row. A steady signal lifts the floor under itself and, if strong, far to the sides."""
     low, high = int(box.low), min(int(box.high), ROWS - 1)
     margin = 10 + (high - low) // 8
-    sides = [floor[row] for row in (low - margin, high + margin) if 0 <= row < ROWS]
+    steady_power = max(
+        steady_power - 2 * box.width * min(floor[max(low - margin, 0)], floor[min(high + margin, ROWS - 1)]), 0
+    )
+    sides = [row for row in (low - margin, high + margin) if 0 <= row < ROWS]
+    highest = max((floor[row] for row in sides), default=0)
     # A side that is far lower than the other lies beyond a filter's edge.
-    beside = [side for side in sides if side > 0.6 * max(sides)] or [floor.min()]
-    return float(min(floor[low : high + 1].mean(), sum(beside) / len(beside)))
+    sides = [row for row in sides if floor[row] > 0.6 * highest or steady_power > SKIRT_SNR * highest]
+    beside = [_past_skirts(floor, box, row, steady_power) for row in sides] or [floor.min()]
+    clear = [side for side in beside if side < 1.5 * min(beside)]
+    return float(min(floor[low : high + 1].mean(), sum(clear) / len(clear)))
+
+
+def _past_skirts(floor: np.ndarray, box: Box, row: int, steady_power: float) -> float:
+    """Follow the floor outward for as long as hard keying of that power could be the cause."""
+    centre = (box.low + box.high) / 2
+    lowest = float(floor[row])
+    while 0 < row < ROWS - 1 and lowest < steady_power * max(box.width, 4) / (row - centre) ** 2:
+        row = min(max(round(centre + 1.3 * (row - centre)), 0), ROWS - 1)
+        if floor[row] < lowest / 10:  # too steep for a skirt: a filter's edge
+            break
+        lowest = min(lowest, float(floor[row]))
+    return lowest
 
 
 def with_measured_ends(zoomed: Zoom, noise_per_row: float, filled_columns: float) -> Zoom:
@@ -95,44 +99,21 @@ def strongest_line(zoomed: Zoom) -> tuple[float, float]:
     reach = min(int(((zoomed.box.high - zoomed.box.low) / 2 + 0.5) / zoomed.rows * size), size // 2 - 1)
     near = np.concatenate([spectrum[size - reach - 1 :], spectrum[: reach + 2]])
     peak = int(near[1:-1].argmax()) + 1
-    before, top, after = near[peak - 1 : peak + 2].tolist()
-    between = min(max((after - before) / max(2 * (2 * top - before - after), 1e-30), -0.5), 0.5)
-    return zoomed.centre_row + (peak - reach - 1 + between) / size * zoomed.rows, top / len(zoomed.sequence)
+    row = zoomed.centre_row + (vertex(near, peak) - reach - 1) / size * zoomed.rows
+    return row, float(near[peak]) / len(zoomed.sequence)
 
 
-def keying(zoomed: Zoom, noise_per_row: float, mean_power: float, deepest_dip: float = 0.3) -> Keying | None:
-    """None where the emitter is too weak to read. A dip is a gap if it falls below ``deepest_dip`` of the power."""
-    noise = noise_per_row * zoomed.noise_rows
-    # Even a strong signal is averaged over its bandwidth, since a modulation has dips of its own.
-    least = 3 * zoomed.rows / max(zoomed.box.high - zoomed.box.low, zoomed.rows / 3) if mean_power < 30 * noise else 1
-    averaged = int(max((10 ** (CLEAR_ENVELOPE_DB / 20) * noise / mean_power) ** 2, least))
-    step = max(averaged // 4, len(zoomed.sequence) // ENVELOPE_POINTS, 1)
-    count, taps = len(zoomed.sequence) // step, max(averaged // step, 1)
-    if count < 6 * taps:
-        return None
-    powers = power(zoomed.sequence[: count * step]).reshape(count, step).mean(axis=1)
-    envelope = np.convolve(powers, np.full(taps, 1 / taps), "valid") - noise
-    on_level = envelope[envelope >= envelope.mean()].mean()
-    ceiling = noise * (gammaincinv(taps * step, 0.999) / (taps * step) - 1)
-    on = envelope > max(on_level * (0.5 if taps * step > 2 else 0.25), min(ceiling, on_level / 2))
-    if on.mean() > 0.97 or envelope[~on].mean() > deepest_dip * on_level:
-        return Keying()
-    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)) * (step / zoomed.rows)
-    widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]
-    if not len(gaps):
-        return Keying(float(on.mean()))
-    whole = widths[1:-1] if len(widths) > 2 else widths.max(keepdims=True)  # the ends may be cut by the frame
-    width = _steady_value(whole)
-    spacing = _steady_value(gaps) if width else None
-    period = width + spacing if width and spacing else None
-    return Keying(float(on.mean()), float(gaps.max()), float(np.quantile(whole, 0.2)), width, period)
+def kurtosis(samples: np.ndarray, noise: float) -> float:
+    """Of the signal alone: 1 for a constant envelope, and 2 for one like noise."""
+    powers = power(samples).astype(float)
+    signal = max(powers.mean() - noise, 1e-30)
+    return float((np.mean(powers**2) - 4 * signal * noise - 2 * noise**2) / signal**2)
 
 
-def _steady_value(values: np.ndarray) -> float | None:
-    """Their mean, if nearly all agree."""
-    middle = np.median(values)
-    agreeing = values[np.abs(values - middle) <= 0.2 * middle]
-    return float(agreeing.mean()) if len(agreeing) >= 0.8 * len(values) else None
+def line_levels(zoomed: Zoom, row: float) -> np.ndarray:
+    """The amplitude, through time, that is in phase with the line at that row."""
+    line = turned(zoomed.sequence, (zoomed.centre_row - row) / zoomed.rows)
+    return (line * np.exp(-1j * np.angle(line.mean()))).real
 
 
 def _shared(low: np.ndarray, high: np.ndarray, other_low: np.ndarray, other_high: np.ndarray) -> np.ndarray:

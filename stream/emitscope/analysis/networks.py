@@ -27,6 +27,7 @@ CLASSIFIER_SHAPES = {
         "traces": (8, WINDOW),
         "spectra": (4, WINDOW),
         "context": (4,),
+        "matches": (features.SCORES,),
     }.items()
 }
 

@@ -64,3 +64,9 @@ def sliding_windows(array: Array, length: int, hop: int) -> Array:
 
 def power(array: Array) -> Array:
     return array_module(array).square(abs(array))
+
+
+def vertex(heights: np.ndarray, peak: int) -> float:
+    """Where the parabola through a peak and its two neighbours tops out. The ends wrap round."""
+    before, top, after = heights[[peak - 1, peak, (peak + 1) % len(heights)]].tolist()
+    return peak + min(max((after - before) / max(2 * (2 * top - before - after), 1e-30), -0.5), 0.5)

@@ -7,10 +7,11 @@ import numpy as np
 
 from emitscope.dsp.arrays import Array, array_module, fft_module, pad_time, power, sliding_windows
 from emitscope.dsp.cyclic import analytic
+from emitscope.dsp.matched import SCORES, matched_scores
 from emitscope.dsp.zoom import WINDOW, Zoom, strongest_windows
 
 BINS, HOP = 64, 16
-SETTINGS = {"features": "stft-trace-spectra/1", "window": WINDOW, "bins": BINS, "hop": HOP}
+SETTINGS = {"features": "stft-trace-spectra-matched/1", "window": WINDOW, "bins": BINS, "hop": HOP}
 """What a classifier's weights must have been trained with."""
 CUT_OUT_CONTEXT = (1.0, 0.0, 0.0, 0.0)
 """The context of a window that holds a whole pulse, as `classify` is given."""
@@ -20,7 +21,7 @@ _TINY = 1e-12
 
 def zoom_context(zoomed: Zoom) -> tuple[float, float, float, float]:
     """A steady tone means one thing in a window that holds a whole emission, and another in a sliver of it."""
-    fill = max(zoomed.box.high - zoomed.box.low, 1.0) / zoomed.rows
+    fill = zoomed.box.width / zoomed.rows
     return 0.0, math.log2(zoomed.rows) / 8, math.log2(len(zoomed.sequence) / WINDOW) / 8, fill
 
 
@@ -31,13 +32,22 @@ def cut_out_windows(pulse: np.ndarray, most: int) -> np.ndarray:
     return windows * (np.cos(phase) - 1j * np.sin(phase))
 
 
-def window_features(windows: Array, context: Array) -> dict[str, Array]:
+def window_features(windows: Array, context: np.ndarray) -> dict[str, Array]:
     """The classifier's inputs for ``(count, WINDOW)`` complex64 windows and their ``(count, 4)`` contexts."""
     windows = _unit_power(windows)
     traces = _traces(windows)
     spectra = _spectra(windows, traces)
-    context = array_module(windows).asarray(context, np.float32)
-    return {"planes": _planes(windows, spectra[:, 0]), "traces": traces, "spectra": spectra, "context": context}
+    xp = array_module(windows)
+    matches = xp.zeros((len(windows), SCORES), np.float32)
+    if len(cut_outs := np.flatnonzero(context[:, 0])):  # a sliver of an emission has no whole pulse to match
+        matches[cut_outs] = matched_scores(windows[cut_outs])
+    return {
+        "planes": _planes(windows, spectra[:, 0]),
+        "traces": traces,
+        "spectra": spectra,
+        "context": xp.asarray(context, np.float32),
+        "matches": matches,
+    }
 
 
 def _unit_power(windows: Array) -> Array:

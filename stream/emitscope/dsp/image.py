@@ -73,6 +73,11 @@ class FrameImage:
     floor: Array
     """Noise power in each row, on the scale of the means."""
 
+    def spectrogram(self, columns: int) -> Array:
+        """As (columns, ROWS), on the floor's scale."""
+        xp = array_module(self.planes)
+        return xp.ascontiguousarray(((xp.exp(4 * self.planes[1, :, :columns]) - 0.5) * _usual(self.floor)).T)
+
 
 def frame_image(samples: Array) -> FrameImage:
     """Preprocess one frame of finite float32 or complex64 samples. The result does not depend on their scale."""
@@ -86,7 +91,7 @@ def frame_image(samples: Array) -> FrameImage:
     floor = noise_floor(spectrogram[:, : max(grid.samples // grid.samples_per_column, 1)])
     planes = xp.zeros((2, ROWS, grid.columns), np.float32)
     planes[0, :, :filled] = xp.arcsinh(distribution / floor[:, None] - 1) / 2
-    planes[1, :, :filled] = xp.log(spectrogram / xp.sort(floor)[ROWS // 4] + 0.5) / 4
+    planes[1, :, :filled] = xp.log(spectrogram / _usual(floor) + 0.5) / 4
     return FrameImage(means, planes, floor / _BAND_HOP)
 
 
@@ -105,6 +110,10 @@ def frame_means(samples: Array) -> FrameMeans:
     if grid.real:
         return FrameMeans(grid, cyclic_mean(frame, one_sided=True)[:-1])
     return FrameMeans(grid, xp.fft.fftshift(cyclic_mean(frame)))
+
+
+def _usual(floor: Array) -> Array:
+    return array_module(floor).sort(floor)[ROWS // 4]
 
 
 def _spectrogram(sequences: Array) -> Array:

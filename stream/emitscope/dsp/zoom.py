@@ -22,12 +22,32 @@ _WINDOW_STEP = WINDOW // 4
 
 
 class Box(NamedTuple):
-    """A region of an means: fractional columns and rows."""
+    """A region of an image: fractional columns and rows."""
 
     start: float
     stop: float
     low: float
     high: float
+
+    @property
+    def width(self) -> float:
+        """In rows, and at least one."""
+        return max(self.high - self.low, 1.0)
+
+    def shared_time(self, other: "Box") -> float:
+        """The share of this box's; negative where there is a gap between the two."""
+        return (min(self.stop, other.stop) - max(self.start, other.start)) / (self.stop - self.start)
+
+    def shared_rows(self, other: "Box") -> float:
+        return min(self.high, other.high) - max(self.low, other.low)
+
+    def is_inside(self, other: "Box") -> bool:
+        """Loosely: within its time, and the narrower band within the wider."""
+        rows = self.shared_rows(other) + 1 + other.width / 4
+        return self.shared_time(other) > 0.7 and rows > 0.7 * min(self.width, other.width)
+
+    def is_off_centre(self, other: "Box") -> bool:
+        return abs(self.low + self.high - other.low - other.high) / 2 > other.width / 4
 
 
 @dataclass(frozen=True)
@@ -59,8 +79,9 @@ class Zoom:
 
 def zoom(means: FrameMeans, box: Box) -> Zoom:
     columns = means.grid.columns
-    width = max(box.high - box.low, 1.0)
-    wanted = min(max(OVERSAMPLING * width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * width, ROWS)
+    wanted = min(
+        max(OVERSAMPLING * box.width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * box.width, ROWS
+    )
     count = min(_fast_length(wanted * columns), ROWS * columns)
     centre = round((box.low + box.high) / 2 * columns)
     sequence = _centred(means.values, centre, count, wrap=not means.grid.real)

@@ -15,7 +15,7 @@ from emitscope_tools.simulator.receiver import Receiver
 from emitscope_tools.simulator.scene import Scene
 
 COMMONNESS = dict.fromkeys(FAMILIES, 1.0) | {
-    "pulse": 3.5, "fsk2": 3.5, "lfm": 2.0, "bpsk": 1.7, "fm_tri": 0.9, "fm_sin": 1.0, "unknown": 0.6, "cw": 1.6,
+    "pulse": 3.5, "fsk2": 3.5, "lfm": 2.0, "bpsk": 1.7, "fm_tri": 0.9, "fm_sin": 1.0, "unknown": 2.2, "cw": 1.6,
 }  # fmt: skip
 SHORTEST_BURST = 150
 PACKET_GAP = 2500
@@ -25,7 +25,7 @@ PACKET_GAP = 2500
 def random_scene(draw: Draw, length: int, real: bool = False) -> Scene:
     """``length`` samples of anything that the networks are trained for, nothing at all included."""
     span = length // 2 if real else length
-    kind = draw.weighted({"radar": 0.34 if span >= 50_000 else 0.0, "traffic": 0.63, "empty": 0.03})
+    kind = draw.weighted({"radar": 0.3 if span >= 50_000 else 0.0, "traffic": 0.63, "empty": 0.03})
     perfect = draw.chance(0.85 if kind == "radar" else 0.2)
     passband = None if perfect else random_filter(draw, real, narrow=kind != "radar")
     low, high = (passband.low, passband.high) if passband and passband.depth_db > 12 else (-0.5, 0.5)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from emitscope_tools.simulator import waveforms
+from emitscope_tools.simulator import strangers, waveforms
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, keyed, train
 from emitscope_tools.simulator.waveforms import Waveform
@@ -202,8 +202,30 @@ def _ofdm(draw: Draw, start: float, stop: float) -> Emitter:
     return steady(draw, waveform, start, stop)
 
 
+def _polyphase(draw: Draw, start: float, stop: float) -> Emitter:
+    """One run of a code, a train of runs, or runs without a break."""
+    code = strangers.polyphase_code(draw)
+    shortest = 3.0 * len(code)
+
+    def shape(width: float) -> Waveform:
+        return waveforms.phase_keyed("unknown", code, max(width, shortest) / len(code))
+
+    if start > 0 and stop - start < 60_000 and draw.chance(0.45):
+        return steady(draw, shape(stop - start), start, stop)
+    if stop - start > 8 * shortest and draw.chance(0.35):
+        return pulsed(draw, shape, start, stop, shortest)
+    return steady(draw, shape(draw.log_uniform(shortest, min(stop - start, 400 * len(code)))), start, stop)
+
+
 def _unknown(draw: Draw, start: float, stop: float) -> Emitter:
-    kind = draw.pick(["qam", "curved", "crossed"])
+    kind = draw.weighted({"qam": 0.8, "curved": 0.7, "crossed": 0.5, "polyphase": 4, "tones": 1.6, "voice": 0.9})
+    if kind == "polyphase":
+        return _polyphase(draw, start, stop)
+    if kind in ("tones", "voice"):
+        width = draw.log_uniform(max(0.012, 150 / (stop - start)), 0.5)
+        return steady(
+            draw, (strangers.voice if kind == "voice" else strangers.parallel_tones)(draw, width), start, stop
+        )
     if kind == "qam":
         return _keyed_data(draw, "unknown", _qam(draw, draw.pick([4, 8]), SYMBOLS), start, stop)
     if kind == "curved":

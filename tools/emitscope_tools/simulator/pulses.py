@@ -20,13 +20,13 @@ def task_pulse(draw: Draw, label: str, snr_db: float) -> np.ndarray:
 def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
     """Up to 512 real or complex samples of any label, at any carrier."""
     if draw.chance(0.72):
-        label = draw.weighted({"cw": 1, "lfm": 0.7, "fm_sin": 1, "bpsk": 1, "fsk2": 1.3, "fsk4": 1.3})
+        label = draw.weighted({"cw": 0.9, "lfm": 0.8, "fm_sin": 0.9, "bpsk": 0.8, "fsk2": 1.5, "fsk4": 1.5})
         usual = draw.chance(0.75)
         length = draw.integer(240 if usual else 64, 512)
         emitter = _paper_emitter(draw, label, length, widening=1.1 if usual else 2.0)
         snr_db = draw.uniform(-13, -3) if draw.chance(0.75) else draw.uniform(-3, 50 if draw.chance(0.5) else 12)
     else:
-        label, length = draw.pick(LABELS), draw.integer(128, 512)
+        label, length = draw.pick([*LABELS, "unknown"]), draw.integer(128, 512)
         emitter, snr_db = FAMILIES[label](draw, 1e-9, length), draw.uniform(-3, 50 if draw.chance(0.5) else 15)
     if length <= 400 and draw.chance(0.1):  # cut out loosely
         margin = draw.integer(1, length // 8)

@@ -7,13 +7,9 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike
 
+from emitscope.dsp.matched import BARKER as BARKER
+
 OfTime = Callable[[np.ndarray], np.ndarray]
-BARKER = {
-    5: (1, 1, 1, -1, 1),
-    7: (1, 1, 1, -1, -1, 1, -1),
-    11: (1, 1, 1, -1, -1, -1, 1, -1, -1, 1, -1),
-    13: (1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1),
-}
 OVERSAMPLING = 16
 """Table entries per symbol of a shaped waveform."""
 
@@ -210,8 +206,12 @@ def ofdm(symbols: np.ndarray, width: float, prefix_share: float) -> Waveform:
     spectrum[:, np.arange(subcarriers) - subcarriers // 2] = symbols
     bodies = scipy.fft.ifft(spectrum)
     table = np.hstack([bodies[:, size - round(prefix_share * size) :], bodies]).ravel()
-    envelope = interpolated(_unit_power(table), subcarriers / width / size)
-    return Waveform("ofdm", -width / 2, width / 2, envelope=envelope, line_width=width)
+    return tabulated("ofdm", table, subcarriers / width / size, width)
+
+
+def tabulated(label: str, table: np.ndarray, step: float, width: float) -> Waveform:
+    """Any complex envelope of that bandwidth, its entries ``step`` samples apart."""
+    return Waveform(label, -width / 2, width / 2, envelope=interpolated(_unit_power(table), step), line_width=width)
 
 
 def _entry(position: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,296 @@
+"""Fits a repeating path to a ridge in a spectrogram: a sawtooth, a triangle, a sine or a staircase of hops.
+
+Folding the image at the period lifts a ridge that no single column shows, and smears every other emitter's. Here an
+image is ``(columns, rows)``, with zero mean in each row and about unit variance where it is empty.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numba
+import numpy as np
+import scipy.fft
+
+SHAPES = ("lfm", "fm_tri", "fm_sin", "hop")
+SHORTEST_PERIOD = 8.0
+FOLD_BINS = 48
+ANCHORS = 9
+"""Ridge points in a fold, through each pair of which a sweep is tried."""
+FEWEST_HOPS, MOST_HOPS = 5, 8
+PERIODS_FOLDED, PERIODS_FITTED = 20, 3
+POOLED_ROWS, POOLED_STEP = 4, 3
+LEAST_FOLD_GAIN = 0.7
+SWEEP_STRETCHES = 8
+LINE_ROWS = 1.5
+"""A steady tone's width in the image."""
+
+_SAWTOOTH, _TRIANGLE, _SINE, _HOPS = range(4)
+_PERIOD, _PHASE, _CENTRE, _SPAN = range(4)
+_TONES = _CENTRE
+_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@dataclass(frozen=True)
+class Ridge:
+    shape: int
+    terms: np.ndarray
+    """The period, and the phase in cycles at the middle column; then the centre and the signed span, or each tone."""
+    deviations: float
+    """How far the path's sum stands above what noise would give."""
+
+    @property
+    def label(self) -> str:
+        return SHAPES[self.shape]
+
+    @property
+    def period(self) -> float:
+        return float(self.terms[_PERIOD])
+
+    @property
+    def rows(self) -> np.ndarray:
+        """A sweep's two extremes, or each tone, rising."""
+        if self.shape == _HOPS:
+            return np.sort(self.terms[_TONES:])
+        return self.terms[_CENTRE] + abs(self.terms[_SPAN]) * np.array([-0.5, 0.5])
+
+    @property
+    def stretches(self) -> int:
+        """Of a period, each of which should hold its share of the ridge."""
+        return len(self.terms) - _TONES if self.shape == _HOPS else SWEEP_STRETCHES
+
+    def path(self, from_middle: np.ndarray) -> np.ndarray:
+        """(3, times): the row, the width in rows, and the phase in cycles."""
+        return _path(self.shape, self.terms, from_middle)
+
+
+def likeliest_ridges(image: np.ndarray) -> Iterator[Ridge]:
+    """The best fit at each of the most promising periods."""
+    sums = row_sums(image)
+    times = np.arange(len(image)) + 0.5 - len(image) / 2
+    # A steep sweep crosses several rows in a column, and shows best where they are pooled.
+    pooled = (sums[:, POOLED_ROWS::POOLED_STEP] - sums[:, :-POOLED_ROWS:POOLED_STEP]) * np.float32(POOLED_ROWS**-0.5)
+    for period in chain(_likely_periods(image), _likely_periods(pooled)):
+        folded = _fold(image, period, 0)
+        guesses = [_guess_sweep(folded, period, shape) for shape in range(_HOPS)] + [_guess_hops(folded, period)]
+        scores = [_deviations(sums, shape, terms, times) for shape, terms in enumerate(guesses)]
+        fits = [
+            Ridge(shape, terms, _discounted(_refine(sums, shape, terms, times), shape, terms))
+            for shape, terms in enumerate(guesses)
+            if scores[shape] >= min(0.7 * max(scores), max(scores))
+        ]
+        yield max(fits, key=lambda fit: fit.deviations)
+
+
+def row_sums(image: np.ndarray) -> np.ndarray:
+    """``[:, r]`` is the sum of the rows below ``r``, so that any band's sum is one difference."""
+    sums = np.zeros((len(image), image.shape[1] + 1), np.float32)
+    np.cumsum(image, axis=1, out=sums[:, 1:])
+    return sums
+
+
+@_compiled
+def heights(sums: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """The image's mean across the path, in each column."""
+    found, top = np.empty(len(sums)), sums.shape[1] - 1.001
+    for column in range(len(sums)):
+        total = 0.0
+        for side in (-1, 1):
+            edge = min(max(path[0, column] + 0.5 + side * path[1, column] / 2, 0.0), top)
+            row = int(edge)
+            total += side * (sums[column, row] + (edge - row) * (sums[column, row + 1] - sums[column, row]))
+        found[column] = total / path[1, column]
+    return found
+
+
+def _discounted(deviations: float, shape: int, terms: np.ndarray) -> float:
+    """Each of a hopper's tones is free to follow the noise, or a slow sweep."""
+    return 0.97 * max(deviations**2 - 7 * (len(terms) - _TONES), 0) ** 0.5 if shape == _HOPS else deviations
+
+
+def _likely_periods(image: np.ndarray) -> Iterator[float]:
+    periods = _repeats(image)
+    gains = np.array([_fold_gain(image, period) for period in periods])
+    for index in np.argsort(-gains)[:PERIODS_FITTED]:
+        if gains[index] > max(LEAST_FOLD_GAIN, gains.max() / 3):
+            yield float(periods[index])
+
+
+def _repeats(image: np.ndarray) -> np.ndarray:
+    """The periods at whose multiples the image is most like itself."""
+    columns = len(image)
+    size = scipy.fft.next_fast_len(2 * columns, real=True)
+    spectra = scipy.fft.rfft(image, size, axis=0).view(np.float32)
+    return _best_periods(scipy.fft.irfft(np.einsum("ij,ij->i", spectra, spectra), size)[:columns])
+
+
+@_compiled
+def _best_periods(likeness: np.ndarray) -> np.ndarray:
+    columns = len(likeness)
+    ratio = 1 + 0.7 / columns
+    periods = SHORTEST_PERIOD * ratio ** np.arange(int(np.log(columns / 1.9 / SHORTEST_PERIOD) / np.log(ratio)))
+    # A broad hump says little about a period: a pulse train or a slow sweep makes it.
+    sharp = likeness[3:-3] - (likeness[:-6] + likeness[6:]) / 2
+    scores = np.zeros(len(periods))
+    for index, period in enumerate(periods):
+        pairs = 1.0
+        for multiple in range(1, int((columns - 8) / period) + 1):
+            lag = multiple * period - 3
+            scores[index] += sharp[int(lag)] + lag % 1 * (sharp[int(lag) + 1] - sharp[int(lag)])
+            pairs += columns - lag
+        scores[index] /= pairs**0.5
+    chosen = np.empty(PERIODS_FOLDED)
+    for count in range(PERIODS_FOLDED):
+        best = scores.argmax()
+        if scores[best] <= 0:
+            return chosen[:count]
+        chosen[count] = periods[best]
+        scores[max(best - 3, 0) : best + 4] = 0
+    return chosen
+
+
+@_compiled
+def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
+    """(bins, rows), of unit variance. ``scramble`` turns each repeat a further few bins, which leaves only chance."""
+    columns, rows = image.shape
+    bins = min(int(period), FOLD_BINS)
+    folded, counts = np.zeros((bins, rows), np.float32), np.zeros(bins, np.float32)
+    for column in range(columns):
+        cycles = (column + 0.5 - columns / 2) / period + columns
+        lap = int(cycles)
+        at = (int((cycles - lap) * bins) + scramble * (lap * lap * 3 + lap * (bins // 3))) % bins
+        target, source = folded[at], image[column]
+        for row in range(rows):
+            target[row] += source[row]
+        counts[at] += 1
+    smoothed = np.zeros_like(folded)
+    for at in range(bins):
+        scale, target, source = np.float32(0.67 / max(counts[at], 1) ** 0.5), smoothed[at, 1:], folded[at]
+        for row in range(rows - 2):
+            target[row] = scale * (source[row + 1] + np.float32(0.6) * (source[row] + source[row + 2]))
+    return smoothed
+
+
+@_compiled
+def _fold_gain(image: np.ndarray, period: float) -> float:
+    """How much higher each bin's peak is than by chance. Of a period and its multiples, the period wins."""
+    gain = 0.0
+    folded, scrambled = _fold(image, period, 0), _fold(image, period, 1)
+    for at in range(len(folded)):
+        peak = chance = np.float32(0)
+        for row in range(folded.shape[1]):
+            peak, chance = max(peak, folded[at, row]), max(chance, scrambled[at, row])
+        gain += float(peak - chance)
+    return gain / len(folded) ** 0.6
+
+
+@_compiled
+def _curve(shape: int, phase: float) -> tuple[float, float]:
+    """A sweep of unit span and period, and its slope's size."""
+    if shape == _SAWTOOTH:
+        return phase - 0.5, 1.0
+    triangle = 0.5 - 2 * abs(phase - 0.5)
+    if shape == _TRIANGLE:
+        return triangle, 2.0
+    square = triangle * triangle  # these polynomials are within 0.001 of the sine, and far quicker
+    return triangle * (1.5703 - 2.5683 * square + 1.1497 * square * square), 3.1406 - 15.41 * square + 11.5 * square**2
+
+
+@_compiled
+def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
+    path = np.empty((3, len(times)))
+    for index in range(len(times)):
+        cycles = times[index] / terms[_PERIOD] + terms[_PHASE]
+        path[2, index], phase = cycles, min(cycles - np.floor(cycles), 1 - 1e-9)
+        if shape == _HOPS:
+            path[0, index], path[1, index] = terms[_TONES + int(phase * (len(terms) - _TONES))], LINE_ROWS
+        else:
+            height, slope = _curve(shape, phase)
+            path[0, index] = terms[_CENTRE] + terms[_SPAN] * height
+            path[1, index] = np.sqrt(LINE_ROWS**2 + (slope * terms[_SPAN] / terms[_PERIOD]) ** 2)
+    return path
+
+
+@_compiled
+def _deviations(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
+    path = _path(shape, terms, times)
+    return heights(sums, path).sum() / np.sqrt((1 / path[1]).sum())
+
+
+@_compiled
+def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
+    """The best sweep, at any phase, through any two of the fold's highest points."""
+    bins, rows = folded.shape
+    anchors = np.empty((min(ANCHORS, bins), 2), np.int64)
+    for index in range(len(anchors)):
+        first = index * bins // len(anchors)
+        peak = folded[first : (index + 1) * bins // len(anchors)].argmax()
+        anchors[index, 0], anchors[index, 1] = first + peak // rows, peak % rows
+    best, terms, curve = -np.inf, np.array([period, 0.0, rows / 2, rows / 2]), np.empty(bins)
+    for turn in range(bins):
+        phase = turn / bins / (1 if shape == _SAWTOOTH else 2)  # half a turn on, the others are their own negatives
+        for at in range(bins):
+            curve[at] = _curve(shape, ((at + 0.5) / bins + phase) % 1)[0]
+        for one in range(len(anchors)):
+            for other in range(one):
+                rise = curve[anchors[one, 0]] - curve[anchors[other, 0]]
+                if abs(rise) < 0.25:
+                    continue
+                span = (anchors[one, 1] - anchors[other, 1]) / rise
+                centre = anchors[one, 1] - span * curve[anchors[one, 0]]
+                if abs(span) < 4 or centre - abs(span) / 2 < 0 or centre + abs(span) / 2 > rows - 1:
+                    continue
+                total = 0.0
+                for at in range(bins):
+                    total += folded[at, int(centre + span * curve[at] + 0.5)]
+                if total > best:
+                    best, terms[_PHASE], terms[_CENTRE], terms[_SPAN] = total, phase, centre, span
+    return terms
+
+
+@_compiled
+def _guess_hops(folded: np.ndarray, period: float) -> np.ndarray:
+    """Equal dwells, each on its highest row."""
+    bins, rows = folded.shape
+    best, terms, dwell = -np.inf, np.zeros(_TONES), np.empty(rows, np.float32)
+    for hops in range(FEWEST_HOPS, MOST_HOPS + 1):
+        for turn in range(bins // hops + 1):
+            total, tried = 0.0, np.empty(_TONES + hops)
+            tried[_PERIOD], tried[_PHASE] = period, -turn / bins
+            for hop in range(hops):
+                dwell[:] = 0
+                for at in range(round(hop * bins / hops), round((hop + 1) * bins / hops)):
+                    source = folded[(at + turn) % bins]
+                    for row in range(rows):
+                        dwell[row] += source[row]
+                peak = dwell.argmax()
+                tried[_TONES + hop], total = peak, total + dwell[peak]
+            total *= 1 - 0.02 * hops
+            if total > best:
+                best, terms = total, tried
+    return terms
+
+
+@_compiled
+def _refine(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
+    """Climb along each term in turn, in place, with ever smaller steps."""
+    steps = np.full(len(terms), 1.0)
+    steps[_PERIOD], steps[_PHASE] = terms[_PERIOD] / len(times), 0.5 / min(terms[_PERIOD], FOLD_BINS)
+    if shape != _HOPS:
+        steps[_SPAN] = 2.0
+    best = _deviations(sums, shape, terms, times)
+    for size in (1.0, 0.6, 0.3, 0.12):
+        for term in range(len(terms)):
+            for way in range(2):
+                began = terms[term]
+                for _ in range(6):
+                    before = terms[term]
+                    terms[term] += (1 - 2 * way) * size * steps[term]
+                    tried = _deviations(sums, shape, terms, times)
+                    if tried <= best:
+                        terms[term] = before
+                        break
+                    best = tried
+                if terms[term] != began:
+                    break
+    return best

@@ -1,0 +1,253 @@
+"""Replaces the detector's boxes on repeating sweeps and hoppers with fitted ones.
+
+The detector sees a period or two at a time. A fit uses the whole frame, so it names fainter emitters, parts those that
+share a band, and measures them. Where nothing fits, the detector's box stands.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emitscope.analysis import ridges
+from emitscope.analysis.boxes import Candidate, Fitted, band_overlap
+from emitscope.analysis.cells import CELL, LOGIT
+from emitscope.analysis.measure import noise_density
+from emitscope.dsp.arrays import to_host
+from emitscope.dsp.image import ROWS, FrameImage
+from emitscope.dsp.zoom import Box
+
+LEAST_COLUMNS = 32
+LEAST_DEVIATIONS = 8.0
+"""The best of all the paths tried through noise reaches about 7."""
+RIDGE_LEVEL, HIGHEST_LEVEL = 8.0, 12.0
+"""A strong ridge is scaled down to the first, which sinks its skirts; a pixel counts for at most the second."""
+HINT_SCORE = 0.003
+"""A mean score at which the detector draws no box, but a search is worth its time."""
+HINT_ROWS, SEARCH_ROWS = 48, 72
+FAINT_DEVIATIONS = 25.0
+"""The detector has at least an inkling of anything stronger."""
+LINE_ROWS, LINE_WEIGHT = 8, 0.25
+SURE = 0.8
+BRIEF_DUTY = 0.42
+MOST_SEARCHES = 6
+
+
+@dataclass(frozen=True)
+class _Fit:
+    label: str
+    box: Box
+    fitted: Fitted
+    deviations: float
+
+
+def with_fitted_sweeps(
+    candidates: list[Candidate], cells: np.ndarray, image: FrameImage, labels: tuple[str, ...]
+) -> list[Candidate]:
+    grid, shapes = image.means.grid, [labels.index(label) for label in ridges.SHAPES]
+    filled = grid.samples // grid.samples_per_column
+    moving = [each for each in candidates if each.shares[shapes].sum() > 0.5]
+    searches = [each.box for each in sorted(moving, key=lambda each: each.presence * (each.box.start - each.box.stop))]
+    hints = _hints(cells, shapes, filled)
+    searches = [box for box in searches if box.stop - box.start >= LEAST_COLUMNS] + hints
+    if filled < LEAST_COLUMNS or not searches:
+        return candidates
+    others = [each for each in candidates if each.shares[shapes].sum() <= 0.5]
+    canvas = _Canvas(image, filled, [each.box for each in others if each.confidence > SURE and not _is_brief(each)])
+    fits: list[_Fit] = []
+    searched: list[Box] = []
+    for box in searches:
+        middle = (box.low + box.high) / 2
+        found = box in hints and any(fit.box.low < middle < fit.box.high for fit in fits)
+        if len(searched) < MOST_SEARCHES and not found and not any(_within(box, region, 0.9) for region in searched):
+            searched.append(_region(box, [each.box for each in moving], filled))
+            fits += canvas.take_ridges(searched[-1])
+    fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas.is_quiet)]
+    fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
+    kept, fitted = list(candidates), []
+    for fit in fits:
+        shares = np.eye(len(labels))[labels.index(fit.label)]
+        rivals = [each for each in kept if each in moving and _likeness(fit.box, each.box) > 0.3]
+        if rivals:
+            kept.remove(max(rivals, key=lambda each: _likeness(fit.box, each.box) + each.shares @ shares))
+        presence = 0.995 - 0.3 * float(np.exp(LEAST_DEVIATIONS - fit.deviations))
+        fitted.append(Candidate(fit.box, presence, shares, True, fit.fitted))
+    return fitted + [each for each in kept if not _is_explained(each, labels[each.shares.argmax()], fits, canvas)]
+
+
+class _Canvas:
+    """The spectrogram as (columns, rows), from which each fitted ridge is wiped."""
+
+    def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
+        self._whole = to_host(image.spectrogram(filled))
+        self._left = self._whole.copy()
+        self._floor = to_host(image.floor)
+        self._weights = np.ones(ROWS, np.float32)
+        for line in lines:
+            if line.high - line.low < LINE_ROWS and line.stop - line.start > filled / 4:
+                self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
+
+    @property
+    def is_quiet(self) -> bool:
+        """Nothing is strong enough to have harmonics or skirts."""
+        return bool(self._whole.mean() < 2 * self._floor.mean())
+
+    def take_ridges(self, region: Box) -> list[_Fit]:
+        first, stop, low, high = map(int, region)
+        band, weights = self._left[:, low:high], self._weights[low:high]
+        # Crowded sweeps lift the floor under themselves, so it is followed only so far.
+        unit = max(float(np.median((band[first:stop] * (weights == 1)).max(axis=1))) / RIDGE_LEVEL, 1e-30)
+        scale, quiet = 1 / np.clip(self._floor[low:high], unit, 2 * unit), np.quantile(self._floor[low:high], 0.25)
+        fits: list[_Fit] = []
+        times = np.arange(len(band)) + 0.5 - (first + stop) / 2
+        while len(fits) < len(ridges.SHAPES):
+            image = np.minimum(band * scale, HIGHEST_LEVEL)
+            image -= image[first:stop].mean(axis=0)
+            image *= weights
+            sums = ridges.row_sums(image)
+            least = max(LEAST_DEVIATIONS, 0.27 * fits[0].deviations if fits else 0)  # above what wiping leaves
+            for ridge in ridges.likeliest_ridges(image[first:stop]):
+                path = ridge.path(times)
+                if ridge.deviations > least and (on := _extent(ridge, path, sums, slice(first, stop))):
+                    break
+            else:
+                break
+            fits.append(_placed(ridge, on, low, _power(band[on], path[:, on], quiet)))
+            near = np.abs(np.arange(high - low, dtype=np.float32) - path[0, on, None].astype(np.float32))
+            wiped = near < path[1, on, None] * 0.6 + (0.7 if unit < 3 * quiet else 1.5)
+            np.copyto(band[on], np.minimum(self._floor[low:high], 2 * unit), where=wiped)
+        return fits
+
+    def excess(self, box: Box) -> tuple[float, float, float]:
+        """The power above the floor in a box at first, and now; and the deviation of either."""
+        area = slice(int(box.start), int(box.stop) + 1), slice(max(int(box.low - 0.5), 0), int(box.high + 1.5) + 1)
+        count, noise = self._whole[area].size, noise_density(self._floor, box)
+        before, left = (float(each[area].sum()) / noise - count for each in (self._whole, self._left))
+        return before, left, 1.2 * count**0.5
+
+
+def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: slice) -> slice | None:
+    """The columns in which the ridge is there; None unless it is there all through its period."""
+    heights = ridges.heights(sums, path)
+    expected = 1 / path[1] ** 0.5
+    level = heights[searched].sum() / expected[searched].sum()
+    # The ends are moved in only on firm evidence, which a faint ridge gives slowly.
+    gathered = np.concatenate([[0], np.cumsum(np.minimum(heights, 2 * level + 3) - 0.4 * level * expected)])
+    gathered[[0, -1]] += np.array([-4, 4]) / max(level, 0.1)
+    stop = int((gathered - np.minimum.accumulate(gathered)).argmax())
+    on = slice(int(gathered[: stop + 1].argmin()), stop)
+    if on.stop - on.start < max(1.8 * ridge.period, LEAST_COLUMNS / 2) or np.ptp(ridge.rows) < 4:
+        return None
+    beside = path[1] / 2 + 2.5
+    flanks = [ridges.heights(sums, np.stack([path[0] + way * beside, path[1]]))[on].sum() for way in (-1, 1)]
+    narrow = sum(flanks) < 0.5 * heights[on].sum()
+    return on if narrow and _is_even(ridge, path[2, on], heights[on], expected[on]) else None
+
+
+def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expected: np.ndarray) -> bool:
+    """A wrong path lives off a few crossings with other emitters, or off every other repeat of a slower one."""
+    level = heights.sum() / expected.sum()
+
+    def shares(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's level over the whole's, and the deviation of that."""
+        due = level * np.bincount(groups, expected) + 1e-9
+        return np.bincount(groups, heights) / due, (np.bincount(groups, expected**2) + 1e-9) ** 0.5 / due
+
+    faint, bright = np.quantile(heights / expected, [0.3, 0.8])
+    if level <= 0 or faint < 0.35 * bright - 1.5:
+        return False
+    for count, offset in ((2, 0), (2, 0.5), (3, 0)):
+        share, deviation = shares(np.floor(cycles + offset).astype(int) % count)
+        if np.any(share < 0.6 - 1.5 * deviation):
+            return False
+    share, deviation = shares((cycles % 1 * ridge.stretches).astype(int))
+    if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
+        distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > 0.7)
+        firm = np.sort(share - 2.5 * deviation)[1] > 0.2 and share.min() > 0.2
+        return bool(firm and distinct >= max(ridge.stretches - 2, 4))
+    weakest = np.argsort(share)[:5]
+    return bool(np.all(share > 0.3 - 2 * deviation) and share[weakest].mean() > 0.2 + deviation[weakest].mean() * 1.3)
+
+
+def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
+    """From the middling columns: in the others it may cross another emitter, or be changing tone."""
+    widened = path + np.array([[0], [2], [0]])
+    powers = np.sort((ridges.heights(ridges.row_sums(band), widened) - noise) * widened[1])
+    return max(float(powers[len(powers) // 5 : -len(powers) // 8].mean()), 0.1 * noise)
+
+
+def _placed(ridge: ridges.Ridge, on: slice, low: int, power: float) -> _Fit:
+    rows = ridge.rows + low
+    lobe = len(rows) / ridge.period if ridge.label == "hop" else 0.0
+    box = Box(on.start, on.stop, max(float(rows[0]) - lobe, 0), min(float(rows[-1]) + lobe, ROWS))
+    traits = {"tones": rows.tolist(), "symbol_rate": lobe} if lobe else {"sweep": float(np.ptp(rows))}
+    return _Fit(ridge.label, box, Fitted(traits | {"period": ridge.period}, power), ridge.deviations)
+
+
+def _is_credible(fit: _Fit, logits: np.ndarray, moving: list[Candidate], others: list[Candidate], quiet: bool) -> bool:
+    """Keying, or a label of the user's own, may well follow such a path for a while."""
+    box = fit.box
+    for other in others:
+        wide = other.box.high - other.box.low > LINE_ROWS and other.presence > 0.5
+        if wide and other.box.shared_rows(box) > 0 and box.shared_time(other.box) > 0.3:
+            return False
+    if any(
+        each.presence > SURE and _likeness(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7 for each in moving
+    ):
+        return False  # only a part of it, such as a preamble, repeats
+    if quiet and fit.deviations < FAINT_DEVIATIONS:
+        return True
+    kinds = slice(3, 4) if fit.label == "hop" else slice(3)
+    rows, columns = (slice(int(low // CELL), int(high // CELL) + 1) for low, high in (box[2:], box[:2]))
+    return _mean_scores(logits[kinds, rows, columns]).max() > 0.08
+
+
+def _is_harmonic(fit: _Fit, other: _Fit) -> bool:
+    in_step = abs(fit.fitted.traits["period"] / other.fitted.traits["period"] - 1) < 0.015
+    return in_step and fit.box.shared_time(other.box) > 0.7 and other.fitted.power > 5 * fit.fitted.power
+
+
+def _mean_scores(logits: np.ndarray) -> np.ndarray:
+    """Over time, for each row of cells, of all these labels together."""
+    return np.exp(np.minimum(logits, 0)).sum(axis=0).mean(axis=1)
+
+
+def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], canvas: _Canvas) -> bool:
+    """Whether the box holds little but the fitted ridges."""
+    box = candidate.box
+    near = [fit for fit in fits if _within(box, fit.box, 0.3)]
+    if candidate.fitted:  # a hopper's one tone, or a sine's turning point, comes round like a pulse
+        periods = np.array([fit.fitted.traits["period"] for fit in near]) / candidate.fitted.traits["period"]
+        return _is_brief(candidate) and bool(np.any(np.abs(periods - 1) < 0.03))
+    if not near:
+        return False
+    before, left, deviation = canvas.excess(box)
+    sure = candidate.confidence > SURE and all(fit.label != label for fit in near)
+    return left < (0.03 * before if sure else 0.4 * before + 2 * deviation)
+
+
+def _is_brief(candidate: Candidate) -> bool:
+    return candidate.fitted is not None and candidate.fitted.duty < BRIEF_DUTY
+
+
+def _hints(cells: np.ndarray, shapes: list[int], filled: int) -> list[Box]:
+    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
+    peaks = np.flatnonzero(scores > HINT_SCORE)
+    centres = ((peaks[np.argsort(-scores[peaks])] + 0.5) * CELL).tolist()
+    return [Box(0, filled, max(centre - HINT_ROWS, 0), min(centre + HINT_ROWS, ROWS)) for centre in centres]
+
+
+def _region(box: Box, moving: list[Box], filled: int) -> Box:
+    """Wide enough for the whole of each sweep that crosses the box."""
+    crossing = [other for other in moving if other.shared_rows(box) > 0 and other.shared_time(box) > 0]
+    low, high = min(each.low for each in [box, *crossing]), max(each.high for each in [box, *crossing])
+    margin = max(8 + (high - low) / 5, SEARCH_ROWS - (high - low) / 2)
+    return Box(int(box.start), min(int(box.stop), filled), int(max(low - margin, 0)), int(min(high + margin, ROWS)))
+
+
+def _within(box: Box, other: Box, share: float = 0.75) -> bool:
+    rows = min(box.high, other.high + 2) - max(box.low, other.low - 2)
+    return box.shared_time(other) > share and rows > share * (box.high - box.low)
+
+
+def _likeness(box: Box, other: Box) -> float:
+    return band_overlap(box.low, box.high, other.low, other.high) * max(box.shared_time(other), 0)

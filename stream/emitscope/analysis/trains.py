@@ -1,0 +1,106 @@
+"""Replaces the detector's boxes on slow, coherent trains and AM with fitted ones, which may share a frequency."""
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.boxes import Candidate, Fitted
+from emitscope.analysis.combs import Comb, strongest_comb
+from emitscope.dsp.arrays import power
+from emitscope.dsp.image import ROWS, FrameMeans
+from emitscope.dsp.zoom import Box, Zoom, zoom
+
+LABELS = ("am", "pulse", "bpsk")
+LEAST_COLUMNS = 40
+SURE_COLUMNS = 128
+"""A shorter stretch of data, or of a sweep's turning points, can repeat by chance."""
+WIDEST_ROWS = 12
+NEIGHBOUR_ROWS = 6
+"""The detector confuses emitters that are this close, so they are fitted together."""
+SHORTEST_PERIOD_COLUMNS = 4
+MOST_SEARCHES, MOST_COMBS = 8, 3
+
+
+def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
+    kinds = [labels.index(label) for label in LABELS]
+    carriers = [*kinds, labels.index("cw")]
+    narrow = [each for each in candidates if each.box.width < WIDEST_ROWS and each.shares[carriers].sum() > 0.4]
+    waiting = [each for each in narrow if each.box.stop - each.box.start >= LEAST_COLUMNS]
+    waiting = sorted((each for each in waiting if each.shares[kinds].sum() > 0.5), key=_weight, reverse=True)
+    kept = list(candidates)
+    for _ in range(MOST_SEARCHES):
+        if not waiting:
+            break
+        group = [each for each in waiting if _gap_rows(each.box, waiting[0].box) < NEIGHBOUR_ROWS]
+        waiting = [each for each in waiting if each not in group]
+        start, stop, low, high = np.array([each.box for each in group]).T
+        if stop.max() - start.min() < min(SURE_COLUMNS, 0.9 * means.grid.filled_columns):
+            continue
+        zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 2, high.max() + 2))
+        combs, left = _peel(zoomed)
+        fitted = [_candidate(comb, zoomed, labels) for comb in combs]
+        # Data, or a fading signal, leaves much that does not repeat.
+        if any(
+            _power_left(fit.box, zoomed, left) > 0.3 * sum(comb.energy for comb in combs) / len(left) for fit in fitted
+        ):
+            continue
+        near = [each for each in narrow if each in kept and any(_gap_rows(each.box, fit.box) < 3 for fit in fitted)]
+        explained = [each for each in near if _is_explained(each, fitted, zoomed, left)]
+        kept = [each for each in kept if each not in explained] + fitted
+        waiting = [each for each in waiting if each not in explained]
+    return kept
+
+
+def _peel(zoomed: Zoom) -> tuple[list[Comb], np.ndarray]:
+    """The combs in a zoom, strongest first, and the samples that they leave."""
+    left, combs = zoomed.sequence, list[Comb]()
+    while len(combs) < MOST_COMBS and (comb := strongest_comb(left, SHORTEST_PERIOD_COLUMNS * zoomed.rows)):
+        row = zoomed.centre_row + comb.carrier * zoomed.rows
+        at_edge = not max(zoomed.box.low - 1, 0) < row < min(zoomed.box.high + 1, ROWS)
+        if combs and comb.energy < combs[0].energy / 6:  # what a slight misfit leaves
+            break
+        if comb.chips / (comb.duty * comb.period) > 0.35:  # its band reaches past the zoom's
+            break
+        left = left - comb.samples
+        if at_edge:  # a neighbour, which has a search of its own
+            return combs, left
+        combs.append(comb)
+    return combs, left
+
+
+def _candidate(comb: Comb, zoomed: Zoom, labels: tuple[str, ...]) -> Candidate:
+    carrier, period = zoomed.centre_row + comb.carrier * zoomed.rows, comb.period / zoomed.rows
+    lobe = comb.chips / (comb.duty * period)
+    traits = {"carrier": carrier, "period": period}
+    traits |= {"depth": min(comb.depth, 1.0)} if comb.label == "am" else {"pulse_width": comb.duty * period}
+    if comb.label == "bpsk":
+        traits["symbol_rate"] = lobe
+    box = zoomed.box._replace(low=max(carrier - lobe, 0), high=min(carrier + lobe, ROWS))
+    return Candidate(box, 0.995, np.eye(len(labels))[labels.index(comb.label)], True, Fitted(traits, comb.power))
+
+
+def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, left: np.ndarray) -> bool:
+    if candidate.box.shared_time(zoomed.box) < 0.7:
+        return False
+    weakest = min(fit.fitted.power for fit in fitted if fit.fitted)
+    doubtful = candidate.confidence < 0.8 or any(fit.shares @ candidate.shares > 0.5 for fit in fitted)
+    return _power_left(candidate.box, zoomed, left) < (0.3 if doubtful else 0.1) * weakest
+
+
+def _power_left(box: Box, zoomed: Zoom, left: np.ndarray) -> float:
+    """In and about the box, beyond what noise could account for."""
+    first, stop = (max(int((time - zoomed.box.start) * zoomed.rows), 0) for time in (box.start, box.stop + 1))
+    spectrum = power(scipy.fft.fft(left[first:stop], norm="forward"))
+    rows = zoomed.centre_row + scipy.fft.fftfreq(len(spectrum)) * zoomed.rows
+    inside = spectrum[(box.low - 0.7 < rows) & (rows < box.high + 0.7)]
+    noise = 1.44 * float(np.median(spectrum))
+    return float(inside.sum()) - noise * (len(inside) + 3 * len(inside) ** 0.5)
+
+
+def _weight(candidate: Candidate) -> float:
+    return candidate.presence * (candidate.box.stop - candidate.box.start)
+
+
+def _gap_rows(box: Box, other: Box) -> float:
+    """Infinite for boxes far apart in time."""
+    apart = max(box.start - other.stop, other.start - box.stop) > LEAST_COLUMNS
+    return np.inf if apart else -box.shared_rows(other)
