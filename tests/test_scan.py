@@ -2,6 +2,8 @@ import csv
 import json
 import os
 import pty
+import re
+import shlex
 import signal
 import struct
 import subprocess
@@ -182,8 +184,8 @@ def test_a_pipe_ends_at_ctrl_c_with_its_results_and_its_samples_saved(tmp_path):
             process.stdin.write(data[at : at + 9999])
             process.stdin.flush()
         process.send_signal(signal.SIGINT)
-        process.stdin.write(b"\x80" * 3)
-        process.stdin.flush()
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), b"\x80" * 3)
         assert process.wait(TIMEOUT_S) == 0
         assert [json.loads(line)["label"] for line in process.stdout] == ["fsk2"]
     saved = sigmf.fromfile(tmp_path / "out.sigmf-meta")
@@ -231,6 +233,7 @@ def test_annotating_in_place_keeps_all_that_the_user_wrote(tmp_path, scan):
     meta = write_pair(tmp_path, burst_at(20_000, 2**16).tobytes(), common, [{"core:sample_start": 0}], theirs)
     meta.chmod(0o600)
     before = json.loads(meta.read_text())
+    assert scan(meta, "--sigmf", meta, "--freq", "1G", status=1) == []
     for _ in range(2):
         (line,) = scan(meta, "--sigmf", meta, "--freq", "0")
     sigmf.fromfile(meta).validate()
@@ -358,3 +361,17 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
 @pytest.mark.parametrize("text", ["2400000", "2.4e6", "2.4M", "2.4 MHz", "2400k", "2.4MS/s", "2_400_000", "0.0024G"])
 def test_frequencies_as_people_type_them(text):
     assert hertz(text) == 2.4e6
+
+
+def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    block = re.search(r"```sh\n(.*?)```", (Path(__file__).parents[1] / "docs/scan.md").read_text(), re.S)[1]
+    for line in block.splitlines():
+        assert main(shlex.split(line, comments=True)[1:]) == 0
+    assert "fsk2" in capsys.readouterr().out
+    assert {path.name for path in tmp_path.glob("found*")} == {
+        "found.csv",
+        "found.png",
+        "found.sigmf-data",
+        "found.sigmf-meta",
+    }

@@ -16,9 +16,10 @@ from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, sample_format
 from emitscope.sources.formats import sigmf
 from emitscope.sources.recording import BLOCK_BYTES, ENDLESS, Blocks, Recording
+from emitscope.sources.source import Overrides
 
 PART = "emitscope:source_part"
-LAYOUT_FIELDS = ("core:dataset", "core:trailing_bytes", "core:metadata_only", "core:collection", "core:sha512")
+LAYOUT_FIELDS = ("core:dataset", "core:trailing_bytes", "core:metadata_only", "core:collection")
 
 Found = list[tuple[int, Detection]]
 """Each with its channel."""
@@ -29,7 +30,9 @@ def annotating(recording: Recording, out: Path, found: Found) -> Iterator[Record
     """Refuses an unsafe ``out`` first, and writes ``found`` last. Scan the recording given, which saves a pipe."""
     meta, data = pair_paths(out)
     if meta.exists() and recording.sample_count != ENDLESS and meta.samefile(recording.path):
-        sigmf.segments(recording.metadata, "annotations")
+        sigmf.annotations(recording)  # bad ones are refused before the work, not after it
+        if _overridden(recording):
+            raise InputError(f"the flags disagree with {meta}, which is left as it is; give --sigmf another name")
         yield recording
         write_metadata(meta, _annotated(sigmf.read_metadata(meta), recording, found))  # with any edits made meanwhile
         return
@@ -101,7 +104,7 @@ def _first_document(recording: Recording) -> dict[str, Any]:
                 capture["core:sample_start"] += recording.offset
         return document
     document = copy.deepcopy(dict(recording.metadata))
-    for name in LAYOUT_FIELDS[: -1 if recording.bare else None]:
+    for name in LAYOUT_FIELDS if recording.bare else (*LAYOUT_FIELDS, "core:sha512"):
         document["global"].pop(name, None)
     document["captures"] = sigmf.segments(document, "captures") or [{"core:sample_start": recording.offset}]
     for capture in document["captures"]:
@@ -117,6 +120,16 @@ def _retune(document: dict[str, Any], recording: Recording) -> None:
         centre = recording.capture_at(position).tuning.center_frequency
         if centre or "core:frequency" in capture:
             capture["core:frequency"] = centre
+
+
+def _overridden(recording: Recording) -> bool:
+    """Whether the detections would be out of place in the recording's own metadata."""
+    common = recording.metadata["global"]
+    lacking = Overrides(
+        sample_rate=None if common.get("core:sample_rate") else recording.sample_rate,
+        format=None if common.get("core:datatype") else recording.format.name,
+    )
+    return next(sigmf.open_pair(recording.path, lacking)).captures != recording.captures
 
 
 def _annotated(document: dict[str, Any], recording: Recording, found: Found) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A scene as a live stream, or as a SigMF recording with its truth."""
 
-import json
 import math
 from collections.abc import Iterator
 from itertools import count
@@ -8,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from emitscope.export.sigmf import write_recording
 from emitscope.samples import Chunk, SampleFormat, Tuning, sample_format
-from emitscope.sources.sigmf import DATA, META
 from emitscope.sources.source import Overrides, Replay, replay_chunk_samples
 from emitscope_tools.simulator.catalogue import named_scene
 from emitscope_tools.simulator.scene import Scene
@@ -48,10 +47,6 @@ def replay_scene(name: str, overrides: Overrides) -> Replay:
 
 def write_sigmf(scene: Scene, path: Path, tuning: Tuning, kind: SampleFormat, total: int, description: str) -> Path:
     """Returns the metadata's path. ``path`` may have either of the pair's endings, or none."""
-    stem = path.with_suffix("") if path.suffix in (META, DATA) else path
-    with Path(f"{stem}{DATA}").open("wb") as data:
-        for chunk in scene_chunks(scene, "", tuning, 2**18, total):
-            data.write(kind.encode(chunk.samples).data)
     annotations = [
         {
             "core:sample_start": first + math.ceil(truth.start),
@@ -62,20 +57,7 @@ def write_sigmf(scene: Scene, path: Path, tuning: Tuning, kind: SampleFormat, to
             "emitscope:snr_db": truth.snr_db,
         }
         for first in range(0, total, scene.length)
-        for truth in sorted(scene.truths(total - first), key=lambda truth: truth.start)
+        for truth in scene.truths(total - first)
     ]
-    document = {
-        "global": {
-            "core:datatype": kind.name,
-            "core:sample_rate": tuning.sample_rate,
-            "core:version": "1.2.0",
-            "core:description": description,
-            "core:recorder": "emitscope simulate",
-            "core:extensions": [{"name": "emitscope", "version": "1.0.0", "optional": True}],
-        },
-        "captures": [{"core:sample_start": 0, "core:frequency": tuning.center_frequency}],
-        "annotations": annotations,
-    }
-    meta = Path(f"{stem}{META}")
-    meta.write_text(json.dumps(document, indent=2) + "\n")
-    return meta
+    common = {"core:description": description, "core:recorder": "emitscope simulate"}
+    return write_recording(path, scene_chunks(scene, "", tuning, 2**18, total), annotations, kind, common)

@@ -1,3 +1,0 @@
-"""The endings of a SigMF pair."""
-
-META, DATA = ".sigmf-meta", ".sigmf-data"
