@@ -1,27 +1,32 @@
 import json
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.samples import InputError
-from emitscope_tools.cli.options import add_engine_options, at_least
-from emitscope_tools.evaluation import report
+from emitscope_engines.device import choose_device
+from emitscope_tools.annotated import Annotated, read_folder
+from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, decibels, overrides
+from emitscope_tools.cli.progress import progress_bar
+from emitscope_tools.evaluation import recordings, report
 from emitscope_tools.evaluation.figures import Result
 from emitscope_tools.evaluation.tasks import TASKS, Evaluation
 
 PICTURES = (".png", ".svg", ".pdf")
-WIDEST_SNR_DB = 200
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     counts = ", ".join(f"{task} {defaults.examples}" for task, defaults in TASKS.items())
     parser.add_argument("--task", action="extend", nargs="+", choices=TASKS, help="(default: all)")
-    parser.add_argument("--snr", action="extend", nargs="+", type=_decibels, metavar="DB", help="(default: a sweep)")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="score on annotated SigMF, and only tasks named")
+    parser.add_argument("--snr", action="extend", nargs="+", type=decibels, metavar="DB", help="(default: a sweep)")
     parser.add_argument("--count", type=at_least(1), metavar="N", help=f"examples at each SNR (default: {counts})")
     parser.add_argument("--seed", type=at_least(0), default=0)
     parser.add_argument("--json", action="store_true", help="print one result a line, as JSON, with every detail")
     parser.add_argument("--confusion", action="store_true", help="also print confusion matrices and each label's score")
     parser.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the curves and the confusion matrices")
+    add_sample_options(parser)
     add_engine_options(parser)
 
 
@@ -41,14 +46,19 @@ def main(options: Namespace) -> None:
 
 
 def _results(options: Namespace) -> Iterator[Result]:
+    if options.data:
+        analyzer = Analyzer(choose_device(options.device), options.model)
+        folder = read_folder(options.data, overrides(options), analyzer.networks.labels)
+        yield recordings.score(analyzer, _counted(folder))
     evaluation = Evaluation(options.device, options.model, options.seed)
-    for task in dict.fromkeys(options.task or TASKS):
+    for task in dict.fromkeys(options.task or ([] if options.data else TASKS)):
         defaults = TASKS[task]
         for snr_db in (options.snr or defaults.snrs_db) if defaults.snrs_db else [None]:
             yield evaluation.run(task, options.count or defaults.examples, snr_db)
 
 
-def _decibels(text: str) -> float:
-    if not abs(value := float(text.replace("−", "-"))) <= WIDEST_SNR_DB:
-        raise ArgumentTypeError(f"must be within ±{WIDEST_SNR_DB} dB, not {text}")
-    return value
+def _counted(folder: list[Annotated]) -> Iterator[Annotated]:
+    with progress_bar("recordings", sum(each.recording.sample_count for each in folder)) as advance:
+        for annotated in folder:
+            yield annotated
+            advance(annotated.recording.sample_count)

@@ -1,23 +1,36 @@
 import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.samples import InputError
+from emitscope_engines.device import CPU
 from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL
-from emitscope_tools.cli.options import at_least
+from emitscope_tools.annotated import read_folder
+from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, run_trainer, training_device
 
 SHIPPED_STEPS = {"detector": 41_000, "classifier": 16_000}
+TEACHING_STEPS = {"detector": 600, "classifier": 350}
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="fine-tune on annotated SigMF, new labels included")
     parser.add_argument("--out", type=Path, default=Path("runs/model"), metavar="FOLDER", help="(default: %(default)s)")
     parser.add_argument("--network", action="append", choices=NETWORKS, help="may be repeated (default: both)")
     parser.add_argument(
-        "--steps", type=at_least(1), metavar="N", help=f"in all, resumed ones too (default: {SHIPPED_STEPS})"
+        "--steps",
+        type=at_least(1),
+        metavar="N",
+        help=f"in all, resumed ones too (default: {SHIPPED_STEPS}; with --data, {TEACHING_STEPS})",
     )
-    parser.add_argument("--start", metavar="FOLDER", help="begin from this model's weights, or from `shipped`")
+    parser.add_argument(
+        "--start", metavar="FOLDER", help="begin from this model's weights, or from `shipped` (the default with --data)"
+    )
+    add_sample_options(parser)
     add_training_options(parser)
 
 
@@ -26,7 +39,35 @@ def main(options: Namespace) -> None:
     from emitscope_tools.training.trainer import Trainer
 
     start = SHIPPED_MODEL if options.start == "shipped" else options.start and Path(options.start)
+    if options.data:
+        _teach(options, start or SHIPPED_MODEL, device, workers)
+        return
     for name in options.network or NETWORKS:
         trainer = Trainer(name, options.out, device, options.seed, start)
         run_trainer(trainer, options.steps or SHIPPED_STEPS[name], workers)
         log.info("wrote %s", trainer.export())
+
+
+def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:
+    from emitscope_tools.training.teaching.lesson import prepare
+    from emitscope_tools.training.teaching.recipes import recipe
+    from emitscope_tools.training.trainer import Trainer
+
+    if options.network:
+        raise InputError("--data trains both networks, which share their labels; leave out --network")
+    analyzer = Analyzer(CPU, start)
+    lesson = prepare(read_folder(options.data, overrides(options), analyzer.networks.labels), analyzer)
+    for topic in lesson.topics:
+        news = "" if topic.label in lesson.known_labels else f"; new, and until now mostly {topic.chief_rival}"
+        log.info("%s: %d examples%s", topic.label, len(topic.boxed) + len(topic.cut_outs), news)
+    options.out.mkdir(parents=True, exist_ok=True)
+    # The data may have changed, so nothing is resumed; and a run that fails leaves the old model whole.
+    with TemporaryDirectory(dir=options.out, prefix=".unfinished-") as scratch:
+        for name in NETWORKS:
+            trainer = Trainer(name, Path(scratch), device, options.seed, recipe=recipe(name, lesson, start))
+            run_trainer(trainer, options.steps or TEACHING_STEPS[name], workers)
+            trainer.export()
+        for path in Path(scratch).iterdir():
+            if path.suffix != ".checkpoint":
+                path.replace(options.out / path.name)
+    log.info("wrote the model; use it with --model %s", options.out)

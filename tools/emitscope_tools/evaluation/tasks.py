@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import emitscope
+from emitscope.analysis.model import ModelChoice
 from emitscope_tools.evaluation import calibration, noise, pulses, scenes, unknown
 from emitscope_tools.evaluation.figures import Result
 from emitscope_tools.simulator.radar import TASK_RATE_HZ
@@ -33,7 +33,7 @@ TASKS = {
 @dataclass(frozen=True)
 class Evaluation:
     device: str = "auto"
-    model: Path | None = None
+    model: ModelChoice = None
     seed: int = 0
 
     def run(self, task: str, count: int, snr_db: float | None = None) -> Result:

@@ -10,8 +10,8 @@ DECAY_SHARE = 0.5
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, rate_share: float = 1.0) -> None:
-        self._network, self._rate_share = network, rate_share
+    def __init__(self, network: nn.Module, hidden_rate_share: float = 1.0) -> None:
+        self._network, self._hidden_rate_share = network, hidden_rate_share
         self._hidden = [
             layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer is not network.head
         ]
@@ -25,15 +25,15 @@ class Optimiser:
 
     def step(self, done: int, steps: int) -> None:
         """The rate is flat until its final decay, so a resumed run may be given more steps."""
-        decayed = self._rate_share * min(1, (steps - done) / (DECAY_SHARE * steps))
-        rate = PEAK_RATE * min((done + 1) / WARM_UP_STEPS, decayed)
+        warm_up_steps = WARM_UP_STEPS * self._hidden_rate_share
+        rate = PEAK_RATE * min((done + 1) / warm_up_steps, 1, (steps - done) / (DECAY_SHARE * steps))
         nn.utils.clip_grad_norm_(self._network.parameters(), 5.0)
         for weight, matrix in zip(self._hidden, self._matrices, strict=True):
             assert weight.grad is not None
             matrix.grad = _as_matrix(weight.grad.contiguous(memory_format=torch.channels_last))
-        for part in self.parts:
+        for part, share in zip(self.parts, (self._hidden_rate_share, 1), strict=True):
             for group in part.param_groups:
-                group["lr"] = rate
+                group["lr"] = share * rate
             part.step()
         self._network.zero_grad()
 

@@ -39,8 +39,8 @@ class Recipe:
     batch: Callable[[Draw], Batch]
     loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     card: Card
-    rate_share: float = 1.0
-    """Of the usual learning rate."""
+    hidden_rate_share: float = 1.0
+    """Of the usual learning rate, for the hidden convolutions."""
 
 
 RECIPES = {
@@ -100,7 +100,7 @@ class Trainer:
             restore(self._network, network_path(start, name))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = AveragedModel(self._network, multi_avg_fn=_average_in, use_buffers=True)
-        self._optimiser = Optimiser(self._network, self.recipe.rate_share)
+        self._optimiser = Optimiser(self._network, self.recipe.hidden_rate_share)
         self._parts: list[Any] = [self._network, self._average, *self._optimiser.parts]
         folder.mkdir(parents=True, exist_ok=True)
         if self._checkpoint.exists():

@@ -1,0 +1,1 @@
+"""Fine-tunes a model on the user's annotated recordings."""
