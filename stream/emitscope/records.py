@@ -27,9 +27,11 @@ class Detection:
     params: dict[str, Any] = field(default_factory=dict)
     emission_id: int = 0
     """Counts a stream's emissions from 1. The parts of one emission share it."""
+    emitter_id: int | None = None
+    """In a live stream, the emitter that it was sorted to, once that is sure."""
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"params": dict(self.params)}
+        return {name: value for name, value in vars(self).items() if value is not None} | {"params": dict(self.params)}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Detection":

@@ -1,0 +1,1 @@
+"""The operator's view of the detections: emitters, alerts, history and pictures."""

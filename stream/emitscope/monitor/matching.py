@@ -1,0 +1,140 @@
+"""Whether an emission is a known emitter's, and whether it is an emitter at all."""
+
+import math
+
+from emitscope.analysis.emission import ROAMING_LABELS
+from emitscope.analysis.pieces import LINE_LABELS
+from emitscope.monitor.emitter import Emitter, LiveEmission
+from emitscope.monitor.profile import Profile, same_waveform
+
+FINEST_OFFSET, FINEST_WIDTH = 1 / 512, 1 / 256
+"""In cycles per sample. Boxes on one emitter differ by this much."""
+DRIFT = 10e-6
+"""Of its frequency: how far a cheap transmitter moves between bursts."""
+WIDTH_RATIO, LINE_WIDTH_RATIO = 2.5, 8.0
+SURE = 0.5
+"""An emission's sureness: one part at 0.71, two at 0.5."""
+SURE_EMITTER = 0.65
+SAME_LEVEL_DB = 3.0
+UNMODULATED = ({"cw", "am"}, {"cw", "fm"})
+"""A station with nothing to say is a bare carrier."""
+SCRAP_SAMPLES = 2**16
+SCRAP_LABELS = frozenset({"cw", "pulse", "lfm"})
+"""What one tone, or one stretch, of a wider waveform looks like."""
+SHARED_SAMPLES = 2**15
+"""Two emissions that overlap by this long are not one emitter's, with ends that were only guessed."""
+
+ENOUGH_EVIDENCE = 6
+SURE_CONFIDENCE, CERTAIN_CONFIDENCE = 0.7, 0.9
+BEYOND_NOISE, PLAIN = 50.0, 1000.0
+"""Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
+
+
+def reach_hz(emission: LiveEmission) -> tuple[float, float]:
+    """An emitter that can match has some of its band in this."""
+    low, high = emission.band_hz
+    margin = (high - low) / 2 + _finest_offset_hz(emission)
+    return low - margin, high + margin
+
+
+def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    """None if it cannot be that emitter's."""
+    known = emitter.profile
+    if _is_busy(emitter, emission) or known.conflicts(emission.profile.params):
+        return None
+    by_band, by_label = _band_distance(emission, emitter), _label_distance(emission, emitter)
+    if by_band is None or by_label is None:
+        return None
+    return by_band + by_label + abs(emission.profile.snr_db - known.snr_db) / 20 + (emitter.id is None)
+
+
+def belies(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether one of its parameters has been read twice over, and is not the emitter's."""
+    return any(emission.profile.support[name] > 1 for name in emitter.profile.conflicts(emission.profile.params))
+
+
+def is_scrap(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether it is a stray box inside an emitter that is on the air: one dwell of a hopper, say."""
+    known, (low, high) = emitter.profile, emission.band_hz
+    margin = known.width_hz / 4 + FINEST_OFFSET * emission.rate
+    if emitter.state != "active" or low < known.low_hz - margin or high > known.high_hz + margin:
+        return False
+    if abs(emission.profile.snr_db - known.snr_db) > SAME_LEVEL_DB:
+        return False
+    many_toned = known.label in ROAMING_LABELS or known.label.startswith("fsk")
+    brief = emission.length_s * emission.rate <= SCRAP_SAMPLES
+    return emission.sureness < SURE / 4 or (many_toned and brief and emission.last.label in SCRAP_LABELS)
+
+
+def resembles(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether only its label, or a parameter, sets it apart: either may have been misread."""
+    level_db = abs(emission.profile.snr_db - emitter.profile.snr_db)
+    return level_db < SAME_LEVEL_DB and _band_distance(emission, emitter) is not None
+
+
+def evidence(emission: LiveEmission, lookalikes: list[Emitter]) -> int:
+    """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
+    part, cycles = emission.last, 2 if emission.moment.span.real else 1
+    samples = max(part.stop_sample - part.start_sample, 1)
+    share = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
+    in_band = 10 ** (min(part.snr_db, 100) / 10) / share
+    likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
+    if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < PLAIN or in_band < 3):
+        return 1
+    contested = any(part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label for other in lookalikes)
+    return ENOUGH_EVIDENCE // 2 if contested else ENOUGH_EVIDENCE
+
+
+def changes(before: Profile, after: Profile, rate: float) -> list[str]:
+    """What differs by more than its estimate wanders."""
+    widths = [max(profile.width_hz, FINEST_WIDTH * rate) for profile in (before, after)]
+    found = {
+        "label": before.label != after.label,
+        "frequency": abs(before.centre_hz - after.centre_hz) > max(widths) / 2,
+        "bandwidth": max(widths) > 2 * min(widths),
+        "snr_db": abs(before.snr_db - after.snr_db) > 6,
+    }
+    return [name for name, differs in found.items() if differs] + after.conflicts(before.params)
+
+
+def _finest_offset_hz(emission: LiveEmission) -> float:
+    return max(FINEST_OFFSET * emission.rate, 2 * DRIFT * abs(emission.profile.low_hz))
+
+
+def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:
+    other = emitter.latest
+    if other is None or other is emission or (emission.emitter is emitter and other.begin_s > emission.begin_s):
+        return False
+    shared_s = min(other.end_s, emission.end_s) - max(other.begin_s, emission.begin_s)
+    return shared_s > min(emission.length_s / 2, SHARED_SAMPLES / emission.rate)
+
+
+def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    known, (low, high), label = emitter.profile, emission.band_hz, emission.last.label
+    apart_hz = abs((low + high) / 2 - known.centre_hz)
+    offset = apart_hz / max((high - low + known.width_hz) / 2, _finest_offset_hz(emission))
+    narrower, wider = sorted(max(width, FINEST_WIDTH * emission.rate) for width in (high - low, known.width_hz))
+    lines = label in LINE_LABELS and known.label in LINE_LABELS
+    if offset < 0.5 and wider < narrower * (LINE_WIDTH_RATIO if lines else WIDTH_RATIO):
+        return 2 * offset + math.log(wider / narrower) / 2
+    if label != known.label or label not in ROAMING_LABELS:
+        return None
+    # Either may be only a part of the band that a hopper, or a slow sweep, moves through.
+    partial = emitter.roams or emission.roams or emission.length_s * emission.rate < SHARED_SAMPLES
+    inside = apart_hz < wider / 2
+    return 1 + offset if (partial and inside) or (label == "hop" and offset < 1) else None
+
+
+def _label_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    known, label = emitter.profile, emission.last.label
+    if label == known.label:
+        return 0.0
+    if same_waveform(label, known.label):
+        burst_s, train = (emission.length_s, known) if label == "cw" else (emitter.burst_s, emission.profile)
+        if burst_s <= max(SCRAP_SAMPLES / emission.rate, 2 * train.params.get("pulse_width_s", 0)):
+            return 0.2
+    if {label, known.label} in UNMODULATED and abs(emission.profile.snr_db - known.snr_db) < SAME_LEVEL_DB:
+        return 0.7
+    votes = known.votes.get(label, 0.0)
+    settled = known.confidence >= SURE_EMITTER or emitter.detections >= ENOUGH_EVIDENCE
+    return None if emission.sureness >= SURE and settled and votes < 0.25 else 1 - votes

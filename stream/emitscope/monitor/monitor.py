@@ -1,0 +1,251 @@
+"""Everything that the publish stage does for an operator: tracks, records, alerts, and answers dashboards.
+
+It knows no sockets, and nothing here waits: files and webhooks have threads of their own.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emitscope.analysis.framing import Span
+from emitscope.monitor import alerts, history
+from emitscope.monitor.captures import Captures
+from emitscope.monitor.clock import Moment, next_moment
+from emitscope.monitor.config import AlertRule, Config
+from emitscope.monitor.emitter import Emitter, LiveEmission
+from emitscope.monitor.pictures import Pictures
+from emitscope.monitor.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, read_past
+from emitscope.monitor.tracker import Tracker
+from emitscope.monitor.waterfall import Waterfall
+from emitscope.monitor.webhook import Webhook
+from emitscope.records import Detection
+
+TICK_S = 0.05
+UPDATE_S, UPDATES_PER_S = 0.5, 400
+"""Changed emitters are published and recorded this often, or less often if there are so many."""
+SILENT_S = 5.0
+"""A stream with no frames for this long has stopped."""
+CALLED_PER_TICK = 250
+KEPT_STREAMS = 512
+"""Beyond this many, those that have stopped and have no emitters are forgotten."""
+
+Event = dict[str, Any]
+
+
+@dataclass
+class _Stream:
+    tracker: Tracker
+    waterfall: Waterfall = field(default_factory=Waterfall)
+    moment: Moment | None = None
+    heard_s: float | None = None
+    """None once it has stopped."""
+    events: list[Event] = field(default_factory=list)
+    sent: Counter[str] = field(default_factory=Counter)
+
+
+class Monitor:
+    """With no ``history_path``, the history is in memory."""
+
+    def __init__(self, config: Config, history_path: Path | None) -> None:
+        self.complaints: deque[str] = deque(maxlen=100)
+        """What has gone wrong on the other threads, for the stage to report."""
+        self._config, complain = config, self.complaints.append
+        past = read_past(history_path)
+        self._ids = {table: count(past.last_ids.get(table, 0) + 1) for table in history.TABLES}
+        self._streams: dict[str, _Stream] = {}
+        self._emitters: dict[int | None, Emitter] = {emitter.id: emitter for emitter in past.emitters}
+        for emitter in past.emitters:
+            self._stream(emitter.stream).tracker.emitters.place(emitter)
+        self._alerts = deque(past.alerts, RECENT_ALERTS)
+        self._captures = Captures(config.captures, complain) if config.needs_samples else None
+        self._webhooks = {url: Webhook(url, complain) for url in {rule.webhook for rule in config.alert} if url}
+        self._recorder = Recorder(history_path, config.history, complain)
+        self._outgoing: list[tuple[str, str, int, dict[str, Any]]] = []
+        self._to_call: deque[Emitter | dict[str, Any]] = deque()
+        self._ticked_s = self._update_due_s = 0.0
+
+    def add(
+        self,
+        span: Span,
+        arrived_s: float,
+        detections: list[Detection],
+        pictures: Pictures | None = None,
+        samples: np.ndarray | None = None,
+    ) -> list[Detection]:
+        """One frame. Returns the detections that are not ignored, each with its emitter's id."""
+        stream, pictures = self._stream(span.stream), pictures or Pictures()
+        moment = stream.moment = next_moment(stream.moment, span, arrived_s)
+        stream.heard_s = time.monotonic()
+        if self._captures and samples is not None:
+            self._captures.add(moment, samples, detections)
+        if self._config.ignore:
+            detections = [part for part in detections if not alerts.is_ignored(self._config.ignore, span.stream, part)]
+        emissions = stream.tracker.add(moment, detections)
+        for portrait in pictures.portraits:
+            _hang(portrait, emissions)
+        self._take_events(stream)
+        named = []
+        for part, emission in zip(detections, emissions, strict=True):
+            emitter = emission.emitter and emission.emitter.itself
+            named.append(replace(part, emitter_id=emitter.id) if emitter else part)
+            if emitter and emitter.id and not (emitter.ignored or emission.is_scrap):
+                for rule in alerts.set_off(self._config.alert, emission, emitter):
+                    self._alert(stream, rule, emission, emitter)
+        if body := stream.waterfall.add(moment, emissions, pictures.strip):
+            self._queue("waterfall", span.stream, body)
+        self._queue_events(span.stream)
+        return named
+
+    def end(self, name: str) -> None:
+        """The stream has ended, or has fallen silent."""
+        if stream := self._streams.get(name):
+            stream.heard_s = None
+            stream.tracker.fall_silent()
+            self._take_events(stream)
+            self._update(stream)
+            self._queue_events(name)
+        if self._captures:
+            self._captures.end(name)
+
+    def answer(self, request: dict[str, Any]) -> None:
+        if request["request"] == "roll_call":
+            self._to_call = deque([*self._alerts, *self._emitters.values()])
+        elif emitter := self._emitters.get(request["emitter_id"]):
+            if request["request"] == "details":
+                self._recorder.ask(request["emitter_id"])
+            else:
+                changes = request["changes"]
+                emitter.name, emitter.ignored = (
+                    changes.get("name", emitter.name),
+                    changes.get("ignored", emitter.ignored),
+                )
+                self._tell(self._streams[emitter.stream], "changed", emitter, {"changes": list(changes)})
+
+    def messages(self) -> Iterator[tuple[str, str, int, dict[str, Any]]]:
+        """Each one's kind, stream, ``seq`` and body. Call it after each frame, and when idle."""
+        if (now_s := time.monotonic()) - self._ticked_s >= TICK_S:
+            self._ticked_s = now_s
+            self._tick(now_s)
+        outgoing, self._outgoing = self._outgoing, []
+        return iter(outgoing)
+
+    def close(self) -> None:
+        """Its last `messages` and `complaints` can be read afterwards."""
+        for name in self._streams:
+            self.end(name)
+        for worker in (self._recorder, self._captures, *self._webhooks.values()):
+            if worker:
+                worker.close()
+
+    def _stream(self, name: str) -> _Stream:
+        if name not in self._streams:
+            tracker = Tracker(self._config.emitters.gone_after_s, self._ids["emitters"], self._ids["emissions"])
+            self._streams[name] = _Stream(tracker)
+        return self._streams[name]
+
+    def _tick(self, now_s: float) -> None:
+        for _ in range(min(len(self._to_call), CALLED_PER_TICK)):
+            if isinstance(known := self._to_call.popleft(), dict):
+                self._stream(known["stream"]).events.append({"event": "known", "alert": known})
+            elif known.id in self._emitters:
+                self._streams[known.stream].events.append({"event": "known", "emitter": known.record()})
+        while self._recorder.answers:
+            key, details = self._recorder.answers.popleft()
+            if emitter := self._emitters.get(key):
+                self._streams[emitter.stream].events.append({"event": "details", "emitter": emitter.record()} | details)
+        if now_s >= self._update_due_s:
+            updates = sum(self._update(stream) for stream in self._streams.values())
+            self._update_due_s = now_s + max(UPDATE_S, updates / UPDATES_PER_S)
+            self._forget_oldest()
+        for name, stream in list(self._streams.items()):
+            if stream.heard_s is not None and now_s - stream.heard_s > SILENT_S:
+                self.end(name)
+            self._queue_events(name)
+            crowded = stream.heard_s is None and len(self._streams) > KEPT_STREAMS
+            if crowded and not any(emitter.id for emitter in stream.tracker.emitters):
+                del self._streams[name]
+
+    def _take_events(self, stream: _Stream) -> None:
+        events = stream.tracker.changes.events
+        for event, emitter, more in events:
+            if event == "merged":
+                assert emitter.id and emitter.itself.id
+                self._emitters.pop(emitter.id, None)
+                self._recorder.merge(emitter.id, emitter.itself.id)
+                stream.events.append({"event": event, "emitter": emitter.record(), "into": emitter.itself.id})
+            elif not emitter.merged_into:
+                self._emitters[emitter.id] = emitter
+                self._tell(stream, event, emitter, more)
+        events.clear()
+
+    def _update(self, stream: _Stream) -> int:
+        changes = stream.tracker.changes
+        for emission in changes.emissions:
+            place = {"stream": emission.moment.span.stream, "start_s": emission.start_s, "stop_s": emission.stop_s}
+            record = place | emission.detection().to_dict() | vars(emission.moment.span.tuning)
+            self._recorder.put("emissions", emission.key, record | {"real": emission.moment.span.real})
+        updated = list(changes.emitters)
+        for emitter in updated:
+            self._tell(stream, "updated", emitter, {})
+        changes.emissions.clear()
+        return len(updated)
+
+    def _tell(self, stream: _Stream, event: str, emitter: Emitter, more: dict[str, Any]) -> None:
+        record = emitter.record()
+        stream.events.append({"event": event, "emitter": record} | more)
+        stream.tracker.changes.emitters.pop(emitter, None)
+        self._recorder.put_emitter(emitter, record)
+
+    def _alert(self, stream: _Stream, rule: AlertRule, emission: LiveEmission, emitter: Emitter) -> None:
+        alert = alerts.alert_record(next(self._ids["alerts"]), rule, emission, emitter)
+        if rule.capture and self._captures:
+            alert["capture"] = self._captures.save(alert)
+        if rule.webhook:
+            self._webhooks[rule.webhook].post(alert | {"emitter": emitter.record()})
+        self._alerts.append(alert)
+        self._recorder.put("alerts", alert["id"], alert)
+        stream.events.append({"event": "alert", "alert": alert})
+
+    def _forget_oldest(self) -> None:
+        """A twentieth at a time. Those that are named or ignored go last; all stay in the history."""
+        if len(self._emitters) > MOST_EMITTERS:
+            ranked = sorted(
+                self._emitters.values(),
+                key=lambda known: (bool(known.name) or known.ignored, known.state != "gone", known.last_seen_s),
+            )
+            for emitter in ranked[: -MOST_EMITTERS * 19 // 20]:
+                stream = self._streams[self._emitters.pop(emitter.id).stream]
+                stream.tracker.forget(emitter)
+                stream.events.append({"event": "forgotten", "emitter": emitter.record()})
+
+    def _queue_events(self, name: str) -> None:
+        if (stream := self._streams[name]).events:
+            self._queue("emitters", name, {"events": stream.events})
+            stream.events = []
+
+    def _queue(self, kind: str, name: str, body: dict[str, Any]) -> None:
+        sent = self._streams[name].sent
+        self._outgoing.append((kind, name, sent[kind], body))
+        sent[kind] += 1
+
+
+def _hang(portrait: dict[str, Any], emissions: list[LiveEmission]) -> None:
+    """On the emitter that it is centred on."""
+    low, high = portrait["freq_low_hz"], portrait["freq_high_hz"]
+
+    def offset(emission: LiveEmission) -> float:
+        part = emission.last
+        return (
+            abs(part.freq_low_hz + part.freq_high_hz - low - high) / (high - low)
+            + (part.label != portrait["label"]) / 10
+        )
+
+    sitter = min(emissions, key=offset, default=None)
+    if sitter and sitter.emitter and not sitter.is_scrap and offset(sitter) < 0.3:
+        sitter.emitter.itself.portrait = portrait

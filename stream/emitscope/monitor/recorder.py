@@ -1,0 +1,221 @@
+"""Writes the history, on a thread of its own: whatever the disk does, the pipeline never waits for it."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from emitscope.monitor import history
+from emitscope.monitor.config import HistorySettings
+from emitscope.monitor.emitter import Emitter
+
+INTERVAL_S, RETRY_S, PRUNE_S = 0.2, 1.0, 10.0
+CLOSING_S = 5.0
+MOST_WAITING = 50_000
+"""Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
+IN_MEMORY_MB = 20.0
+MOST_EMITTERS, RECENT_ALERTS, TIMELINE_EMISSIONS = 10_000, 200, 1000
+PRUNED_ROWS = 5000
+
+Record = dict[str, Any]
+_TIMES = {"emitters": ("first_seen_s", "last_seen_s"), "emissions": ("start_s", "stop_s"), "alerts": ("time_s",) * 2}
+_COLUMNS = ("id", "emitter_id", "stream", "label", "start_s", "stop_s", "freq_low_hz", "freq_high_hz", "written_s")
+_UNCLAIMED = "json_extract(record, '$.name') = '' AND NOT json_extract(record, '$.ignored')"
+
+
+@dataclass
+class Past:
+    """What a pipeline starts from."""
+
+    emitters: list[Emitter] = field(default_factory=list)
+    alerts: list[Record] = field(default_factory=list)
+    last_ids: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Batch:
+    rows: dict[str, dict[int, Record]] = field(default_factory=lambda: {table: {} for table in history.TABLES})
+    memories: dict[int, Record] = field(default_factory=dict)
+    portraits: dict[int, Record] = field(default_factory=dict)
+    merges: dict[int, int] = field(default_factory=dict)
+
+
+def read_past(path: Path | None) -> Past:
+    if path is None:
+        return Past()
+    with history.opened_to_read(path) as database:
+        if database is None:
+            return Past()
+        emitters = database.execute(
+            f"SELECT record, memory FROM emitters ORDER BY {_UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
+        )
+        alerts = database.execute(f"SELECT record FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
+        return Past(
+            [Emitter.restored(json.loads(record), json.loads(memory)) for record, memory in emitters],
+            [json.loads(record) for (record,) in alerts][::-1],
+            dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
+        )
+
+
+class Recorder:
+    """With no ``path`` the history is kept in memory, for the dashboard. ``complain`` is called from its thread."""
+
+    def __init__(self, path: Path | None, settings: HistorySettings, complain: Callable[[str], None]) -> None:
+        self.answers: deque[tuple[int, Record]] = deque()
+        self._path, self._complain = path, complain
+        self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb, IN_MEMORY_MB))
+        self._waiting, self._lock = _Batch(), threading.Lock()
+        self._questions: deque[int] = deque(maxlen=64)
+        self._lost, self._pruned_s = 0, -PRUNE_S
+        self._closing = threading.Event()
+        self._database: sqlite3.Connection | None = None
+        self._thread = threading.Thread(target=self._run, name="history", daemon=True)
+        self._thread.start()
+
+    def put(self, table: str, key: int, record: Record) -> None:
+        """A later record of the same key replaces it."""
+        with self._lock:
+            rows = self._waiting.rows[table]
+            if len(rows) < MOST_WAITING or key in rows:
+                rows[key] = record
+            else:
+                self._lost += 1
+
+    def put_emitter(self, emitter: Emitter, record: Record) -> None:
+        memory = emitter.memory()
+        with self._lock:
+            self._waiting.rows["emitters"][record["id"]], self._waiting.memories[record["id"]] = record, memory
+            if emitter.portrait:
+                self._waiting.portraits[record["id"]], emitter.portrait = emitter.portrait, None
+
+    def merge(self, emitter_id: int, into: int) -> None:
+        with self._lock:
+            self._waiting.merges[emitter_id] = into
+
+    def ask(self, emitter_id: int) -> None:
+        """Its timeline and portrait will appear in `answers`."""
+        self._questions.append(emitter_id)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(CLOSING_S)
+
+    def _run(self) -> None:
+        wait_s, last = 0.0, False
+        while not last:
+            last = self._closing.wait(wait_s)
+            with self._lock:
+                batch, self._waiting = self._waiting, _Batch()
+            try:
+                self._database = self._database or history.open_to_write(self._path)
+                self._write(self._database, batch)
+                batch, wait_s = _Batch(), INTERVAL_S
+                self._prune(self._database)
+            except sqlite3.Error as error:
+                self._put_back(batch)
+                lost = f"; {self._lost} records are lost" if self._lost else ""
+                self._complain(f"cannot write the history, and will go on trying: {error}{lost}")
+                wait_s = RETRY_S
+            self._answer()
+        if self._database:
+            self._database.close()
+
+    def _write(self, database: sqlite3.Connection, batch: _Batch) -> None:
+        now_s = time.time()
+        with database:
+            for table, rows in batch.rows.items():
+                if rows:
+                    updates = ", ".join(f"{column} = excluded.{column}" for column in (*_COLUMNS[1:], "record"))
+                    database.executemany(
+                        f"INSERT INTO {table} ({', '.join(_COLUMNS)}, record) VALUES ({'?, ' * len(_COLUMNS)} ?) "
+                        f"ON CONFLICT (id) DO UPDATE SET {updates}",
+                        (_row(table, key, record, now_s) for key, record in rows.items()),
+                    )
+            for key, memory in batch.memories.items():
+                database.execute("UPDATE emitters SET memory = ? WHERE id = ?", (json.dumps(memory), key))
+            for key, portrait in batch.portraits.items():
+                database.execute("UPDATE emitters SET portrait = ? WHERE id = ?", (msgpack.packb(portrait), key))
+            for key, into in batch.merges.items():
+                database.execute("DELETE FROM emitters WHERE id = ?", (key,))
+                for table in ("emissions", "alerts"):
+                    database.execute(f"UPDATE {table} SET emitter_id = ? WHERE emitter_id = ?", (into, key))
+
+    def _put_back(self, batch: _Batch) -> None:
+        with self._lock:
+            newer, self._waiting = self._waiting, batch
+            batch.memories |= newer.memories
+            batch.portraits |= newer.portraits
+            batch.merges |= newer.merges
+            for table, rows in newer.rows.items():
+                kept = batch.rows[table]
+                kept |= rows
+                while len(kept) > MOST_WAITING:
+                    key, _ = kept.popitem()
+                    self._lost += 1
+                    if table == "emitters":
+                        batch.memories.pop(key, None)
+                        batch.portraits.pop(key, None)
+
+    def _prune(self, database: sqlite3.Connection) -> None:
+        """Freed pages are used again, so the file stops growing. Emitters that are named or ignored stay."""
+        if time.monotonic() - self._pruned_s >= PRUNE_S:
+            self._pruned_s = time.monotonic()
+            while _delete_oldest(database, time.time() - self._settings.keep_days * 86_400, PRUNED_ROWS):
+                pass
+        rows = min(PRUNED_ROWS, int(self._settings.max_mb * 20))  # about a hundredth of the room
+        while _used_mb(database) > self._settings.max_mb:
+            # An emitter is rewritten whenever it is heard, so it outlasts its emissions.
+            oldest = database.execute(f"SELECT written_s FROM emissions ORDER BY written_s LIMIT 1 OFFSET {rows}")
+            if not _delete_oldest(database, (oldest.fetchone() or [time.time()])[0], rows):
+                break
+
+    def _answer(self) -> None:
+        while self._questions and self._database:
+            key = self._questions.popleft()
+            try:
+                portrait = self._database.execute("SELECT portrait FROM emitters WHERE id = ?", (key,)).fetchone()
+                timeline = self._database.execute(
+                    "SELECT start_s, stop_s, json_extract(record, '$.snr_db') FROM emissions WHERE emitter_id = ? "
+                    f"ORDER BY start_s DESC LIMIT {TIMELINE_EMISSIONS}",
+                    (key,),
+                ).fetchall()
+            except sqlite3.Error as error:
+                self._complain(f"cannot read the history: {error}")
+                continue
+            cwd = msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None
+            self.answers.append((key, {"timeline": timeline[::-1], "cwd": cwd}))
+
+
+def _row(table: str, key: int, record: Record, now_s: float) -> tuple[Any, ...]:
+    start, stop = _TIMES[table]
+    emitter_id = key if table == "emitters" else record.get("emitter_id")
+    place = record[start], record[stop], record["freq_low_hz"], record["freq_high_hz"]
+    return key, emitter_id, record["stream"], record["label"], *place, now_s, json.dumps(record)
+
+
+def _delete_oldest(database: sqlite3.Connection, before_s: float, most: int) -> int:
+    """Up to ``most`` rows of each table. Emissions go first of what was written together."""
+    tests = {"emissions": "<= ?", "alerts": "< ?", "emitters": f"< ? AND {_UNCLAIMED}"}
+    with database:
+        return sum(
+            database.execute(
+                f"DELETE FROM {table} WHERE id IN "
+                f"(SELECT id FROM {table} WHERE written_s {test} ORDER BY written_s LIMIT {most})",
+                (before_s,),
+            ).rowcount
+            for table, test in tests.items()
+        )
+
+
+def _used_mb(database: sqlite3.Connection) -> float:
+    pages, free, size = (
+        database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return (pages - free) * size / 1e6

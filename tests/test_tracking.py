@@ -1,0 +1,310 @@
+"""Detections are sorted into emitters."""
+
+import json
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.framing import FRAME_SAMPLES, Framer, Span
+from emitscope.analysis.joining import Joiner
+from emitscope.monitor import monitor
+from emitscope.monitor.clock import next_moment
+from emitscope.monitor.config import Config
+from emitscope.monitor.monitor import Monitor
+from emitscope.samples import Chunk, Tuning
+from emitscope_engines.device import choose_device
+from emitscope_tools.simulator import waveforms
+from emitscope_tools.simulator.emitter import Emitter, burst, train
+from emitscope_tools.simulator.scene import Scene
+from support import RATE
+from watching import FRAME, START_S, Watched, part
+
+LABELS = ["cw", "pulse", "am", "lfm", "fm_tri", "fm_sin", "bpsk", "fsk2", "fsk4", "hop", "qpsk", "unknown"]
+
+
+def ten_emitters(seed, length):
+    """Three pairs overlap, and each falls silent again and again."""
+    rng = np.random.default_rng(seed)
+
+    def spells(period=None, width=None):
+        start, found = rng.uniform(0, 6e5), []
+        while start < length:
+            stop = min(start + rng.uniform(3e5, 1.5e6), length)
+            found.append(train(start, stop, period, width) if period else burst(start, stop))
+            start = stop + rng.uniform(4e5, 2e6)
+        return np.vstack(found)
+
+    hops, tones = np.linspace(-0.06, 0.06, 7)[rng.permutation(7)], rng.choice([-0.006, 0.006], 512)
+    symbols = waveforms.phasor(rng.integers(0, 4, 4096) / 4)
+    emitters = [
+        Emitter(waveforms.sweep("lfm", 0.1, 20_000), -0.36, -10, spells()),
+        Emitter(waveforms.carrier(), -0.34, -10, spells(16_000, 6000)),
+        Emitter(waveforms.sweep("fm_sin", 0.06, 26_000), -0.2, -10, spells()),
+        Emitter(waveforms.sweep("fm_tri", 0.09, 14_000), -0.17, -10, spells()),
+        Emitter(waveforms.frequency_keyed("hop", hops, 5000), 0.34, -10, spells()),
+        Emitter(waveforms.carrier(), 0.35, -10, spells()),
+        Emitter(waveforms.phase_keyed("bpsk", waveforms.BARKER[13], 400), -0.06, -10, spells(15_000, 5200), lead=None),
+        Emitter(waveforms.frequency_keyed("fsk2", tones, 400), 0.06, -10, spells()),
+        Emitter(waveforms.tone_am(0.6, 1500), 0.13, -10, spells()),
+        Emitter(waveforms.phase_keyed("qpsk", symbols, 100, 0.35), 0.2, -10, spells()),
+    ]
+    return Scene(emitters, length, seed)
+
+
+def tracked(scene):
+    """Its detections as they would be published, and every event."""
+    analyzer, framer, joiner, watcher = Analyzer(choose_device("cpu")), Framer(), Joiner(), Monitor(Config(), None)
+    detections = []
+    for first in range(0, scene.length, FRAME_SAMPLES):
+        for frame in framer.push(Chunk("s", scene.render(first, FRAME_SAMPLES), Tuning(RATE, 0), first)):
+            detections += watcher.add(frame.span, 0, joiner.add(frame.span, analyzer.analyze(frame.samples))[0])
+    watcher.close()
+    return detections, [event for *_, body in watcher.messages() for event in body["events"]]
+
+
+def sorting_score(scene):
+    """The share of detections that carry their emitter's one id, and how many ids there are."""
+
+    def likeness(emitter, found):
+        truths = emitter.truths(found.start_sample, found.stop_sample)
+        bands = [(truth.low * RATE, truth.high * RATE) for truth in truths[:1]]
+        edges = np.array([*bands, (found.freq_low_hz, found.freq_high_hz)]) + np.array([-2e3, 2e3])
+        return (edges[:, 1].min() - edges[:, 0].max()) / np.ptp(edges) if truths else 0
+
+    detections, events = tracked(scene)
+    pairs = Counter()
+    for found in detections:
+        scores = [likeness(emitter, found) for emitter in scene.emitters]
+        if max(scores) > 0 and found.emitter_id:
+            pairs[int(np.argmax(scores)), found.emitter_id] += 1
+    right = {}
+    for (source, emitter_id), number in pairs.most_common():
+        if all(source != taken[0] and emitter_id != taken[1] for taken in right):
+            right[source, emitter_id] = number
+    return sum(right.values()) / len(detections), sum(event.get("new", False) for event in events)
+
+
+def test_ten_weak_emitters_with_overlaps_and_silences():
+    share, tracks = sorting_score(ten_emitters(0, 2**24))
+    assert share >= 0.95
+    assert 10 <= tracks <= 12
+
+
+def test_hoppers_so_slow_that_each_dwell_is_detected_alone():
+    order, length = np.random.default_rng(1).permutation, 2**23
+    emitters = [
+        Emitter(
+            waveforms.frequency_keyed("hop", np.linspace(-0.1, 0.1, 9)[order(9)], 400_000), 0.3, -5, burst(0, length)
+        ),
+        Emitter(
+            waveforms.frequency_keyed("hop", np.linspace(-0.08, 0.08, 12)[order(12)], 60_000),
+            -0.3,
+            -8,
+            burst(0, length),
+        ),
+        Emitter(waveforms.sweep("lfm", 0.1, 1_500_000), 0.07, -8, burst(0, length)),
+        Emitter(waveforms.carrier(), -0.1, -3, train(1e5, length, 300_000, 4000)),
+    ]
+    detections, events = tracked(Scene(emitters, length, 1))
+    last = [event["emitter"] for event in events if event["event"] == "gone"]
+    assert [emitter["label"] for emitter in sorted(last, key=lambda e: e["freq_low_hz"])] == [
+        "hop",
+        "pulse",
+        "lfm",
+        "hop",
+    ]
+    assert {found.emitter_id for found in detections if found.start_sample > length / 2} - {None} == {
+        e["id"] for e in last
+    }
+
+
+def test_an_hour_of_false_detections_at_a_gigasample_raises_no_alert_and_one_strong_burst_does():
+    """One frame in 1,000 has one, and half of those crowd a band edge."""
+    rng, rate = np.random.default_rng(0), 1e9
+    frames = int(3600 * rate / FRAME_SAMPLES)
+    with Watched(rate=rate) as watched:
+        for gap in rng.geometric(1e-3, frames // 1000):
+            watched.frame(length=int(gap - 1) * FRAME_SAMPLES or 1)
+            length, width = int(rng.uniform(2000, 40_000)), 10 ** rng.uniform(-3.3, -1)
+            snr_db = 10 * np.log10(rng.uniform(3, 6) * (width / length) ** 0.5)  # so many deviations of the noise
+            centre = rng.uniform(0.4, 0.45) if rng.random() < 0.5 else rng.uniform(-0.45, 0.45)
+            false = part(
+                str(rng.choice(LABELS)), centre * rate, width * rate, snr_db, rng.uniform(0.2, 0.75), stop=length
+            )
+            assert watched.frame(false, length=FRAME_SAMPLES) == [None]
+        assert watched.sample / rate > 3500
+        assert not watched.events
+        assert watched.frame(part("fsk2", 1e8, 1e7, snr_db=5, confidence=0.5, stop=5000)) == [1]
+        assert watched.alerts() == [("New emitter", 1)]
+
+
+def test_a_doubtful_signal_that_persists_becomes_an_emitter():
+    with Watched() as watched:
+        ids = [watched.frame(part("cw", 1e5, 100, -35, 0.4, emission=1))[0] for _ in range(8)]
+    assert ids == [None] * 5 + [1] * 3
+
+
+def test_a_sensor_that_speaks_once_a_minute_keeps_its_id_and_comes_to_be_expected():
+    rng = np.random.default_rng(0)
+    with Watched() as watched:
+        for _ in range(10):
+            message = part("fsk2", 2e5 + rng.normal(0, 3e3), rng.uniform(40e3, 60e3), rng.normal(5, 3), stop=60_000)
+            assert watched.frame(message) == [1]
+            watched.silence(59.75)
+        assert [
+            (event["event"], event.get("new")) for event in watched.events if event["event"] in ("appeared", "gone")
+        ] == [
+            ("appeared", True),
+            ("gone", None),
+            ("appeared", False),
+            ("gone", None),
+            ("appeared", False),
+        ]
+        watched.silence(130)
+        sensor = watched.of("gone")[2]["emitter"]
+    assert (sensor["first_seen_s"], sensor["last_seen_s"]) == pytest.approx((START_S, START_S + 540.06), abs=1e-3)
+    assert sensor["duty"] == pytest.approx(0.6 / 540.06)
+    assert sensor["usual_silence_s"] == pytest.approx(59.94)
+    assert watched.alerts() == [("New emitter", 1)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (part("fsk2", 1e5), part("qpsk", 1e5)),
+        (part("lfm", 1e5, 20e3), part("lfm", 1e5, 200e3)),
+        (part("cw", 1e5, 10), part("cw", 1.03e5, 10)),
+        (part("cw", 1e5, 10), part("pulse", 1e5, 2e3, period_s=0.01, pulse_width_s=0.001)),
+        (part("pulse", 1e5, 2e3, period_s=0.01), part("pulse", 1e5, 2e3, period_s=0.014)),
+        (part("bpsk", 1e5, symbol_rate_hz=9600.0), part("bpsk", 1e5, symbol_rate_hz=12_000.0)),
+    ],
+)
+def test_two_emitters_that_take_turns_in_one_band(one, other):
+    with Watched() as watched:
+        for turn in range(1, 7):
+            start, stop, values = (other, one)[turn % 2]
+            ids = [watched.frame((start, stop, values | {"emission_id": turn}))[0] for _ in range(3)]
+            assert ids[1:] == [2 - turn % 2] * 2
+            watched.silence(3)
+    assert len(watched.emitters()) == 2
+
+
+def test_two_alike_that_are_on_at_once_are_two():
+    with Watched() as watched:
+        for first in (1, 3):
+            both = [part("cw", 1e5 + 800 * step, 10, emission=first + step) for step in (0, 1)]
+            assert [watched.frame(*both) for _ in range(3)][-1] == [1, 2]
+            watched.silence(5)
+
+
+def test_groups_that_keep_one_timetable_are_no_hopper():
+    with Watched() as watched:
+        for group in range(8):
+            watched.frame(*(part("cw", (4 * group + step) * 1e4, 10) for step in range(4)))
+    assert len(watched.emitters()) == 32
+
+
+def test_the_label_is_voted_and_the_parameters_refined():
+    rng = np.random.default_rng(0)
+    with Watched() as watched:
+        assert watched.frame(part("fm_sin", 1e5, confidence=0.6, snr_db=10)) == [1]
+        for number in range(40):
+            period_s = 0.02 if number == 20 else 0.01 * rng.normal(1, 0.02)
+            label, confidence = ("lfm", 0.5) if number % 10 == 9 else ("fm_tri", 0.9)
+            part_of_it = part(label, 1e5, 20e3, rng.normal(10, 1), confidence, emission=1, period_s=period_s)
+            assert watched.frame(part_of_it) == [1]
+    (emitter,) = watched.emitters().values()
+    assert emitter["label"] == "fm_tri"
+    assert emitter["params"]["period_s"] == pytest.approx(0.01, rel=0.015)
+    assert emitter["snr_db"] == pytest.approx(10, abs=0.5)
+    assert [event["changes"] for event in watched.of("changed")] == [["label"]]
+
+
+def test_a_change_of_level_or_frequency_is_an_event():
+    with Watched() as watched:
+        for number in range(200):
+            assert watched.frame(part("fm", 1e5 + 12e3 * (number > 100), snr_db=9 * (number > 20), emission=1)) == [1]
+    assert [event["changes"] for event in watched.of("changed")] == [["snr_db"], ["frequency"]]
+
+
+def test_time_on_other_bands_and_lost_samples_do_not_lower_the_duty():
+    with Watched() as watched:
+        for _ in range(5):
+            watched.tuning, watched.epoch = Tuning(RATE, 0), watched.epoch + 1
+            assert watched.frame(part("cw", 1e5, 10, emission=watched.epoch)) == [1]
+            watched.sample += FRAME
+            assert watched.frame(part("cw", 1e5, 10, emission=watched.epoch)) == [1]
+            watched.tuning, watched.epoch = Tuning(RATE, 1e8), watched.epoch + 1
+            watched.silence(1)
+    assert watched.emitters()[1]["duty"] == pytest.approx(1)
+
+
+def test_past_the_limit_the_longest_silent_are_forgotten_but_not_the_named(monkeypatch):
+    monkeypatch.setattr(monitor, "MOST_EMITTERS", 20)
+    for name in ("TICK_S", "UPDATE_S"):
+        monkeypatch.setattr(monitor, name, 0)
+    monkeypatch.setattr(monitor, "UPDATES_PER_S", float("inf"))
+    with Watched() as watched:
+        for number in range(40):
+            watched.frame(part("cw", number * 1e4, 10))
+            watched.monitor.answer({"request": "edit", "emitter_id": 1, "changes": {"name": "kept"}})
+            watched.silence(3)
+    assert sorted(watched.emitters()) == [1, *range(42 - len(watched.emitters()), 41)]
+    assert 19 <= len(watched.emitters()) <= 20
+
+
+@given(st.integers(0, 2**32))
+def test_whatever_comes_the_events_tell_one_story(seed):
+    """Bursts that abut on a few channels make merges and hoppers likely."""
+    rng = np.random.default_rng(seed)
+    labels = [str(label) for label in rng.choice(LABELS, rng.integers(1, 4))]
+    with Watched() as watched:
+        for _ in range(40):
+            cuts = np.linspace(0, FRAME, rng.choice([2, 2, 5, 9])).astype(int).tolist()
+            parts = [
+                part(
+                    labels[rng.integers(len(labels))],
+                    3e4 * int(rng.integers(9)),
+                    float(rng.choice([0, 2e3, 2e3, 9e4])),
+                    rng.normal(-15, 1),
+                    rng.random() ** 0.3,
+                    start,
+                    stop,
+                    int(rng.integers(9) * (rng.random() < 0.5)),
+                    **({"period_s": float(rng.choice([0.01, 0.02]))} if rng.random() < 0.2 else {}),
+                )
+                for start, stop in pairwise(cuts)
+                for _ in range(rng.choice([0, 1, 1, 1, 1, 2]))
+            ]
+            known = set(watched.frame(*parts)) - {None}
+            assert known <= set(watched.emitters())
+            if rng.random() < 0.1:
+                watched.silence(rng.choice([3, 100]))
+                watched.epoch += int(rng.integers(2))
+    json.dumps(watched.events, allow_nan=False)
+    present = set()
+    for event in watched.events:
+        if event["event"] in ("appeared", "gone"):
+            assert (event["emitter"]["id"] in present) == (event["event"] == "gone")
+            present ^= {event["emitter"]["id"]}
+        elif event["event"] == "merged":
+            present.discard(event["emitter"]["id"])
+    assert not present
+    assert all(
+        0 <= known["duty"] <= 1 and known["first_seen_s"] < known["last_seen_s"]
+        for known in watched.emitters().values()
+    )
+
+
+def test_a_stream_without_times_is_timed_by_counting_until_it_pauses():
+    moment, starts = None, []
+    for first, arrived_s in [(0, 100), (1, 101.5), (2, 104), (3, 106), (4, 130), (10, 136), (2**42, 137)]:
+        span = Span("s", Tuning(RATE, 0), False, 1, first * 10**6, first * 10**6, (first + 1) * 10**6, None)
+        moment = next_moment(moment, span, arrived_s)
+        starts.append(moment.start_s)
+    assert starts == pytest.approx([99, 100, 101, 102, 129, 135, 136], abs=0.01)
