@@ -10,6 +10,8 @@ from emitscope import wire
 from emitscope.analysis.framing import Span
 from emitscope.analysis.pieces import Piece
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.monitor.config import Config
+from emitscope.monitor.monitor import Monitor
 from emitscope.samples import InputError, Tuning
 from emitscope.stages import codec
 from emitscope.stages.backlog import Backlog
@@ -46,7 +48,7 @@ def check_link(parts):
     """Through the codec and the last stage, which is the one that trusts most of an item."""
     with suppress(InputError):
         item = codec.decode(parts)
-        with closing(Publisher(f"inproc://{uuid4()}", Ledger())) as publisher:
+        with closing(Publisher(f"inproc://{uuid4()}", Ledger(), Monitor(Config(), None))) as publisher:
             stage = Stage("publish", None, publisher.join, publisher, StageBook(), None, True)
             assert publisher.send(stage._worked(item), 0)
 

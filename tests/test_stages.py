@@ -13,6 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emitscope.client import Subscriber
+from emitscope.monitor.config import Config
+from emitscope.monitor.monitor import Monitor
 from emitscope.samples import Chunk, Tuning
 from emitscope.sources.source import Replay
 from emitscope.stages import backlog, ingest, loop, streams
@@ -89,9 +91,11 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
     jobs = [item for item in ingested(Replay(iter([chunk("a"), chunk("b")])))[0] if isinstance(item, Job)]
     before, after = (transport.format(tmp_path) + end for end in "12")
     inbox, results, feed = LinkIn(before), LinkIn(after), LinkOut(before)
-    stage = Stage(
-        "infer", inbox, lambda job: 1 / (job.span.stream == "b"), LinkOut(after), StageBook(), threading.Event(), False
-    )
+
+    def work(job):
+        return replace(job, content=1 / (job.span.stream == "b"))
+
+    stage = Stage("infer", inbox, work, LinkOut(after), StageBook(), threading.Event(), False)
     thread = threading.Thread(target=stage.run)
     thread.start()
     assert all(feed.send(item, TIMEOUT_S) for item in [*jobs, End()])
@@ -146,7 +150,7 @@ def test_frames_that_fail_vanish_or_come_too_late_count_as_shed():
     ledger = new_ledger()[0]
     items, statuses = ingested(Replay(chunk("s", first) for first in (0, 100, 200, 300)))
     first, late, failed, last = (replace(item, content=[]) for item in items if isinstance(item, Job))
-    publisher = Publisher("tcp://127.0.0.1:*", ledger)
+    publisher = Publisher("tcp://127.0.0.1:*", ledger, Monitor(Config(), None))
     with Subscriber(ledger.published_at, kinds="status") as subscriber:
         for errors in count(1):
             publisher.send(Status(Ticket(0, 1, 0), "", errors=errors), 0)

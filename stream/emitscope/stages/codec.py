@@ -11,6 +11,7 @@ from emitscope.analysis.framing import Span
 from emitscope.analysis.pieces import Piece
 from emitscope.dsp.arrays import on_gpu, to_host
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.monitor.pictures import Pictures
 from emitscope.samples import InputError, Tuning
 from emitscope.stages.items import End, Failure, Item, Job, Status, Ticket
 from emitscope.stages.ledger import MAX_STREAMS
@@ -22,7 +23,7 @@ MAX_ENTRIES = 4096
 _TYPE = "!"
 _ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning
 """What the stage loop and the ledger rely on. Content that makes no sense only fails its own frame."""
-_RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, FrameImage, FrameMeans, Grid, Piece)}
+_RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, FrameImage, FrameMeans, Grid, Piece, Pictures)}
 _ARRAYS = {"<f4": np.float32, "<c8": np.complex64}
 
 

@@ -27,6 +27,14 @@ class Job:
     content: Any
     forwarded: int = 0
     """The stream's samples that left ingest before this. The last stage can tell from it what never arrived."""
+    ingest_s: float = 0.0
+    preprocess_s: float = 0.0
+    infer_s: float = 0.0
+    publish_s: float = 0.0
+    """Each stage's work on it."""
+    samples: Any = None
+    """Its new samples, which go on to the last stage only if a rule may capture them."""
+    pictures: Any = None
 
 
 @dataclass(frozen=True)

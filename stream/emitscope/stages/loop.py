@@ -35,13 +35,15 @@ class Outbox(Protocol):
 class Stage:
     name: str
     inbox: Inbox
-    work: Callable[[Job], Any] | None
-    """Makes a job's next content. Ingest has none: it works, and times itself, as each message arrives."""
+    work: Callable[[Job], Job] | None
+    """Gives a job its next content. Ingest has none: it works, and times itself, as each message arrives."""
     outbox: Outbox
     book: StageBook
     stop: threading.Event
     alone: bool
     """Its neighbours are other processes, which may come and go while it runs."""
+    idle: Callable[[], None] = lambda: None
+    """Called whenever nothing has come for `POLL_S`."""
     _running_s = 0.0
     """When it last knew that it had no reason to give up on a neighbour."""
 
@@ -63,6 +65,7 @@ class Stage:
             try:
                 if item := self.inbox.receive(POLL_S):
                     return item
+                self.idle()
             except InputError as error:
                 self._report(str(error))
         return End()
@@ -84,7 +87,9 @@ class Stage:
         self.book.frames_taken += 1
         started_s = time.perf_counter()
         try:
-            return replace(item, content=self.work(item))
+            worked = self.work(item)
+            took: dict[str, Any] = {f"{self.name}_s": time.perf_counter() - started_s}
+            return replace(worked, **took)
         except Exception as error:  # one stream's frame must not stop the others
             text = f"{self.name} failed on samples {item.span.fresh_sample} to {item.span.stop_sample}: {error!r}"
             self._report(f"stream {item.span.stream}: {text}")

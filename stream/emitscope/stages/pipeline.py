@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,9 @@ from emitscope import wire
 from emitscope.access import Access
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.dsp.image import FrameImage, frame_image
+from emitscope.monitor.config import Config, read_config
+from emitscope.monitor.monitor import Monitor
+from emitscope.monitor.pictures import Artist
 from emitscope.sources.source import Source
 from emitscope.stages.ingest import Ingest
 from emitscope.stages.items import Job
@@ -36,6 +38,9 @@ class Settings:
     device: str = "auto"
     model: Path | None = None
     access: Access = field(default_factory=Access)
+    config: Path | None = None
+    history: Path | None = None
+    """None keeps it in memory."""
 
 
 class Pipeline:
@@ -45,7 +50,12 @@ class Pipeline:
         self._stop = threading.Event()
         self._ingest: Ingest | None = None
         device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
-        work = {name: _WORK[name](device, settings.model) for name in stages if name in _WORK and device}
+        analyzer = Analyzer(device, settings.model) if device and "infer" in stages else None
+        labels = analyzer.networks.labels if analyzer else ()
+        config = read_config(settings.config, labels) if settings.config else Config()
+        work = {"infer": _inference(analyzer)} if analyzer else {}
+        if device and "preprocess" in stages:
+            work["preprocess"] = _preprocessing(device, config.needs_samples)
         private = f"inproc://{uuid.uuid4()}"
         inputs = {name: settings.inputs.get(name, f"{private}-{name}") for name in STAGES}
         self._stages = []
@@ -53,7 +63,7 @@ class Pipeline:
             outbox: Outbox
             inbox: Inbox
             if name == "publish":
-                outbox = Publisher(settings.publish, ledger, settings.access)
+                outbox = Publisher(settings.publish, ledger, Monitor(config, settings.history), settings.access)
                 work[name] = outbox.join
             else:
                 outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]], settings.access)
@@ -64,6 +74,8 @@ class Pipeline:
                 inbox = LinkIn(inputs[name], settings.access)
             alone = len(stages) < len(STAGES)
             self._stages.append(Stage(name, inbox, work.get(name), outbox, ledger.book(name), self._stop, alone))
+            if isinstance(outbox, Publisher):
+                self._stages[-1].idle = outbox.attend
 
     def stop(self) -> None:
         """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
@@ -92,26 +104,32 @@ class Pipeline:
         return not (self._ingest and self._ingest.failed)
 
 
-def _preprocessing(device: Device, model: Path | None) -> Callable[[Job], Any]:
+def _preprocessing(device: Device, keep_samples: bool) -> Callable[[Job], Job]:
     for samples in _warm_up_frames():
         frame_image(device.place(samples))
-    return lambda job: frame_image(device.place(job.content))
+
+    def preprocess(job: Job) -> Job:
+        kept = (
+            job.content[-job.span.fresh_count :].copy() if keep_samples else None
+        )  # a view would hold the whole frame
+        return replace(job, content=frame_image(device.place(job.content)), samples=kept)
+
+    return preprocess
 
 
-def _inference(device: Device, model: Path | None) -> Callable[[Job], Any]:
-    analyzer = Analyzer(device, model)
+def _inference(analyzer: Analyzer) -> Callable[[Job], Job]:
+    device, artist = analyzer.device, Artist()
     for samples in _warm_up_frames():
         analyzer.analyze(samples)
 
-    def infer(job: Job) -> Any:
+    def infer(job: Job) -> Job:
         image: FrameImage = job.content  # on the host, if it came from another process
         means = replace(image.means, values=device.place(image.means.values))
-        return analyzer.infer(replace(image, means=means, planes=device.place(image.planes)))
+        image = replace(image, means=means, planes=device.place(image.planes))
+        pieces = analyzer.infer(image)
+        return replace(job, content=pieces, pictures=artist.draw(job.span, image, pieces))
 
     return infer
-
-
-_WORK = {"preprocess": _preprocessing, "infer": _inference}
 
 
 def _warm_up_frames() -> list[np.ndarray]:

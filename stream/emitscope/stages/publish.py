@@ -1,6 +1,7 @@
-"""The last stage: joins frames into emissions, and sends the results to whoever subscribes."""
+"""The last stage: joins frames into emissions and those into emitters, and sends the results to subscribers."""
 
 import time
+from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,16 +10,22 @@ import zmq
 from emitscope import wire
 from emitscope.access import Access
 from emitscope.analysis.joining import Joiner
-from emitscope.records import Detection
+from emitscope.monitor.monitor import Monitor
+from emitscope.monitor.requests import unpack_request
+from emitscope.samples import InputError
 from emitscope.sockets import close_socket, open_socket
 from emitscope.stages.items import End, Failure, Item, Job, Status, Ticket
-from emitscope.stages.ledger import Account, Ledger
+from emitscope.stages.ledger import STAGES, Account, Ledger
 from emitscope.stages.links import LINGER_MS
+from emitscope.throttle import throttled_logger
 
 QUEUED_MESSAGES = 10_000
 """For each subscriber. One that falls further behind misses messages, as its ``seq`` shows."""
 MAX_SUBSCRIPTION_BYTES = 4096
+REQUESTS_AT_ONCE = 64
 NO_COUNTS = {"received": 0, "analyzed": 0, "lost": 0, "shed": 0, "errors": 0, "ended": False}
+
+log = throttled_logger(__name__)
 
 
 @dataclass
@@ -33,26 +40,31 @@ class _Stream:
     """As last published."""
     error: str | None = None
     """A frame's failure, which the next status reports."""
+    asked: bool = False
+    """A dashboard has just connected, and needs the next status even if nothing has changed."""
+    latencies_s: deque[list[float]] = field(default_factory=lambda: deque(maxlen=1000))
+    """Of the frames since the last status: each stage's work, then its whole time in the pipeline."""
 
 
 class Publisher:
     """`join` is the stage's work, and the rest its `Outbox`."""
 
-    def __init__(self, endpoint: str, ledger: Ledger, access: Access | None = None) -> None:
+    def __init__(self, endpoint: str, ledger: Ledger, monitor: Monitor, access: Access | None = None) -> None:
         options = {zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES}
-        self._socket = open_socket(zmq.PUB, ledger.published_at or endpoint, options, bind=True, access=access)
+        self._socket = open_socket(zmq.XPUB, ledger.published_at or endpoint, options, bind=True, access=access)
         ledger.published_at = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
-        self._ledger = ledger
+        self._ledger, self._monitor = ledger, monitor
         self._streams: dict[int, _Stream] = {}
         """By their rows in the ledger."""
 
-    def join(self, job: Job) -> list[Detection]:
+    def join(self, job: Job) -> Job:
         if not (stream := self._arrived(job)):
-            return []
+            return job
         detections = stream.joiner.add(job.span, job.content)[0]
         if stream.ids_used:
-            return [replace(found, emission_id=stream.ids_used + found.emission_id) for found in detections]
-        return detections
+            detections = [replace(found, emission_id=stream.ids_used + found.emission_id) for found in detections]
+        tracked = self._monitor.add(job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples)
+        return replace(job, content=tracked)
 
     def send(self, item: Item, timeout_s: float) -> bool:
         if isinstance(item, End) or not (stream := self._arrived(item)):
@@ -65,10 +77,42 @@ class Publisher:
             stream.error = item.error
         else:
             self._send_status(stream, item)
+        self.attend()
         return True
 
+    def attend(self) -> None:
+        """To dashboards' requests, and to what the monitor has to say."""
+        for _ in range(REQUESTS_AT_ONCE):
+            if not self._socket.poll(0):
+                break
+            try:
+                self._answer(unpack_request(self._socket.recv()))
+            except InputError as error:
+                self._monitor.complaints.append(str(error))
+        for message in self._monitor.messages():
+            self._socket.send_multipart(wire.pack_output(*message))
+        while self._monitor.complaints:
+            self._complain(self._monitor.complaints.popleft())
+
     def close(self) -> None:
+        self._monitor.close()
+        self.attend()
         close_socket(self._socket)
+
+    def _answer(self, request: dict[str, Any] | None) -> None:
+        if request:
+            self._monitor.answer(request)
+        if request and request["request"] == "roll_call":
+            for stream in self._streams.values():
+                stream.asked = stream.counts != NO_COUNTS
+
+    def _complain(self, text: str) -> None:
+        """It goes out with the nameless stream's next status."""
+        log.error("%s", text)
+        self._ledger.book("publish").errors += 1
+        self._ledger.accounts[0].add("failures", 1)
+        if nameless := self._streams.get(0):
+            nameless.error = text
 
     def _arrived(self, item: Job | Status | Failure) -> _Stream | None:
         """Its stream; None if it comes so late that it has been counted as shed."""
@@ -89,18 +133,26 @@ class Publisher:
         body = {"start_sample": span.fresh_sample, "stop_sample": span.stop_sample, "time_ns": span.time_ns}
         detections = [detection.to_dict() for detection in job.content]
         account.last_emission_id = max([account.last_emission_id, *(found.emission_id for found in job.content)])
-        self._ledger.frame_latency.observe(max(time.time_ns() - job.arrived_ns, 0) / 1e9)
+        latency_s = max(time.time_ns() - job.arrived_ns, 0) / 1e9
+        self._ledger.frame_latency.observe(latency_s)
+        stream.latencies_s.append([job.ingest_s, job.preprocess_s, job.infer_s, job.publish_s, latency_s])
         self._send("detections", stream, body | vars(span.tuning) | {"detections": detections}, span.fresh_count)
 
     def _send_status(self, stream: _Stream, status: Status) -> None:
         """Only if something has changed."""
+        if status.ended:  # so that its last status is its last message
+            self._monitor.end(stream.name)
+            self.attend()
         analyzed, dropped, failures = map(stream.account.count, ("analyzed", "dropped", "failures"))
         counts = {"received": status.received, "analyzed": analyzed, "lost": status.lost, "shed": status.shed + dropped}
         counts |= {"errors": status.errors + failures, "ended": status.ended}
-        if counts != stream.counts:
+        if counts != stream.counts or stream.asked:
             error = stream.error or (status.error if counts["errors"] != stream.counts["errors"] else None)
-            self._send("status", stream, counts | {"error": error})
-            stream.counts, stream.error = counts, None
+            means_s = [sum(column) / len(column) for column in zip(*stream.latencies_s, strict=True)]
+            latency_s = dict(zip((*STAGES, "frame"), means_s, strict=False))
+            self._send("status", stream, counts | {"error": error, "latency_s": latency_s})
+            stream.counts, stream.error, stream.asked = counts, None, False
+            stream.latencies_s.clear()
         if status.ended:
             del self._streams[status.ticket.row]
 

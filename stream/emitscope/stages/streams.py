@@ -163,10 +163,12 @@ class Streams:
         account.origin += first_sample - account.next_sample
 
     def _queue(self, stream: _Stream, frames: Iterable[Frame]) -> None:
-        if not (jobs := [Job(stream.ticket, frame.span, stream.arrived_ns, frame.samples) for frame in frames]):
+        if not (frames := list(frames)):
             return
+        took_s = stream.busy_s / len(frames)
+        jobs = [Job(stream.ticket, frame.span, stream.arrived_ns, frame.samples, ingest_s=took_s) for frame in frames]
         for _ in jobs:
-            self._book.latency.observe(stream.busy_s / len(jobs))
+            self._book.latency.observe(took_s)
         stream.busy_s = 0.0
         self._book.frames_taken += len(jobs)
         for job in self._backlog.put_frames(jobs, self._may_shed[stream.account.source]):

@@ -38,10 +38,13 @@ class PipelineProcess:
     """Ready, on free loopback ports, once its ``with`` block begins."""
 
     def __init__(self, options: Sequence[str] = ()) -> None:
-        source_port, publish_port, self.metrics_port = free_ports(3)
+        source_port, publish_port, self.metrics_port, dashboard_port = free_ports(4)
+        self.dashboard = f"http://127.0.0.1:{dashboard_port}/"
         self.source, self.publish = f"tcp://127.0.0.1:{source_port}", f"tcp://127.0.0.1:{publish_port}"
         ports = ["--source", f"push:{self.source}", "--publish", self.publish, "--metrics-port", str(self.metrics_port)]
-        self._command = [sys.executable, "-m", "emitscope_tools", "run", *ports, *options]
+        self._folder = tempfile.TemporaryDirectory()
+        own = ["--dashboard-port", str(dashboard_port), "--history", f"{self._folder.name}/history.sqlite"]
+        self._command = [sys.executable, "-m", "emitscope_tools", "run", *ports, *own, *options]
 
     def __enter__(self) -> Self:
         self._log = tempfile.TemporaryFile("a+")
@@ -61,6 +64,7 @@ class PipelineProcess:
             self.process.kill()
             self.process.wait()
         self._log.close()
+        self._folder.cleanup()
 
     def log(self) -> str:
         self._log.seek(0)

@@ -11,11 +11,13 @@ from emitscope.samples import InputError
 from emitscope_engines.engine import EngineError
 
 COMMANDS = {
-    "demo": "watch detections arrive from a simulated live stream",
+    "demo": "watch emitters come and go in a simulated live stream",
     "scan": "find and name the emissions in recordings",
     "run": "run the live pipeline",
     "stage": "run one stage of the pipeline in this process",
     "tail": "print what a pipeline publishes",
+    "dashboard": "serve one dashboard over pipelines that run elsewhere",
+    "history": "list or export past emitters, emissions and alerts",
     "simulate": "write a simulated recording, or push a simulated live stream",
     "bench": "measure the pipeline's latency and highest rate",
     "evaluate": "score a model on the benchmark tasks",

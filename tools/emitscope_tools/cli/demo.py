@@ -1,5 +1,7 @@
 import logging
 import math
+import os
+import sys
 import threading
 import time
 from argparse import ArgumentParser, Namespace
@@ -23,7 +25,10 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=at_least(0.0), metavar="S", help="stop after this long (default: at Ctrl-C)")
     tail.add_json_option(parser)
+    run.add_operator_options(parser, run.NO_HISTORY)
     add_engine_options(parser)
+    on_a_desktop = sys.platform == "darwin" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
+    parser.set_defaults(open=on_a_desktop and sys.stdout.isatty())
 
 
 def main(options: Namespace) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def add_client_options(parser: ArgumentParser) -> None:
-    _add_common(parser, "connect to another host without keys, and without a warning")
+    add_own_key_options(parser, "connect to another host without keys, and without a warning")
     add_server_key_option(parser, "the pipeline's")
 
 
@@ -16,7 +16,7 @@ def client_keys(options: Namespace) -> dict[str, Any]:
 
 
 def add_server_options(parser: ArgumentParser) -> None:
-    _add_common(parser, "listen beyond loopback without keys, open to anyone who can reach the port")
+    add_own_key_options(parser, "listen beyond loopback without keys, open to anyone who can reach the port")
     parser.add_argument(
         "--allow",
         type=Path,
@@ -32,7 +32,7 @@ def add_server_key_option(parser: ArgumentParser, whose: str) -> None:
     parser.add_argument("--server-key", type=Path, metavar="NAME.key", help=f"{whose} public key, if not that of --key")
 
 
-def _add_common(parser: ArgumentParser, insecure_help: str) -> None:
+def add_own_key_options(parser: ArgumentParser, insecure_help: str) -> None:
     parser.add_argument(
         "--key", type=Path, metavar="NAME.key_secret", help="use CURVE, with this from `emitscope keygen`"
     )

@@ -3,19 +3,23 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from emitscope import wire
 from emitscope.access import Access
+from emitscope.monitor import history
 from emitscope.stages.health import HANG_S
 from emitscope.stages.ledger import STAGES
 from emitscope.stages.metrics import serve_metrics
 from emitscope.stages.supervisor import WORKER_VARIABLE, Supervisor
-from emitscope_tools.cli import keys
+from emitscope_tools.cli import dashboard, keys
 from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, overrides
 
 DEFAULT_SOURCE = f"push:{wire.INPUT_ENDPOINT}"
+NO_HISTORY = "none"
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +45,21 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="S",
         help="restart the stages if one takes this long over a frame (default: %(default)s)",
     )
+    add_operator_options(parser)
     keys.add_server_options(parser)
     add_engine_options(parser)
+
+
+def add_operator_options(parser: ArgumentParser, usual_history: str | None = None) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="alerts, bands to ignore, and retention")
+    parser.add_argument(
+        "--history",
+        default=usual_history,
+        metavar="FILE",
+        help=f"an SQLite file, or {NO_HISTORY} (default: {usual_history or history.default_path()})".replace("%", "%%"),
+    )
+    dashboard.add_listening_options(parser)
+    parser.add_argument("--no-dashboard", action="store_true")
 
 
 def main(options: Namespace) -> int:
@@ -69,9 +86,17 @@ def serve(
         log.info("push: messages state their own rate, frequency and format; those options are not used")
     # -P keeps the working folder's files from standing in for modules.
     command = [sys.executable, "-P", "-m", "emitscope_tools", *options.arguments]
-    with Supervisor(command, stages, options.hang_timeout) as supervisor:
+    with ExitStack() as stack:
+        if "publish" in stages and options.history != NO_HISTORY:
+            path = stack.enter_context(history.claimed(Path(options.history).expanduser() if options.history else None))
+            command.append(f"--history={path.absolute()}")
+            log.info("history in %s", path)
+        supervisor = stack.enter_context(Supervisor(command, stages, options.hang_timeout))
         if (status := supervisor.start()) is not None:
             return status
+        if "publish" in stages and not options.no_dashboard:
+            own = Access.load(options.key, insecure=options.insecure)
+            stack.enter_context(dashboard.serving(options, [("local", supervisor.ledger.published_at, own)]))
         # Each stage on its own takes the next port up, so that one set of options serves all four.
         port = options.metrics_port and options.metrics_port + STAGES.index(stages[0])
         port = serve_metrics(supervisor, sources, options.metrics_host, port)
@@ -97,6 +122,6 @@ def _work(options: Namespace, sources: Sequence[str], stages: Sequence[str], inp
     access = Access.load(options.key, options.server_key, options.allow, options.insecure)
     kinds = {**KINDS, "push": lambda address, _: PushSource(address, access), "sim": replay_scene}
     openers = [partial(open_source, source, overrides(options), kinds) for source in sources]
-    return work(
-        Settings(openers, options.publish, inputs, options.lossless, options.device, options.model, access), stages
-    )
+    settings = Settings(openers, options.publish, inputs, options.lossless, options.device, options.model, access)
+    path = None if options.history in (None, NO_HISTORY) else Path(options.history)
+    return work(replace(settings, config=options.config, history=path), stages)

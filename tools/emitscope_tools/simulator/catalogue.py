@@ -11,7 +11,6 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, keyed, train
 from emitscope_tools.simulator.families import FAMILIES
 from emitscope_tools.simulator.radar import radar_emitters
-from emitscope_tools.simulator.receiver import Receiver
 from emitscope_tools.simulator.scene import Scene
 
 SCENE_HELP = f"demo, radar, air, noise, or labels joined by commas ({', '.join(FAMILIES)})"
@@ -36,10 +35,7 @@ def named_scene(name: str, length: int | None, seed: int, real: bool, snr_db: fl
             emitters = radar_emitters(draw, span)
         else:
             emitters = [] if name == "noise" else _side_by_side(draw, name.split(","), span)
-        receiver = Receiver(dc=0.3 if name == "demo" else 0.0)
-        scene = Scene(
-            [emitter.as_real_if() if real else emitter for emitter in emitters], length, draw.seed(), real, receiver
-        )
+        scene = Scene([emitter.as_real_if() if real else emitter for emitter in emitters], length, draw.seed(), real)
     if snr_db is None:
         return scene
     return replace(scene, emitters=[replace(emitter, snr_db=snr_db) for emitter in scene.emitters])

@@ -1,0 +1,71 @@
+"""Who may use the dashboard, and what a browser may do with it."""
+
+import hmac
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from emitscope.access import is_local
+
+STATIC = Path(__file__).parent / "static"
+OPEN_PATHS = ("/health", "/static/style.css", "/static/icon.svg")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+def is_loopback(host: str) -> bool:
+    return is_local(f"tcp://{host}:0")
+
+
+def refusal(status: int, text: str) -> web.Response:
+    return web.json_response({"error": text}, status=status)
+
+
+def guard(token: str | None) -> Middleware:
+    """Without a token, only a loopback name may be used: another site's name could be pointed at this host."""
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        response = _turned_away(request, token) or await handler(request)
+        response.headers.update(HEADERS)
+        return response
+
+    return check
+
+
+def _turned_away(request: web.Request, token: str | None) -> web.StreamResponse | None:
+    host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
+    try:
+        address, origin_host = urlsplit(f"//{host}"), origin and urlsplit(origin).netloc.lower()
+        cookie = f"emitscope-{address.port}"  # browsers share cookies among a host's ports
+    except ValueError:
+        return refusal(400, "the Host or Origin header is malformed")
+    if token is None and not is_loopback(address.hostname or ""):
+        return refusal(403, "without a token, the dashboard answers only to localhost or a loopback address")
+    if origin is not None and origin_host != host:
+        return refusal(403, "the dashboard does not answer other sites' pages")
+    if token is None or request.path in OPEN_PATHS:
+        return None
+    if request.path == "/" and _matches(request.query.get("token", "").strip(), token):
+        response = web.Response(status=303, headers={"Location": "./"})
+        response.set_cookie(cookie, token, httponly=True, samesite="Lax")
+        return response
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    if _matches(bearer if scheme.lower() == "bearer" else request.cookies.get(cookie, ""), token):
+        return None
+    if request.path == "/":
+        response = web.Response(status=401, body=(STATIC / "token.html").read_bytes(), content_type="text/html")
+    else:
+        response = refusal(401, "send the dashboard's token: Authorization: Bearer TOKEN")
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _matches(given: str, token: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), token.encode())

@@ -1,0 +1,53 @@
+// Numbers, times and labels as people read them. All times are UTC.
+
+const PREFIXES = [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""], [1e-3, "m"], [1e-6, "µ"], [1e-9, "n"]];
+
+export const STATES = { active: "On air", quiet: "Quiet", gone: "Gone" };
+export const WAVEFORMS = new Map(Object.entries({
+  cw: "Steady carrier", pulse: "Pulse train", am: "Amplitude modulation", lfm: "Linear sweep",
+  fm_tri: "Triangular sweep", fm_sin: "Sinusoidal sweep", bpsk: "Two-phase keying", qpsk: "Four-phase keying",
+  fsk2: "Two-tone keying", fsk4: "Four-tone keying", hop: "Frequency hopper", ofdm: "Multi-carrier",
+  fm: "Frequency modulation", unknown: "Unknown waveform",
+}));
+
+export function prefixOf(value) {
+  return PREFIXES.find(([scale]) => Math.abs(value) >= scale) ?? [1, ""];
+}
+
+export function withUnit(value, unit, digits = 3) {
+  const rounded = Number(value.toPrecision(digits));
+  const [scale, prefix] = prefixOf(rounded);
+  return `${Number((rounded / scale).toPrecision(digits))} ${prefix}${unit}`.trim().replace("-", "−");
+}
+
+/** With a fixed number of decimals, so that a column lines up. */
+export function frequency(hertz) {
+  const [scale, prefix] = prefixOf(Math.max(Math.abs(hertz), 1));
+  return `${(hertz / scale).toFixed(scale >= 1e9 ? 6 : scale >= 1e6 ? 4 : 2)} ${prefix}Hz`.replace("-", "−");
+}
+
+export const decibels = (value) => `${value.toFixed(1)} dB`.replace("-", "−");
+export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
+export const centre = (record) => (record.freq_low_hz + record.freq_high_hz) / 2;
+export const width = (record) => record.freq_high_hz - record.freq_low_hz;
+
+export function duration(seconds) {
+  if (seconds < 120) return withUnit(seconds, "s");
+  const [scale, unit] = seconds < 7200 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "days"];
+  return `${Math.round(seconds / scale)} ${unit}`;
+}
+
+const iso = (seconds) => new Date(Math.round(seconds * 1000)).toISOString();
+export const clock = (seconds, decimals = 0) => iso(seconds).slice(11, decimals ? 20 + decimals : 19);
+
+/** With its date, unless that is today's. */
+export function moment(seconds) {
+  const day = iso(seconds).slice(0, 10);
+  return day === iso(Date.now() / 1000).slice(0, 10) ? clock(seconds) : `${day} ${clock(seconds).slice(0, 5)}`;
+}
+
+/** "433.9M" or "433.9 MHz" in hertz; NaN for anything else. */
+export function parseHertz(text) {
+  const match = /^(\d+\.?\d*(?:e\d+)?)([kmg]?)(?:hz)?$/i.exec(text);
+  return match ? Number(match[1]) * 1000 ** " kmg".indexOf(match[2].toLowerCase() || " ") : NaN;
+}
