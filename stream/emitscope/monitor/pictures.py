@@ -87,8 +87,8 @@ def _portrait(span: Span, image: FrameImage, piece: Piece) -> dict[str, Any]:
     )
     sequence, step = zoomed.sequence, column / zoomed.rows
     length = LONGEST_PORTRAIT if piece.label in ROAMING_LABELS else WINDOW
-    if piece.period:
-        length = min(max(int(PORTRAIT_PERIODS * piece.period / step), PORTRAIT_COLUMNS), LONGEST_PORTRAIT)
+    if period := piece.traits.get("period"):
+        length = min(max(int(PORTRAIT_PERIODS * period / step), PORTRAIT_COLUMNS), LONGEST_PORTRAIT)
     columns = min(PORTRAIT_COLUMNS, len(sequence))
     length = min(length, len(sequence)) // columns * columns
     energies = np.cumsum(power(sequence), dtype=float)
