@@ -160,6 +160,12 @@ class Emitter:
             self.origin = None
         self.latest, self.burst_s, self.detections = emission, emission.length_s, self.detections + 1
         label, band_hz, params = part.label, (part.freq_low_hz, part.freq_high_hz), part.params
+        if self.origin is None and (unsure := self.profile.conflicts(params)):
+            params = {
+                name: value
+                for name, value in params.items()
+                if emission.profile.support.get(name) != 1 or name not in unsure
+            }
         if self.channels_hz:
             label, band_hz, params = "hop", (self.profile.low_hz, self.profile.high_hz), {}
         elif emission.roams:

@@ -6,6 +6,7 @@ from emitscope.analysis.emission import ROAMING_LABELS
 from emitscope.analysis.pieces import LINE_LABELS
 from emitscope.monitor.emitter import Emitter, LiveEmission
 from emitscope.monitor.profile import Profile, same_waveform
+from emitscope.records import Detection
 
 FINEST_OFFSET, FINEST_WIDTH = 1 / 512, 1 / 256
 """In cycles per sample. Boxes on one emitter differ by this much."""
@@ -25,7 +26,7 @@ SHARED_SAMPLES = 2**15
 """Two emissions that overlap by this long are not one emitter's, with ends that were only guessed."""
 
 ENOUGH_EVIDENCE = 6
-SURE_CONFIDENCE, CERTAIN_CONFIDENCE = 0.7, 0.9
+STRAYED_CONFIDENCE, SURE_CONFIDENCE, CERTAIN_CONFIDENCE = 0.2, 0.7, 0.9
 BEYOND_NOISE, PLAIN = 50.0, 1000.0
 """Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
 
@@ -40,12 +41,15 @@ def reach_hz(emission: LiveEmission) -> tuple[float, float]:
 def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     """None if it cannot be that emitter's."""
     known = emitter.profile
-    if _is_busy(emitter, emission) or known.conflicts(emission.profile.params):
+    conflicts = known.conflicts(emission.profile.params)
+    # One reading may be wrong. If the emission goes on into the next frame, there will be another.
+    if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not _goes_on(emission))):
         return None
     by_band, by_label = _band_distance(emission, emitter), _label_distance(emission, emitter)
     if by_band is None or by_label is None:
         return None
-    return by_band + by_label + abs(emission.profile.snr_db - known.snr_db) / 20 + (emitter.id is None)
+    by_level = abs(emission.profile.snr_db - known.snr_db) / 20
+    return by_band + by_label + by_level + 2 * len(conflicts) + (emitter.id is None)
 
 
 def belies(emission: LiveEmission, emitter: Emitter) -> bool:
@@ -53,11 +57,24 @@ def belies(emission: LiveEmission, emitter: Emitter) -> bool:
     return any(emission.profile.support[name] > 1 for name in emitter.profile.conflicts(emission.profile.params))
 
 
+def has_strayed(emission: LiveEmission, part: Detection) -> bool:
+    """Whether the joiner has gone on from one emitter's last frame to a neighbour's: the label no longer fits."""
+    known = emission.profile
+    if not part.confidence < STRAYED_CONFIDENCE < SURE_CONFIDENCE < known.confidence:
+        return False
+    moved_hz = abs((part.freq_low_hz + part.freq_high_hz) / 2 - known.centre_hz)
+    return bool(known.conflicts(part.params)) or moved_hz > max(known.width_hz / 4, _finest_offset_hz(emission))
+
+
 def is_scrap(emission: LiveEmission, emitter: Emitter) -> bool:
-    """Whether it is a stray box inside an emitter that is on the air: one dwell of a hopper, say."""
+    """Whether it is a stray box inside an emitter that is present: one dwell of a hopper, say."""
     known, (low, high) = emitter.profile, emission.band_hz
     margin = known.width_hz / 4 + FINEST_OFFSET * emission.rate
-    if emitter.state != "active" or low < known.low_hz - margin or high > known.high_hz + margin:
+    on_tone = any(
+        low - FINEST_OFFSET * emission.rate < tone < high + FINEST_OFFSET * emission.rate
+        for tone in known.params.get("tones_hz", ())
+    )
+    if (emitter.state == "gone" and not on_tone) or low < known.low_hz - margin or high > known.high_hz + margin:
         return False
     if abs(emission.profile.snr_db - known.snr_db) > SAME_LEVEL_DB:
         return False
@@ -81,7 +98,10 @@ def evidence(emission: LiveEmission, lookalikes: list[Emitter]) -> int:
     likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
     if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < PLAIN or in_band < 3):
         return 1
-    contested = any(part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label for other in lookalikes)
+    contested = any(
+        not belies(emission, other) and (part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label)
+        for other in lookalikes
+    )
     return ENOUGH_EVIDENCE // 2 if contested else ENOUGH_EVIDENCE
 
 
@@ -101,11 +121,15 @@ def _finest_offset_hz(emission: LiveEmission) -> float:
     return max(FINEST_OFFSET * emission.rate, 2 * DRIFT * abs(emission.profile.low_hz))
 
 
+def _goes_on(emission: LiveEmission) -> bool:
+    return emission.moment.span.stop_sample - emission.last.stop_sample < SHARED_SAMPLES / 2
+
+
 def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:
     other = emitter.latest
     if other is None or other is emission or (emission.emitter is emitter and other.begin_s > emission.begin_s):
         return False
-    shared_s = min(other.end_s, emission.end_s) - max(other.begin_s, emission.begin_s)
+    shared_s = min(emitter.end_s, emission.end_s) - max(other.begin_s, emission.begin_s)
     return shared_s > min(emission.length_s / 2, SHARED_SAMPLES / emission.rate)
 
 
@@ -117,6 +141,9 @@ def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     lines = label in LINE_LABELS and known.label in LINE_LABELS
     if offset < 0.5 and wider < narrower * (LINE_WIDTH_RATIO if lines else WIDTH_RATIO):
         return 2 * offset + math.log(wider / narrower) / 2
+    carriers_hz = [profile.params.get("carrier_hz", profile.centre_hz) for profile in (emission.profile, known)]
+    if {label, known.label} <= {"cw", "am"} and abs(carriers_hz[0] - carriers_hz[1]) < _finest_offset_hz(emission) / 2:
+        return 1.0  # its width is its programme's
     if label != known.label or label not in ROAMING_LABELS:
         return None
     # Either may be only a part of the band that a hopper, or a slow sweep, moves through.

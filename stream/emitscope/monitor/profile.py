@@ -47,11 +47,13 @@ class Profile:
         self.weight = self.weight * MEMORY + weight
         share = weight / self.weight
         self.confidence += share * (confidence - self.confidence)
-        self.low_hz += share * (band_hz[0] - self.low_hz)
-        self.high_hz += share * (band_hz[1] - self.high_hz)
         self.snr_db += share * (snr_db - self.snr_db)
+        before = self.label
         self._vote(label, share)
-        if same_waveform(label, self.label):
+        if same_waveform(label, self.label):  # what is misnamed is mismeasured too
+            share = share if same_waveform(before, self.label) else 1.0
+            self.low_hz += share * (band_hz[0] - self.low_hz)
+            self.high_hz += share * (band_hz[1] - self.high_hz)
             for name, value in params.items():
                 self._refine(name, value, share)
 

@@ -59,7 +59,7 @@ class Tracker:
         self._relay.forget_before(moment.elapsed_s - moment.duration_s)
         emissions = []
         for part in detections:
-            if not (emission := self._open.get(part.emission_id)):
+            if not (emission := self._open.get(part.emission_id)) or matching.has_strayed(emission, part):
                 emission = self._open[part.emission_id] = LiveEmission.begun(next(self._keys), moment, part)
             emissions.append(emission)
         # What goes on from the last frame comes first, so that a newcomer finds those emitters busy.
