@@ -126,7 +126,7 @@ def test_flags_override_metadata_aloud_and_a_cut_off_sample_is_dropped(tmp_path,
 def test_annotations_lead_to_their_samples(tmp_path, counted_from):
     band = {"core:freq_lower_edge": 9, "core:freq_upper_edge": 7}
     listed = [
-        {"core:sample_start": counted_from + 10, "core:sample_count": 5, "core:label": "x"} | band,
+        {"core:sample_start": counted_from + 10, "core:sample_count": 5, "core:label": " x\xa0"} | band,
         {"core:sample_start": counted_from + 2990},
     ]
     recording = opened(write_pair(tmp_path, IQ.tobytes(), {"core:offset": 5000}, [], listed))

@@ -25,10 +25,12 @@ from emitscope.samples import Chunk, Tuning, sample_format
 from emitscope.sources.files import replay_file
 from emitscope.sources.source import Overrides
 from emitscope.wire import MessageError
+from emitscope_tools.benchmark.target import free_ports
 from emitscope_tools.cli import main
 from emitscope_tools.cli.options import hertz
 from emitscope_tools.scanning.picture import Picture
 from file_writers import blue, npy, opened, rf64, riff_chunk, sigmf_text, tar, three_bytes, wav, write_pair
+from live import last_status
 from radio_support import capture_file, difi_context, difi_data, ip_packets
 from support import (
     COMMAND,
@@ -224,6 +226,29 @@ def test_the_file_source_goes_on_after_a_nan(tmp_path, piped):
             except MessageError as error:
                 errors.append((error.stream, str(error)))
     assert (stop, errors) == (150_000, [("x_1000k", "sample 60000 is NaN or infinite")])
+
+
+def test_a_run_counts_a_files_gap_as_lost_and_reads_standard_input(tmp_path):
+    listed = [{"core:sample_start": 0}, {"core:sample_start": 60_000, "core:global_index": 67_000}]
+    meta, publish = write_pair(tmp_path, noise(100_000).tobytes(), {}, listed), f"tcp://127.0.0.1:{free_ports(1)[0]}"
+    sources = "--source", f"file:{meta}", "--source", "file:-", "--rate=1M", "--format=cf32_le"
+    with emitscope.Subscriber(publish, kinds="status") as subscriber:
+        command = [*COMMAND, "run", *sources, "--publish", publish, "--metrics-port=0"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as run:
+            assert last_status(subscriber, "r", 100_000)["lost"] == 7000
+            run.stdin.write(noise(50_000).tobytes())
+            run.stdin.close()
+            assert last_status(subscriber, "stdin", 50_000)["analyzed"] == 50_000
+    assert run.returncode == 0
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("value", "length"), [(0, 5000), (np.nan, 5000), (1, 3), (3e38, 5000)])
+def test_a_file_with_nothing_in_it_still_gets_its_outputs(tmp_path, scan, value, length):
+    meta = write_pair(tmp_path, np.full(length, value, np.complex64).tobytes())
+    assert scan(meta, "--plot", tmp_path / "p.png", "--sigmf", tmp_path / "out", status=int(np.isnan(value))) == []
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+    assert json.loads((tmp_path / "out.sigmf-meta").read_bytes())["annotations"] == []
 
 
 @pytest.mark.filterwarnings("error::DeprecationWarning")

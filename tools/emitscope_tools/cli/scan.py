@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from io import TextIOWrapper
 from pathlib import Path
 
 from emitscope.analysis.analyzer import Analyzer
@@ -92,6 +93,8 @@ def _ending_in(text: str, *endings: str) -> Path:
 
 
 def _printers(options: Namespace, stack: ExitStack) -> list[Printer]:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a file's name that the terminal cannot spell
     if options.csv == STANDARD_OUTPUT:
         if options.json:
             raise InputError("--json and --csv cannot share standard output; give --csv a file")
@@ -126,6 +129,8 @@ def _scan(target: Target, analysis: local.Analysis, printers: Sequence[Printer],
                 shown = [detection for _, detection in found[earlier:]]
                 picture.save(_plot_path(options.plot, target, channel), target.title(channel), shown)
             faults.add(own_faults)
+        if faults.unreadable:  # half a scan must not replace a whole one's annotations
+            faults.check(recording.file_sample)
     faults.check(recording.file_sample)
 
 

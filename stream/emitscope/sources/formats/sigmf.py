@@ -153,12 +153,12 @@ def annotations(recording: Recording) -> list[Annotation]:
     """In the order written. One without a sample count lasts to the end of its capture."""
     listed, found = segments(recording.metadata, "annotations"), []
     for fields, position in zip(listed, positions(listed, recording.offset), strict=True):
-        capture, label = recording.capture_at(position), fields.get("core:label")
+        capture, label = recording.capture_at(position), " ".join(str(fields.get("core:label") or "").split())
         count = _count(fields, "core:sample_count", max(capture.position + capture.count - position, 0))
         names = [name for name in ("core:freq_lower_edge", "core:freq_upper_edge") if fields.get(name) is not None]
         edges, start = sorted(checked_hertz(name, fields[name]) for name in names), recording.offset + position
         band = (edges[0], edges[1]) if len(edges) == 2 else None
-        found.append(Annotation(start, start + count, None if label is None else str(label), band, fields))
+        found.append(Annotation(start, start + count, label or None, band, fields))
     return found
 
 
