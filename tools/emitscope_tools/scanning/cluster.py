@@ -55,7 +55,8 @@ class Cluster:
         self._used: set[str] = set()
         self._resumed = False
         self._threads, self._counted_s = -1, -math.inf
-        logging.getLogger("distributed.client").disabled = True  # its tracebacks repeat what `ClusterError` says
+        for name in ("distributed", "distributed.client"):  # their tracebacks repeat what `ClusterError` says
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(url, timeout=CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
