@@ -19,6 +19,7 @@ from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.samples import sample_format
 from emitscope.sources.push import CUT_OFF_BYTES
 from emitscope.stages import backlog, health
+from emitscope.stages.items import Job, Ticket
 from emitscope.stages.ledger import MAX_STREAMS, STAGES, Ledger
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
 from live import (
@@ -414,6 +415,13 @@ def test_oversize_messages_are_refused_and_never_decoded(pipeline, subscriber):
         assert last_status(subscriber, stream, 20)["lost"] == 2**28
     assert worker.memory_info().rss - size < CUT_OFF_BYTES / 4
     assert errors(pipeline) - before == 1
+
+
+def test_a_tiny_frame_from_every_stream_leaves_room_for_a_real_one():
+    queue, shed = backlog.Backlog(), []
+    for row, length in [*((row, 10) for row in range(1, MAX_STREAMS)), *[(MAX_STREAMS, FRAME_SAMPLES)] * 30]:
+        shed += queue.put_frames([Job(Ticket(row, 1, 0), None, 0, range(length))], may_shed=True)
+    assert shed == []
 
 
 def test_thousands_of_stream_names_harm_no_other_stream():
