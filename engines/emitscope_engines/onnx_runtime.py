@@ -1,5 +1,6 @@
 """Runs a network on the CPU."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from emitscope_engines.engine import Card, EngineError
 class OnnxRuntimeEngine:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
+        # Other frames, or other stages, keep the rest of the cores busy, with less overhead.
+        options.intra_op_num_threads = max((os.cpu_count() or 1) // 2, 1)
         # Spinning threads would take the cores that preprocessing needs.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:

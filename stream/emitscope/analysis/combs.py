@@ -10,12 +10,12 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.arrays import power, vertex
+from emitscope.dsp.arrays import power, quantile, vertex
 from emitscope.dsp.matched import BARKER
 from emitscope.dsp.periodicity import phasors
 
 BINS = 256
-PADDING = 6
+PADDING = 4
 FEWEST_PERIODS = 3.6
 LEAST_ENERGY = 13.0
 """Over the noise density: of the strongest line, and of the modulation."""
@@ -47,15 +47,16 @@ class Comb:
         return self.energy / np.count_nonzero(self.samples)
 
 
-def strongest_comb(sequence: np.ndarray, shortest_period: float) -> Comb | None:
+def strongest_comb(sequence: np.ndarray, shortest_period: float, least_line: float = 0.0) -> Comb | None:
     """The emitter that the strongest line belongs to, if it is one of these all the way through."""
     count = len(sequence)
     size = scipy.fft.next_fast_len(PADDING * count)
     lines = power(scipy.fft.fft(sequence, size)) / count
     # All else in the band counts as noise.
-    noise = max(float(np.median(lines[::PADDING])) * 1.44, float(lines.max()) * 1e-3)
+    density = quantile(lines[::PADDING], 0.5) * 1.44
+    noise = max(density, float(lines.max()) * 1e-3)
     peak = int(lines.argmax())
-    if lines[peak] <= LEAST_ENERGY * noise:
+    if lines[peak] <= max(LEAST_ENERGY * noise, least_line):
         return None
     anchor = (vertex(lines, peak) / size + 0.5) % 1 - 0.5
     anchored = sequence * phasors(-anchor, count)
@@ -63,7 +64,9 @@ def strongest_comb(sequence: np.ndarray, shortest_period: float) -> Comb | None:
     sidebands = power(scipy.fft.fft(anchored - anchored.mean(), size)) / count
     if not (periods := _periods(sidebands, count, shortest_period, noise)):
         return None
-    comb = max(_tone_am(anchored, periods[0]), _coded_pulse(anchored, periods[1]), key=lambda comb: comb.energy)
+    comb = _tone_am(anchored, periods[0])
+    if comb.energy < 0.97 * (np.vdot(sequence, sequence).real - count * density):
+        comb = max(comb, _coded_pulse(anchored, periods[1]), key=lambda comb: comb.energy)
     if comb.energy - unmodulated < LEAST_ENERGY * noise or not 0 <= comb.depth < 1.05:
         return None
     if not _holds_throughout(anchored, comb, noise):
@@ -105,7 +108,7 @@ def _tone_am(anchored: np.ndarray, period: float) -> Comb:
 
 
 def _coded_pulse(anchored: np.ndarray, period: float) -> Comb:
-    bins = (np.arange(len(anchored)) / period % 1 * BINS).astype(int)
+    bins = (np.arange(len(anchored)) * (BINS / period)).astype(int) % BINS
     visits = np.bincount(bins, minlength=BINS)
     # The last, partial period would weigh on one part of the fold.
     evenness = np.maximum(np.convolve(np.pad(visits, 4, "wrap"), np.full(9, 1 / 9), "valid"), 0.1)
@@ -141,7 +144,7 @@ def _holds_throughout(anchored: np.ndarray, comb: Comb, noise: float) -> bool:
         found, due = np.bincount(groups, matched), np.bincount(groups, power(comb.samples))
         if np.any(np.abs(found - due) > 0.4 * due + 2 * np.sqrt(due * noise)):
             return False
-    bins = (cycles % 1 * 32).astype(int)
+    bins = (cycles * 32).astype(int) % 32
     left = np.sum(power(_sums(bins, anchored - comb.samples, 32)) / np.maximum(np.bincount(bins, minlength=32), 1))
     return left - 45 * noise < (1 / EXPLAINED_SHARE - 1) * comb.energy
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emitscope.dsp.arrays import power
+from emitscope.dsp.arrays import power, runs
 from emitscope.dsp.periodicity import clearest_line
 from emitscope.dsp.zoom import Zoom
 
@@ -45,7 +45,7 @@ def read_keying(zoomed: Zoom, noise_per_row: float, mean_power: float, deepest_d
     on = envelope > max(on_level * (0.5 if taps * step > 2 else 0.25), min(ceiling, on_level / 2))
     if on.mean() > 0.97 or envelope[~on].mean() > deepest_dip * on_level:
         return Keying()
-    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)) * (step / zoomed.rows)
+    edges = runs(on).ravel() * (step / zoomed.rows)
     widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]
     if not len(gaps):
         return Keying(float(on.mean()))
@@ -73,10 +73,10 @@ def with_folded_timing(keying: Keying | None, zoomed: Zoom, noise_per_row: float
     top = np.quantile(fold[fold >= fold.max() / 2], 0.6)
     # A narrow band halves the amplitude where a pulse begins; averaging halves the power.
     off = fold < (0.3 if step / rate < 60 else 0.45) * top
-    runs = np.flatnonzero(np.diff(np.tile(off, 2), prepend=False, append=False)).reshape(-1, 2)
-    if not len(runs):
+    gaps = runs(np.tile(off, 2))
+    if not len(gaps):
         return keying
-    gap_start, gap_stop = runs[np.diff(runs).argmax()].tolist()
+    gap_start, gap_stop = gaps[np.diff(gaps).argmax()].tolist()
     gap = np.tile(fold, 2)[gap_start:gap_stop]
     pulse = np.tile(fold, 3)[gap_stop : gap_start + count]
     # Data, or pulses that jitter, leave a gap that is not empty or a pulse that is not full.

@@ -4,7 +4,7 @@ import numpy as np
 
 from emitscope.analysis.boxes import Candidate
 from emitscope.analysis.measure import kurtosis, noise_density
-from emitscope.dsp.arrays import power, to_host
+from emitscope.dsp.arrays import power, quantile, runs, to_host
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.periodicity import smoothed
 from emitscope.dsp.zoom import Box, zoom
@@ -61,11 +61,11 @@ def _parted(candidate: Candidate, means: FrameMeans, floor: np.ndarray, labels: 
     first, noise = max(int((box.low - 1 - box.width / 4) * columns), 0), noise_density(floor, box)
     spread = _line_bins(box, columns)
     excess = power(to_host(means.values[first : int((box.high + 1 + box.width / 4) * columns)])) - noise / columns
-    sums, runs = _line_runs(excess, spread)
-    if not 2 <= len(runs) <= MOST_TONES or sums.max() < 20 * noise / columns * spread:
+    sums, stretches = _line_runs(excess, spread)
+    if not 2 <= len(stretches) <= MOST_TONES or sums.max() < 20 * noise / columns * spread:
         return [candidate]
-    peaks = np.array([start + sums[start:stop].argmax() for start, stop in runs])
-    rows = (first + runs.mean(axis=1) + spread / 2) / columns
+    peaks = np.array([start + sums[start:stop].argmax() for start, stop in stretches])
+    rows = (first + stretches.mean(axis=1) + spread / 2) / columns
     # A modulation's lines are evenly spaced, but not equal.
     equal = len(peaks) >= FEWEST_TONES and sums[peaks].min() * TONE_RATIO > sums.max()
     steps = np.diff(rows) / np.diff(rows).min()
@@ -93,13 +93,13 @@ class _Line:
 
 def _multitone_rows(line: _Line, means: FrameMeans) -> list[float]:
     """The run of evenly spaced lines, as strong as this one, that it belongs to."""
-    sums, runs = _line_runs(power(to_host(means.values)), line.spread, line.power / TONE_RATIO)
+    sums, stretches = _line_runs(power(to_host(means.values)), line.spread, line.power / TONE_RATIO)
     rows = [
         (start + stop + line.spread) / 2 / means.grid.columns
-        for start, stop in runs[: 4 * MOST_TONES].tolist()
+        for start, stop in stretches[: 4 * MOST_TONES].tolist()
         if sums[start:stop].max() < TONE_RATIO * line.power and stop - start < 3 * line.spread
     ]
-    if len(rows) < FEWEST_TONES or len(runs) > 4 * MOST_TONES:
+    if len(rows) < FEWEST_TONES or len(stretches) > 4 * MOST_TONES:
         return []
     steps, first = np.diff(rows), int(np.abs(np.array(rows) - line.row).argmin())
     step, last = steps[max(first - 1, 0) : first + 1].min(), first
@@ -111,7 +111,7 @@ def _multitone_rows(line: _Line, means: FrameMeans) -> list[float]:
     # A pulse train's lines go on past its main lobe.
     beyond = np.concatenate([rows[first] - step * np.arange(1, 4), rows[last] + step * np.arange(1, 4)])
     further = sums[np.clip((beyond * means.grid.columns - line.spread / 2).astype(int), 0, len(sums) - 1)]
-    alone = np.sort(further)[-2] < line.power / 40 + 3 * np.median(sums[::64])
+    alone = np.sort(further)[-2] < line.power / 40 + 3 * quantile(sums[::64], 0.5)
     return rows[first : last + 1] if alone and FEWEST_TONES <= last + 1 - first <= MOST_TONES else []
 
 
@@ -119,7 +119,7 @@ def _line_runs(powers: np.ndarray, spread: int, least: float | None = None) -> t
     """The power in each ``spread`` bins, and the (start, stop) of each stretch in which that is high."""
     sums = smoothed(powers, spread) * spread
     high = sums > (least or sums.max() / 8)
-    return sums, np.flatnonzero(np.diff(high, prepend=False, append=False)).reshape(-1, 2)
+    return sums, runs(high)
 
 
 def _line_bins(box: Box, columns: int) -> int:

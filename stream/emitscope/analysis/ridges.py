@@ -20,7 +20,7 @@ ANCHORS = 9
 FEWEST_HOPS, MOST_HOPS = 5, 8
 PERIODS_FOLDED, PERIODS_FITTED = 20, 3
 POOLED_ROWS, POOLED_STEP = 4, 3
-LEAST_FOLD_GAIN = 0.7
+LEAST_FOLD_GAIN, PLAIN_FOLD_GAIN = 0.7, 10.0
 SWEEP_STRETCHES = 8
 LINE_ROWS = 1.5
 """A steady tone's width in the image."""
@@ -64,13 +64,12 @@ class Ridge:
         return _path(self.shape, self.terms, from_middle)
 
 
-def likeliest_ridges(image: np.ndarray) -> Iterator[Ridge]:
-    """The best fit at each of the most promising periods."""
-    sums = row_sums(image)
+def likeliest_ridges(image: np.ndarray, sums: np.ndarray) -> Iterator[Ridge]:
+    """The best fit at each of the most promising periods. ``sums`` are the image's `row_sums`."""
     times = np.arange(len(image)) + 0.5 - len(image) / 2
     # A steep sweep crosses several rows in a column, and shows best where they are pooled.
     pooled = (sums[:, POOLED_ROWS::POOLED_STEP] - sums[:, :-POOLED_ROWS:POOLED_STEP]) * np.float32(POOLED_ROWS**-0.5)
-    for period in chain(_likely_periods(image), _likely_periods(pooled)):
+    for period in chain(_likely_periods(pooled), _likely_periods(image)):
         folded = _fold(image, period, 0)
         guesses = [_guess_sweep(folded, period, shape) for shape in range(_HOPS)] + [_guess_hops(folded, period)]
         scores = [_deviations(sums, shape, terms, times) for shape, terms in enumerate(guesses)]
@@ -82,11 +81,24 @@ def likeliest_ridges(image: np.ndarray) -> Iterator[Ridge]:
         yield max(fits, key=lambda fit: fit.deviations)
 
 
+@_compiled
 def row_sums(image: np.ndarray) -> np.ndarray:
     """``[:, r]`` is the sum of the rows below ``r``, so that any band's sum is one difference."""
     sums = np.zeros((len(image), image.shape[1] + 1), np.float32)
-    np.cumsum(image, axis=1, out=sums[:, 1:])
+    for first in range(0, len(image), 8):  # several columns at once, since each sum waits for the one before
+        for row in range(image.shape[1]):
+            for column in range(first, min(first + 8, len(image))):
+                sums[column, row + 1] = sums[column, row] + image[column, row]
     return sums
+
+
+@_compiled
+def wipe(image: np.ndarray, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
+    """Set the pixels along the path to their rows' levels."""
+    for column in range(len(image)):
+        reach = 0.6 * path[1, column] + margin
+        for row in range(max(int(path[0, column] - reach + 1), 0), min(int(path[0, column] + reach + 1), len(levels))):
+            image[column, row] = levels[row]
 
 
 @_compiled
@@ -109,11 +121,13 @@ def _discounted(deviations: float, shape: int, terms: np.ndarray) -> float:
 
 
 def _likely_periods(image: np.ndarray) -> Iterator[float]:
-    periods = _repeats(image)
-    gains = np.array([_fold_gain(image, period) for period in periods])
-    for index in np.argsort(-gains)[:PERIODS_FITTED]:
-        if gains[index] > max(LEAST_FOLD_GAIN, gains.max() / 3):
-            yield float(periods[index])
+    periods = _repeats(image).tolist()
+    gains = [_fold_gain(image, period) for period in periods[:PERIODS_FITTED]]
+    if max(gains, default=0) < PLAIN_FOLD_GAIN:
+        gains += [_fold_gain(image, period) for period in periods[PERIODS_FITTED:]]
+    for gain, period in sorted(zip(gains, periods, strict=False), reverse=True)[:PERIODS_FITTED]:
+        if gain > max(LEAST_FOLD_GAIN, max(gains) / 3):
+            yield period
 
 
 def _repeats(image: np.ndarray) -> np.ndarray:

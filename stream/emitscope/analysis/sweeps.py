@@ -12,7 +12,7 @@ from emitscope.analysis import ridges
 from emitscope.analysis.boxes import Candidate, Fitted, band_overlap
 from emitscope.analysis.cells import CELL, LOGIT
 from emitscope.analysis.measure import noise_density
-from emitscope.dsp.arrays import to_host
+from emitscope.dsp.arrays import array_module, quantile, runs, to_host
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import Box
 
@@ -28,6 +28,8 @@ FAINT_DEVIATIONS = 25.0
 """The detector has at least an inkling of anything stronger."""
 LINE_ROWS, LINE_WEIGHT = 8, 0.25
 SURE = 0.8
+LEFTOVER = 0.27
+"""Of a ridge's strength: what wiping it may leave behind."""
 BRIEF_DUTY = 0.42
 MOST_SEARCHES = 6
 
@@ -57,11 +59,11 @@ def with_fitted_sweeps(
     searched: list[Box] = []
     for box in searches:
         middle = (box.low + box.high) / 2
-        found = box in hints and any(fit.box.low < middle < fit.box.high for fit in fits)
+        found = box in hints and any(fit.box.low - CELL < middle < fit.box.high + CELL for fit in fits)
         if len(searched) < MOST_SEARCHES and not found and not any(_within(box, region, 0.9) for region in searched):
             searched.append(_region(box, [each.box for each in moving], filled))
             fits += canvas.take_ridges(searched[-1])
-    fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas.is_quiet)]
+    fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas)]
     fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
     kept, fitted = list(candidates), []
     for fit in fits:
@@ -75,12 +77,11 @@ def with_fitted_sweeps(
 
 
 class _Canvas:
-    """The spectrogram as (columns, rows), from which each fitted ridge is wiped."""
+    """The spectrogram as (columns, rows), from which each fitted ridge is wiped. Rows are read as they are needed."""
 
     def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
-        self._whole = to_host(image.spectrogram(filled))
-        self._left = self._whole.copy()
-        self._floor = to_host(image.floor)
+        self._image, self._floor = image, to_host(image.floor)
+        self._left, self._read = np.empty((filled, ROWS), np.float32), np.zeros(ROWS, bool)
         self._weights = np.ones(ROWS, np.float32)
         for line in lines:
             if line.high - line.low < LINE_ROWS and line.stop - line.start > filled / 4:
@@ -89,40 +90,53 @@ class _Canvas:
     @property
     def is_quiet(self) -> bool:
         """Nothing is strong enough to have harmonics or skirts."""
-        return bool(self._whole.mean() < 2 * self._floor.mean())
+        parts = self._image.means.values.view(np.float32)
+        total = float(array_module(parts).einsum("i,i->", parts, parts))
+        return total * self._image.means.grid.columns / len(self._left) < 2 * float(self._floor.sum())
 
     def take_ridges(self, region: Box) -> list[_Fit]:
         first, stop, low, high = map(int, region)
-        band, weights = self._left[:, low:high], self._weights[low:high]
+        band, weights, floor = self._rows(low, high), self._weights[low:high], self._floor[low:high]
         # Crowded sweeps lift the floor under themselves, so it is followed only so far.
-        unit = max(float(np.median((band[first:stop] * (weights == 1)).max(axis=1))) / RIDGE_LEVEL, 1e-30)
-        scale, quiet = 1 / np.clip(self._floor[low:high], unit, 2 * unit), np.quantile(self._floor[low:high], 0.25)
-        fits: list[_Fit] = []
+        unit = max(quantile((band[first:stop:3] * (weights == 1)).max(axis=1), 0.5) / RIDGE_LEVEL, 1e-30)
+        scale, quiet = 1 / np.clip(floor, unit, 2 * unit), quantile(floor, 0.25)
         times = np.arange(len(band)) + 0.5 - (first + stop) / 2
+        fits: list[_Fit] = []
+        variances = []
         while len(fits) < len(ridges.SHAPES):
             image = np.minimum(band * scale, HIGHEST_LEVEL)
             image -= image[first:stop].mean(axis=0)
             image *= weights
+            sparse = image[first:stop:3, weights == 1]
+            variances.append(float(np.einsum("ij,ij->", sparse, sparse)) / max(sparse.size, 1) - (quiet / unit) ** 2)
+            if fits and unit > 2 * quiet and variances[-1] < LEFTOVER**2 * variances[0]:
+                break
             sums = ridges.row_sums(image)
-            least = max(LEAST_DEVIATIONS, 0.27 * fits[0].deviations if fits else 0)  # above what wiping leaves
-            for ridge in ridges.likeliest_ridges(image[first:stop]):
-                path = ridge.path(times)
-                if ridge.deviations > least and (on := _extent(ridge, path, sums, slice(first, stop))):
+            least = max(LEAST_DEVIATIONS, LEFTOVER * fits[0].deviations if fits else 0)
+            for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
+                if ridge.deviations > least and (on := _extent(ridge, ridge.path(times), sums, slice(first, stop))):
                     break
             else:
                 break
-            fits.append(_placed(ridge, on, low, _power(band[on], path[:, on], quiet)))
-            near = np.abs(np.arange(high - low, dtype=np.float32) - path[0, on, None].astype(np.float32))
-            wiped = near < path[1, on, None] * 0.6 + (0.7 if unit < 3 * quiet else 1.5)
-            np.copyto(band[on], np.minimum(self._floor[low:high], 2 * unit), where=wiped)
+            path = ridge.path(times[on])
+            fits.append(_placed(ridge, on, low, _power(band[on], path, quiet)))
+            ridges.wipe(band[on], path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
         return fits
 
     def excess(self, box: Box) -> tuple[float, float, float]:
         """The power above the floor in a box at first, and now; and the deviation of either."""
-        area = slice(int(box.start), int(box.stop) + 1), slice(max(int(box.low - 0.5), 0), int(box.high + 1.5) + 1)
-        count, noise = self._whole[area].size, noise_density(self._floor, box)
-        before, left = (float(each[area].sum()) / noise - count for each in (self._whole, self._left))
-        return before, left, 1.2 * count**0.5
+        low, high = max(int(box.low - 0.5), 0), min(int(box.high + 2.5), ROWS)
+        columns, noise = slice(int(box.start), int(box.stop) + 1), noise_density(self._floor, box)
+        before, left = self._unwiped(low, high)[columns], self._rows(low, high)[columns]
+        return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
+
+    def _rows(self, low: int, high: int) -> np.ndarray:
+        for start, stop in low + runs(~self._read[low:high]):
+            self._left[:, start:stop], self._read[start:stop] = self._unwiped(start, stop), True
+        return self._left[:, low:high]
+
+    def _unwiped(self, low: int, high: int) -> np.ndarray:
+        return to_host(self._image.spectrogram(slice(low, high), len(self._left))).T
 
 
 def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: slice) -> slice | None:
@@ -152,7 +166,7 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
         due = level * np.bincount(groups, expected) + 1e-9
         return np.bincount(groups, heights) / due, (np.bincount(groups, expected**2) + 1e-9) ** 0.5 / due
 
-    faint, bright = np.quantile(heights / expected, [0.3, 0.8])
+    faint, bright = (quantile(heights / expected, share) for share in (0.3, 0.8))
     if level <= 0 or faint < 0.35 * bright - 1.5:
         return False
     for count, offset in ((2, 0), (2, 0.5), (3, 0)):
@@ -171,7 +185,7 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
     """From the middling columns: in the others it may cross another emitter, or be changing tone."""
     widened = path + np.array([[0], [2], [0]])
-    powers = np.sort((ridges.heights(ridges.row_sums(band), widened) - noise) * widened[1])
+    powers = np.sort((ridges.heights(ridges.row_sums(np.ascontiguousarray(band)), widened) - noise) * widened[1])
     return max(float(powers[len(powers) // 5 : -len(powers) // 8].mean()), 0.1 * noise)
 
 
@@ -183,7 +197,9 @@ def _placed(ridge: ridges.Ridge, on: slice, low: int, power: float) -> _Fit:
     return _Fit(ridge.label, box, Fitted(traits | {"period": ridge.period}, power), ridge.deviations)
 
 
-def _is_credible(fit: _Fit, logits: np.ndarray, moving: list[Candidate], others: list[Candidate], quiet: bool) -> bool:
+def _is_credible(
+    fit: _Fit, logits: np.ndarray, moving: list[Candidate], others: list[Candidate], canvas: _Canvas
+) -> bool:
     """Keying, or a label of the user's own, may well follow such a path for a while."""
     box = fit.box
     for other in others:
@@ -194,7 +210,7 @@ def _is_credible(fit: _Fit, logits: np.ndarray, moving: list[Candidate], others:
         each.presence > SURE and _likeness(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7 for each in moving
     ):
         return False  # only a part of it, such as a preamble, repeats
-    if quiet and fit.deviations < FAINT_DEVIATIONS:
+    if fit.deviations < FAINT_DEVIATIONS and canvas.is_quiet:
         return True
     kinds = slice(3, 4) if fit.label == "hop" else slice(3)
     rows, columns = (slice(int(low // CELL), int(high // CELL) + 1) for low, high in (box[2:], box[:2]))

@@ -5,7 +5,7 @@ import scipy.fft
 
 from emitscope.analysis.boxes import Candidate, Fitted
 from emitscope.analysis.combs import Comb, strongest_comb
-from emitscope.dsp.arrays import power
+from emitscope.dsp.arrays import power, quantile
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
 
@@ -17,6 +17,8 @@ WIDEST_ROWS = 12
 NEIGHBOUR_ROWS = 6
 """The detector confuses emitters that are this close, so they are fitted together."""
 SHORTEST_PERIOD_COLUMNS = 4
+LEFTOVER = 1 / 6
+"""Of a comb's energy: what a slight misfit may leave behind."""
 MOST_SEARCHES, MOST_COMBS = 8, 3
 
 
@@ -35,7 +37,7 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
         start, stop, low, high = np.array([each.box for each in group]).T
         if stop.max() - start.min() < min(SURE_COLUMNS, 0.9 * means.grid.filled_columns):
             continue
-        zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 2, high.max() + 2))
+        zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 1.5, high.max() + 1.5))
         combs, left = _peel(zoomed)
         fitted = [_candidate(comb, zoomed, labels) for comb in combs]
         # Data, or a fading signal, leaves much that does not repeat.
@@ -53,10 +55,14 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
 def _peel(zoomed: Zoom) -> tuple[list[Comb], np.ndarray]:
     """The combs in a zoom, strongest first, and the samples that they leave."""
     left, combs = zoomed.sequence, list[Comb]()
-    while len(combs) < MOST_COMBS and (comb := strongest_comb(left, SHORTEST_PERIOD_COLUMNS * zoomed.rows)):
+    while len(combs) < MOST_COMBS:
+        # Even a Barker train has a fourteenth of its energy in one line.
+        least_line = LEFTOVER * combs[0].energy / 14 if combs else 0
+        if not (comb := strongest_comb(left, SHORTEST_PERIOD_COLUMNS * zoomed.rows, least_line)):
+            break
         row = zoomed.centre_row + comb.carrier * zoomed.rows
         at_edge = not max(zoomed.box.low - 1, 0) < row < min(zoomed.box.high + 1, ROWS)
-        if combs and comb.energy < combs[0].energy / 6:  # what a slight misfit leaves
+        if combs and comb.energy < LEFTOVER * combs[0].energy:
             break
         if comb.chips / (comb.duty * comb.period) > 0.35:  # its band reaches past the zoom's
             break
@@ -92,7 +98,7 @@ def _power_left(box: Box, zoomed: Zoom, left: np.ndarray) -> float:
     spectrum = power(scipy.fft.fft(left[first:stop], norm="forward"))
     rows = zoomed.centre_row + scipy.fft.fftfreq(len(spectrum)) * zoomed.rows
     inside = spectrum[(box.low - 0.7 < rows) & (rows < box.high + 0.7)]
-    noise = 1.44 * float(np.median(spectrum))
+    noise = 1.44 * quantile(spectrum, 0.5)
     return float(inside.sum()) - noise * (len(inside) + 3 * len(inside) ** 0.5)
 
 

@@ -73,10 +73,9 @@ class FrameImage:
     floor: Array
     """Noise power in each row, on the scale of the means."""
 
-    def spectrogram(self, columns: int) -> Array:
-        """As (columns, ROWS), on the floor's scale."""
-        xp = array_module(self.planes)
-        return xp.ascontiguousarray(((xp.exp(4 * self.planes[1, :, :columns]) - 0.5) * _usual(self.floor)).T)
+    def spectrogram(self, rows: slice, columns: int) -> Array:
+        """On the floor's scale."""
+        return (array_module(self.planes).exp(4 * self.planes[1, rows, :columns]) - 0.5) * _usual(self.floor)
 
 
 def frame_image(samples: Array) -> FrameImage:
