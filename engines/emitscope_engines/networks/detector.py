@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from emitscope_engines.networks.layers import Residual, conv
+from emitscope_engines.networks.layers import Patches, Residual, conv
 
 FIELDS = 5
 """For each cell and label: logit, band centre, log band width, start, stop."""
@@ -45,7 +45,7 @@ class Detector(nn.Module):
     def __init__(self, label_count: int) -> None:
         super().__init__()
         self.label_count = label_count
-        self.fine = nn.Sequential(nn.PixelUnshuffle(4), conv(32, 32), conv(32, 48, stride=2), Residual(48))
+        self.fine = nn.Sequential(Patches(2, 4), conv(32, 32), conv(32, 48, stride=2), Residual(48))
         self.middle = nn.Sequential(conv(48, 80, stride=2), Residual(80))
         self.coarse = nn.Sequential(conv(80, 112, stride=2), Residual(112, (1, 5)), Residual(112, (7, 1)))
         # A receiver's DC spike and filter edges lie at fixed rows.

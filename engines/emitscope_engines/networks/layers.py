@@ -26,6 +26,18 @@ class Residual(nn.Module):
         return features + self.branch(features)
 
 
+class Patches(nn.Module):
+    """``nn.PixelUnshuffle`` as a fixed convolution, which ONNX Runtime does ten times faster than the transposition."""
+
+    def __init__(self, channels: int, size: int) -> None:
+        super().__init__()
+        self.picks: torch.Tensor
+        self.register_buffer("picks", torch.eye(channels * size**2).view(-1, channels, size, size), persistent=False)
+
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        return nn.functional.conv2d(planes, self.picks, stride=self.picks.shape[-1])
+
+
 def mean_and_max(features: torch.Tensor, dims: tuple[int, ...]) -> torch.Tensor:
     """The mean gathers faint, spread evidence; the maximum keeps a single clear event."""
     return torch.cat([features.mean(dims, keepdim=True), features.amax(dims, keepdim=True)], dim=1)

@@ -88,9 +88,15 @@ def frame_image(samples: Array) -> FrameImage:
     distribution = cwd_rows(sequences, (0.25, 0.75), _BAND_ROWS, _BAND_HOP, LAGS, SIGMA).reshape(ROWS, -1)[:, :filled]
     spectrogram = _spectrogram(sequences)[:, :filled]
     floor = noise_floor(spectrogram[:, : max(grid.samples // grid.samples_per_column, 1)])
-    planes = xp.zeros((2, ROWS, grid.columns), np.float32)
-    planes[0, :, :filled] = xp.arcsinh(distribution / floor[:, None] - 1) / 2
-    planes[1, :, :filled] = xp.log(spectrogram / _usual(floor) + 0.5) / 4
+    planes = xp.empty((2, ROWS, grid.columns), np.float32)
+    planes[..., filled:] = 0
+    for plane, powers, scale, offset, compress, divisor in (
+        (planes[0, :, :filled], distribution, 1 / floor[:, None], -1, xp.arcsinh, 2),
+        (planes[1, :, :filled], spectrogram, 1 / _usual(floor), 0.5, xp.log, 4),
+    ):
+        powers *= scale
+        powers += offset
+        xp.multiply(compress(powers, out=powers), 1 / divisor, out=plane)
     return FrameImage(means, planes, floor / _BAND_HOP)
 
 

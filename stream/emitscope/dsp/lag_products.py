@@ -51,31 +51,30 @@ def _on_cpu(sequences: np.ndarray, hop: int, weights: np.ndarray, smoothed: np.n
     blocks = smoothed.shape[2]
     margin = lags // 2 // hop + 1
     # Sample n lies at [n % hop, n // hop], so that the innermost loops run across blocks and vectorise.
-    real = np.zeros((hop, blocks + 2 * margin), np.float32)
-    imag = np.zeros_like(real)
+    # Indices are flat and unsigned: a slice costs a reference count, and a signed index a test for wrapping.
+    row = blocks + 2 * margin
+    real, imag = np.zeros(hop * row, np.float32), np.zeros(hop * row, np.float32)
     sums = np.empty((2, blocks), np.float32)
     sum_real, sum_imag = sums[0], sums[1]
     for index in range(len(sequences)):
-        for phase in range(hop):
-            strided, row_real, row_imag = sequences[index, phase::hop], real[phase, margin:], imag[phase, margin:]
-            for block in range(len(strided)):
-                row_real[block], row_imag[block] = strided[block].real, strided[block].imag
+        for block in range(blocks):
+            for phase in range(min(hop, sequences.shape[1] - block * hop)):
+                sample, at = sequences[index, np.uint64(block * hop + phase)], np.uint64(phase * row + margin + block)
+                real[at], imag[at] = sample.real, sample.imag
         for lag in range(lags):
             sums[:] = 0
             for phase in range(hop):
-                late_block, late = divmod(margin * hop + phase + (lag + 1) // 2, hop)
-                early_block, early = divmod(margin * hop + phase - lag // 2, hop)
-                a, b = real[late, late_block:], imag[late, late_block:]
-                c, d = real[early, early_block:], imag[early, early_block:]
-                for block in range(blocks):
-                    sum_real[block] += a[block] * c[block] + b[block] * d[block]
-                    sum_imag[block] += b[block] * c[block] - a[block] * d[block]
+                late_block, late_phase = divmod(margin * hop + phase + (lag + 1) // 2, hop)
+                early_block, early_phase = divmod(margin * hop + phase - lag // 2, hop)
+                late, early = np.uint64(late_phase * row + late_block), np.uint64(early_phase * row + early_block)
+                for at in range(np.uint64(blocks)):
+                    a, b, c, d = real[late + at], imag[late + at], real[early + at], imag[early + at]
+                    sum_real[at] += a * c + b * d
+                    sum_imag[at] += b * c - a * d
             for part in range(2):
-                out = smoothed[index, part * lags + lag]
+                out, summed = smoothed[index, part * lags + lag], sums[part]
                 out[:] = 0
                 for away in range(1 - reach, reach):
-                    weight = weights[lag, abs(away)]
-                    if weight != 0:
-                        target, source = out[max(away, 0) :], sums[part, max(-away, 0) :]
-                        for block in range(blocks - abs(away)):
-                            target[block] += weight * source[block]
+                    weight, target, source = weights[lag, abs(away)], np.uint64(max(away, 0)), np.uint64(max(-away, 0))
+                    for at in range(np.uint64(blocks - abs(away) if weight else 0)):
+                        out[target + at] += weight * summed[source + at]
