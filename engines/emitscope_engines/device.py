@@ -35,6 +35,13 @@ class Device:
             return cupy.asarray(array)
         return np.asarray(array)
 
+    def synchronize(self) -> None:
+        """Wait for the work on arrays that `place` gave."""
+        if self.memory is CupyMemory:
+            import cupy
+
+            cupy.cuda.Device().synchronize()
+
     def open(self, network: str, model: Path | None = None) -> Engine:
         path = network_path(model, network)
         if self.memory is None:

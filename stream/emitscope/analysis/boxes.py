@@ -3,6 +3,8 @@
 A label's score is the chance that such an emitter is there, so the scores of boxes that coincide add up to the number
 of emitters. Each box therefore takes at most 1 from the cells along its path: two doubtful labels become one box,
 and two sure ones stay two.
+
+The compiled functions spell their loops out, since array expressions take Numba several times longer to compile.
 """
 
 from dataclasses import dataclass
@@ -69,8 +71,8 @@ class Candidate:
 
 def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
     """``cells`` is (fields, labels, rows, columns). The surest `MAX_BOXES` are kept."""
-    slices, firsts = _slices(cells[..., : int(np.ceil(filled_columns / CELL))])
-    boxes, scores = _follow_all(slices, firsts, cells.shape[1])
+    slices, firsts = _slices(cells, int(np.ceil(filled_columns / CELL)))
+    boxes, scores = _follow_all(slices, firsts, np.argsort(-slices[:, _SCORE], kind="stable"), cells.shape[1])
     presences = scores.sum(axis=1)
     candidates = []
     for index in np.argsort(-presences)[:MAX_BOXES]:
@@ -91,18 +93,25 @@ def band_overlap(low: float, high: float, other_low: float, other_high: float) -
 
 
 @numba.njit(cache=True, nogil=True)
-def _slices(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell column's boxes, suppressed within each label; and the index at which each column's begin."""
-    _, labels, _, columns = cells.shape
+    _, labels, rows, _ = cells.shape
     least_logit = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
-    slices = np.empty(((cells[LOGIT] > least_logit).sum(), 6))
-    firsts = np.zeros(columns + 1, np.int64)
+    most = 0
+    for logit in cells[LOGIT].flat:
+        most += logit > least_logit
+    slices, firsts, logits = np.empty((most, 6)), np.zeros(columns + 1, np.int64), np.empty(rows)
     count = 0
     for column in range(columns):
         for label in range(labels):
-            logits, first = cells[LOGIT, label, :, column].copy(), count
-            while logits.max() > least_logit:
-                row = logits.argmax()
+            first, row = count, 0
+            for each in range(rows):
+                logits[each] = cells[LOGIT, label, each, column]
+            while True:
+                for each in range(rows):
+                    row = each if logits[each] > logits[row] else row
+                if not logits[row] > least_logit:
+                    break
                 logits[row] = -np.inf
                 cell = cells[:, label, row, column]
                 centre, half = (row + 0.5 + cell[CENTRE]) * CELL, np.exp(min(cell[LOG_WIDTH], 5.0)) * CELL / 2
@@ -115,8 +124,9 @@ def _slices(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 if not repeats:
                     start = column + min(max(cell[START], 0.0), 0.97)
                     stop = max(column + 1 + min(cell[STOP], 0.0), start + 0.03)
-                    score = 1 / (1 + np.exp(-cell[LOGIT]))
-                    slices[count] = float(label), score, start * CELL, stop * CELL, low, high
+                    new = slices[count]
+                    new[_LABEL], new[_SCORE] = label, 1 / (1 + np.exp(-cell[LOGIT]))
+                    new[_START], new[_STOP], new[_LOW], new[_HIGH] = start * CELL, stop * CELL, low, high
                     count += 1
         firsts[column + 1] = count
     return slices[:count], firsts
@@ -143,13 +153,15 @@ def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.nd
 
 
 @numba.njit(cache=True, nogil=True)
-def _follow_all(slices: np.ndarray, firsts: np.ndarray, labels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Grow boxes along time, surest first: (boxes, 4) as `Box` has them, and (boxes, labels) mean scores."""
+def _follow_all(
+    slices: np.ndarray, firsts: np.ndarray, seeds: np.ndarray, labels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Grow boxes along time from each seed in turn: (boxes, 4) as `Box` has them, and (boxes, labels) mean scores."""
     columns = len(firsts) - 1
     boxes, found = np.empty((len(slices), 4)), np.empty((len(slices), labels))
     steps, scores = np.zeros((columns, 6)), np.zeros((columns, labels))
     count = 0
-    for seed in np.argsort(-slices[:, _SCORE]):
+    for seed in seeds:
         if slices[seed, _SCORE] < SEED_SCORE:
             continue
         label, at = int(slices[seed, _LABEL]), int(slices[seed, _START] // CELL)
@@ -157,14 +169,22 @@ def _follow_all(slices: np.ndarray, firsts: np.ndarray, labels: int) -> tuple[np
         _take(
             slices[firsts[at] : firsts[at + 1]], slices[seed, _LOW], slices[seed, _HIGH], label, scores[at], steps[at]
         )
-        first = _follow(slices, firsts, label, at, -1, scores, steps)
-        stop = _follow(slices, firsts, label, at, 1, scores, steps) + 1
-        lengths = steps[first:stop, _STOP] - steps[first:stop, _START]
+        first = last = at
+        for way in range(-1, 2, 2):
+            reached = _follow(slices, firsts, label, at, way, scores, steps)
+            first, last = min(first, reached), max(last, reached)
+        duration = presence = 0.0
+        for column in range(first, last + 1):
+            duration += steps[column, _STOP] - steps[column, _START]
         for known in range(labels):
-            found[count, known] = (scores[first:stop, known] * lengths).sum() / lengths.sum()
-        if found[count].sum() >= LEAST_PRESENCE:
-            boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[stop - 1, _STOP]
-            boxes[count, 2], boxes[count, 3] = _band(steps[first:stop])
+            total = 0.0
+            for column in range(first, last + 1):
+                total += scores[column, known] * (steps[column, _STOP] - steps[column, _START])
+            found[count, known] = total / duration
+            presence += total / duration
+        if presence >= LEAST_PRESENCE:
+            boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[last, _STOP]
+            boxes[count, 2], boxes[count, 3] = _band(steps[first : last + 1])
             count += 1
     return boxes[:count], found[:count]
 
@@ -179,11 +199,12 @@ def _follow(
     while 0 <= last + way < len(steps):
         at = last + way
         column = slices[firsts[at] : firsts[at + 1]]
-        untouched = column[:, _SCORE].copy()
+        untouched = column.copy()
         _take(column, low, high, label, scores[at], steps[at])
         silence = steps[max(at, last), _START] - steps[min(at, last), _STOP]
         if steps[at, _SCORE] < SEED_SCORE or silence > BRIDGED_COLUMNS:
-            column[:, _SCORE] = untouched
+            for index in range(len(column)):
+                column[index, _SCORE] = untouched[index, _SCORE]
             break
         pace = steps[at, _SCORE] / 2
         low, high = low + pace * (steps[at, _LOW] - low), high + pace * (steps[at, _HIGH] - high)
@@ -196,11 +217,14 @@ def _follow(
 @numba.njit(cache=True, nogil=True)
 def _band(steps: np.ndarray) -> tuple[float, float]:
     """The mean of the columns' bands or, for a slow sweep that moves through them, their extremes."""
-    weights = steps[:, _SCORE] ** 2
-    low, high = (weights * steps[:, _LOW]).sum() / weights.sum(), (weights * steps[:, _HIGH]).sum() / weights.sum()
-    lowest, highest = low, high
+    low = high = weights = 0.0
+    for step in steps:
+        weight = step[_SCORE] ** 2
+        low, high, weights = low + weight * step[_LOW], high + weight * step[_HIGH], weights + weight
+    lowest, highest = low, high = low / weights, high / weights
     for first in range(len(steps) - 2):
-        if steps[first : first + 3, _SCORE].min() > 0.7:
-            lowest = min(lowest, steps[first : first + 3, _LOW].max())
-            highest = max(highest, steps[first : first + 3, _HIGH].min())
+        one, two, three = steps[first], steps[first + 1], steps[first + 2]
+        if min(one[_SCORE], two[_SCORE], three[_SCORE]) > 0.7:
+            lowest = min(lowest, max(one[_LOW], two[_LOW], three[_LOW]))
+            highest = max(highest, min(one[_HIGH], two[_HIGH], three[_HIGH]))
     return (lowest, highest) if highest - lowest > 1.4 * (high - low) + 1 else (low, high)

@@ -9,7 +9,7 @@ from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.periodicity import smoothed
 from emitscope.dsp.zoom import Box, zoom
 
-LOOKALIKES = {"pulse", "fm_sin", "fm_tri", "fm", "fsk2", "fsk4", "hop", "ofdm"}
+LOOKALIKES = {"pulse", "fm_sin", "fm_tri", "fm", "fsk2", "fsk4", "hop", "ofdm", "unknown"}
 """What the detector may take a few carriers for."""
 LINE_ROWS = 12
 FARTHEST_SIDEBAND_ROWS = 80
@@ -18,6 +18,7 @@ FEWEST_CYCLES = 12
 LEAST_DEPTH = 0.12
 MOST_CARRIERS = 4
 FEWEST_TONES, MOST_TONES = 4, 16
+MOST_LINES = 128
 TONE_RATIO = 3.0
 """Between a multitone's weakest and strongest powers. A receiver's spurs differ far more."""
 
@@ -25,7 +26,12 @@ TONE_RATIO = 3.0
 def with_grouped_lines(
     candidates: list[Candidate], means: FrameMeans, floor: np.ndarray, labels: tuple[str, ...]
 ) -> list[Candidate]:
-    candidates = [part for each in candidates for part in _parted(each, means, floor, labels)]
+    for whole in list(candidates):
+        if whole in candidates and (parts := _parted(whole, means, floor, labels)):
+            rest = [
+                each for each in candidates if each is not whole and not any(_repeats(each, part) for part in parts)
+            ]
+            candidates = rest + parts
     am, cw = labels.index("am"), labels.index("cw")
     lines = [
         _Line(each, means)
@@ -54,29 +60,34 @@ def with_grouped_lines(
 
 
 def _parted(candidate: Candidate, means: FrameMeans, floor: np.ndarray, labels: tuple[str, ...]) -> list[Candidate]:
-    """A box on a few steady carriers becomes one box each."""
+    """A box on a few steady carriers becomes one box each; any other, nothing."""
     box, columns, label = candidate.box, means.grid.columns, labels[candidate.shares.argmax()]
     if candidate.settled or label not in LOOKALIKES or box.width < 2 or box.stop - box.start < 8:
-        return [candidate]
+        return []
     first, noise = max(int((box.low - 1 - box.width / 4) * columns), 0), noise_density(floor, box)
     spread = _line_bins(box, columns)
     excess = power(to_host(means.values[first : int((box.high + 1 + box.width / 4) * columns)])) - noise / columns
     sums, stretches = _line_runs(excess, spread)
-    if not 2 <= len(stretches) <= MOST_TONES or sums.max() < 20 * noise / columns * spread:
-        return [candidate]
+    if not 2 <= len(stretches) <= MOST_LINES or sums.max() < 20 * noise / columns * spread:
+        return []
     peaks = np.array([start + sums[start:stop].argmax() for start, stop in stretches])
     rows = (first + stretches.mean(axis=1) + spread / 2) / columns
     # A modulation's lines are evenly spaced, but not equal.
-    equal = len(peaks) >= FEWEST_TONES and sums[peaks].min() * TONE_RATIO > sums.max()
+    equal = label != "unknown" and len(peaks) >= FEWEST_TONES and sums[peaks].min() * TONE_RATIO > sums.max()
     steps = np.diff(rows) / np.diff(rows).min()
     unrelated = label != "pulse" and (len(peaks) == 2 or np.abs(steps - np.rint(steps)).max() > 0.1)
     if not (equal or unrelated) or sums[peaks].sum() < (0.96 if label == "pulse" else 0.85) * excess.sum():
-        return [candidate]
+        return []
     zoomed = zoom(means, box)
     if kurtosis(zoomed.sequence, noise * zoomed.noise_rows) < 1.15:  # a sweep or FSK: one frequency at a time
-        return [candidate]
+        return []
     cw = np.eye(len(labels))[labels.index("cw")]
     return [Candidate(box._replace(low=row - 0.5, high=row + 0.5), candidate.presence, cw, True) for row in rows]
+
+
+def _repeats(candidate: Candidate, line: Candidate) -> bool:
+    box = candidate.box
+    return box.width < 4 and box.shared_rows(line.box) > 0 and box.shared_time(line.box) > 0.7
 
 
 class _Line:

@@ -135,19 +135,19 @@ def _repeats(image: np.ndarray) -> np.ndarray:
     columns = len(image)
     size = scipy.fft.next_fast_len(2 * columns, real=True)
     spectra = scipy.fft.rfft(image, size, axis=0).view(np.float32)
-    return _best_periods(scipy.fft.irfft(np.einsum("ij,ij->i", spectra, spectra), size)[:columns])
+    likeness = scipy.fft.irfft(np.einsum("ij,ij->i", spectra, spectra), size)[:columns]
+    # A broad hump says little about a period: a pulse train or a slow sweep makes it.
+    return _best_periods(likeness[3:-3] - (likeness[:-6] + likeness[6:]) / 2)
 
 
 @_compiled
-def _best_periods(likeness: np.ndarray) -> np.ndarray:
-    columns = len(likeness)
+def _best_periods(sharp: np.ndarray) -> np.ndarray:
+    """``sharp`` starts at a lag of 3, and ends as far short."""
+    columns = len(sharp) + 6
     ratio = 1 + 0.7 / columns
-    periods = SHORTEST_PERIOD * ratio ** np.arange(int(np.log(columns / 1.9 / SHORTEST_PERIOD) / np.log(ratio)))
-    # A broad hump says little about a period: a pulse train or a slow sweep makes it.
-    sharp = likeness[3:-3] - (likeness[:-6] + likeness[6:]) / 2
-    scores = np.zeros(len(periods))
-    for index, period in enumerate(periods):
-        pairs = 1.0
+    scores = np.zeros(int(np.log(columns / 1.9 / SHORTEST_PERIOD) / np.log(ratio)))
+    for index in range(len(scores)):
+        period, pairs = SHORTEST_PERIOD * ratio ** float(index), 1.0
         for multiple in range(1, int((columns - 8) / period) + 1):
             lag = multiple * period - 3
             scores[index] += sharp[int(lag)] + lag % 1 * (sharp[int(lag) + 1] - sharp[int(lag)])
@@ -158,7 +158,7 @@ def _best_periods(likeness: np.ndarray) -> np.ndarray:
         best = scores.argmax()
         if scores[best] <= 0:
             return chosen[:count]
-        chosen[count] = periods[best]
+        chosen[count] = SHORTEST_PERIOD * ratio ** float(best)
         scores[max(best - 3, 0) : best + 4] = 0
     return chosen
 
@@ -177,7 +177,7 @@ def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
         for row in range(rows):
             target[row] += source[row]
         counts[at] += 1
-    smoothed = np.zeros_like(folded)
+    smoothed = np.zeros((bins, rows), np.float32)
     for at in range(bins):
         scale, target, source = np.float32(0.67 / max(counts[at], 1) ** 0.5), smoothed[at, 1:], folded[at]
         for row in range(rows - 2):
@@ -189,13 +189,14 @@ def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
 def _fold_gain(image: np.ndarray, period: float) -> float:
     """How much higher each bin's peak is than by chance. Of a period and its multiples, the period wins."""
     gain = 0.0
-    folded, scrambled = _fold(image, period, 0), _fold(image, period, 1)
-    for at in range(len(folded)):
-        peak = chance = np.float32(0)
-        for row in range(folded.shape[1]):
-            peak, chance = max(peak, folded[at, row]), max(chance, scrambled[at, row])
-        gain += float(peak - chance)
-    return gain / len(folded) ** 0.6
+    for scramble in range(2):
+        folded = _fold(image, period, scramble)
+        for at in range(len(folded)):
+            peak = np.float32(0)
+            for row in range(folded.shape[1]):
+                peak = max(peak, folded[at, row])
+            gain += float(peak) * (1 - 2 * scramble) / len(folded) ** 0.6
+    return gain
 
 
 @_compiled
@@ -228,7 +229,10 @@ def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
 @_compiled
 def _deviations(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     path = _path(shape, terms, times)
-    return heights(sums, path).sum() / np.sqrt((1 / path[1]).sum())
+    total = variance = 0.0
+    for column, height in enumerate(heights(sums, path)):
+        total, variance = total + height, variance + 1 / path[1, column]
+    return total / variance**0.5
 
 
 @_compiled
@@ -240,7 +244,8 @@ def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
         first = index * bins // len(anchors)
         peak = folded[first : (index + 1) * bins // len(anchors)].argmax()
         anchors[index, 0], anchors[index, 1] = first + peak // rows, peak % rows
-    best, terms, curve = -np.inf, np.array([period, 0.0, rows / 2, rows / 2]), np.empty(bins)
+    best, terms, curve = -np.inf, np.zeros(4), np.empty(bins)
+    terms[_PERIOD] = period
     for turn in range(bins):
         phase = turn / bins / (1 if shape == _SAWTOOTH else 2)  # half a turn on, the others are their own negatives
         for at in range(bins):
@@ -288,10 +293,7 @@ def _guess_hops(folded: np.ndarray, period: float) -> np.ndarray:
 @_compiled
 def _refine(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     """Climb along each term in turn, in place, with ever smaller steps."""
-    steps = np.full(len(terms), 1.0)
-    steps[_PERIOD], steps[_PHASE] = terms[_PERIOD] / len(times), 0.5 / min(terms[_PERIOD], FOLD_BINS)
-    if shape != _HOPS:
-        steps[_SPAN] = 2.0
+    steps = (terms[_PERIOD] / len(times), 0.5 / min(terms[_PERIOD], FOLD_BINS), 1.0, 1.0 if shape == _HOPS else 2.0)
     best = _deviations(sums, shape, terms, times)
     for size in (1.0, 0.6, 0.3, 0.12):
         for term in range(len(terms)):
@@ -299,7 +301,7 @@ def _refine(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) 
                 began = terms[term]
                 for _ in range(6):
                     before = terms[term]
-                    terms[term] += (1 - 2 * way) * size * steps[term]
+                    terms[term] += (1 - 2 * way) * size * steps[min(term, _SPAN)]
                     tried = _deviations(sums, shape, terms, times)
                     if tried <= best:
                         terms[term] = before

@@ -51,12 +51,12 @@ def cwd_rows(sequences: Array, band: tuple[float, float], bins: int, hop: int, l
     """The CWD of ``(count, length)`` complex64 sequences at ``bins`` frequencies from ``band[0]`` up to ``band[1]``."""
     xp = array_module(sequences)
     columns = -(-sequences.shape[-1] // hop)
-    products = smoothed_lag_products(sequences, hop, _smoothing(xp, lags, hop, sigma, columns))
-    return _lags_to_rows(xp, band, bins, lags) @ products
+    products = smoothed_lag_products(sequences, hop, smoothing_weights(xp, lags, hop, sigma, columns))
+    return lags_to_rows(xp, band, bins, lags) @ products
 
 
 @lru_cache(maxsize=64)
-def _smoothing(xp: Array, lags: int, hop: int, sigma: float, columns: int) -> Array:
+def smoothing_weights(xp: Array, lags: int, hop: int, sigma: float, columns: int) -> Array:
     """The kernel as a Gaussian along time for each lag, sampled once a column."""
     deviations = np.maximum(np.arange(lags)[:, None] * math.sqrt(2 / sigma) / hop, 1e-3)
     reach = min(int(GAUSSIAN_REACH * deviations.max()) + 1, columns)
@@ -66,7 +66,7 @@ def _smoothing(xp: Array, lags: int, hop: int, sigma: float, columns: int) -> Ar
 
 
 @lru_cache(maxsize=8)
-def _lags_to_rows(xp: Array, band: tuple[float, float], bins: int, lags: int) -> Array:
+def lags_to_rows(xp: Array, band: tuple[float, float], bins: int, lags: int) -> Array:
     lag = np.arange(lags)
     window = np.cos(np.pi / 2 * lag / lags) * np.where(lag, 2, 1)  # negative lags are the conjugates
     angle = 2 * np.pi * np.outer(np.linspace(*band, bins, endpoint=False), lag)

@@ -59,8 +59,8 @@ def _on_cpu(sequences: np.ndarray, hop: int, weights: np.ndarray, smoothed: np.n
     for index in range(len(sequences)):
         for block in range(blocks):
             for phase in range(min(hop, sequences.shape[1] - block * hop)):
-                sample, at = sequences[index, np.uint64(block * hop + phase)], np.uint64(phase * row + margin + block)
-                real[at], imag[at] = sample.real, sample.imag
+                sample, to = sequences[index, np.uint64(block * hop + phase)], np.uint64(phase * row + margin + block)
+                real[to], imag[to] = sample.real, sample.imag
         for lag in range(lags):
             sums[:] = 0
             for phase in range(hop):

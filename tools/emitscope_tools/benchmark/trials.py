@@ -5,27 +5,21 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count, cycle
+from typing import Self
 
 import numpy as np
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
+from emitscope.analysis.framing import OVERLAP_SAMPLES
 from emitscope.client import Sender, Subscriber
-from emitscope.samples import Tuning, sample_format
-from emitscope.stages.metrics import STAGES
+from emitscope.samples import sample_format
+from emitscope.stages.ledger import STAGES
+from emitscope_tools.benchmark.signals import MESSAGE_SAMPLES, messages
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
-from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.output import scene_chunks
-from emitscope_tools.simulator.radar import RADAR_LABELS, periodic
-from emitscope_tools.simulator.scene import Scene
 
 FORMAT = "ci16_le"
-MESSAGE_SAMPLES = FRAME_SAMPLES - OVERLAP_SAMPLES
-"""Each message then completes one frame."""
-MESSAGES_A_SCENE = 4
 DECLARED_RATE_HZ = 100e6
-SNR_DB = -10.0
 FIRST_RATE = 2e6
 MAX_TRIALS = 8
 PRECISION = 0.1
@@ -50,38 +44,39 @@ class Trial:
     stage_share: dict[str, float]
 
 
-def search(pipeline: PipelineProcess, seconds: float) -> Iterator[Trial]:
+class Feed:
+    """Paced trials on one pipeline, which is publishing once the ``with`` block begins."""
+
+    def __init__(self, pipeline: PipelineProcess) -> None:
+        self._pipeline, self._subscriber, self._numbers = pipeline, Subscriber(pipeline.publish), count()
+        self._messages = [sample_format(FORMAT).encode(message) for message in messages()]
+
+    def __enter__(self) -> Self:
+        _await_subscription(self._pipeline, self._subscriber, self._messages[0])
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._subscriber.close()
+
+    def trial(self, rate: float, seconds: float) -> Trial:
+        return _trial(self._pipeline, self._subscriber, f"trial-{next(self._numbers)}", self._messages, rate, seconds)
+
+
+def search(feed: Feed, seconds: float) -> Iterator[Trial]:
     """Starts at a light load, whose stage times suggest where the limit lies, and closes in on it."""
-    messages, passed, failed, rate = _messages(), 0.0, np.inf, FIRST_RATE
-    with Subscriber(pipeline.publish) as subscriber:
-        _await_subscription(pipeline, subscriber, messages[0])
-        for number in range(MAX_TRIALS):
-            trial = _trial(pipeline, subscriber, f"trial-{number}", messages, rate, seconds)
-            yield trial
-            passed, failed = (rate, failed) if trial.sustained else (passed, rate)
-            if passed >= failed * (1 - PRECISION):
-                return
-            if not trial.sustained:
-                rate = max(min(trial.achieved_samples_per_s * 0.97, failed * (1 - PRECISION)), (passed * failed) ** 0.5)
-            elif failed == np.inf:
-                rate = max(MESSAGE_SAMPLES / max(trial.stage_mean_s.values()), rate * 1.3)
-            else:
-                rate = (passed * failed) ** 0.5
-
-
-def _messages() -> list[np.ndarray]:
-    """Scenes of one, two and three emitters, in turn."""
-    messages, length = [], MESSAGES_A_SCENE * MESSAGE_SAMPLES
-    for index in range(6):
-        draw = Draw(3, index)
-        emitters = [
-            periodic(draw, str(label), length, draw.uniform(18_000, 22_000), draw.uniform(0.025, 0.2))
-            for label in draw.rng.permutation(RADAR_LABELS)[: index % 3 + 1]
-        ]
-        emitters = [replace(emitter, carrier=draw.uniform(-0.35, 0.35), snr_db=SNR_DB) for emitter in emitters]
-        chunks = scene_chunks(Scene(emitters, length, draw.seed()), "", Tuning(1, 0), MESSAGE_SAMPLES, length)
-        messages += [sample_format(FORMAT).encode(chunk.samples) for chunk in chunks]
-    return messages
+    passed, failed, rate = 0.0, np.inf, FIRST_RATE
+    for _ in range(MAX_TRIALS):
+        trial = feed.trial(rate, seconds)
+        yield trial
+        passed, failed = (rate, failed) if trial.sustained else (passed, rate)
+        if passed >= failed * (1 - PRECISION):
+            return
+        if not trial.sustained:
+            rate = max(min(trial.achieved_samples_per_s * 0.97, failed * (1 - PRECISION)), (passed * failed) ** 0.5)
+        elif failed == np.inf:
+            rate = max(MESSAGE_SAMPLES / max(trial.stage_mean_s.values()), rate * 1.3)
+        else:
+            rate = (passed * failed) ** 0.5
 
 
 def _sender(pipeline: PipelineProcess, stream: str) -> Sender:
@@ -101,7 +96,7 @@ def _trial(
     pipeline: PipelineProcess,
     subscriber: Subscriber,
     stream: str,
-    messages: list[np.ndarray],
+    payloads: list[np.ndarray],
     rate: float,
     seconds: float,
 ) -> Trial:
@@ -111,10 +106,10 @@ def _trial(
     with ThreadPoolExecutor(1) as pool, _sender(pipeline, stream) as sender, ExitStack() as on_leaving:
         on_leaving.callback(abandoned.set)
         results = pool.submit(_collect, subscriber, stream, OVERLAP_SAMPLES + total * MESSAGE_SAMPLES, abandoned)
-        sender.send(messages[-1][-2 * OVERLAP_SAMPLES :])  # the first frame has no context to begin with
+        sender.send(payloads[-1][-2 * OVERLAP_SAMPLES :])  # the first frame has no context to begin with
         due_s = time.perf_counter() + np.arange(total) * MESSAGE_SAMPLES / rate
         sent_s = np.empty(total)
-        for index, due, message in zip(count(), due_s, cycle(messages)):
+        for index, due, message in zip(count(), due_s, cycle(payloads)):
             time.sleep(max(due - time.perf_counter(), 0))
             sent_s[index] = time.perf_counter()
             sender.send(message)

@@ -6,55 +6,77 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.stages.metrics import STAGES
+from emitscope.stages.ledger import STAGES
 from emitscope_engines.device import CPU, choose_device
+from emitscope_tools.benchmark import commands, in_process, live
+from emitscope_tools.benchmark.rows import Bench
 from emitscope_tools.benchmark.target import PipelineProcess
-from emitscope_tools.benchmark.trials import FORMAT, Trial, search
+from emitscope_tools.benchmark.trials import FORMAT, Feed, Trial, search
 from emitscope_tools.cli.options import add_engine_options, at_least, model_arguments
+
+PIPELINE = "pipeline"
+PARTS = {
+    "streams": live.streams,
+    "scan": commands.scans,
+    "interface": in_process.interface,
+    "transforms": in_process.transforms,
+}
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=at_least(0.1), default=5.0, metavar="S", help="of each trial (default: 5)")
+    parser.add_argument("--only", nargs="+", choices=[PIPELINE, *PARTS], help="these parts (default: all)")
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
     add_engine_options(parser)
 
 
 def main(options: Namespace) -> int:
-    device = choose_device(options.device)
-    run_options = [
-        "--device",
-        "cpu" if device is CPU else "cuda",
-        *model_arguments(options),
-    ]
-    trials = []
-    with PipelineProcess(run_options) as pipeline:
-        for trial in search(pipeline, options.seconds):
-            log.info("%.1f MS/s: %s", trial.rate_samples_per_s / 1e6, "sustained" if trial.sustained else "too fast")
-            trials.append(trial)
-    trials.sort(key=lambda trial: trial.rate_samples_per_s)
-    best = next((trial for trial in reversed(trials) if trial.sustained), None)
+    device, parts = choose_device(options.device), options.only or [PIPELINE, *PARTS]
+    arguments = ["--device", "cpu" if device is CPU else "cuda", *model_arguments(options)]
+    bench = Bench(device, options.model, options.seconds, arguments)
     host = f"{os.cpu_count()} cores, {platform.machine()}"
+    trials = _trials(bench) if PIPELINE in parts else []
+    best = next((trial for trial in reversed(trials) if trial.sustained), None)
+    if not options.json:
+        print(f"{device.description}; {host}")
+        if trials:
+            _print_table(trials, best)
+    rows = []
+    for row in (row for name, part in PARTS.items() if name in parts for row in part(bench)):
+        rows.append(asdict(row) | {"ratio": row.ratio})
+        if not options.json:
+            beside = f"{row.ratio:.2f} × {row.baseline} ({row.baseline_value:.3g})" if row.ratio else ""
+            print(f"{row.name:56} {row.value:8.3g} {row.unit:10} {beside}".rstrip(), flush=True)
     if options.json:
-        setting = {"device": device.description, "host": host, "format": FORMAT, "frame_samples": FRAME_SAMPLES}
-        summary = {
+        results = {
+            "device": device.description,
+            "host": host,
+            "format": FORMAT,
+            "frame_samples": FRAME_SAMPLES,
+            "seconds": options.seconds,
             "highest_rate_samples_per_s": best and best.rate_samples_per_s,
             "latency_s": best and best.latency_s,
             "stage_share": best and best.stage_share,
+            "trials": [asdict(trial) for trial in trials],
+            "rows": rows,
         }
-        print(
-            json.dumps(
-                setting | {"seconds": options.seconds} | summary | {"trials": [asdict(trial) for trial in trials]}
-            )
-        )
-    else:
-        print(f"{FORMAT} over loopback TCP, frames of {FRAME_SAMPLES} samples; {device.description}; {host}")
-        _print_table(trials, best)
-    return 0 if best else 1
+        print(json.dumps(results))
+    return 0 if best or not trials else 1
+
+
+def _trials(bench: Bench) -> list[Trial]:
+    trials = []
+    with PipelineProcess(bench.engine_arguments) as pipeline, Feed(pipeline) as feed:
+        for trial in search(feed, bench.seconds):
+            log.info("%.1f MS/s: %s", trial.rate_samples_per_s / 1e6, "sustained" if trial.sustained else "too fast")
+            trials.append(trial)
+    return sorted(trials, key=lambda trial: trial.rate_samples_per_s)
 
 
 def _print_table(trials: list[Trial], best: Trial | None) -> None:
+    print(f"{FORMAT} over loopback TCP, in frames of {FRAME_SAMPLES} samples")
     print(
         f"{'MS/s':>8} {'sustained':>9} {'shed':>9} {'p50 ms':>8} {'p99 ms':>8} {'max ms':>8}",
         *(f"{name:>10}" for name in STAGES),

@@ -17,6 +17,7 @@ from emitscope_tools.simulator.scene import Scene
 COMMONNESS = dict.fromkeys(FAMILIES, 1.0) | {
     "pulse": 3.5, "fsk2": 3.5, "lfm": 2.0, "bpsk": 1.7, "fm_tri": 0.9, "fm_sin": 1.0, "unknown": 2.2, "cw": 1.6,
 }  # fmt: skip
+NARROW_LABELS = ("cw", "cw", "pulse", "pulse", "am", "bpsk", "qpsk", "fsk2", "fsk2", "fm")
 SHORTEST_BURST = 150
 PACKET_GAP = 2500
 """Repeats of a packet that are closer than this are one emission."""
@@ -25,12 +26,14 @@ PACKET_GAP = 2500
 def random_scene(draw: Draw, length: int, real: bool = False) -> Scene:
     """``length`` samples of anything that the networks are trained for, nothing at all included."""
     span = length // 2 if real else length
-    kind = draw.weighted({"radar": 0.3 if span >= 50_000 else 0.0, "traffic": 0.63, "empty": 0.03})
+    kind = draw.weighted({"radar": 0.3 if span >= 50_000 else 0.0, "traffic": 0.61, "crowd": 0.045, "empty": 0.03})
     perfect = draw.chance(0.85 if kind == "radar" else 0.2)
     passband = None if perfect else random_filter(draw, real, narrow=kind != "radar")
     low, high = (passband.low, passband.high) if passband and passband.depth_db > 12 else (-0.5, 0.5)
     if kind == "traffic":
         emitters = _traffic(draw, span, low, high)
+    elif kind == "crowd":
+        emitters = _crowd(draw, span, low, high)
     else:
         emitters = radar_emitters(draw, span) if kind == "radar" else []
     spurs = [] if perfect else random_spurs(draw, span, low, high)
@@ -60,7 +63,7 @@ def _traffic(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
     count = draw.pick([1, 1, 1, 1, 2, 2, 3, 3, 4, 7])
     strong_scene = draw.chance(0.7)
     for _ in range(3 * count):
-        emitter = _transmitter(draw, length)
+        emitter = _transmitter(draw, length, draw.weighted(COMMONNESS))
         own_low, own_high = emitter.band()
         if own_high - own_low > (high - low) * (1 if count < 3 else 0.4):
             continue
@@ -85,9 +88,26 @@ def _traffic(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
     return emitters
 
 
-def _transmitter(draw: Draw, length: int) -> Emitter:
-    label = draw.weighted(COMMONNESS)
-    if draw.chance(0.3):
+def _crowd(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
+    """Many narrow emitters, each in a channel of its own."""
+    count, channel = draw.integer(8, 26), draw.log_uniform(0.012, 0.04)
+    count = max(min(count, int((high - low) / channel)), 1)
+    first, level_db, spread_db = draw.uniform(low, high - count * channel), draw.uniform(3, 25), draw.pick([2, 8, 20])
+    labels = [draw.pick(NARROW_LABELS) for _ in range(draw.pick([1, 3, 8]))]
+    emitters = []
+    for index in range(count):
+        drawn = (_transmitter(draw, length, draw.pick(labels), steady_share=0.65) for _ in range(4))
+        if emitter := next((each for each in drawn if np.ptp(each.band()) < 0.7 * channel), None):
+            carrier = (
+                first + (index + 0.5) * channel + draw.uniform(-0.5, 0.5) * (0.8 * channel - np.ptp(emitter.band()))
+            )
+            snr_db = weakest_snr_db(emitter, length) + level_db + draw.uniform(0, spread_db)
+            emitters.append(replace(emitter, carrier=carrier, snr_db=snr_db, phase=draw.uniform()))
+    return emitters
+
+
+def _transmitter(draw: Draw, length: int, label: str, steady_share: float = 0.3) -> Emitter:
+    if draw.chance(steady_share):
         start, stop = -draw.uniform(1, 2000), length + 2000.0
     else:
         shortest = SHORTEST_BURST if label in ("cw", "lfm", "bpsk") else 4 * SHORTEST_BURST
