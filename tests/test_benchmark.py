@@ -20,10 +20,6 @@ def test_the_plain_transforms_equal_the_fast_ones():
     np.testing.assert_allclose(plain_cwd_rows(batch, (-0.5, 0.5), 64, 8, 32, 1.0), fast, atol=1e-5 * fast.max())
 
 
-def test_the_crowded_frame_is_mostly_resolved():
-    assert 45 <= len(emitscope.analyze(signals.crowded_frame(50), 1.0)) <= 56
-
-
 def test_every_row_is_measured_and_the_headline_ones_have_baselines():
     parts = "streams", "scan", "interface", "transforms"
     rows = json.loads(cli("bench", "--seconds", "0.1", "--json", "--only", *parts).stdout)["rows"]

@@ -123,6 +123,15 @@ def test_a_multitone_is_one_emission_and_unrelated_carriers_are_not():
     assert labels(uneven) == ["cw"] * 5
 
 
+def test_fifty_carriers_are_fifty_detections():
+    carriers = np.linspace(-0.44, 0.45, 50)
+    found = found_in(
+        *(at_frequency(carrier, LENGTH, -5) * 1j ** (index**2 / 7) for index, carrier in enumerate(carriers))
+    )
+    assert labels(found) == ["cw"] * 50
+    assert sorted(each.params["carrier_hz"] for each in found) == pytest.approx(CENTRE + carriers * RATE, abs=20)
+
+
 @pytest.mark.parametrize("weak", ["cw", "fsk2", "lfm"])
 def test_an_emitter_30_db_below_its_neighbour_is_found(weak):
     length = 120_000
