@@ -17,7 +17,7 @@ UNREAD_GAP_COLUMNS = 64
 """The longest gap that the detector bridges. It is assumed at a cut between frames for a train too weak to measure."""
 DRIFT_ROWS = 8
 """How far a sweep can move between frames and still pass for a carrier within each."""
-DOUBTFUL = 0.6
+DOUBTFUL, CERTAIN = 0.6, 0.99
 
 
 class Kinship(IntEnum):
@@ -64,6 +64,8 @@ def fit(emission: Emission, piece: Piece, column: int, cut: int | None = None) -
         kinship = Kinship.SAME_LABEL if one_pulse or (len(labels) == 1 and (overlap > 0.3 or within)) else None
     elif overlap > 0.3 and _alike(labels):
         kinship = Kinship.SAME_LABEL if len(labels) == 1 else Kinship.ALIKE
+    elif len(labels) == 2 and labels <= SWEEP_LABELS and min(last.confidence, piece.confidence) > CERTAIN:
+        kinship = None
     elif (labels <= SWEEP_LABELS or labels == {"hop"}) and shared_band > -COMPARED_ROWS / column:
         kinship = Kinship.TOUCHING
     elif overlap > 0.5 and (silence <= unbroken or (as_strong and piece.confidence < DOUBTFUL)):

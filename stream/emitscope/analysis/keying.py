@@ -62,7 +62,7 @@ def with_folded_timing(keying: Keying | None, zoomed: Zoom, noise_per_row: float
     """A regular train's timing from its envelope folded at the period, which noise and blurred edges hardly move."""
     step = max(len(zoomed.sequence) // ENVELOPE_POINTS, 1)
     powers = _block_powers(zoomed, step) - np.float32(noise_per_row * zoomed.noise_rows)
-    if len(powers) < 64 or not (rate := clearest_line(powers, 3 / len(powers), 0.25, fundamental=True)):
+    if len(powers) < 64 or not (rate := clearest_line(powers, 3 / len(powers), 0.25, fundamental=0.2)):
         return keying
     count = int(min(FOLD_BINS, 2 / rate))
     bins = (np.arange(len(powers)) * rate % 1 * count).astype(int)

@@ -49,6 +49,10 @@ def with_grouped_lines(
             label = "unknown"
         elif offset := _sideband_rows(line, means):
             label, rows = "am", [line.row - offset, line.row, line.row + offset]
+            span = line.candidate.box._replace(low=rows[0], high=rows[-1])
+            wide = (each for each in kept if each.box.width > LINE_ROWS and each.shares[am] < 0.5)
+            if any(each.confidence > 0.7 and span.is_inside(each.box) for each in wide):  # a hopper's tones, perhaps
+                continue
         else:
             continue
         box = line.candidate.box._replace(low=max(rows[0], 0), high=min(rows[-1], ROWS))

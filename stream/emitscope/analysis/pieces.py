@@ -142,9 +142,24 @@ def _read_samples(reading: _Reading, sighting: Sighting, noise: float) -> None:
     )
     if reading.label in MANY_TONES and (count := len(reading.traits.get("tones", []))) not in (0, 3):
         reading.relabel(f"fsk{count}" if count < 5 else "hop")
-    if reading.label in SWEEP_LABELS and {"sweep", "carrier"} <= set(reading.traits):
-        rate = 0.0 if reading.longest_gap else 1 / reading.traits.get("period", math.inf)
-        reading.set_band(reading.traits["carrier"], max(reading.traits["sweep"], 2 * rate))
+    if (band := _measured_band(reading)) and band[1] > 0.5 * (reading.high - reading.low):
+        reading.set_band(*band)
+
+
+def _measured_band(reading: _Reading) -> tuple[float, float] | None:
+    """The centre and the width that the traits imply."""
+    label, traits = reading.label, reading.traits
+    repeat_rate = 0.0 if reading.longest_gap else 1 / traits.get("period", math.inf)
+    if tones := traits.get("tones"):
+        spread, rate = tones[-1] - tones[0], traits["symbol_rate"]
+        return tones[0] + spread / 2, spread + min(max(spread, rate), 2 * rate)  # close tones share one lobe
+    if "carrier" not in traits:
+        return None
+    if label in SWEEP_LABELS and "sweep" in traits:
+        return traits["carrier"], max(traits["sweep"], 2 * repeat_rate)
+    if label in ("bpsk", "qpsk") and (rate := traits.get("symbol_rate")):  # the symbols' shape sets it within these
+        return traits["carrier"], min(max(reading.high - reading.low, 1.1 * rate), 2 * rate)
+    return (traits["carrier"], 2 * repeat_rate) if label == "am" and repeat_rate else None
 
 
 def _read_line(reading: _Reading, sighting: Sighting, keying: Keying | None) -> None:

@@ -114,7 +114,9 @@ class _Canvas:
             sums = ridges.row_sums(image)
             least = max(LEAST_DEVIATIONS, LEFTOVER * fits[0].deviations if fits else 0)
             for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
-                if ridge.deviations > least and (on := _extent(ridge, ridge.path(times), sums, slice(first, stop))):
+                # Where the ridges are plain, a few dwells can be put on a hopper that does not repeat.
+                plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
+                if ridge.deviations > max(least, plain) and (on := _extent(ridge, ridge.path(times), sums, slice(first, stop))):
                     break
             else:
                 break

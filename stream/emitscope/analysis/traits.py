@@ -110,7 +110,7 @@ def _phases(count: int) -> Callable[[np.ndarray, float, float], Traits]:
         # The envelope dips, and the phase jumps, only between symbols.
         rate = None
         for series in (np.diff(samples), samples) if len(samples) * width > 60 else ():
-            rate = rate or clearest_line(power(series), width / 12, 0.49, fundamental=True)
+            rate = rate or clearest_line(power(series), width / 12, 0.49, fundamental=0.15)
         return {"carrier": carrier and carrier / count, "symbol_rate": rate or _rate_of_flips(samples, carrier, count)}
 
     return measure
@@ -180,8 +180,8 @@ def _keying_rate(samples: np.ndarray) -> float | None:
             continue
         smooth = smoothed(steps, averaged)[:: max(averaged // 4, 1)]
         stride = max(averaged // 4, 1)
-        changes = power(smooth[averaged // stride :] - smooth[: -averaged // stride])
-        if rate := clearest_line(changes, 5 / len(changes), min(0.6 * stride / averaged, 0.49), fundamental=True):
+        changes = abs(smooth[averaged // stride :] - smooth[: -averaged // stride])
+        if rate := clearest_line(changes, 5 / len(changes), min(0.6 * stride / averaged, 0.49), fundamental=0.55):
             return rate / stride
     return None
 

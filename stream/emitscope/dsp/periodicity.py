@@ -10,8 +10,11 @@ LINE_HEIGHT = 22.0
 LINE_BLOCK = 64
 
 
-def clearest_line(series: np.ndarray, lowest: float, highest: float, fundamental: bool = False) -> float | None:
-    """The clearest spectral line between two frequencies, or the lowest of which it is a harmonic."""
+def clearest_line(series: np.ndarray, lowest: float, highest: float, fundamental: float = 0.0) -> float | None:
+    """The clearest spectral line between two frequencies, or the lowest of which it is a harmonic.
+
+    ``fundamental`` is the least share of its power that such a line must have; at 0 none is looked for.
+    """
     size = scipy.fft.next_fast_len(-(-2 * len(series) // LINE_BLOCK)) * LINE_BLOCK
     spectrum = power(scipy.fft.fft(series if lowest <= 0 else series - series.mean(), size))
     blocks = spectrum.reshape(-1, LINE_BLOCK)
@@ -26,7 +29,9 @@ def clearest_line(series: np.ndarray, lowest: float, highest: float, fundamental
     strongest = int(clear[spectrum[clear].argmax()])
     found = vertex(np.sqrt(spectrum), strongest)
     if fundamental:
-        for lower in clear[(clear < 0.6 * strongest) & (spectrum[clear] > spectrum[strongest] / 6)][:32].tolist():
+        for lower in clear[(clear < 0.6 * strongest) & (spectrum[clear] > fundamental * spectrum[strongest])][
+            :32
+        ].tolist():
             if abs(found / (multiple := round(found / lower)) - lower) < 1:
                 return found / multiple / size
     return found / size
@@ -44,7 +49,7 @@ def repeat_period(samples: np.ndarray) -> float | None:
     first = int(np.argmax(np.diff(likeness) > 0)) + 1
     beyond = likeness[first:]
     # White noise adds only at lag 0, and chance gives each other lag about this much.
-    if len(beyond) < 8 or beyond.max() < max(LINE_HEIGHT * likeness[0] / len(samples), 0.15 * likeness[1]):
+    if len(beyond) < 8 or beyond.max() < max(LINE_HEIGHT * likeness[0] / len(samples), 0.3 * likeness[1]):
         return None
     if beyond.max() < LINE_HEIGHT * np.median(beyond) and beyond.max() < 0.4 * likeness[0]:
         return None
