@@ -108,6 +108,12 @@ def test_sweeps_over_the_same_band_are_told_apart(snr_db):
     assert len(found) == 3
 
 
+def test_a_sweep_that_restarts_is_still_one_emission():
+    signal = np.tile(sawtooth(200_000, 0.1, 0.18, 30_000), 5)
+    (found,) = emitscope.analyze(noise(len(signal)) + signal, RATE)
+    assert found.stop_sample - found.start_sample > 0.99 * len(signal)
+
+
 def test_trains_on_nearly_the_same_carrier_are_told_apart():
     found = found_in(
         tone_am(0.5, 19_000) * at_frequency(CARRIER, LENGTH, -10),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from emitscope.analysis.framing import Frame
-from emitscope.dsp.arrays import power
+from emitscope.dsp.arrays import power, runs
 from emitscope.samples import finite_count
 
 LEAST_FILL = 256
@@ -56,6 +56,6 @@ def _is_noise_above(side: np.ndarray, fill: complex) -> bool:
 
 
 def _runs(mask: np.ndarray, least: int) -> list[tuple[int, int]]:
-    starts, stops = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
+    starts, stops = runs(mask).T
     long = stops - starts >= least
     return list(zip(starts[long].tolist(), stops[long].tolist(), strict=True))

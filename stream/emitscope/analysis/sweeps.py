@@ -69,10 +69,14 @@ def with_fitted_sweeps(
     for fit in fits:
         shares = np.eye(len(labels))[labels.index(fit.label)]
         rivals = [each for each in kept if each in moving and _likeness(fit.box, each.box) > 0.3]
-        if rivals:
-            kept.remove(max(rivals, key=lambda each: _likeness(fit.box, each.box) + each.shares @ shares))
+        box = fit.box
+        if rival := max(rivals, key=lambda each: _likeness(fit.box, each.box) + each.shares @ shares, default=None):
+            kept.remove(rival)
+            if rival.presence * rival.shares @ shares > 0.6:  # the sweep may go on past a jump in its phase
+                start = rival.box.start if rival.box.start < box.start - CELL else box.start
+                box = box._replace(start=start, stop=rival.box.stop if rival.box.stop > box.stop + CELL else box.stop)
         presence = 0.995 - 0.3 * float(np.exp(LEAST_DEVIATIONS - fit.deviations))
-        fitted.append(Candidate(fit.box, presence, shares, True, fit.fitted))
+        fitted.append(Candidate(box, presence, shares, True, fit.fitted))
     return fitted + [each for each in kept if not _is_explained(each, labels[each.shares.argmax()], fits, canvas)]
 
 
