@@ -1,6 +1,10 @@
 # Scrapes a pipeline on this machine: prometheus --config.file=deploy/prometheus.yml
 global:
   scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files:
+  - alerts.yml
 
 scrape_configs:
   - job_name: emitscope
