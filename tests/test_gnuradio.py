@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import emitscope
+from deploy_support import Host
 from emitscope.samples import InputError, sample_format
 from emitscope.sources.kinds import open_source
 from emitscope.sources.radios.address import parse_address
@@ -241,6 +242,22 @@ def test_an_oversize_message_is_reported_and_reading_goes_on(endpoint):
         out.send(tagged(9000, SAMPLES))
         assert layout(read_samples(source, 1000)[0]) == [(9000, 10_000, 1e6, 0)]
     assert "64 MiB" in error
+
+
+def test_a_flowgraph_whose_host_vanished_without_a_word_is_found_again():
+    endpoint = "tcp://127.0.0.1:5000"
+    with Host() as host, host.entered(), closing(open_source(f"gnuradio:{endpoint}", Overrides(1e6))) as source:
+        with sink(endpoint) as out:
+            await_subscription(source, out)
+            out.send(tagged(0, SAMPLES))
+            read_samples(source, 1000)
+            host.ip("link set lo down")
+            read_until(source, lambda _, errors: errors)
+        host.ip("link set lo up")
+        with sink(endpoint) as out:
+            await_subscription(source, out)
+            out.send(tagged(7000, SAMPLES))
+            assert layout(read_samples(source, 1000)[0]) == [(7000, 8000, 1e6, 0)]
 
 
 def test_the_wrong_kind_of_sink_is_named(endpoint, caplog):

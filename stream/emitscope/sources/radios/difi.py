@@ -121,5 +121,6 @@ class DifiListener:
 
 
 def open_difi(text: str, overrides: Overrides) -> Reconnecting:
+    """It listens at once, so that a port in use stops the command."""
     address = parse_address("difi", text, overrides, ["format", "follow", "interface"])
     return Reconnecting(address, lambda: DifiListener(address), connection=DifiListener(address))

@@ -7,8 +7,8 @@ from functools import partial
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from emitscope.samples import InputError, sample_format
-from emitscope.sockets import milliseconds
+from emitscope.samples import sample_format
+from emitscope.sockets import attach, close_socket, milliseconds, new_socket
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
 from emitscope.sources.radios.reconnecting import CONNECT_S, Arrival, Reconnecting
@@ -18,7 +18,6 @@ from emitscope.wire import MessageError
 
 MAX_MESSAGE_BYTES = 2**26
 _OPTIONS = {
-    zmq.LINGER: 0,
     zmq.RCVHWM: 16,
     zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES,
     # Left to reconnect by itself, ZeroMQ would hide where a gap lies, and would give up after an oversize message.
@@ -52,9 +51,7 @@ def _endpoint(address: Address) -> str:
 
 class _Connection:
     def __init__(self, kind: int, endpoint: str, streams: Streams[str, GnuRadioStream]) -> None:
-        self._streams, self._socket = streams, zmq.Context().socket(kind)
-        for option, value in {**_OPTIONS, zmq.IPV6: int("[" in endpoint)}.items():
-            self._socket.setsockopt(option, value)
+        self._streams, self._socket = streams, new_socket(kind, endpoint, _OPTIONS)
         if kind == zmq.SUB:
             self._socket.subscribe(b"")
         self._monitor = self._socket.get_monitor_socket(
@@ -84,13 +81,11 @@ class _Connection:
 
     def close(self) -> None:
         self._socket.disable_monitor()
-        self._socket.context.destroy(linger=0)
+        self._monitor.close(0)
+        close_socket(self._socket)
 
     def _connect(self, endpoint: str, sink: str) -> None:
-        try:
-            self._socket.connect(endpoint)
-        except zmq.ZMQError as error:
-            raise InputError(f"cannot connect to {endpoint}: {error}") from None
+        attach(self._socket, endpoint, bind=False, access=None)
         event = recv_monitor_message(self._monitor)["event"] if self._monitor.poll(milliseconds(CONNECT_S)) else None
         if event == zmq.EVENT_DISCONNECTED:
             raise ConnectionError(f"what listens there is not a ZMQ {sink} sink")

@@ -101,7 +101,8 @@ class Reconnecting:
             try:
                 self._made.put(self._connect())
             except OSError as error:
-                if reason != (reason := error.strerror or str(error)):
+                said, reason = reason, error.strerror or str(error)
+                if reason != said:
                     log.warning("cannot reach %s: %s; trying until it answers", self._address, reason)
                 continue
             except Exception as error:  # trying again would not help, so the reader must hear of it

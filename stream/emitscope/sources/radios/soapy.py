@@ -47,7 +47,7 @@ class _Connection:
         self._soapy, self._timeline, self._channel = soapy, timeline, (soapy.SOAPY_SDR_RX, channel)
         with _driver_errors(), ExitStack() as opened:
             self._device = soapy.Device(address.place)
-            opened.callback(lambda: self._device.close())
+            opened.callback(self._device.close)
             self._set_up(address, gain_db)
             self._stream = self._device.setupStream(soapy.SOAPY_SDR_RX, soapy.SOAPY_SDR_CF32, [channel])
             opened.callback(self._device.closeStream, self._stream)

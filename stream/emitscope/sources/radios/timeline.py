@@ -35,11 +35,8 @@ class Timeline:
         """The receiver says when the next sample was taken. If that is late, samples are missing."""
         if self._clock and self.tuning and (expected_ns := self._clock_ns()) is not None:
             late_s, rate = (clock_ns - expected_ns) / 1e9, self.tuning.sample_rate
-            if (
-                max(CLOCK_ERROR_S, 1.5 / rate) + RATE_ERROR * (expected_ns - self._clock[1]) / 1e9
-                < late_s
-                < LONGEST_GAP_S
-            ):
+            tolerance_s = max(CLOCK_ERROR_S, 1.5 / rate) + RATE_ERROR * (expected_ns - self._clock[1]) / 1e9
+            if tolerance_s < late_s < LONGEST_GAP_S:
                 self.skip(round(late_s * rate))
         self._clock = self.next_sample, clock_ns
 
@@ -57,13 +54,11 @@ class Timeline:
 
     def chunk(self, samples: np.ndarray) -> Chunk:
         assert self.tuning
-        now_s, clock_ns = time.monotonic(), self._clock_ns()
+        now_s = time.monotonic()
         if self._interrupted and self._heard_s is not None:
-            if self._clock and self._clock[0] != self.next_sample:  # its count of samples is now only an estimate
-                clock_ns = None
-            self.skip(max(round((now_s - self._heard_s) * self.tuning.sample_rate) - len(samples), 1))
-            self._clock = None if clock_ns is None else (self.next_sample, clock_ns)
-        self._heard_s, self._interrupted = now_s, False
+            missing = max(round((now_s - self._heard_s) * self.tuning.sample_rate) - len(samples), 1)
+            self.restart(self.next_sample + missing)  # no time can be counted across an estimate
+        self._heard_s, self._interrupted, clock_ns = now_s, False, self._clock_ns()
         self.next_sample += len(samples)
         return Chunk(self.stream, samples, self.tuning, self.next_sample - len(samples), date_ns(clock_ns or 0))
 
