@@ -3,8 +3,6 @@
 python tests/fuzz_radios.py gnuradio|difi|capture|address CORPUS_FOLDER -max_total_time=600
 """
 
-import logging
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +19,7 @@ with atheris.instrument_imports(include=["emitscope.sources.radios", "emitscope.
 from emitscope.samples import Chunk, InputError, Tuning, sample_format
 from emitscope.sources.source import Overrides
 from emitscope.wire import MAX_SAMPLE_INDEX, stream_name
+from fuzzing import fuzz
 from radio_support import START_S, capture_file, difi_context, difi_data, integers, ip_packets, tagged
 
 BETWEEN = b"\n--\n"
@@ -78,10 +77,4 @@ def seeds():
 
 
 if __name__ == "__main__":
-    logging.disable()
-    ((target, examples),) = [(function, each) for function, each in seeds().items() if function.__name__ == sys.argv[1]]
-    Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
-    for number, example in enumerate(examples):
-        Path(sys.argv[2], f"seed-{number}").write_bytes(example)
-    atheris.Setup([sys.argv[0], *sys.argv[2:]], target)
-    atheris.Fuzz()
+    fuzz(seeds())

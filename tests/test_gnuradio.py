@@ -118,6 +118,13 @@ def test_indices_that_count_vectors():
     assert layout(feed(stream(), *messages)) == [(0, 2500, 1e6, 0), (2500, 3000, 1e6, 1e9), (5000, 6000, 1e6, 1e9)]
 
 
+@pytest.mark.parametrize(("item", "lost"), [(0, 700), (5, 0)])
+def test_a_time_tag_from_before_the_vector_length_was_known_invents_no_gap(item, lost):
+    first = tagged(0, SAMPLES, [(item, "rx_time", (START_S, item * 1e-4))])
+    later = tagged(10, SAMPLES, [(10, "rx_time", (START_S, (1000 + lost) * 1e-6))])
+    assert [chunk.first_sample for chunk in feed(stream(), first, later)][-1] == 1000 + lost
+
+
 def test_the_wrong_format_is_named():
     shorts = np.ones(2000, np.int16)
     with pytest.raises(InputError, match=r"4 bytes.*--format"):

@@ -29,6 +29,8 @@ class GnuRadioStream:
         """The last tagged message's first item, and how many samples it held."""
         self._vector_length: int | None = None
         self._doubled_steps = 0
+        self._stamped_within = False
+        """Whether the latest time tag lay past its message's first item."""
 
     def reconnected(self) -> None:
         self._tagged = None
@@ -46,7 +48,7 @@ class GnuRadioStream:
             yield from self._stretch(samples[done:position])
             done = position
             try:
-                self._follow({tag.key: tag.value for tag in group})
+                self._follow({tag.key: tag.value for tag in group}, position)
             except InputError as error:
                 yield MessageError(f"a tag was ignored: {error}", self.name)
         yield from self._stretch(samples[done:])
@@ -82,7 +84,7 @@ class GnuRadioStream:
             self._first_tuning = self._first_tuning or tuning
             yield finite(self._timeline.chunk(samples))
 
-    def _follow(self, values: dict[str, Any]) -> None:
+    def _follow(self, values: dict[str, Any], position: int) -> None:
         stated = Tuning.checked(values.get("rx_rate", 1), values.get("rx_freq", 0))
         if "rx_rate" in values:
             self._rate = self._address.chosen("rate", stated.sample_rate)
@@ -92,6 +94,7 @@ class GnuRadioStream:
             case (int(seconds), float(fraction)) if abs(fraction) < 2**32:
                 # An overflow in the radio leaves the items' indices unbroken: only this shows it.
                 self._timeline.stamp(seconds * 10**9 + round(fraction * 1e9))
+                self._stamped_within = position > 0
 
     def _place(self, first_item: int, count: int, fresh: bool) -> None:
         """Moves the timeline to a tagged message's first sample."""
@@ -120,7 +123,8 @@ class GnuRadioStream:
         if before % step == 0:
             self._vector_length = before // step
             if before > step:
-                self._timeline.restart(self._timeline.next_sample)  # its clock may have been set at the wrong sample
+                if self._stamped_within:  # and so at the wrong sample
+                    self._timeline.restart(self._timeline.next_sample)
                 log.warning(
                     "%s: taking each item for a vector of %d %s samples", self.name, before // step, self._format.name
                 )
