@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -124,3 +127,9 @@ def test_train_writes_a_model_that_analyze_can_use(tmp_path):
     result = cli("train", "--out", tmp_path, "--steps", "2", "--start", "shipped", "--device", "cpu")
     assert "detector step 2/2" in result.stderr
     assert "lfm" in [found.label for found in emitscope.analyze(sweep_and_train(2**18), RATE, model=tmp_path)]
+
+
+def test_onnx_runtime_is_told_not_to_report_home():
+    script = "import os, emitscope_engines.onnx_runtime; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    clean = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=clean, text=True) == "1\n"

@@ -120,7 +120,9 @@ class _Canvas:
             for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
                 # Where the ridges are plain, a few dwells can be put on a hopper that does not repeat.
                 plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
-                if ridge.deviations > max(least, plain) and (on := _extent(ridge, ridge.path(times), sums, slice(first, stop))):
+                if ridge.deviations > max(least, plain) and (
+                    on := _extent(ridge, ridge.path(times), sums, slice(first, stop))
+                ):
                     break
             else:
                 break
