@@ -20,15 +20,11 @@ from emitscope_tools.benchmark.target import PipelineProcess, free_ports
 from live import last_status, subscribed, until, wait_for, worker_of
 from support import COMMAND, RATE, TIMEOUT_S, cli, json_lines, noise, sweep_and_train
 from test_access import ALONE, namespace  # noqa: F401
-from watching import START_S, Watched, api, dashboard_url, fetch, part
+from watching import CHROMIUM_FLAGS, START_S, Watched, api, dashboard_url, fetch, part
 
 CENTRE = 433e6
 MARKUP = '=1+1<img src=x onerror="document.title=1">'
 TOKEN = "a-token-of-some-length"
-CHROMIUM_FLAGS = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync"
-)
 
 
 def send(pipeline, stream, *stretches, **keys):
@@ -86,7 +82,7 @@ def browser():
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=1000 * TIMEOUT_S)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS.split())
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture
@@ -278,8 +274,6 @@ def test_the_page_draws_the_waterfall_and_works_by_keyboard(pipeline, page):
     canvas.focus()
     page.keyboard.press("+")
     until(lambda: edge("high-hz") - edge("low-hz") < 0.7 * RATE)
-    page.keyboard.press("Space")
-    shows(page, "#pause", "Resume")
 
     page.keyboard.press("/")
     page.keyboard.type("433.3-433.4 MHz")
@@ -299,6 +293,19 @@ def test_the_page_draws_the_waterfall_and_works_by_keyboard(pipeline, page):
     page.click("#ignore")
     shows(page, "#no-emitters", "No emitter matches")
     assert api(pipeline.dashboard, f"emitters/{pipeline.emitters['pulse']['id']}")["ignored"]
+
+
+def test_a_pause_holds_the_waterfall_and_loses_nothing(pipeline, page):
+    send(pipeline, "paused", (0, noise(250_000)))
+    page.goto(pipeline.dashboard)
+    choose(page, "paused")
+    page.wait_for_selector(f"#waterfall[data-top-s='{START_S}.25']").press("Space")
+    shows(page, "#pause", "Resume")
+    send(pipeline, "paused", (500_000, noise(250_000)))
+    shows(page, "#lost", "250 kS")
+    assert page.get_attribute("#waterfall", "data-top-s") == f"{START_S}.25"
+    page.keyboard.press("Space")
+    page.wait_for_selector(f"#waterfall[data-top-s='{START_S}.75']")
 
 
 def test_a_thousand_emitters_sort_and_scroll_in_a_few_rows(pipeline, page):

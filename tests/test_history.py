@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import resource
 import sqlite3
 import subprocess
@@ -76,6 +77,14 @@ def test_filters(listed, arguments, labels, monkeypatch):
     monkeypatch.setattr(history, "PAGE_ROWS", 2)
     assert [json.loads(line)["label"] for line in listed("--json", *arguments.split()).splitlines()] == labels
     assert len(listed(*arguments.split()).splitlines()) == len(labels) + bool(labels)
+
+
+def test_the_manuals_commands(listed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manual = (Path(__file__).parent.parent / "docs/history.md").read_text()
+    for arguments in re.findall(r"^emitscope history ([^#\n]*)", manual, re.M):
+        listed(*arguments.split())
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["gate.sigmf-meta", "sweeps.csv"]
 
 
 def test_csv_keeps_text_as_text(listed):

@@ -61,6 +61,7 @@ def test_the_manuals_example_is_right_however_it_is_saved(config, tmp_path):
     assert clean.ignore[0].band == (433.91e6, 433.93e6)
     assert clean.captures.folder == tmp_path / "captures"
     assert config(b"\xef\xbb\xbf" + text.replace("\n", " \r\n").replace('"lfm"', '"LFM "').encode()) == clean
+    assert config('[[alert]]\nname = "Lab\xa0👩\u200d🔬"').alert[0].name == "Lab\xa0👩\u200d🔬"
     assert config("").alert == Config().alert
     assert config("alert = []").alert == ()
 

@@ -153,6 +153,7 @@ def test_a_sensor_that_speaks_once_a_minute_keeps_its_id_and_comes_to_be_expecte
     with Watched() as watched:
         for _ in range(10):
             message = part("fsk2", 2e5 + rng.normal(0, 3e3), rng.uniform(40e3, 60e3), rng.normal(5, 3), stop=60_000)
+            message[2]["params"]["symbol_rate_hz"] = float(rng.choice([9600, 9600, 19_200, 2400]))  # often misread
             assert watched.frame(message) == [1]
             watched.silence(59.75)
         assert [

@@ -16,6 +16,14 @@ from support import RATE, TIMEOUT_S
 
 FRAME = 250_000
 START_S = 1_800_000_000
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 class Watched:

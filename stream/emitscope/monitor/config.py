@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from emitscope.monitor.requests import is_printable
 from emitscope.samples import InputError
 from emitscope.units import hertz
 
@@ -173,7 +174,7 @@ def _flag(value: Any) -> bool:
 
 
 def _text(value: Any, longest: int = MAX_NAME) -> str:
-    if not (isinstance(value, str) and 0 < len(value.strip()) <= longest and value.strip().isprintable()):
+    if not (isinstance(value, str) and 0 < len(value.strip()) <= longest and is_printable(value.strip())):
         raise InputError(f"must be text of 1 to {longest} printable characters, in quotes, not {reprlib.repr(value)}")
     return value.strip()
 

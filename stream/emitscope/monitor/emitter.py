@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from emitscope.analysis.emission import ROAMING_LABELS
+from emitscope.analysis.framing import OVERLAP_SAMPLES
 from emitscope.monitor.clock import Moment
 from emitscope.monitor.profile import Profile
 from emitscope.records import Detection
@@ -56,6 +57,11 @@ class LiveEmission:
     @property
     def length_s(self) -> float:
         return self.end_s - self.begin_s
+
+    @property
+    def goes_on(self) -> bool:
+        """It reaches the end of its frame."""
+        return self.moment.span.stop_sample - self.last.stop_sample < OVERLAP_SAMPLES
 
     @property
     def roams(self) -> bool:
@@ -160,12 +166,9 @@ class Emitter:
             self.origin = None
         self.latest, self.burst_s, self.detections = emission, emission.length_s, self.detections + 1
         label, band_hz, params = part.label, (part.freq_low_hz, part.freq_high_hz), part.params
-        if self.origin is None and (unsure := self.profile.conflicts(params)):
-            params = {
-                name: value
-                for name, value in params.items()
-                if emission.profile.support.get(name) != 1 or name not in unsure
-            }
+        if emission.goes_on and not self.origin:  # its next frame will show whether it is this emitter's at all
+            unsure = [name for name in self.profile.conflicts(params) if emission.profile.support.get(name) == 1]
+            params = {name: value for name, value in params.items() if name not in unsure}
         if self.channels_hz:
             label, band_hz, params = "hop", (self.profile.low_hz, self.profile.high_hz), {}
         elif emission.roams:

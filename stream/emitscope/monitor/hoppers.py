@@ -69,9 +69,8 @@ class Relay:
             return []
         if emitter.channels_hz:
             add_channel(emitter, dwell.centre_hz, dwell.width_hz, emission.rate)
-        for before, earlier in sorted(self._handovers(dwell, emission.rate), key=lambda found: len(found[1].chain))[
-            -1:
-        ]:
+        if handovers := self._handovers(dwell, emission.rate):
+            before, earlier = max(reversed(handovers), key=lambda found: len(found[1].chain))
             length_s = earlier.end_s - earlier.begin_s
             chain = earlier.chain if 1 / DWELL_RATIO < length_s / (earlier.led_by_s or length_s) < DWELL_RATIO else ()
             dwell = dwell._replace(

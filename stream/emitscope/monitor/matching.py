@@ -4,6 +4,7 @@ import math
 
 from emitscope.analysis.emission import ROAMING_LABELS
 from emitscope.analysis.pieces import LINE_LABELS
+from emitscope.analysis.review import MANY_TONES
 from emitscope.monitor.emitter import Emitter, LiveEmission
 from emitscope.monitor.profile import Profile, same_waveform
 from emitscope.records import Detection
@@ -41,9 +42,9 @@ def reach_hz(emission: LiveEmission) -> tuple[float, float]:
 def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     """None if it cannot be that emitter's."""
     known = emitter.profile
-    conflicts = known.conflicts(emission.profile.params)
+    conflicts = [name for name in known.conflicts(emission.profile.params) if not _is_harmonic(name, emission, known)]
     # One reading may be wrong. If the emission goes on into the next frame, there will be another.
-    if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not _goes_on(emission))):
+    if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not emission.goes_on)):
         return None
     by_band, by_label = _band_distance(emission, emitter), _label_distance(emission, emitter)
     if by_band is None or by_label is None:
@@ -68,19 +69,19 @@ def has_strayed(emission: LiveEmission, part: Detection) -> bool:
 
 def is_scrap(emission: LiveEmission, emitter: Emitter) -> bool:
     """Whether it is a stray box inside an emitter that is present: one dwell of a hopper, say."""
-    known, (low, high) = emitter.profile, emission.band_hz
-    margin = known.width_hz / 4 + FINEST_OFFSET * emission.rate
-    on_tone = any(
-        low - FINEST_OFFSET * emission.rate < tone < high + FINEST_OFFSET * emission.rate
-        for tone in known.params.get("tones_hz", ())
+    known, (low, high), label = emitter.profile, emission.band_hz, emission.last.label
+    near_hz = FINEST_OFFSET * emission.rate
+    margin = known.width_hz / 4 + near_hz
+    inside = known.low_hz - margin <= low and high <= known.high_hz + margin
+    if not inside or abs(emission.profile.snr_db - known.snr_db) > SAME_LEVEL_DB:
+        return False
+    tones = known.params.get("tones_hz", ())
+    if emitter.state == "gone" and not any(low - near_hz < tone < high + near_hz for tone in tones):
+        return False
+    a_part = label in SCRAP_LABELS and (
+        known.label in MANY_TONES or (known.label in ROAMING_LABELS and label != "pulse")
     )
-    if (emitter.state == "gone" and not on_tone) or low < known.low_hz - margin or high > known.high_hz + margin:
-        return False
-    if abs(emission.profile.snr_db - known.snr_db) > SAME_LEVEL_DB:
-        return False
-    many_toned = known.label in ROAMING_LABELS or known.label.startswith("fsk")
-    brief = emission.length_s * emission.rate <= SCRAP_SAMPLES
-    return emission.sureness < SURE / 4 or (many_toned and brief and emission.last.label in SCRAP_LABELS)
+    return emission.sureness < SURE / 4 or (a_part and emission.length_s * emission.rate <= SCRAP_SAMPLES)
 
 
 def resembles(emission: LiveEmission, emitter: Emitter) -> bool:
@@ -121,8 +122,12 @@ def _finest_offset_hz(emission: LiveEmission) -> float:
     return max(FINEST_OFFSET * emission.rate, 2 * DRIFT * abs(emission.profile.low_hz))
 
 
-def _goes_on(emission: LiveEmission) -> bool:
-    return emission.moment.span.stop_sample - emission.last.stop_sample < SHARED_SAMPLES / 2
+def _is_harmonic(name: str, emission: LiveEmission, known: Profile) -> bool:
+    """A short packet's symbol rate is often read as a multiple, or a fraction. Its band is then unchanged."""
+    slower, faster = sorted((emission.profile.params[name], known.params[name]))
+    narrower, wider = sorted((emission.profile.width_hz, known.width_hz))
+    whole = abs(faster - slower * round(faster / slower)) < 0.03 * faster
+    return name == "symbol_rate_hz" and emission.profile.support[name] == 1 and whole and wider < 1.6 * narrower
 
 
 def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:

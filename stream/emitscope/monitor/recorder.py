@@ -1,6 +1,7 @@
 """Writes the history, on a thread of its own: whatever the disk does, the pipeline never waits for it."""
 
 import json
+import math
 import sqlite3
 import threading
 import time
@@ -17,7 +18,7 @@ from emitscope.monitor.config import HistorySettings
 from emitscope.monitor.emitter import Emitter
 
 INTERVAL_S, RETRY_S, PRUNE_S = 0.2, 1.0, 10.0
-CLOSING_S = 5.0
+CLOSING_S, COMPLAINT_S = 5.0, 10.0
 MOST_WAITING = 50_000
 """Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
 IN_MEMORY_MB = 20.0
@@ -73,7 +74,7 @@ class Recorder:
         self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb, IN_MEMORY_MB))
         self._waiting, self._lock = _Batch(), threading.Lock()
         self._questions: deque[int] = deque(maxlen=64)
-        self._lost, self._pruned_s = 0, -PRUNE_S
+        self._lost, self._pruned_s, self._complained_s = 0, -math.inf, -math.inf
         self._closing = threading.Event()
         self._database: sqlite3.Connection | None = None
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
@@ -121,7 +122,11 @@ class Recorder:
             except sqlite3.Error as error:
                 self._put_back(batch)
                 lost = f"; {self._lost} records are lost" if self._lost else ""
-                self._complain(f"cannot write the history, and will go on trying: {error}{lost}")
+                if last or time.monotonic() - self._complained_s >= COMPLAINT_S:
+                    self._complained_s = time.monotonic()
+                    self._complain(
+                        f"cannot write the history{'' if last else ', and will go on trying'}: {error}{lost}"
+                    )
                 wait_s = RETRY_S
             self._answer()
         if self._database:

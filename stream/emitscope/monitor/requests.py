@@ -1,5 +1,6 @@
 """What a dashboard may ask of a pipeline. It sends these up the socket that it subscribes with."""
 
+import re
 import reprlib
 from typing import Any
 
@@ -30,11 +31,16 @@ def unpack_request(message: bytes) -> dict[str, Any] | None:
     return request | ({"changes": checked_edit(request.get("changes"))} if request["request"] == "edit" else {})
 
 
+def is_printable(name: str) -> bool:
+    """No-break spaces count, and so do the joiners that some scripts and emoji need."""
+    return re.sub("[\xa0\u200c\u200d\u202f]", "", name).isprintable()
+
+
 def checked_edit(changes: object) -> dict[str, Any]:
     if not (isinstance(changes, dict) and changes and changes.keys() <= {"name", "ignored"}):
         raise InputError("give an object with name, ignored or both")
     name = changes.get("name", "")
-    if not (isinstance(name, str) and len(name) <= MAX_NAME and (name := " ".join(name.split())).isprintable()):
+    if not (isinstance(name, str) and len(name) <= MAX_NAME and is_printable(name := " ".join(name.split()))):
         raise InputError(f"name must be text of up to {MAX_NAME} printable characters, not {reprlib.repr(name)}")
     if not isinstance(changes.get("ignored", False), bool):
         raise InputError("ignored must be true or false")

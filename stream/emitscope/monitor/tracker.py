@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Any
 
 from emitscope.analysis.joining import MEMORY_SAMPLES
@@ -16,8 +15,8 @@ from emitscope.records import Detection
 YOUNG_PARTS = 4
 """An emission may move to another emitter until it has this many parts, or when it shows something new."""
 DOUBT_SAMPLES = 2**25
-"""An emitter with little evidence is dropped after this long unheard. At one false detection in 1,000 frames, six so
-close together and in one place come less than once in a thousand hours at 1 GS/s."""
+"""An emitter with little evidence is dropped after this long unheard. It is in samples because false detections come
+so many a frame, however fast the stream."""
 LONG_DOUBT_S = 3600.0
 """For one that lacks only a second, sure emission."""
 QUIET_S = 1.0
@@ -37,13 +36,11 @@ class Changes:
 class Tracker:
     """``ids`` numbers the emitters and ``keys`` the emissions; the trackers of all streams share them."""
 
-    def __init__(
-        self, gone_after_s: float, ids: Iterator[int] | None = None, keys: Iterator[int] | None = None
-    ) -> None:
+    def __init__(self, gone_after_s: float, ids: Iterator[int], keys: Iterator[int]) -> None:
         self.changes = Changes()
         self.emitters = BandIndex()
         """With those still in doubt."""
-        self._gone_after_s, self._ids, self._keys = gone_after_s, ids or count(1), keys or count(1)
+        self._gone_after_s, self._ids, self._keys = gone_after_s, ids, keys
         self._open: dict[int, LiveEmission] = {}
         self._present: dict[Emitter, None] = {}
         self._doubted: dict[Emitter, list[LiveEmission]] = {}
@@ -79,6 +76,7 @@ class Tracker:
         for holder in (self._present, self._doubted, self.changes.emitters):
             holder.pop(emitter, None)
         if not emitter.merged_into:
+            emitter.state = "gone"
             for emission in self._open.values():
                 if emission.emitter and emission.emitter.itself is emitter:
                     emission.emitter = None
@@ -150,7 +148,7 @@ class Tracker:
         self._relay.moved(emitter, into)
         self.forget(emitter)
         if emitter.id:
-            self.changes.events.append(("merged", emitter, {"into": into}))
+            self.changes.events.append(("merged", emitter, {}))
 
     def _set_state(self, emitter: Emitter, state: str) -> None:
         was, emitter.state = emitter.state, state

@@ -8,11 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from emitscope import wire
 from emitscope.access import Access
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.warm_up import warm_up_frames
 from emitscope.dsp.image import FrameImage, frame_image
 from emitscope.monitor.config import Config, read_config
 from emitscope.monitor.monitor import Monitor
@@ -105,13 +104,12 @@ class Pipeline:
 
 
 def _preprocessing(device: Device, keep_samples: bool) -> Callable[[Job], Job]:
-    for samples in _warm_up_frames():
+    for samples in warm_up_frames():
         frame_image(device.place(samples))
 
     def preprocess(job: Job) -> Job:
-        kept = (
-            job.content[-job.span.fresh_count :].copy() if keep_samples else None
-        )  # a view would hold the whole frame
+        # A view would hold on to the whole frame.
+        kept = job.content[-job.span.fresh_count :].copy() if keep_samples else None
         return replace(job, content=frame_image(device.place(job.content)), samples=kept)
 
     return preprocess
@@ -119,7 +117,7 @@ def _preprocessing(device: Device, keep_samples: bool) -> Callable[[Job], Job]:
 
 def _inference(analyzer: Analyzer) -> Callable[[Job], Job]:
     device, artist = analyzer.device, Artist()
-    for samples in _warm_up_frames():
+    for samples in warm_up_frames():
         analyzer.analyze(samples)
 
     def infer(job: Job) -> Job:
@@ -130,10 +128,3 @@ def _inference(analyzer: Analyzer) -> Callable[[Job], Job]:
         return replace(job, content=pieces, pictures=artist.draw(job.span, image, pieces))
 
     return infer
-
-
-def _warm_up_frames() -> list[np.ndarray]:
-    """A carrier in noise, so that everything is compiled and loaded before the first real frame."""
-    noise = np.random.default_rng(0).standard_normal(2**17, np.float32).view(np.complex64)
-    whole = noise + np.exp(1j * np.arange(len(noise), dtype=np.float32))
-    return [whole, whole.real[:20_000].copy()]

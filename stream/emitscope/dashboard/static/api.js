@@ -13,9 +13,9 @@ export async function call(path, options = {}) {
 export const emitterPath = (id) => `emitters/${encodeURIComponent(id)}`;
 
 /** Runs `step` again and again, but not while the page is hidden. */
-export async function repeat(intervalMs, step, failed = () => {}) {
+export async function repeat(restMs, step, failed = () => {}) {
   for (;;) {
-    let waitMs = intervalMs;
+    let waitMs = restMs();
     if (!document.hidden) {
       await step().catch((error) => {
         failed(error);

@@ -28,6 +28,8 @@ export function frequency(hertz) {
 
 export const decibels = (value) => `${value.toFixed(1)} dB`.replace("-", "−");
 export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
+/** Without its pipeline's name. */
+export const shortId = (id) => Number(String(id).split(":").pop());
 export const centre = (record) => (record.freq_low_hz + record.freq_high_hz) / 2;
 export const width = (record) => record.freq_high_hz - record.freq_low_hz;
 
@@ -37,13 +39,15 @@ export function duration(seconds) {
   return `${Math.round(seconds / scale)} ${unit}`;
 }
 
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 const iso = (seconds) => new Date(Math.round(seconds * 1000)).toISOString();
 export const clock = (seconds, decimals = 0) => iso(seconds).slice(11, decimals ? 20 + decimals : 19);
 
-/** With its date, unless that is today's. */
+/** The further back, the coarser. */
 export function moment(seconds) {
-  const day = iso(seconds).slice(0, 10);
-  return day === iso(Date.now() / 1000).slice(0, 10) ? clock(seconds) : `${day} ${clock(seconds).slice(0, 5)}`;
+  const [day, today] = [seconds, Date.now() / 1000].map((time) => iso(time).slice(0, 10));
+  if (day === today) return clock(seconds);
+  return day.slice(0, 4) === today.slice(0, 4) ? `${DAY.format(seconds * 1000)} ${clock(seconds).slice(0, 5)}` : day;
 }
 
 /** "433.9M" or "433.9 MHz" in hertz; NaN for anything else. */

@@ -85,7 +85,7 @@ document.onkeydown = (event) => {
   }
 };
 
-repeat(500, async () => {
+repeat(() => 500, async () => {
   const changes = await call(`changes?cursor=${known.cursor}`);
   Object.assign(known, { cursor: changes.cursor, streams: changes.streams, pipelines: changes.pipelines, reachable: true });
   if (changes.complete) emitters.clear();
@@ -97,11 +97,11 @@ repeat(500, async () => {
   show();
 });
 
-repeat(100, async () => {
+repeat(() => waterfall.restMs, async () => {
   const [stream, key, after] = [currentStream(), streamKey, waterfall.after];
   if (!stream || waterfall.paused) return;
   const strips = await call(`waterfall?${new URLSearchParams({ pipeline: stream.pipeline, stream: stream.stream, after })}`);
   if (key === streamKey && after === waterfall.after && !waterfall.paused) waterfall.add(strips);
 });
 
-repeat(1500, () => detail.refresh());
+repeat(() => 1500, () => detail.refresh());

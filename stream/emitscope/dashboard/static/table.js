@@ -1,7 +1,7 @@
 // The emitter table. Only the rows in view exist, so its cost does not grow with the number of emitters.
 
 import { byId, element, setChip, setText } from "./dom.js";
-import { STATES, WAVEFORMS, centre, decibels, frequency, moment, parseHertz, percent, width, withUnit } from "./format.js";
+import { STATES, WAVEFORMS, centre, decibels, frequency, moment, parseHertz, percent, shortId, width, withUnit } from "./format.js";
 
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 4;
@@ -9,17 +9,17 @@ const STATE_ORDER = Object.keys(STATES);
 const { compare } = new Intl.Collator(undefined, { numeric: true });
 
 const COLUMNS = [
-  { title: "ID", share: 6, key: (e) => e.id },
-  { title: "State", share: 9, key: (e) => STATE_ORDER.indexOf(e.state), fill: (cell, e) => setText(cell, STATES[e.state], `state ${e.state}`) },
-  { title: "Label", share: 8, key: (e) => e.label, fill: (cell, e) => setChip(cell, e.label) },
-  { title: "Name", share: 17, key: (e) => e.name || WAVEFORMS.get(e.label) || "", fill: (cell, e, text) => setText(cell, text, e.name ? "" : "muted") },
-  { title: "Stream", share: 10, key: (e) => e.stream, optional: true },
-  { title: "Frequency", share: 13, key: centre, text: frequency },
-  { title: "Width", share: 9, key: width, text: (hertz) => withUnit(hertz, "Hz") },
-  { title: "SNR", share: 9, key: (e) => e.snr_db, text: decibels },
-  { title: "Duty", share: 7, key: (e) => e.duty, text: percent },
-  { title: "First seen", share: 12, key: (e) => e.first_seen_s, text: moment },
-  { title: "Last seen", share: 12, key: (e) => e.last_seen_s, text: moment },
+  { title: "ID", size: 7, key: (e) => shortId(e.id) },
+  { title: "State", size: 10.5, key: (e) => STATE_ORDER.indexOf(e.state), fill: (cell, e) => setText(cell, STATES[e.state], `state ${e.state}`) },
+  { title: "Label", size: 10, key: (e) => e.label, fill: (cell, e) => setChip(cell, e.label) },
+  { title: "Name", key: (e) => e.name || WAVEFORMS.get(e.label) || "", fill: (cell, e, text) => setText(cell, text, e.name ? "" : "muted") },
+  { title: "Stream", size: 14, key: (e) => (typeof e.id === "string" ? `${e.pipeline} / ${e.stream}` : e.stream), optional: true },
+  { title: "Frequency", size: 15, key: centre, text: frequency },
+  { title: "Width", size: 10, key: width, text: (hertz) => withUnit(hertz, "Hz") },
+  { title: "SNR", size: 10, key: (e) => e.snr_db, text: decibels },
+  { title: "Duty", size: 7.5, key: (e) => e.duty, text: percent },
+  { title: "First seen", size: 13, key: (e) => e.first_seen_s, text: moment },
+  { title: "Last seen", size: 13, key: (e) => e.last_seen_s, text: moment },
 ];
 const SHOWN = {
   all: (e) => !e.ignored,
@@ -40,7 +40,7 @@ export class Table {
       const button = element("button", "", column.title);
       button.onclick = () => this.sortBy(column);
       const heading = element("th", column.text ? "number" : "", button);
-      heading.style.width = `${column.share}%`;
+      if (column.size) heading.style.width = `${column.size}ch`;
       return heading;
     });
     this.table.tHead.rows[0].append(...this.headings);

@@ -1,12 +1,12 @@
 // The live waterfall: frequency across, the newest time at the top.
 
 import { byId, setText } from "./dom.js";
-import { clock, decibels, frequency, prefixOf } from "./format.js";
+import { clock, decibels, frequency, prefixOf, shortId } from "./format.js";
 import { FONT, INK, WATERFALL, begin, bitmap, fromBase64, labelColour, levelDb, tickText, ticks, write } from "./paint.js";
 
 const KEPT_S = 60;
 const MOST_STRIPS = 4000;
-const MOST_BOXES = 600;
+const MOST_BOXES = 2000;
 const MOST_TAGS = 60;
 const MARGIN = { left: 74, right: 12, top: 2, bottom: 26 };
 const ZOOM = 1.6;
@@ -15,7 +15,7 @@ const TAG_HEIGHT = 16;
 export class Waterfall {
   /** `emitterOf(id)` gives an emitter's record, and `pick(id)` is told of a click on its box. */
   constructor(emitterOf, pick) {
-    Object.assign(this, { emitterOf, pick, canvas: byId("waterfall"), spanS: 10, picked: null, strips: [] });
+    Object.assign(this, { emitterOf, pick, canvas: byId("waterfall"), spanS: 10, drawMs: 0, picked: null, strips: [] });
     this.hatch = hatching(this.canvas);
     this.clear();
     this.listen();
@@ -51,6 +51,11 @@ export class Waterfall {
     if (strips.length) this.redraw();
   }
 
+  /** Without a GPU it draws less often: the browser may be sharing its processor with the pipeline. */
+  get restMs() {
+    return Math.min(Math.max(25 * this.drawMs, 60), 300);
+  }
+
   get newestS() {
     return this.strips.at(-1)?.stop_s;
   }
@@ -65,8 +70,10 @@ export class Waterfall {
 
   redraw() {
     this.frame ??= requestAnimationFrame(() => {
+      const startedMs = performance.now();
       this.frame = null;
       this.draw();
+      setTimeout(() => (this.drawMs += (performance.now() - startedMs - this.drawMs) / 8)); // by then it is painted
     });
   }
 
@@ -157,7 +164,7 @@ export class Waterfall {
     const older = named.length < MOST_TAGS / 2 ? named.filter((entry) => !newest.has(entry)) : [];
     const tags = [];
     context.font = `600 ${FONT}`;
-    for (const entry of [...[...newest].sort((a, b) => picked(b) - picked(a) || a.left - b.left), ...older]) {
+    for (const entry of [...[...newest].sort((a, b) => picked(b) - picked(a) || b.bottom - b.top - (a.bottom - a.top)), ...older].slice(0, 8 * MOST_TAGS)) {
       if (tags.length < MOST_TAGS) this.drawTag(context, entry, tags);
     }
     this.shown.push(...tags);
@@ -167,7 +174,7 @@ export class Waterfall {
   drawTag(context, { emitter, left, top, bottom }, tags) {
     const { plot } = this.view;
     const name = emitter.name.length > 24 ? `${emitter.name.slice(0, 23)}…` : emitter.name;
-    const text = `${name || `#${String(emitter.id).split(":").pop()}`}  ${emitter.label}`;
+    const text = `${name || `#${shortId(emitter.id)}`}  ${emitter.label}`;
     const size = context.measureText(text).width + 10;
     const x = Math.round(Math.max(Math.min(left, plot.x + plot.width - size), plot.x));
     const first = Math.round(Math.max(bottom - top < 2 * TAG_HEIGHT ? top - TAG_HEIGHT : top, plot.y));
