@@ -101,8 +101,9 @@ def test_the_shipped_hybrid_reaches_the_papers_accuracy(snr_db, published):
 
 def test_the_hybrid_takes_pulses_of_any_length_scale_and_kind():
     pulses = [chirp(400), 1e-30 * chirp(400), 1e30 * chirp(300), chirp(400).real, chirp(20_000, 0.002), chirp(9000, 0)]
+    pulses += [chirp(60, 0), chirp(100, 0.3)]
     answers = emitscope.classify(pulses, RATE, classifier="acfict")
-    assert [answer.label for answer in answers] == ["lfm"] * 5 + ["cw"]
+    assert [answer.label for answer in answers] == ["lfm"] * 5 + ["cw", "cw", "lfm"]
     for answer in emitscope.classify([np.zeros(300), np.ones(1), noise(5000)], RATE, classifier="acfict"):
         assert answer.label in PULSE_LABELS
         assert 1 / 6 <= answer.confidence <= 1
@@ -115,11 +116,20 @@ def test_the_hybrid_knows_only_the_papers_labels():
         emitscope.classify([pulse], RATE, ["ofdm"], classifier="acfict")
 
 
-def test_the_hybrid_votes_only_on_its_labels_and_on_whole_emissions():
+def test_the_hybrid_rules_no_label_out_and_votes_only_on_whole_emissions():
     named = np.log([[0.99, 0.01]] * 2)
     whole, sliver = np.exp(paper_classifier.votes(named, ["b", "c"], ["a", "b", "c", "d"], [[0], [0, 1]]))
-    assert whole[1] > whole[0] == whole[3] > whole[2]
+    assert whole[1] > whole[2] > whole[0] == whole[3] > 0.1
     assert sliver == pytest.approx([0.25] * 4)
+
+
+def test_the_hybrid_names_short_pulses_that_analyze_finds():
+    draw, named = Draw(0), []
+    for seed, label in enumerate(PULSE_LABELS * 4):
+        samples, pulse = noise(2**14, seed), task_pulse(draw, label, 10)
+        samples[8000 : 8000 + len(pulse)] = pulse
+        named.append(label in [found.label for found in emitscope.analyze(samples, RATE, classifier="acfict")])
+    assert np.mean(named) >= 0.6
 
 
 def test_scan_with_the_hybrid_keeps_the_detectors_other_labels(tmp_path, capsys):

@@ -71,6 +71,8 @@ class Networks:
 
     def classify(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
         """Log-probabilities, (groups, classifier's labels), averaged over each group of windows."""
+        if self._paper:
+            groups = [paper_classifier.stretched(group) for group in groups]
         counts = np.array([len(group) for group in groups])
         windows, repeated = self._device.place(np.concatenate(groups)), np.repeat(contexts, counts, axis=0)
         batches = (slice(first, first + MAX_WINDOWS) for first in range(0, len(windows), MAX_WINDOWS))

@@ -4,20 +4,31 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.fft
 from scipy.special import softmax
 
 from emitscope.analysis.model import PAPER_REPEATS
 from emitscope.dsp.acfict import IMAGE_SIZE, network_images
-from emitscope.dsp.arrays import Array
-from emitscope.dsp.zoom import WINDOW
+from emitscope.dsp.arrays import Array, pad_time
+from emitscope.dsp.zoom import WINDOW, strongest_windows
 
-STRANGE_SHARE = 0.2
+SHORTEST_PULSE, STRETCHED_PULSE = 256, 448
+STRANGE_SHARE = 0.5
 """The chance that a detection is unlike any pulse that they learnt from, so that their answer means nothing."""
 
 
 def settings(name: str) -> dict[str, Any]:
     """What that classifier's weights must have been trained with."""
     return {"features": "acfict/1", "repeats": PAPER_REPEATS[name], "window": WINDOW, "size": IMAGE_SIZE}
+
+
+def stretched(windows: np.ndarray) -> np.ndarray:
+    """One pulse's windows, interpolated if it is shorter than any that they learnt from, as a zoom often is."""
+    pulse = np.trim_zeros(windows[0])
+    if len(windows) > 1 or not 0 < len(pulse) < SHORTEST_PULSE:
+        return windows
+    spectrum = np.fft.fftshift(scipy.fft.fft(pulse, norm="forward"))
+    return strongest_windows(scipy.fft.ifft(pad_time(spectrum, 0, STRETCHED_PULSE - len(pulse))), 1)
 
 
 def inputs(name: str, windows: Array) -> dict[str, Array]:
@@ -27,10 +38,8 @@ def inputs(name: str, windows: Array) -> dict[str, Array]:
 def votes(named: np.ndarray, own: Sequence[str], labels: Sequence[str], groups: Sequence[np.ndarray]) -> np.ndarray:
     """Log-probabilities over its ``own`` labels, as an opinion on all the detector's ``labels``.
 
-    It has no opinion on the other labels, nor on an emission that one window cannot hold: a sliver of a slow sweep
-    is a steady carrier.
+    It has none on an emission that one window cannot hold: a sliver of a slow sweep is a steady carrier.
     """
-    whole = np.array([len(group) == 1 for group in groups])[:, None]
-    odds = np.where(whole, (1 - STRANGE_SHARE) * len(own) * softmax(named, axis=1) + STRANGE_SHARE, 1.0)
-    odds = np.stack([odds[:, own.index(label)] if label in own else np.ones(len(odds)) for label in labels], axis=1)
-    return np.log(odds / odds.sum(axis=1, keepdims=True))
+    trust = np.array([1 - STRANGE_SHARE if len(group) == 1 else 0 for group in groups])[:, None]
+    shares = softmax(named, axis=1) @ np.equal.outer(own, labels)
+    return np.log(trust * shares + (1 - trust) / len(labels))
