@@ -47,7 +47,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     own = experiment("resolution", "the SNR that k cyclic frequencies gain, adjacent or evenly spread", 200)
     own.add_argument("--k", nargs="+", type=at_least(1), default=RESOLUTIONS, help="(default: %(default)s)")
     own = experiment("classifiers", "train and score the first paper's networks", 1200, (-12, -9, -6, 6))
-    own.add_argument("--network", nargs="+", choices=NETWORKS, default=NETWORKS, help="(default: all)")
+    own.add_argument(
+        "--network", nargs="+", choices=NETWORKS, default=NETWORKS, metavar="NAME", help="%(choices)s (default: all)"
+    )
     training(own, 438)  # the paper's 21,000 pulses
     own = experiment("front-ends", "train and score a detector on each kind of image", 120, (-21, -18, -15, 0))
     own.add_argument("--front-end", nargs="+", default=FRONT_ENDS, metavar="NAME", help=f"{DEFAULT}, {FRONT_END_HELP}")
