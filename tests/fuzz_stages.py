@@ -3,14 +3,13 @@
 python tests/fuzz_stages.py samples|link|key CORPUS_FOLDER -max_total_time=600
 """
 
-import logging
-import sys
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 import atheris
 import zmq
+
+from fuzzing import fuzz
 
 WATCHED = ["wire", "samples", "access", "stages", "analysis.framing"]
 
@@ -47,10 +46,4 @@ def seeds():
 
 
 if __name__ == "__main__":
-    logging.disable()
-    ((target, examples),) = [(function, each) for function, each in seeds().items() if function.__name__ == sys.argv[1]]
-    Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
-    for number, example in enumerate(examples):
-        Path(sys.argv[2], f"seed-{number}").write_bytes(example)
-    atheris.Setup([sys.argv[0], *sys.argv[2:]], target)
-    atheris.Fuzz()
+    fuzz(seeds())
