@@ -331,7 +331,7 @@ def test_overload_is_shed_fairly_in_bounded_memory(pipeline, subscriber, trap):
 def test_a_stalled_subscriber_holds_up_nobody_and_sees_what_it_missed(trap, tmp_path):
     """A stream with a long name and frames that hold little, so that the queues soon fill."""
     publish, frames = f"ipc://{tmp_path}/out", 1500
-    trap.write_text("stage.work = lambda job: []")
+    trap.write_text("stage.work = lambda job: loop.replace(job, content=[])")
     with (
         PipelineProcess(["--lossless", "--publish", publish]) as running,
         zmq.Context() as context,
