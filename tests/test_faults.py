@@ -388,6 +388,18 @@ def test_nothing_is_invented_at_gaps_retunes_and_repeats(pipeline, subscriber):
     assert (messages[-1]["lost"], messages[-1]["errors"]) == (20_000, 4)
 
 
+def test_nothing_is_invented_at_dropouts_filled_with_zeros(pipeline, subscriber):
+    samples = noise(600_000) + 4
+    for start in range(30_000, len(samples), 70_000):
+        samples[start : start + 20_000] = 0
+    with sender_to(pipeline.source) as sender:
+        sender.send(samples)
+    frames = frames_until(subscriber, sender.stream, len(samples))
+    assert emission_labels(frames) == []
+    assert [frame["start_sample"] for frame in frames] == [0, *(frame["stop_sample"] for frame in frames[:-1])]
+    assert last_status(subscriber, sender.stream, len(samples))["analyzed"] == len(samples)
+
+
 def test_a_flood_of_bad_messages_is_counted_and_barely_logged(pipeline, subscriber):
     stream, before, logged, began_s = next(NAMES), errors(pipeline), len(pipeline.log()), time.monotonic()
     with raw_sender(pipeline.source) as push:

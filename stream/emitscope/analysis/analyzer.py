@@ -23,6 +23,8 @@ from emitscope_engines.device import Device
 WINDOWS_PER_BOX = 4
 DETECTOR_WEIGHT, CLASSIFIER_WEIGHT = 0.7, 0.7
 """The two see the same signal, so neither's log-probabilities count in full."""
+BRIEF_COLUMNS, BRIEF_WEIGHT = (2, 8), 0.2
+"""The detector sees little of what goes on within a burst this short."""
 LEAST_SHARE = 3e-3
 
 
@@ -65,7 +67,9 @@ class Analyzer:
             windows = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]
             by_classifier = self.networks.name(windows, [zoom_context(zoomed) for zoomed in zooms])
             by_detector = np.log(shares[unsettled] + LEAST_SHARE)
-            shares[unsettled] = softmax(DETECTOR_WEIGHT * by_detector + CLASSIFIER_WEIGHT * by_classifier, axis=1)
+            durations = [[zoomed.box.stop - zoomed.box.start] for zoomed in zooms]
+            weights = np.interp(durations, BRIEF_COLUMNS, [BRIEF_WEIGHT, DETECTOR_WEIGHT])
+            shares[unsettled] = softmax(weights * by_detector + CLASSIFIER_WEIGHT * by_classifier, axis=1)
         labels = self.networks.labels
         return [
             Named(sighting, dict(zip(labels, row, strict=True)), labels[best], sighting.candidate.presence * row[best])

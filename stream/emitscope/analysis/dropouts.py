@@ -1,7 +1,6 @@
 """Finds where a frame holds no signal at all, whose edges would pass for keying or a burst."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -25,9 +24,18 @@ def usable_parts(frame: Frame) -> Iterator[Frame]:
     for start, stop in parts:
         first_sample, stop_sample = span.first_sample + start, span.first_sample + stop
         if stop_sample > span.fresh_sample and stop - start >= min(LEAST_PART, len(samples)):
-            fresh_sample = max(first_sample, span.fresh_sample)
-            part = replace(span, first_sample=first_sample, fresh_sample=fresh_sample, stop_sample=stop_sample)
-            yield replace(frame, span=part, samples=samples[start:stop])
+            yield Frame(span.part(first_sample, stop_sample), samples[start:stop])
+
+
+def tiled_parts(frame: Frame) -> Iterator[Frame]:
+    """`usable_parts`, with a frame of zeros for each stretch between, since a live stream reports on every sample."""
+    reached = frame.span.fresh_sample
+    for part in [*usable_parts(frame), None]:
+        if (start := part.span.fresh_sample if part else frame.span.stop_sample) > reached:
+            yield Frame(frame.span.part(reached, start), np.zeros(start - reached, frame.samples.dtype))
+        if part:
+            yield part
+            reached = part.span.stop_sample
 
 
 def _live(samples: np.ndarray) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """Cuts a stream into overlapping frames, the same ones whatever the sizes of its chunks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,12 @@ class Span:
     @property
     def fresh_count(self) -> int:
         return self.stop_sample - self.fresh_sample
+
+    def part(self, first: int, stop: int) -> "Span":
+        fresh = max(first, self.fresh_sample)
+        later_ns = round((fresh - self.fresh_sample) * 1e9 / self.tuning.sample_rate)
+        time_ns = None if self.time_ns is None or self.time_ns + later_ns >= 2**63 else self.time_ns + later_ns
+        return replace(self, first_sample=first, fresh_sample=fresh, stop_sample=stop, time_ns=time_ns)
 
 
 @dataclass(frozen=True)

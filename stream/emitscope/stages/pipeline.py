@@ -11,6 +11,7 @@ from pathlib import Path
 from emitscope import wire
 from emitscope.access import Access
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.model import ModelChoice
 from emitscope.analysis.warm_up import warm_up_frames
 from emitscope.dsp.image import FrameImage, frame_image
 from emitscope.monitor.config import Config, read_config
@@ -35,7 +36,7 @@ class Settings:
     """Where each stage after ingest listens; by default, within this process."""
     lossless: bool = False
     device: str = "auto"
-    model: Path | None = None
+    model: ModelChoice = None
     access: Access = field(default_factory=Access)
     config: Path | None = None
     history: Path | None = None

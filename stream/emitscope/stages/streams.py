@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from emitscope.analysis.dropouts import tiled_parts
 from emitscope.analysis.framing import Frame, Framer
 from emitscope.samples import Chunk
 from emitscope.stages.backlog import Backlog
@@ -163,7 +164,7 @@ class Streams:
         account.origin += first_sample - account.next_sample
 
     def _queue(self, stream: _Stream, frames: Iterable[Frame]) -> None:
-        if not (frames := list(frames)):
+        if not (frames := [part for frame in frames for part in tiled_parts(frame)]):
             return
         took_s = stream.busy_s / len(frames)
         jobs = [Job(stream.ticket, frame.span, stream.arrived_ns, frame.samples, ingest_s=took_s) for frame in frames]

@@ -3,11 +3,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
 
 import zmq
 
 import emitscope
+from emitscope.analysis.model import ModelChoice
 from emitscope.sockets import close_socket, open_socket
 from emitscope_engines.device import cuda_device
 from emitscope_engines.engine import EngineError
@@ -56,7 +56,7 @@ def _loopback() -> str:
     return f"ZeroMQ {zmq.zmq_version()} can listen on loopback"
 
 
-def _finds_a_sweep(device: str, model: Path | None) -> str:
+def _finds_a_sweep(device: str, model: ModelChoice) -> str:
     sweep = Emitter(waveforms.sweep("lfm", 0.1, 20_000), 0.2, -5, burst(0, 2**17))
     labels = [
         found.label for found in emitscope.analyze(Scene([sweep], 2**17, 0).render(), 1e6, device=device, model=model)
