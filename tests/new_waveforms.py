@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support import RATE, at_frequency, noise, placed
+from support import RATE, at_frequency, noise, placed, sawtooth
 
 CENTRE_HZ = 433e6
 LENGTH = 2**17
@@ -42,7 +42,18 @@ def fob(rng):
     return at_frequency(np.repeat(bits - 0.5, 50) * 0.06, 50 * len(bits)), 0.1
 
 
-KINDS = {kind.__name__: kind for kind in (p4, comb, costas, fob)}
+def radar(rng):
+    """One device's falling sawtooth sweep."""
+    return sawtooth(rng.integers(60_000, 120_000), 0.05, -0.05, 9000), 0.1
+
+
+def beacon(rng):
+    """A carrier with one pair of sidebands, always as far off."""
+    time = np.arange(rng.integers(30_000, 120_000))
+    return (1 + 0.8 * np.cos(2 * np.pi * 0.006 * time)) / 1.15, 0.012
+
+
+KINDS = {kind.__name__: kind for kind in (p4, comb, costas, fob, radar, beacon)}
 
 
 def example(kind, rng):

@@ -28,6 +28,7 @@ def score(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
     figures = measured(
         unseen_called_unknown=share([answer == "unknown" for _, answer in unseen]),
         known_called_unknown=share([answer == "unknown" for _, answer in known]),
+        known_named_right=share([answer == name for name, answer in known]),
         unseen_detected=share([answer != NOTHING for _, answer in unseen]),
     )
     by_family = {wanted: share([answer == "unknown" for name, answer in unseen if name == wanted]) for wanted in UNSEEN}
