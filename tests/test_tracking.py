@@ -212,6 +212,22 @@ def test_an_emission_that_strays_to_a_neighbour_takes_no_id_along():
         assert watched.frame(sine, part("fm_tri", 1e5, 9e4, start=9000, emission=2, period_s=0.014)) == [2, 1]
 
 
+def test_a_doubtful_box_round_two_known_emitters_is_no_third():
+    both = part("cw", -1e5, 10, emission=1), part("cw", 1e5, 10, emission=2)
+    with Watched() as watched:
+        watched.frame(*both)
+        assert watched.frame(*both, part("fsk2", 0, 2.1e5, confidence=0.8)) == [1, 2, None]
+        assert watched.frame(*both, part("ofdm", 0, 6e5, snr_db=10, confidence=0.8)) == [1, 2, 3]
+
+
+def test_an_emitter_that_began_with_an_overgrown_box_is_merged_with_the_real_one():
+    with Watched() as watched:
+        assert watched.frame(part("fsk2", 1e5)) == [1]
+        assert watched.frame(part("fsk2", -1e5, 4e5, emission=1)) == [2]
+        assert watched.frame(part("fsk2", 1e5, emission=1)) == [1]
+    assert [(event["emitter"]["id"], event["into"]) for event in watched.of("merged")] == [(2, 1)]
+
+
 def test_groups_that_keep_one_timetable_are_no_hopper():
     with Watched() as watched:
         for group in range(8):
@@ -318,3 +334,8 @@ def test_a_stream_without_times_is_timed_by_counting_until_it_pauses():
         moment = next_moment(moment, span, arrived_s)
         starts.append(moment.start_s)
     assert starts == pytest.approx([99, 100, 101, 102, 129, 135, 136], abs=0.01)
+
+
+if __name__ == "__main__":
+    for seed in range(40, 46):
+        print("{:.1%} of detections right, {} tracks".format(*sorting_score(ten_emitters(seed, 2**24))))

@@ -12,6 +12,8 @@ from emitscope.records import Detection
 FULL_WEIGHT_SAMPLES = 2**16
 ROAMED = 1.6
 """An emission whose parts together span this many times their usual width is moving through a wider band."""
+OVERGROWN = 4.0
+"""A first box this many times as wide as the second has taken in a neighbour, and is forgotten."""
 LONGEST_USUAL_SILENCE_S = 3600.0
 _STORED = ("id", "stream", "name", "ignored", "first_seen_s", "last_seen_s", "detections")
 _LEARNT = ("on_s", "watched_s", "silences_s", "burst_s", "roams", "channels_hz")
@@ -76,6 +78,9 @@ class LiveEmission:
     def add(self, moment: Moment, part: Detection) -> None:
         if part.label != self.last.label:  # a live label is already the vote of the emission so far
             self.sureness, self.profile.votes = 0.0, {}
+        narrower = (part.freq_high_hz - part.freq_low_hz) * OVERGROWN < self.profile.width_hz
+        if self.parts == 1 and narrower and part.label not in ROAMING_LABELS and weight(part) > self.profile.weight / 2:
+            self.profile.weight = 0.0
         self.moment, self.last, self.parts = moment, part, self.parts + 1
         self.stop_s, self.end_s = moment.time_s(part.stop_sample), moment.elapsed_s + moment.offset_s(part.stop_sample)
         self.sureness += part.confidence**2
@@ -173,11 +178,11 @@ class Emitter:
             label, band_hz, params = "hop", (self.profile.low_hz, self.profile.high_hz), {}
         elif emission.roams:
             self.roams, band_hz = True, emission.reach_hz
-            if self.origin:
-                self.profile.low_hz, self.profile.high_hz = band_hz
         elif self.roams and label in ROAMING_LABELS and band_hz[1] - band_hz[0] < self.profile.width_hz / ROAMED:
             band_hz = self.profile.low_hz, self.profile.high_hz
         self.profile.add(label, part.confidence, band_hz, part.snr_db, params, weight(part))
+        if self.origin:
+            self.profile.low_hz, self.profile.high_hz = emission.band_hz
 
     def absorb(self, other: "Emitter") -> None:
         other.merged_into = self

@@ -41,8 +41,7 @@ def reach_hz(emission: LiveEmission) -> tuple[float, float]:
 
 def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     """None if it cannot be that emitter's."""
-    known = emitter.profile
-    conflicts = [name for name in known.conflicts(emission.profile.params) if not _is_harmonic(name, emission, known)]
+    known, conflicts = emitter.profile, _conflicts(emission, emitter.profile)
     # One reading may be wrong. If the emission goes on into the next frame, there will be another.
     if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not emission.goes_on)):
         return None
@@ -55,7 +54,7 @@ def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
 
 def belies(emission: LiveEmission, emitter: Emitter) -> bool:
     """Whether one of its parameters has been read twice over, and is not the emitter's."""
-    return any(emission.profile.support[name] > 1 for name in emitter.profile.conflicts(emission.profile.params))
+    return any(emission.profile.support[name] > 1 for name in _conflicts(emission, emitter.profile))
 
 
 def has_strayed(emission: LiveEmission, part: Detection) -> bool:
@@ -84,13 +83,7 @@ def is_scrap(emission: LiveEmission, emitter: Emitter) -> bool:
     return emission.sureness < SURE / 4 or (a_part and emission.length_s * emission.rate <= SCRAP_SAMPLES)
 
 
-def resembles(emission: LiveEmission, emitter: Emitter) -> bool:
-    """Whether only its label, or a parameter, sets it apart: either may have been misread."""
-    level_db = abs(emission.profile.snr_db - emitter.profile.snr_db)
-    return level_db < SAME_LEVEL_DB and _band_distance(emission, emitter) is not None
-
-
-def evidence(emission: LiveEmission, lookalikes: list[Emitter]) -> int:
+def evidence(emission: LiveEmission, neighbours: list[Emitter]) -> int:
     """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
     part, cycles = emission.last, 2 if emission.moment.span.real else 1
     samples = max(part.stop_sample - part.start_sample, 1)
@@ -99,9 +92,12 @@ def evidence(emission: LiveEmission, lookalikes: list[Emitter]) -> int:
     likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
     if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < PLAIN or in_band < 3):
         return 1
+    if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:
+        return 1  # two emitters can pass for the tones of one
     contested = any(
         not belies(emission, other) and (part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label)
-        for other in lookalikes
+        for other in neighbours
+        if _resembles(emission, other)
     )
     return ENOUGH_EVIDENCE // 2 if contested else ENOUGH_EVIDENCE
 
@@ -118,8 +114,24 @@ def changes(before: Profile, after: Profile, rate: float) -> list[str]:
     return [name for name, differs in found.items() if differs] + after.conflicts(before.params)
 
 
+def _resembles(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether only its label, or a parameter, sets it apart: either may have been misread."""
+    level_db = abs(emission.profile.snr_db - emitter.profile.snr_db)
+    return level_db < SAME_LEVEL_DB and _band_distance(emission, emitter) is not None
+
+
+def _encloses(part: Detection, emitter: Emitter) -> bool:
+    known = emitter.profile
+    inside = part.freq_low_hz - known.width_hz < known.centre_hz < part.freq_high_hz + known.width_hz
+    return emitter.state == "active" and inside and part.snr_db < known.snr_db + SAME_LEVEL_DB
+
+
 def _finest_offset_hz(emission: LiveEmission) -> float:
     return max(FINEST_OFFSET * emission.rate, 2 * DRIFT * abs(emission.profile.low_hz))
+
+
+def _conflicts(emission: LiveEmission, known: Profile) -> list[str]:
+    return [name for name in known.conflicts(emission.profile.params) if not _is_harmonic(name, emission, known)]
 
 
 def _is_harmonic(name: str, emission: LiveEmission, known: Profile) -> bool:
@@ -127,7 +139,8 @@ def _is_harmonic(name: str, emission: LiveEmission, known: Profile) -> bool:
     slower, faster = sorted((emission.profile.params[name], known.params[name]))
     narrower, wider = sorted((emission.profile.width_hz, known.width_hz))
     whole = abs(faster - slower * round(faster / slower)) < 0.03 * faster
-    return name == "symbol_rate_hz" and emission.profile.support[name] == 1 and whole and wider < 1.6 * narrower
+    read_once = 1 in (emission.profile.support[name], known.support[name])
+    return name == "symbol_rate_hz" and read_once and whole and wider < 1.6 * narrower
 
 
 def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:

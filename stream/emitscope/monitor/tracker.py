@@ -101,9 +101,8 @@ class Tracker:
             self._join_hopper(members, emission.rate)
             emitter = emission.emitter = emitter.itself
         if emitter.id is None:
-            lookalikes = [other for other in nearby if other.id and matching.resembles(emission, other)]
             self._doubted[emitter].append(emission)
-            emitter.evidence += matching.evidence(emission, lookalikes)
+            emitter.evidence += matching.evidence(emission, [other for other in nearby if other.id])
             if emitter.evidence < matching.ENOUGH_EVIDENCE:
                 return
         self._set_state(emitter, "active")

@@ -53,7 +53,7 @@ export class Waterfall {
 
   /** Without a GPU it draws less often: the browser may be sharing its processor with the pipeline. */
   get restMs() {
-    return Math.min(Math.max(25 * this.drawMs, 60), 300);
+    return Math.min(Math.max(25 * this.drawMs, 60), 200);
   }
 
   get newestS() {
