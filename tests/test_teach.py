@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.boxes import Candidate
+from emitscope.analysis.taught import with_claims_restored
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.zoom import Box
 from emitscope.samples import InputError
 from emitscope.sources.source import Overrides
 from emitscope_engines.device import CPU
@@ -146,6 +149,16 @@ def test_awkward_examples_make_sound_batches(awkward_lesson, network):
         inputs, targets = made.batch(Draw(seed))
         assert all(np.isfinite(values).all() and len(values) == len(targets) for values in inputs.values())
         assert len(made.card.labels) in targets.shape
+
+
+def test_a_measurement_does_not_overrule_a_taught_label():
+    def candidate(low, high, settled=False):
+        return Candidate(Box(0, 100, low, high), 1.0, np.ones(1), settled)
+
+    taken, left = candidate(100, 140), candidate(300, 340)
+    its_tones, repeat = [candidate(row, row + 1, True) for row in (105, 135)], candidate(301, 339, True)
+    others = [candidate(320, 321, True), candidate(200, 240, True), candidate(110, 130)]
+    assert set(with_claims_restored([*its_tones, left, repeat, *others], [taken, left])) == {taken, left, *others}
 
 
 def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):

@@ -13,6 +13,7 @@ from emitscope.analysis.pieces import Piece, measure_piece
 from emitscope.analysis.review import Sighting, sightings
 from emitscope.analysis.rivals import Named, survivors
 from emitscope.analysis.sweeps import with_fitted_sweeps
+from emitscope.analysis.taught import claimed_by_taught_labels, with_claims_restored
 from emitscope.analysis.trains import with_fitted_trains
 from emitscope.dsp.arrays import Array, to_host
 from emitscope.dsp.features import zoom_context
@@ -42,10 +43,16 @@ class Analyzer:
         grid = image.means.grid
         cells = self.networks.detect(image)
         candidates = decode(cells, grid.samples / grid.samples_per_column)
+        floor = to_host(image.floor)
+        claimed = claimed_by_taught_labels(
+            candidates,
+            self.networks.labels,
+            lambda some: self._name(sightings(some, image.means, floor, self.networks.labels)),
+        )
         candidates = with_fitted_trains(candidates, image.means, self.networks.labels)
         candidates = with_fitted_sweeps(candidates, cells, image, self.networks.labels)
-        floor = to_host(image.floor)
         candidates = with_grouped_lines(candidates, image.means, floor, self.networks.labels)
+        candidates = with_claims_restored(candidates, claimed)
         candidates += filling_signal(candidates, image.means, floor, len(self.networks.labels))
         if not (seen := sightings(candidates, image.means, floor, self.networks.labels)):
             return []
@@ -61,7 +68,7 @@ class Analyzer:
 
     def _name(self, seen: list[Sighting]) -> list[Named]:
         """Each label's chance. The detector sees what is slow and wide, the classifier what is fast and fine."""
-        shares = np.stack([sighting.candidate.shares for sighting in seen])
+        shares = np.reshape([sighting.candidate.shares for sighting in seen], (len(seen), len(self.networks.labels)))
         if unsettled := [index for index, sighting in enumerate(seen) if not sighting.candidate.settled]:
             zooms = [seen[index].zoomed for index in unsettled]
             windows = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]
