@@ -92,7 +92,7 @@ def _by_channel(recording: Recording, annotations: list[Annotation]) -> list[Ann
 
 def _whole_labels(recording: Recording) -> Iterator[Annotation]:
     common = recording.metadata.get("global", {})
-    given = next((common[key] for key in WHOLE_LABEL_KEYS if common.get(key) is not None), [])
+    given: object = next((common[key] for key in WHOLE_LABEL_KEYS if common.get(key) is not None), [])
     for label in given if isinstance(given, list) else [given]:
         yield Annotation(recording.offset, recording.offset + recording.sample_count, str(label), None, {})
 
