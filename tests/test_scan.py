@@ -228,6 +228,16 @@ def test_the_file_source_goes_on_after_a_nan(tmp_path, piped):
     assert (stop, errors) == (150_000, [("x_1000k", "sample 60000 is NaN or infinite")])
 
 
+def test_a_file_resumed_after_a_nan_repeats_no_samples(tmp_path):
+    samples, path = noise(200_000), tmp_path / "x_1000k.cf32"
+    samples[60_000] = np.nan
+    path.write_bytes(samples.tobytes())
+    source = replay_file(str(path), Overrides())
+    for _ in range(2):  # the good chunks before a restart: the first and the third
+        source.skip()
+    assert source.receive(TIMEOUT_S).first_sample == 150_000
+
+
 def test_a_run_counts_a_files_gap_as_lost_and_reads_standard_input(tmp_path):
     listed = [{"core:sample_start": 0}, {"core:sample_start": 60_000, "core:global_index": 67_000}]
     meta, publish = write_pair(tmp_path, noise(100_000).tobytes(), {}, listed), f"tcp://127.0.0.1:{free_ports(1)[0]}"

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 from queue import Empty, Queue
 
-from emitscope.samples import Chunk, InputError, require_finite
+from emitscope.samples import Chunk, InputError
 from emitscope.sources.formats import is_pipe, open_recordings
-from emitscope.sources.source import Overrides, Replay, Source, replay_chunk_samples
+from emitscope.sources.source import Overrides, Replay, Source, finite, replay_chunk_samples
 from emitscope.wire import MessageError
 
 QUEUED_CHUNKS = 4
@@ -29,6 +29,10 @@ def replay_file(address: str, overrides: Overrides) -> Source:
 class _File(Replay):
     def receive(self, timeout_s: float) -> Chunk | None:
         return _checked(super().receive(timeout_s))
+
+    def skip(self) -> None:
+        """Only good chunks were counted, so only those count here."""
+        next((chunk for chunk in self._chunks if isinstance(finite(chunk), Chunk)), None)
 
 
 class _Pipe:
@@ -62,10 +66,6 @@ class _Pipe:
 
 
 def _checked(chunk: Chunk | None) -> Chunk | None:
-    """A chunk with a NaN is one counted error and a gap, as it is from a socket."""
-    if chunk:
-        try:
-            require_finite(chunk.samples, chunk.first_sample)
-        except InputError as error:
-            raise MessageError(str(error), chunk.stream) from None
+    if chunk and isinstance(error := finite(chunk), MessageError):
+        raise error
     return chunk

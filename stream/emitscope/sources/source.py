@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from emitscope.samples import Chunk
+from emitscope.samples import Chunk, InputError, require_finite
+from emitscope.wire import MessageError
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,15 @@ class Replay:
 
     def close(self) -> None:
         self._chunks = iter(())
+
+
+def finite(chunk: Chunk) -> Chunk | MessageError:
+    """A chunk with a NaN or infinity is one counted error and a gap, as it is from a sender."""
+    try:
+        require_finite(chunk.samples, chunk.first_sample)
+    except InputError as error:
+        return MessageError(str(error), chunk.stream)
+    return chunk
 
 
 def replay_chunk_samples(sample_rate: float) -> int:

@@ -10,8 +10,9 @@ import numpy as np
 from emitscope.samples import InputError, SampleFormat, Tuning
 from emitscope.sources.radios.address import Address
 from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, surely_tagged
-from emitscope.sources.radios.reconnecting import Arrival, finite
+from emitscope.sources.radios.reconnecting import Arrival
 from emitscope.sources.radios.timeline import Timeline
+from emitscope.sources.source import finite
 from emitscope.wire import MAX_SAMPLE_INDEX, MessageError
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Protocol
 
-from emitscope.samples import Chunk, InputError, require_finite
+from emitscope.samples import Chunk
 from emitscope.sources.radios.address import Address
 from emitscope.wire import MessageError
 
@@ -18,15 +18,6 @@ SILENT_S = 10.0
 Arrival = Chunk | MessageError
 
 log = logging.getLogger(__name__)
-
-
-def finite(chunk: Chunk) -> Arrival:
-    """The chunk, or an error in its place if it holds a NaN or infinity."""
-    try:
-        require_finite(chunk.samples, chunk.first_sample)
-    except InputError as error:
-        return MessageError(str(error), chunk.stream)
-    return chunk
 
 
 class Connection(Protocol):

@@ -10,9 +10,9 @@ import numpy as np
 
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.radios.address import Address, parse_address
-from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting, finite
+from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.timeline import Timeline
-from emitscope.sources.source import Overrides
+from emitscope.sources.source import Overrides, finite
 from emitscope.wire import whole_number
 
 READ_SAMPLES = 2**16
