@@ -98,6 +98,11 @@ class Tuning:
             raise InputError(f"sample_rate must be above zero, not {rate:g}")
         return cls(rate, centre)
 
+    def band_hz(self, real: bool) -> tuple[float, float]:
+        """What the samples span. Real ones begin at the centre frequency."""
+        half = self.sample_rate / 2
+        return self.center_frequency - (0 if real else half), self.center_frequency + half
+
 
 @dataclass(frozen=True)
 class Chunk:

@@ -4,6 +4,8 @@ import csv
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
+PARAMS = ("carrier_hz", "period_s", "pulse_width_s", "sweep_hz", "symbol_rate_hz", "tones_hz", "depth")
+"""Of a detection's ``params``, those that have a column in every table."""
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 

@@ -36,8 +36,7 @@ class Moment:
 
     @property
     def band_hz(self) -> tuple[float, float]:
-        centre, rate = self.span.tuning.center_frequency, self.span.tuning.sample_rate
-        return centre - (0 if self.span.real else rate / 2), centre + rate / 2
+        return self.span.tuning.band_hz(self.span.real)
 
     def offset_s(self, sample: int) -> float:
         return (sample - self.span.fresh_sample) / self.span.tuning.sample_rate

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from emitscope.export.sigmf import annotation, iso_time, pair_paths, write_metadata
-from emitscope.export.spreadsheet import CsvWriter
+from emitscope.export.spreadsheet import PARAMS, CsvWriter
 from emitscope.records import Detection
 from emitscope.samples import InputError
 
@@ -17,7 +17,6 @@ LONGEST_SLIP_S = 1.0
 """If an emission's time and its sample index disagree by more than this, its stream has restarted or paused."""
 
 _SIGNAL = ("label", "confidence", "freq_low_hz", "freq_high_hz", "snr_db")
-_PARAMS = ("carrier_hz", "period_s", "pulse_width_s", "sweep_hz", "symbol_rate_hz", "tones_hz", "depth")
 COLUMNS = {
     "emitters": (
         "id",
@@ -29,9 +28,9 @@ COLUMNS = {
         "duty",
         "detections",
         "ignored",
-        *_PARAMS,
+        *PARAMS,
     ),
-    "emissions": ("emitter_id", "name", "stream", "start", "stop", *_SIGNAL, "start_sample", "stop_sample", *_PARAMS),
+    "emissions": ("emitter_id", "name", "stream", "start", "stop", *_SIGNAL, "start_sample", "stop_sample", *PARAMS),
     "alerts": ("id", "time", "rule", "emitter_id", "name", "stream", "label", *_SIGNAL[2:], "capture"),
 }
 _TIMES = ("first_seen", "last_seen", "start", "stop", "time")

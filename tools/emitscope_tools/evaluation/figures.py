@@ -22,6 +22,9 @@ class Figure(NamedTuple):
     low: float
     high: float
 
+    def text(self, gap: str = " ") -> str:
+        return f"{self.value:.3f}{gap}({self.low:.3f} to {self.high:.3f})"
+
 
 class Bin(NamedTuple):
     """Answers of about the same confidence."""

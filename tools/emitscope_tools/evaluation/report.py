@@ -17,8 +17,8 @@ def text(result: Result, detailed: bool) -> str:
 
 def _figure_lines(figures: dict[str, Figure]) -> Iterator[str]:
     width = max(map(len, figures), default=0)
-    for name, (value, low, high) in figures.items():
-        yield f"  {name:{width}}  {value:.3f}  ({low:.3f} to {high:.3f})"
+    for name, figure in figures.items():
+        yield f"  {name:{width}}  {figure.text('  ')}"
 
 
 def _confusion_lines(result: Result) -> Iterator[str]:

@@ -16,7 +16,6 @@ from emitscope_tools.simulator.pulses import PULSE_LABELS, task_pulse
 from emitscope_tools.training.trainer import Batch, Recipe
 
 PULSES_PER_LABEL = 8
-BATCH_PULSES = PULSES_PER_LABEL * len(PULSE_LABELS)
 SNR_RANGES_DB = {(-13.0, -3.0): 0.6, (-3.0, 10.0): 0.3, (10.0, 50.0): 0.1}
 """Each range's share of the pulses."""
 LAYERS = {"acfict": CNN3, "hybrid1": CNN1, "hybrid2": CNN2, "cnn1": CNN1, "cnn2": CNN2, "cnn3": CNN3, "cwd-cnn3": CNN3}

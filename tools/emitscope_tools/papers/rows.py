@@ -30,7 +30,7 @@ class Row:
 
     def text(self) -> str:
         at = "" if self.snr_db is None else f"{self.snr_db:+g} dB"
-        figures = (f"{name} {value:.3f} ({low:.3f} to {high:.3f})" for name, (value, low, high) in self.figures.items())
+        figures = (f"{name} {figure.text()}" for name, figure in self.figures.items())
         costs = (f"{name} {round(cost, 2):g}" for name, cost in self.costs.items())
         return "  ".join([f"  {self.method:15} {at:>6}", f"of {self.count}", *figures, *costs])
 

@@ -62,7 +62,7 @@ class BareDetector:
         return [
             emitscope.Detection(
                 label=self._detector.card.labels[found.shares.argmax()],
-                confidence=found.presence * float(found.shares.max()),
+                confidence=found.confidence,
                 start_sample=round(found.box.start * grid.samples_per_column),
                 stop_sample=round(found.box.stop * grid.samples_per_column),
                 freq_low_hz=grid.frequency(found.box.low) * TASK_RATE_HZ,

@@ -14,7 +14,7 @@ from scipy import fft
 from emitscope.dsp.arrays import power, sliding_windows
 from emitscope.export.replacing import replacing
 from emitscope.records import Detection
-from emitscope.samples import Chunk
+from emitscope.samples import Chunk, Tuning
 from emitscope.sources.recording import Recording
 
 MOST_COLUMNS = 2048
@@ -51,7 +51,7 @@ class Picture:
     def save(self, path: Path, title: str, detections: Sequence[Detection]) -> None:
         recording = self._recording
         rate, centres = recording.sample_rate, [capture.tuning.center_frequency for capture in recording.captures]
-        band = np.array([0, rate / 2] if recording.format.real else [-rate / 2, rate / 2])
+        band = np.array(Tuning(rate, 0).band_hz(recording.format.real))
         limits_hz = np.array([min(centres), max(centres)]) + band
         unit_hz, unit = next((pair for pair in UNITS if abs(limits_hz).max() >= pair[0]), (1, "Hz"))
         figure = Figure(figsize=(14, 7.5), dpi=110, layout="constrained")

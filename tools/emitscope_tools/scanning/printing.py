@@ -3,7 +3,7 @@
 import json
 from typing import TextIO
 
-from emitscope.export.spreadsheet import CsvWriter
+from emitscope.export.spreadsheet import PARAMS, CsvWriter
 from emitscope.records import Detection
 from emitscope.sources.recording import ENDLESS
 from emitscope_tools.cli import table
@@ -11,8 +11,8 @@ from emitscope_tools.scanning.targets import Target
 
 CSV_COLUMNS = (
     *("file", "recording", "channel", "emission_id", "label", "confidence", "start_sample", "stop_sample"),
-    *("start_s", "duration_s", "freq_low_hz", "freq_high_hz", "snr_db", "in_band_snr_db", "carrier_hz", "period_s"),
-    *("pulse_width_s", "sweep_hz", "symbol_rate_hz", "tones_hz", "depth"),
+    *("start_s", "duration_s", "freq_low_hz", "freq_high_hz", "snr_db", "in_band_snr_db"),
+    *PARAMS,
 )
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from emitscope.samples import InputError, SampleFormat, Tuning, sample_format
 from emitscope.sources.source import Overrides
+from emitscope.units import hertz
 
 _SPELLINGS = {
     "cs8": "ci8",
@@ -34,7 +35,6 @@ _KIWI = re.compile(r"\d{8}t\d{6}z_(\d+)_(?:.*_)?iq\.wav$")
 _URH = re.compile(r"(?:^|-)(\d+(?:[_.,]\d+)?)([kmg]?)hz-(\d+(?:[_.,]\d+)?)([kmg]?)sps")
 """URH writes a decimal point as an underscore, and may add the bandwidth after the rate."""
 _QUANTITY = re.compile(r"(?<![a-z0-9])(?<!\d[.,])(\d+(?:[.,]\d+)?) ?([kmg]?)(hz|sps|)(?![a-z0-9])")
-_EXPONENTS = {"": 0, "k": 3, "m": 6, "g": 9}
 
 log = logging.getLogger(__name__)
 Value = TypeVar("Value")
@@ -120,4 +120,4 @@ def paired_format(path: Path, overrides: Overrides, stated: SampleFormat, channe
 
 
 def _hertz(number: str, prefix: str) -> float:
-    return float(f"{re.sub('[_,]', '.', number)}e{_EXPONENTS[prefix]}")
+    return hertz(re.sub("[_,]", ".", number) + prefix)
