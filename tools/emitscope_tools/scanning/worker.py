@@ -67,11 +67,8 @@ def analyze_stretch(task: Task) -> tuple[bytes, bool]:
 
 
 def engines_digest(model: Model) -> str:
-    """Of the weights, and of the code that turns a file into pieces."""
-    package = Path(emitscope.__file__).parent
-    code = [
-        path for folder in ("analysis", "dsp", "sources/formats") for path in sorted(package.glob(f"{folder}/*.py"))
-    ]
+    """Of the weights and the code."""
+    code = sorted(Path(emitscope.__file__).parent.rglob("*.py"))
     weights = [path for folder in (SHIPPED_MODEL, model.folder) if folder for path in sorted(folder.glob("*.onnx"))]
     digest = hashlib.sha256()
     for path in (*code, *weights):
