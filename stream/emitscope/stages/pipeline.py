@@ -124,7 +124,7 @@ def _inference(analyzer: Analyzer) -> Callable[[Job], Job]:
     def infer(job: Job) -> Job:
         image: FrameImage = job.content  # on the host, if it came from another process
         means = replace(image.means, values=device.place(image.means.values))
-        image = replace(image, means=means, planes=device.place(image.planes))
+        image = FrameImage(means, device.place(image.planes), device.place(image.floor))
         pieces = analyzer.infer(image)
         return replace(job, content=pieces, pictures=artist.draw(job.span, image, pieces))
 
