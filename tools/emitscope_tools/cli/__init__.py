@@ -20,8 +20,8 @@ COMMANDS = {
     "history": "list or export past emitters, emissions and alerts",
     "simulate": "write a simulated recording, or push a simulated live stream",
     "bench": "measure the pipeline's latency and highest rate",
-    "evaluate": "score a model on the benchmark tasks",
-    "train": "train the detector and the classifier",
+    "evaluate": "score a model on the benchmark tasks, or on your annotated recordings",
+    "train": "train the networks, or teach them a new label from your recordings",
     "papers": "repeat the two source papers' experiments",
     "build-engines": "build and cache the TensorRT plans for this GPU",
     "keygen": "make a key pair, for endpoints beyond loopback",
@@ -38,22 +38,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for package in ("emitscope", "emitscope_engines", "emitscope_tools"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        options = _parser(arguments[0] if arguments else "").parse_args(arguments)
+        options = parse(arguments)
         options.arguments = arguments  # for a command that starts itself again
         return options.main(options) or 0
     except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (InputError, EngineError, OSError) as error:
-        log.error("error: %s", error)
+        log.error(
+            "error: %s",
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error,
+        )
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
 
 
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    if not arguments or arguments[0] == "help":
+        arguments = [*arguments[1:2], "--help"]
+    options, unknown = _parser(arguments[0]).parse_known_args(arguments)
+    refuse = vars(options).pop("refuse")
+    if unknown:  # argparse would show the list of commands, and not this command's options
+        refuse(f"unrecognized arguments: {' '.join(unknown)}")
+    return options
+
+
 def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="emitscope", description="A passive radio monitor: samples in, named emitters out."
+        prog="emitscope",
+        description="A passive radio monitor: samples in, named emitters out.",
+        epilog="Begin with `emitscope demo`. `emitscope COMMAND --help` lists a command's options.",
     )
     if chosen not in COMMANDS:
         from importlib.metadata import version
@@ -66,4 +81,5 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
             module = import_module(f"{__name__}.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(main=module.main)
+        command.set_defaults(refuse=command.error)
     return parser

@@ -13,7 +13,7 @@ from emitscope.access import Access
 from emitscope.samples import InputError
 from emitscope.stages.supervisor import STOP_SIGNALS
 from emitscope_tools.cli import keys
-from emitscope_tools.cli.options import at_least
+from emitscope_tools.cli.options import port_number
 
 TOKEN_VARIABLE = "EMITSCOPE_DASHBOARD_TOKEN"
 _TOKEN = re.compile(r"[!-~]{16,512}")
@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_listening_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--dashboard-port", type=at_least(0), metavar="PORT", help="(default: 8050 or, if that is in use, any)"
+        "--dashboard-port", type=port_number, metavar="PORT", help="(default: 8050 or, if that is in use, any)"
     )
     parser.add_argument(
         "--dashboard-host",

@@ -19,7 +19,12 @@ PICTURES = (".png", ".svg", ".pdf")
 def add_arguments(parser: ArgumentParser) -> None:
     counts = ", ".join(f"{task} {defaults.examples}" for task, defaults in TASKS.items())
     parser.add_argument("--task", action="extend", nargs="+", choices=TASKS, help="(default: all)")
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="score on annotated SigMF, and only tasks named")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        metavar="FOLDER",
+        help="score on these annotated SigMF recordings; tasks then run only if named",
+    )
     parser.add_argument("--snr", action="extend", nargs="+", type=decibels, metavar="DB", help="(default: a sweep)")
     parser.add_argument("--count", type=at_least(1), metavar="N", help=f"examples at each SNR (default: {counts})")
     parser.add_argument("--seed", type=at_least(0), default=0)

@@ -14,15 +14,15 @@ from emitscope.export.replacing import replacing
 from emitscope.monitor import history
 from emitscope.monitor.exports import utc_text, write_csv, write_sigmf
 from emitscope.samples import InputError
-from emitscope_tools.cli.options import hertz
+from emitscope_tools.cli.options import hertz, warn_if_meant_as_mega
 from emitscope_tools.cli.table import with_prefix
 
 _AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SIGNAL_HEADER = f"{'label':8} {'centre':>15} {'width':>10} {'SNR':>8}"
 _HEADERS = {
     "emitters": f"{'id':>5}  {'first seen (UTC)':19}  {'last seen':19}  {_SIGNAL_HEADER} {'duty':>6}",
-    "emissions": f"{'id':>5}  {'start (UTC)':23} {'length':>10}  {_SIGNAL_HEADER}",
-    "alerts": f"{'id':>5}  {'time (UTC)':19}  {_SIGNAL_HEADER}  {'rule':20}",
+    "emissions": f"{'emitter':>7}  {'start (UTC)':23} {'length':>10}  {_SIGNAL_HEADER}",
+    "alerts": f"{'emitter':>7}  {'time (UTC)':19}  {_SIGNAL_HEADER}  {'rule':20}",
 }
 
 log = logging.getLogger(__name__)
@@ -39,13 +39,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--since", type=when, default=-math.inf, metavar="TIME", help="such as 8h (ago), or 2027-01-02T06:00 (UTC)"
     )
-    parser.add_argument("--until", type=when, default=math.inf, metavar="TIME")
+    parser.add_argument("--until", type=when, default=math.inf, metavar="TIME", help="written as for --since")
     parser.add_argument(
         "--band", type=hertz, nargs=2, default=(-math.inf, math.inf), metavar=("LOW", "HIGH"), help="such as 433M 435M"
     )
     parser.add_argument("--label", action="append", default=[], help="may be repeated, or list several with commas")
-    parser.add_argument("--stream")
-    parser.add_argument("--emitter", type=int, metavar="ID")
+    parser.add_argument("--stream", help="only this stream")
+    parser.add_argument("--emitter", type=int, metavar="ID", help="only this emitter")
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print one record a line")
     forms.add_argument("--csv", nargs="?", const="-", metavar="OUT.csv", help="write CSV (default: to standard output)")
@@ -78,6 +78,7 @@ def main(options: Namespace) -> None:
         raise InputError("--sigmf writes emissions, not alerts")
     labels = [label.strip() for given in options.label for label in given.split(",")]
     band_hz = min(options.band), max(options.band)
+    warn_if_meant_as_mega("--band", band_hz[1])
     wanted = history.Filter(options.since, options.until, band_hz, labels, options.stream, options.emitter)
     with history.opened_to_read(path) as database:
         records = history.records(database, "emissions" if options.sigmf else table, wanted) if database else ()
@@ -108,9 +109,9 @@ def _print_table(table: str, records: Iterable[dict[str, Any]]) -> None:
             line = f"{record['id']:5}  {times}  {signal} {record['duty']:6.1%}"
         elif table == "emissions":
             length = with_prefix((record["stop_sample"] - record["start_sample"]) / record["sample_rate"], "s")
-            line = f"{record['emitter_id'] or '-':>5}  {_time(record['start_s'], 23)} {length:>10}  {signal}"
+            line = f"{record['emitter_id'] or '-':>7}  {_time(record['start_s'], 23)} {length:>10}  {signal}"
         else:
-            line = f"{record['emitter_id']:5}  {_time(record['time_s'])}  {signal}  {record['rule']:20}"
+            line = f"{record['emitter_id']:7}  {_time(record['time_s'])}  {signal}  {record['rule']:20}"
         print(f"{line}  {record['stream']:10} {record['name']}{' (ignored)' * record.get('ignored', 0)}".rstrip())
     if record is None:
         log.info("no %s match", table)

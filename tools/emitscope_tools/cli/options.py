@@ -1,28 +1,32 @@
 """Options that several subcommands share."""
 
+import logging
 import math
-import re
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from emitscope import units
 from emitscope.analysis.model import CLASSIFIERS, Model
-from emitscope.samples import FORMAT_HELP
+from emitscope.samples import FORMAT_HELP, InputError
 from emitscope.sources.source import Overrides
 from emitscope_engines.engine import DEVICES
 
 WIDEST_SNR_DB = 200
+HIGHEST_PORT = 65535
+HIGHEST_LIKELY_MHZ = 6000
+"""Where common receivers end."""
 Number = TypeVar("Number", int, float)
-_PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9}
+
+log = logging.getLogger(__name__)
 
 
 def hertz(text: str) -> float:
-    """2400000, 2.4e6, 2.4M, 2.4 MHz or 2.4MS/s. A small m means mega too: no receiver tunes in millihertz."""
-    match = re.fullmatch(r"\s*([-+]?[\d_.]+(?:e[-+]?\d+)?)\s*([kmg]?)(?:hz|s/s|sps)?\s*", text.lower())
-    if not match:
-        raise ArgumentTypeError(f"{text!r} is not a frequency; write it like 2400000, 2.4e6 or 2.4M")
-    return round(float(match[1]) * 10 ** _PREFIXES[match[2]], 6)
+    try:
+        return units.hertz(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def at_least(least: Number) -> Callable[[str], Number]:
@@ -35,6 +39,12 @@ def at_least(least: Number) -> Callable[[str], Number]:
     return number
 
 
+def port_number(text: str) -> int:
+    if not 0 <= (port := int(text)) <= HIGHEST_PORT:
+        raise ArgumentTypeError(f"must be from 0 to {HIGHEST_PORT}, not {text}")
+    return port
+
+
 def decibels(text: str) -> float:
     if not abs(value := float(text.replace("−", "-"))) <= WIDEST_SNR_DB:
         raise ArgumentTypeError(f"must be within ±{WIDEST_SNR_DB} dB, not {text}")
@@ -42,7 +52,9 @@ def decibels(text: str) -> float:
 
 
 def add_engine_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", choices=DEVICES, default="auto", help="where the analysis runs (default: auto)")
+    parser.add_argument(
+        "--device", type=str.lower, choices=DEVICES, default="auto", help="where the analysis runs (default: auto)"
+    )
     add_model_option(parser)
 
 
@@ -82,4 +94,12 @@ def add_sample_options(parser: ArgumentParser) -> None:
 
 
 def overrides(options: Namespace) -> Overrides:
+    warn_if_meant_as_mega("--rate", options.rate, highest_mhz=1000)
+    warn_if_meant_as_mega("--freq", options.freq)
     return Overrides(options.rate, options.freq, options.format)
+
+
+def warn_if_meant_as_mega(option: str, value_hz: float | None, highest_mhz: float = HIGHEST_LIKELY_MHZ) -> None:
+    """Not an error, since slow sensors exist. A rate of 1 is the usual way to ask for cycles per sample."""
+    if value_hz is not None and value_hz != 1 and 0 < value_hz < highest_mhz:
+        log.warning("%s is read as %g Hz; for megahertz, write %gM", option, value_hz, value_hz)

@@ -16,7 +16,7 @@ from emitscope.stages.ledger import STAGES
 from emitscope.stages.metrics import serve_metrics
 from emitscope.stages.supervisor import WORKER_VARIABLE, Supervisor
 from emitscope_tools.cli import dashboard, keys
-from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, overrides
+from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, overrides, port_number
 
 DEFAULT_SOURCE = f"push:{wire.INPUT_ENDPOINT}"
 NO_HISTORY = "none"
@@ -34,8 +34,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         f"may be repeated (default: {DEFAULT_SOURCE})",
     )
     add_sample_options(parser)
-    parser.add_argument("--publish", default=wire.OUTPUT_ENDPOINT, metavar="ENDPOINT", help="(default: %(default)s)")
-    parser.add_argument("--metrics-port", type=at_least(0), default=9400, metavar="PORT", help="(default: %(default)s)")
+    parser.add_argument(
+        "--publish",
+        default=wire.OUTPUT_ENDPOINT,
+        metavar="ENDPOINT",
+        help="where results go out (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--metrics-port",
+        type=port_number,
+        default=9400,
+        metavar="PORT",
+        help="for Prometheus; 0 takes any (default: %(default)s)",
+    )
     parser.add_argument("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: %(default)s)")
     parser.add_argument("--lossless", action="store_true", help="when overloaded, make senders wait; never shed frames")
     parser.add_argument(
@@ -59,7 +70,7 @@ def add_operator_options(parser: ArgumentParser, usual_history: str | None = Non
         help=f"an SQLite file, or {NO_HISTORY} (default: {usual_history or history.default_path()})".replace("%", "%%"),
     )
     dashboard.add_listening_options(parser)
-    parser.add_argument("--no-dashboard", action="store_true")
+    parser.add_argument("--no-dashboard", action="store_true", help="serve no dashboard")
 
 
 def main(options: Namespace) -> int:

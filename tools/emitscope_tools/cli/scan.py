@@ -65,12 +65,13 @@ def main(options: Namespace) -> int:
         cause = getattr(error, "strerror", None) or error
         log.error("error: %s: %s", name, f"{culprit}: {cause}" if culprit and str(culprit) != str(name) else cause)
 
-    targets = find_targets(options.files, overrides(options), report)
+    given = overrides(options)
+    targets = find_targets(options.files, given, report)
     with ExitStack() as stack:
         if options.scheduler:
             from emitscope_tools.scanning.cluster import Cluster
 
-            cluster = stack.enter_context(Cluster(options.scheduler, options.device, options.model, overrides(options)))
+            cluster = stack.enter_context(Cluster(options.scheduler, options.device, options.model, given))
             analyses = cluster.analyses(targets)
         else:
             analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)

@@ -34,11 +34,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     length.add_argument(
         "--seconds", type=at_least(0.0), metavar="S", help="(default: the scene once; --push, for ever)"
     )
-    length.add_argument("--samples", type=at_least(1), metavar="N")
+    length.add_argument("--samples", type=at_least(1), metavar="N", help="the length, in place of --seconds")
     add_sample_options(parser)
     parser.set_defaults(rate=USUAL_RATE_HZ, freq=0.0, format="cf32_le")
     parser.add_argument("--snr", type=float, metavar="DB", help="every emitter's SNR")
-    parser.add_argument("--seed", type=at_least(0), default=0)
+    parser.add_argument("--seed", type=at_least(0), default=0, help="the same seed gives the same samples")
     parser.add_argument("--stream", help="the pushed stream's name (default: the scene's)")
     keys.add_client_options(parser)
 

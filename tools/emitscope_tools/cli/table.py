@@ -8,7 +8,8 @@ _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "u
 
 def with_prefix(value: float, unit: str, digits: int = 3) -> str:
     value = float(f"{value:.{digits}g}")
-    scale, prefix = next(((scale, prefix) for scale, prefix in _PREFIXES if abs(value) >= scale), (1, ""))
+    size = max(abs(value), 1) if unit == "Hz" else abs(value)  # mHz would be read as MHz
+    scale, prefix = next(((scale, prefix) for scale, prefix in _PREFIXES if size >= scale), (1, ""))
     return f"{value / scale:.{digits}g} {prefix}{unit}"
 
 
