@@ -2,7 +2,7 @@
 """A GNU Radio flowgraph that feeds Emitscope. Run it with the Python that GNU Radio was installed for.
 
     examples/gnuradio_flowgraph.py &
-    emitscope run --source gnuradio:tcp://127.0.0.1:5000
+    emitscope run --source gnuradio:tcp://127.0.0.1:5000 --rate 1M --freq 433.92M
 
 A swept carrier in noise stands in for a radio: put your own source block in place of `swept_carrier`.
 """
