@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import emitscope
+from emitscope.analysis.keying import Keying, read_keying, with_folded_timing
+from emitscope.dsp.zoom import Box, Zoom
 from support import at_frequency, fsk, labels, noise, placed, pulse_train, sawtooth
 
 LENGTH = 2**18
@@ -175,7 +177,7 @@ from emitscope_tools.benchmark import signals
 
 def signatures():
     kernels = [each for module in (boxes, ridges) for each in vars(module).values() if isinstance(each, Dispatcher)]
-    return [list(kernel.signatures) for kernel in kernels if kernel is not boxes.band_overlap]
+    return [len(kernel.signatures) for kernel in kernels if kernel is not boxes._overlap]
 
 for frame in warm_up_frames():
     emitscope.analyze(frame, 1.0)
@@ -184,3 +186,16 @@ emitscope.analyze(signals.stream(2**22), 1.0)
 assert signatures() == warm
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_keying_is_read_from_a_constant_envelope_and_from_one_under_the_floor():
+    box = Box(0, 400, 99, 101)
+    assert read_keying(Zoom(np.full(4000, 0.3, np.complex64), 100, 10, box), 1e-9, 0.09) == Keying()
+    train = Zoom((np.arange(4000) % 100 < 30).astype(np.complex64), 100, 10, box)
+    assert with_folded_timing(None, train, noise_per_row=1) is None
+    assert with_folded_timing(None, train, noise_per_row=1e-6).period == pytest.approx(10, rel=0.01)
+
+
+def test_keying_on_a_dc_offset_is_found():
+    bursts = placed(keyed([0, 1], 150)[:30_000] * 8, 100_000, LENGTH)
+    assert labels(found_in(bursts, 4.0)) == ["pulse"]

@@ -53,7 +53,7 @@ class Analyzer:
         candidates = with_fitted_sweeps(candidates, cells, image, self.networks.labels)
         candidates = with_grouped_lines(candidates, image.means, floor, self.networks.labels)
         candidates = with_claims_restored(candidates, claimed)
-        candidates += filling_signal(candidates, image.means, floor, len(self.networks.labels))
+        candidates += filling_signal(candidates, image.means, floor, self.networks.labels)
         if not (seen := sightings(candidates, image.means, floor, self.networks.labels)):
             return []
         kept = survivors(self._name(seen), grid.samples / grid.samples_per_column)
@@ -61,7 +61,7 @@ class Analyzer:
         powers = own_powers([named.sighting.zoomed for named in kept], noises).tolist() if kept else []
         dc = float(abs(image.means.values[grid.dc_row * grid.columns])) * grid.columns / grid.filled_columns
         pieces = (
-            measure_piece(named.shares, named.sighting, grid, noise, power, dc)
+            measure_piece(named.shares, named.sighting, grid, noise, power, dc, named.is_crossed(kept))
             for named, noise, power in zip(kept, noises, powers, strict=True)
         )
         return [piece for piece in pieces if piece]

@@ -83,8 +83,13 @@ def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
     return candidates
 
 
+def band_overlap(*edges: float) -> float:
+    """`_overlap`, which an integer edge would compile anew."""
+    return _overlap(*map(float, edges))
+
+
 @numba.njit(cache=True, nogil=True)
-def band_overlap(low: float, high: float, other_low: float, other_high: float) -> float:
+def _overlap(low: float, high: float, other_low: float, other_high: float) -> float:
     """Intersection over union of two bands, in rows."""
     half, other_half = max(high - low, COMPARED_ROWS) / 2, max(other_high - other_low, COMPARED_ROWS) / 2
     apart = abs(low + high - other_low - other_high) / 2
@@ -120,7 +125,7 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
                 for other in slices[first:count]:
                     # A neighbouring cell that sees the same emitter, even if it misjudges the width.
                     repeats |= abs(other[_LOW] + other[_HIGH] - 2 * centre) < COMPARED_ROWS
-                    repeats |= band_overlap(low, high, other[_LOW], other[_HIGH]) > 0.3
+                    repeats |= _overlap(low, high, other[_LOW], other[_HIGH]) > 0.3
                 if not repeats:
                     start = column + min(max(cell[START], 0.0), 0.97)
                     stop = max(column + 1 + min(cell[STOP], 0.0), start + 0.03)
@@ -138,7 +143,7 @@ def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.nd
     step[:] = 0
     for own_label in (True, False):
         for piece in column:
-            overlap = band_overlap(low, high, piece[_LOW], piece[_HIGH])
+            overlap = _overlap(low, high, piece[_LOW], piece[_HIGH])
             concentric = abs(low + high - piece[_LOW] - piece[_HIGH]) < 2 * SAME_CENTRE_ROWS
             concentric &= max(high - low, piece[_HIGH] - piece[_LOW]) < NARROW_ROWS
             if (piece[_LABEL] == label) == own_label and (concentric or overlap > (0.3 if own_label else SAME_BAND)):

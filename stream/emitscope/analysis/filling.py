@@ -18,7 +18,9 @@ HIGHEST_KURTOSIS = 1.65
 STRIDE = 64
 
 
-def filling_signal(candidates: list[Candidate], means: FrameMeans, floor: np.ndarray, labels: int) -> list[Candidate]:
+def filling_signal(
+    candidates: list[Candidate], means: FrameMeans, floor: np.ndarray, labels: tuple[str, ...]
+) -> list[Candidate]:
     level, grid = np.sort(floor)[ROWS * 2 // 3], means.grid
     if level < LEAST_RISE * floor.min() or grid.filled_columns < 64:
         return []
@@ -31,4 +33,5 @@ def filling_signal(candidates: list[Candidate], means: FrameMeans, floor: np.nda
     samples = samples[: int(len(samples) * box.stop / grid.columns)]
     all_floor = np.vdot(samples, samples).real / len(samples) < 1.25 * floor.sum()
     steady = all_floor and kurtosis(samples, 0) < HIGHEST_KURTOSIS
-    return [Candidate(box, 0.9, np.full(labels, 1 / labels))] if steady else []
+    shares = np.array([label != "ofdm" for label in labels]) / (len(labels) - 1)  # OFDM's envelope is like noise's
+    return [Candidate(box, 0.9, shares)] if steady else []

@@ -40,10 +40,10 @@ def read_keying(zoomed: Zoom, noise_per_row: float, mean_power: float, deepest_d
     if count < 6 * taps:
         return None
     envelope = np.convolve(_block_powers(zoomed, step), np.full(taps, 1 / taps), "valid") - noise
-    on_level = envelope[envelope >= envelope.mean()].mean()
+    on_level = envelope[envelope >= min(envelope.mean(), envelope.max())].mean()
     ceiling = noise * ((1 - 1 / (9 * taps * step) + 1.03 / (taps * step) ** 0.5) ** 3 - 1)  # 1 in 1,000 lies above
     on = envelope > max(on_level * (0.5 if taps * step > 2 else 0.25), min(ceiling, on_level / 2))
-    if on.mean() > 0.97 or envelope[~on].mean() > deepest_dip * on_level:
+    if not 0 < on.mean() <= 0.97 or envelope[~on].mean() > deepest_dip * on_level:
         return Keying()
     edges = runs(on).ravel() * (step / zoomed.rows)
     widths, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]
@@ -70,6 +70,8 @@ def with_folded_timing(keying: Keying | None, zoomed: Zoom, noise_per_row: float
     if not visits.all():
         return keying
     fold = np.bincount(bins, powers) / visits
+    if fold.max() <= 0:
+        return keying
     top = np.quantile(fold[fold >= fold.max() / 2], 0.6)
     # A narrow band halves the amplitude where a pulse begins; averaging halves the power.
     off = fold < (0.3 if step / rate < 60 else 0.45) * top

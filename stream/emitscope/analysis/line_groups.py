@@ -1,8 +1,10 @@
 """Sorts steady lines into emissions: separate carriers, a tone's AM, or a multitone, which has no label."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from emitscope.analysis.boxes import Candidate
+from emitscope.analysis.boxes import SAME_BAND, Candidate, band_overlap
 from emitscope.analysis.measure import kurtosis, noise_density
 from emitscope.dsp.arrays import power, quantile, runs, to_host
 from emitscope.dsp.image import ROWS, FrameMeans
@@ -28,10 +30,13 @@ def with_grouped_lines(
 ) -> list[Candidate]:
     for whole in list(candidates):
         if whole in candidates and (parts := _parted(whole, means, floor, labels)):
-            rest = [
-                each for each in candidates if each is not whole and not any(_repeats(each, part) for part in parts)
+            if len(parts) > MOST_TONES // 2:  # in such a crowd the detector's box may well stop short
+                parts = _parted(replace(whole, box=whole.box._replace(low=0, high=ROWS)), means, floor, labels) or parts
+            rest = [each for each in candidates if each.settled or not _is_explained(each, whole.box)]
+            rest = [each for each in rest if not any(_repeats(each, part) for part in parts)]
+            candidates = rest + [
+                part for part in parts if not any(each.settled and _repeats(part, each) for each in rest)
             ]
-            candidates = rest + parts
     am, cw = labels.index("am"), labels.index("cw")
     lines = [
         _Line(each, means)
@@ -77,16 +82,26 @@ def _parted(candidate: Candidate, means: FrameMeans, floor: np.ndarray, labels: 
     peaks = np.array([start + sums[start:stop].argmax() for start, stop in stretches])
     rows = (first + stretches.mean(axis=1) + spread / 2) / columns
     # A modulation's lines are evenly spaced, but not equal.
-    equal = label != "unknown" and len(peaks) >= FEWEST_TONES and sums[peaks].min() * TONE_RATIO > sums.max()
+    equal = len(peaks) >= FEWEST_TONES and sums[peaks].min() * TONE_RATIO > sums.max()
     steps = np.diff(rows) / np.diff(rows).min()
     unrelated = label != "pulse" and (len(peaks) == 2 or np.abs(steps - np.rint(steps)).max() > 0.1)
+    if label == "unknown" and len(peaks) <= MOST_TONES // 2:
+        return []
     if not (equal or unrelated) or sums[peaks].sum() < (0.96 if label == "pulse" else 0.85) * excess.sum():
         return []
     zoomed = zoom(means, box)
     if kurtosis(zoomed.sequence, noise * zoomed.noise_rows) < 1.15:  # a sweep or FSK: one frequency at a time
         return []
     cw = np.eye(len(labels))[labels.index("cw")]
-    return [Candidate(box._replace(low=row - 0.5, high=row + 0.5), candidate.presence, cw, True) for row in rows]
+    return [
+        Candidate(box._replace(low=row - 0.5, high=row + 0.5), max(candidate.presence, 0.9), cw, True) for row in rows
+    ]
+
+
+def _is_explained(candidate: Candidate, parted: Box) -> bool:
+    """A second box on the same lines, or a doubtful one among them."""
+    box = candidate.box
+    return box.is_inside(parted) and (candidate.presence < 0.8 or band_overlap(*box[2:], *parted[2:]) > SAME_BAND)
 
 
 def _repeats(candidate: Candidate, line: Candidate) -> bool:
@@ -119,6 +134,8 @@ def _multitone_rows(line: _Line, means: FrameMeans) -> list[float]:
     steps, first = np.diff(rows), int(np.abs(np.array(rows) - line.row).argmin())
     step, last = steps[max(first - 1, 0) : first + 1].min(), first
     even = np.abs(steps - step) < 0.02 * step + line.spread / 2 / means.grid.columns
+    if line.candidate.settled and len(rows) <= MOST_TONES // 2:  # the detector took them for one emission too
+        return rows if len(rows) == len(stretches) and steps.max() < 4 * steps.min() else []
     while first > 0 and even[first - 1]:
         first -= 1
     while last < len(even) and even[last]:
@@ -151,6 +168,8 @@ def _sideband_rows(line: _Line, means: FrameMeans) -> float | None:
         return None
     band = to_host(means.values[line.bin - farthest : line.bin + farthest + 1])
     band = np.convolve(band, [-0.5, 1, -0.5], "same")  # a Hann window, so that a line between two bins fills both
+    if not band[farthest]:
+        return None
     upper, lower = (side[nearest:] / band[farthest] for side in (band[farthest:], band[farthest::-1]))
     products = (upper * lower).real
     peak = int(products.argmax())

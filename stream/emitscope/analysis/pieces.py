@@ -56,9 +56,12 @@ class Piece:
 
 
 def measure_piece(
-    shares: dict[str, float], sighting: Sighting, grid: Grid, noise: float, power: float, dc: float
+    shares: dict[str, float], sighting: Sighting, grid: Grid, noise: float, power: float, dc: float, crossed: bool
 ) -> Piece | None:
-    """None for the receiver's own DC line. ``dc`` is the amplitude of the frame's mean."""
+    """None for the receiver's own DC line. ``dc`` is the amplitude of the frame's mean.
+
+    ``crossed`` says that a wider signal passes over it.
+    """
     zoomed, fitted = sighting.zoomed, sighting.candidate.fitted
     reading = _Reading(shares, zoomed.box.low, zoomed.box.high, power)
     if fitted:
@@ -70,7 +73,8 @@ def measure_piece(
     if not 0 <= carrier <= ROWS:  # complex samples' band is a circle
         reading.traits["carrier"] = abs(ROWS - abs(ROWS - carrier)) if grid.real else carrier % ROWS
         reading.set_band(reading.traits["carrier"], reading.high - reading.low)
-    if not fitted and reading.label in LINE_LABELS and _is_dc(reading, zoomed, grid, noise, dc):
+    may_be_dc = not fitted and (reading.label == "cw" or (crossed and reading.label in LINE_LABELS))
+    if may_be_dc and _is_dc(reading, zoomed, grid, noise, dc):
         return None
     scale = grid.samples_per_column
 
@@ -142,7 +146,9 @@ def _read_samples(reading: _Reading, sighting: Sighting, noise: float) -> None:
     )
     if reading.label in MANY_TONES and (count := len(reading.traits.get("tones", []))) not in (0, 3):
         reading.relabel(f"fsk{count}" if count < 5 else "hop")
-    if (band := _measured_band(reading)) and band[1] > 0.5 * (reading.high - reading.low):
+    if not all(0 <= tone <= ROWS for tone in reading.traits.get("tones", [])):  # they lie astride the band's edge
+        del reading.traits["tones"]
+    if (band := _measured_band(reading)) and 0 < band[0] < ROWS and band[1] > 0.5 * (reading.high - reading.low):
         reading.set_band(*band)
 
 

@@ -10,7 +10,7 @@ import scipy.fft
 
 from emitscope.analysis.boxes import Candidate
 from emitscope.analysis.keying import read_keying
-from emitscope.analysis.measure import with_measured_ends
+from emitscope.analysis.measure import noise_density, with_measured_ends
 from emitscope.dsp.arrays import power
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
@@ -36,6 +36,8 @@ class Sighting:
     """Mean power in the zoom, less the floor's."""
     noise: float
     """The floor, for one row."""
+    lifted: bool
+    """That floor lies well above the floor to its sides, as under a steady signal or within a filter."""
 
     @property
     def in_band_snr(self) -> float:
@@ -81,7 +83,8 @@ def sightings(
 def _sighting(candidate: Candidate, means: FrameMeans, floor: np.ndarray) -> Sighting:
     noise = float(floor[int(candidate.box.low) : int(candidate.box.high) + 1].mean())
     zoomed = with_measured_ends(zoom(means, candidate.box), noise, means.grid.samples / means.grid.samples_per_column)
-    return Sighting(candidate, zoomed, zoomed.mean_power - noise * zoomed.noise_rows, noise)
+    lifted = noise > 4 * noise_density(floor, candidate.box)
+    return Sighting(candidate, zoomed, zoomed.mean_power - noise * zoomed.noise_rows, noise, lifted)
 
 
 def _is_plain(sighting: Sighting, kept: list[Sighting]) -> bool:

@@ -93,12 +93,12 @@ def row_sums(image: np.ndarray) -> np.ndarray:
 
 
 @_compiled
-def wipe(image: np.ndarray, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
-    """Set the pixels along the path to their rows' levels."""
+def wipe(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
+    """Set the pixels along the path to their rows' levels. Both count rows from ``first_row``."""
     for column in range(len(image)):
         reach = 0.6 * path[1, column] + margin
         for row in range(max(int(path[0, column] - reach + 1), 0), min(int(path[0, column] + reach + 1), len(levels))):
-            image[column, row] = levels[row]
+            image[column, first_row + row] = levels[row]
 
 
 @_compiled

@@ -28,6 +28,7 @@ FAINT_DEVIATIONS = 25.0
 """The detector has at least an inkling of anything stronger."""
 LINE_ROWS, LINE_WEIGHT = 8, 0.25
 SURE = 0.8
+STRANGE_SHARE = 0.1
 LEFTOVER = 0.27
 """Of a ridge's strength: what wiping it may leave behind."""
 BRIEF_DUTY = 0.42
@@ -64,6 +65,9 @@ def with_fitted_sweeps(
             searched.append(_region(box, [each.box for each in moving], filled))
             fits += canvas.take_ridges(searched[-1])
     fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas)]
+    # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
+    strange = [each.box for each in candidates if each.shares[labels.index("unknown")] > STRANGE_SHARE]
+    fits = [fit for fit in fits if fit.box.width > 12 or not any(_likeness(fit.box, box) > 0.3 for box in strange)]
     fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
     kept, fitted = list(candidates), []
     for fit in fits:
@@ -128,7 +132,7 @@ class _Canvas:
                 break
             path = ridge.path(times[on])
             fits.append(_placed(ridge, on, low, _power(band[on], path, quiet)))
-            ridges.wipe(band[on], path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
+            ridges.wipe(self._left[on], low, path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
         return fits
 
     def excess(self, box: Box) -> tuple[float, float, float]:
@@ -157,7 +161,10 @@ def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: s
     gathered[[0, -1]] += np.array([-4, 4]) / max(level, 0.1)
     stop = int((gathered - np.minimum.accumulate(gathered)).argmax())
     on = slice(int(gathered[: stop + 1].argmin()), stop)
-    if on.stop - on.start < max(1.8 * ridge.period, LEAST_COLUMNS / 2) or np.ptp(ridge.rows) < 4:
+    if (
+        on.stop - on.start < max((3.5 if ridge.label == "hop" else 1.8) * ridge.period, LEAST_COLUMNS / 2)
+        or np.ptp(ridge.rows) < 4
+    ):
         return None
     beside = path[1] / 2 + 2.5
     flanks = [ridges.heights(sums, np.stack([path[0] + way * beside, path[1]]))[on].sum() for way in (-1, 1)]
@@ -274,4 +281,4 @@ def _within(box: Box, other: Box, share: float = 0.75) -> bool:
 
 
 def _likeness(box: Box, other: Box) -> float:
-    return band_overlap(box.low, box.high, other.low, other.high) * max(box.shared_time(other), 0)
+    return band_overlap(*box[2:], *other[2:]) * max(box.shared_time(other), 0)

@@ -130,14 +130,18 @@ def _tones(count: int | None) -> Callable[[np.ndarray, float, float], Traits]:
 
 
 def _multicarrier(samples: np.ndarray, width: float, noise: float) -> Traits:
-    """A cyclic prefix makes each symbol's start like its end."""
-    likeness = power(autocorrelation(samples))[: len(samples) // 6]
-    first = int(12 / width)
-    if len(likeness) <= first + 8:
+    if not (lag := prefix_lag(samples, width)):
         return {}
+    return {"symbol_rate": clearest_line(samples[lag:] * samples[:-lag].conj(), 0.7 / lag, 0.985 / lag)}
+
+
+def prefix_lag(samples: np.ndarray, width: float) -> int | None:
+    """A cyclic prefix makes each symbol's start like its end, this many samples on."""
+    likeness, first = power(autocorrelation(samples))[: len(samples) // 6], int(12 / width)
+    if len(likeness) <= first + 8:
+        return None
     lag = first + int(likeness[first:].argmax())
-    rate = clearest_line(samples[lag:] * samples[:-lag].conj(), 0.7 / lag, 0.985 / lag)
-    return {"symbol_rate": rate} if likeness[lag] > LINE_HEIGHT * np.median(likeness) else {}
+    return lag if likeness[lag] > max(LINE_HEIGHT * np.median(likeness), likeness[0] / 1200) else None
 
 
 _MEASURES = {
