@@ -30,9 +30,13 @@ def found(label, start=0, stop=1000, band=BAND, confidence=0.9):
 @pytest.mark.parametrize(
     ("task", "snr_db", "examples", "figure", "least", "most"),
     [
-        ("pulses", -6, 1200, "accuracy", 0.94, 1),
-        ("scenes", -15, 100, "f1", 0.92, 1),
-        ("scenes", 20, 100, "f1", 0.92, 1),
+        ("pulses", -6, 1200, "accuracy", 0.96, 1),
+        ("pulses", -12, 1200, "accuracy", 0.73, 1),
+        ("scenes", -21, 100, "f1", 0.93, 1),
+        ("scenes", 20, 100, "f1", 0.96, 1),
+        ("parameters", -12, 60, "all", 0.9, 1),
+        ("unknown", 10, 60, "unseen_called_unknown", 0.8, 1),
+        ("calibration", None, 100, "scenes_error", 0, 0.05),
         ("noise", None, 100, "detections_per_1000_frames", 0, 10),
     ],
 )

@@ -199,3 +199,10 @@ def test_keying_is_read_from_a_constant_envelope_and_from_one_under_the_floor():
 def test_keying_on_a_dc_offset_is_found():
     bursts = placed(keyed([0, 1], 150)[:30_000] * 8, 100_000, LENGTH)
     assert labels(found_in(bursts, 4.0)) == ["pulse"]
+
+
+def test_a_spur_under_a_strong_burst_keeps_its_level():
+    burst = placed(fsk(25_000, [0.08, 0.12], 100, 30), 200_000, LENGTH)
+    spurs = [each for each in found_in(burst, at_frequency(0.095, LENGTH, -12)) if each.label == "cw"]
+    assert spurs
+    assert all(spur.snr_db == pytest.approx(-12, abs=4) for spur in spurs)

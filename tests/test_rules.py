@@ -79,6 +79,7 @@ def test_the_manuals_example_is_right_however_it_is_saved(config, tmp_path):
         ('[[alert]]\nname = "a"\n[[alert]]\nname = "a"', "alert[2].name: an earlier rule"),
         ('[[ignore]]\nband = ["434M", "433M"]', "ignore[1].band: the lower edge comes first"),
         ('[[ignore]]\nband = ["433,9M", "434M"]', "ignore[1].band: '433,9M' is not a frequency"),
+        ("[[ignore]]\nband = [433.05, 434.79]", 'ignore[1].band: needs a unit: write ["433.05M", "434.79M"]'),
         ('[[ignore]]\nband = "433M"', "ignore[1].band: must be two frequencies"),
         ("[[ignore]]", "ignore[1]: needs band"),
         ("[alert]\nnew = true", "alert: write [[alert]], in double brackets"),

@@ -64,7 +64,9 @@ def choose_device(name: str = "auto") -> Device:
         device = cuda_device()
         device.open("classifier")
     except EngineError as error:
-        log.info("running on %s. No GPU: %s", CPU.description, error)
+        # Whoever has installed nothing for a GPU needs no remedy each time; `emitscope doctor` gives it.
+        cause = f". No GPU: {error}" if find_spec("cupy") or find_spec("pycuda") else ""
+        log.info("running on %s%s", CPU.description, cause)
         return CPU
     log.info("running on %s", device.description)
     return device

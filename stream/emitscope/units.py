@@ -4,6 +4,8 @@ import re
 
 from emitscope.samples import InputError
 
+HIGHEST_LIKELY_MHZ = 6000
+"""Where common receivers end: a bare number below this may be meant as megahertz."""
 _PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9}
 
 

@@ -106,7 +106,11 @@ def _is_explained(candidate: Candidate, parted: Box) -> bool:
 
 def _repeats(candidate: Candidate, line: Candidate) -> bool:
     box = candidate.box
-    return box.width < 4 and box.shared_rows(line.box) > 0 and box.shared_time(line.box) > 0.7
+    return (
+        box.width < 4
+        and box.shared_rows(line.box) > (0 if candidate.settled else -3)
+        and box.shared_time(line.box) > 0.7
+    )
 
 
 class _Line:

@@ -89,7 +89,7 @@ def own_powers(zooms: list[Zoom], noises: list[float]) -> np.ndarray:
     powers = excess.copy()
     for _ in range(6):  # stopping early shares the power evenly where two bands are too alike to tell
         powers *= excess / (seen @ powers)
-    return powers
+    return np.maximum(powers, 0.01 * noise)
 
 
 def strongest_line(zoomed: Zoom) -> tuple[float, float]:

@@ -138,7 +138,7 @@ def _read_samples(reading: _Reading, sighting: Sighting, noise: float) -> None:
     if reading.label in LINE_LABELS:
         _read_line(reading, sighting, keying)
     if keying:
-        reading.power, reading.longest_gap = power / max(keying.duty, 1e-3), keying.longest_gap
+        reading.power, reading.longest_gap = reading.power / max(keying.duty, 1e-3), keying.longest_gap
         timing = {"period": keying.period, "pulse_width": keying.pulse_width}
         reading.traits |= {name: value for name, value in timing.items() if value}
     reading.traits |= measure_traits(
@@ -172,6 +172,8 @@ def _read_line(reading: _Reading, sighting: Sighting, keying: Keying | None) -> 
     box, width = sighting.box, reading.high - reading.low
     carrier, reading.line_amplitude = measure.strongest_line(sighting.zoomed)
     reading.traits["carrier"], line_share = carrier, reading.line_amplitude**2 / reading.power
+    if reading.label == "cw":  # a burst that passes over it may have been given all its power
+        reading.power = max(reading.power, reading.line_amplitude**2)
     doubtful = sighting.candidate.presence * reading.shares[reading.label] < 0.7
     if reading.label == "am" and doubtful and line_share > 0.96:  # it has no sidebands
         reading.relabel("cw")

@@ -15,8 +15,6 @@ from emitscope_engines.engine import DEVICES
 
 WIDEST_SNR_DB = 200
 HIGHEST_PORT = 65535
-HIGHEST_LIKELY_MHZ = 6000
-"""Where common receivers end."""
 Number = TypeVar("Number", int, float)
 
 log = logging.getLogger(__name__)
@@ -99,7 +97,7 @@ def overrides(options: Namespace) -> Overrides:
     return Overrides(options.rate, options.freq, options.format)
 
 
-def warn_if_meant_as_mega(option: str, value_hz: float | None, highest_mhz: float = HIGHEST_LIKELY_MHZ) -> None:
+def warn_if_meant_as_mega(option: str, value_hz: float | None, highest_mhz: float = units.HIGHEST_LIKELY_MHZ) -> None:
     """Not an error, since slow sensors exist. A rate of 1 is the usual way to ask for cycles per sample."""
     if value_hz is not None and value_hz != 1 and 0 < value_hz < highest_mhz:
         log.warning("%s is read as %g Hz; for megahertz, write %gM", option, value_hz, value_hz)

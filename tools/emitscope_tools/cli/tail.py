@@ -9,7 +9,6 @@ from emitscope import wire
 from emitscope.client import Subscriber
 from emitscope_tools.cli import keys, table
 
-KINDS = ("detections", "status")
 REMEMBERED_EMISSIONS = 4096
 
 log = logging.getLogger(__name__)
@@ -31,7 +30,7 @@ def add_json_option(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    subscriber = Subscriber(options.endpoint, stream=options.stream, kinds=KINDS, **keys.client_keys(options))
+    subscriber = Subscriber(options.endpoint, stream=options.stream, kinds=wire.KINDS, **keys.client_keys(options))
     with subscriber, suppress(KeyboardInterrupt):
         log.info("listening to %s", options.endpoint)
         print_messages(subscriber, options.json)

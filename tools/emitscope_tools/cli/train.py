@@ -25,13 +25,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--steps",
         type=at_least(1),
         metavar="N",
-        help=f"in all, resumed ones too (default: {SHIPPED_STEPS}; with --data, {TEACHING_STEPS})",
+        help=f"in all, resumed ones too (default: {_listed(SHIPPED_STEPS)}; with --data, {_listed(TEACHING_STEPS)})",
     )
     parser.add_argument(
         "--start", metavar="FOLDER", help="begin from this model's weights, or from `shipped` (the default with --data)"
     )
     add_sample_options(parser)
     add_training_options(parser)
+
+
+def _listed(steps: dict[str, int]) -> str:
+    return " and ".join(f"{count:,} for the {name}" for name, count in steps.items())
 
 
 def main(options: Namespace) -> None:
