@@ -26,6 +26,7 @@ DETECTOR_WEIGHT, CLASSIFIER_WEIGHT = 0.7, 0.7
 """The two see the same signal, so neither's log-probabilities count in full."""
 BRIEF_COLUMNS, BRIEF_WEIGHT = (2, 8), 0.2
 """The detector sees little of what goes on within a burst this short."""
+KEPT_BYTES = 2**24
 LEAST_SHARE = 3e-3
 
 
@@ -33,6 +34,8 @@ class Analyzer:
     """Holds the networks. It keeps nothing between frames, and threads may share it."""
 
     def __init__(self, device: Device, model: ModelChoice = None) -> None:
+        # Once a block this large has been freed, glibc keeps freed arrays, where it would fault them in every frame.
+        np.empty(KEPT_BYTES, np.uint8)
         self.device = device
         self.networks = Networks(device, model)
 

@@ -22,6 +22,8 @@ PERIODS_FOLDED, PERIODS_FITTED = 20, 3
 POOLED_ROWS, POOLED_STEP = 4, 3
 LEAST_FOLD_GAIN, PLAIN_FOLD_GAIN = 0.7, 10.0
 SWEEP_STRETCHES = 8
+LEAST_GUESS = 6.0
+"""In deviations. Refining adds little."""
 LINE_ROWS = 1.5
 """A steady tone's width in the image."""
 
@@ -73,10 +75,12 @@ def likeliest_ridges(image: np.ndarray, sums: np.ndarray) -> Iterator[Ridge]:
         folded = _fold(image, period, 0)
         guesses = [_guess_sweep(folded, period, shape) for shape in range(_HOPS)] + [_guess_hops(folded, period)]
         scores = [_deviations(sums, shape, terms, times) for shape, terms in enumerate(guesses)]
+        if max(scores) < LEAST_GUESS:
+            continue
         fits = [
             Ridge(shape, terms, _discounted(_refine(sums, shape, terms, times), shape, terms))
             for shape, terms in enumerate(guesses)
-            if scores[shape] >= min(0.7 * max(scores), max(scores))
+            if scores[shape] >= 0.75 * max(scores)
         ]
         yield max(fits, key=lambda fit: fit.deviations)
 

@@ -23,6 +23,8 @@ RIDGE_LEVEL, HIGHEST_LEVEL = 8.0, 12.0
 """A strong ridge is scaled down to the first, which sinks its skirts; a pixel counts for at most the second."""
 HINT_SCORE = 0.003
 """A mean score at which the detector draws no box, but a search is worth its time."""
+BUSY_SNR, BUSY_HINT_SCORE = 0.05, 0.05
+"""An emitter this strong scatters low scores about itself, so beside it a hint must be higher."""
 HINT_ROWS, SEARCH_ROWS = 48, 72
 FAINT_DEVIATIONS = 25.0
 """The detector has at least an inkling of anything stronger."""
@@ -50,20 +52,28 @@ def with_fitted_sweeps(
     filled = grid.samples // grid.samples_per_column
     moving = [each for each in candidates if each.shares[shapes].sum() > 0.5]
     searches = [each.box for each in sorted(moving, key=lambda each: each.presence * (each.box.start - each.box.stop))]
-    hints = _hints(cells, shapes, filled)
-    searches = [box for box in searches if box.stop - box.start >= LEAST_COLUMNS] + hints
-    if filled < LEAST_COLUMNS or not searches:
+    searches = [box for box in searches if box.stop - box.start >= LEAST_COLUMNS]
+    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
+    if filled < LEAST_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
     others = [each for each in candidates if each.shares[shapes].sum() <= 0.5]
     canvas = _Canvas(image, filled, [each.box for each in others if each.confidence > SURE and not _is_brief(each)])
     fits: list[_Fit] = []
     searched: list[Box] = []
-    for box in searches:
-        middle = (box.low + box.high) / 2
-        found = box in hints and any(fit.box.low - CELL < middle < fit.box.high + CELL for fit in fits)
-        if len(searched) < MOST_SEARCHES and not found and not any(_within(box, region, 0.9) for region in searched):
+
+    def search(box: Box) -> None:
+        if len(searched) < MOST_SEARCHES and not any(_within(box, region, 0.9) for region in searched):
             searched.append(_region(box, [each.box for each in moving], filled))
-            fits += canvas.take_ridges(searched[-1])
+            fits.extend(canvas.take_ridges(searched[-1]))
+
+    for box in searches:
+        search(box)
+    strongest = max((each.fitted.power for each in [*fits, *others] if each.fitted), default=0.0)
+    least_score = BUSY_HINT_SCORE if strongest > BUSY_SNR * canvas.noise else HINT_SCORE
+    for cell in np.argsort(-scores)[: np.count_nonzero(scores > least_score)].tolist():
+        row = (cell + 0.5) * CELL
+        if not any(fit.box.low - CELL < row < fit.box.high + CELL for fit in fits):
+            search(Box(0, filled, max(row - HINT_ROWS, 0), min(row + HINT_ROWS, ROWS)))
     fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas)]
     # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
     strange = [each.box for each in candidates if each.shares[labels.index("unknown")] > STRANGE_SHARE]
@@ -96,11 +106,16 @@ class _Canvas:
                 self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
 
     @property
+    def noise(self) -> float:
+        """In the whole band."""
+        return float(self._floor.sum())
+
+    @property
     def is_quiet(self) -> bool:
         """Nothing is strong enough to have harmonics or skirts."""
         parts = self._image.means.values.view(np.float32)
         total = float(array_module(parts).einsum("i,i->", parts, parts))
-        return total * self._image.means.grid.columns / len(self._left) < 2 * float(self._floor.sum())
+        return total * self._image.means.grid.columns / len(self._left) < 2 * self.noise
 
     def take_ridges(self, region: Box) -> list[_Fit]:
         first, stop, low, high = map(int, region)
@@ -258,13 +273,6 @@ def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], canvas: _C
 
 def _is_brief(candidate: Candidate) -> bool:
     return candidate.fitted is not None and candidate.fitted.duty < BRIEF_DUTY
-
-
-def _hints(cells: np.ndarray, shapes: list[int], filled: int) -> list[Box]:
-    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
-    peaks = np.flatnonzero(scores > HINT_SCORE)
-    centres = ((peaks[np.argsort(-scores[peaks])] + 0.5) * CELL).tolist()
-    return [Box(0, filled, max(centre - HINT_ROWS, 0), min(centre + HINT_ROWS, ROWS)) for centre in centres]
 
 
 def _region(box: Box, moving: list[Box], filled: int) -> Box:
