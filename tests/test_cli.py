@@ -4,7 +4,7 @@ import pytest
 
 from emitscope_tools.cli import main, parse
 from emitscope_tools.cli.options import overrides
-from emitscope_tools.cli.table import with_prefix
+from emitscope_tools.table import with_prefix
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,7 @@ from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
 from emitscope.wire import whole_number
 
-ENDINGS = (sigmf.META, ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
-CHANNEL = "emitscope:channel"
+ENDINGS = (sigmf.META, *sigmf.ARCHIVES)
 WHOLE_LABEL_KEYS = ("emitscope:label", "core:label")
 """In the metadata's global object."""
 LONGEST_LABEL = 64
@@ -83,7 +82,7 @@ def _by_channel(recording: Recording, annotations: list[Annotation]) -> list[Ann
     """An annotation is of the first channel, unless `scan --sigmf` said otherwise."""
     channels: dict[int, list[Annotation]] = {}
     for annotation in annotations:
-        channel = whole_number(CHANNEL, annotation.fields.get(CHANNEL, 0))
+        channel = whole_number(sigmf.CHANNEL, annotation.fields.get(sigmf.CHANNEL, 0))
         if channel >= recording.channels:
             raise InputError(f"an annotation is of channel {channel}, but there are only {recording.channels}")
         channels.setdefault(channel, []).append(annotation)
@@ -120,12 +119,9 @@ def _usable(recording: Recording, spellings: dict[str, str]) -> Iterator[Annotat
 def _band_within(recording: Recording, annotation: Annotation) -> tuple[float, float] | None:
     if not annotation.band_hz:
         return None
-    centre = recording.capture_at(annotation.start_sample - recording.offset).tuning.center_frequency
-    lowest, highest = (
-        centre - (0 if recording.format.real else recording.sample_rate / 2),
-        centre + recording.sample_rate / 2,
-    )
-    for origin in (0, centre):  # edges should be absolute, but some tools write them from the centre
+    tuning = recording.capture_at(annotation.start_sample - recording.offset).tuning
+    lowest, highest = tuning.band_hz(recording.format.real)
+    for origin in (0, tuning.center_frequency):  # edges should be absolute, but some tools write them from the centre
         low, high = max(annotation.band_hz[0] + origin, lowest), min(annotation.band_hz[1] + origin, highest)
         if low <= high:
             return (low, high) if high - low < WHOLE_SHARE * (highest - lowest) else None

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-import platformdirs
+from emitscope_engines.cache import cache_folder
 
+FOLDER = "plans"
 BUILD_RECIPE = "fp16/1"
 """Changes whenever `build_plan` would make a different plan from the same network."""
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -18,13 +19,9 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("EMITSCOPE_CACHE") or platformdirs.user_cache_path("emitscope")) / "plans"
-
-
 def plan_path(network: Path, gpu: str, library: str) -> Path:
     key = hashlib.sha256(network.read_bytes() + "\0".join([gpu, library, BUILD_RECIPE]).encode())
-    return cache_folder() / f"{network.stem}-{key.hexdigest()[:24]}.plan"
+    return cache_folder(FOLDER) / f"{network.stem}-{key.hexdigest()[:24]}.plan"
 
 
 def cached_plan(path: Path, build: Callable[[], bytes], load: Callable[[bytes], Loaded | None]) -> Loaded | None:

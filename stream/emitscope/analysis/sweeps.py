@@ -68,7 +68,7 @@ def with_fitted_sweeps(
 
     for box in searches:
         search(box)
-    strongest = max((each.fitted.power for each in [*fits, *others] if each.fitted), default=0.0)
+    strongest = max([0.0, *(fit.fitted.power for fit in fits), *(each.fitted.power for each in others if each.fitted)])
     least_score = BUSY_HINT_SCORE if strongest > BUSY_SNR * canvas.noise else HINT_SCORE
     for cell in np.argsort(-scores)[: np.count_nonzero(scores > least_score)].tolist():
         row = (cell + 0.5) * CELL
@@ -138,7 +138,7 @@ class _Canvas:
             least = max(LEAST_DEVIATIONS, LEFTOVER * fits[0].deviations if fits else 0)
             for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
                 # Where the ridges are plain, a few dwells can be put on a hopper that does not repeat.
-                plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
+                plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 2 if ridge.label == "hop" and unit > 2 * quiet else 0
                 if ridge.deviations > max(least, plain) and (
                     on := _extent(ridge, ridge.path(times), sums, slice(first, stop))
                 ):

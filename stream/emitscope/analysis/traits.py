@@ -124,7 +124,9 @@ def _tones(count: int | None) -> Callable[[np.ndarray, float, float], Traits]:
         if rate is None or noise * rate > 0.08:
             return {"symbol_rate": rate}
         visited = _symbol_frequencies(samples, rate)
-        return {"symbol_rate": rate, "tones": _separate_tones(visited, rate) or (count and _levels(visited, count))}
+        tones = _separate_tones(visited, rate) or (count and _levels(visited, count))
+        # A preamble can give a line at a fraction of the rate, whose symbols then show no tones.
+        return {"symbol_rate": rate, "tones": tones} if tones else {}
 
     return measure
 

@@ -72,9 +72,13 @@ def turned(samples: np.ndarray, frequency: float) -> np.ndarray:
 
 
 def phasors(frequency: float, count: int) -> np.ndarray:
-    cycles = frequency * np.arange(count)
+    return phasor(frequency * np.arange(count))
+
+
+def phasor(cycles: np.ndarray) -> np.ndarray:
+    """``exp(2j*pi*cycles)`` in single precision, however large the count of whole cycles."""
     angles = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
-    result = np.empty(count, np.complex64)
+    result = np.empty(angles.shape, np.complex64)
     result.real, result.imag = np.cos(angles), np.sin(angles)
     return result
 

@@ -15,7 +15,7 @@ from emitscope.monitor import history
 from emitscope.monitor.exports import utc_text, write_csv, write_sigmf
 from emitscope.samples import InputError
 from emitscope_tools.cli.options import hertz, warn_if_meant_as_mega
-from emitscope_tools.cli.table import with_prefix
+from emitscope_tools.table import with_prefix
 
 _AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SIGNAL_HEADER = f"{'label':8} {'centre':>15} {'width':>10} {'SNR':>8}"

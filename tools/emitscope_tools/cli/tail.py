@@ -7,7 +7,8 @@ from typing import Any
 
 from emitscope import wire
 from emitscope.client import Subscriber
-from emitscope_tools.cli import keys, table
+from emitscope_tools import table
+from emitscope_tools.cli import keys
 
 REMEMBERED_EMISSIONS = 4096
 

@@ -15,6 +15,7 @@ from emitscope.export.sigmf import annotation, new_document, pair_paths, write_m
 from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, sample_format
 from emitscope.sources.formats import sigmf
+from emitscope.sources.formats.sigmf import CHANNEL
 from emitscope.sources.recording import BLOCK_BYTES, ENDLESS, Blocks, Recording
 from emitscope.sources.source import Overrides
 
@@ -136,7 +137,7 @@ def _annotated(document: dict[str, Any], recording: Recording, found: Found) -> 
     """An earlier scan's annotations are replaced, unless someone has edited them."""
     kept = [old for old in sigmf.segments(document, "annotations") if old.get(sigmf.CHECKSUM) != _checksum(old)]
     for channel, detection in found:
-        new = annotation(detection) | ({"emitscope:channel": channel} if recording.channels > 1 else {})
+        new = annotation(detection) | ({CHANNEL: channel} if recording.channels > 1 else {})
         kept.append(new | {sigmf.CHECKSUM: _checksum(new)})
     return document | {"annotations": kept}
 

@@ -6,7 +6,7 @@ from typing import TextIO
 from emitscope.export.spreadsheet import PARAMS, CsvWriter
 from emitscope.records import Detection
 from emitscope.sources.recording import ENDLESS
-from emitscope_tools.cli import table
+from emitscope_tools import table
 from emitscope_tools.scanning.targets import Target
 
 CSV_COLUMNS = (

@@ -14,7 +14,7 @@ from emitscope.analysis.offline import Analyzed, Faults
 from emitscope.analysis.pieces import Piece
 from emitscope.export.replacing import replacing
 from emitscope.samples import Tuning
-from emitscope_engines.tensorrt.plans import cache_folder
+from emitscope_engines.cache import cache_folder
 
 VERSION = 1
 KEPT_DAYS = 30
@@ -52,7 +52,7 @@ class SavedResults:
     """One file a stretch, on the client."""
 
     def __init__(self) -> None:
-        self.folder = cache_folder().parent / f"scans-{VERSION}"
+        self.folder = cache_folder(f"scans-{VERSION}")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path in self.folder.iterdir():
             with suppress(FileNotFoundError):  # another scan has just finished

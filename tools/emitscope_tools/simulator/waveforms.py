@@ -8,6 +8,7 @@ import scipy.fft
 from numpy.typing import ArrayLike
 
 from emitscope.dsp.matched import BARKER as BARKER
+from emitscope.dsp.periodicity import phasor as phasor
 
 OfTime = Callable[[np.ndarray], np.ndarray]
 OVERSAMPLING = 16
@@ -30,14 +31,6 @@ class Waveform:
     """The band that it fills at any one moment."""
     params: dict[str, float] = field(default_factory=dict)
     """Of ``period``, ``sweep``, ``symbol_rate`` and ``depth``, those that apply."""
-
-
-def phasor(cycles: np.ndarray) -> np.ndarray:
-    """``exp(2j*pi*cycles)`` in single precision, however large the count of whole cycles."""
-    angle = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
-    result = np.empty(angle.shape, np.complex64)
-    result.real, result.imag = np.cos(angle), np.sin(angle)
-    return result
 
 
 def held(table: np.ndarray, step: float) -> OfTime:

@@ -38,7 +38,7 @@ FORMATS = (
     FileFormat(
         "archive",
         rb".{257}ustar|\x1f\x8b\x08|\xfd7zXZ\0|PK\x03\x04|BZh\d1AY|\x28\xb5\x2f\xfd|fLaC\0",
-        (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip"),
+        sigmf.ARCHIVES,
         open_archive,
     ),
 )

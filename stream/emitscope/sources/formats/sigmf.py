@@ -25,6 +25,8 @@ from emitscope.sources.source import Overrides
 from emitscope.wire import whole_number
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
+ARCHIVES = ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip"
+CHANNEL = "emitscope:channel"
 SOURCE = "emitscope:source"
 """The file that ``scan --sigmf`` made a recording from, relative to the metadata."""
 CHECKSUM = "emitscope:checksum"
