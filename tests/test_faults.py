@@ -324,7 +324,7 @@ def test_overload_is_shed_fairly_in_bounded_memory(pipeline, subscriber, trap):
     assert statuses[light.stream]["shed"] == 0
     assert all(statuses[sender.stream]["shed"] > rounds * 2**19 for sender in heavy)
     assert 0.8 < first / second < 1.25
-    assert max(sizes) - sizes[0] < 2 * 8 * backlog.MAX_SAMPLES, "2 GB went through"
+    assert max(sizes) - sizes[0] < 2**28, "2 GB went through"
     assert first == sum(f["stop_sample"] - f["start_sample"] for f in frames if f["stream"] == heavy[0].stream)
 
 

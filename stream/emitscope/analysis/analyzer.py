@@ -26,7 +26,7 @@ DETECTOR_WEIGHT, CLASSIFIER_WEIGHT = 0.7, 0.7
 """The two see the same signal, so neither's log-probabilities count in full."""
 BRIEF_COLUMNS, BRIEF_WEIGHT = (2, 8), 0.2
 """The detector sees little of what goes on within a burst this short."""
-KEPT_BYTES = 2**24
+KEPT_BYTES = 2**23
 LEAST_SHARE = 3e-3
 
 

@@ -138,7 +138,7 @@ class _Canvas:
             least = max(LEAST_DEVIATIONS, LEFTOVER * fits[0].deviations if fits else 0)
             for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
                 # Where the ridges are plain, a few dwells can be put on a hopper that does not repeat.
-                plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 2 if ridge.label == "hop" and unit > 2 * quiet else 0
+                plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
                 if ridge.deviations > max(least, plain) and (
                     on := _extent(ridge, ridge.path(times), sums, slice(first, stop))
                 ):
@@ -181,6 +181,8 @@ def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: s
         or np.ptp(ridge.rows) < 4
     ):
         return None
+    if ridge.label == "hop" and on.stop - on.start < (searched.stop - searched.start) / 2:
+        return None  # the image was scaled for the silence, so a few chance dwells would do
     beside = path[1] / 2 + 2.5
     flanks = [ridges.heights(sums, np.stack([path[0] + way * beside, path[1]]))[on].sum() for way in (-1, 1)]
     narrow = sum(flanks) < 0.5 * heights[on].sum()
