@@ -230,7 +230,10 @@ def test_what_waits_for_a_full_disk_is_bounded_and_its_loss_reported(tmp_path, m
 
 def test_a_kill_in_mid_write_leaves_a_sound_file(tmp_path):
     path = tmp_path / "h"
-    script = f"from test_history import *; crowd(Watched(history=Path({str(path)!r})), 10**9)"
+    # A thread that never pauses would leave the writer one row for each of Python's usual 5 ms turns.
+    script = (
+        f"from test_history import *; sys.setswitchinterval(1e-5); crowd(Watched(history=Path({str(path)!r})), 10**9)"
+    )
     for _ in range(2):
         before = sum(file.stat().st_size for file in tmp_path.iterdir())
         with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parent) as writer:

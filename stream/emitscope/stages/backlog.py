@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from emitscope.stages.items import End, Item, Job, Status
 
 MAX_SAMPLES = 10 * 2**20
-LEAST_COST = MAX_SAMPLES // 512
+LEAST_COST = 2**13
 """A frame counts as at least this many samples, since a tiny one still takes time. One from every stream there can
-be takes half the room, and so sheds nothing of a real stream."""
+be takes a fifth of the room, and so sheds nothing of a real stream."""
 
 
 @dataclass

@@ -56,5 +56,7 @@ def work(settings: Settings, stages: Sequence[str]) -> int:
         beat()
         time.sleep(POLL_S)
     sound = pipeline.run(beat)
+    for number in STOP_SIGNALS:  # Python drops its handlers as it exits, and the supervisor's signal may come then
+        signal.signal(number, signal.SIG_IGN)
     ledger.finished, ledger.excused = not signalled, 1
     return 0 if sound else 1
