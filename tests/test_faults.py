@@ -307,6 +307,7 @@ def test_overload_is_shed_fairly_in_bounded_memory(pipeline, subscriber, trap):
                 sender.send(QUIET)
             if index % 30 == 0:
                 light.send(QUIET[: 2 * FRAME_SAMPLES])
+            time.sleep(0.06)  # so that one message, by which the streams can differ, is a small share
             sizes.append(worker.memory_info().rss)
             assert read_metrics(pipeline.metrics_port)["emitscope_queue_depth", "ingest"] <= 80
     trap.write_text("")

@@ -109,7 +109,7 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
 
 
 def test_a_flood_of_tiny_frames_is_shed_before_a_healthy_stream():
-    restarts = [chunk("stuck") for _ in range(1000)]
+    restarts = [chunk("stuck") for _ in range(2 * backlog.MAX_SAMPLES // backlog.LEAST_COST)]
     items, statuses = ingested(Unwaiting(iter([chunk("healthy", 0, 2**20), *restarts])))
     assert sum(isinstance(item, Job) for item in items) <= 1.2 * backlog.MAX_SAMPLES / backlog.LEAST_COST
     assert (statuses["healthy"].shed, statuses["stuck"].shed > 0) == (0, True)
