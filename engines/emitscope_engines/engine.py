@@ -11,6 +11,8 @@ import numpy as np
 SHIPPED_MODEL = Path(__file__).parent / "weights"
 DEVICES = ("auto", "cpu", "cuda")
 NETWORKS = ("detector", "classifier")
+"""Those that every model folder holds. They share their labels, and are taught together."""
+IDENTIFIER = "identifier"
 CARD_KEY = "emitscope"
 CARD_VERSION = 1
 

@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.samples import InputError
 from emitscope_engines.device import CPU
-from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL
+from emitscope_engines.engine import IDENTIFIER, NETWORKS, SHIPPED_MODEL
 from emitscope_tools.annotated import read_folder
 from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, run_trainer, training_device
 
-SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500}
+SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 11_000}
 TEACHING_STEPS = {"detector": 600, "classifier": 350}
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="fine-tune on annotated SigMF, new labels included")
     parser.add_argument("--out", type=Path, default=Path("runs/model"), metavar="FOLDER", help="(default: %(default)s)")
-    parser.add_argument("--network", action="append", choices=NETWORKS, help="may be repeated (default: both)")
+    parser.add_argument("--network", action="append", choices=SHIPPED_STEPS, help="may be repeated (default: all)")
     parser.add_argument(
         "--steps",
         type=at_least(1),
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _listed(steps: dict[str, int]) -> str:
-    return " and ".join(f"{count:,} for the {name}" for name, count in steps.items())
+    return ", ".join(f"{count:,} for the {name}" for name, count in steps.items())
 
 
 def main(options: Namespace) -> None:
@@ -46,8 +46,10 @@ def main(options: Namespace) -> None:
     if options.data:
         _teach(options, start or SHIPPED_MODEL, device, workers)
         return
-    for name in options.network or NETWORKS:
-        trainer = Trainer(name, options.out, device, options.seed, start)
+    for name in options.network or SHIPPED_STEPS:
+        # A model that has no identifier of its own runs with the shipped one, so that is where it starts from.
+        lacking = name == IDENTIFIER and start and not (start / f"{name}.onnx").is_file()
+        trainer = Trainer(name, options.out, device, options.seed, SHIPPED_MODEL if lacking else start)
         run_trainer(trainer, options.steps or SHIPPED_STEPS[name], workers)
         log.info("wrote %s", trainer.export())
 
@@ -58,7 +60,7 @@ def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:
     from emitscope_tools.training.trainer import Trainer
 
     if options.network:
-        raise InputError("--data trains both networks, which share their labels; leave out --network")
+        raise InputError("--data trains the detector and the classifier, which share their labels; leave out --network")
     analyzer = Analyzer(CPU, start)
     lesson = prepare(read_folder(options.data, overrides(options), analyzer.networks.labels), analyzer)
     for topic in lesson.topics:

@@ -9,6 +9,33 @@ WARM_UP_STEPS = 100
 DECAY_SHARE = 0.5
 
 
+def has_bfloat16(device: str) -> bool:
+    """Without native bfloat16 a CPU is faster in single precision."""
+    return device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+
+
+class _SinglePrecisionMuon(torch.optim.Muon):
+    """PyTorch's always orthogonalises in bfloat16, which takes twenty times as long where that is emulated."""
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for matrix in group["params"]:
+                momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+                momentum.lerp_(matrix.grad, 1 - group["momentum"])
+                update = matrix.grad.lerp(momentum, group["momentum"])
+                tall = len(update) > update.shape[1]
+                update = (update.T if tall else update) / update.norm().clamp(min=group["eps"])
+                linear, cubic, quintic = group["ns_coefficients"]
+                for _ in range(group["ns_steps"]):
+                    gram = update @ update.T
+                    update = torch.addmm(
+                        update, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), update, beta=linear
+                    )
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(update.T if tall else update, alpha=0.2 * max(matrix.shape) ** 0.5 * group["lr"])
+
+
 class Optimiser:
     def __init__(self, network: nn.Module, hidden_rate_share: float = 1.0) -> None:
         self._network, self._hidden_rate_share = network, hidden_rate_share
@@ -18,8 +45,9 @@ class Optimiser:
         # Muon takes matrices, so it is given views that share the kernels' memory.
         self._matrices = [nn.Parameter(_as_matrix(weight.data)) for weight in self._hidden]
         rest = [weight for weight in network.parameters() if all(weight is not hidden for hidden in self._hidden)]
+        muon = torch.optim.Muon if has_bfloat16(self._hidden[0].device.type) else _SinglePrecisionMuon
         self.parts = (
-            torch.optim.Muon(self._matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+            muon(self._matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0),
         )
 

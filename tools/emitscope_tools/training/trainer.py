@@ -13,16 +13,18 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
+from emitscope.analysis.identify.identifier import IDENTIFIER_SHAPES
 from emitscope.analysis.networks import CLASSIFIER_SHAPES, DETECTOR_SHAPES
-from emitscope.dsp import features, image
-from emitscope_engines.engine import Card, network_path
+from emitscope.dsp import features, image, signature
+from emitscope_engines.engine import IDENTIFIER, Card, network_path
 from emitscope_engines.export import export, restore
 from emitscope_engines.networks.classifier import Classifier
 from emitscope_engines.networks.detector import Detector
+from emitscope_engines.networks.identifier import Identifier
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import LABELS
-from emitscope_tools.training import classifier_task, detector_task
-from emitscope_tools.training.optimiser import Optimiser
+from emitscope_tools.training import classifier_task, detector_task, identifier_task
+from emitscope_tools.training.optimiser import Optimiser, has_bfloat16
 
 TRAINING_STREAM = 1
 """The first word of every training seed, which evaluation never uses."""
@@ -53,12 +55,18 @@ RECIPES = {
         classifier_task.loss,
         Card(list(LABELS), features.SETTINGS, CLASSIFIER_SHAPES),
     ),
+    IDENTIFIER: Recipe(
+        Identifier,
+        identifier_task.Pool(),
+        identifier_task.loss,
+        Card(list(identifier_task.LABELS), signature.SETTINGS, IDENTIFIER_SHAPES),
+    ),
 }
 
 
 @dataclass(frozen=True)
 class _Batches(Dataset[Batch]):
-    """Step ``n`` always gets the same batch, whichever worker makes it and wherever a run resumes."""
+    """Step ``n`` always gets the same draws, whichever worker makes it and wherever a run resumes."""
 
     make: Callable[[Draw], Batch]
     seed: int
@@ -129,8 +137,7 @@ class Trainer:
             num_workers=workers,
             worker_init_fn=_single_threaded,
         )
-        # Without native bfloat16 a CPU is faster in single precision.
-        halved = self.device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        halved = has_bfloat16(self.device)
         for inputs, targets in loader:
             with torch.autocast(self.device, torch.bfloat16, enabled=halved):
                 outputs = self._network(**{name: value.to(self.device) for name, value in inputs.items()})

@@ -1,0 +1,134 @@
+"""A specimen as the identifier receives it: through a receiver, its band roughly measured, and decimated."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from emitscope.dsp.signature import LONGEST, SHORTEST
+from emitscope_tools.simulator import channel
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.specimens.specimen import Specimen
+
+MASK_FLAT, MASK_EDGE = 0.55, 0.75
+"""In units of the measured band, either side of its centre."""
+WIDE_SHARE = 0.1
+"""Of emissions, which are too wide to be decimated."""
+SURVEY_CELLS = 192
+
+
+class CutOut(NamedTuple):
+    sequence: np.ndarray
+    fill: float
+    snr_db: float
+
+
+def cut_out(draw: Draw, specimen: Specimen, snr_db: float | None = None) -> CutOut:
+    """``snr_db`` is the power while on over the noise in its band."""
+    if snr_db is None:
+        snr_db = draw.weighted({draw.uniform(8, 26): 5, draw.uniform(20, 42): 3, draw.uniform(3, 12): 1.2, 55.0: 0.5})
+        snr_db = snr_db if snr_db > specimen.least_snr_db else specimen.least_snr_db + draw.uniform(0, 12)
+    samples = _received(draw, specimen.samples, snr_db)
+    size = scipy.fft.next_fast_len(len(samples) + (len(samples) // 16 + 24) * specimen.whole, real=True)
+    spectrum = scipy.fft.fft(samples, size)
+    low, high, density = _measured_band(draw, specimen, spectrum, snr_db, _on_share(samples) * len(samples) / size)
+
+    roughly = draw.chance(0.3)
+    width = (high - low) * (draw.log_uniform(0.75, 1.6) if roughly else draw.log_uniform(0.92, 1.2))
+    width = max(width * (draw.uniform(1.3, 2.5) if draw.chance(0.04) else 1), specimen.least_width * size, 5)
+    centre = round((low + high) / 2 + width * draw.rng.normal(0, 0.09 if roughly else 0.025))
+    wide = draw.chance(WIDE_SHARE)
+    count = scipy.fft.next_fast_len(
+        int(max(width / (draw.uniform(0.5, 1) if wide else draw.log_uniform(0.25, 0.52)), SHORTEST)) + 1
+    )
+    fill = min(width / count, 1.0)
+
+    reach = min(int(MASK_EDGE * width) + 1, count // 2)
+    bins = np.arange(1 - reach, reach)
+    offset = (bins / width).astype("f4")
+    kept = spectrum.take(bins + centre, mode="wrap") * (np.abs(bins + centre) <= size // 2)
+    floor = np.full(len(bins), density, np.float32)
+    if draw.chance(0.12):  # a neighbour's skirt
+        skirt = np.clip((draw.sign() * offset - draw.uniform(0.42, 0.65)) / draw.uniform(0.03, 0.2), 0, 1)
+        floor += skirt**2 * (density * 10 ** ((snr_db + draw.uniform(-20, 6)) / 10))
+    kept += channel.gaussian(draw, len(bins)) * np.sqrt(floor)
+    decimated = np.zeros(count, np.complex64)
+    decimated[bins] = (
+        kept * np.sin(np.pi / 2 * np.clip((MASK_EDGE - np.abs(offset)) / (MASK_EDGE - MASK_FLAT), 0, 1)) ** 2
+    )
+    sequence = scipy.fft.ifft(decimated, overwrite_x=True)
+
+    active = len(samples) * count // size
+    if specimen.whole:
+        margin = min(draw.integer(0, 12), (count - active) // 2)
+        sequence = np.roll(sequence, margin)[: active + 2 * margin]
+    else:  # the ends, where the transform wraps round, are left off
+        trim = min(6, active // 12)
+        sequence = sequence[trim : active - trim - draw.integer(0, active // 20)]
+    return CutOut(_disturbed(draw, sequence[:LONGEST], fill, wide), fill, snr_db)
+
+
+def _on_share(samples: np.ndarray) -> float:
+    power = np.abs(samples[:: 1 + len(samples) // 2000]) ** 2
+    return max(float(np.mean(power > 0.03 * np.dot(power, power) / (power.sum() + 1e-20))), 0.01)
+
+
+def _received(draw: Draw, samples: np.ndarray, snr_db: float) -> np.ndarray:
+    """At a peak of 1, perhaps through automatic gain control or onto a converter's rails."""
+    samples = (samples / (np.abs(samples).max() + 1e-20)).astype(np.complex64)
+    if draw.chance(0.07):
+        steps = np.tanh(draw.log_uniform(1, 50) * channel.wander(draw, len(samples), draw.uniform(0.5, 3)))
+        samples *= 10 ** (steps * draw.uniform(1, 5) / 20)
+    if snr_db > 18 and draw.chance(0.12):
+        carrier, rail = draw.uniform(-0.5, 0.5), draw.log_uniform(0.25, 0.9)
+        if draw.chance(0.5):  # sampled much faster, the distortion falls outside the band and leaves only limiting
+            return samples / np.maximum(np.abs(samples), rail)
+        clipped = np.clip(channel.shifted(samples, 1, carrier).view(np.float32), -rail, rail)
+        return channel.shifted(clipped.view(np.complex64), 1, -carrier)
+    return samples
+
+
+def _measured_band(
+    draw: Draw, specimen: Specimen, spectrum: np.ndarray, snr_db: float, on_share: float
+) -> tuple[float, float, float]:
+    """Its edges in signed bins, and the noise's power in a bin."""
+    size = len(spectrum)
+    power = scipy.fft.fftshift(np.abs(spectrum) ** 2)
+    sums = np.cumsum(power, dtype=float)
+    tail = draw.pick([0.005, 0.005, 0.005, 0.002, 0.02])
+    low, high = np.searchsorted(sums, [tail * sums[-1], (1 - tail) * sums[-1]]) + np.array([-0.5, 0.5]) - size // 2
+    if specimen.band:
+        low, high = specimen.band[0] * size, specimen.band[1] * size
+    density = sums[-1] / on_share / max(high - low, specimen.least_width * size) / 10 ** (snr_db / 10)
+    if not specimen.band and draw.chance(0.6):
+        step = max(size // SURVEY_CELLS, 1)
+        above = np.flatnonzero(np.diff(sums[::step]) > step * density * on_share * draw.log_uniform(0.5, 3))
+        if len(above):
+            spare = (high - low) * draw.pick([0, 0, 0.3])
+            low, high = np.clip(np.array([above[0], above[-1] + 1]) * step - size // 2, low - spare, high + spare)
+            # The level is then that within the narrower band.
+            density = max(
+                density,
+                sums[-1] / on_share / max(high - low, specimen.least_width * size, 1) / 10 ** ((snr_db + 3) / 10),
+            )
+    return float(low), float(high), float(density)
+
+
+def _disturbed(draw: Draw, sequence: np.ndarray, fill: float, wide: bool) -> np.ndarray:
+    """With a spur, a foreign burst or coarse quantisation, now and then."""
+    count, level = len(sequence), float(np.linalg.norm(sequence)) / len(sequence) ** 0.5
+    if draw.chance(0.12):
+        for _ in range(draw.pick([1, 1, 3])):
+            spur = np.full(count, level * draw.amplitude(-32, -13), np.complex64)
+            sequence += channel.shifted(spur, 1, fill * draw.uniform(-0.6, 0.6))
+    if count > 300 and draw.chance(0.05):
+        length = int(count * draw.log_uniform(0.005, 0.1)) + 2
+        first, strength = draw.integer(0, count - length), level * min((0.2 * count / length) ** 0.5, 4)
+        burst = channel.with_phase_noise(draw, np.ones(length, np.complex64), 1, fill * draw.log_uniform(1e-3, 0.3))
+        sequence[first : first + length] += (
+            strength * draw.uniform(0.3, 1) * channel.shifted(burst, 1, fill * draw.uniform(-0.5, 0.5))
+        )
+    if wide and draw.chance(0.15):
+        step = level * draw.log_uniform(0.05, 0.8) + 1e-20
+        sequence = (np.rint(sequence.view(np.float32) / step) * step).view(np.complex64)
+    return sequence

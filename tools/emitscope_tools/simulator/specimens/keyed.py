@@ -1,0 +1,234 @@
+"""Pulses and data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emitscope_tools.simulator import channel, digital, sweeps
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.specimens.specimen import (
+    BAND,
+    MAX_SAMPLES,
+    Specimen,
+    from_scenes,
+    in_packets,
+    sample_count,
+)
+from emitscope_tools.simulator.waveforms import BARKER, phasor
+
+PACKET_SHARE = 0.25
+DSSS_CODE = BARKER[11]
+
+
+def pulse_train(draw: Draw, pulse: np.ndarray, most_samples: float, least_pulses: int = 2) -> np.ndarray:
+    """Repeats of one pulse: evenly, staggered or jittered, with the gaps perhaps squeezed, and perhaps scanned."""
+    width = len(pulse)
+    interval = width * (draw.uniform(1.15, 3) if draw.chance(0.7) else draw.log_uniform(2, 30))
+    interval = min(interval, max(MAX_SAMPLES / least_pulses, 1.15 * width))
+    count = int(min(max(most_samples / interval, least_pulses), 500))
+    intervals = [interval * draw.uniform(1, 1.5) for _ in range(draw.integer(2, 5))] if draw.chance(0.2) else [interval]
+    starts = sweeps.pulse_times(draw, count, intervals, width, draw.pick([0, 0, 0.05, 0.2]))[:, 0].astype(int)
+    gains = phasor(draw.rng.random(count) if draw.chance(0.7) else np.zeros(count))
+    if draw.chance(0.25):
+        gains *= np.abs(np.sinc(np.linspace(-draw.uniform(0.3, 3), draw.uniform(0.3, 3), count))).astype("f4") + 0.02
+    samples = np.zeros(starts[-1] + width, np.complex64)
+    samples[starts[:, None] + np.arange(width)] = gains[:, None] * pulse
+    return samples
+
+
+def edges(draw: Draw, count: int, longest_ramp: float) -> np.ndarray:
+    return channel.gate(count, 1, np.array([[-0.5, count - 0.5]]), draw.log_uniform(1, max(longest_ramp, 1)))
+
+
+def pulse(draw: Draw, cells: float) -> Specimen:
+    kind = draw.weighted({"data": 4, "train": 3.5, "morse": 1.7, "position": 0.8})
+    if kind == "data":
+        return from_scenes(draw, "pulse", cells / 2, draw.log_uniform(0.05, 0.3))
+    count = sample_count(cells)
+    if kind == "train":
+        width = round(draw.log_uniform(4, 60 if draw.chance(0.8) else 500))
+        samples = pulse_train(draw, edges(draw, width, width / 2), count, draw.pick([2, 3, 5]))
+        return Specimen(samples, True, draw.pick([0, 0, min(10 / width, BAND)]))
+    if kind == "morse":
+        unit = draw.log_uniform(6, 60)
+        times = sweeps.morse_times(draw, max(count, 14 * unit), unit)
+        samples = channel.gate(int(times[-1, 1]) + 1, 1, times, unit * draw.uniform(0.04, 0.4)).astype(np.complex64)
+        if draw.chance(0.6):
+            samples = channel.faded(draw, samples, unit, draw.log_uniform(0.003, 0.1), draw.log_uniform(0.2, 2))
+        return Specimen(samples, True, draw.uniform(1.5, 6) / unit)
+    bits = draw.rng.integers(0, 2, max(count // 12, 56))
+    chips = np.concatenate(
+        [[1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0], np.column_stack([bits, 1 - bits]).ravel()]
+    )
+    samples = np.convolve(np.repeat(chips, 6), np.hanning(draw.integer(3, 9)), "same").astype(np.complex64)
+    return Specimen(in_packets(draw, samples, 700), True, draw.uniform(0.15, 0.4))
+
+
+def _data(draw: Draw, levels: int, count: int) -> np.ndarray:
+    """Random symbols, often after a preamble, and sometimes line-coded or mostly idle."""
+    data = draw.rng.integers(0, levels, count + 1)
+    if levels == 2 and draw.chance(0.12):
+        data = np.column_stack([data, 1 - data]).ravel()[: count + 1]
+    elif levels == 2 and count > 40 and draw.chance(0.15):
+        data = (draw.rng.random(count + 1) < draw.uniform(0.15, 0.85)).astype(int)
+    if draw.chance(0.35):
+        preamble = int(count * draw.uniform(0.03, 0.6 if levels == 2 else 0.25))
+        data[:preamble] = np.resize(draw.pick([[0, 1], [0, 1], [0, 0, 1, 1]]), preamble) * (levels - 1)
+    return data
+
+
+def _on_air(draw: Draw, samples: np.ndarray, symbol_length: float, least_snr_db: float, mild: bool = False) -> Specimen:
+    """Through an ordinary channel, steadily or in packets. Dense constellations are only sent through ``mild`` ones."""
+    if draw.chance(0.25):
+        samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, 12), draw.uniform(-28, -14 if mild else -8))
+    if draw.chance(0.35):
+        samples = channel.with_phase_noise(draw, samples, symbol_length, draw.log_uniform(1e-6, 2e-4 if mild else 2e-3))
+    if draw.chance(0.2):
+        doppler = min(draw.log_uniform(0.3, 8) / len(samples), 0.02 / symbol_length)
+        samples = channel.faded(draw, samples, 1, doppler, draw.log_uniform(0.05, 0.4 if mild else 1.5))
+    if draw.chance(PACKET_SHARE):
+        return Specimen(in_packets(draw, samples, (100 if mild else 30) * symbol_length), True, 0, least_snr_db)
+    return Specimen(samples, draw.chance(0.35), 0, least_snr_db)
+
+
+def _fsk(draw: Draw, cells: float, levels: int, index: float, least_symbols: int, **shaping: float | None) -> Specimen:
+    """``index`` is the tones' spacing in symbol rates."""
+    length = ((levels - 1) * index + 1.2) / (BAND if any(shaping.values()) else 0.3)
+    count = sample_count(max(cells / BAND, least_symbols * length), 1)
+    tones = (_data(draw, levels, int(count / length)) - (levels - 1) / 2) * index / length
+    if index > 1 and not any(shaping.values()) and draw.chance(0.3):
+        samples = sweeps.hopped(draw, np.arange(count) / length, 1, tones, continuous=False)
+    else:
+        samples = digital.frequency_keyed(count, 1, 1 / length, tones, **shaping)
+    if index > 2 and draw.chance(0.3):  # the tones fade apart
+        samples = channel.echoed(draw, samples, 1, length / 4, draw.uniform(-15, -2))
+    return _on_air(draw, samples, length, 5 if levels == 2 else 8)
+
+
+def fsk2(draw: Draw, cells: float) -> Specimen:
+    kind = draw.weighted({"gaussian": 3.5, "minimum": 1.2, "any": 4, "other": 1.3})
+    if kind == "other":
+        return from_scenes(draw, "fsk2", cells, 0.35)
+    if kind == "gaussian":
+        index = 0.5 if draw.chance(0.65) else draw.uniform(0.28, 1.1)
+        return _fsk(draw, cells, 2, index, 60, bandwidth_time=draw.pick([0.3, 0.3, 0.4, 0.5, 0.5, 1]))
+    if kind == "minimum":
+        return _fsk(draw, cells, 2, 0.5, 50)
+    index = draw.log_uniform(0.6, 10 if draw.chance(0.7) else 50)
+    return _fsk(draw, cells, 2, index, 16, bandwidth_time=draw.log_uniform(0.5, 3) if draw.chance(0.5) else None)
+
+
+def fsk4(draw: Draw, cells: float) -> Specimen:
+    kind = draw.weighted({"mobile": 5, "any": 4, "other": 1})
+    if kind == "other":
+        return from_scenes(draw, "fsk4", max(cells, 100), 0.35)
+    if kind == "mobile" and draw.chance(0.6):
+        return _fsk(draw, cells, 4, draw.uniform(0.22, 0.36), 100, roll_off=draw.uniform(0.15, 0.5))
+    if kind == "mobile":
+        return _fsk(draw, cells, 4, draw.uniform(0.22, 0.5), 100, bandwidth_time=draw.pick([0.4, 0.5, 0.7, 1, None]))
+    index = draw.log_uniform(0.5, 3 if draw.chance(0.6) else 20)
+    return _fsk(draw, cells, 4, index, 24, bandwidth_time=draw.log_uniform(0.5, 3) if draw.chance(0.5) else None)
+
+
+def mfsk(draw: Draw, cells: float) -> Specimen:
+    levels = draw.pick([8, 8, 8, 9, 16, 16, 32, 65, draw.integer(5, 12), draw.integer(5, 65)])
+    index = 1.0 if draw.chance(0.7) else draw.uniform(0.8, 1.6)
+    length = (levels * index + 1) / BAND
+    count = sample_count(min(max(cells / BAND, draw.log_uniform(7, 30) * length), 400 * length), 1)
+    data = draw.rng.integers(0, levels, int(count / length) + 1)
+    data[:5] = draw.rng.permutation(levels)[:5]
+    if levels in (9, 65) and len(data) > 14:  # a synchronising tone
+        data[draw.rng.random(len(data)) < (0.5 if levels == 65 else 0.19)] = 0
+    tones = (data - (levels - 1) / 2) * index / length
+    samples = digital.frequency_keyed(count, 1, 1 / length, tones, draw.pick([None, None, 2, 1]))
+    samples = samples[draw.integer(0, int(length)) :]
+    if draw.chance(0.5):
+        samples = channel.faded(draw, samples, length, draw.log_uniform(0.005, 0.2), draw.log_uniform(0.2, 2))
+    return Specimen(samples, draw.chance(0.3))
+
+
+def _linear(draw: Draw, cells: float, points: np.ndarray, least_snr_db: float, turn: float = 0.0) -> Specimen:
+    dense = len(points) > 4
+    roll_off = draw.pick([0.2, 0.25, 0.35, 0.35, draw.uniform(0.05, 0.5), draw.uniform(0.2, 1)])
+    rectangular = draw.chance(0.08 if dense else 0.2)
+    length = draw.uniform(4, 14) if rectangular else (1 + roll_off) / draw.uniform(0.4, 0.48)
+    count = sample_count(max(cells / BAND, (120 if dense else 40) * length), 1)
+    samples = digital.linear(draw, count, length, 1, points, None if rectangular else roll_off, turn)
+    return _on_air(draw, samples, length, least_snr_db, dense)
+
+
+def bpsk(draw: Draw, cells: float) -> Specimen:
+    kind = draw.weighted({"data": 6, "code": 2.5, "spread": 0.5, "other": 1})
+    if kind == "other":
+        return from_scenes(draw, "bpsk", cells, 0.25)
+    if kind == "data":
+        return _linear(draw, cells, digital.psk_points(2), 4)
+    if kind == "spread":
+        chips = np.outer(draw.rng.choice([-1, 1], int(cells / 22) + 4), DSSS_CODE).ravel()
+        shaped = np.convolve(np.repeat(chips, 5), np.hanning(draw.integer(3, 9)), "same")
+        return _on_air(draw, shaped.astype(np.complex64), 5, 4)
+    code = (
+        BARKER[draw.pick([7, 11, 13, 13, 13])] if draw.chance(0.8) else draw.rng.choice([-1, 1], draw.integer(15, 127))
+    )
+    coded = np.repeat(np.asarray(code, np.complex64), round(draw.log_uniform(4, 24)))
+    coded *= edges(draw, len(coded), 4)
+    return Specimen(coded if draw.chance(0.15) else pulse_train(draw, coded, cells / BAND), True, least_snr_db=5)
+
+
+def qpsk(draw: Draw, cells: float) -> Specimen:
+    return _linear(draw, cells, digital.psk_points(4), 7, 1 / 8 if draw.chance(0.3) else 0)
+
+
+def psk8(draw: Draw, cells: float) -> Specimen:
+    return _linear(draw, cells, digital.psk_points(8), 8, 3 / 16 if draw.chance(0.1) else 0)
+
+
+def qam(draw: Draw, cells: float) -> Specimen:
+    if draw.chance(0.3):
+        return _linear(draw, cells, digital.apsk_points(draw.pick([16, 32])), 8)
+    return _linear(draw, cells, digital.qam_points(draw.pick([16, 16, 16, 32, 64, 64, 128, 256])), 8)
+
+
+def ofdm(draw: Draw, cells: float) -> Specimen:
+    kind = draw.weighted({"packets": 2.5, "broadcast": 2.5, "cell": 4.5, "modem": 0.8})
+    if kind == "packets":
+        subcarriers, prefix = draw.pick([53, 53, 53, 57, 117, 245, 27]), draw.pick([1 / 4, 1 / 4, 1 / 8, 1 / 16])
+    elif kind == "modem":
+        subcarriers, prefix = draw.integer(12, 50), draw.uniform(0.1, 0.4)
+    else:
+        most = min(max(cells / draw.pick([1.2, 3, 6]), 80), 3300)
+        subcarriers = round(draw.log_uniform(max(most / 8, 40), most))
+        prefix = 0.0703 if kind == "cell" else draw.pick([1 / 4, 1 / 4, 1 / 8, 1 / 8, 1 / 16, 1 / 32])
+    # Fewer cells than this leave the prefix's correlation under the chance level, and a full grid is then noise.
+    cells = max(cells, 1.3 * subcarriers, min(draw.uniform(6, 20) / prefix**2, 12_000) * (kind != "packets"), 300)
+    size = sample_count(subcarriers, 0.5)
+    count = sample_count(cells, subcarriers / size)
+    symbols = int(count / (size * (1 + prefix))) + 2
+    whole = False
+    if kind == "packets":
+        lengths = draw.rng.integers(6, max(min(symbols, draw.pick([12, 40, 400])), 7), symbols // 6 + 1)
+        lengths = lengths[: max(int(np.searchsorted(np.cumsum(lengths), symbols)), 1)][:24]
+        parts = []
+        for length in lengths:
+            gain = np.complex64(draw.amplitude(-12 * draw.chance(0.3), 0))
+            parts += [
+                gain * digital.packet_grid(draw, length, subcarriers),
+                np.zeros((draw.integer(1, 10), subcarriers)),
+            ]
+        grid, whole = np.concatenate(parts[:-1]), True
+        count = len(grid) * (size + round(prefix * size))
+    elif kind == "cell":
+        grid = digital.cell_grid(draw, symbols, subcarriers, draw.pick([0, 0.03, 0.1, 0.3, 0.6, 0.9, 1, 1]))
+        if symbols > 8 and draw.chance(0.2):  # the uplink's turn
+            grid[(np.arange(symbols) / draw.uniform(4, symbols) % 1) > draw.uniform(0.4, 0.8)] = 0
+        if not grid[: symbols - 2].any():
+            grid[0, ::6] = draw.rng.choice(digital.psk_points(4), len(grid[0, ::6]))
+    else:
+        grid = digital.full_grid(draw, symbols, subcarriers, draw.pick([0, 0, 12]))
+    samples = digital.ofdm(count, size, 1, grid, prefix)
+    if draw.chance(0.5):
+        samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, max(prefix * size, 3)), draw.uniform(-15, 0))
+    specimen, half = Specimen(samples, whole), subcarriers / size / 2
+    if kind == "cell" and draw.chance(0.6):  # the whole cell, however few blocks are on, or only its edge
+        return replace(specimen, band=(-half, half * (draw.uniform(-0.3, 0.8) if draw.chance(0.25) else 1)))
+    return specimen

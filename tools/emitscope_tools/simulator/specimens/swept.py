@@ -1,0 +1,140 @@
+"""Sweeps and hops, and the codes and curves that teach `unknown`. Frank and P4 codes are left out on purpose."""
+
+import numpy as np
+
+from emitscope_tools.simulator import analogue, channel, digital, strangers, sweeps
+from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.specimens.keyed import edges, pulse_train
+from emitscope_tools.simulator.specimens.specimen import BAND, Specimen, from_scenes, sample_count
+from emitscope_tools.simulator.waveforms import phasor
+
+LEAST_SWEEP_CELLS = 10
+"""A sweep's span times its duration. One with fewer is a drifting carrier."""
+JITTERS = (0, 0, 0, 0.03, 0.2)
+
+
+def _sweep(draw: Draw, cells: float, shape: sweeps.Shape, least_periods: float, span: float = BAND) -> np.ndarray:
+    cells = max(cells, 1.5 * LEAST_SWEEP_CELLS * least_periods)
+    period = draw.log_uniform(max(LEAST_SWEEP_CELLS, cells / 500), cells / least_periods) / BAND
+    passed = sweeps.periods_passed(draw, sample_count(cells), 1, period, draw.pick(JITTERS)) + draw.uniform()
+    samples = sweeps.swept(passed, 1, shape, draw.sign() * span)
+    if draw.chance(0.25):  # the path's gain varies along the sweep
+        samples = channel.echoed(draw, samples, 1, draw.log_uniform(1, 12), draw.uniform(-20, -6))
+    return samples
+
+
+def _pulsed_sweep(draw: Draw, cells: float, shape: sweeps.Shape, single: bool) -> Specimen:
+    cells = max(cells, 3 * LEAST_SWEEP_CELLS)
+    width = int((cells if single else draw.log_uniform(LEAST_SWEEP_CELLS, min(cells / 3, 1000))) / BAND)
+    pulse = sweeps.swept(np.arange(width) / width, 1, shape, draw.sign() * BAND) * edges(draw, width, width / 15)
+    return Specimen(pulse if single else pulse_train(draw, pulse, cells / BAND), whole=True)
+
+
+def lfm(draw: Draw, cells: float) -> Specimen:
+    kind = draw.weighted({"sawtooth": 3, "single": 1.5, "pulsed": 2.2, "data": 1.3, "wider": 1, "other": 0.6})
+    bend = draw.uniform(-0.05, 0.05) * draw.chance(0.3)
+    shape = sweeps.sawtooth(draw.uniform(0.01, 0.2) * draw.chance(0.35), bend)
+    if kind == "other":
+        return from_scenes(draw, "lfm", cells, BAND)
+    if kind == "sawtooth":
+        return Specimen(_sweep(draw, cells, shape, 1.1))
+    if kind == "wider":
+        low = draw.uniform(-0.4, 0.05)
+        samples = _sweep(draw, max(cells, 200), shape, 2, 0.9)
+        return Specimen(samples, band=(low, low + draw.uniform(0.2, 0.4)))
+    if kind != "data":
+        return _pulsed_sweep(draw, cells, sweeps.sawtooth(0, bend), kind == "single")
+    chips = 2 ** draw.integer(6, int(np.clip(np.log2(cells / 3), 7, 12)))
+    count = sample_count(max(cells, 3 * chips))
+    passed = np.arange(count) * (BAND / chips)
+    symbol, preamble = passed.astype(int), draw.pick([0, 0, 8, 10])
+    shifts = draw.rng.random(symbol[-1] + 1) * (np.arange(symbol[-1] + 1) >= preamble)
+    slopes = np.where((symbol >= preamble) & (symbol < preamble + 2) & (preamble > 0), -BAND, BAND) * draw.sign()
+    return Specimen(analogue.frequency_modulated(slopes * ((passed + shifts[symbol]) % 1 - 0.5), 1), draw.chance(0.6))
+
+
+def fm_tri(draw: Draw, cells: float) -> Specimen:
+    shape = sweeps.triangle if draw.chance(0.85) else sweeps.sawtooth(draw.uniform(0.38, 0.5))
+    if draw.chance(0.08):
+        return _pulsed_sweep(draw, max(cells, 100), shape, draw.chance(0.4))
+    return Specimen(_sweep(draw, max(cells, 30), shape, 1.0))
+
+
+def fm_sin(draw: Draw, cells: float) -> Specimen:
+    if draw.chance(0.8):
+        # A few cycles at a low index are more often a squelch tone, which is `fm`.
+        return Specimen(_sweep(draw, max(cells, draw.log_uniform(60, 600)), sweeps.sine, 1.0))
+    index = draw.log_uniform(0.6, 5)
+    period = 2 * (index + 1) / BAND
+    passed = sweeps.periods_passed(draw, sample_count(max(cells, 25 * period * BAND)), 1, period, draw.pick(JITTERS))
+    return Specimen(sweeps.swept(passed, 1, sweeps.sine, 2 * index / period), least_width=2.4 / period, least_snr_db=6)
+
+
+def hop(draw: Draw, cells: float) -> Specimen:
+    if draw.chance(0.12):
+        return from_scenes(draw, "hop", max(cells, 200), BAND)
+    count = 5 if draw.chance(0.25) else round(draw.log_uniform(5, 80))
+    cells = max(cells, 3 * count * 7)
+    dwell = draw.log_uniform(max(2.5 * count, cells / 400), cells / draw.pick([6, 10, 20])) / BAND
+    dwell = max(dwell, 2.5 * count / BAND)
+    tones = ((np.arange(count) + draw.rng.random(count) * draw.chance(0.4)) / count - 0.5) * BAND
+    order = np.concatenate([draw.rng.permutation(count) for _ in range(draw.pick([1, 12]))])
+    if draw.chance(0.3):
+        order = np.concatenate([order[:5], draw.rng.integers(0, count, 400)])
+    elif draw.chance(0.06):
+        order = np.arange(count)
+    length = sample_count(cells)
+    passed = sweeps.periods_passed(draw, length, 1, dwell, draw.pick(JITTERS)) + draw.uniform() * draw.chance(0.5)
+    samples = sweeps.hopped(draw, passed, 1, tones[order], draw.chance(0.4))
+    if draw.chance(0.45) and dwell * BAND / count > 8:
+        symbol_rate = draw.log_uniform(max(5 / dwell, 0.1 * BAND / count), 0.8 * BAND / count)
+        if draw.chance(0.6):
+            data = (draw.rng.integers(0, 2, 1024) - 0.5) * symbol_rate * draw.uniform(0.3, 1)
+            samples *= digital.frequency_keyed(length, 1, symbol_rate, data, 0.5)
+        else:
+            samples *= digital.linear(draw, length, 1, symbol_rate, digital.psk_points(draw.pick([2, 4])), 0.4)
+    if draw.chance(0.45):
+        samples *= passed % 1 < draw.uniform(0.35, 0.95)
+    if draw.chance(0.25):
+        samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, 20), draw.uniform(-15, -3))
+    return Specimen(samples, draw.chance(0.5))
+
+
+def polyphase(draw: Draw, cells: float) -> Specimen:
+    """One run of a code, a train of runs, or runs without a break."""
+    code = strangers.polyphase_code(draw) if draw.chance(0.6) else _stepped_code(draw)
+    chip = draw.uniform(4, 9)
+    run = code[(np.arange(int(len(code) * chip)) / chip).astype(int)]
+    least_width = draw.uniform(0.9, 2.2) / chip
+    kind = draw.weighted({"single": 1, "train": 2.5, "steady": 4})
+    if kind == "steady":
+        count = sample_count(max(cells / 0.3, 1.2 * len(run)), 1)
+        return Specimen(
+            code[(np.arange(count) / chip).astype(int) % len(code)], least_width=least_width, least_snr_db=6
+        )
+    return Specimen(run if kind == "single" else pulse_train(draw, run, cells / 0.3), True, least_width, 6)
+
+
+def _stepped_code(draw: Draw) -> np.ndarray:
+    """Chips whose frequency climbs a bent or shuffled staircase, or sweeps well over or under the chip rate."""
+    if draw.chance(0.45):
+        count = round(draw.log_uniform(14, 150))
+        sweep = draw.sign() * draw.pick([draw.uniform(0.6, 0.85), draw.uniform(1.15, 1.7)])
+        return phasor(np.cumsum(sweep * ((np.arange(count) + 0.5) / count - 0.5) + draw.pick([0, 0, 0.5])))
+    steps = draw.integer(4, 12)
+    levels = ((np.arange(steps) + 0.5) / steps) ** (draw.uniform(1.2, 1.8) ** draw.sign())
+    levels = draw.rng.permutation(levels) if draw.chance(0.25) else draw.sign() * levels
+    frequency = np.repeat(levels + draw.pick([0, 0.5]), draw.integer(3, 12))
+    jumps = np.repeat(draw.rng.random(steps), len(frequency) // steps) * draw.chance(0.5)
+    return phasor(np.cumsum(frequency) + jumps)
+
+
+def curved(draw: Draw, cells: float) -> Specimen:
+    exponent = draw.uniform(2.5, 5) ** draw.sign()
+    if draw.chance(0.3):
+        return _pulsed_sweep(draw, max(cells, 150), lambda share: share**exponent - 0.5, draw.chance(0.4))
+    return Specimen(_sweep(draw, max(cells, 100), lambda share: share**exponent - 0.5, 1.2), least_snr_db=6)
+
+
+def crossed(draw: Draw, cells: float) -> Specimen:
+    return Specimen(_sweep(draw, max(cells, 80), sweeps.sawtooth(), 1.2).real.astype(np.complex64), least_snr_db=6)
