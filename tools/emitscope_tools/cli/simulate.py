@@ -5,12 +5,12 @@ from pathlib import Path
 
 from emitscope import wire
 from emitscope.client import Sender
-from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.samples import InputError, sample_format
 from emitscope.sources.source import Replay, replay_chunk_samples
 from emitscope_tools.cli import keys
 from emitscope_tools.cli.options import add_sample_options, at_least
 from emitscope_tools.simulator.catalogue import SCENE_HELP, named_scene
-from emitscope_tools.simulator.output import USUAL_RATE_HZ, scene_chunks, write_sigmf
+from emitscope_tools.simulator.output import scene_chunks, scene_tuning, write_sigmf
 
 MAX_SNR_DB = 100
 
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     length.add_argument("--samples", type=at_least(1), metavar="N", help="the length, in place of --seconds")
     add_sample_options(parser)
-    parser.set_defaults(rate=USUAL_RATE_HZ, freq=0.0, format="cf32_le")
+    parser.set_defaults(format="cf32_le")
     parser.add_argument("--snr", type=float, metavar="DB", help="every emitter's SNR")
     parser.add_argument("--seed", type=at_least(0), default=0, help="the same seed gives the same samples")
     parser.add_argument("--stream", help="the pushed stream's name (default: the scene's)")
@@ -44,7 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    tuning, kind = Tuning.checked(options.rate, options.freq), sample_format(options.format)
+    kind = sample_format(options.format)
+    tuning = scene_tuning(options.scene, kind.real, options.rate, options.freq)
     if options.snr is not None and not abs(options.snr) <= MAX_SNR_DB:
         raise InputError(f"--snr must be within ±{MAX_SNR_DB} dB")
     total = options.samples if options.seconds is None else max(round(options.seconds * tuning.sample_rate), 1)

@@ -87,7 +87,7 @@ def shared_samples(target: Target, detection: Detection) -> int:
 
 
 def _covering_label(target: Target, pieces: list[Detection], sample_rate: float) -> str | None:
-    if not pieces or (not target.anywhere and 2 * _covered_samples(target, pieces) < _length(target)):
+    if not pieces or (not target.anywhere and 2 * covered_samples(target, pieces) < _length(target)):
         return None
     if target.anywhere and any(piece.label == target.label for piece in pieces):
         return target.label
@@ -99,7 +99,7 @@ def _covering_label(target: Target, pieces: list[Detection], sample_rate: float)
     return areas.most_common(1)[0][0]
 
 
-def _covered_samples(target: Target, pieces: Iterable[Detection]) -> int:
+def covered_samples(target: Target, pieces: Iterable[Detection]) -> int:
     covered, reached = 0, target.start_sample
     for piece in sorted(pieces, key=lambda piece: piece.start_sample):
         stop = max(min(piece.stop_sample, target.stop_sample), reached)

@@ -1,4 +1,4 @@
-"""The `scenes` and `parameters` tasks: one to three periodic emitters in a real frame."""
+"""The `scenes`, `irregular` and `parameters` tasks: one to three periodic emitters in a real frame."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -25,6 +25,12 @@ def score(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
     return Result("scenes", snr_db, count, tally.figures(), tally.confusion, tally.f1_by_label())
 
 
+def score_irregular(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
+    """What is left of `score` where nothing repeats exactly."""
+    tally = tallied(analyze, [snr_db] * count, seed, irregular=True)[0]
+    return Result("irregular", snr_db, count, tally.figures(), tally.confusion, tally.f1_by_label())
+
+
 def score_parameters(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
     """Shares of all the planted emitters: one that is missed or misnamed has every parameter wrong."""
     checks = [
@@ -41,12 +47,12 @@ def score_parameters(analyze: Analyze, snr_db: float, count: int, seed: int = 0)
 
 
 def tallied(
-    analyze: Analyze, snrs_db: Sequence[float], seed: int
+    analyze: Analyze, snrs_db: Sequence[float], seed: int, irregular: bool = False
 ) -> tuple[Tally, list[tuple[Emitter, Detection | None]]]:
     """For one frame at each of those SNRs: the tally, and every emitter with the detection that got it right."""
     tally, outcomes = Tally(), []
     for index, snr_db in enumerate(snrs_db):
-        scene = task_scene(Draw(EVALUATION_STREAM, seed, index), snr_db)
+        scene = task_scene(Draw(EVALUATION_STREAM, seed, index), snr_db, irregular)
         targets = [
             Target(truth.label, 0, scene.length, (truth.low * TASK_RATE_HZ, truth.high * TASK_RATE_HZ))
             for truth in scene.truths()

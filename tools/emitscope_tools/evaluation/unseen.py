@@ -1,7 +1,5 @@
 """Families that no shipped network has met. They lie outside the simulator so that training cannot draw them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from emitscope_tools.simulator import waveforms
@@ -31,21 +29,7 @@ def _coded(draw: Draw, code: np.ndarray, start: float, stop: float) -> Emitter:
     return Emitter(waveform, 0.0, 0.0, burst(start, stop), lead=None)
 
 
-def _comb(draw: Draw, start: float, stop: float) -> Emitter:
-    """Four to eight equal tones at once, evenly or unevenly spaced over 2% to 40% of the band."""
-    count, span = draw.integer(4, 8), draw.log_uniform(0.02, 0.4)
-    steps = np.arange(count) + draw.rng.uniform(-0.3, 0.3, count) * draw.chance(0.3)
-    tones, phases = span * (steps / (count - 1) - 0.5), draw.rng.random(count)
-
-    def envelope(t: np.ndarray) -> np.ndarray:
-        return waveforms.phasor(np.outer(tones, t) + phases[:, None]).sum(axis=0) / count**0.5
-
-    waveform = replace(waveforms.carrier(), label="unknown", low=tones.min(), high=tones.max(), envelope=envelope)
-    return Emitter(waveform, 0.0, 0.0, burst(start, stop))
-
-
 UNSEEN: dict[str, Family] = {
     "frank": lambda draw, start, stop: _coded(draw, frank_code(draw.integer(4, 10)), start, stop),
     "p4": lambda draw, start, stop: _coded(draw, p4_code(draw.integer(16, 100)), start, stop),
-    "comb": _comb,
 }

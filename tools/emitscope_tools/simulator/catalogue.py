@@ -7,23 +7,32 @@ import numpy as np
 from emitscope.samples import InputError
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.air import random_scene
+from emitscope_tools.simulator.bands import transmitters
+from emitscope_tools.simulator.bands.catalogue import BANDS, Band, backdrop, band_scene, land_mobile
+from emitscope_tools.simulator.bands.plan import Plan
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, keyed, train
 from emitscope_tools.simulator.families import FAMILIES
 from emitscope_tools.simulator.radar import radar_emitters
 from emitscope_tools.simulator.scene import Scene
 
-SCENE_HELP = f"demo, radar, air, noise, or labels joined by commas ({', '.join(FAMILIES)})"
+SCENE_HELP = (
+    f"demo, radar, air, noise, a busy band ({', '.join(BANDS)}), or labels joined by commas ({', '.join(FAMILIES)})"
+)
 DEMO_SAMPLES = 2**24
 USUAL_SAMPLES = 2**20
 MAX_SAMPLES = 2**26
 """Of one scene, whose bursts are all held in memory. A longer stream repeats it with fresh noise."""
+USUAL_RATE_HZ = 2e6
 USUAL_SNR_DB = 0.0
 MAX_LABELS = 16
 
 
 def named_scene(name: str, length: int | None, seed: int, real: bool, snr_db: float | None = None) -> Scene:
     """``snr_db`` sets every emitter's level."""
+    if name in BANDS:
+        scene = band_scene(name, Draw(0, seed), real)
+        return _at_level(replace(scene, length=length or scene.length), snr_db)
     length = min(max(length or (DEMO_SAMPLES if name == "demo" else USUAL_SAMPLES), 2**12), MAX_SAMPLES)
     draw, span = Draw(0, seed), length // 2 if real else length
     if name == "air":
@@ -36,8 +45,25 @@ def named_scene(name: str, length: int | None, seed: int, real: bool, snr_db: fl
         else:
             emitters = [] if name == "noise" else _side_by_side(draw, name.split(","), span)
         scene = Scene([emitter.as_real_if() if real else emitter for emitter in emitters], length, draw.seed(), real)
+    if name == "demo":
+        scene = replace(scene, backdrop=backdrop(DEMO_BAND, draw, real))
+    return _at_level(scene, snr_db)
+
+
+def usual_tuning(name: str, real: bool) -> tuple[float, float]:
+    """The sample rate and the centre frequency that a scene is made for. Real samples start at the band's low edge."""
+    if name not in BANDS:
+        return USUAL_RATE_HZ, 0.0
+    band = BANDS[name]
+    return (2 * band.rate_hz, band.centre_hz - band.rate_hz / 2) if real else (band.rate_hz, band.centre_hz)
+
+
+def _at_level(scene: Scene, snr_db: float | None) -> Scene:
     if snr_db is None:
         return scene
+    if scene.backdrop:
+        signals = [replace(signal, snr_db=snr_db) for signal in scene.backdrop.signals]
+        scene = replace(scene, backdrop=replace(scene.backdrop, signals=signals))
     return replace(scene, emitters=[replace(emitter, snr_db=snr_db) for emitter in scene.emitters])
 
 
@@ -56,6 +82,18 @@ def _side_by_side(draw: Draw, labels: list[str], length: int) -> list[Emitter]:
         carrier = (index + draw.uniform(0.55, 0.6)) * share - 0.45 - float(np.mean(emitter.band()))
         emitters.append(replace(emitter, carrier=carrier, snr_db=USUAL_SNR_DB))
     return emitters
+
+
+def _demo_traffic(plan: Plan) -> None:
+    """The everyday traffic between the emitters of `_demo`."""
+    land_mobile(plan, (-27, -26, -24, -23, -22, -20, -19, -17, 25, 26, 28), highest_db=30)
+    transmitters.cell(plan, -50e3, 16, blocks=8, load=1, spacing_hz=1000)
+    transmitters.single_carrier(plan, 520e3, 20, "psk8", 50e3)
+    transmitters.noise_block(plan, 930e3, 12, 50e3)
+
+
+DEMO_BAND = Band(_demo_traffic, USUAL_RATE_HZ, 434e6, DEMO_SAMPLES / 4 / USUAL_RATE_HZ)
+"""It repeats four times in the demo, as the whole would take 130 MB."""
 
 
 def _demo(draw: Draw, length: int) -> list[Emitter]:

@@ -10,18 +10,28 @@ import numpy as np
 from emitscope.export.sigmf import write_recording
 from emitscope.samples import Chunk, SampleFormat, Tuning, sample_format
 from emitscope.sources.source import Overrides, Replay, replay_chunk_samples
-from emitscope_tools.simulator.catalogue import named_scene
+from emitscope_tools.simulator.catalogue import named_scene, usual_tuning
 from emitscope_tools.simulator.scene import Scene
 
-USUAL_RATE_HZ = 2e6
 HEADROOM = 3.0
 """Over the sum of the emitters' amplitudes and the noise's, so that an integer format does not clip."""
+
+
+def scene_tuning(name: str, real: bool, rate_hz: float | None, centre_hz: float | None) -> Tuning:
+    """The scene's own, but for what is given. Another rate plays the same samples faster or slower."""
+    usual_rate_hz, usual_centre_hz = usual_tuning(name, real)
+    return Tuning.checked(
+        usual_rate_hz if rate_hz is None else rate_hz, usual_centre_hz if centre_hz is None else centre_hz
+    )
 
 
 def scene_chunks(scene: Scene, stream: str, tuning: Tuning, size: int, total: int | None) -> Iterator[Chunk]:
     """``total`` samples, or without end, within ±1. Past its length the scene repeats with fresh noise."""
     amplitudes = {emitter.carrier: 10 ** (emitter.snr_db / 20) for emitter in scene.emitters}
     peak = HEADROOM * (sum(amplitudes.values()) + 2) + abs(scene.receiver.dc)
+    if scene.backdrop:
+        parts = scene.backdrop.samples.view(np.float32)
+        peak += float(max(parts.max(), -parts.min()))
     gain = np.float32(1 / (scene.receiver.clip or peak))
     for lap in count():
         for first in range(0, scene.length, size):
@@ -39,10 +49,10 @@ class _Endless(Replay):
 
 def replay_scene(name: str, overrides: Overrides) -> Replay:
     """The ``sim:`` source."""
-    rate = USUAL_RATE_HZ if overrides.sample_rate is None else overrides.sample_rate
-    tuning = Tuning.checked(rate, overrides.center_frequency or 0.0)
-    scene = named_scene(name, None, 0, real=sample_format(overrides.format or "cf32_le").real)
-    return _Endless(scene_chunks(scene, name, tuning, replay_chunk_samples(rate), None))
+    real = sample_format(overrides.format or "cf32_le").real
+    tuning = scene_tuning(name, real, overrides.sample_rate, overrides.center_frequency)
+    scene = named_scene(name, None, 0, real)
+    return _Endless(scene_chunks(scene, name, tuning, replay_chunk_samples(tuning.sample_rate), None))
 
 
 def write_sigmf(scene: Scene, path: Path, tuning: Tuning, kind: SampleFormat, total: int, description: str) -> Path:

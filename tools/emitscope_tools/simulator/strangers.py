@@ -1,6 +1,6 @@
 """Waveforms that have no label of their own, which teach `unknown`.
 
-Frank and P4 codes and steady combs of tones are left out on purpose: the `unknown` task is scored on them.
+Frank and P4 codes are left out on purpose: the `unknown` task is scored on them.
 """
 
 import numpy as np

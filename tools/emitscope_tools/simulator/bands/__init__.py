@@ -1,0 +1,1 @@
+"""Busy bands in physical units, with their truth."""
