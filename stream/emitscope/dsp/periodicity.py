@@ -1,69 +1,96 @@
 """Finds what repeats in a series. Frequencies are in cycles per sample."""
 
+import math
+
 import numpy as np
 import scipy.fft
+import scipy.special
 
 from emitscope.dsp.arrays import power, vertex
 
-LINE_HEIGHT = 22.0
-"""Over its neighbours' mean. In noise the highest of ten thousand bins reaches about 10."""
-LINE_BLOCK = 64
+BACKGROUND_BINS = 64
+"""The bins that share one estimate of a spectrum's background."""
+LINE_HEIGHT = 20.0
+"""Over the background. In noise the highest of ten thousand bins reaches about 10, and the background has errors."""
 
 
-def clearest_line(series: np.ndarray, lowest: float, highest: float, fundamental: float = 0.0) -> float | None:
-    """The clearest spectral line between two frequencies, or the lowest of which it is a harmonic.
+def strongest_line(series: np.ndarray, lowest: float = -0.5, highest: float = 0.5, floor: float = 0.0) -> float | None:
+    """The frequency of the strongest spectral line between two frequencies, if it stands clear of the background.
 
-    ``fundamental`` is the least share of its power that such a line must have; at 0 none is looked for.
+    ``floor`` is a noise density under which the background cannot lie.
     """
-    size = scipy.fft.next_fast_len(-(-2 * len(series) // LINE_BLOCK)) * LINE_BLOCK
-    spectrum = power(scipy.fft.fft(series if lowest <= 0 else series - series.mean(), size))
-    blocks = spectrum.reshape(-1, LINE_BLOCK)
-    # The lower quartile passes under a dense comb of harmonics.
-    levels = np.partition(blocks, LINE_BLOCK // 4, axis=1)[:, LINE_BLOCK // 4] * 3.5
-    levels = np.maximum(levels, (np.roll(levels, 1) + levels + np.roll(levels, -1)) / 3) + 1e-7 * blocks.max() + 1e-30
-    bins = np.arange(int(np.ceil(lowest * size)), int(highest * size) + 1)
-    heights = (blocks / levels[:, None]).ravel()[bins]
-    if len(bins) < 3 or heights.max() < 1.5 * LINE_HEIGHT:
+    size = padded_size(2 * len(series))
+    spectrum = power(scipy.fft.fft(series, size))
+    bins = np.arange(math.ceil(lowest * size), math.floor(highest * size) + 1)
+    if not len(bins):
         return None
-    clear = bins[heights > max(LINE_HEIGHT, heights.max() / 30)]
-    strongest = int(clear[spectrum[clear].argmax()])
-    found = vertex(np.sqrt(spectrum), strongest)
-    if fundamental:
-        for lower in clear[(clear < 0.6 * strongest) & (spectrum[clear] > fundamental * spectrum[strongest])][
-            :32
-        ].tolist():
-            if abs(found / (multiple := round(found / lower)) - lower) < 1:
-                return found / multiple / size
-    return found / size
-
-
-def autocorrelation(samples: np.ndarray) -> np.ndarray:
-    """For lags up to half the length."""
-    size = scipy.fft.next_fast_len(len(samples) * 3 // 2)
-    return scipy.fft.ifft(power(scipy.fft.fft(samples, size)))[: len(samples) // 2]
-
-
-def repeat_period(samples: np.ndarray) -> float | None:
-    """The first lag, past the main lobe, at which the samples are nearly as like themselves as at any."""
-    likeness = power(autocorrelation(samples))
-    first = int(np.argmax(np.diff(likeness) > 0)) + 1
-    beyond = likeness[first:]
-    # White noise adds only at lag 0, and chance gives each other lag about this much.
-    if len(beyond) < 8 or beyond.max() < max(LINE_HEIGHT * likeness[0] / len(samples), 0.3 * likeness[1]):
+    peak = int(bins[spectrum[bins].argmax()])
+    if spectrum[peak] < LINE_HEIGHT * max(background(spectrum)[peak], floor * len(series)):
         return None
-    if beyond.max() < LINE_HEIGHT * np.median(beyond) and beyond.max() < 0.4 * likeness[0]:
-        return None
-    lag = first + int(np.argmax(beyond > 0.6 * beyond.max()))
-    while lag + 2 < len(likeness) and likeness[lag + 1] > likeness[lag]:
-        lag += 1
-    period = float(lag)
-    for multiple in (1, 4, 16):  # a later peak gives it more finely
-        at = round(period * multiple)
-        if 2 <= at < len(likeness) - 4:
-            peak = at - 2 + int(likeness[at - 2 : at + 3].argmax())
-            if likeness[peak] > 0.2 * likeness[lag] and abs(peak - at) < 2:
-                period = vertex(likeness, peak) / multiple
-    return period
+    return vertex(np.sqrt(spectrum), peak) / size
+
+
+def padded_size(least: int) -> int:
+    """A fast FFT length that ``background`` can divide."""
+    return scipy.fft.next_fast_len(-(-least // BACKGROUND_BINS), real=True) * BACKGROUND_BINS
+
+
+def background(spectrum: np.ndarray, averaged: float = 1.0) -> np.ndarray:
+    """The mean level under the lines of a sum of ``averaged`` periodograms. Its length is a ``padded_size``."""
+    blocks = spectrum.reshape(-1, BACKGROUND_BINS)
+    share = 0.4  # low enough to pass under a comb of harmonics
+    rank = int(share * BACKGROUND_BINS)
+    levels = np.partition(blocks, rank, axis=1)[:, rank] * float(averaged / scipy.special.gammaincinv(averaged, share))
+    around = np.concatenate([levels[:1], levels, levels[-1:]])
+    levels = np.maximum(levels, (around[:-2] + levels + around[2:]) / 3)
+    return np.repeat(levels + (1e-7 * float(blocks.max()) + 1e-30), BACKGROUND_BINS)
+
+
+def significance(height: float, averaged: float = 1.0) -> float:
+    """−ln of the probability that noise reaches this height over its mean, in a sum of ``averaged`` periodograms."""
+    probability = float(scipy.special.gammaincc(averaged, averaged * height))
+    return -math.log(probability) if probability > 1e-300 else averaged * height
+
+
+def autocorrelation(samples: np.ndarray, lags: int, upsampling: int = 1) -> np.ndarray:
+    """For that many lags from 0, each in ``upsampling`` steps."""
+    size = scipy.fft.next_fast_len(len(samples) + lags, real=True)
+    spectrum = np.zeros(size * upsampling, np.float32)
+    powers = power(scipy.fft.fft(samples, size))
+    spectrum[: size // 2], spectrum[size // 2 - size :] = powers[: size // 2], powers[size // 2 :]
+    return scipy.fft.ihfft(spectrum)[: lags * upsampling] * upsampling
+
+
+def moving_mean(series: np.ndarray, count: int) -> np.ndarray:
+    """The mean of ``count`` neighbours centred on each value, with zeros beyond the ends."""
+    if count <= 1:
+        return series
+    sums = np.zeros(len(series) + count, np.result_type(series, float))
+    first = count // 2 + 1
+    np.cumsum(series, out=sums[first : first + len(series)], dtype=sums.dtype)
+    sums[first + len(series) :] = sums[first + len(series) - 1]
+    return (sums[count:] - sums[:-count]).astype(series.dtype) * (1 / count)
+
+
+def circular_mean(spectrum: np.ndarray, count: int) -> np.ndarray:
+    """A ``moving_mean`` whose ends wrap round."""
+    count = min(count, len(spectrum) // 4 | 1)
+    return moving_mean(np.concatenate([spectrum[-count:], spectrum, spectrum[:count]]), count)[count:-count]
+
+
+def block_means(series: np.ndarray, count: int) -> np.ndarray:
+    """The mean of each ``count`` values along the last axis. A remainder is dropped."""
+    if count <= 1:
+        return series
+    blocks = series[..., : series.shape[-1] // count * count].reshape(*series.shape[:-1], -1, count)
+    return blocks @ np.full(count, 1 / count, series.dtype)
+
+
+def folded(series: np.ndarray, period: float, cells: int) -> np.ndarray:
+    """A real series' mean in each of that many cells of its period."""
+    turns = np.arange(len(series)) / period
+    at = ((turns - np.floor(turns)) * cells).astype(np.intp)
+    return np.bincount(at, series, cells) / np.maximum(np.bincount(at, minlength=cells), 1)
 
 
 def turned(samples: np.ndarray, frequency: float) -> np.ndarray:
@@ -81,9 +108,3 @@ def phasor(cycles: np.ndarray) -> np.ndarray:
     result = np.empty(angles.shape, np.complex64)
     result.real, result.imag = np.cos(angles), np.sin(angles)
     return result
-
-
-def smoothed(series: np.ndarray, count: int) -> np.ndarray:
-    """The mean of each ``count`` neighbours."""
-    sums = np.cumsum(series, dtype=np.result_type(series, float))
-    return ((sums[count:] - sums[:-count]) / count).astype(series.dtype)

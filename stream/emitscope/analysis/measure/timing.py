@@ -1,47 +1,210 @@
 """A pulse train's period and pulse width, in samples."""
 
 import numpy as np
+import scipy.fft
 
-from emitscope.dsp.arrays import power, runs
-from emitscope.dsp.periodicity import clearest_line
+from emitscope.analysis.measure.baseband import Baseband, noise_bandwidth, normalised
+from emitscope.dsp.arrays import power, quantile, sliding_windows, vertex
+from emitscope.dsp.periodicity import background, folded, moving_mean, padded_size, significance
 
-FOLD_BINS = 200
+LIKE_WIDTHS, EDGE_ERROR = 0.25, 1.0
+"""Pulses are alike within this share of their width, plus this many samples."""
+NEARLY_ALL = 0.8
+MOST_JITTER = 0.2
+"""The intervals' median error over their mean. Arrivals at random have 0.5."""
+LONGEST_STAGGER = 16
+"""Pulses in one cycle of intervals."""
+DATA_DUTY = 0.2
+"""On-off keying is on for more of the time than this; a radar or a beacon, for less."""
+
+HARMONIC_COUNTS = (1, 2, 4, 8, 16)
+CLEAR_COMB = 19.0
+"""The significance of the envelope's harmonics, among the tens of thousands of rates that are tried."""
+FOLD_CELLS = 256
+FEWEST_PERIODS, SHORTEST_PERIOD = 3, 4
 
 
 def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
+    """``pulse_width`` if nearly all bursts are alike, and ``period`` if they come regularly. Keyed data has neither.
+
+    Pulses may be missing or foreign, and the first and last cut. A staggered or jittered train gives its mean interval.
+    """
+    starts, stops = np.asarray(starts, float), np.asarray(stops, float)
     widths = stops - starts
-    width = _steady_value(widths[1:-1] if len(widths) > 2 else widths.max(keepdims=True))
-    if width is None:
+    if len(widths) < 2:
         return {}
-    gap = _steady_value(starts[1:] - stops[:-1])
-    return {"pulse_width": width, "period": width + gap} if gap else {"pulse_width": width}
+    middle = quantile(widths[1:-1], 0.5) if len(widths) > 2 else float(widths.max())
+    alike = abs(widths - middle) <= LIKE_WIDTHS * middle + EDGE_ERROR
+    cut = np.zeros(len(widths), bool)
+    cut[[0, -1]] = ~alike[[0, -1]] & (widths[[0, -1]] < middle)
+    if alike.sum() < NEARLY_ALL * (~cut).sum():
+        return _unlike_bursts(starts[1:], widths[1:])
+    width = float(widths[alike].mean())
+    centres = (starts + stops) / 2
+    centres[0], centres[-1] = stops[0] - width / 2, starts[-1] + width / 2
+    intervals = np.diff(centres[alike | cut])
+    if len(intervals) < 2 or intervals.min() <= 0:
+        return {"pulse_width": width}
+    period = _staggered_interval(intervals) or _common_interval(intervals, width)
+    if period:
+        return {"pulse_width": width, "period": period}
+    keyed = len(intervals) >= 8 and width > DATA_DUTY / 2 * quantile(intervals, 0.5)  # as by position
+    return {} if keyed else {"pulse_width": width}
+
+
+def _unlike_bursts(starts: np.ndarray, widths: np.ndarray) -> dict[str, float]:
+    """Packets of any length may still start regularly. So do the bits of pulse-width keying, at a higher duty."""
+    intervals = np.diff(starts)
+    if len(intervals) < 4:
+        return {}
+    middle = quantile(intervals, 0.5)
+    regular = abs(intervals - middle) < 0.02 * middle + EDGE_ERROR
+    sparse = widths.mean() < DATA_DUTY * middle
+    return {"period": float(intervals[regular].mean())} if sparse and regular.mean() >= NEARLY_ALL else {}
+
+
+def _staggered_interval(intervals: np.ndarray) -> float | None:
+    """The mean of a cycle of unlike intervals, whose sum is steady."""
+    times = np.concatenate([[0], np.cumsum(intervals[:512])])
+    middle = quantile(intervals, 0.5)
+    spread = quantile(abs(np.diff(intervals)), 0.3)
+    if spread <= 2 * EDGE_ERROR:
+        return None
+    for count in range(2, min(LONGEST_STAGGER, len(intervals) // 3) + 1):
+        sums = times[count:] - times[:-count]
+        cycle = quantile(sums, 0.3)  # missing pulses only lengthen a sum
+        steady = abs(sums - cycle) < min(spread / 8, 0.01 * middle + 2 * EDGE_ERROR)
+        repeats = abs(intervals[count:] - intervals[:-count]) < spread / 4
+        if min(steady.mean(), repeats.mean()) > 0.4 + 1 / len(sums) ** 0.5:
+            return float(sums[steady].mean()) / count
+    return None
+
+
+def _common_interval(intervals: np.ndarray, width: float) -> float | None:
+    """The interval of which nearly all are multiples."""
+    lower = quantile(intervals, 0.3)
+    period = quantile(intervals[intervals < 1.6 * lower], 0.5)
+    for _ in range(2):
+        counts = np.maximum(np.rint(intervals / period), 1)
+        errors = abs(intervals / period - counts)
+        jitter = quantile(errors[counts <= 2], 0.6)
+        agree = errors <= min(4 * jitter + 0.01 + EDGE_ERROR / period, 0.42) * counts**0.5
+        short = agree & (counts <= (1 if jitter > 0.05 else 4))
+        if not short.any():
+            return None
+        period = float(intervals[short].sum() / counts[short].sum())
+    # A few intervals agree roughly by chance.
+    if agree.mean() < 0.7 or jitter > min(MOST_JITTER, 0.015 * len(intervals)) + EDGE_ERROR / period / 2:
+        return None
+    singles = np.mean(agree & (counts == 1))
+    if jitter > 0.05 and singles < 0.75:
+        return None
+    if width > DATA_DUTY * period and singles < 0.7:
+        return None
+    return period if singles > 0.25 else None
 
 
 def folded_timing(samples: np.ndarray, noise_density: float, fill: float) -> dict[str, float]:
-    powers = power(samples) - np.float32(noise_density * min(1.25 * fill, 1))
-    if len(powers) < 64 or not (rate := clearest_line(powers, 3 / len(powers), 0.25, fundamental=0.2)):
+    """``period`` and ``pulse_width`` of a regular train too faint or too fast for single bursts to be seen."""
+    signal = normalised(samples, fill, noise_density)
+    if signal is None or len(samples) < 64:
         return {}
-    count = int(min(FOLD_BINS, 2 / rate))
-    bins = (np.arange(len(powers)) * rate % 1 * count).astype(int)
-    visits = np.bincount(bins, minlength=count)
-    if not visits.all():
+    powers = power(signal.samples)
+    period = _envelope_period(powers)
+    if period is None:
         return {}
-    fold = np.bincount(bins, powers) / visits
-    if fold.max() <= 0:
+    cells = int(min(FOLD_CELLS, 2 * period if abs(period - round(period)) * len(powers) > period**2 else period))
+    fold = folded(powers, period, cells)
+    pulse = _pulse_cells(fold, signal.noise_power, (len(powers) * fill / cells) ** -0.5, cells / period / fill)
+    if pulse is None:
         return {}
-    top = np.quantile(fold[fold >= fold.max() / 2], 0.6)
-    gaps = runs(np.tile(fold < (0.3 if 1 / rate < 60 else 0.45) * top, 2))
-    if not len(gaps):
+    start, width = (each * period / cells for each in pulse)
+    if width > DATA_DUTY * period and _is_keyed(
+        signal, np.arange(start + width / 2, len(powers) - width, period), width
+    ):
         return {}
-    gap_start, gap_stop = gaps[np.diff(gaps).argmax()].tolist()
-    gap = np.tile(fold, 2)[gap_start:gap_stop]
-    pulse = np.tile(fold, 3)[gap_stop : gap_start + count]
-    if len(gap) < count / 25 or abs(np.median(gap)) > 0.08 * top or np.mean(pulse > 0.6 * top) < 0.65:
-        return {}
-    return {"period": 1 / rate, "pulse_width": len(pulse) / count / rate}
+    # The filter halves the amplitude at a pulse's edge, so the power is halved a little inside it.
+    return {"period": period, "pulse_width": width + 0.42 / noise_bandwidth(fill)}
 
 
-def _steady_value(values: np.ndarray) -> float | None:
-    middle = np.median(values)
-    agreeing = values[np.abs(values - middle) <= 0.2 * middle]
-    return float(agreeing.mean()) if len(agreeing) >= 0.8 * len(values) else None
+def _is_keyed(signal: Baseband, middles: np.ndarray, width: float) -> bool:
+    """Data leaves out pulses at random, whereas fading changes them slowly."""
+    levels = moving_mean(power(signal.samples), int(width))[middles.astype(int)]
+    if len(levels) < 8:
+        return False
+    noise, mean = signal.noise_power, float(levels.mean()) - signal.noise_power
+    from_noise = noise * (noise + 2 * mean) / max(width * signal.fill, 1)
+    return float(np.mean(np.diff(levels) ** 2)) / 2 > 0.5 * mean**2 + 1.5 * from_noise
+
+
+def _envelope_period(powers: np.ndarray) -> float | None:
+    """Short pulses spread their power over many harmonics, which are added up."""
+    size = padded_size(len(powers))
+    spectrum = power(scipy.fft.rfft(powers - powers.mean(), 2 * size))[:size]
+    heights = spectrum / background(spectrum)
+    first, last = int(FEWEST_PERIODS * 2 * size / len(powers)), 2 * size // SHORTEST_PERIOD
+    best, found = CLEAR_COMB, 0.0
+    sums = np.zeros(size, np.float32)
+    for count in HARMONIC_COUNTS:
+        # Indexed by the highest harmonic's bin; each doubling adds the odd multiples of the new fundamental.
+        bins = np.arange(size, dtype=np.float32)
+        for harmonic in range(1, count + 1, 2):
+            sums += heights[(bins * (harmonic / count) + 0.5).astype(np.intp)]
+        allowed = sums[first * count : last * count]
+        if len(allowed):
+            peak = first * count + int(allowed.argmax())
+            if (score := significance(float(sums[peak]) / count, count)) > best:
+                best, found = score, vertex(sums, peak) / count
+        if best > 10 * CLEAR_COMB:
+            break
+    if not found:
+        return None
+    # The sum is as high for a fraction of the true rate, every other harmonic of which is a line.
+    multiples = np.rint(found * np.arange(1, min(9, (size - 1) / found))).astype(int)
+    strongest = int(spectrum[multiples].argmax())
+    if heights[multiples[strongest]] > CLEAR_COMB + 5 and spectrum[multiples[strongest]] > 8 * spectrum[multiples[0]]:
+        found *= strongest + 1
+    found = _fundamental(spectrum, heights, found, first)
+    magnitudes = np.sqrt(spectrum)
+    for harmonic in (1, 2, 3, 5, 8, 13, 21):  # each gives it more finely
+        at = round(found * harmonic)
+        if at + 2 < size:
+            peak = at - 1 + int(spectrum[at - 1 : at + 2].argmax())
+            if heights[peak] > 12 and spectrum[peak] > 0.1 * spectrum[round(found)]:
+                found = vertex(magnitudes, peak) / harmonic
+    return 2 * size / found
+
+
+def _fundamental(spectrum: np.ndarray, heights: np.ndarray, line: float, lowest: int) -> float:
+    """The lowest fraction of a line whose first harmonics are about as strong as the line itself."""
+    divisors = np.arange(2, min(int(line / lowest), 64) + 1)
+    bins = np.rint(line / divisors[:, None] * np.arange(1, 5)).astype(int) % len(spectrum)
+    new = np.arange(1, 5) < divisors[:, None]
+    counts = new.sum(axis=1)
+    strong = (spectrum[bins] * new).sum(axis=1) > 0.4 * counts * spectrum[round(line)]
+    strong &= spectrum[bins[:, 0]] > 0.15 * spectrum[round(line)]
+    clear = (np.minimum(heights[bins], 12) * new).sum(axis=1) > 5 * counts + 4
+    return line / int(divisors[strong & clear].max(initial=1))
+
+
+def _pulse_cells(fold: np.ndarray, noise: float, scatter: float, edge: float) -> tuple[int, int] | None:
+    """The start and width in cells of the best-fitting rectangle, if the pulse is full and the rest is empty.
+
+    ``scatter`` is a cell's relative standard deviation, and ``edge`` the cells that the filter blurs.
+    """
+    cells = len(fold)
+    sums = np.concatenate([[0], np.cumsum(np.tile(fold - fold.mean(), 2))]).astype(np.float32)
+    widths = np.arange(1, cells, dtype=np.float32)
+    areas = sliding_windows(sums, cells, 1)[1:cells] - sums[:cells]
+    width = 1 + int((areas.max(axis=1) / np.sqrt(widths * (cells - widths))).argmax())
+    start = int(areas[width - 1].argmax())
+    aligned = np.roll(fold, -start) - noise
+    pulse, gap = aligned[:width], aligned[width:]
+    top, floor = float(pulse.mean()), quantile(gap, 0.5)
+    # Data or jitter leaves a gap that is not empty, or a pulse that is not full. The noise may be 1 dB out.
+    if top <= 0 or len(gap) < cells / 25 or floor > 0.08 * top + 0.25 * noise:
+        return None
+    inside = pulse[int(edge) : width - int(edge)]
+    if len(inside) > 2 and inside.std() > 0.2 * top + 2 * scatter * (noise * (noise + 2 * top)) ** 0.5:
+        return None
+    return start, width

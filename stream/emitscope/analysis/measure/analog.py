@@ -1,0 +1,85 @@
+"""A carrier's frequency, the depth of AM and the deviation of FM."""
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.measure.baseband import Baseband, Parameters, frequency_of, noise_bandwidth
+from emitscope.dsp.arrays import power, quantile
+from emitscope.dsp.periodicity import moving_mean, phasor, phasors, strongest_line, turned
+
+PEAK_SHARE = 0.005
+"""A message's peaks are the levels that it passes for this share of the time."""
+TONE_SHARE = 0.6
+"""Of the message's power, for it to count as one tone."""
+ENVELOPE_SNR = 100.0
+"""Noise lifts a message's peaks by a few percent at this ratio."""
+LEAST_SWING = 15.0
+"""The deviation, peak to peak, in σ of the noise that is left on the message."""
+FM_THRESHOLD = 4.0
+"""The carrier-to-noise ratio under which clicks swamp a discriminator."""
+
+
+def carrier_parameters(signal: Baseband) -> Parameters:
+    return {"carrier": _carrier(signal)}
+
+
+def _carrier(signal: Baseband) -> float | None:
+    return strongest_line(signal.samples, floor=signal.noise_density)
+
+
+def am_parameters(signal: Baseband) -> Parameters:
+    carrier = _carrier(signal)
+    if carrier is None:
+        return {}
+    centred = turned(signal.samples, -carrier)
+    line = complex(centred.mean())
+    steady = abs(line) ** 2 > 0.4 * (1 - signal.noise_power)  # else the carrier drifts, and only the envelope is read
+    amplitude = abs(line) if steady else float(abs(centred).mean())
+    message = ((centred * (amplitude / line)).real if steady else abs(centred)) / amplitude - 1
+    if tone := strongest_line(message, 1.5 / len(message), 0.45, signal.noise_density / 2 / amplitude**2):
+        turn = phasors(tone, len(message))
+        swing = 2 * abs(complex(message @ turn)) / len(message)
+        if swing**2 / 2 > TONE_SHARE * (message.var() - signal.noise_power / 2 / amplitude**2):
+            passed = float(signal.mask(np.array([carrier - tone, carrier + tone])).mean())
+            return {"carrier": carrier, "period": 1 / tone, "depth": min(swing / passed, 1) if passed > 0.1 else None}
+    if signal.on_power < ENVELOPE_SNR * signal.noise_power:
+        return {"carrier": carrier}
+    start, stop = signal.bursts[0, 0], signal.bursts[-1, 1]
+    envelope = abs(centred[start:stop])
+    lowest, highest = quantile(envelope, PEAK_SHARE), quantile(envelope, 1 - PEAK_SHARE)
+    return {"carrier": carrier, "depth": (highest - lowest) / (highest + lowest + 1e-30)}
+
+
+def fm_parameters(signal: Baseband) -> Parameters:
+    """The discriminator's output is cut off where the message sinks under the noise, which rises with frequency."""
+    carrier_power = signal.on_power - signal.noise_power
+    if carrier_power < FM_THRESHOLD * signal.noise_power or len(signal.samples) < 64:
+        return {}
+    signal = signal.with_flat_passband()
+    settled = moving_mean(signal.on.astype(np.float32), round(8 / signal.fill) | 1) > 0.99
+    # Frequency feedback: with a rough track taken out, a narrower filter fits, and most clicks go.
+    taps = round(0.5 / signal.fill) | 1
+    frequency = frequency_of(moving_mean(signal.phase_steps, 2 * taps + 1))
+    residual = moving_mean(signal.samples * phasor(-np.cumsum(frequency, dtype=float)), taps)
+    frequency[1:] += frequency_of(residual[1:] * residual[:-1].conj())
+    frequency = frequency[settled]
+    if len(frequency) < 32:
+        return {}
+    size = scipy.fft.next_fast_len(len(frequency), real=True)
+    spectrum = scipy.fft.rfft(frequency - frequency.mean(), size)
+    tones = scipy.fft.rfftfreq(size)
+    noise = (np.sin(np.pi * tones) / np.pi) ** 2 * (signal.noise_density / 2 / carrier_power)
+    noise *= tones < noise_bandwidth(signal.fill) / 2
+    gain = np.cumsum((power(spectrum) / len(frequency) - 3 * noise)[: int(size * signal.fill / 2) + 1])
+    cutoff = int(gain.argmax()) + 1
+    spectrum *= np.minimum(np.maximum(3 - 2 * np.arange(len(spectrum), dtype=np.float32) / cutoff, 0), 1)
+    message = scipy.fft.irfft(spectrum, size)[: len(frequency)]
+    residue = (2 * float(noise[: int(1.2 * cutoff)].sum()) / size) ** 0.5
+    # Noise widens the peaks. As much again shows by how much, which depends on how sharply the message is limited.
+    span = _peak_to_peak(message)
+    widened = _peak_to_peak(message + residue * np.random.default_rng(0).standard_normal(len(message), np.float32))
+    return {"sweep": span - 1.9 * (widened - span) if span > LEAST_SWING * residue else None}
+
+
+def _peak_to_peak(message: np.ndarray) -> float:
+    return quantile(message, 1 - PEAK_SHARE) - quantile(message, PEAK_SHARE)
