@@ -103,7 +103,7 @@ def covered_samples(target: Target, pieces: Iterable[Detection]) -> int:
     covered, reached = 0, target.start_sample
     for piece in sorted(pieces, key=lambda piece: piece.start_sample):
         stop = max(min(piece.stop_sample, target.stop_sample), reached)
-        covered, reached = covered + stop - max(piece.start_sample, reached), stop
+        covered, reached = covered + max(stop - max(piece.start_sample, reached), 0), stop
     return covered
 
 
