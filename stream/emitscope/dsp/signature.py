@@ -23,6 +23,10 @@ SMOOTHING = (1, 4, 16, 64)
 MAX_SYMBOLS = 2048
 """More would not sharpen a histogram."""
 MAX_COLUMN_FRAMES = 8
+MAX_RAISED = 12_288
+"""Samples in which the lines of phase keying are sought. Phase noise would smear those of more."""
+MAX_LAG = 16_384
+"""Beyond the longest OFDM symbol. Greater lags are left to wrap round."""
 RHYTHM_OCTAVES = (-11.5, 1.0)
 """Of a modulation's rates, relative to its band."""
 LINEAR_RATES, KEYED_RATES = (0.35, 1.5), (0.12, 1.5)
@@ -55,7 +59,7 @@ def signature(sequence: np.ndarray, fill: float) -> dict[str, np.ndarray]:
     energy, turning = kernels.running_sums(samples)
     centre = math.atan2(turning[-1].imag, turning[-1].real) / (2 * math.pi)
 
-    _spectra(samples, size, fill, views["spectra"], views["rhythms"][8:])
+    _spectra(samples, energy, fill, views["spectra"], views["rhythms"][8:])
     frequencies = [kernels.frequency(turning, min(span, count // 4), centre, fill) for span in SMOOTHING]
     series = kernels.modulation_series(samples, *frequencies[0], *frequencies[1], size)
     lines = scipy.fft.rfft(series, overwrite_x=True)
@@ -64,8 +68,8 @@ def signature(sequence: np.ndarray, fill: float) -> dict[str, np.ndarray]:
         mean, views["rhythms"][4 + row] = kernels.pool(levels, _RHYTHM_EDGES * (fill * size), False)
         views["rhythms"][row] = _level(mean * (fill / count))
 
-    spreads = _distributions(samples, frequencies, count, histograms)
     on_power = kernels.on_power(samples)
+    spreads = _distributions(samples, frequencies, on_power, histograms)
     figures = [math.log2(count) / 4 - 2.5, 4 * fill - 1.5, math.log2(on_power), centre / fill, *spreads]
     figures += _phase_symbols(samples, *_clock(lines[0], line_power[0], size, fill, LINEAR_RATES), centre, histograms)
     figures += _tone_symbols(turning, *_clock(lines[2], line_power[2], size, fill, KEYED_RATES), centre, histograms)
@@ -90,17 +94,19 @@ def _level(power: np.ndarray) -> np.ndarray:
     return np.log(power + _FLOOR) * 0.2 + 0.5
 
 
-def _spectra(samples: np.ndarray, size: int, fill: float, spectra: np.ndarray, lags: np.ndarray) -> None:
+def _spectra(samples: np.ndarray, energy: np.ndarray, fill: float, spectra: np.ndarray, lags: np.ndarray) -> None:
     """Of the samples and of their 2nd, 4th and 8th powers, where phase keying leaves lines; and the autocorrelation."""
     count = len(samples)
-    padded = scipy.fft.next_fast_len(2 * count, real=True)
+    padded = scipy.fft.next_fast_len(count + min(count, MAX_LAG), real=True)
     own = kernels.squared(scipy.fft.fft(samples[None], padded))[0]
     mean, spectra[4] = kernels.pool(own, (_ALONG - 0.5) * (min(1.5 * fill, 1.0) * padded), True)
     spectra[0] = _level(mean * (fill / count))
-    raised = kernels.squared(scipy.fft.fft(kernels.raised(samples, size), overwrite_x=True))
+    part = samples[kernels.strongest_stretch(energy, MAX_RAISED) :][:MAX_RAISED]
+    size = scipy.fft.next_fast_len(len(part) + len(part) // 4, real=True)
+    raised = kernels.squared(scipy.fft.fft(kernels.raised(part, size), overwrite_x=True))
     for row, levels in enumerate(raised, 1):
         mean, spectra[4 + row] = kernels.pool(levels, (_ALONG - 0.5) * size, True)
-        spectra[row] = _level(mean / count)
+        spectra[row] = _level(mean / len(part))
     # From the amplitude spectrum, in which a spur cannot drown a cyclic prefix.
     correlation = kernels.squared(scipy.fft.rfft(np.sqrt(own)[None]))[0, :count]
     mean, lags[1] = kernels.pool(correlation, _LAG_EDGES, False)
@@ -109,12 +115,13 @@ def _spectra(samples: np.ndarray, size: int, fill: float, spectra: np.ndarray, l
 
 
 def _distributions(
-    samples: np.ndarray, frequencies: list[tuple[np.ndarray, np.ndarray]], count: int, histograms: np.ndarray
+    samples: np.ndarray, frequencies: list[tuple[np.ndarray, np.ndarray]], on_power: float, histograms: np.ndarray
 ) -> list[float]:
     """Of the envelope, the frequency and its slope. Returns each smoothed frequency's spread and strength."""
-    amplitude = np.abs(samples[:: 1 + count // 8192])
+    count = len(samples)
+    amplitude = np.abs(samples[:: 1 + count // kernels.HISTOGRAM_VALUES])
     evenly = np.ones(len(amplitude), np.float32)
-    histograms[0] = kernels.histogram(amplitude, evenly, 0.0, 2.2 * math.sqrt(kernels.on_power(samples)), BINS)
+    histograms[0] = kernels.histogram(amplitude, evenly, 0.0, 2.2 * math.sqrt(on_power), BINS)
     histograms[1] = kernels.histogram(np.log(amplitude + np.float32(1e-4)), evenly, -5.0, 2.0, BINS)
     figures = []
     for row, (span, (frequency, weight)) in enumerate(zip(SMOOTHING, frequencies, strict=True)):

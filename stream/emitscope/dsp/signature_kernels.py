@@ -6,12 +6,15 @@ import numba
 import numpy as np
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+"""Not the whole of ``fastmath``, under which `normalise` could not see a NaN."""
 
 TINY = 1e-12
 MATCHED_SPAN, MATCHED_STEPS = 3, 64
 """Symbols either side that the matched filter covers, and its table's entries a symbol."""
 MATCHED_ROLL_OFF = 0.35
 """The commonest, and close enough to the others."""
+HISTOGRAM_VALUES = 3000
+"""Of more than this, evenly spread ones are taken."""
 LINE_NEIGHBOURS = 24
 """A line is judged against at least this many bins either side."""
 
@@ -173,7 +176,7 @@ def pool(power: np.ndarray, edges: np.ndarray, circular: bool) -> tuple[np.ndarr
 def histogram(values: np.ndarray, weights: np.ndarray, low: float, high: float, bins: int) -> np.ndarray:
     """The square root of the density, 1 where it is even. A value is shared between its two nearest bins."""
     counts, total, scale = np.zeros(bins + 1, np.float32), TINY, (bins - 1) / (high - low)
-    for n in range(0, len(values), 1 + len(values) // 8192):
+    for n in range(0, len(values), 1 + len(values) // HISTOGRAM_VALUES):
         place = min(max((values[n] - low) * scale, 0.0), bins - 1.0)
         index = int(place)
         counts[index] += weights[n] * (1 - (place - index))
@@ -198,7 +201,7 @@ def moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float, floa
 @kernel
 def slopes(values: np.ndarray, weights: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
     """Changes over ``lag`` samples, and their weights. Long lags are sampled sparsely, as neighbours are alike."""
-    step = max(lag // 4, 1 + len(values) // 4096)
+    step = max(lag // 4, 1 + len(values) // HISTOGRAM_VALUES)
     count = (len(values) - lag - 1) // step + 1
     changes, shared = np.empty(count, np.float32), np.empty(count, np.float32)
     for n in range(count):

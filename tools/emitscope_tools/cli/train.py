@@ -11,7 +11,7 @@ from emitscope_tools.annotated import read_folder
 from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, run_trainer, training_device
 
-SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 11_000}
+SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 6500}
 TEACHING_STEPS = {"detector": 600, "classifier": 350}
 
 log = logging.getLogger(__name__)

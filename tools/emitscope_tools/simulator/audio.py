@@ -10,6 +10,8 @@ from emitscope_tools.simulator.waveforms import phasor
 FRAME = 256
 """Samples over which the vocal tract keeps its shape."""
 FORMANTS_HZ, FORMANT_SWINGS, FORMANT_WIDTHS_HZ = np.array([[520, 1450, 2600], [0.3, 0.25, 0.1], [70, 110, 170]])
+HOARSE_SHARE = 0.2
+"""Of voices, which show no pitch: whispered, vocoded or in a noisy cab."""
 DCS_RATE_HZ, DCS_BITS = 134.4, 23
 
 
@@ -29,9 +31,11 @@ def speech(
     pulses = np.diff((np.cumsum(pitch_hz / voice_rate_hz) % 1 - 0.5) ** 2, 2, prepend=0.25, append=0.25)
     source = np.lib.stride_tricks.sliding_window_view(pulses / pulses[2:-2].std(), 2 * FRAME)[::FRAME].astype("f4")
     breath = np.where(wander(draw, frames, 5 * time_s[-1]) > 1.2, 1, draw.uniform(0.03, 0.3)).astype("f4")[:, None]
+    if draw.chance(HOARSE_SHARE):
+        breath[:] = draw.uniform(0.7, 1)
     source = (1 - breath) * source + 0.6 * breath * draw.rng.standard_normal(source.shape, np.float32)
     frequency_hz = scipy.fft.rfftfreq(2 * FRAME, 1 / voice_rate_hz).astype("f4")
-    tract = np.full((frames, FRAME + 1), 0.02, np.float32)
+    tract = np.full((frames, FRAME + 1), 0.02 if draw.chance(0.7) else draw.log_uniform(0.05, 3), np.float32)
     for index, (middle_hz, swing, width_hz) in enumerate(
         zip(FORMANTS_HZ, FORMANT_SWINGS, FORMANT_WIDTHS_HZ, strict=True)
     ):
@@ -40,7 +44,7 @@ def speech(
     taper = np.hanning(2 * FRAME).astype("f4")
     halves = scipy.fft.irfft(scipy.fft.rfft(source * taper) * tract).reshape(frames, 2, FRAME)
     voice = (halves[1:, 0] + halves[:-1, 1]).ravel()[:needed]
-    loudness = _syllables(draw, time_s[:needed])
+    loudness = _syllables(draw, time_s[:needed] * draw.log_uniform(0.6, 1.6))
     sound = _analytic(voice * loudness, count, rate_hz, band_hz, emphasis)
     return sound * np.float32(np.sqrt(np.mean(loudness**2) / np.mean(loudness[loudness > 0.3 * loudness.max()] ** 2)))
 
@@ -51,7 +55,7 @@ def _syllables(draw: Draw, time_s: np.ndarray) -> np.ndarray:
     lengths_s = draw.rng.uniform([0.015, 0.04, 0.03, 0.005], [0.05, 0.2, 0.09, 0.08], (count, 4))
     lengths_s[:, 3] += pauses * draw.rng.uniform(0.15, 1.2, count)
     knots_s = np.cumsum(lengths_s)
-    levels = draw.rng.uniform(0.35, 1, (count, 1)) * [1, draw.uniform(0.6, 1), 0, 0] + draw.log_uniform(0.003, 0.06)
+    levels = draw.rng.uniform(0.35, 1, (count, 1)) * [1, draw.uniform(0.6, 1), 0, 0] + draw.log_uniform(0.002, 0.2)
     heard_s = knots_s[4 * (count // 2)] + 0.02
     return np.interp(time_s + heard_s - draw.uniform(0.1, 0.9) * time_s[-1], knots_s, levels.ravel()).astype("f4")
 
@@ -65,9 +69,9 @@ def music(draw: Draw, count: int, rate_hz: float, high_hz: float, emphasis: floa
     turns = phasor(roots_hz[:, note] * time_s + draw.rng.random((len(roots_hz), 1)))
     notes = (turns / (1 - np.float32(draw.uniform(0.1, 0.7)) * turns)).real.sum(axis=0)
     frequency_hz = np.arange(needed // 2 + 1, dtype="f4") * np.float32(2.2 * high_hz / needed)
-    hiss = scipy.fft.irfft(gaussian(draw, len(frequency_hz)) * (100 + frequency_hz) ** -draw.uniform(0.3, 1.2), needed)
-    beat = np.exp(0.5 * wander(draw, needed, 8 * time_s[-1]))
-    sound = notes / (notes.std() + 1e-9) + draw.log_uniform(0.1, 3) * beat * hiss / hiss.std()
+    hiss = scipy.fft.irfft(gaussian(draw, len(frequency_hz)) * (100 + frequency_hz) ** -draw.uniform(0, 1.2), needed)
+    beat = np.exp(draw.uniform(0, 0.7) * wander(draw, needed, 8 * time_s[-1]))
+    sound = notes / (notes.std() + 1e-9) + draw.log_uniform(0.05, 10) * beat * hiss / hiss.std()
     return _analytic(sound.astype("f4"), count, rate_hz, (30, high_hz), emphasis)
 
 

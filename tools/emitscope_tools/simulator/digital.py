@@ -38,8 +38,12 @@ def linear(
     points: np.ndarray,
     roll_off: float | None,
     turn: float = 0.0,
+    root: bool = True,
 ) -> np.ndarray:
-    """Random ``points`` in root-raised-cosine pulses, or rectangular ones. Each is turned by ``turn`` cycles more."""
+    """Random ``points`` in root-raised-cosine pulses, or rectangular ones. Each is turned by ``turn`` cycles more.
+
+    Without ``root`` the transmitter does all the filtering, and sends raised-cosine pulses.
+    """
     symbol_count = max(round(count * symbol_rate_hz / rate_hz), 2)
     symbols = draw.rng.choice(points, symbol_count) * phasor(turn * np.arange(symbol_count))
     reach = count // 2 if roll_off is None else min(int(symbol_count * (1 + roll_off) / 2) + 1, count // 2)
@@ -49,6 +53,7 @@ def linear(
         response = np.sinc(in_symbol_rates)
     else:
         response = np.sin(np.pi / 2 * np.clip(((1 + roll_off) / 2 - np.abs(in_symbol_rates)) / roll_off, 0, 1))
+        response = response if root else response**2
     spectrum = np.zeros(count, np.complex64)
     spectrum[bins] = scipy.fft.fft(symbols)[bins % symbol_count] * response * phasor(in_symbol_rates * draw.uniform())
     return scipy.fft.ifft(spectrum) * np.float32(count / symbol_count)
@@ -61,18 +66,19 @@ def frequency_keyed(
     tones_hz: np.ndarray,
     bandwidth_time: float | None = None,
     roll_off: float | None = None,
+    root: bool = True,
 ) -> np.ndarray:
     """One of ``tones_hz`` a symbol, repeated if too few, in continuous phase.
 
     The frequency steps sharply, or through a Gaussian filter of that ``bandwidth_time``, or in root-raised-cosine
-    pulses of that ``roll_off``.
+    pulses of that ``roll_off``, or without ``root`` in raised-cosine ones.
     """
     frequency_hz = tones_hz.astype("f4")[(np.arange(count) * (symbol_rate_hz / rate_hz)).astype(int) % len(tones_hz)]
     if bandwidth_time or roll_off:
         in_symbol_rates = scipy.fft.rfftfreq(count, symbol_rate_hz / rate_hz).astype("f4")
         if roll_off:
             response = np.sin(np.pi / 2 * np.clip(((1 + roll_off) / 2 - in_symbol_rates) / roll_off, 0, 1))
-            response /= np.sinc(np.minimum(in_symbol_rates, 0.8))
+            response = (response if root else response**2) / np.sinc(np.minimum(in_symbol_rates, 0.8))
         else:
             response = np.exp(-np.minimum(np.log(2) / 2 * (in_symbol_rates / bandwidth_time) ** 2, 30)).astype("f4")
         frequency_hz = scipy.fft.irfft(scipy.fft.rfft(frequency_hz) * response, count)

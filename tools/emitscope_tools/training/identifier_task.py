@@ -19,8 +19,8 @@ COMMONNESS = dict.fromkeys(LABELS, 1.0) | {
 LONG_SHARE = dict.fromkeys(LABELS, 0.12) | {"noise": 0.45, "ofdm": 0.4, "fm": 0.2, "ssb": 0.2}
 """Long sequences cost the most, but only they show a cellular prefix, or speech with its pauses."""
 USUAL_CELLS = 3000
-BATCH, FRESH = 256, 56
-"""An example costs several times more to make than to learn from, so each is used four or five times."""
+BATCH, FRESH = 256, 72
+"""An example costs several times more to make than to learn from, so each is used three or four times."""
 POOL = 40_000
 
 

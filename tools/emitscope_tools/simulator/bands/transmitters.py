@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -25,7 +26,7 @@ def _plain(count: int, rate_hz: float) -> np.ndarray:
     return np.ones(count, np.complex64)
 
 
-def _keying(plan: Plan, levels: int, spacing_hz: float, symbol_rate_hz: float, **shaping: float) -> Modulator:
+def _keying(plan: Plan, levels: int, spacing_hz: float, symbol_rate_hz: float, **shaping: Any) -> Modulator:
     symbols = plan.draw.rng.integers(0, levels, int(symbol_rate_hz * plan.duration_s) + 1)
     tones_hz = (symbols - (levels - 1) / 2) * spacing_hz
     return lambda count, rate_hz: digital.frequency_keyed(count, rate_hz, symbol_rate_hz, tones_hz, **shaping)

@@ -12,8 +12,9 @@ from emitscope_tools.simulator.specimens.specimen import Specimen
 
 MASK_FLAT, MASK_EDGE = 0.55, 0.75
 """In units of the measured band, either side of its centre."""
-WIDE_SHARE = 0.1
+WIDE_SHARE = 0.13
 """Of emissions, which are too wide to be decimated."""
+SQUEEZED_SHARE = 0.5
 SURVEY_CELLS = 192
 
 
@@ -26,7 +27,7 @@ class CutOut(NamedTuple):
 def cut_out(draw: Draw, specimen: Specimen, snr_db: float | None = None) -> CutOut:
     """``snr_db`` is the power while on over the noise in its band."""
     if snr_db is None:
-        snr_db = draw.weighted({draw.uniform(8, 26): 5, draw.uniform(20, 42): 3, draw.uniform(3, 12): 1.2, 55.0: 0.5})
+        snr_db = draw.weighted({draw.uniform(8, 26): 5, draw.uniform(20, 42): 3, draw.uniform(1, 12): 1.3, 55.0: 0.5})
         snr_db = snr_db if snr_db > specimen.least_snr_db else specimen.least_snr_db + draw.uniform(0, 12)
     samples = _received(draw, specimen.samples, snr_db)
     size = scipy.fft.next_fast_len(len(samples) + (len(samples) // 16 + 24) * specimen.whole, real=True)
@@ -47,6 +48,9 @@ def cut_out(draw: Draw, specimen: Specimen, snr_db: float | None = None) -> CutO
     bins = np.arange(1 - reach, reach)
     offset = (bins / width).astype("f4")
     kept = spectrum.take(bins + centre, mode="wrap") * (np.abs(bins + centre) <= size // 2)
+    if wide and draw.chance(0.4):  # what lies beyond the band's edge aliases into it
+        beyond = bins + centre - count * np.sign(bins)
+        kept += spectrum.take(beyond, mode="wrap") * (np.abs(beyond) <= size // 2) * np.float32(draw.uniform(0.1, 1))
     floor = np.full(len(bins), density, np.float32)
     if draw.chance(0.12):  # a neighbour's skirt
         skirt = np.clip((draw.sign() * offset - draw.uniform(0.42, 0.65)) / draw.uniform(0.03, 0.2), 0, 1)
@@ -65,7 +69,25 @@ def cut_out(draw: Draw, specimen: Specimen, snr_db: float | None = None) -> CutO
     else:  # the ends, where the transform wraps round, are left off
         trim = min(6, active // 12)
         sequence = sequence[trim : active - trim - draw.integer(0, active // 20)]
+    if draw.chance(SQUEEZED_SHARE):
+        sequence = _squeezed(draw, sequence)
     return CutOut(_disturbed(draw, sequence[:LONGEST], fill, wide), fill, snr_db)
+
+
+def _squeezed(draw: Draw, sequence: np.ndarray) -> np.ndarray:
+    """Without the middle of each long silence, be it a gap, a pause or a fade."""
+    step = draw.pick([4, 8, 16])
+    power = (np.abs(sequence[: len(sequence) // step * step]) ** 2).reshape(-1, step).mean(axis=1)
+    if len(power) < 16:
+        return sequence
+    on = power > draw.log_uniform(0.01, 0.15) * np.dot(power, power) / (power.sum() + 1e-20)
+    edges = np.flatnonzero(np.diff(on, prepend=False, append=False))
+    if len(edges) < 4:
+        return sequence
+    margin = max(int(np.median(np.diff(edges)[::2]) / 2), 1)
+    marks = np.bincount(np.maximum(edges[::2] - margin, 0), minlength=len(on) + 1)
+    marks -= np.bincount(np.minimum(edges[1::2] + margin, len(on)), minlength=len(on) + 1)
+    return sequence[: len(on) * step][np.repeat(np.cumsum(marks)[:-1] > 0, step)]
 
 
 def _on_share(samples: np.ndarray) -> float:
@@ -115,12 +137,24 @@ def _measured_band(
 
 
 def _disturbed(draw: Draw, sequence: np.ndarray, fill: float, wide: bool) -> np.ndarray:
-    """With a spur, a foreign burst or coarse quantisation, now and then."""
+    """Now and then with a spur, a neighbour, static, a slip of phase, a foreign burst or coarse quantisation."""
     count, level = len(sequence), float(np.linalg.norm(sequence)) / len(sequence) ** 0.5
     if draw.chance(0.12):
         for _ in range(draw.pick([1, 1, 3])):
             spur = np.full(count, level * draw.amplitude(-32, -13), np.complex64)
             sequence += channel.shifted(spur, 1, fill * draw.uniform(-0.6, 0.6))
+    if draw.chance(0.06):
+        neighbour = np.full(count, level * draw.amplitude(-25, -6), np.complex64)
+        neighbour = channel.with_phase_noise(draw, neighbour, 1, fill * draw.log_uniform(1e-4, 0.02))
+        sequence += channel.shifted(neighbour, 1, fill * draw.sign() * draw.uniform(0.52, 0.68))
+    if count > 300 and draw.chance(0.06):
+        crashes = round(draw.log_uniform(1, count / 200))
+        places = draw.rng.integers(0, count - 17, (crashes, 1)) + np.arange(17)
+        ringing = np.sinc(1.3 * fill * np.arange(-8, 9)) * np.hanning(17)
+        sequence[places] += level * draw.uniform(1, 5) * channel.gaussian(draw, crashes)[:, None] * ringing
+    if count > 600 and draw.chance(0.08):
+        for _ in range(draw.integer(1, 4)):
+            sequence[draw.integer(0, count) :] *= draw.amplitude(-1, 1)
     if count > 300 and draw.chance(0.05):
         length = int(count * draw.log_uniform(0.005, 0.1)) + 2
         first, strength = draw.integer(0, count - length), level * min((0.2 * count / length) ** 0.5, 4)

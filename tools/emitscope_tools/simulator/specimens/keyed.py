@@ -1,10 +1,11 @@
 """Pulses and data."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from emitscope_tools.simulator import channel, digital, sweeps
+from emitscope_tools.simulator import analogue, channel, digital, sweeps
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.specimens.specimen import (
     BAND,
@@ -40,10 +41,23 @@ def edges(draw: Draw, count: int, longest_ramp: float) -> np.ndarray:
     return channel.gate(count, 1, np.array([[-0.5, count - 0.5]]), draw.log_uniform(1, max(longest_ramp, 1)))
 
 
+def _wandering(draw: Draw, samples: np.ndarray, swing: float, share: float) -> np.ndarray:
+    """That share of the time, on a cheap oscillator that settles or wanders by ``swing`` cycles a sample."""
+    if not draw.chance(share):
+        return samples
+    if draw.chance(0.5):
+        offsets = channel.wander(draw, len(samples), draw.log_uniform(0.3, 6))
+    else:
+        offsets = draw.sign() * 2 * np.exp(-np.linspace(0, draw.log_uniform(1, 30), len(samples)))
+    return samples * analogue.frequency_modulated(swing * offsets, 1)
+
+
 def pulse(draw: Draw, cells: float) -> Specimen:
     kind = draw.weighted({"data": 4, "train": 3.5, "morse": 1.7, "position": 0.8})
     if kind == "data":
-        return from_scenes(draw, "pulse", cells / 2, draw.log_uniform(0.05, 0.3))
+        band = draw.log_uniform(0.03, 0.3)
+        data = from_scenes(draw, "pulse", cells / 2, band)
+        return replace(data, samples=_wandering(draw, data.samples, min(band * draw.log_uniform(0.03, 3), 0.1), 0.4))
     count = sample_count(cells)
     if kind == "train":
         width = round(draw.log_uniform(4, 60 if draw.chance(0.8) else 500))
@@ -72,15 +86,18 @@ def _data(draw: Draw, levels: int, count: int) -> np.ndarray:
     elif levels == 2 and count > 40 and draw.chance(0.15):
         data = (draw.rng.random(count + 1) < draw.uniform(0.15, 0.85)).astype(int)
     if draw.chance(0.35):
-        preamble = int(count * draw.uniform(0.03, 0.6 if levels == 2 else 0.25))
+        preamble = int(count * draw.uniform(0.03, 0.8 if levels == 2 else 0.25))
         data[:preamble] = np.resize(draw.pick([[0, 1], [0, 1], [0, 0, 1, 1]]), preamble) * (levels - 1)
+    if count > 40 and draw.chance(0.15):  # an idle tone, or a burst for the receiver to tune to
+        first = draw.integer(0, count) * draw.chance(0.5)
+        data[first : first + int(count * draw.uniform(0.03, 0.35))] = draw.integer(0, levels - 1)
     return data
 
 
 def _on_air(draw: Draw, samples: np.ndarray, symbol_length: float, least_snr_db: float, mild: bool = False) -> Specimen:
     """Through an ordinary channel, steadily or in packets. Dense constellations are only sent through ``mild`` ones."""
     if draw.chance(0.25):
-        samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, 12), draw.uniform(-28, -14 if mild else -8))
+        samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, 12), draw.uniform(-28, -14 if mild else -4))
     if draw.chance(0.35):
         samples = channel.with_phase_noise(draw, samples, symbol_length, draw.log_uniform(1e-6, 2e-4 if mild else 2e-3))
     if draw.chance(0.2):
@@ -91,7 +108,7 @@ def _on_air(draw: Draw, samples: np.ndarray, symbol_length: float, least_snr_db:
     return Specimen(samples, draw.chance(0.35), 0, least_snr_db)
 
 
-def _fsk(draw: Draw, cells: float, levels: int, index: float, least_symbols: int, **shaping: float | None) -> Specimen:
+def _fsk(draw: Draw, cells: float, levels: int, index: float, least_symbols: int, **shaping: Any) -> Specimen:
     """``index`` is the tones' spacing in symbol rates."""
     length = ((levels - 1) * index + 1.2) / (BAND if any(shaping.values()) else 0.3)
     count = sample_count(max(cells / BAND, least_symbols * length), 1)
@@ -102,7 +119,8 @@ def _fsk(draw: Draw, cells: float, levels: int, index: float, least_symbols: int
         samples = digital.frequency_keyed(count, 1, 1 / length, tones, **shaping)
     if index > 2 and draw.chance(0.3):  # the tones fade apart
         samples = channel.echoed(draw, samples, 1, length / 4, draw.uniform(-15, -2))
-    return _on_air(draw, samples, length, 5 if levels == 2 else 8)
+    samples = _wandering(draw, samples, index / length * draw.log_uniform(0.01, 0.25) / (levels - 1), 0.25)
+    return _on_air(draw, samples, length, 4 if levels == 2 else 7)
 
 
 def fsk2(draw: Draw, cells: float) -> Specimen:
@@ -113,6 +131,8 @@ def fsk2(draw: Draw, cells: float) -> Specimen:
         index = 0.5 if draw.chance(0.65) else draw.uniform(0.28, 1.1)
         return _fsk(draw, cells, 2, index, 60, bandwidth_time=draw.pick([0.3, 0.3, 0.4, 0.5, 0.5, 1]))
     if kind == "minimum":
+        if draw.chance(0.3):
+            return _fsk(draw, cells, 2, draw.uniform(0.4, 1.5), 50, roll_off=draw.uniform(0.2, 1), root=False)
         return _fsk(draw, cells, 2, 0.5, 50)
     index = draw.log_uniform(0.6, 10 if draw.chance(0.7) else 50)
     return _fsk(draw, cells, 2, index, 16, bandwidth_time=draw.log_uniform(0.5, 3) if draw.chance(0.5) else None)
@@ -123,9 +143,12 @@ def fsk4(draw: Draw, cells: float) -> Specimen:
     if kind == "other":
         return from_scenes(draw, "fsk4", max(cells, 100), 0.35)
     if kind == "mobile" and draw.chance(0.6):
-        return _fsk(draw, cells, 4, draw.uniform(0.22, 0.36), 100, roll_off=draw.uniform(0.15, 0.5))
+        roll_off = draw.pick([0.2, 0.2, draw.uniform(0.15, 1)])
+        return _fsk(draw, cells, 4, draw.uniform(0.2, 0.4), 70, roll_off=roll_off, root=draw.chance(0.6))
     if kind == "mobile":
-        return _fsk(draw, cells, 4, draw.uniform(0.22, 0.5), 100, bandwidth_time=draw.pick([0.4, 0.5, 0.7, 1, None]))
+        return _fsk(
+            draw, cells, 4, draw.uniform(0.22, 0.5), 70, bandwidth_time=draw.pick([0.3, 0.4, 0.5, 0.7, 1, None])
+        )
     index = draw.log_uniform(0.5, 3 if draw.chance(0.6) else 20)
     return _fsk(draw, cells, 4, index, 24, bandwidth_time=draw.log_uniform(0.5, 3) if draw.chance(0.5) else None)
 
@@ -151,9 +174,9 @@ def _linear(draw: Draw, cells: float, points: np.ndarray, least_snr_db: float, t
     dense = len(points) > 4
     roll_off = draw.pick([0.2, 0.25, 0.35, 0.35, draw.uniform(0.05, 0.5), draw.uniform(0.2, 1)])
     rectangular = draw.chance(0.08 if dense else 0.2)
-    length = draw.uniform(4, 14) if rectangular else (1 + roll_off) / draw.uniform(0.4, 0.48)
-    count = sample_count(max(cells / BAND, (120 if dense else 40) * length), 1)
-    samples = digital.linear(draw, count, length, 1, points, None if rectangular else roll_off, turn)
+    length = draw.log_uniform(4, 24) if rectangular else (1 + roll_off) / draw.uniform(0.4, 0.48)
+    count = sample_count(max(cells / BAND, (80 if dense else 30) * length), 1)
+    samples = digital.linear(draw, count, length, 1, points, None if rectangular else roll_off, turn, draw.chance(0.85))
     return _on_air(draw, samples, length, least_snr_db, dense)
 
 
@@ -197,13 +220,13 @@ def ofdm(draw: Draw, cells: float) -> Specimen:
         subcarriers, prefix = draw.integer(12, 50), draw.uniform(0.1, 0.4)
     else:
         most = min(max(cells / draw.pick([1.2, 3, 6]), 80), 3300)
-        subcarriers = round(draw.log_uniform(max(most / 8, 40), most))
-        prefix = 0.0703 if kind == "cell" else draw.pick([1 / 4, 1 / 4, 1 / 8, 1 / 8, 1 / 16, 1 / 32])
+        subcarriers = round(draw.log_uniform(max(most / 25, 40), most))
+        prefix = 0.0703 if kind == "cell" else draw.pick([1 / 4, 1 / 4, 1 / 4, 1 / 8, 1 / 8, 1 / 14, 1 / 16, 1 / 32])
     # Fewer cells than this leave the prefix's correlation under the chance level, and a full grid is then noise.
-    cells = max(cells, 1.3 * subcarriers, min(draw.uniform(6, 20) / prefix**2, 12_000) * (kind != "packets"), 300)
+    cells = max(cells, 1.3 * subcarriers, min(draw.uniform(8, 30) / prefix**2, 12_000) * (kind != "packets"), 300)
     size = sample_count(subcarriers, 0.5)
     count = sample_count(cells, subcarriers / size)
-    symbols = int(count / (size * (1 + prefix))) + 2
+    symbols = int(count / (size * (1 + prefix))) + 3
     whole = False
     if kind == "packets":
         lengths = draw.rng.integers(6, max(min(symbols, draw.pick([12, 40, 400])), 7), symbols // 6 + 1)
@@ -221,11 +244,14 @@ def ofdm(draw: Draw, cells: float) -> Specimen:
         grid = digital.cell_grid(draw, symbols, subcarriers, draw.pick([0, 0.03, 0.1, 0.3, 0.6, 0.9, 1, 1]))
         if symbols > 8 and draw.chance(0.2):  # the uplink's turn
             grid[(np.arange(symbols) / draw.uniform(4, symbols) % 1) > draw.uniform(0.4, 0.8)] = 0
-        if not grid[: symbols - 2].any():
-            grid[0, ::6] = draw.rng.choice(digital.psk_points(4), len(grid[0, ::6]))
+        if not grid[1 : symbols - 3].any():
+            grid[1, ::6] = draw.rng.choice(digital.psk_points(4), len(grid[1, ::6]))
     else:
         grid = digital.full_grid(draw, symbols, subcarriers, draw.pick([0, 0, 12]))
-    samples = digital.ofdm(count, size, 1, grid, prefix)
+    samples = digital.ofdm(count + size, size, 1, grid, prefix)[0 if whole else draw.integer(0, size) :][:count]
+    if kind == "cell" and draw.chance(0.25):  # the next cell, on the same channel
+        grid = digital.cell_grid(draw, symbols, subcarriers, draw.pick([0, 0.1, 0.5, 1]))
+        samples += np.complex64(draw.amplitude(-15, 0)) * digital.ofdm(count, size, 1, grid, prefix)
     if draw.chance(0.5):
         samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, max(prefix * size, 3)), draw.uniform(-15, 0))
     specimen, half = Specimen(samples, whole), subcarriers / size / 2

@@ -19,7 +19,9 @@ def _sweep(draw: Draw, cells: float, shape: sweeps.Shape, least_periods: float, 
     passed = sweeps.periods_passed(draw, sample_count(cells), 1, period, draw.pick(JITTERS)) + draw.uniform()
     samples = sweeps.swept(passed, 1, shape, draw.sign() * span)
     if draw.chance(0.25):  # the path's gain varies along the sweep
-        samples = channel.echoed(draw, samples, 1, draw.log_uniform(1, 12), draw.uniform(-20, -6))
+        samples = channel.echoed(draw, samples, 1, draw.log_uniform(1, 12), draw.uniform(-20, -4))
+    if draw.chance(0.2):  # a free-running oscillator
+        samples = channel.with_phase_noise(draw, samples, 1, draw.log_uniform(1e-5, 2e-3))
     return samples
 
 
@@ -27,21 +29,23 @@ def _pulsed_sweep(draw: Draw, cells: float, shape: sweeps.Shape, single: bool) -
     cells = max(cells, 3 * LEAST_SWEEP_CELLS)
     width = int((cells if single else draw.log_uniform(LEAST_SWEEP_CELLS, min(cells / 3, 1000))) / BAND)
     pulse = sweeps.swept(np.arange(width) / width, 1, shape, draw.sign() * BAND) * edges(draw, width, width / 15)
+    if single and draw.chance(0.35):  # a stretch of a slower one
+        return Specimen(pulse[width // 15 : -width // 15])
     return Specimen(pulse if single else pulse_train(draw, pulse, cells / BAND), whole=True)
 
 
 def lfm(draw: Draw, cells: float) -> Specimen:
     kind = draw.weighted({"sawtooth": 3, "single": 1.5, "pulsed": 2.2, "data": 1.3, "wider": 1, "other": 0.6})
-    bend = draw.uniform(-0.05, 0.05) * draw.chance(0.3)
-    shape = sweeps.sawtooth(draw.uniform(0.01, 0.2) * draw.chance(0.35), bend)
+    bend = draw.uniform(-0.09, 0.09) * draw.chance(0.3)
+    shape = sweeps.sawtooth(draw.uniform(0.01, 0.25) * draw.chance(0.35), bend)
     if kind == "other":
         return from_scenes(draw, "lfm", cells, BAND)
     if kind == "sawtooth":
         return Specimen(_sweep(draw, cells, shape, 1.1))
     if kind == "wider":
-        low = draw.uniform(-0.4, 0.05)
-        samples = _sweep(draw, max(cells, 200), shape, 2, 0.9)
-        return Specimen(samples, band=(low, low + draw.uniform(0.2, 0.4)))
+        width = draw.uniform(0.15, 0.6)
+        low = draw.uniform(-0.45, 0.45 - width)
+        return Specimen(_sweep(draw, max(cells, 300), shape, 2, 0.9), band=(low, low + width))
     if kind != "data":
         return _pulsed_sweep(draw, cells, sweeps.sawtooth(0, bend), kind == "single")
     chips = 2 ** draw.integer(6, int(np.clip(np.log2(cells / 3), 7, 12)))

@@ -32,7 +32,11 @@ def cw(draw: Draw, cells: float) -> Specimen:
         )
     if draw.chance(0.3):
         samples = channel.faded(draw, samples, count, draw.log_uniform(0.3, 4), draw.log_uniform(0.05, 0.8))
-    return Specimen(samples, band=(-BAND / 2, BAND / 2))
+    if draw.chance(0.15):  # mains hum, or a switching supply's ripple
+        ripple = phasor(np.arange(count) * draw.log_uniform(0.01, 0.2) + draw.uniform()).real
+        samples = samples * (1 + np.complex64(draw.amplitude(-40, -22)) * ripple)
+    offset = draw.uniform(-0.3, 0.3) * BAND * draw.chance(0.3)
+    return Specimen(samples, draw.chance(0.2), least_snr_db=0, band=(offset - BAND / 2, offset + BAND / 2))
 
 
 def am(draw: Draw, cells: float) -> Specimen:
@@ -48,7 +52,7 @@ def am(draw: Draw, cells: float) -> Specimen:
     audio_hz = draw.log_uniform(2500, 9000)
     rate_hz = 2 * audio_hz / BAND
     count = sample_count(max(cells, draw.log_uniform(150, 5000)))
-    depth = draw.uniform(0.15, 1)
+    depth = draw.uniform(0.2, 1)
     if draw.chance(0.12):
         samples = 1 + depth * np.tanh(channel.wander(draw, count, count * BAND / 2)).astype(np.complex64)
     else:
@@ -57,7 +61,11 @@ def am(draw: Draw, cells: float) -> Specimen:
         samples = channel.echoed(draw, samples, rate_hz, draw.log_uniform(2e-4, 3e-3), draw.uniform(-15, -2))
     if draw.chance(0.4):
         samples = channel.faded(draw, samples, rate_hz, draw.log_uniform(0.1, 3), draw.log_uniform(0.1, 1.5))
-    return Specimen(samples, least_width=BAND * draw.log_uniform(0.2, 1.1), least_snr_db=8 - 20 * np.log10(depth))
+    return Specimen(
+        samples,
+        least_width=BAND * (draw.uniform(0.5, 1.2) if draw.chance(0.6) else draw.uniform(0.15, 0.5)),
+        least_snr_db=10 - 20 * np.log10(depth),
+    )
 
 
 def fm(draw: Draw, cells: float) -> Specimen:
@@ -88,7 +96,7 @@ def fm(draw: Draw, cells: float) -> Specimen:
     )
     if draw.chance(0.25):
         samples = channel.faded(draw, samples, rate_hz, draw.log_uniform(0.5, 40), draw.log_uniform(0.1, 1.5))
-    return Specimen(samples, least_width=draw.uniform(0.08, 0.4), least_snr_db=6)
+    return Specimen(samples, draw.chance(0.25), draw.uniform(0.08, 0.4), 5)
 
 
 def ssb(draw: Draw, cells: float) -> Specimen:
@@ -123,6 +131,10 @@ def noise(draw: Draw, cells: float) -> Specimen:
     samples = scipy.fft.ifft(channel.gaussian(draw, count) * gain.astype("f4"))
     if draw.chance(0.15):
         samples *= np.exp(draw.uniform(0.05, 0.4) * channel.wander(draw, count, draw.log_uniform(0.5, 6)))
+    if draw.chance(0.15):  # spurs that stand well clear of it
+        level = float(np.std(samples))
+        for _ in range(draw.integer(1, 5)):
+            samples += level * draw.amplitude(-22, -7) * phasor(np.arange(count) * (BAND * draw.uniform(-0.5, 0.5)))
     if draw.chance(0.06):
         return Specimen(in_packets(draw, samples, 600), whole=True)
-    return Specimen(samples, whole=draw.chance(0.15))
+    return Specimen(samples, draw.chance(0.15), least_snr_db=0)
