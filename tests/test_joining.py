@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from emitscope.analysis.boxes import decode
-from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT
+from emitscope.analysis.propose.boxes import decode
+from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT
 from emitscope.analysis.framing import Span
 from emitscope.analysis.joining import MEMORY_SAMPLES, Joiner
 from emitscope.analysis.pieces import Piece

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import emitscope
-from emitscope.analysis import paper_classifier
+from emitscope.analysis.identify import paper_classifier
 from emitscope.analysis.model import PAPER_REPEATS, Model
 from emitscope.analysis.networks import Networks
 from emitscope.dsp.front_ends import FrontEnd

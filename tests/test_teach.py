@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.boxes import Candidate
+from emitscope.analysis.propose.boxes import Candidate
 from emitscope.analysis.taught import with_claims_restored
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box

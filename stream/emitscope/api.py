@@ -7,7 +7,7 @@ from os import PathLike
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.cut_outs import label_shares
+from emitscope.analysis.identify.cut_outs import known_labels, label_probabilities
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import emissions
@@ -77,7 +77,7 @@ def classify(
     """
     Tuning.checked(sample_rate, 0.0)
     analyzer = _analyzer(device, Model.of(model, classifier))
-    known = analyzer.networks.classifier_labels
+    known = known_labels(analyzer)
     allowed = list(dict.fromkeys(known if labels is None else [labels] if isinstance(labels, str) else labels))
     if not allowed or not set(allowed) <= set(known):
         raise InputError(f"labels must be one or more of {', '.join(known)}; got {allowed}")
@@ -91,8 +91,9 @@ def classify(
         except InputError as error:
             raise InputError(f"pulse {index}: {error}") from None
         checked.append(_single_precision(pulse, _single_precision_scale(pulse)))
-    shares = label_shares(analyzer, checked)[:, [known.index(label) for label in allowed]] + 1e-30
-    return [Classification(allowed[row.argmax()], float(row.max() / row.sum())) for row in shares]
+    allowed.sort(key=known.index)  # so that a tie is not decided by the caller's order
+    probabilities = label_probabilities(analyzer, checked)[:, [known.index(label) for label in allowed]] + 1e-30
+    return [Classification(allowed[row.argmax()], float(row.max() / row.sum())) for row in probabilities]
 
 
 @lru_cache(maxsize=4)

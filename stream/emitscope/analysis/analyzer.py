@@ -1,33 +1,38 @@
-"""One frame's analysis: preprocess, detect, zoom, classify, measure."""
+"""The analysis: transform, propose and resolve each frame alone; then follow, identify and measure in a stream's order."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
-from emitscope.analysis.boxes import decode
-from emitscope.analysis.filling import filling_signal
-from emitscope.analysis.line_groups import with_grouped_lines
-from emitscope.analysis.measure import noise_density, own_powers
+from emitscope.analysis.framing import Span
+from emitscope.analysis.identify.naming import Namer
 from emitscope.analysis.model import ModelChoice
 from emitscope.analysis.networks import Networks
-from emitscope.analysis.pieces import Piece, measure_piece
-from emitscope.analysis.review import Sighting, sightings
-from emitscope.analysis.rivals import Named, survivors
-from emitscope.analysis.sweeps import with_fitted_sweeps
-from emitscope.analysis.taught import claimed_by_taught_labels, with_claims_restored
-from emitscope.analysis.trains import with_fitted_trains
-from emitscope.dsp.arrays import Array, to_host
-from emitscope.dsp.features import zoom_context
-from emitscope.dsp.image import FrameImage, Grid, frame_image
-from emitscope.dsp.zoom import strongest_windows
+from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.propose.channels import channels
+from emitscope.analysis.propose.detector import detected
+from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.resolve import resolve
+from emitscope.analysis.transform import transform
+from emitscope.records import Detection
+from emitscope.samples import Tuning
+from emitscope.tracking.floor_rise import FloorMemory
+from emitscope.tracking.follower import Follower
 from emitscope_engines.device import Device
 
-WINDOWS_PER_BOX = 4
-DETECTOR_WEIGHT, CLASSIFIER_WEIGHT = 0.7, 0.7
-"""The two see the same signal, so neither's log-probabilities count in full."""
-BRIEF_COLUMNS, BRIEF_WEIGHT = (2, 8), 0.2
-"""The detector sees little of what goes on within a burst this short."""
-KEPT_BYTES = 2**23
-LEAST_SHARE = 3e-3
+KEPT_BYTES = 2**25 - 2**13
+UNSTATED_RATE_HZ = 1e6
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """One frame's signals."""
+
+    span: Span
+    frame: Transformed
+    proposals: list[Proposal]
+    overflow: int
+    """Proposals that there was no room for."""
 
 
 class Analyzer:
@@ -38,55 +43,34 @@ class Analyzer:
         np.empty(KEPT_BYTES, np.uint8)
         self.device = device
         self.networks = Networks(device, model)
+        self.namer = Namer(self.networks)
 
-    def analyze(self, samples: Array) -> list[Piece]:
-        return self.infer(frame_image(self.device.place(samples)))
+    def analyze(self, span: Span, samples: np.ndarray) -> Resolved:
+        return self.infer(span, transform(samples, self.device.place))
 
-    def infer(self, image: FrameImage) -> list[Piece]:
-        grid = image.means.grid
-        cells = self.networks.detect(image)
-        candidates = decode(cells, grid.samples / grid.samples_per_column)
-        floor = to_host(image.floor)
-        claimed = claimed_by_taught_labels(
-            candidates,
-            self.networks.labels,
-            lambda some: self._name(sightings(some, image.means, floor, self.networks.labels)),
+    def signals(self, samples: np.ndarray) -> list[Proposal]:
+        """Of one frame that belongs to no stream."""
+        span = Span("", Tuning(UNSTATED_RATE_HZ, 0), samples.dtype.kind != "c", 0, 0, 0, len(samples), None)
+        return self.analyze(span, samples).proposals
+
+    def infer(self, span: Span, frame: Transformed) -> Resolved:
+        band_hz = span.tuning.sample_rate / (2 if span.real else 1)
+        surveyed = channels(frame, band_hz)
+        return Resolved(
+            span, frame, *resolve(frame, surveyed, detected(frame, self.networks), *bursts(frame, surveyed))
         )
-        candidates = with_fitted_trains(candidates, image.means, self.networks.labels)
-        candidates = with_fitted_sweeps(candidates, cells, image, self.networks.labels)
-        candidates = with_grouped_lines(candidates, image.means, floor, self.networks.labels)
-        candidates = with_claims_restored(candidates, claimed)
-        candidates += filling_signal(candidates, image.means, floor, self.networks.labels)
-        if not (seen := sightings(candidates, image.means, floor, self.networks.labels)):
-            return []
-        kept = survivors(self._name(seen), grid.samples / grid.samples_per_column)
-        noises = [noise_density(floor, named.box, _steady_power(named.sighting, grid)) for named in kept]
-        powers = own_powers([named.sighting.zoomed for named in kept], noises).tolist() if kept else []
-        dc = float(abs(image.means.values[grid.dc_row * grid.columns])) * grid.columns / grid.filled_columns
-        pieces = (
-            measure_piece(named.shares, named.sighting, grid, noise, power, dc, named.is_crossed(kept))
-            for named, noise, power in zip(kept, noises, powers, strict=True)
-        )
-        return [piece for piece in pieces if piece]
-
-    def _name(self, seen: list[Sighting]) -> list[Named]:
-        """Each label's chance. The detector sees what is slow and wide, the classifier what is fast and fine."""
-        shares = np.reshape([sighting.candidate.shares for sighting in seen], (len(seen), len(self.networks.labels)))
-        if unsettled := [index for index, sighting in enumerate(seen) if not sighting.candidate.settled]:
-            zooms = [seen[index].zoomed for index in unsettled]
-            windows = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]
-            by_classifier = self.networks.name(windows, [zoom_context(zoomed) for zoomed in zooms])
-            by_detector = np.log(shares[unsettled] + LEAST_SHARE)
-            durations = [[zoomed.box.stop - zoomed.box.start] for zoomed in zooms]
-            weights = np.interp(durations, BRIEF_COLUMNS, [BRIEF_WEIGHT, DETECTOR_WEIGHT])
-            shares[unsettled] = softmax(weights * by_detector + CLASSIFIER_WEIGHT * by_classifier, axis=1)
-        labels = self.networks.labels
-        return [
-            Named(sighting, dict(zip(labels, row, strict=True)), labels[best], sighting.candidate.presence * row[best])
-            for sighting, row, best in zip(seen, shares.tolist(), shares.argmax(axis=1), strict=True)
-        ]
 
 
-def _steady_power(sighting: Sighting, grid: Grid) -> float:
-    """A burst leaves the floor alone, which is read from the quietest quarter of the time."""
-    return sighting.zoomed.mean_power if sighting.box.stop - sighting.box.start > 0.7 * grid.filled_columns else 0.0
+class StreamAnalysis:
+    """What one stream's analysis remembers from frame to frame."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._floor, self._follower = FloorMemory(), Follower(analyzer.namer)
+
+    def add(self, resolved: Resolved) -> tuple[list[Detection], list[Detection]]:
+        """This frame's part of each emission, and the whole emissions that are now known to be over."""
+        proposals = self._floor.with_rises(resolved.span, resolved.frame, resolved.proposals)
+        return self._follower.add(resolved.span, proposals, resolved.frame.floor.hidden)
+
+    def finish(self) -> list[Detection]:
+        return self._follower.finish()

@@ -9,11 +9,11 @@ from emitscope.dsp.arrays import power, runs
 from emitscope.samples import finite_count
 
 LEAST_FILL = 256
-LEAST_PART = 1024
+LEAST_PART = 256
 """What lies between two dropouts is not analysed if it is shorter than this."""
 NEIGHBOURS = 256
-NOISE_SHARE = 0.15
-"""The median of a spectrum over its mean: 0.69 for white noise, and next to nothing for a noiseless signal."""
+NOISE_SHARE = 1e-7
+"""The median of a spectrum over its mean: 0.69 for white noise, and under this only for a noiseless signal."""
 
 
 def usable_parts(frame: Frame) -> Iterator[Frame]:
@@ -55,7 +55,7 @@ def _live(samples: np.ndarray) -> list[tuple[int, int]]:
 def _is_noise_above(side: np.ndarray, fill: complex) -> bool:
     """A fill above the noise is a clipped burst, and noise that seldom moves a converter's last bit has long runs."""
     side = side.astype(complex)
-    spectrum = power(np.fft.fft((side - side.mean()) * np.hanning(len(side))))
+    spectrum = power(np.fft.fft((side) * np.kaiser(len(side), 14)))
     return bool(
         np.median(spectrum) > NOISE_SHARE * spectrum.mean()
         and abs(complex(fill)) ** 2 < power(side).mean()

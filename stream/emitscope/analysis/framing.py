@@ -1,5 +1,6 @@
 """Cuts a stream into overlapping frames, the same ones whatever the sizes of its chunks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,12 +9,20 @@ import numpy as np
 from emitscope.samples import Chunk, Tuning
 
 FRAME_SAMPLES = 2**18
+"""What the detector sees at once. A fast stream's frame is several such tiles, which overlap as frames do."""
+FRAME_S, MOST_TILES = 0.1, 4
+"""A frame is made about this long if it can be: a voice channel takes that long to show what it is."""
 OVERLAP_SAMPLES = 2**14
 """Every frame repeats at least this much of the last, so that a burst on the cut is seen whole."""
 LEAST_SAMPLES = 2**17
 """A frame with few new samples is filled up to this with old ones."""
 FEWEST_FRESH = 2048
 """However slow a stream claims to be."""
+
+
+def frame_samples(sample_rate: float) -> int:
+    tiles = 2 ** round(math.log2(min(max(FRAME_S * sample_rate / FRAME_SAMPLES, 1), MOST_TILES)))
+    return tiles * (FRAME_SAMPLES - OVERLAP_SAMPLES) + OVERLAP_SAMPLES
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,6 @@ class Framer:
         context = previous[-OVERLAP_SAMPLES:]
         self._previous = previous
         if not keep_buffer:  # which a long frame takes with it; a short one is a copy
-            self._buffer = np.empty(FRAME_SAMPLES, previous.dtype)
+            self._buffer = np.empty(frame_samples(self._tuning.sample_rate), previous.dtype)
         self._buffer[: len(context)] = context
         self._context = self._filled = len(context)

@@ -1,20 +1,28 @@
-"""The two networks, checked against the preprocessing that feeds them."""
+"""The networks, checked against the preprocessing that feeds them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import log_softmax
 
-from emitscope.analysis import paper_classifier
 from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.identify import paper_classifier
+from emitscope.analysis.identify.identifier import Identifier
 from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model, ModelChoice
+from emitscope.analysis.records import View
 from emitscope.dsp import features, image
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.front_ends import FrontEnd
-from emitscope.dsp.zoom import WINDOW
+from emitscope.dsp.zoom import WINDOW, strongest_windows, zoom
 from emitscope_engines.device import Device
 from emitscope_engines.engine import EngineError
 
+WINDOWS_PER_BOX = 4
+DETECTOR_WEIGHT, CLASSIFIER_WEIGHT = 0.7, 0.7
+"""The two see the same signal, so neither's log-probabilities count in full."""
+BRIEF_COLUMNS, BRIEF_WEIGHT = (2, 8), 0.2
+"""The detector sees little of what goes on within a burst this short."""
+LEAST_PROBABILITY = 3e-3
 MAX_WINDOWS = 64
 """In one run of the classifier."""
 DETECTOR_SHAPES = {
@@ -43,6 +51,9 @@ class Networks:
         self.labels, self.classifier_labels = tuple(self._detector.card.labels), tuple(self._classifier.card.labels)
         if self.classifier_labels != self.labels and not self._paper:
             raise EngineError("the model's detector and classifier have different labels; train them together")
+        self.taught = np.arange(len(self.labels)) > self.labels.index("unknown")
+        """Which of `labels` are the user's own."""
+        self.identifier = Identifier(device, detector_folder)
         front_end = self._detector.card.settings.get("front_end")
         self._front_end = FrontEnd(front_end) if front_end else None
         for name, engine, settings in (
@@ -64,10 +75,18 @@ class Networks:
         planes = self._front_end.planes(frame) if self._front_end else frame.planes
         return self._detector.run({"planes": planes[None]})[0]
 
-    def name(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
-        """`classify`, over the detector's labels."""
-        named = self.classify(groups, contexts)
-        return paper_classifier.votes(named, self.classifier_labels, self.labels, groups) if self._paper else named
+    def view_opinion(self, views: Sequence[View]) -> np.ndarray:
+        """Log-probabilities of `labels`. The detector sees what is slow and wide, the classifier what is fast."""
+        zooms = [zoom(view.means, view.box) for view in views]
+        groups = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]
+        named = self.classify(groups, [features.zoom_context(zoomed) for zoomed in zooms])
+        if self._paper:
+            named = paper_classifier.votes(named, self.classifier_labels, self.labels, groups)
+        by_detector = np.log(np.array([view.probabilities for view in views]) + LEAST_PROBABILITY)
+        weights = np.interp(
+            [[view.box.stop - view.box.start] for view in views], BRIEF_COLUMNS, [BRIEF_WEIGHT, DETECTOR_WEIGHT]
+        )
+        return log_softmax(weights * by_detector + CLASSIFIER_WEIGHT * named, axis=1)
 
     def classify(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
         """Log-probabilities, (groups, classifier's labels), averaged over each group of windows."""

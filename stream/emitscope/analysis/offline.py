@@ -8,18 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.analyzer import Analyzer, Resolved, StreamAnalysis
 from emitscope.analysis.dropouts import usable_parts
-from emitscope.analysis.framing import Frame, Framer, Span
-from emitscope.analysis.joining import Joiner
-from emitscope.analysis.pieces import Piece
+from emitscope.analysis.framing import Frame, Framer
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
 
 THREADS = min(os.cpu_count() or 1, 4)
 """Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
 
-Analyzed = tuple[Span, list[Piece]]
+Analyzed = tuple[int, list[Detection]]
+"""How many more samples have been analysed, and the emissions that are now known to be over."""
 
 
 @dataclass
@@ -30,11 +29,14 @@ class Faults:
     """Why the input ended early."""
     first_nan: int | None = None
     nans: int = 0
+    overflow: int = 0
+    """Signals, counted in each frame, that there was no room for."""
 
     def add(self, later: "Faults") -> None:
         self.unreadable = self.unreadable or later.unreadable
         self.first_nan = later.first_nan if self.first_nan is None else self.first_nan
         self.nans += later.nans
+        self.overflow += later.overflow
 
     def check(self, shown_index: Callable[[int], int] = int) -> None:
         causes = [self.unreadable] if self.unreadable else []
@@ -48,7 +50,8 @@ class Faults:
 def emissions(analyzer: Analyzer, chunks: Iterable[Chunk]) -> Iterator[Detection]:
     """Each is yielded some time after it ends. Bad input raises `InputError` after the last."""
     faults = Faults()
-    yield from joined(analyzed(analyzer, frames(chunks, faults), faults))
+    for _, ended in analyzed(analyzer, frames(chunks, faults), faults):
+        yield from ended
     faults.check()
 
 
@@ -63,23 +66,24 @@ def frames(chunks: Iterable[Chunk], faults: Faults) -> Iterator[Frame]:
 
 
 def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads: int = THREADS) -> Iterator[Analyzed]:
-    """In order. Each frame's results depend on that frame alone, so a stream's frames can be shared out."""
-    running: deque[tuple[Span, Future[list[Piece]]]] = deque()
+    stream = StreamAnalysis(analyzer)
+    for resolved in _resolved(analyzer, whole, faults, threads):
+        faults.overflow += resolved.overflow
+        yield resolved.span.fresh_count, stream.add(resolved)[1]
+    yield 0, stream.finish()
+
+
+def _resolved(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads: int) -> Iterator[Resolved]:
+    """In order. Each frame's signals depend on that frame alone, so threads share them out."""
+    running: deque[Future[Resolved]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for frame in whole:
             fresh = frame.samples[len(frame.samples) - frame.span.fresh_count :]
             if (good := finite_count(fresh)) < len(fresh):
                 faults.add(Faults(None, frame.span.fresh_sample + good, int((~np.isfinite(fresh)).sum())))
             for part in usable_parts(frame):
-                running.append((part.span, pool.submit(analyzer.analyze, part.samples)))
+                running.append(pool.submit(analyzer.analyze, part.span, part.samples))
                 if len(running) > threads:
-                    span, result = running.popleft()
-                    yield span, result.result()
-        yield from ((span, result.result()) for span, result in running)
-
-
-def joined(results: Iterable[Analyzed]) -> Iterator[Detection]:
-    joiner = Joiner()
-    for span, pieces in results:
-        yield from joiner.add(span, pieces)[1]
-    yield from joiner.finish()
+                    yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from torch.nn import functional
 
-from emitscope.analysis import paper_classifier
+from emitscope.analysis.identify import paper_classifier
 from emitscope.analysis.model import PAPER_REPEATS
 from emitscope.analysis.networks import MAX_WINDOWS
 from emitscope.dsp.zoom import strongest_windows

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from emitscope.analysis.cells import CELL
+from emitscope.analysis.propose.cells import CELL
 from emitscope.analysis.networks import DETECTOR_SHAPES
 from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.image import ROWS, frame_image

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import emitscope
-from emitscope.analysis.boxes import decode
+from emitscope.analysis.propose.boxes import decode
 from emitscope.analysis.model import Model
 from emitscope.analysis.review import SURE_PRESENCE
 from emitscope.dsp.front_ends import FrontEnd

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, NARROWEST_ROWS, START, STOP
+from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, NARROWEST_ROWS, START, STOP
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.image import ROWS, Grid, frame_image
 from emitscope.dsp.zoom import Box

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from torch import nn
 from torch.nn import functional
 
-from emitscope.analysis.cells import CELL, LOGIT
+from emitscope.analysis.propose.cells import CELL, LOGIT
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows, window_features
 from emitscope.dsp.image import ROWS, frame_image, frame_means

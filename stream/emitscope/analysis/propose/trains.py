@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.boxes import Candidate, Fitted
-from emitscope.analysis.combs import Comb, strongest_comb
+from emitscope.analysis.propose.boxes import Candidate, Fitted
+from emitscope.analysis.propose.envelopes import Envelope, strongest_envelope
 from emitscope.dsp.arrays import power, quantile
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
@@ -19,15 +19,15 @@ NEIGHBOUR_ROWS = 6
 SHORTEST_PERIOD_COLUMNS = 4
 LEFTOVER = 1 / 6
 """Of a comb's energy: what a slight misfit may leave behind."""
-MOST_SEARCHES, MOST_COMBS = 8, 3
+MOST_SEARCHES, MOST_ENVELOPES = 8, 3
 
 
 def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
     kinds = [labels.index(label) for label in LABELS]
     carriers = [*kinds, labels.index("cw")]
-    narrow = [each for each in candidates if each.box.width < WIDEST_ROWS and each.shares[carriers].sum() > 0.4]
+    narrow = [each for each in candidates if each.box.width < WIDEST_ROWS and each.probabilities[carriers].sum() > 0.4]
     waiting = [each for each in narrow if each.box.stop - each.box.start >= LEAST_COLUMNS]
-    waiting = sorted((each for each in waiting if each.shares[kinds].sum() > 0.5), key=_weight, reverse=True)
+    waiting = sorted((each for each in waiting if each.probabilities[kinds].sum() > 0.5), key=_weight, reverse=True)
     kept = list(candidates)
     for _ in range(MOST_SEARCHES):
         if not waiting:
@@ -38,11 +38,12 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
         if stop.max() - start.min() < min(SURE_COLUMNS, 0.9 * means.grid.filled_columns):
             continue
         zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 1.5, high.max() + 1.5))
-        combs, left = _peel(zoomed)
-        fitted = [_candidate(comb, zoomed, labels) for comb in combs]
+        envelopes, left = _peel(zoomed)
+        fitted = [_candidate(envelope, zoomed, labels) for envelope in envelopes]
         # Data, or a fading signal, leaves much that does not repeat.
         if any(
-            _power_left(fit.box, zoomed, left) > 0.3 * sum(comb.energy for comb in combs) / len(left) for fit in fitted
+            _power_left(fit.box, zoomed, left) > 0.3 * sum(envelope.energy for envelope in envelopes) / len(left)
+            for fit in fitted
         ):
             continue
         near = [each for each in narrow if each in kept and any(_gap_rows(each.box, fit.box) < 3 for fit in fitted)]
@@ -52,43 +53,45 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
     return kept
 
 
-def _peel(zoomed: Zoom) -> tuple[list[Comb], np.ndarray]:
-    """The combs in a zoom, strongest first, and the samples that they leave."""
-    left, combs = zoomed.sequence, list[Comb]()
-    while len(combs) < MOST_COMBS:
+def _peel(zoomed: Zoom) -> tuple[list[Envelope], np.ndarray]:
+    """The envelopes in a zoom, strongest first, and the samples that they leave."""
+    left, envelopes = zoomed.sequence, list[Envelope]()
+    while len(envelopes) < MOST_ENVELOPES:
         # Even a Barker train has a fourteenth of its energy in one line.
-        least_line = LEFTOVER * combs[0].energy / 14 if combs else 0
-        if not (comb := strongest_comb(left, SHORTEST_PERIOD_COLUMNS * zoomed.rows, least_line)):
+        least_line = LEFTOVER * envelopes[0].energy / 14 if envelopes else 0
+        if not (envelope := strongest_envelope(left, SHORTEST_PERIOD_COLUMNS * zoomed.rows, least_line)):
             break
-        row = zoomed.centre_row + comb.carrier * zoomed.rows
+        row = zoomed.centre_row + envelope.carrier * zoomed.rows
         at_edge = not max(zoomed.box.low - 1, 0) < row < min(zoomed.box.high + 1, ROWS)
-        if combs and comb.energy < LEFTOVER * combs[0].energy:
+        if envelopes and envelope.energy < LEFTOVER * envelopes[0].energy:
             break
-        if comb.chips / (comb.duty * comb.period) > 0.35:  # its band reaches past the zoom's
+        if envelope.chips / (envelope.duty * envelope.period) > 0.35:  # its band reaches past the zoom's
             break
-        left = left - comb.samples
+        left = left - envelope.samples
         if at_edge:  # a neighbour, which has a search of its own
-            return combs, left
-        combs.append(comb)
-    return combs, left
+            return envelopes, left
+        envelopes.append(envelope)
+    return envelopes, left
 
 
-def _candidate(comb: Comb, zoomed: Zoom, labels: tuple[str, ...]) -> Candidate:
-    carrier, period = zoomed.centre_row + comb.carrier * zoomed.rows, comb.period / zoomed.rows
-    lobe = comb.chips / (comb.duty * period)
-    traits = {"carrier": carrier, "period": period}
-    traits |= {"depth": min(comb.depth, 1.0)} if comb.label == "am" else {"pulse_width": comb.duty * period}
-    if comb.label == "bpsk":
-        traits["symbol_rate"] = lobe
+def _candidate(envelope: Envelope, zoomed: Zoom, labels: tuple[str, ...]) -> Candidate:
+    carrier, period = zoomed.centre_row + envelope.carrier * zoomed.rows, envelope.period / zoomed.rows
+    lobe = envelope.chips / (envelope.duty * period)
+    parameters = {"carrier": carrier, "period": period}
+    parameters |= (
+        {"depth": min(envelope.depth, 1.0)} if envelope.label == "am" else {"pulse_width": envelope.duty * period}
+    )
+    if envelope.label == "bpsk":
+        parameters["symbol_rate"] = lobe
     box = zoomed.box._replace(low=max(carrier - lobe, 0), high=min(carrier + lobe, ROWS))
-    return Candidate(box, 0.995, np.eye(len(labels))[labels.index(comb.label)], True, Fitted(traits, comb.power))
+    return Candidate(box, 0.995, np.eye(len(labels))[labels.index(envelope.label)], Fitted(parameters, envelope.power))
 
 
 def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, left: np.ndarray) -> bool:
     if candidate.box.shared_time(zoomed.box) < 0.7:
         return False
     weakest = min(fit.fitted.power for fit in fitted if fit.fitted)
-    doubtful = candidate.confidence < 0.8 or any(fit.shares @ candidate.shares > 0.5 for fit in fitted)
+    doubtful = candidate.confidence < 0.8 or any(fit.probabilities @ candidate.probabilities > 0.5 for fit in fitted)
     return _power_left(candidate.box, zoomed, left) < (0.3 if doubtful else 0.1) * weakest
 
 
@@ -103,7 +106,7 @@ def _power_left(box: Box, zoomed: Zoom, left: np.ndarray) -> float:
 
 
 def _weight(candidate: Candidate) -> float:
-    return candidate.presence * (candidate.box.stop - candidate.box.start)
+    return candidate.objectness * (candidate.box.stop - candidate.box.start)
 
 
 def _gap_rows(box: Box, other: Box) -> float:

@@ -27,7 +27,7 @@ _OFFSETS = np.arange(-12, 13)
 
 
 @dataclass(frozen=True)
-class Comb:
+class Envelope:
     label: str
     carrier: float
     """In cycles per sample."""
@@ -47,7 +47,7 @@ class Comb:
         return self.energy / np.count_nonzero(self.samples)
 
 
-def strongest_comb(sequence: np.ndarray, shortest_period: float, least_line: float = 0.0) -> Comb | None:
+def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line: float = 0.0) -> Envelope | None:
     """The emitter that the strongest line belongs to, if it is one of these all the way through."""
     count = len(sequence)
     size = scipy.fft.next_fast_len(PADDING * count)
@@ -64,14 +64,14 @@ def strongest_comb(sequence: np.ndarray, shortest_period: float, least_line: flo
     sidebands = power(scipy.fft.fft(anchored - anchored.mean(), size)) / count
     if not (periods := _periods(sidebands, count, shortest_period, noise)):
         return None
-    comb = _tone_am(anchored, periods[0])
-    if comb.energy < 0.97 * (np.vdot(sequence, sequence).real - count * density):
-        comb = max(comb, _coded_pulse(anchored, periods[1]), key=lambda comb: comb.energy)
-    if comb.energy - unmodulated < LEAST_ENERGY * noise or not 0 <= comb.depth < 1.05:
+    envelope = _tone_am(anchored, periods[0])
+    if envelope.energy < 0.97 * (np.vdot(sequence, sequence).real - count * density):
+        envelope = max(envelope, _coded_pulse(anchored, periods[1]), key=lambda envelope: envelope.energy)
+    if envelope.energy - unmodulated < LEAST_ENERGY * noise or not 0 <= envelope.depth < 1.05:
         return None
-    if not _holds_throughout(anchored, comb, noise):
+    if not _holds_throughout(anchored, envelope, noise):
         return None
-    return replace(comb, carrier=anchor + comb.carrier, samples=comb.samples * phasors(anchor, count))
+    return replace(envelope, carrier=anchor + envelope.carrier, samples=envelope.samples * phasors(anchor, count))
 
 
 def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -> tuple[float, float] | None:
@@ -101,13 +101,13 @@ def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -
     return size / (nearest - 1 + vertex(pair, int(pair[1:-1].argmax()) + 1)), size / float(spacing)
 
 
-def _tone_am(anchored: np.ndarray, period: float) -> Comb:
+def _tone_am(anchored: np.ndarray, period: float) -> Envelope:
     tone, line = phasors(1 / period, len(anchored)), anchored.mean()
     swing = 2 * np.vdot(tone, (anchored / line).real - 1) / len(tone)
-    return Comb("am", 0.0, period, line * (1 + (swing * tone).real), depth=float(abs(swing)))
+    return Envelope("am", 0.0, period, line * (1 + (swing * tone).real), depth=float(abs(swing)))
 
 
-def _coded_pulse(anchored: np.ndarray, period: float) -> Comb:
+def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
     bins = (np.arange(len(anchored)) * (BINS / period)).astype(int) % BINS
     visits = np.bincount(bins, minlength=BINS)
     # The last, partial period would weigh on one part of the fold.
@@ -125,7 +125,7 @@ def _coded_pulse(anchored: np.ndarray, period: float) -> Comb:
     samples = (np.roll(shapes[index], shift) * turn)[bins]
     samples *= np.vdot(samples, anchored) / (np.vdot(samples, samples).real + 1e-30)
     code, duty = _CODES[index // len(_DUTIES)], float(_DUTIES[index % len(_DUTIES)])
-    return Comb("bpsk" if len(code) > 1 else "pulse", offset / period, period, samples, duty, len(code))
+    return Envelope("bpsk" if len(code) > 1 else "pulse", offset / period, period, samples, duty, len(code))
 
 
 @cache
@@ -137,16 +137,16 @@ def _pulse_shapes() -> tuple[np.ndarray, np.ndarray]:
     return shapes, scipy.fft.rfft(shapes).conj()
 
 
-def _holds_throughout(anchored: np.ndarray, comb: Comb, noise: float) -> bool:
+def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) -> bool:
     """Whether each stretch of the time, and every other period, holds its share; and the fold little else."""
-    cycles, matched = np.arange(len(anchored)) / comb.period, (anchored * comb.samples.conj()).real
+    cycles, matched = np.arange(len(anchored)) / envelope.period, (anchored * envelope.samples.conj()).real
     for groups in (cycles * (min(cycles[-1], 6) // 1 / cycles[-1]) * 0.9999).astype(int), cycles.astype(int) % 2:
-        found, due = np.bincount(groups, matched), np.bincount(groups, power(comb.samples))
+        found, due = np.bincount(groups, matched), np.bincount(groups, power(envelope.samples))
         if np.any(np.abs(found - due) > 0.4 * due + 2 * np.sqrt(due * noise)):
             return False
     bins = (cycles * 32).astype(int) % 32
-    left = np.sum(power(_sums(bins, anchored - comb.samples, 32)) / np.maximum(np.bincount(bins, minlength=32), 1))
-    return left - 45 * noise < (1 / EXPLAINED_SHARE - 1) * comb.energy
+    left = np.sum(power(_sums(bins, anchored - envelope.samples, 32)) / np.maximum(np.bincount(bins, minlength=32), 1))
+    return left - 45 * noise < (1 / EXPLAINED_SHARE - 1) * envelope.energy
 
 
 def _sums(groups: np.ndarray, samples: np.ndarray, count: int) -> np.ndarray:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.analysis import ridges
-from emitscope.analysis.boxes import Candidate, Fitted, band_overlap
-from emitscope.analysis.cells import CELL, LOGIT
-from emitscope.analysis.measure import noise_density
+from emitscope.analysis.propose import ridges
+from emitscope.analysis.propose.boxes import Candidate, Fitted, band_overlap
+from emitscope.analysis.propose.cells import CELL, LOGIT
 from emitscope.dsp.arrays import array_module, quantile, runs, to_host
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import Box
@@ -50,13 +49,15 @@ def with_fitted_sweeps(
 ) -> list[Candidate]:
     grid, shapes = image.means.grid, [labels.index(label) for label in ridges.SHAPES]
     filled = grid.samples // grid.samples_per_column
-    moving = [each for each in candidates if each.shares[shapes].sum() > 0.5]
-    searches = [each.box for each in sorted(moving, key=lambda each: each.presence * (each.box.start - each.box.stop))]
+    moving = [each for each in candidates if each.probabilities[shapes].sum() > 0.5]
+    searches = [
+        each.box for each in sorted(moving, key=lambda each: each.objectness * (each.box.start - each.box.stop))
+    ]
     searches = [box for box in searches if box.stop - box.start >= LEAST_COLUMNS]
     scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
     if filled < LEAST_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
-    others = [each for each in candidates if each.shares[shapes].sum() <= 0.5]
+    others = [each for each in candidates if each.probabilities[shapes].sum() <= 0.5]
     canvas = _Canvas(image, filled, [each.box for each in others if each.confidence > SURE and not _is_brief(each)])
     fits: list[_Fit] = []
     searched: list[Box] = []
@@ -76,7 +77,7 @@ def with_fitted_sweeps(
             search(Box(0, filled, max(row - HINT_ROWS, 0), min(row + HINT_ROWS, ROWS)))
     fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas)]
     # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
-    strange = [each.box for each in candidates if each.shares[labels.index("unknown")] > STRANGE_SHARE]
+    strange = [each.box for each in candidates if each.probabilities[labels.index("unknown")] > STRANGE_SHARE]
     fits = [fit for fit in fits if fit.box.width > 12 or not any(_likeness(fit.box, box) > 0.3 for box in strange)]
     fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
     kept, fitted = list(candidates), []
@@ -84,14 +85,18 @@ def with_fitted_sweeps(
         shares = np.eye(len(labels))[labels.index(fit.label)]
         rivals = [each for each in kept if each in moving and _likeness(fit.box, each.box) > 0.3]
         box = fit.box
-        if rival := max(rivals, key=lambda each: _likeness(fit.box, each.box) + each.shares @ shares, default=None):
+        if rival := max(
+            rivals, key=lambda each: _likeness(fit.box, each.box) + each.probabilities @ shares, default=None
+        ):
             kept.remove(rival)
-            if rival.presence * rival.shares @ shares > 0.6:  # the sweep may go on past a jump in its phase
+            if rival.objectness * rival.probabilities @ shares > 0.6:  # the sweep may go on past a jump in its phase
                 start = rival.box.start if rival.box.start < box.start - CELL else box.start
                 box = box._replace(start=start, stop=rival.box.stop if rival.box.stop > box.stop + CELL else box.stop)
-        presence = 0.995 - 0.3 * float(np.exp(LEAST_DEVIATIONS - fit.deviations))
-        fitted.append(Candidate(box, presence, shares, True, fit.fitted))
-    return fitted + [each for each in kept if not _is_explained(each, labels[each.shares.argmax()], fits, canvas)]
+        objectness = 0.995 - 0.3 * float(np.exp(LEAST_DEVIATIONS - fit.deviations))
+        fitted.append(Candidate(box, objectness, shares, fit.fitted))
+    return fitted + [
+        each for each in kept if not _is_explained(each, labels[each.probabilities.argmax()], fits, canvas)
+    ]
 
 
 class _Canvas:
@@ -153,7 +158,10 @@ class _Canvas:
     def excess(self, box: Box) -> tuple[float, float, float]:
         """The power above the floor in a box at first, and now; and the deviation of either."""
         low, high = max(int(box.low - 0.5), 0), min(int(box.high + 2.5), ROWS)
-        columns, noise = slice(int(box.start), int(box.stop) + 1), noise_density(self._floor, box)
+        columns, noise = (
+            slice(int(box.start), int(box.stop) + 1),
+            quantile(self._floor[max(low - 24, 0) : high + 24], 0.2),
+        )
         before, left = self._unwiped(low, high)[columns], self._rows(low, high)[columns]
         return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
 
@@ -225,8 +233,8 @@ def _placed(ridge: ridges.Ridge, on: slice, low: int, power: float) -> _Fit:
     rows = ridge.rows + low
     lobe = len(rows) / ridge.period if ridge.label == "hop" else 0.0
     box = Box(on.start, on.stop, max(float(rows[0]) - lobe, 0), min(float(rows[-1]) + lobe, ROWS))
-    traits = {"tones": rows.tolist(), "symbol_rate": lobe} if lobe else {"sweep": float(np.ptp(rows))}
-    return _Fit(ridge.label, box, Fitted(traits | {"period": ridge.period}, power), ridge.deviations)
+    parameters = {"tones": rows.tolist(), "symbol_rate": lobe} if lobe else {"sweep": float(np.ptp(rows))}
+    return _Fit(ridge.label, box, Fitted(parameters | {"period": ridge.period}, power), ridge.deviations)
 
 
 def _is_credible(
@@ -235,11 +243,11 @@ def _is_credible(
     """Keying, or a label of the user's own, may well follow such a path for a while."""
     box = fit.box
     for other in others:
-        wide = other.box.high - other.box.low > LINE_ROWS and other.presence > 0.5
+        wide = other.box.high - other.box.low > LINE_ROWS and other.objectness > 0.5
         if wide and other.box.shared_rows(box) > 0 and box.shared_time(other.box) > 0.3:
             return False
     if any(
-        each.presence > SURE and _likeness(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7 for each in moving
+        each.objectness > SURE and _likeness(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7 for each in moving
     ):
         return False  # only a part of it, such as a preamble, repeats
     if fit.deviations < FAINT_DEVIATIONS and canvas.is_quiet:
@@ -250,7 +258,7 @@ def _is_credible(
 
 
 def _is_harmonic(fit: _Fit, other: _Fit) -> bool:
-    in_step = abs(fit.fitted.traits["period"] / other.fitted.traits["period"] - 1) < 0.015
+    in_step = abs(fit.fitted.parameters["period"] / other.fitted.parameters["period"] - 1) < 0.015
     return in_step and fit.box.shared_time(other.box) > 0.7 and other.fitted.power > 5 * fit.fitted.power
 
 
@@ -264,7 +272,7 @@ def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], canvas: _C
     box = candidate.box
     near = [fit for fit in fits if _within(box, fit.box, 0.3)]
     if candidate.fitted:  # a hopper's one tone, or a sine's turning point, comes round like a pulse
-        periods = np.array([fit.fitted.traits["period"] for fit in near]) / candidate.fitted.traits["period"]
+        periods = np.array([fit.fitted.parameters["period"] for fit in near]) / candidate.fitted.parameters["period"]
         return _is_brief(candidate) and bool(np.any(np.abs(periods - 1) < 0.03))
     if not near:
         return False

@@ -8,19 +8,19 @@ The compiled functions spell their loops out, since array expressions take Numba
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
 
-from emitscope.analysis.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, START, STOP
-from emitscope.analysis.traits import Traits
+from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, START, STOP
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
 
 LEAST_SCORE = 0.02
 SEED_SCORE = 0.15
 """A box starts from a cell that gives one label this much, and goes on while all labels together do."""
-LEAST_PRESENCE = 0.2
+LEAST_OBJECTNESS = 0.2
 """The doubtful ones among these are checked against the samples."""
 SAME_BAND = 0.5
 NARROW_ROWS, SAME_CENTRE_ROWS = 24.0, 1.5
@@ -38,48 +38,40 @@ _LABEL, _SCORE, _START, _STOP, _LOW, _HIGH = range(6)
 class Fitted:
     """What fitting a waveform to the whole frame gave."""
 
-    traits: Traits
+    parameters: dict[str, Any]
     power: float
     """While on."""
 
     @property
     def duty(self) -> float:
-        return self.traits.get("pulse_width", self.traits["period"]) / self.traits["period"]
+        return self.parameters.get("pulse_width", self.parameters["period"]) / self.parameters["period"]
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     box: Box
-    presence: float
+    objectness: float
     """The chance that anything is there."""
-    shares: np.ndarray
+    probabilities: np.ndarray
     """The chance of each label, if so."""
-    settled: bool = False
-    """Its label was measured, and the classifier is not asked."""
     fitted: Fitted | None = None
 
     @property
     def confidence(self) -> float:
-        return self.presence * float(self.shares.max())
-
-    @property
-    def sureness(self) -> float:
-        """Noise offers far more short boxes than long ones, so a short one needs a higher presence."""
-        columns = max(self.box.stop - self.box.start, CELL)
-        return self.presence * columns / (columns + CELL / 4)
+        return self.objectness * float(self.probabilities.max())
 
 
 def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
     """``cells`` is (fields, labels, rows, columns). The surest `MAX_BOXES` are kept."""
     slices, firsts = _slices(cells, int(np.ceil(filled_columns / CELL)))
     boxes, scores = _follow_all(slices, firsts, np.argsort(-slices[:, _SCORE], kind="stable"), cells.shape[1])
-    presences = scores.sum(axis=1)
+    objectnesses = scores.sum(axis=1)
     candidates = []
-    for index in np.argsort(-presences)[:MAX_BOXES]:
+    for index in np.argsort(-objectnesses)[:MAX_BOXES]:
         start, stop, low, high = boxes[index].tolist()
         box = Box(start, min(stop, filled_columns), max(low, 0), min(high, ROWS))
         if box.start < box.stop and box.low < box.high:
-            candidates.append(Candidate(box, float(presences[index]), scores[index] / presences[index]))
+            candidates.append(Candidate(box, float(objectnesses[index]), scores[index] / objectnesses[index]))
     return candidates
 
 
@@ -178,7 +170,7 @@ def _follow_all(
         for way in range(-1, 2, 2):
             reached = _follow(slices, firsts, label, at, way, scores, steps)
             first, last = min(first, reached), max(last, reached)
-        duration = presence = 0.0
+        duration = objectness = 0.0
         for column in range(first, last + 1):
             duration += steps[column, _STOP] - steps[column, _START]
         for known in range(labels):
@@ -186,8 +178,8 @@ def _follow_all(
             for column in range(first, last + 1):
                 total += scores[column, known] * (steps[column, _STOP] - steps[column, _START])
             found[count, known] = total / duration
-            presence += total / duration
-        if presence >= LEAST_PRESENCE:
+            objectness += total / duration
+        if objectness >= LEAST_OBJECTNESS:
             boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[last, _STOP]
             boxes[count, 2], boxes[count, 3] = _band(steps[first : last + 1])
             count += 1

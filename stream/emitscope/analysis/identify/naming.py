@@ -1,0 +1,157 @@
+"""Names and measures proposals from their own samples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from emitscope.analysis.measure.modulation import modulation_parameters
+from emitscope.analysis.measure.timing import folded_timing
+from emitscope.analysis.networks import Networks
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.dsp.baseband import squared
+from emitscope.dsp.image import ROWS
+from emitscope.waveforms import LABELS, ROAMING_LABELS, TRAIN_LABELS
+
+LONGEST_EXCERPT = 2**15
+SHORTEST_GAP = 8
+"""In samples of an excerpt."""
+IDENTIFIER_SNRS = (1.0, 4.0)
+"""In band. The identifier's opinion starts to count at the first, and counts in full from the second."""
+VIEW_WEIGHT, VIEW_DOUBT = 0.6, 0.01
+"""Beside the identifier, of the other two networks' opinion: its weight, and the least that it leaves any label."""
+TONES_DOUBT, LINE_DOUBT = 0.003, 0.003
+LINE_CYCLES, LINE_SNR = 300, 30.0
+LEAST_LOG_PROBABILITY = -9.0
+_NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
+"""The labels that only the identifier knows, and what the other networks call each."""
+_STEP_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "depth": 0}
+
+
+@dataclass(frozen=True)
+class Look:
+    """What one frame's samples of a signal say."""
+
+    log_probabilities: np.ndarray
+    """Of `Namer.labels`."""
+    label: str
+    parameters: dict[str, Any]
+    """For that label, in the units of a `Proposal`."""
+    samples: int
+
+
+class Namer:
+    def __init__(self, networks: Networks) -> None:
+        self._networks = networks
+        self.labels = (*LABELS, *(label for label in networks.labels if label not in LABELS))
+        self._from_view = np.equal.outer(networks.labels, self.labels).astype(float)
+        self._from_identifier = np.equal.outer(networks.identifier.labels, self.labels).astype(float)
+        self._kin = np.array(
+            [networks.labels.index(label if label in networks.labels else _NEWER[label]) for label in self.labels]
+        )
+
+    def look(self, proposals: list[Proposal]) -> list[Look]:
+        """Each network runs once for them all."""
+        excerpts = [_excerpt(each) for each in proposals]
+        trust = [0.0 if each.finder is Finder.FIT else _identifier_trust(each) for each in proposals]
+        identified = [index for index, weight in enumerate(trust) if weight and not _is_bare_line(proposals[index])]
+        viewed = [index for index, each in enumerate(proposals) if each.view and each.finder is not Finder.FIT]
+        by_identifier, by_view = {}, {}
+        if identified:
+            fills = [proposals[index].subband.fill for index in identified]
+            found = self._networks.identifier.log_probabilities([excerpts[index] for index in identified], fills)
+            by_identifier = dict(zip(identified, np.exp(found) @ self._from_identifier, strict=True))
+        if viewed:
+            found = self._networks.view_opinion([proposals[index].view for index in viewed])
+            by_view = dict(zip(viewed, np.exp(found), strict=True))
+        looks = []
+        for index, (proposal, excerpt) in enumerate(zip(proposals, excerpts, strict=True)):
+            if proposal.finder is Finder.FIT:
+                by_view[index] = proposal.view.probabilities
+            opinion = self._opinion(proposal, trust[index], by_identifier.get(index), by_view.get(index))
+            label = self.labels[int(opinion.argmax())]
+            looks.append(Look(opinion, label, proposal.parameters or _measured(label, proposal, excerpt), len(excerpt)))
+        return looks
+
+    def _opinion(
+        self, proposal: Proposal, trust: float, by_identifier: np.ndarray | None, by_view: np.ndarray | None
+    ) -> np.ndarray:
+        opinion = np.zeros(len(self.labels))
+        if by_view is None and by_identifier is None:
+            opinion += np.log(np.where(np.equal(self.labels, "cw"), 1, LINE_DOUBT))
+        elif by_view is not None and (by_identifier is None or self._networks.taught[by_view.argmax()]):
+            opinion += np.log(by_view @ self._from_view + 1e-6)
+        else:
+            assert by_identifier is not None
+            opinion += trust * np.log(by_identifier + 1e-6)
+            if by_view is not None:
+                slow = _sees_more(proposal)
+                weight = 1 - (1 - VIEW_WEIGHT) * trust * (not slow)
+                opinion += weight * np.log(by_view[self._kin] + (VIEW_DOUBT * trust if not slow else 1e-4) + 1e-6)
+        if len(proposal.tones) > 4:
+            opinion += np.log(
+                [1 if label in ROAMING_LABELS or label == "mfsk" else TONES_DOUBT for label in self.labels]
+            )
+        return np.maximum(log_softmax(opinion), LEAST_LOG_PROBABILITY)
+
+
+def _identifier_trust(proposal: Proposal) -> float:
+    if not proposal.view:
+        return 1.0
+    return float(np.interp(proposal.in_band_snr, IDENTIFIER_SNRS, (0, 1))) * (0.3 if _sees_more(proposal) else 1)
+
+
+def _is_bare_line(proposal: Proposal) -> bool:
+    """A steady line too faint to show any sidebands."""
+    narrow = proposal.finder is Finder.CHANNEL and proposal.width * proposal.duration < LINE_CYCLES
+    return narrow and len(proposal.on_times) == 1 and proposal.in_band_snr < LINE_SNR
+
+
+def _sees_more(proposal: Proposal) -> bool:
+    """Whether the detector has seen a sweep or a hopper for longer than an excerpt lasts, or among others."""
+    assert proposal.subband
+    return proposal.roams and (
+        proposal.finder is Finder.DETECTOR or proposal.on_time > LONGEST_EXCERPT * proposal.subband.step
+    )
+
+
+def _excerpt(proposal: Proposal) -> np.ndarray:
+    """Its samples with the long gaps shortened; of more than `LONGEST_EXCERPT`, the strongest stretch."""
+    subband, bursts = proposal.subband, proposal.on_times
+    assert subband
+    edges = (bursts - subband.start) / subband.step
+    margin = np.maximum(np.minimum(np.diff(edges)[:, 0], np.median(np.diff(edges))), SHORTEST_GAP) / 2
+    middles = (edges[1:, 0] + edges[:-1, 1]) / 2
+    firsts = np.maximum(edges[:, 0] - margin, np.append(edges[0, 0] - 1, middles))
+    stops = np.minimum(edges[:, 1] + margin, np.append(middles, edges[-1, 1] + 2))
+    firsts, stops = np.clip(np.rint([firsts, stops]).astype(int), 0, len(subband.samples))
+    if len(bursts) == 1:
+        samples = subband.samples[min(firsts[0], len(subband.samples) - 1) : max(stops[0], firsts[0] + 1)]
+    else:
+        counts = np.maximum(stops - firsts, 0)
+        samples = subband.samples[np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
+    if len(samples) < 16:
+        return np.pad(samples, 8)
+    if len(samples) <= LONGEST_EXCERPT:
+        return samples
+    energies = np.cumsum(squared(samples[::64]), dtype=float)
+    first = 64 * int((energies[LONGEST_EXCERPT // 64 :] - energies[: -LONGEST_EXCERPT // 64]).argmax())
+    return samples[first : first + LONGEST_EXCERPT]
+
+
+def _measured(label: str, proposal: Proposal, excerpt: np.ndarray) -> dict[str, Any]:
+    subband = proposal.subband
+    assert subband
+    step, density = subband.step, proposal.background / subband.step
+    whole = subband.between(proposal.start, proposal.stop)
+    unbroken = len(proposal.on_times) == 1
+    found = modulation_parameters(
+        label, whole[: 2**18] if unbroken and label in ROAMING_LABELS else excerpt, subband.fill, density
+    )
+    if label in TRAIN_LABELS and proposal.bursts is None and proposal.duration > 8 * ROWS:
+        found |= folded_timing(whole, density, subband.fill)
+    placed = {name: value * float(step) ** _STEP_POWERS[name] for name, value in found.items() if name in _STEP_POWERS}
+    return placed | {
+        name: (subband.centre + np.array(found[name]) / step).tolist() for name in found.keys() - placed.keys()
+    }

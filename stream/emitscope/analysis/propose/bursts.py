@@ -1,0 +1,201 @@
+"""The survey's second half: whatever is too brief to show in the mean spectrum, at three time-frequency shapes.
+
+Steady signals are brought down to the noise first, or a short transform would spread them over the band.
+"""
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.dsp.arrays import pad_time
+from emitscope.dsp.baseband import Baseband, spectrogram
+from emitscope.dsp.compiled import compiled
+from emitscope.dsp.noise import Floor
+
+SHAPES = (16, 256, 4096)
+"""Bins of each spectrogram. A burst between two of them loses about 3 dB."""
+STEADY_SHARE = 0.9
+HARMLESS_SNR = 0.05
+"""Steady signals this weak, in all, do not lift a short transform's bins enough to be worth filtering out."""
+SKIRT_BINS, RAMP_SAMPLES = 16, 4096
+USUAL_RATIO = 1.5
+"""A bin whose median lies this far above the floor has a background of its own."""
+CELL_LEVEL, PATCH_LEVEL = 30.0, 8.5
+"""One cell of noise reaches the first, and the mean of 3 by 3 the second, less than once in 1e11."""
+EDGE_LEVEL, EDGE_RATIO = 2.7, 100.0
+"""A burst goes on while its patches stand 4 dB above the noise, and within 20 dB of its peak."""
+TAIL_SHARE = 0.01
+"""Of a burst's energy, which its box leaves out on each side."""
+SAME_ENERGY, SKIRT_ENERGY = 0.4, 0.03
+MOST_BURSTS = 4096
+"""At one shape: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
+
+_START, _STOP, _LOW, _HIGH, _ENERGY, _BINS = range(6)
+
+
+def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal], Baseband]:
+    """Also gives the frame without the steady ones among ``channels``."""
+    count, bins = len(frame.baseband.samples), len(frame.spectrum)
+    floor = frame.floor.at(bins)
+    excess = _steady_excess(frame, channels, floor)
+    residual, margin = frame.baseband, 0
+    if float((excess - 1) @ floor) > HARMLESS_SNR * float(floor.sum()):
+        margin = min(RAMP_SAMPLES, count // 12)
+        residual = _filtered(frame.baseband, excess**-0.5, margin)
+    else:
+        excess[:] = 1
+    found = [_boxes(residual.samples, shape, frame.floor, 1.5 * margin) for shape in SHAPES if 8 * shape <= count]
+    boxes = np.concatenate([np.empty((0, 6)), *found])
+    areas = (boxes[:, _STOP] - boxes[:, _START]) * (boxes[:, _HIGH] - boxes[:, _LOW])
+    boxes = boxes[np.argsort(-boxes[:, _ENERGY] / areas)]
+    proposals = []
+    for start, stop, low, high, energy, _ in boxes[_distinct(boxes)].tolist():
+        noise = frame.floor.within(low, high)
+        proposals.append(
+            Proposal(Finder.BURST, start, stop, max(low, 0), min(high, 1), energy / (stop - start), noise, noise)
+        )
+    return proposals, residual
+
+
+def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarray) -> np.ndarray:
+    """The spectrum over the floor about each steady channel, and 1 elsewhere."""
+    bins, count = len(floor), len(frame.baseband.samples)
+    steady = np.zeros(bins, bool)
+    for channel in channels:
+        if channel.on_time > STEADY_SHARE * count:
+            reach = channel.width * bins + SKIRT_BINS
+            steady[max(int(channel.low * bins - reach), 0) : int(channel.high * bins + reach)] = True
+    smooth = np.convolve(frame.spectrum / floor, np.hanning(SKIRT_BINS + 1).astype(np.float32), "full")
+    smooth = smooth[SKIRT_BINS // 2 :][:bins] / np.float32(SKIRT_BINS / 2)
+    return np.where(steady & (smooth > 1.5), smooth, 1)
+
+
+def _filtered(baseband: Baseband, gains: np.ndarray, ramp_samples: int) -> Baseband:
+    """Its ends are faded, since a signal that starts at the frame's cut would ring through the filter."""
+    samples = baseband.samples
+    padded = pad_time(samples, 0, len(baseband.means) - len(samples))
+    ramp = np.sin(np.linspace(0, np.pi / 2, ramp_samples, dtype=np.float32)) ** 2
+    padded[:ramp_samples] *= ramp
+    padded[len(samples) - ramp_samples : len(samples)] *= ramp[::-1]
+    means = scipy.fft.fft(padded, norm="forward", overwrite_x=True)
+    _scale(means, gains)
+    return Baseband(scipy.fft.ifft(means, norm="forward")[: len(samples)], np.fft.fftshift(means), baseband.wraps)
+
+
+@compiled
+def _scale(means: np.ndarray, gains: np.ndarray) -> None:
+    """``means`` are in the FFT's order, and ``gains`` fewer, from the lowest frequency up."""
+    ratio, half = len(gains) / len(means), len(means) // 2
+    for index in range(len(means)):
+        place = (index + half if index < half else index - half) * ratio
+        at = min(int(place), len(gains) - 2)
+        means[index] *= np.float32(gains[at] + (place - at) * (gains[at + 1] - gains[at]))
+
+
+def _boxes(samples: np.ndarray, shape: int, floor: Floor, margin_samples: float) -> np.ndarray:
+    levels = spectrogram(samples, shape)
+    sample = levels[:: len(levels) // 128 + 1]
+    usual = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2] / np.float32(np.log(2))
+    noise = floor.at(max(shape, 512)).reshape(shape, -1).max(axis=1)
+    background = np.where(usual > USUAL_RATIO * noise, usual, noise)
+    levels *= 1 / background
+    seeds, heights = _seeds(levels, max(round(2 * margin_samples / shape), 1))
+    return _grow(levels, background, seeds[np.argsort(-heights)])
+
+
+@compiled
+def _patch(levels: np.ndarray, segment: int, at: int) -> float:
+    total = 0.0
+    for row in range(max(segment - 1, 0), min(segment + 2, len(levels))):
+        for column in range(max(at - 1, 0), min(at + 2, levels.shape[1])):
+            total += levels[row, column]
+    return total / 9
+
+
+@compiled
+def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the peaks that are no noise, and their patches' levels."""
+    segments, bins = levels.shape
+    seeds, heights, count = np.empty(levels.size // 2 + 1, np.int64), np.empty(levels.size // 2 + 1), 0
+    for segment in range(margin, segments - margin):
+        for at in range(bins):
+            level = levels[segment, at]
+            if level > PATCH_LEVEL and level > levels[segment - 1, at] and level >= levels[segment + 1, at]:
+                patch = _patch(levels, segment, at)
+                if level > CELL_LEVEL or patch > PATCH_LEVEL:
+                    seeds[count], heights[count] = segment * bins + at, patch
+                    count += 1
+    return seeds[:count], heights[:count]
+
+
+@compiled
+def _grow(levels: np.ndarray, background: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """A box about the cells that touch each seed in turn."""
+    segments, bins = levels.shape
+    boxes, count = np.empty((min(len(seeds), MOST_BURSTS), 6)), 0
+    if not len(seeds):
+        return boxes
+    taken, cells = np.zeros(levels.size, np.bool_), np.empty(levels.size, np.int32)
+    by_time, by_bin = np.zeros(segments), np.zeros(bins)
+    for seed in seeds:
+        if taken[seed] or count == len(boxes):
+            continue
+        edge = max(EDGE_LEVEL, _patch(levels, seed // bins, seed % bins) / EDGE_RATIO)
+        cells[0], taken[seed] = seed, True
+        done, found, energy = 0, 1, 0.0
+        first, last, lowest, highest = segments, 0, bins, 0
+        while done < found:
+            segment, at = divmod(cells[done], bins)
+            done += 1
+            excess = max(levels[segment, at] - 1.5, 0.0) * background[at]
+            by_time[segment] += excess
+            by_bin[at] += excess
+            energy += excess
+            first, last, lowest, highest = min(first, segment), max(last, segment), min(lowest, at), max(highest, at)
+            for row, column in ((segment - 1, at), (segment + 1, at), (segment, at - 1), (segment, at + 1)):
+                inside = 0 <= row < segments and 0 <= column < bins
+                if inside and not taken[row * bins + column] and _patch(levels, row, column) > edge:
+                    cells[found], taken[row * bins + column] = row * bins + column, True
+                    found += 1
+        start, stop = _extent(by_time, first, last, energy)
+        low, high = _extent(by_bin, lowest, highest, energy)
+        box = boxes[count]
+        box[_START], box[_STOP] = (start + 0.5) * bins / 2, (stop + 0.5) * bins / 2
+        box[_LOW], box[_HIGH] = (low - 0.5) / bins, (high - 0.5) / bins
+        box[_ENERGY], box[_BINS] = energy / 2, bins
+        count += 1
+    return boxes[:count]
+
+
+@compiled
+def _extent(sums: np.ndarray, first: int, last: int, total: float) -> tuple[int, int]:
+    """The range that leaves out the tails. It clears ``sums`` for the next burst."""
+    start, stop, reached = first, last + 1, 0.0
+    for at in range(first, last + 1):
+        if reached <= TAIL_SHARE * total:
+            start = at
+        if reached < (1 - TAIL_SHARE) * total:
+            stop = at + 1
+        reached += sums[at]
+        sums[at] = 0
+    return start, max(stop, start + 1)
+
+
+@compiled
+def _distinct(boxes: np.ndarray) -> np.ndarray:
+    """Energy is the same at every shape, and densest at the one that fits. So, of boxes given densest first, one is a
+    smeared copy or a skirt if those before it account for its energy."""
+    kept = np.zeros(len(boxes), np.bool_)
+    for index in range(len(boxes)):
+        box, explained = boxes[index], 0.0
+        start, stop = box[_START] - box[_BINS], box[_STOP] + box[_BINS]
+        low, high = box[_LOW] - 2 / box[_BINS], box[_HIGH] + 2 / box[_BINS]
+        for earlier in range(index):
+            other = boxes[earlier]
+            if kept[earlier] and other[_START] < stop and other[_STOP] > start:
+                time = (min(stop, other[_STOP]) - max(start, other[_START])) / (other[_STOP] - other[_START])
+                band = (min(high, other[_HIGH]) - max(low, other[_LOW])) / (other[_HIGH] - other[_LOW])
+                if band > 0:
+                    explained += other[_ENERGY] * max(time * band, SKIRT_ENERGY * SAME_ENERGY)
+        kept[index] = explained < SAME_ENERGY * box[_ENERGY]
+    return kept

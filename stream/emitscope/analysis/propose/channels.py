@@ -1,0 +1,84 @@
+"""The survey's first half: whatever stands above the floor in a frame's mean spectrum, at any width."""
+
+import numpy as np
+
+from emitscope.analysis.propose.grouping import LINE_BINS, groups
+from emitscope.analysis.propose.islands import BASE, CENTRE, FIRST, HIGH, LAST, LOW, POWER, islands, occupied_band
+from emitscope.analysis.propose.neighbours import with_neighbours_merged
+from emitscope.analysis.reading import enclosing, read_channels
+from emitscope.analysis.records import Finder, Proposal, Transformed
+
+SIDEBAND_RATIO = 1000.0
+"""Sidebands within 30 dB of their carrier count toward the band, though they have under 1% of the power."""
+NOTCH_SHARE, NOTCHED_SNR = 1 / 20, 5.0
+DC_BINS = 6.0
+DC_WANDER = 0.25
+"""Of a DC offset's power: a weaker line about it is its drift."""
+
+
+def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
+    bins = len(frame.spectrum)
+    floor = frame.floor.at(bins)
+    levels = frame.spectrum / floor
+    found = islands(levels, frame.averages)
+    found = found[~_is_dc_drift(found, frame, floor)]
+    proposals = []
+    for members in groups(found, frame.baseband, bins, band_hz / bins):
+        group = found[members]
+        low, high = (group[0, LOW], group[0, HIGH]) if len(group) == 1 else _group_band(group, levels)
+        noises = floor[np.rint(group[:, CENTRE]).astype(int)].astype(float)
+        noise = frame.floor.within(low / bins, high / bins)
+        proposals.append(
+            Proposal(
+                Finder.CHANNEL,
+                0,
+                len(frame.baseband.samples),
+                low / bins,
+                high / bins,
+                power=float(group[:, POWER] @ noises) / bins,
+                noise=noise,
+                background=noise * group[:, BASE].min(),
+                limits=_limits(found, members, bins),
+            )
+        )
+    for inner, outers in zip(proposals, enclosing(proposals), strict=True):
+        for outer in (proposals[index] for index in outers):
+            if (
+                inner.width < NOTCH_SHARE * outer.width
+                and inner.in_band_snr > NOTCHED_SNR
+                and inner.background > inner.noise
+            ):
+                outer.notches.append((inner.low - inner.width / 2, inner.high + inner.width / 2))
+    read_channels(proposals, frame.baseband)
+    return with_neighbours_merged(proposals, frame, band_hz)
+
+
+def _is_dc_drift(found: np.ndarray, frame: Transformed, floor: np.ndarray) -> np.ndarray:
+    bins = len(floor)
+    dc = bins // 2 if frame.baseband.wraps else 0
+    at_dc = (found[:, FIRST] < dc + DC_BINS) & (found[:, LAST] > dc - DC_BINS)
+    narrow = np.maximum(found[:, HIGH] - dc, dc - found[:, LOW]) < max(DC_BINS, bins / 2000)
+    return at_dc & narrow & (found[:, POWER] * floor[dc] / bins < DC_WANDER * frame.dc_power)
+
+
+def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:
+    first, stop = round(group[:, FIRST].min() + 0.5), round(group[:, LAST].max() + 0.5)
+    excess = np.zeros(stop - first)
+    for island in group[np.argsort(group[:, FIRST] - group[:, LAST])]:
+        own = slice(round(island[FIRST] + 0.5) - first, round(island[LAST] + 0.5) - first)
+        excess[own] = np.maximum(levels[first:stop][own] - island[BASE], 0)
+    low, high = occupied_band(excess)
+    carrier = group[group[:, POWER].argmax()]
+    sidebands = group[:, POWER].sum() - carrier[POWER]
+    if carrier[HIGH] - carrier[LOW] < LINE_BINS and carrier[POWER] / SIDEBAND_RATIO < sidebands < carrier[POWER] / 4:
+        excess[max(int(carrier[LOW]) - 1 - first, 0) : int(carrier[HIGH]) + 3 - first] = 0
+        wider = occupied_band(excess)
+        low, high = min(low, wider[0]), max(high, wider[1])
+    return first + low, first + high
+
+
+def _limits(found: np.ndarray, members: np.ndarray, bins: int) -> tuple[float, float]:
+    """Where the next islands begin, on each side."""
+    first, last = found[members, FIRST].min(), found[members, LAST].max()
+    below, above = found[found[:, LAST] <= first, LAST], found[found[:, FIRST] >= last, FIRST]
+    return below.max(initial=-bins) / bins, above.min(initial=2 * bins) / bins

@@ -1,0 +1,67 @@
+"""The detector's boxes on each tile, and the fits that replace those on what repeats."""
+
+import numpy as np
+
+from emitscope.analysis.networks import Networks
+from emitscope.analysis.propose.boxes import Candidate, decode
+from emitscope.analysis.propose.sweeps import with_fitted_sweeps
+from emitscope.analysis.propose.trains import with_fitted_trains
+from emitscope.analysis.records import Finder, Proposal, Tile, Transformed, View
+from emitscope.dsp.image import ROWS
+
+_ROW_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "carrier": -1, "tones": -1, "depth": 0}
+"""Whether each of a fit's parameters is in columns, in rows, or a ratio."""
+TAUGHT_PROBABILITY = 0.01
+"""With less from the detector, the classifier could not make a taught label win."""
+
+
+def detected(frame: Transformed, networks: Networks) -> list[Proposal]:
+    return [
+        _proposal(candidate, tile, frame, networks.labels)
+        for tile in frame.tiles
+        for candidate in _candidates(tile, networks)
+    ]
+
+
+def _candidates(tile: Tile, networks: Networks) -> list[Candidate]:
+    image, labels = tile.image, networks.labels
+    cells = networks.detect(image)
+    candidates = decode(cells, image.means.grid.samples / image.means.grid.samples_per_column)
+    # The fits know only the built-in labels, so they must not take the place of a box that may have another.
+    taught = [each for each in candidates if each.probabilities[networks.taught].sum() > TAUGHT_PROBABILITY]
+    taught = [
+        each for each in taught if networks.taught[networks.view_opinion([_view(each, tile, labels)])[0].argmax()]
+    ]
+    candidates = with_fitted_trains([each for each in candidates if each not in taught], image.means, labels)
+    candidates = with_fitted_sweeps(candidates, cells, image, labels)
+    return [
+        each for each in candidates if not (each.fitted and any(each.box.is_inside(own.box) for own in taught))
+    ] + taught
+
+
+def _view(candidate: Candidate, tile: Tile, labels: tuple[str, ...]) -> View:
+    return View(tile.image.means, candidate.box, candidate.probabilities, labels[candidate.probabilities.argmax()])
+
+
+def _proposal(candidate: Candidate, tile: Tile, frame: Transformed, labels: tuple[str, ...]) -> Proposal:
+    start, stop, low, high = candidate.box
+    low, high = low / ROWS, high / ROWS
+    noise = frame.floor.within(low, high)
+    proposal = Proposal(
+        Finder.FIT if candidate.fitted else Finder.DETECTOR,
+        tile.start + start * ROWS,
+        min(tile.start + stop * ROWS, len(frame.baseband.samples)),
+        low,
+        high,
+        noise=noise,
+        background=noise,
+        objectness=candidate.objectness,
+        view=_view(candidate, tile, labels),
+    )
+    if fitted := candidate.fitted:
+        proposal.power = fitted.power * tile.gain
+        proposal.parameters = {
+            name: (np.array(value) * float(ROWS) ** _ROW_POWERS[name]).tolist()
+            for name, value in fitted.parameters.items()
+        }
+    return proposal

@@ -1,0 +1,174 @@
+"""Neighbours that rise and fall together are one signal: a voice's formants, or a wide signal between fading's nulls."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.reading import enclosing, kurtosis, read_channels
+from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.dsp.baseband import squared
+
+NEAR_WIDTHS, NEAR_HZ = 1.0, 700.0
+"""The widest gap between parts: in widths of the wider, or between a voice's formants."""
+LEAST_CORRELATION, LEAST_SIGMAS = 0.45, 4.5
+LEAST_SWING = 0.35
+"""The deviation of the log power, here 1.5 dB. A gain that wobbles by less does not tie signals together."""
+SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
+TURN_WIDTHS = 6.0
+"""The widest gap between tones that are tested for taking turns. Those further apart have clear bursts to compare."""
+NULL_SHARE, NOISE_KURTOSIS, FEWEST_CYCLES = 0.035, 1.85, 1000
+MOST_POINTS = 2**14
+MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
+"""No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
+
+
+def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
+    channels = sorted(channels, key=lambda each: each.centre)
+    owners = list(range(len(channels)))
+    for first, stop in _modem_tones(channels, band_hz):
+        owners[first:stop] = [first] * (stop - first)
+    envelopes: dict[tuple[int, int], np.ndarray | None] = {}
+
+    def envelope(index: int, step: int) -> np.ndarray | None:
+        if (index, step) not in envelopes:
+            envelopes[index, step] = _log_envelope(channels[index], step)
+        return envelopes[index, step]
+
+    for index, one in enumerate(channels):
+        for other_index in range(index + 1, min(index + 4, len(channels))):  # a spur may lie between
+            other = channels[other_index]
+            gap = max(one.low, other.low) - min(one.high, other.high)
+            wider = max(one.width, other.width)
+            if owners[index] == owners[other_index] or gap > max(TURN_WIDTHS * wider, NEAR_HZ / band_hz):
+                continue
+            step = max(
+                4 * one.subband.step,
+                4 * other.subband.step,
+                2 ** (len(frame.baseband.samples) // MOST_POINTS).bit_length(),
+            )
+            same = _is_skirt(*sorted((one, other), key=lambda each: each.energy)) or _is_faded(one, other, gap)
+            if (
+                not same
+                and (series := envelope(index, step)) is not None
+                and (others := envelope(other_index, step)) is not None
+            ):
+                near = gap < max(NEAR_WIDTHS * wider, NEAR_HZ / band_hz)
+                same = (near and _in_step(series, others)) or (
+                    0.2 < one.power / other.power < 5 and _in_step(series, -others)
+                )
+            if same:
+                owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
+    for inner, outer in _tones_within(channels):
+        owners = [owners[outer] if owner == owners[inner] else owner for owner in owners]
+    members: dict[int, list[Proposal]] = {}
+    for owner, channel in zip(owners, channels, strict=True):
+        members.setdefault(owner, []).append(channel)
+    merged = [_merged(parts, len(frame.baseband.samples)) for parts in members.values() if len(parts) > 1]
+    read_channels(merged, frame.baseband)
+    return merged + [parts[0] for parts in members.values() if len(parts) == 1]
+
+
+def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
+    """Whether it is the last 1% of the other's power, just outside the band that holds the rest."""
+    reach = stronger.width * SKIRT_WIDTHS
+    beside = weaker.low < stronger.high + reach and weaker.high > stronger.low - reach
+    outside = weaker.background == weaker.noise and (
+        weaker.width < stronger.width / 2 or weaker.low < stronger.centre < weaker.high
+    )
+    return (
+        beside
+        and outside
+        and weaker.energy < SKIRT_SHARE * stronger.energy
+        and weaker.duration < 1.1 * stronger.duration
+    )
+
+
+def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
+    """Multipath cuts narrow nulls into a wide signal. Two noise-like signals have a wider guard band between them."""
+    touching = -0.1 * min(one.width, other.width) < gap < NULL_SHARE * (one.width + other.width)
+    wide = min(one.width * one.on_time, other.width * other.on_time) > FEWEST_CYCLES
+    return (
+        touching
+        and wide
+        and 0.5 < one.on_time / other.on_time < 2
+        and min(kurtosis(one), kurtosis(other)) > NOISE_KURTOSIS
+    )
+
+
+def _tones_within(channels: list[Proposal]) -> Iterator[tuple[int, int]]:
+    """Pairs of a keyed tone and a wider channel that has just that power all the while: a hopper's, say."""
+    for index, (tone, outers) in enumerate(zip(channels, enclosing(channels), strict=True)):
+        for outer in outers:
+            keyed = tone.bursts is not None and tone.on_time < 0.7 * channels[outer].on_time
+            if keyed and 0.5 < tone.power / channels[outer].power < 2:
+                yield index, outer
+
+
+def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, int]]:
+    rows, first = [], 0
+    for index in range(1, len(channels) + 1):
+        if index < len(channels):
+            one, other = channels[index - 1], channels[index]
+            close = other.centre - one.centre < MODEM_SPACING_HZ / band_hz and other.low - one.high < max(
+                one.width, other.width
+            )
+            if close and 0.3 < one.power / other.power < 3.3:
+                continue
+        rows += [(first, index)] * (index - first >= MODEM_TONES)
+        first = index
+    return rows
+
+
+def _log_envelope(channel: Proposal, step: int) -> np.ndarray | None:
+    """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
+    subband = channel.subband
+    assert subband
+    block = step // subband.step
+    count = len(subband.samples) // block - 2
+    if count < 12:
+        return None
+    powers = squared(subband.samples[block : (count + 1) * block]).reshape(count, block).mean(axis=1)
+    noise = channel.background * subband.noise_width
+    # A stronger burst that passes over both must not count, nor the depth of a fade.
+    series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
+    return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_SWING else None
+
+
+def _in_step(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether, up to some frequency, the two spectra agree in phase beyond chance, and share most of their variance."""
+    cross, own, others = one * other.conj(), np.abs(one) ** 2, np.abs(other) ** 2
+    counts = np.arange(1, len(cross) + 1)
+    sigmas = np.cumsum(cross.real / (np.abs(cross) + 1e-30)) / np.sqrt(counts / 2)
+    own, others = np.cumsum(own), np.cumsum(others)
+    correlations = np.cumsum(cross.real) / np.sqrt(own * others + 1e-30)
+    swings = 2 * np.minimum(own, others) > (LEAST_SWING / 2) ** 2
+    return bool(np.any((sigmas > LEAST_SIGMAS) & (correlations > LEAST_CORRELATION) & swings))
+
+
+def _merged(parts: list[Proposal], length: int) -> Proposal:
+    strongest = max(parts, key=lambda each: each.energy)
+    energy = sum(each.energy for each in parts)
+    # As for any band, the outermost 1% of the power does not count.
+    main = [each for each in parts if each.energy > 0.005 * energy]
+    low, high = min(each.low for each in main), max(each.high for each in main)
+    limits = min(each.limits[0] for each in main), max(each.limits[1] for each in main)
+    noise = min(strongest.noise, float(np.median([each.noise for each in main])))
+    background = noise * min(each.background / each.noise for each in main)
+    return Proposal(
+        Finder.CHANNEL,
+        0,
+        length,
+        low,
+        high,
+        energy / length,
+        noise,
+        background,
+        limits=limits,
+        notches=[
+            notch
+            for each in main
+            for notch in each.notches
+            if not any(notch[0] < part.centre < notch[1] for part in parts)
+        ],
+    )

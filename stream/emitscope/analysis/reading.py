@@ -1,0 +1,101 @@
+"""Cuts out a proposal's own samples, and reads from them when it is on and how strong it is."""
+
+import numpy as np
+
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.dsp.baseband import Baseband, Subband, squared
+from emitscope.dsp.image import ROWS
+from emitscope.dsp.keying import mean_while_on, on_times
+
+END_SEARCH_SAMPLES = 7 * ROWS
+"""How far the detector may be out about when an emission starts and stops."""
+EDGE_SAMPLES = 3.0
+"""Independent ones. A frame's cut dips a narrow band's envelope for this long."""
+STEADY_DUTY = 0.97
+PASSING_RATIO = 2.5
+"""A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
+READABLE_SNR = 2.0
+"""In band. Under this a box's ends are better left as the detector drew them."""
+
+
+def read_channels(channels: list[Proposal], baseband: Baseband) -> None:
+    bands, limits, notches = ([getattr(each, name) for each in channels] for name in ("band", "limits", "notches"))
+    subbands = baseband.subbands(bands, limits, notches)
+    for channel, subband in zip(channels, subbands, strict=True):
+        channel.subband = subband
+        powers, noise = squared(subband.samples), channel.background * subband.noise_width
+        bursts = on_times(powers, noise, subband.fill, channel.power + noise)
+        if bursts is None:
+            continue
+        duty = np.diff(bursts).sum() / len(powers)
+        if duty < STEADY_DUTY:
+            mean, median = mean_while_on(powers, bursts)
+            usual = max(channel.power / duty, median - noise)
+            channel.power = max(mean - noise, channel.power) if mean - noise < PASSING_RATIO * usual else usual
+        _set_bursts(channel, bursts, subband, len(baseband.samples))
+
+
+def enclosing(channels: list[Proposal]) -> list[list[int]]:
+    """For each, the indices of those more than twice as wide whose band holds its centre."""
+    lows, highs = np.array([each.band for each in channels]).reshape(-1, 2).T
+    centres, widths = (lows + highs)[:, None] / 2, highs - lows
+    found: list[list[int]] = [[] for _ in channels]
+    for inner, outer in np.argwhere((lows < centres) & (centres < highs) & (widths > 2 * widths[:, None])).tolist():
+        found[inner].append(outer)
+    return found
+
+
+def read_box(box: Proposal, baseband: Baseband) -> None:
+    """A detector's, a fit's or a burst's, unless it has been read."""
+    if box.subband:
+        return
+    width = max(box.width, 1 / ROWS) if box.view else box.width
+    margin = 4 / width + (END_SEARCH_SAMPLES if box.view else 0.1 * min(box.duration, END_SEARCH_SAMPLES))
+    stretch = baseband.during(box.start - 2 * margin, box.stop + 2 * margin)
+    subband = box.subband = stretch.subband((box.centre - width / 2, box.centre + width / 2))
+    if box.finder is Finder.FIT:
+        return
+    noise = box.background * subband.noise_width
+    box.power = float(squared(subband.between(box.start, box.stop)).mean()) - noise
+    first = max(round((box.start - margin - subband.start) / subband.step), 0)
+    powers = squared(subband.between(box.start - margin, box.stop + margin))
+    bursts = on_times(powers, noise, subband.fill)
+    if bursts is not None:
+        times = subband.start + (first + bursts - 0.5) * subband.step
+        bursts = bursts[(times[:, 1] > box.start) & (times[:, 0] < box.stop)]
+    if (
+        bursts is not None
+        and len(bursts)
+        and (power := mean_while_on(powers, bursts)[0] - noise) > READABLE_SNR * noise
+    ):
+        box.power = power
+        _set_bursts(box, first + bursts, subband, len(baseband.samples))
+
+
+def kurtosis(proposal: Proposal) -> float:
+    """Of the signal alone while it is on: 1 for a constant envelope, and 2 for one like noise."""
+    assert proposal.subband
+    subband, bursts = proposal.subband, proposal.on_times
+    longest = bursts[np.argsort(bursts[:, 0] - bursts[:, 1])[:8]]
+    trims = np.diff(longest)[:, 0] / 10
+    parts = [
+        subband.between(start + trim, stop - trim)[:8192] for (start, stop), trim in zip(longest, trims, strict=True)
+    ]
+    powers, noise = squared(np.concatenate(parts)).astype(float), proposal.background * subband.noise_width
+    signal = max(powers.mean() - noise, noise / 100)
+    return float((np.mean(powers**2) - 4 * signal * noise - 2 * noise**2) / signal**2)
+
+
+def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_length: int) -> None:
+    times = subband.start + (bursts - 0.5) * subband.step
+    edge = min(EDGE_SAMPLES / subband.width, frame_length / 8)
+    # An IFFT is circular, so a signal that is on at one end of the frame rings at the other.
+    if len(times) > 1 and times[0, 1] < 3 * edge and times[-1, 1] > frame_length - edge:
+        times = times[1:]
+    elif len(times) > 1 and times[-1, 0] > frame_length - 3 * edge and times[0, 0] < edge:
+        times = times[:-1]
+    if times[0, 0] < edge:
+        times[0, 0] = 0
+    if times[-1, 1] > frame_length - edge:
+        times[-1, 1] = frame_length
+    proposal.bursts, proposal.start, proposal.stop = times, float(times[0, 0]), float(times[-1, 1])

@@ -1,0 +1,143 @@
+"""What passes between the steps of one frame's analysis.
+
+Times count complex samples from the frame's first, and frequencies run from 0 to 1 across the sampled band.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
+from emitscope.dsp.image import FrameImage, FrameMeans
+from emitscope.dsp.noise import Floor
+from emitscope.dsp.zoom import Box
+from emitscope.waveforms import ROAMING_LABELS
+
+
+@dataclass(frozen=True)
+class Tile:
+    """As much of a frame as the detector sees at once."""
+
+    start: float
+    image: FrameImage
+    gain: float
+    """From its powers to the frame's."""
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """A preprocessed frame."""
+
+    baseband: Baseband
+    """Scaled to a peak of 1, and without the receiver's DC offset."""
+    spectrum: np.ndarray
+    """The fine power spectrum, averaged over the times at which no wide burst covers it."""
+    averages: float
+    """Independent periodograms in that."""
+    floor: Floor
+    tiles: list[Tile]
+    gain: float
+    """From its powers to the input's."""
+    dc_power: float
+    clipped: bool
+
+
+class Finder(Enum):
+    CHANNEL = auto()
+    BURST = auto()
+    DETECTOR = auto()
+    FIT = auto()
+
+
+@dataclass(frozen=True)
+class View:
+    """How the detector saw a signal."""
+
+    means: FrameMeans
+    box: Box
+    probabilities: np.ndarray
+    """Of the detector's labels."""
+    label: str
+
+
+@dataclass(eq=False)
+class Proposal:
+    """One frame's view of one signal: a row of the table that the finders fill."""
+
+    finder: Finder
+    start: float
+    stop: float
+    low: float
+    high: float
+    power: float = 0.0
+    """While on."""
+    noise: float = 1.0
+    """The noise's density in its band."""
+    background: float = 1.0
+    """The density of the noise and of any wider signal that it stands on."""
+    objectness: float = 1.0
+    """The probability that anything is there."""
+    bursts: np.ndarray | None = None
+    """``(count, 2)``: when it is on. None where it is too faint to tell."""
+    limits: Band = WHOLE_BAND
+    """Where its neighbours begin."""
+    notches: list[Band] = field(default_factory=list)
+    """Where other, narrow signals lie within its band."""
+    subband: Subband | None = None
+    view: View | None = None
+    tones: list[Band] = field(default_factory=list)
+    """The bands that it was seen to take turns on."""
+    kurtosis: float | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """A fit's."""
+
+    @property
+    def band(self) -> Band:
+        return self.low, self.high
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def duration(self) -> float:
+        return self.stop - self.start
+
+    @property
+    def on_times(self) -> np.ndarray:
+        return np.array([[self.start, self.stop]]) if self.bursts is None else self.bursts
+
+    @property
+    def on_time(self) -> float:
+        return self.duration if self.bursts is None else float((self.bursts[:, 1] - self.bursts[:, 0]).sum())
+
+    def on_time_within(self, times: np.ndarray) -> np.ndarray:
+        """For each of ``(count, 2)`` starts and stops."""
+        bursts = self.on_times
+        ends = np.cumsum(bursts[:, 1] - bursts[:, 0])
+        reached = np.interp(times, bursts.ravel(), np.column_stack([ends - bursts[:, 1] + bursts[:, 0], ends]).ravel())
+        return reached[:, 1] - reached[:, 0]
+
+    @property
+    def energy(self) -> float:
+        return self.power * self.on_time
+
+    @property
+    def in_band_snr(self) -> float:
+        return self.power / (self.background * self.width)
+
+    @property
+    def roams(self) -> bool:
+        """Whether the detector takes it for a sweep or a hopper."""
+        return self.view is not None and self.view.label in ROAMING_LABELS
+
+    @property
+    def confidence(self) -> float:
+        """The detector's own."""
+        return self.objectness * float(self.view.probabilities.max()) if self.view else 0.0

@@ -1,0 +1,134 @@
+"""Leaves out what a stronger signal makes elsewhere in the band: its sidelobes, key clicks, harmonics and image."""
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.records import Proposal, Transformed
+from emitscope.dsp.baseband import squared
+from emitscope.dsp.image import ROWS
+
+PRODUCT_RATIO = 8.0
+"""Hard clipping leaves its third harmonic 9.5 dB down."""
+SHARED_EDGES = 0.6
+"""Of a product's starts and stops: the share that coincide with its cause's."""
+SIDEBAND_RATIO = 100.0
+"""Stronger sidebands have been grouped with their carrier."""
+MOST_CAUSES = 8
+"""The strongest signals of a frame."""
+LEAST_COHERENCE = 0.25
+TESTED_SAMPLES = 2**15
+
+
+def without_products(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
+    kept: list[Proposal] = []
+    distortions = _Distortions(frame)
+    for signal in sorted(signals, key=lambda each: -each.power):
+        causes = [
+            each
+            for each in kept
+            if each.power > PRODUCT_RATIO * signal.power and each.start < signal.stop and each.stop > signal.start
+        ]
+        causes = causes[:MOST_CAUSES]
+        if not (
+            _is_in_step(signal, causes, len(frame.baseband.samples)) or distortions.explain(signal, causes, signals)
+        ):
+            kept.append(signal)
+    return kept
+
+
+def _is_in_step(signal: Proposal, causes: list[Proposal], length: int) -> bool:
+    """Whether it is on only while they are, and turns on or off when they do, more often than by chance."""
+    keyed = [cause for cause in causes if cause.on_time < 0.98 * length]
+    if not keyed:
+        return False
+    times = signal.on_times
+    slack = 2 / max(signal.width, 1e-9) + (4 * ROWS if signal.bursts is None else 0)
+    tolerance = min(slack + max(1 / cause.width for cause in keyed[:2]), length / 16)
+    within = sum(
+        float(signal.on_time_within(np.array([[each.start - tolerance, each.stop + tolerance]]))[0]) for each in keyed
+    )
+    if within < 0.9 * signal.on_time:
+        return False
+    theirs = np.sort(np.concatenate([cause.on_times.ravel() for cause in keyed]))
+    theirs = theirs[(theirs > 0) & (theirs < length)]
+    own = times.ravel()
+    own = own[(own > 0) & (own < length)]
+    if not len(own) or not len(theirs):
+        return False
+    after = np.minimum(np.searchsorted(theirs, own), len(theirs) - 1)
+    met = np.minimum(np.abs(theirs[after] - own), np.abs(theirs[np.maximum(after - 1, 0)] - own)) < tolerance
+    chance = np.minimum(np.diff(theirs), 2 * tolerance).sum() / max(signal.duration, np.ptp(theirs), 1)
+    if chance > 0.5:  # they are keyed faster than its own band can follow, so only its ends tell
+        return bool(
+            met[0] and met[-1] and any(abs(each.duration - signal.duration) < 0.2 * each.duration for each in keyed)
+        )
+    return bool(
+        met.mean() > SHARED_EDGES + (1 - SHARED_EDGES) * chance
+        or (
+            met[0]
+            and met[-1]
+            and len(own) > 2
+            and any(max(abs(each.start - signal.start), abs(each.stop - signal.stop)) < tolerance for each in keyed)
+        )
+    )
+
+
+def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[Proposal]:
+    """What could be its other sideband about that cause."""
+    if cause.power < SIDEBAND_RATIO * signal.power:
+        return []
+    mirrored, reach = 2 * cause.centre - signal.centre, (signal.width + cause.width) / 2
+    return [
+        each
+        for each in signals
+        if each is not signal and abs(each.centre - mirrored) < reach and 0.25 < each.energy / signal.energy < 4
+    ][:2]
+
+
+class _Distortions:
+    """An image is the input's conjugate, clipping adds its odd powers, and sidebands mirror each other. None is coherent with another signal."""
+
+    def __init__(self, frame: Transformed) -> None:
+        self._frame = frame
+        self._spectra: dict[int, np.ndarray] = {}
+
+    def explain(self, signal: Proposal, causes: list[Proposal], signals: list[Proposal]) -> bool:
+        for cause in causes:
+            for twin in _twins(signal, cause, signals):
+                if self._coherence(signal, cause, 2, twin) > LEAST_COHERENCE:
+                    return True
+        wraps = self._frame.baseband.wraps
+        orders = (-1, -3, 5, -7) if self._frame.clipped else (-1,)
+        if not wraps:
+            return False
+        for cause in causes:
+            for order in orders:
+                apart = (order * (cause.centre - 0.5) - (signal.centre - 0.5) + 0.5) % 1 - 0.5
+                if (
+                    abs(apart) < (abs(order) * cause.width + signal.width) / 2
+                    and self._coherence(signal, cause, order) > LEAST_COHERENCE
+                ):
+                    return True
+        return False
+
+    def _coherence(self, signal: Proposal, cause: Proposal, order: int, twin: Proposal | None = None) -> float:
+        samples = self._frame.baseband.samples
+        start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
+        count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), TESTED_SAMPLES, len(samples))))
+        first = int(min(max((start + stop - count) / 2, 0), len(samples) - count))
+        spectrum = scipy.fft.fft(samples[first : first + count])
+        places = scipy.fft.fftfreq(count) + 0.5
+
+        def band(proposal: Proposal) -> np.ndarray:
+            return np.abs(places - proposal.centre) <= proposal.width / 2 + 1 / count
+
+        source = scipy.fft.ifft(spectrum * band(cause))
+        size = np.abs(source)
+        turned = (source / (size + 1e-30)) ** abs(order) * size
+        if twin:
+            turned = turned * scipy.fft.ifft(spectrum * band(twin)).conj()
+        inside = band(signal) & ~band(cause)
+        made, seen = scipy.fft.fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
+        if len(seen) < 8:  # any two lines are coherent, so only the exact place tells
+            return float(len(seen) > 0 and order != -1)
+        return float(abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30))

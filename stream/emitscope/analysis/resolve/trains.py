@@ -1,0 +1,77 @@
+"""Gathers the survey's bursts that share a band, and measures that band from the bursts' own samples."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.propose.islands import occupied_band
+from emitscope.analysis.reading import read_box
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.dsp.baseband import Baseband, squared
+
+WIDTH_RATIO = 4.0
+"""A stronger pulse of the same train shows a wider band."""
+LEAST_SNR = 3.0
+SAMPLED_BURSTS = 16
+LONGEST_MEASURED = 2048
+"""In samples. A longer burst's box has enough cells to give its band."""
+LOBE_RATIO = 30.0
+"""A band ends 15 dB under its peak, which is short of a plain pulse's first null."""
+
+
+def burst_trains(
+    bursts: list[Proposal], baseband: Baseband, is_wanted: Callable[[Proposal], bool]
+) -> tuple[list[Proposal], list[Proposal]]:
+    """The wanted trains, read; and the other trains' bursts. A lone burst is a train of one."""
+    centres, widths = np.array([(each.centre, each.width) for each in bursts]).reshape(-1, 2).T
+    free, trains, others = np.ones(len(bursts), bool), [], []
+    for anchor in np.argsort([-each.energy for each in bursts]).tolist():
+        if not free[anchor]:
+            continue
+        narrower, wider = np.minimum(widths, widths[anchor]), np.maximum(widths, widths[anchor])
+        alike = free & (np.abs(centres - centres[anchor]) < 0.3 * narrower) & (wider < WIDTH_RATIO * narrower)
+        free &= ~alike
+        members = [bursts[index] for index in np.flatnonzero(alike).tolist()]
+        train = _train(members)
+        if is_wanted(train):
+            _measure_band(train, members, baseband)
+            read_box(train, baseband)
+        if train.subband and train.in_band_snr > LEAST_SNR and is_wanted(train):
+            trains.append(train)
+        else:
+            others += members
+    return trains, others
+
+
+def _train(members: list[Proposal]) -> Proposal:
+    times = np.array(sorted((each.start, each.stop) for each in members))
+    times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
+    times[:, 1] = np.maximum(times[:, 1], times[:, 0])
+    low, high, power, noise, background = np.median(
+        [(each.low, each.high, each.power, each.noise, each.background) for each in members], axis=0
+    ).tolist()
+    return Proposal(Finder.BURST, times[0, 0], times[-1, 1], low, high, power, noise, noise, bursts=times)
+
+
+def _measure_band(train: Proposal, members: list[Proposal], baseband: Baseband) -> None:
+    """A short transform's bins are far wider than many a pulse's band."""
+    strongest = sorted(members, key=lambda each: -each.energy)[:SAMPLED_BURSTS]
+    longest = int(max(each.duration for each in strongest))
+    if longest > LONGEST_MEASURED:
+        return
+    bins = 2 ** (4 * longest).bit_length()
+    parts = np.zeros((len(strongest), bins), np.complex64)
+    for part, burst in zip(parts, strongest, strict=True):
+        samples = baseband.samples[max(int(burst.start), 0) : int(burst.stop)]
+        part[: len(samples)] = samples
+    spectrum = np.fft.fftshift(squared(scipy.fft.fft(parts)).sum(axis=0))
+    noise = train.noise * sum(each.duration for each in strongest)
+    first, stop = int(train.low * bins), int(train.high * bins) + 1
+    excess = spectrum[first:stop] - noise
+    if excess.max() > 0:
+        clear = np.flatnonzero(
+            excess > max(excess.max() / LOBE_RATIO, min(2 * noise / len(strongest) ** 0.5, excess.max() / 2))
+        )
+        low, high = first + clear[0] + np.array(occupied_band(excess[clear[0] : clear[-1] + 1]))
+        train.low, train.high = float(low) / bins, float(high) / bins

@@ -1,0 +1,98 @@
+"""Tones that take turns are one signal: FSK's, a hopper's, or the stretches of a slow sweep."""
+
+import numpy as np
+
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.dsp.baseband import Baseband
+
+KEYED_DUTY = 0.9
+LEVEL_RATIO, WIDTH_RATIO = 2.8, 5.0
+"""A receiver's tilt puts distant tones up to 4.5 dB apart, and a seldom visited one has a narrower band."""
+MOST_OVERLAP = 0.3
+"""Of a tone's time on, shared with the others. Its own filter blurs its edges by this much."""
+LEAST_ALTERNATION = 0.33
+"""How much more the others are on just before and after a tone than during it. Independent signals give 0."""
+FEWEST_BURSTS = 8
+SAMPLED_BURSTS, MOST_KEYED = 64, 256
+
+
+def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
+    length = len(baseband.samples)
+    keyed = [
+        each for each in proposals if each.bursts is not None and each.on_time < KEYED_DUTY * length and not each.tones
+    ]
+    keyed = sorted(keyed, key=lambda each: -each.energy)[:MOST_KEYED]
+    if len(keyed) < 2:
+        return proposals
+    during, beside = _shared_times(keyed, length)
+    levels, widths = np.log([(each.power, each.width) for each in keyed]).T
+    lows, highs = np.array([(each.low, each.high) for each in keyed]).T
+    free, merged = np.ones(len(keyed), bool), []
+    for anchor in range(len(keyed)):
+        apart = np.abs(levels - levels[anchor])
+        alike = free & (apart < np.log(LEVEL_RATIO)) & (np.abs(widths - widths[anchor]) < np.log(WIDTH_RATIO))
+        if not free[anchor] or np.count_nonzero(alike) < 2:
+            continue
+        members = _taking_turns(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
+        several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
+        if several_bands and sum(len(keyed[index].on_times) for index in members) >= FEWEST_BURSTS:
+            free[members] = False
+            merged.append(_merged([keyed[index] for index in members], baseband))
+    used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
+    return [each for each in proposals if id(each) not in used] + merged
+
+
+def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:
+    """``[i, j]``: the share of the time that ``j`` is on during ``i``'s bursts, and just before and after them."""
+    sampled = [each.on_times[:: len(each.on_times) // SAMPLED_BURSTS + 1] for each in keyed]
+    owners, bursts = np.repeat(np.arange(len(keyed)), [len(each) for each in sampled]), np.concatenate(sampled)
+    shortest = np.array([np.diff(each).min() for each in sampled])
+    reach = np.maximum(shortest, [np.median(np.diff(each)) / 2 for each in sampled])[owners]
+    starts, stops = bursts.T
+    sides = np.clip(np.column_stack([starts - reach, starts, stops, stops + reach]), 0, length).reshape(-1, 2)
+
+    def shares(times: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        totals = np.bincount(owners, times[:, 1] - times[:, 0]) + 1e-9
+        matrix = np.column_stack([np.bincount(owners, other.on_time_within(times)) / totals for other in keyed])
+        np.fill_diagonal(matrix, 0)
+        return matrix
+
+    return shares(bursts, owners), shares(sides, np.repeat(owners, 2))
+
+
+def _taking_turns(anchor: int, candidates: list[int], during: np.ndarray, beside: np.ndarray) -> list[int]:
+    members = [anchor]
+    for index in candidates:
+        fits = max(during[index, members].sum(), during[members, index].max()) < MOST_OVERLAP
+        if index != anchor and fits:
+            members.append(index)
+    while len(members) > 1:
+        alternation = (beside - during)[np.ix_(members, members)].sum(axis=1)
+        if alternation.min() > LEAST_ALTERNATION:
+            return members
+        members.pop(int(alternation.argmin()))
+    return []
+
+
+def _merged(tones: list[Proposal], baseband: Baseband) -> Proposal:
+    bursts = np.concatenate([tone.on_times for tone in tones])
+    bursts = bursts[np.argsort(bursts[:, 0])]
+    reached = np.maximum.accumulate(bursts[:, 1])
+    ends = np.flatnonzero(bursts[1:, 0] - reached[:-1] > np.median(np.diff(bursts)) / 4)
+    bursts = np.column_stack([bursts[np.append(0, ends + 1), 0], reached[np.append(ends, -1)]])
+    low, high = min(tone.low for tone in tones), max(tone.high for tone in tones)
+    noise = float(np.median([tone.noise for tone in tones]))
+    start, stop = float(bursts[0, 0]), float(bursts[-1, 1])
+    return Proposal(
+        Finder.CHANNEL,
+        start,
+        stop,
+        low,
+        high,
+        power=sum(tone.energy for tone in tones) / sum(tone.on_time for tone in tones),
+        noise=noise,
+        background=noise,
+        bursts=bursts,
+        subband=baseband.during(start - 8 / (high - low), stop + 8 / (high - low)).subband((low, high)),
+        tones=sorted((tone.low, tone.high) for tone in tones),
+    )

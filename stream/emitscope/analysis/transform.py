@@ -1,0 +1,75 @@
+"""A frame's preprocessing: cyclic means, the fine spectrum, the noise floor, and the detector's CWD images."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from emitscope.analysis.framing import OVERLAP_SAMPLES, FRAME_SAMPLES
+from emitscope.analysis.records import Tile, Transformed
+from emitscope.dsp.arrays import Array
+from emitscope.dsp.baseband import Baseband, analytic_baseband, spectrogram
+from emitscope.dsp.image import frame_image
+from emitscope.dsp.noise import noise_floor
+
+MOST_BINS = 2**15
+"""Of the fine spectrum: a channel of 1/10,000 of the rate takes three."""
+SEGMENTS = 8
+"""A shorter frame is cut into at least this many, which overlap by half."""
+WIDE_BURST_CELLS = 32
+"""A rise across a whole one of this many parts of the band is a wide burst."""
+DC_BLOCKS = 64
+DC_STEADINESS = 4.0
+"""An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
+CLIPPED_SHARE = 2e-3
+
+
+def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asarray) -> Transformed:
+    """Of finite float32 or complex64 samples. ``place`` puts an array on the device that makes the images."""
+    real, peak = samples.dtype.kind != "c", _peak(samples)
+    scaled = samples / np.float32(peak)
+    clipped = np.count_nonzero(np.abs(scaled.view(np.float32)[::7]) > 0.98) > CLIPPED_SHARE / 7 * len(scaled) + 8
+    scaled -= (offset := _dc_offset(scaled))
+    baseband = Baseband.of(analytic_baseband(scaled) if real else scaled, wraps=not real)
+    bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
+    fine = spectrogram(baseband.samples, bins)
+    spectrum, averages = _between_wide_bursts(fine)
+    floor = noise_floor(baseband.samples, fine, real)
+    return Transformed(
+        baseband, spectrum, averages, floor, _tiles(samples, peak, place), peak**2, abs(offset) ** 2, bool(clipped)
+    )
+
+
+def _tiles(samples: np.ndarray, peak: float, place: Callable[[np.ndarray], Array]) -> list[Tile]:
+    placed, stride = place(samples), 1 if samples.dtype.kind == "c" else 2
+    firsts = range(0, max(len(samples) - OVERLAP_SAMPLES, 1), FRAME_SAMPLES - OVERLAP_SAMPLES)
+    parts = [slice(first, first + FRAME_SAMPLES) for first in firsts]
+    gains = [(_peak(samples[part]) / peak) ** 2 for part in parts] if len(parts) > 1 else [1.0]
+    return [Tile(part.start / stride, frame_image(placed[part]), gain) for part, gain in zip(parts, gains, strict=True)]
+
+
+def _peak(samples: np.ndarray) -> float:
+    parts = samples.view(np.float32)
+    return float(max(parts.max(), -parts.min(), np.finfo(np.float32).tiny))
+
+
+def _dc_offset(samples: np.ndarray) -> complex:
+    """The level at which the samples' short-time mean rests, if it does. Bursts at DC do not move it."""
+    blocks = min(DC_BLOCKS, max(len(samples) // 256, 1))
+    means = samples[: len(samples) // blocks * blocks].reshape(blocks, -1).mean(axis=1)
+    offset = np.median(means.real) + 1j * np.median(means.imag) if samples.dtype.kind == "c" else np.median(means)
+    return offset.item() if abs(offset) ** 2 > DC_STEADINESS * np.median(np.abs(means - offset) ** 2) else 0.0
+
+
+def _between_wide_bursts(fine: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mean spectrum, with each segment weighted down where a wide burst would hide the channels under it."""
+    segments, bins = fine.shape
+    if bins < 64 * WIDE_BURST_CELLS:
+        return fine.mean(axis=0), float(segments)
+    cells = fine.reshape(segments, WIDE_BURST_CELLS, -1)
+    sample = cells[..., :: cells.shape[-1] // 64]
+    levels = np.partition(sample, 32, axis=-1)[..., 32] + np.float32(1e-30)
+    usual = np.partition(levels, segments // 3, axis=0)[segments // 3]
+    weights = np.minimum(2.5 * usual / levels, 1) ** 3
+    weights /= weights.sum(axis=0)
+    spectrum = np.einsum("sc,scb->cb", weights, cells).ravel()
+    return spectrum, float(1 / (weights**2).sum(axis=0).max())

@@ -1,0 +1,162 @@
+"""A frame as complex samples with their cyclic means, from which any band can be cut, centred and decimated.
+
+Real samples become their analytic signal at half the rate. So from here on time counts complex samples, and frequency
+runs from 0 to 1 across the sampled band.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from emitscope.dsp.arrays import pad_time, sliding_windows
+from emitscope.dsp.compiled import compiled
+
+MASK_FLAT, MASK_ZERO = 0.55, 0.75
+"""In widths of a band, from its centre: where the mask that cuts it out starts to fall, and where it ends."""
+FEWEST_SAMPLES = 32
+"""Of a cut-out band, however narrow."""
+
+Band = tuple[float, float]
+WHOLE_BAND: Band = (-1.0, 2.0)
+
+
+@dataclass(frozen=True)
+class Subband:
+    """One band's samples, with `centre` moved to frequency 0."""
+
+    samples: np.ndarray
+    start: float
+    """The time of the first."""
+    step: int
+    """The decimation."""
+    centre: float
+    width: float
+    noise_width: float
+    """The band whose noise the mask lets through."""
+
+    @property
+    def fill(self) -> float:
+        """The share of its own rate that the band takes."""
+        return min(self.width * self.step, 1.0)
+
+    def between(self, start: float, stop: float) -> np.ndarray:
+        first = min(max(round((start - self.start) / self.step), 0), len(self.samples) - 1)
+        return self.samples[first : max(round((stop - self.start) / self.step), first + 1)]
+
+
+@dataclass(frozen=True)
+class Baseband:
+    samples: np.ndarray
+    means: np.ndarray
+    """Of the samples padded with zeros, from the lowest frequency up."""
+    wraps: bool
+    """Complex samples' band is a circle."""
+    start: int = 0
+
+    @classmethod
+    def of(cls, samples: np.ndarray, wraps: bool = True, start: int = 0) -> "Baseband":
+        size = _padded_length(len(samples))
+        return cls(samples, np.fft.fftshift(scipy.fft.fft(samples, size, norm="forward")), wraps, start)
+
+    def during(self, start: float, stop: float) -> "Baseband":
+        """Itself, or a shorter stretch that holds those times if that makes cutting cheaper."""
+        first, last = max(int(start), 0), min(math.ceil(stop), len(self.samples))
+        return (
+            self if 4 * (last - first) > len(self.samples) else Baseband.of(self.samples[first:last], self.wraps, first)
+        )
+
+    def subband(self, band: Band, limits: Band = WHOLE_BAND) -> Subband:
+        return self.subbands([band], [limits], [()])[0]
+
+    def subbands(
+        self, bands: Sequence[Band], limits: Sequence[Band], notches: Sequence[Sequence[Band]]
+    ) -> list[Subband]:
+        """Each is decimated by a power of two, so that few lengths occur and each length is one IFFT.
+
+        Nothing beyond a band's ``limits``, or in its ``notches``, gets through, which keeps a strong neighbour out.
+        """
+        size, by_step = len(self.means), defaultdict(list)
+        for index, (low, high) in enumerate(bands):
+            step = 2 ** max(math.floor(math.log2(0.5 / max(high - low, 1e-9))), 0)
+            by_step[min(step, size & -size, size // FEWEST_SAMPLES)].append(index)
+        cut: dict[int, Subband] = {}
+        for step, indices in by_step.items():
+            edges = np.array([(*bands[index], *limits[index]) for index in indices], float) * size
+            masked = np.zeros((len(indices), size // step), np.complex64)
+            placed = _mask(self.means, edges, self.wraps, masked) / size
+            for row, index, centre in zip(masked, indices, placed[:, 0].tolist(), strict=True):
+                for low, high in notches[index]:
+                    row[np.arange(round((low - centre) * size), round((high - centre) * size) + 1) % len(row)] = 0
+            sequences = scipy.fft.ifft(masked, norm="forward", overwrite_x=True)[:, : -(-len(self.samples) // step)]
+            for index, sequence, place in zip(indices, sequences, placed.tolist(), strict=True):
+                cut[index] = Subband(sequence, self.start, step, *place)
+        return [cut[index] for index in range(len(bands))]
+
+
+def analytic_baseband(samples: np.ndarray) -> np.ndarray:
+    """Real samples' positive frequencies at half the rate, with a quarter of the rate moved to 0."""
+    count = -(-len(samples) // 2)
+    means = scipy.fft.rfft(samples, 2 * _padded_length(count), norm="forward")[:-1]
+    return scipy.fft.ifft(np.fft.ifftshift(means), norm="forward", overwrite_x=True)[:count]
+
+
+def spectrogram(samples: np.ndarray, bins: int, hop: int | None = None) -> np.ndarray:
+    """``(segments, bins)`` under a Hann window, the lowest frequency first. White noise of power 1 reads 1."""
+    segments = sliding_windows(
+        pad_time(samples, 0, bins - len(samples)) if len(samples) < bins else samples, bins, hop or bins // 2
+    )
+    return squared(scipy.fft.fft(segments * _centring_hann(bins), overwrite_x=True))
+
+
+def squared(values: np.ndarray) -> np.ndarray:
+    """The power of each complex64 value."""
+    return _squared(np.ascontiguousarray(values).reshape(-1).view(np.float32)).reshape(values.shape)
+
+
+@compiled
+def _squared(parts: np.ndarray) -> np.ndarray:
+    powers = np.empty(len(parts) // 2, np.float32)
+    for index in range(len(powers)):
+        powers[index] = parts[2 * index] ** 2 + parts[2 * index + 1] ** 2
+    return powers
+
+
+@lru_cache(maxsize=32)
+def _centring_hann(bins: int) -> np.ndarray:
+    """Its alternating signs put frequency 0 in the middle bin."""
+    window = np.sin(np.pi * (np.arange(bins) + 0.5) / bins) ** 2
+    return (window / np.linalg.norm(window) * (-1.0) ** np.arange(bins)).astype(np.complex64)
+
+
+def _padded_length(count: int) -> int:
+    """From a sparse series, each member of which has a large power of two as a factor."""
+    unit = 2 ** max(count.bit_length() - 3, 6)
+    return -(-count // unit) * unit
+
+
+@compiled
+def _mask(means: np.ndarray, edges: np.ndarray, wraps: bool, masked: np.ndarray) -> np.ndarray:
+    """Fills ``masked`` in the FFT's order, and returns each band's centre, width and noise width. All are in bins."""
+    size, count = len(means), masked.shape[1]
+    placed = np.zeros((len(edges), 3))
+    for row in range(len(edges)):
+        low, high, lowest, highest = edges[row]
+        centre, width = round((low + high) / 2), max(high - low, count / 4)
+        first = max(centre - MASK_ZERO * width, min(lowest, low - 1))
+        last = min(centre + MASK_ZERO * width, max(highest, high + 1))
+        rise = min(max(centre - MASK_FLAT * width, (first + low) / 2), first + width) - first
+        fall = last - max(min(centre + MASK_FLAT * width, (last + high) / 2), last - width)
+        for index in range(max(int(first) + 1, centre - count // 2), min(int(last) + 1, centre + count // 2)):
+            if wraps or 0 <= index < size:
+                share = min(max(min((index - first) / rise, (last - index) / fall), 0.0), 1.0)
+                gain = share * share * (3 - 2 * share)
+                at = index + size if index < 0 else index - size if index >= size else index
+                masked[row, index - centre] = means[at] * np.float32(gain)
+                placed[row, 2] += gain * gain
+        placed[row, 0], placed[row, 1] = centre, width
+    return placed

@@ -1,0 +1,115 @@
+"""When a signal is on, read from the power of its own band."""
+
+import math
+
+import numpy as np
+
+from emitscope.dsp.compiled import compiled
+
+SWITCH_NATS = 7.0
+"""The evidence that turning on, or off, must have. Noise gives it for both about once in a million samples."""
+OFF_RATIO = 200.0
+"""Whatever is 23 dB under a signal's level is its leakage or its filter's ringing."""
+CHANCE_DIP, LONE_DIP_RATIO = 8, 40
+"""A noise-like envelope dips by chance for up to this many independent samples. Keying has such gaps close together."""
+LEAST_SNR = 1.0
+"""While on, over the noise in the band. Below this there is nothing to read."""
+
+
+def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = math.inf) -> np.ndarray | None:
+    """``(count, 2)`` fractional indices at which it turns on and off; None where it is too faint to tell.
+
+    ``fill`` is the share of the samples that are independent. ``mean_power``, if known from elsewhere, keeps a
+    stronger burst that passes over from setting the level.
+    """
+    level = _on_level(powers, max(round(2 / fill), 1), noise)
+    if level < (1 + LEAST_SNR) * noise:
+        return None
+    off = max(noise, min(level / OFF_RATIO, mean_power / 20))
+    edges = _likeliest_edges(powers, off, min(level, OFF_RATIO * off), SWITCH_NATS / fill)
+    if not len(edges):
+        return None
+    lengths, gaps = edges[:, 1] - edges[:, 0], edges[1:, 0] - edges[:-1, 1]
+    kept = np.flatnonzero((gaps > CHANCE_DIP / fill) | (LONE_DIP_RATIO * gaps > lengths[1:] + lengths[:-1]))
+    edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
+    return _half_amplitude_edges(powers, edges, off)
+
+
+def mean_while_on(powers: np.ndarray, bursts: np.ndarray) -> tuple[float, float]:
+    """The mean and the median."""
+    on = _gathered(powers, bursts)
+    sample = on[:: len(on) // 512 + 1]
+    return float(on.mean()), float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
+
+
+@compiled
+def _gathered(powers: np.ndarray, bursts: np.ndarray) -> np.ndarray:
+    on, count = np.empty(len(powers) + len(bursts), np.float32), 0
+    for start, stop in bursts:
+        first = min(int(start + 0.5), len(powers) - 1)
+        for at in range(first, max(min(int(stop + 0.5), len(powers)), first + 1)):
+            on[count] = powers[at]
+            count += 1
+    return on[:count]
+
+
+@compiled
+def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
+    """The mean power of the blocks that stand clear of the noise, or of all if that is most of the excess."""
+    total = clear = 0.0
+    blocks, count = max(len(powers) // block, 1), 0
+    for first in range(blocks):
+        mean = 0.0
+        for at in range(first * block, min((first + 1) * block, len(powers))):
+            mean += powers[at]
+        mean /= min(block, len(powers))
+        total += mean
+        if mean > 10 * noise:
+            clear, count = clear + mean, count + 1
+    sparse = count and clear > 0.3 * (total - blocks * noise)
+    return clear / count if sparse else max(total / blocks, 1.0001 * noise + 3 * (total / blocks - noise))
+
+
+@compiled
+def _likeliest_edges(powers: np.ndarray, off: float, on: float, penalty: float) -> np.ndarray:
+    """The Viterbi path between two exponential distributions. Only the difference of the two scores is kept."""
+    slope, offset, count = 1 / off - 1 / on, np.log(on / off), len(powers)
+    states, lead = np.empty(count, np.int8), 0.0
+    for at in range(count):
+        # One impulse of noise is no burst.
+        lead += min(slope * powers[at] - offset, 0.7 * penalty + offset)
+        states[at] = 1 if lead > penalty else -1 if lead < -penalty else 0
+        lead = min(max(lead, -penalty), penalty)
+    edges, found, state = np.empty(count + 2), 0, 1 if lead > 0 else -1
+    if state > 0:
+        edges[0], found = count, 1
+    for at in range(count - 1, -1, -1):
+        if states[at] == -state:
+            edges[found], state = at + 1, -state
+            found += 1
+    if state > 0:
+        edges[found] = 0
+        found += 1
+    return edges[:found][::-1].copy().reshape(-1, 2)
+
+
+@compiled
+def _half_amplitude_edges(powers: np.ndarray, bursts: np.ndarray, off: float) -> np.ndarray:
+    """A filter spreads an edge evenly about the point at which the amplitude is half."""
+    for burst in bursts:
+        first, stop = int(burst[0]), int(burst[1])
+        total = weight = 0.0
+        for at in range(first, stop):
+            total, weight = total + powers[at] * min(powers[at], 1e4 * off), weight + min(powers[at], 1e4 * off)
+        half = off + (total / weight - off) / 4
+        reach = min((stop - first) // 2, 4)
+        for side in range(2):
+            at, way = (first, 1) if side == 0 else (stop - 1, -1)
+            if 0 < at < len(powers) - 1:
+                for _ in range(reach):
+                    at += way * (powers[at] < half)
+                inner, outer = np.sqrt(powers[at]), np.sqrt(powers[at - way])
+                share = min(max((inner - np.sqrt(half)) / max(inner - outer, 1e-30), 0.0), 1.0)
+                burst[side] = at + 0.5 - way * share
+        burst[1] = max(burst[1], burst[0] + 0.5)
+    return bursts

@@ -1,0 +1,179 @@
+"""One frame's noise floor: the receiver's own noise, which follows its filter and passes under every signal.
+
+A filter's response falls away from the middle of its passband. So the floor is the running minimum of the quietest
+level, going outward from there, capped at the highest step that behaves like noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+
+from emitscope.dsp.arrays import sliding_windows
+from emitscope.dsp.baseband import spectrogram, squared
+from emitscope.dsp.compiled import compiled
+
+MOST_CELLS = 512
+CELL_VALUES = 400
+"""A cell is wide enough to hold this many periodogram values, which gives its level within about 8%."""
+PAUSE_BINS, PAUSE_SEGMENTS = 64, 1024
+"""A second, short transform sees the noise in pauses that the fine one spans."""
+CENSOR = 3.0
+"""Values over this many times the noise are taken for signal."""
+STEP_RATIO = 2.0
+"""Cells within 3 dB make one step of the floor."""
+LEAST_STEP_SHARE = 1 / 40
+"""Of the band. The valley between two carriers is narrower, and may not reach down to the noise."""
+ASYMMETRY = 4.0
+"""A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
+TILT = 1.7
+"""The floor follows a rise of up to 2.3 dB on the way outward."""
+DYNAMIC_RANGE = 1e9
+"""The floor is at most this far below the strongest cell, so that noiseless input looks merely clean."""
+GAUSSIAN_KURTOSIS = 1.85
+"""Noise has 2, and dense QAM without its roll-off 1.7."""
+PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
+"""A cyclic prefix of 1/32 gives a correlation of 0.03."""
+TESTED_SAMPLES = 2**15
+
+_LEVELS_AN_OCTAVE = 4
+_CENSORED_MEAN = 1 - CENSOR / np.expm1(CENSOR)
+
+
+@dataclass(frozen=True)
+class Floor:
+    density: np.ndarray
+    """Noise power for each unit of band, in equal cells from the lowest frequency up."""
+    hidden: bool = False
+    """A signal fills the band and the time, so the noise may be lower still."""
+
+    def at(self, bins: int) -> np.ndarray:
+        cells = len(self.density)
+        places = np.arange(bins) * (cells / bins) - 0.5
+        return np.exp(np.interp(places, np.arange(cells), np.log(self.density))).astype(np.float32)
+
+    def within(self, low: float, high: float) -> float:
+        cells = len(self.density)
+        first = min(max(int(low * cells), 0), cells - 1)
+        inside = self.density[first : max(int(high * cells) + 1, first + 1)]
+        return float(np.partition(inside, len(inside) // 2)[len(inside) // 2])
+
+
+def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool) -> Floor:
+    """``fine`` is the samples' `spectrogram`."""
+    quiet = _quiet_levels(samples, fine)
+    cells, mean = len(quiet), fine.mean(axis=0)
+    response = _outward_minimum(quiet, real)
+    level, hidden = float(response.min()), True
+    top = np.inf
+    while (step := _highest_step(quiet, response, top)) is not None:
+        level = step
+        inside = (quiet < STEP_RATIO * step) & (response > step / 10)
+        # What is quiet only between bursts, or between lines, is noise.
+        steady = inside & (mean.reshape(cells, -1).mean(axis=1) < STEP_RATIO * quiet)
+        if 2 * np.count_nonzero(steady) < np.count_nonzero(inside) or _is_noise(samples, fine, steady):
+            hidden = False
+            break
+        top = step / STEP_RATIO
+    if hidden:
+        level = float(response.min())
+    floor = np.minimum(response, level)
+    near = quiet < TILT * floor
+    if near.any():
+        floor = floor * np.interp(
+            np.arange(cells), np.flatnonzero(near), _running(np.median, (quiet / floor)[near], cells // 16)
+        )
+    # A cell astride a filter's edge reads its lower part.
+    return Floor(np.maximum(_running(np.max, floor, 2), fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
+
+
+def _quiet_levels(samples: np.ndarray, fine: np.ndarray) -> np.ndarray:
+    """In each cell, the level of whatever is quiet there: between channels, or between bursts."""
+    cells = int(min(MOST_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
+    quiet = _censored_means(fine[:: max(len(fine) // 16, 1)].copy(), cells)
+    if len(samples) >= 64 * PAUSE_BINS:
+        short = spectrogram(samples, PAUSE_BINS, max(len(samples) // PAUSE_SEGMENTS | 1, PAUSE_BINS // 2))
+        pauses = _running(np.max, _censored_means(short, min(cells, PAUSE_BINS)), 1)
+        pauses = np.repeat(pauses, cells // len(pauses))
+        quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
+    return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
+
+
+@compiled
+def _censored_means(powers: np.ndarray, cells: int) -> np.ndarray:
+    """The mean of the lowest exponential population in each cell, from a histogram of the values' leading bits."""
+    width, shift = powers.shape[1] // cells, 21
+    bits, means = powers.view(np.int32), np.empty(cells)
+    counts, sums = np.zeros(2 ** (31 - shift), np.int32), np.zeros(2 ** (31 - shift), np.float32)
+    for cell in range(cells):
+        counts[:], sums[:] = 0, 0
+        for segment in range(len(powers)):
+            for at in range(cell * width, (cell + 1) * width):
+                level = bits[segment, at] >> shift
+                counts[level] += 1
+                sums[level] += powers[segment, at]
+        count, total, edge = 0, 0.0, 0.0
+        for level in range(len(counts)):
+            # The lowest tenth says too little, and whatever it says, the rest must come down to it.
+            enough = count > max(0.12 * width * len(powers), 8)
+            if counts[level]:
+                edge = sums[level] / counts[level]
+                if enough and edge > CENSOR * total / count / _CENSORED_MEAN:
+                    break
+            count, total = count + counts[level], total + sums[level]
+        means[cell] = total / count / _CENSORED_MEAN
+    return means
+
+
+def _outward_minimum(quiet: np.ndarray, real: bool) -> np.ndarray:
+    """A complex receiver's passband is centred. A real one's may lie anywhere, and is taken for the highest plateau."""
+    cells = len(quiet)
+    smooth = _running(np.median, quiet, cells // 128)
+    middle = int(_running(np.min, smooth, cells // 32).argmax()) if real else cells // 2
+    # A DC blocker's notch, or a DC spike's skirt, is not the passband's level.
+    hole = 0 if real else cells // 128
+    smooth[middle - hole : middle + hole] = min(smooth[middle - hole - 1], smooth[middle + hole])
+    lower, upper = np.minimum.accumulate(smooth[:middle][::-1]), np.minimum.accumulate(smooth[middle:])
+    if not real and cells > 1:
+        nearer = np.maximum(np.arange(middle) * 0.9 - 2, 0).astype(int)  # the two edges need not match exactly
+        lower, upper = np.minimum(lower, ASYMMETRY * upper[nearer]), np.minimum(upper, ASYMMETRY * lower[nearer])
+    return np.concatenate([lower[::-1], upper])
+
+
+def _highest_step(quiet: np.ndarray, response: np.ndarray, below: float) -> float | None:
+    """The highest level, under ``below``, at which enough of the band rests on the response."""
+    levels = np.sort(response[(quiet < TILT * response) & (response < below)])[::-1]
+    least = max(round(LEAST_STEP_SHARE * len(quiet)), 1)
+    flat = np.flatnonzero(levels[: max(len(levels) - least + 1, 0)] < TILT**0.5 * levels[least - 1 :])
+    return float(levels[flat[0]]) if len(flat) else None
+
+
+def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM."""
+    size = min(2 ** (len(samples).bit_length() - 1), TESTED_SAMPLES)
+    if size < 512 or len(fine) < 2:
+        return True
+    faded, ramp = samples[(len(samples) - size) // 2 :][:size].copy(), np.hanning(size // 4)[: size // 8]
+    faded[: len(ramp)] *= ramp
+    faded[-len(ramp) :] *= ramp[::-1]
+    means = scipy.fft.fft(faded, overwrite_x=True) * np.repeat(np.fft.ifftshift(cells), size // len(cells))
+    envelope = squared(scipy.fft.ifft(means, overwrite_x=True)[len(ramp) : -len(ramp)]).astype(float)
+    error = 2 / (len(envelope) * cells.mean()) ** 0.5
+    if np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
+        return False
+    # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
+    bins = fine.shape[1]
+    inside = np.repeat(cells, bins // len(cells))
+    halves = np.stack([half.mean(axis=0) for half in np.array_split(fine, 2)]).reshape(2, len(cells), -1)
+    ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3).reshape(2, -1)
+    ripples = (ripples - ripples[:, inside].mean(axis=1, keepdims=True)) * inside
+    earlier, later = scipy.fft.rfft(ripples)[:, int(24 / inside.mean()) : bins // 3] / np.count_nonzero(inside)
+    if len(earlier) < 16:
+        return True
+    shared = np.minimum(np.abs(earlier), np.abs(later))
+    return bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * np.median(shared)))
+
+
+def _running(reduce: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
+    padded = values[np.clip(np.arange(-reach, len(values) + reach), 0, len(values) - 1)]
+    return reduce(sliding_windows(padded, 2 * reach + 1, 1), axis=1)

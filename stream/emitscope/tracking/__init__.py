@@ -1,0 +1,1 @@
+"""Follows emissions from frame to frame."""

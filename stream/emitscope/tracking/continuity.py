@@ -1,0 +1,123 @@
+"""Where an emission ends, and which part continues it."""
+
+import numpy as np
+
+from emitscope.dsp.image import ROWS
+from emitscope.tracking.emission import Emission, Part
+from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, SWEEP_LABELS, VOICE_CARRIER_LABELS
+
+USUAL_GAPS = 3.0
+"""A silence longer than this many of its own longest gaps ends an emission."""
+NEIGHBOUR_GAPS = 6
+"""On each side: the gaps that say what is usual at that point."""
+BRIEF_GAP = 0.1
+"""Of the time on about it: a gap this short is a fade, or a pause in the keying."""
+RADAR_DUTY, RADAR_PULSES = 0.1, 6
+"""A train this sparse is one emission through the silences of a turning antenna."""
+SPEECH_PAUSE_S = 1.0
+MEMORY_SAMPLES = 2**22
+"""How long an emission is kept after its end, which limits a train's period to half of that."""
+FAINT_LINE_SAMPLES = 2**21
+UNREAD_GAP = 64 * ROWS
+"""The longest gap that the detector bridges. It is assumed for a signal too faint for its gaps to be read."""
+WIDTH_RATIO, LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
+FINEST_BOX = 4 / ROWS
+
+
+def runs(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
+    """Parts a frame's bursts at each silence that is far longer than the gaps about it."""
+    if len(bursts) < 2:
+        return [bursts]
+    lengths, gaps = bursts[:, 1] - bursts[:, 0], bursts[1:, 0] - bursts[:-1, 1]
+    if _is_radar(bursts):
+        return [bursts]
+    about = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, NEIGHBOUR_GAPS), 2 * NEIGHBOUR_GAPS + 1).copy()
+    about[:, NEIGHBOUR_GAPS] = 0
+    allowed = np.maximum(USUAL_GAPS * about.max(axis=1), BRIEF_GAP * (lengths[1:] + lengths[:-1]))
+    return np.split(bursts, np.flatnonzero(gaps > np.maximum(allowed, longest_pause)) + 1)
+
+
+def _is_radar(bursts: np.ndarray) -> bool:
+    if len(bursts) < RADAR_PULSES:
+        return False
+    latest = bursts[-16:]
+    lengths, periods = latest[:, 1] - latest[:, 0], np.diff(latest[:, 0])
+    return bool(np.median(lengths) < RADAR_DUTY * np.median(periods))
+
+
+def longest_pause(label: str, rate_hz: float) -> float:
+    return SPEECH_PAUSE_S * rate_hz if label == "ssb" else 0.0
+
+
+def allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
+    last = emission.last
+    allowed = max(
+        last.slack + part.slack,
+        USUAL_GAPS * max(emission.longest_gap, part.longest_gap),
+        min(BRIEF_GAP * (emission.stop - emission.start + part.stop - part.start), UNREAD_GAP),
+        longest_pause(emission.label, rate_hz),
+    )
+    if last.bursts is None or part.bursts is None or emission.label in ROAMING_LABELS:
+        allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
+    if emission.label == "cw" and last.faint and part.faint:
+        allowed = max(allowed, FAINT_LINE_SAMPLES)
+    return MEMORY_SAMPLES if _is_radar(emission.bursts) else allowed
+
+
+def likeness(emission: Emission, part: Part, label: str | None) -> float:
+    """Above 0 where the part's band and level fit. ``label`` is the part's, if that is known yet."""
+    last = emission.last
+    coarse = (
+        FINEST_BOX
+        if max(last.slack, part.slack) >= 4 * ROWS
+        and (last.bursts is None or part.bursts is None)
+        and max(last.width, part.width) > 1 / ROWS / 2
+        else 0.0
+    )
+    narrower, wider = sorted((max(last.width, coarse), max(part.width, coarse)))
+    apart, ratio = abs(last.centre - part.centre), max(part.snr / last.snr, last.snr / part.snr)
+    shared = min((narrower + wider) / 2 - apart, narrower)
+    agrees = label in (None, emission.label) or {label, emission.label} == {"cw", "pulse"}
+    if shared > 0.5 * narrower and wider < WIDTH_RATIO * narrower:
+        overlap = shared / (narrower + wider - shared)
+        return (overlap + agrees + 1 / ratio) * (
+            ratio < LEVEL_RATIO or (overlap > 0.5 and agrees) or _is_radar(emission.bursts)
+        )
+    if (
+        shared > 0.5 * narrower
+        and ratio < 4
+        and (apart < wider / 4 or emission.label in ROAMING_LABELS or ratio < SAME_LEVEL_RATIO)
+    ):
+        return 0.5 + agrees / 2  # a call's speech and its pauses; a strong pulse and a weak one
+    return 0.0
+
+
+def succeeds(emission: Emission, part: Part, label: str) -> bool:
+    """Whether a sweep or a hopper has moved on to it: it begins, just as strong, when the other stops."""
+    last = emission.last
+    ratio = max(part.snr / last.snr, last.snr / part.snr)
+    labels = {emission.label, label}
+    if ratio > SAME_LEVEL_RATIO or not (labels & ROAMING_LABELS or labels == {"cw"}):
+        return False
+    if labels & SWEEP_LABELS and labels <= SWEEP_LABELS | {"cw"}:
+        return True
+    if "hop" in labels:
+        reach = emission.high - emission.low + part.width
+        return emission.low - reach < part.centre < emission.high + reach
+    return labels == {"cw"} and last.sure and part.sure and part.bursts is not None and last.bursts is not None
+
+
+def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission] | None:
+    """Of lone bursts in the part's band, the two, if any, that make a train with it, however far apart."""
+    length = part.stop - part.start
+    alike = [
+        old
+        for old in lone
+        if old.stop <= part.start and abs(old.stop - old.start - length) <= 0.3 * length + 2 * part.slack
+    ]
+    if len(alike) < 2:
+        return None
+    first, second = sorted(alike, key=lambda old: old.start)[-2:]
+    earlier, later = second.start - first.start, part.start - second.start
+    stagger = 0.4 if length < RADAR_DUTY * later else 0.1
+    return (first, second) if abs(earlier - later) <= stagger * later + 2 * part.slack else None

@@ -1,0 +1,226 @@
+"""One emission, summed over its frames in bounded memory.
+
+Times count complex samples from the stream's first, and frequencies run from 0 to 1 across the sampled band.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from emitscope.analysis.framing import Span
+from emitscope.analysis.identify.naming import Look
+from emitscope.analysis.measure.timing import train_timing
+from emitscope.records import Detection
+from emitscope.waveforms import CARRIER_LABELS, ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
+
+KEPT_BURSTS, KEPT_LOOKS = 512, 8
+SPOKEN_SHARE = 0.08
+"""A carrier that is modulated for this share of its time is a call with pauses."""
+SWEEP_DRIFT = 0.01
+"""A carrier that moves this far, always the same way, is a sweep."""
+HOP_TONES = 5
+_UNITS = {
+    "period": ("_s", 1),
+    "pulse_width": ("_s", 1),
+    "sweep": ("_hz", -1),
+    "symbol_rate": ("_hz", -1),
+    "depth": ("", 0),
+}
+
+
+@dataclass
+class Part:
+    """A stretch of one frame's proposal that has no long silence in it."""
+
+    start: float
+    stop: float
+    low: float
+    high: float
+    snr: float
+    """Its power while on, over the noise in the whole sampled band."""
+    objectness: float
+    bursts: np.ndarray | None
+    longest_gap: float
+    slack: float
+    """How far its ends may be out."""
+    sure: bool
+    """Whether it is enough to report an emission for."""
+    faint: bool
+    """A lasting line so faint that a frame may miss it."""
+    lower_bound: bool
+    look: Look | None = None
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+
+class Emission:
+    def __init__(self, part: Part, labels: tuple[str, ...]) -> None:
+        self.number = 0
+        """Given when it is first reported."""
+        self.start, self.stop, self.last = part.start, part.start, part
+        self.reported = -math.inf
+        """Up to when."""
+        self.unseen = 0.0
+        """Samples lost or shed since its last part, which are no silence."""
+        self.sure = False
+        self.label, self.probability = "unknown", 0.0
+        self.looked_at, self.looks = part, deque[Look](maxlen=KEPT_LOOKS)
+        self.bursts = np.empty((0, 2))
+        """The latest."""
+        self.longest_gap = 0.0
+        self.low, self.high = part.low, part.high
+        """The extremes."""
+        self._labels = labels
+        self._evidence = {True: [np.zeros(len(labels)), 0.0], False: [np.zeros(len(labels)), 0.0]}
+        """Weighted log-probabilities and their weight: of the looks that saw a bare carrier, and of the others."""
+        self._sums, self._weight = np.zeros(4), 0.0
+        self._drift = self._wander = 0.0
+        self._tones: list[float] = []
+        self._lower_bound = True
+        self.add(part)
+
+    def add(self, part: Part) -> None:
+        fresh = max(part.stop - max(part.start, self.stop), 1.0) / max(part.stop - part.start, 1.0)
+        weight = fresh * (part.stop - part.start if part.bursts is None else float(np.diff(part.bursts).sum()))
+        if part.look:
+            self.looks.append(part.look)
+            self.looked_at = part
+        look = self.looks[-1]
+        evidence = self._evidence[look.label == "cw"]
+        evidence[0] = evidence[0] + weight * look.log_probabilities
+        evidence[1] += weight
+        self._sums += weight * np.array([part.low, part.high, part.snr, part.objectness])
+        self._weight += weight
+        self._add_bursts(part)
+        self.low, self.high = min(self.low, part.low), max(self.high, part.high)
+        self.sure, self._lower_bound = self.sure or part.sure, self._lower_bound and part.lower_bound
+        if part.stop >= self.stop:
+            self._drift += part.centre - self.last.centre
+            self._wander += abs(part.centre - self.last.centre)
+            if len(self._tones) < HOP_TONES and all(abs(part.centre - tone) > part.width for tone in self._tones):
+                self._tones.append(part.centre)
+            self.last, self.unseen = part, 0.0
+        self.start, self.stop = min(self.start, part.start), max(self.stop, part.stop)
+        self._decide()
+
+    def absorb(self, earlier: "Emission") -> None:
+        """Take an earlier lone burst as this train's first pulse."""
+        self.longest_gap = max(self.longest_gap, self.start - earlier.stop)
+        self.start, self.bursts = earlier.start, np.concatenate([earlier.bursts, self.bursts])
+
+    def _add_bursts(self, part: Part) -> None:
+        self.longest_gap = max(self.longest_gap, part.longest_gap)
+        if part.bursts is None:
+            return
+        bursts = part.bursts
+        if len(self.bursts):
+            end = self.bursts[-1, 1]
+            bursts = bursts[bursts[:, 1] > end + min(part.slack, self.last.slack)]  # frames overlap
+            if len(bursts) and bursts[0, 0] < end + self.unseen + min(part.slack, self.last.slack):
+                self.bursts[-1, 1], bursts = bursts[0, 1], bursts[1:]
+            elif len(bursts) and not self.longest_gap:
+                self.longest_gap = bursts[0, 0] - end - self.unseen
+        self.bursts = np.concatenate([self.bursts, bursts])[-KEPT_BURSTS:]
+
+    def _decide(self) -> None:
+        (bare, bare_weight), (other, other_weight) = self._evidence[True], self._evidence[False]
+        spoken = other_weight > SPOKEN_SHARE * bare_weight and self._labels[other.argmax()] in VOICE_CARRIER_LABELS
+        probabilities = softmax(other / other_weight if spoken else (bare + other) / (bare_weight + other_weight))
+        named = dict(zip(self._labels, probabilities.tolist(), strict=True))
+        if abs(self._drift) > max(SWEEP_DRIFT, 0.9 * self._wander) and len(self._tones) > 2:
+            named["lfm"] += named.pop("cw")
+        elif len(self._tones) >= HOP_TONES and max(named, key=named.__getitem__) not in SWEEP_LABELS:
+            named = {"hop": 1 - sum(named[label] for label in SWEEP_LABELS)}
+        elif len(self.bursts) > 2 and self.sure:
+            named["pulse"] += named.pop("cw")
+        self.label = max(named, key=named.__getitem__)
+        self.probability = min(named[self.label], 1.0)
+
+    def detection(self, span: Span, part: Part | None = None) -> Detection:
+        """The whole of it so far, or one frame's part."""
+        low, high, snr, objectness = (self._sums / self._weight).tolist()
+        start, stop = (max(part.start, self.reported), part.stop) if part else (self.start, self.stop)
+        roams = self.label in ROAMING_LABELS and self.high - self.low > 1.25 * (high - low)
+        if part:
+            low, high, snr = part.low, part.high, part.snr
+        elif roams:
+            low, high = self.low, self.high
+        elif self.label in VOICE_CARRIER_LABELS:  # its band is that of its speech, not of its pauses
+            low, high = (low + self.low) / 2, (high + self.high) / 2
+        parameters = self._parameters()
+        if not roams:
+            low, high = self._implied_band(low, high, parameters)
+        if self.label in SWEEP_LABELS and (roams or "sweep" not in parameters):
+            parameters["sweep"] = high - low
+        low, high = min(max(low, 0.0), 1 - 1e-9), min(max(high, 1e-9), 1.0)
+        stride = 2 if span.real else 1
+        band_hz = span.tuning.sample_rate / stride
+        lowest_hz = span.tuning.center_frequency - (0 if span.real else band_hz / 2)
+        carrier = parameters.get("carrier", (low + high) / 2) if self.label in CARRIER_LABELS else (low + high) / 2
+        params: dict[str, Any] = {"carrier_hz": lowest_hz + band_hz * min(max(carrier, low), high)}
+        params |= {
+            name + unit: parameters[name] / band_hz**power
+            for name, (unit, power) in _UNITS.items()
+            if name in parameters
+        }
+        if "tones" in parameters and self.label in TONE_LABELS:
+            params["tones_hz"] = [lowest_hz + band_hz * tone for tone in parameters["tones"]]
+        snr_db = 10 * math.log10(snr)
+        params["in_band_snr_db"] = snr_db - 10 * math.log10(max(high - low, 1e-9))
+        if self._lower_bound:
+            params["snr_is_lower_bound"] = True
+        first = min(max(round(start * stride), 0), span.stop_sample - 1)
+        return Detection(
+            self.label,
+            objectness * self.probability,
+            first,
+            min(max(round(stop * stride), first + 1), span.stop_sample),
+            lowest_hz + band_hz * low,
+            lowest_hz + band_hz * max(high, low + 1e-9),
+            snr_db,
+            params,
+            self.number,
+        )
+
+    def _parameters(self) -> dict[str, Any]:
+        """The median of what its looks measured, and its bursts' timing."""
+        looks = [look for look in self.looks if look.label == self.label] or [
+            look for look in self.looks if look.label == "cw"
+        ]
+        parameters: dict[str, Any] = {}
+        for name in {name for look in looks for name in look.parameters}:
+            values = [look.parameters[name] for look in looks if name in look.parameters]
+            if name == "tones":
+                parameters[name] = max(reversed(values), key=len)
+            elif 3 * len(values) >= len(looks):  # a stretch of irregular data can look regular by chance
+                parameters[name] = sorted(values)[len(values) // 2]
+        if len(self.bursts) > 2 and self.label != "hop":
+            parameters |= train_timing(*self.bursts.T)
+        return parameters
+
+    def _implied_band(self, low: float, high: float, parameters: dict[str, Any]) -> tuple[float, float]:
+        """Hard keying spreads 1% of the power far beyond the main lobe, which is the band that is reported."""
+        rate, centre = parameters.get("symbol_rate"), parameters.get("carrier", (low + high) / 2)
+        if self.label in SWEEP_LABELS and "sweep" in parameters:
+            width = max(parameters["sweep"], 2 / parameters.get("period", math.inf))
+        elif rate and (tones := parameters.get("tones")):
+            spread = tones[-1] - tones[0]
+            centre, width = tones[0] + spread / 2, spread + min(max(spread, rate), 2 * rate)  # close tones share a lobe
+        elif self.label == "pulse" and len(self.bursts) > 2:
+            width = 2 / float(np.quantile(np.diff(self.bursts[1:-1]), 0.2))
+        elif self.label in CARRIER_LABELS and rate:
+            width = 2 * rate
+        else:
+            return low, high
+        fits = low <= centre <= high and (high - low) / 30 < width < high - low
+        return (centre - width / 2, centre + width / 2) if fits else (low, high)
