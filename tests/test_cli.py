@@ -3,7 +3,6 @@
 import pytest
 
 from emitscope_tools.cli import main, parse
-from emitscope_tools.cli.options import overrides
 from emitscope_tools.table import with_prefix
 
 
@@ -14,6 +13,7 @@ from emitscope_tools.table import with_prefix
         ("help scan", 0, "--plot"),
         ("scan a.cu8 --sample-rate 250k", 2, "[--rate HZ]"),
         ("scan a.cu8 --rate 1.2.3M", 2, "write it like"),
+        ("history --since 1M", 2, "months or minutes"),
         ("run --metrics-port 99999", 2, "from 0 to 65535"),
         ("demo --dashboard-port 99999", 2, "from 0 to 65535"),
     ],
@@ -29,7 +29,7 @@ def test_the_answer_says_what_to_type(line, status, said, capsys):
     [("--rate 2.4 --freq 1090", ["2.4M", "1090M"]), ("--rate 2.4M --freq 77.5k", []), ("--rate 1 --freq 0", [])],
 )
 def test_a_forgotten_mega_is_pointed_out(flags, meant, caplog):
-    overrides(parse(["scan", "a.cu8", *flags.split()]))
+    parse(["scan", "a.cu8", *flags.split()])
     assert [message.split()[-1] for message in caplog.messages] == meant
 
 

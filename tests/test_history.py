@@ -68,6 +68,8 @@ def listed(night, capsys):
         ("--since 2027-01-15T09:30+01:00 --until 2027-01-15t09:30z", ["fsk2"]),
         (f"--emissions --until {START_S + 60}", ["lfm"]),
         ("--band 0.1M 300k", ["fsk2"]),
+        ("--band 100 300k", ["fsk2"]),
+        ("--band 250 300k", []),
         ("--emissions --label FSK2,cw", ["fsk2"]),
         ("--emissions --emitter 1", ["lfm", "lfm"]),
         ("--stream other", []),

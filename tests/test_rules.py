@@ -79,7 +79,9 @@ def test_the_manuals_example_is_right_however_it_is_saved(config, tmp_path):
         ('[[alert]]\nname = "a"\n[[alert]]\nname = "a"', "alert[2].name: an earlier rule"),
         ('[[ignore]]\nband = ["434M", "433M"]', "ignore[1].band: the lower edge comes first"),
         ('[[ignore]]\nband = ["433,9M", "434M"]', "ignore[1].band: '433,9M' is not a frequency"),
-        ("[[ignore]]\nband = [433.05, 434.79]", 'ignore[1].band: needs a unit: write ["433.05M", "434.79M"]'),
+        ("[[ignore]]\nband = [433.05, 434.79]", "ignore[1].band: 433.05 needs a unit: write 433.05M"),
+        ('[[alert]]\nband = ["433.05", "434.79"]', "alert[1].band: 433.05 needs a unit"),
+        ("[[ignore]]\nband = [true, inf]", "ignore[1].band: 'True' is not a frequency"),
         ('[[ignore]]\nband = "433M"', "ignore[1].band: must be two frequencies"),
         ("[[ignore]]", "ignore[1]: needs band"),
         ("[alert]\nnew = true", "alert: write [[alert]], in double brackets"),
@@ -95,6 +97,11 @@ def test_the_manuals_example_is_right_however_it_is_saved(config, tmp_path):
 def test_a_mistake_is_reported_by_its_key(config, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         config(text)
+
+
+@pytest.mark.parametrize("band", ['["433.91", "433.93 MHz"]', '[433.91, "433.93M"]', '"433.91 - 433.93 MHz"'])
+def test_a_unit_written_once_serves_both_edges(config, band):
+    assert config(f"[[ignore]]\nband = {band}").ignore[0].band == (433.91e6, 433.93e6)
 
 
 def test_alerts_by_band_label_snr_stream_and_novelty(config):

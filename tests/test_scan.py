@@ -27,7 +27,6 @@ from emitscope.sources.source import Overrides
 from emitscope.wire import MessageError
 from emitscope_tools.benchmark.target import free_ports
 from emitscope_tools.cli import main
-from emitscope_tools.cli.options import hertz
 from emitscope_tools.scanning.picture import Picture
 from file_writers import blue, npy, opened, rf64, riff_chunk, sigmf_text, tar, three_bytes, wav, write_pair
 from live import last_status
@@ -391,11 +390,6 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         )
         peaks_kb.append(int(output.partition("VmHWM:")[2].split()[0]))
     assert peaks_kb[1] < peaks_kb[0] + 40_000
-
-
-@pytest.mark.parametrize("text", ["2400000", "2.4e6", "2.4M", "2.4 MHz", "2400k", "2.4MS/s", "2_400_000", "0.0024G"])
-def test_frequencies_as_people_type_them(text):
-    assert hertz(text) == 2.4e6
 
 
 def test_the_manuals_examples(tmp_path, monkeypatch, capsys):

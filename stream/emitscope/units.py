@@ -1,18 +1,78 @@
-"""Quantities as people type them."""
+"""Frequencies and bands as people type them."""
 
+import logging
 import re
+from typing import NamedTuple
 
 from emitscope.samples import InputError
 
 HIGHEST_LIKELY_MHZ = 6000
 """Where common receivers end: a bare number below this may be meant as megahertz."""
-_PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9}
+HIGHEST_LIKELY_MSPS = 1000
+_POWERS = {"": 0, "k": 3, "m": 6, "g": 9}
+_FREQUENCY = re.compile(r"([-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+))(?:e([-+]?\d{1,3}))?\s*([kmg]?)(hz|s/s|sps)?")
+_BETWEEN_EDGES = re.compile(r"(?<=[\dkmgz])\s*(?:[-–—]|\.\.|to)\s*", re.I)
+
+log = logging.getLogger(__name__)
+
+
+class _Typed(NamedTuple):
+    digits: str
+    exponent: int
+    unit_power: int | None
+    """None for a bare number."""
+
+    def hertz(self, assumed_power: int = 0) -> float:
+        power = assumed_power if self.unit_power is None else self.unit_power
+        return float(f"{self.digits}e{self.exponent + power}")  # a product would round
 
 
 def hertz(text: str) -> float:
     """2400000, 2.4e6, 2.4M, 2.4 MHz or 2.4MS/s. A small m means mega too: no receiver tunes in millihertz."""
-    number = r"([-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+))(?:e([-+]?\d{1,3}))?"
-    match = re.fullmatch(rf"{number}\s*([kmg]?)(?:hz|s/s|sps)?", text.strip().lower())
-    if not match:
+    return _typed(text).hertz()
+
+
+def centre_hertz(name: str, text: str) -> float:
+    """A centre frequency that the user gave under ``name``, such as ``--freq``."""
+    return _queried(name, text, HIGHEST_LIKELY_MHZ)
+
+
+def rate_hertz(name: str, text: str) -> float:
+    """A sample rate that the user gave under ``name``, such as ``--rate``."""
+    return _queried(name, text, HIGHEST_LIKELY_MSPS)
+
+
+def band_hertz(*given: str) -> tuple[float, float]:
+    """Two edges, or both in one text such as ``433.05-434.79 MHz``. A unit written once serves both."""
+    edges = _BETWEEN_EDGES.split(given[0], 1) if len(given) == 1 else given
+    if len(edges) != 2:
+        raise InputError("must be two frequencies, such as 433.05M and 434.79M")
+    lower, upper = map(_typed, edges)
+    powers = {edge.unit_power for edge in (lower, upper) if edge.unit_power is not None}
+    bare_hz = [edge.hertz() for edge in (lower, upper) if edge.unit_power is None]
+    doubtful = [value for value in bare_hz if 0 < value < HIGHEST_LIKELY_MHZ]
+    if lower.hertz() < 0 or not doubtful:
+        powers.add(0)
+    readings = [(lower.hertz(power), upper.hertz(power)) for power in powers]
+    if ordered := [(low, high) for low, high in readings if low < high]:
+        # Both readings of 7000 to 7200k are in order, and so are both of -5 to 5k: the edges meant are of like size.
+        return min(ordered, key=lambda band: abs(abs(band[1]) - abs(band[0])))
+    if 0 in powers:
+        low, high = lower.hertz(), upper.hertz()
+        raise InputError(f"the lower edge comes first, but {low:.10g} Hz is not below {high:.10g} Hz")
+    bare = doubtful[0]
+    raise InputError(f"{bare:.10g} needs a unit: write {bare:.10g}M, {bare:.10g}k or {bare:.10g}Hz, lower edge first")
+
+
+def _typed(text: str) -> _Typed:
+    if not (match := _FREQUENCY.fullmatch(text.strip().lower().replace("−", "-"))):
         raise InputError(f"{text[:80]!r} is not a frequency; write it like 2400000, 2.4e6 or 2.4M")
-    return float(f"{match[1]}e{int(match[2] or 0) + _PREFIXES[match[3]]}")  # a product would round
+    return _Typed(match[1], int(match[2] or 0), _POWERS[match[3]] if match[3] or match[4] else None)
+
+
+def _queried(name: str, text: str, highest_mhz: float) -> float:
+    """Not an error, since slow sensors exist. A rate of 1 is the usual way to ask for cycles per sample."""
+    value_hz = (typed := _typed(text)).hertz()
+    if typed.unit_power is None and value_hz != 1 and 0 < value_hz < highest_mhz:
+        log.warning("%s is read as %.10g Hz; for megahertz, write %.10gM", name, value_hz, value_hz)
+    return value_hz

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from emitscope.monitor.requests import is_printable
 from emitscope.samples import InputError
-from emitscope.units import HIGHEST_LIKELY_MHZ, hertz
+from emitscope.units import band_hertz
 
 MAX_BYTES = 2**20
 MAX_RULES = 256
@@ -184,14 +184,7 @@ def _folder(value: Any) -> Path:
 
 
 def _band(value: Any) -> tuple[float, float]:
-    if not (isinstance(value, list) and len(value) == 2):
-        raise InputError(f'must be two frequencies, such as ["433.05M", "434.79M"], not {reprlib.repr(value)}')
-    low, high = (hertz(edge) if isinstance(edge, str) else _number()(edge) for edge in value)
-    if not any(isinstance(edge, str) for edge in value) and 1 < low < high < HIGHEST_LIKELY_MHZ:
-        raise InputError(f'needs a unit: write ["{low:g}M", "{high:g}M"], or ["{low:g} Hz", "{high:g} Hz"]')
-    if not low < high:
-        raise InputError(f"the lower edge comes first, but {low:.10g} Hz is not below {high:.10g} Hz")
-    return low, high
+    return band_hertz(*map(str, value if isinstance(value, list) else [value]))
 
 
 def _webhook(value: Any) -> str:

@@ -14,7 +14,7 @@ from emitscope.export.replacing import replacing
 from emitscope.monitor import history
 from emitscope.monitor.exports import utc_text, write_csv, write_sigmf
 from emitscope.samples import InputError
-from emitscope_tools.cli.options import hertz, warn_if_meant_as_mega
+from emitscope.units import band_hertz
 from emitscope_tools.table import with_prefix
 
 _AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -40,9 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--since", type=when, default=-math.inf, metavar="TIME", help="such as 8h (ago), or 2027-01-02T06:00 (UTC)"
     )
     parser.add_argument("--until", type=when, default=math.inf, metavar="TIME", help="written as for --since")
-    parser.add_argument(
-        "--band", type=hertz, nargs=2, default=(-math.inf, math.inf), metavar=("LOW", "HIGH"), help="such as 433M 435M"
-    )
+    parser.add_argument("--band", nargs=2, metavar=("LOW", "HIGH"), help="such as 433M 435M")
     parser.add_argument("--label", action="append", default=[], help="may be repeated, or list several with commas")
     parser.add_argument("--stream", help="only this stream")
     parser.add_argument("--emitter", type=int, metavar="ID", help="only this emitter")
@@ -53,6 +51,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def when(text: str) -> float:
+    if re.fullmatch(r"[\d.]+ ?M( ago)?", text.strip()):
+        raise ArgumentTypeError(f"{text!r} may be months or minutes; write it like 30d or 30min")
     if match := re.fullmatch(r"(\d+\.?\d*) ?(s|m|min|h|d|w)( ago)?", text.strip().lower()):
         return time.time() - float(match[1]) * _AGO_S[match[2]]
     if re.fullmatch(r"\d{9,10}(\.\d*)?", text.strip()):
@@ -77,8 +77,10 @@ def main(options: Namespace) -> None:
     if options.sigmf and table == "alerts":
         raise InputError("--sigmf writes emissions, not alerts")
     labels = [label.strip() for given in options.label for label in given.split(",")]
-    band_hz = min(options.band), max(options.band)
-    warn_if_meant_as_mega("--band", band_hz[1])
+    try:
+        band_hz = band_hertz(*options.band) if options.band else (-math.inf, math.inf)
+    except InputError as error:
+        raise InputError(f"--band: {error}") from None
     wanted = history.Filter(options.since, options.until, band_hz, labels, options.stream, options.emitter)
     with history.opened_to_read(path) as database:
         records = history.records(database, "emissions" if options.sigmf else table, wanted) if database else ()

@@ -1,6 +1,5 @@
 """Options that several subcommands share."""
 
-import logging
 import math
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
@@ -17,14 +16,15 @@ WIDEST_SNR_DB = 200
 HIGHEST_PORT = 65535
 Number = TypeVar("Number", int, float)
 
-log = logging.getLogger(__name__)
 
+def _hertz(read: Callable[[str, str], float], option: str) -> Callable[[str], float]:
+    def hertz(text: str) -> float:
+        try:
+            return read(option, text)
+        except InputError as error:
+            raise ArgumentTypeError(str(error)) from None
 
-def hertz(text: str) -> float:
-    try:
-        return units.hertz(text)
-    except InputError as error:
-        raise ArgumentTypeError(str(error)) from None
+    return hertz
 
 
 def at_least(least: Number) -> Callable[[str], Number]:
@@ -86,18 +86,14 @@ def model_arguments(options: Namespace) -> list[str]:
 
 
 def add_sample_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--rate", type=hertz, metavar="HZ", help="sample rate, such as 2.4M")
-    parser.add_argument("--freq", type=hertz, metavar="HZ", help="centre frequency, such as 433.92M")
+    parser.add_argument(
+        "--rate", type=_hertz(units.rate_hertz, "--rate"), metavar="HZ", help="sample rate, such as 2.4M"
+    )
+    parser.add_argument(
+        "--freq", type=_hertz(units.centre_hertz, "--freq"), metavar="HZ", help="centre frequency, such as 433.92M"
+    )
     parser.add_argument("--format", help=FORMAT_HELP)
 
 
 def overrides(options: Namespace) -> Overrides:
-    warn_if_meant_as_mega("--rate", options.rate, highest_mhz=1000)
-    warn_if_meant_as_mega("--freq", options.freq)
     return Overrides(options.rate, options.freq, options.format)
-
-
-def warn_if_meant_as_mega(option: str, value_hz: float | None, highest_mhz: float = units.HIGHEST_LIKELY_MHZ) -> None:
-    """Not an error, since slow sensors exist. A rate of 1 is the usual way to ask for cycles per sample."""
-    if value_hz is not None and value_hz != 1 and 0 < value_hz < highest_mhz:
-        log.warning("%s is read as %g Hz; for megahertz, write %gM", option, value_hz, value_hz)
