@@ -1,12 +1,12 @@
 """Runs a network on the CPU."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
+from emitscope_engines.cores import usable_cores
 from emitscope_engines.engine import Card, EngineError
 
 
@@ -14,7 +14,7 @@ class OnnxRuntimeEngine:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         # Other frames, or other stages, keep the rest of the cores busy, with less overhead.
-        options.intra_op_num_threads = max((os.cpu_count() or 1) // 2, 1)
+        options.intra_op_num_threads = max(usable_cores() // 2, 1)
         # Spinning threads would take the cores that preprocessing needs.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:

@@ -1,9 +1,11 @@
 """A passive, real-time radio monitor: samples in, named emitters out."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emitscope.records import Classification, Detection
+from emitscope_engines.cache import place_kernel_cache
 
 if TYPE_CHECKING:
     from emitscope.api import analyze, classify
@@ -24,6 +26,8 @@ __all__ = [
     "cyclic_ifft",
     "cyclic_mean",
 ]
+
+place_kernel_cache(Path(__file__).parent)
 
 # Loaded on first use: a front-end that only sends should not wait for a compiler and a runtime to load.
 _HOMES = {

@@ -1,7 +1,10 @@
 """The `emitscope` process."""
 
 import gc
+import os
 import sys
+
+from emitscope_engines.cores import usable_cores
 
 YOUNG_OBJECTS = 100_000
 """Between collections. At Python's default, collecting takes a fifth of the time that the imports do."""
@@ -9,6 +12,8 @@ YOUNG_OBJECTS = 100_000
 
 def run() -> int:
     gc.set_threshold(YOUNG_OBJECTS)
+    # BLAS and OpenMP size their pools when they load, and know nothing of a container's CPU limit.
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     from emitscope_tools.cli import main
 
     try:

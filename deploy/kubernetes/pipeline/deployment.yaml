@@ -37,7 +37,8 @@ spec:
             - {name: metrics, containerPort: 9400}
           resources:
             requests: {cpu: "4", memory: 4Gi, nvidia.com/gpu: 1}
-            limits: {memory: 8Gi, nvidia.com/gpu: 1}
+            # The threads are sized to the CPU limit. Without one they would be sized to the node.
+            limits: {cpu: "4", memory: 8Gi, nvidia.com/gpu: 1}
           # The first start builds TensorRT plans.
           startupProbe:
             httpGet: {path: /health, port: metrics}

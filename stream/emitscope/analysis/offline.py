@@ -1,6 +1,5 @@
 """Whole emissions from a finite stream, in constant memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,8 +14,9 @@ from emitscope.analysis.joining import Joiner
 from emitscope.analysis.pieces import Piece
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
+from emitscope_engines.cores import usable_cores
 
-THREADS = min(os.cpu_count() or 1, 4)
+THREADS = min(usable_cores(), 4)
 """Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
 
 Analyzed = tuple[Span, list[Piece]]

@@ -1,12 +1,12 @@
 import json
 import logging
-import os
 import platform
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.stages.ledger import STAGES
+from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import CPU, choose_device
 from emitscope_tools.benchmark import commands, in_process, live
 from emitscope_tools.benchmark.rows import Bench
@@ -36,7 +36,7 @@ def main(options: Namespace) -> int:
     device, parts = choose_device(options.device), options.only or [PIPELINE, *PARTS]
     arguments = ["--device", "cpu" if device is CPU else "cuda", *model_arguments(options)]
     bench = Bench(device, options.model, options.seconds, arguments)
-    host = f"{os.cpu_count()} cores, {platform.machine()}"
+    host = f"{usable_cores()} cores, {platform.machine()}"
     trials = _trials(bench) if PIPELINE in parts else []
     best = next((trial for trial in reversed(trials) if trial.sustained), None)
     if not options.json:
