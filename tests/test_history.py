@@ -162,12 +162,13 @@ def test_two_pipelines_never_share_a_file(tmp_path, monkeypatch):
         assert again == first
 
 
-def test_the_file_stops_growing_and_keeps_the_newest(tmp_path):
+def test_the_file_stops_growing_and_keeps_the_newest(tmp_path, caplog):
     path = tmp_path / "h"
     for _ in range(6):
         with Watched(Config(history=HistorySettings(max_mb=0.5)), path) as watched:
             crowd(watched, 20)
     assert path.stat().st_size < 0.8e6
+    assert "deleting the oldest" in caplog.text
     ((oldest, newest),) = ask(path, "SELECT min(id), max(id) FROM emissions")
     assert (oldest > 1000, newest) == (True, 2400)
     assert ask(path, "SELECT count(*) FROM emitters") == [(20,)]
@@ -178,14 +179,61 @@ def test_what_is_old_goes_but_for_named_emitters_and_no_id_is_used_again(tmp_pat
     with Watched(history=path) as watched:
         watched.frame(SWEEP, SENSOR)
         watched.monitor.answer({"request": "edit", "emitter_id": 1, "changes": {"name": "radar"}})
-    with closing(sqlite3.connect(path)) as database, database:
-        for table in history.TABLES:
-            database.execute(f"UPDATE {table} SET written_s = ?", (time.time() - 31 * 86_400,))
+    age(path, 31)
     with Watched(history=path):
         pass
     assert [ask(path, f"SELECT id FROM {table}") for table in history.TABLES] == [[(1,)], [], []]
     with Watched(history=path) as watched:
         assert watched.frame(SWEEP, SENSOR) == [1, 3]
+
+
+def age(path, days):
+    with closing(sqlite3.connect(path)) as database, database:
+        for table in history.TABLES:
+            database.execute(f"UPDATE {table} SET written_s = ?", (time.time() - days * 86_400,))
+
+
+def test_the_file_remembers_its_retention_and_says_what_it_first_prunes(tmp_path, caplog):
+    path = tmp_path / "h"
+    with Watched(Config(history=HistorySettings(keep_days=90, max_mb=5000)), path) as watched:
+        watched.frame(SWEEP, SENSOR)
+    age(path, 60)
+    for settings in (HistorySettings(), HistorySettings(max_mb=2000), HistorySettings()):
+        Watched(Config(history=settings), path).monitor.close()
+    assert ask(path, "SELECT * FROM retention ORDER BY name") == [("keep_days", 90), ("max_mb", 2000)]
+    assert (ask(path, "SELECT count(*) FROM emissions"), caplog.text) == ([(2,)], "")
+    Watched(Config(history=HistorySettings(keep_days=50)), path).monitor.close()
+    assert "deleting 2 emissions, 2 alerts, 2 emitters written over 50 days ago" in caplog.text
+    assert ask(path, "SELECT count(*) FROM emissions") == [(0,)]
+
+
+@pytest.mark.parametrize("spoilt", [{"start_s": float("nan")}, {"label": object()}, {"stream": "\ud800"}])
+def test_a_record_that_cannot_be_stored_is_reported_and_costs_no_other(tmp_path, spoilt):
+    good = {"stream": "s", "label": "cw", "start_s": 1, "stop_s": 2, "freq_low_hz": 3, "freq_high_hz": 4}
+    writer = recorder.Recorder(tmp_path / "h", HistorySettings(), (complaints := []).append)
+    for key, record in enumerate([good, good | spoilt, good]):
+        writer.put("emissions", key, record)
+    writer.close()
+    assert ask(tmp_path / "h", "SELECT id FROM emissions ORDER BY id") == [(0,), (2,)]
+    assert "1 records are lost" in complaints[0]
+
+
+def test_any_failure_is_reported_and_recording_goes_on(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "open_to_write", lambda _: 1 / 0)
+        (watched := Watched(history=tmp_path / "h")).frame(SWEEP)
+        assert "division by zero" in until(lambda: list(watched.monitor.complaints))[0]
+    watched.monitor.close()
+    assert ask(tmp_path / "h", "SELECT count(*) FROM emissions") == [(1,)]
+
+
+def test_the_listing_names_another_pipelines_file(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    with history.claimed(None) as first, history.claimed(None) as second:
+        for path in (first, second):
+            Watched(history=path).monitor.close()
+    assert main(["history"]) == 0
+    assert (str(second) in caplog.text, str(first) in caplog.text) == (True, False)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -157,6 +158,17 @@ def test_a_slow_webhook_holds_nothing_up_and_a_failed_call_is_tried_again(config
     assert "secret" not in complaint
 
 
+@pytest.mark.parametrize(("no_proxy", "proxied"), [("", True), ("127.0.0.1", False)])
+def test_a_webhook_follows_the_proxy_settings(config, hook, monkeypatch, no_proxy, proxied):
+    """The server is its own proxy, and a proxy is asked for the whole address."""
+    hook.release.set()
+    monkeypatch.setenv("http_proxy", address := f"http://127.0.0.1:{hook.server_port}")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    with Watched(config(hook.rule)) as watched:
+        watched.frame(part("lfm", 1e5))
+        assert until(lambda: hook.calls)[0][0] == f"{address * proxied}/secret"
+
+
 def test_a_capture_holds_the_samples_around_its_alert_and_all_that_is_in_them(config, tmp_path):
     samples = noise(10 * FRAME).reshape(10, FRAME)
     rules = '[[alert]]\nlabels = "fsk2"\ncapture = true\n[[ignore]]\nlabels = "cw"\n[captures]\nafter_s = 0.25'
@@ -188,3 +200,25 @@ def test_captures_stay_under_their_quota_and_spare_other_files(config, tmp_path)
     assert sum(file.stat().st_size for file in files) <= 0.2e6
     assert mine.exists()
     assert list(watched.monitor.complaints) == ["a capture failed: its 2.0 MB are more than captures.quota_mb"]
+
+
+@pytest.mark.parametrize("keep", ["rename", "copy", "copy the samples", "rename the metadata", "edit"])
+def test_a_capture_that_the_user_has_touched_outlasts_the_quota_and_a_replay(config, tmp_path, keep):
+    def capture(count):
+        with Watched(config("[[alert]]\ncapture = true\n[captures]\nquota_mb = 0.1")) as watched:
+            for number in range(count):
+                watched.sample += 10**6
+                watched.frame(part("cw", number * 5e4, 10), length=10_000, samples=noise(10_000, count))
+
+    capture(1)
+    data, meta = kept = sorted((tmp_path / "captures").iterdir())
+    if keep == "edit":
+        meta.write_text(meta.read_text().replace('"cw"', '"me"'))
+    else:
+        chosen = {"copy the samples": [data], "rename the metadata": [meta]}.get(keep, kept)
+        move = shutil.copy2 if "copy" in keep else shutil.move
+        kept = [move(path, path.with_stem(f"{path.stem} (keep)")) for path in chosen]
+    before = [path.read_bytes() for path in kept]
+    capture(4)
+    assert [path.read_bytes() for path in kept] == before
+    assert len(list((tmp_path / "captures").glob("*Z-[234]-s.sigmf-meta"))) == 1

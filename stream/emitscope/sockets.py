@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import zmq
 
@@ -42,6 +43,8 @@ def attach(socket: zmq.Socket, endpoint: str, *, bind: bool, access: Access | No
             raise zmq.ZMQError(zmq.EINVAL)
         if bind:
             (access or Access()).require_guarded(endpoint)
+            if endpoint.startswith("ipc://") and Path(endpoint.removeprefix("ipc://")).is_file():
+                raise InputError(f"cannot listen on {endpoint}: ZeroMQ would delete the file of that name")
         if access and access.secret_key and not endpoint.startswith("inproc:"):
             _use_curve(socket, endpoint, bind, access, access.secret_key)
         (socket.bind if bind else socket.connect)(endpoint)

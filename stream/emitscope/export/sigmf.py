@@ -1,8 +1,9 @@
 """Writes SigMF. What the core has no field for goes in the declared ``emitscope`` namespace."""
 
 import json
-import os
+import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from emitscope.export.replacing import replacing
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, SampleFormat
-from emitscope.sources.formats.sigmf import DATA, META, Fields, segments
+from emitscope.sources.formats.sigmf import CHECKSUM, DATA, META, Fields, read_metadata, segments
 from emitscope.sources.recording import Capture, add_capture, position_of
 from emitscope.wire import whole_number
 
@@ -40,11 +41,13 @@ def write_recording(
     annotations: Iterable[Fields] = (),
     kind: SampleFormat | None = None,
     common: Fields | None = None,
+    sealed: bool = False,
 ) -> Path:
     """One stream's samples and their metadata, in place of any pair of that name. Returns the metadata's path.
 
     Gaps and retunes become captures. ``annotations`` count samples as the chunks do, and are cut to what is written;
     in the file, samples count from zero. ``kind`` defaults to the chunks' own floats. ``common`` adds global fields.
+    A ``sealed`` pair shows `is_untouched` whether it has since been renamed or changed.
     """
     meta, data = pair_paths(path)
     captures: list[Capture] = []
@@ -68,8 +71,22 @@ def write_recording(
         for number, time_ns in times_ns.items():
             document["captures"][number]["core:datetime"] = iso_time(time_ns)
         document["annotations"] = [placed for fields in annotations if (placed := _placed(fields, captures))]
+        if sealed:
+            document["global"][CHECKSUM] = _seal(_completed(document), meta, draft)
         write_metadata(meta, document)
     return meta
+
+
+def is_untouched(meta: Path) -> bool:
+    """Whether the pair was written sealed, and is still as it was, under the name that it had."""
+    with suppress(OSError, InputError):
+        document = read_metadata(meta)
+        return document["global"].pop(CHECKSUM, None) == _seal(document, meta, pair_paths(meta)[1])
+    return False
+
+
+def checksum(value: object) -> int:
+    return zlib.crc32(json.dumps(value, sort_keys=True, default=np.generic.item).encode())
 
 
 def new_document(kind: SampleFormat, captures: Sequence[Capture], channels: int = 1) -> dict[str, Any]:
@@ -83,18 +100,13 @@ def new_document(kind: SampleFormat, captures: Sequence[Capture], channels: int 
 
 
 def write_metadata(meta: Path, document: Fields) -> None:
-    """Adds the version and our namespace, and sorts the annotations. Nothing else of ``document`` is changed."""
-    common, extensions = dict(document["global"]), segments(document["global"], "core:extensions")
-    common.setdefault("core:version", SPECIFICATION)
-    if all(extension.get("name") != EXTENSION["name"] for extension in extensions):
-        common["core:extensions"] = [*extensions, EXTENSION]
-    ordered = sorted(segments(document, "annotations"), key=_start)
-    complete = {**document, "global": common, "captures": segments(document, "captures"), "annotations": ordered}
-    text = json.dumps(complete, indent=2, ensure_ascii=False, default=np.generic.item)
-    with replacing(meta.resolve()) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        file.write(f"{text}\n")
-        file.flush()
-        os.fsync(file.fileno())  # it may be replacing the only copy of a user's notes
+    with replacing(meta.resolve() if meta.is_symlink() else meta) as draft:
+        draft.write_bytes(metadata_bytes(document))
+
+
+def metadata_bytes(document: Fields) -> bytes:
+    text = json.dumps(_completed(document), indent=2, ensure_ascii=False, default=np.generic.item)
+    return f"{text}\n".encode(errors="backslashreplace")
 
 
 def pair_paths(path: Path) -> tuple[Path, Path]:
@@ -108,6 +120,20 @@ def pair_paths(path: Path) -> tuple[Path, Path]:
 def iso_time(time_ns: int) -> str:
     seconds, nanoseconds = divmod(time_ns, 10**9)
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09d}Z"
+
+
+def _completed(document: Fields) -> dict[str, Any]:
+    """Adds the version and our namespace, and sorts the annotations. Nothing else of ``document`` is changed."""
+    common, extensions = dict(document["global"]), segments(document["global"], "core:extensions")
+    common.setdefault("core:version", SPECIFICATION)
+    if all(extension.get("name") != EXTENSION["name"] for extension in extensions):
+        common["core:extensions"] = [*extensions, EXTENSION]
+    ordered = sorted(segments(document, "annotations"), key=_start)
+    return {**document, "global": common, "captures": segments(document, "captures"), "annotations": ordered}
+
+
+def _seal(document: Fields, meta: Path, data: Path) -> int:
+    return checksum([document, meta.name, data.stat().st_size])
 
 
 def _start(fields: Fields) -> int:

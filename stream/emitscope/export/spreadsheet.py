@@ -4,9 +4,11 @@ import csv
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
+from emitscope.text import printable
+
 PARAMS = ("carrier_hz", "period_s", "pulse_width_s", "sweep_hz", "symbol_rate_hz", "tones_hz", "depth")
 """Of a detection's ``params``, those that have a column in every table."""
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class CsvWriter:
@@ -25,6 +27,6 @@ class CsvWriter:
 def _cell(value: Any) -> Any:
     if isinstance(value, list | tuple):
         value = f"[{' '.join(map(str, value))}]"
-    if isinstance(value, str) and (value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS)):
-        return f"'{value}"
+    if isinstance(value, str):
+        return printable(f"'{value}" if value.lstrip().startswith(FORMULA_STARTS) else value)
     return value

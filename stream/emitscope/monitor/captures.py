@@ -1,16 +1,19 @@
 """Saves the samples around an alert as annotated SigMF, under a disk quota."""
 
-import re
+import os
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from emitscope.export.sigmf import annotation, pair_paths, write_recording
+from emitscope.export.sigmf import annotation, is_untouched, pair_paths, write_recording
 from emitscope.monitor.clock import Moment
 from emitscope.monitor.config import CaptureSettings
 from emitscope.monitor.emitter import LiveEmission
@@ -26,7 +29,6 @@ MOST_HELD = 2**24
 """Samples that all streams together keep from before an alert."""
 MOST_WAITING = 8
 METADATA_BYTES, ANNOTATION_BYTES = 2000, 1000
-_OURS = re.compile(r"(alert-\d{8}T\d{6}Z-\d+-.*)\.sigmf-(?:meta|data)")
 
 
 class _Frame(NamedTuple):
@@ -56,6 +58,8 @@ class Captures:
         settings.folder.mkdir(parents=True, exist_ok=True)
         self._settings = settings
         self._streams: dict[str, _Stream] = {}
+        self._untouched: dict[tuple[Path, int, int], bool] = {}
+        """By each metadata file's path, time and size, so that it is read only once."""
         self._errands = Errands("a capture", MOST_WAITING, complain)
 
     def add(self, moment: Moment, samples: np.ndarray, detections: list[Detection]) -> None:
@@ -82,7 +86,7 @@ class Captures:
             return None
         if not stream.capture:
             span, time = stream.frames[-1].moment.span, datetime.fromtimestamp(alert["time_s"], UTC)
-            name = f"alert-{time:%Y%m%dT%H%M%S}Z-{alert['id']}-{file_name(alert['stream'])}{META}"
+            name = self._free_name(f"alert-{time:%Y%m%dT%H%M%S}Z-{alert['id']}-{file_name(alert['stream'])}")
             after = min(round(self._settings.after_s * span.tuning.sample_rate), LONGEST_SIDE)
             description = f"{alert['rule']}: emitter {alert['emitter_id']} on stream {alert['stream']}"
             stream.capture = _Capture(name, description, list(stream.frames), span.stop_sample + after)
@@ -97,6 +101,11 @@ class Captures:
         for name in list(self._streams):
             self.end(name)
         self._errands.close()
+
+    def _free_name(self, stem: str) -> str:
+        """Under another history, a replay gives the same time and id again."""
+        metas = (self._settings.folder / f"{stem}{f'-{number}' * (number > 1)}{META}" for number in count(1))
+        return next(meta.name for meta in metas if not any(map(os.path.lexists, pair_paths(meta))))
 
     def _finish(self, stream: _Stream) -> None:
         if stream.capture:
@@ -115,23 +124,29 @@ class Captures:
         sample_bytes = sum(chunk.samples.nbytes for chunk in chunks)
         self._make_room(sample_bytes + METADATA_BYTES + ANNOTATION_BYTES * len(annotations))
         path = self._settings.folder / capture.name
-        write_recording(path, chunks, annotations, common={"core:description": capture.description})
+        write_recording(path, chunks, annotations, common={"core:description": capture.description}, sealed=True)
 
     def _make_room(self, needed: int) -> None:
-        """Deletes the oldest captures. Files of any other name are not counted, and never touched."""
         room = self._settings.quota_mb * 1e6 - needed
         if room < 0:
             raise OSError(f"its {needed / 1e6:.1f} MB are more than captures.quota_mb")
-        sizes: dict[str, int] = {}
-        files = [
-            (path.stat(), match[1]) for path in self._settings.folder.iterdir() if (match := _OURS.fullmatch(path.name))
-        ]
-        for status, stem in sorted(files, key=lambda file: file[0].st_mtime_ns):
-            sizes[stem] = sizes.get(stem, 0) + status.st_size
+        sizes = self._own_sizes()
         room -= sum(sizes.values())
-        for stem, size in sizes.items():
+        for meta, size in sizes.items():
             if room >= 0:
                 break
-            for path in pair_paths(self._settings.folder / f"{stem}{META}"):
+            for path in reversed(pair_paths(meta)):
                 path.unlink(missing_ok=True)
             room += size
+
+    def _own_sizes(self) -> dict[Path, int]:
+        """Oldest first. A capture that has been renamed, copied or edited is the user's, and does not count."""
+        found, known, self._untouched = [], self._untouched, {}
+        for meta in self._settings.folder.glob(f"alert-*{META}"):
+            with suppress(FileNotFoundError):
+                status, data_status = (path.stat() for path in pair_paths(meta))
+                key = meta, status.st_mtime_ns, (size := status.st_size + data_status.st_size)
+                self._untouched[key] = known[key] if key in known else is_untouched(meta)
+                if self._untouched[key]:
+                    found.append((status.st_mtime_ns, meta, size))
+        return {meta: size for _, meta, size in sorted(found)}

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from emitscope.monitor.requests import is_printable
 from emitscope.samples import InputError
+from emitscope.text import is_printable
 from emitscope.units import band_hertz
 
 MAX_BYTES = 2**20
@@ -48,8 +48,10 @@ class EmitterSettings:
 
 @dataclass(frozen=True)
 class HistorySettings:
-    keep_days: float = 30.0
-    max_mb: float = 1000.0
+    """None leaves it as the history remembers it."""
+
+    keep_days: float | None = None
+    max_mb: float | None = None
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-from emitscope.export.sigmf import annotation, iso_time, pair_paths, write_metadata
+from emitscope.export.outputs import output, refusal
+from emitscope.export.sigmf import annotation, iso_time, metadata_bytes, pair_paths
 from emitscope.export.spreadsheet import PARAMS, CsvWriter
 from emitscope.records import Detection
 from emitscope.samples import InputError
@@ -92,7 +94,7 @@ class _Recording:
         return {"global": common, "captures": captures, "annotations": self.annotations}
 
 
-def write_sigmf(out: Path, emissions: Iterable[dict[str, Any]]) -> list[Path]:
+def write_sigmf(out: Path, emissions: Iterable[dict[str, Any]], force: bool) -> list[Path]:
     """Metadata without samples. A recording has one rate, so with several streams or rates each gets a file."""
     recordings: dict[tuple[str, float, bool], _Recording] = {}
     for number, record in enumerate(emissions):
@@ -104,8 +106,9 @@ def write_sigmf(out: Path, emissions: Iterable[dict[str, Any]]) -> list[Path]:
     meta = pair_paths(out)[0]
     paths = [meta.with_stem(f"{meta.stem}-{number}-{file_name(key[0])}") for number, key in enumerate(recordings, 1)]
     paths = paths if len(paths) > 1 else [meta]
-    if taken := next((path for path in paths if pair_paths(path)[1].exists()), None):
-        raise InputError(f"{taken} belongs to a recording, and is not overwritten; choose another name")
-    for path, recording in zip(paths, recordings.values(), strict=True):
-        write_metadata(path, recording.document())
+    with ExitStack() as all_or_none:
+        for path, recording in zip(paths, recordings.values(), strict=True):
+            if pair_paths(path)[1].exists() and not force:
+                raise refusal(path, "belongs to a recording")
+            all_or_none.enter_context(output(path, force)).write_bytes(metadata_bytes(recording.document()))
     return paths

@@ -46,11 +46,22 @@ def default_path() -> Path:
     return platformdirs.user_data_path("emitscope", appauthor=False) / "history.sqlite"
 
 
+def other_defaults(path: Path) -> list[Path]:
+    """If ``path`` is one of the default files that `claimed` hands out, the rest of them."""
+    first = default_path()
+    defaults = [first, *sorted(first.parent.glob(f"{first.stem}-[0-9]*{first.suffix}"))]
+    others = [other for other in defaults if other.resolve() != path.resolve()]
+    return [other for other in others if other.is_file()] if len(others) < len(defaults) else []
+
+
 @contextmanager
 def claimed(path: Path | None) -> Iterator[Path]:
     """Keeps other pipelines, whose ids would clash, out of the file. With None, takes the first free default file."""
     first = path or default_path()
-    first.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        first.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {first}: {error.strerror}; give --history another file, or none") from None
     for number in count(1):
         chosen = first if number == 1 else first.with_stem(f"{first.stem}-{number}")
         with explained(chosen), closing(sqlite3.connect(f"{chosen.resolve()}-lock", timeout=0)) as lock:
@@ -70,7 +81,7 @@ def claimed(path: Path | None) -> Iterator[Path]:
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
+    except (sqlite3.Error, json.JSONDecodeError) as error:
         raise InputError(f"cannot use {path} as a history: {error}") from None
 
 

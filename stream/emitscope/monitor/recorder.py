@@ -16,19 +16,33 @@ import msgpack
 from emitscope.monitor import history
 from emitscope.monitor.config import HistorySettings
 from emitscope.monitor.emitter import Emitter
+from emitscope.monitor.retention import UNCLAIMED, Retention
 
-INTERVAL_S, RETRY_S, PRUNE_S = 0.2, 1.0, 10.0
+INTERVAL_S, RETRY_S = 0.2, 1.0
 CLOSING_S, COMPLAINT_S = 5.0, 10.0
 MOST_WAITING = 50_000
 """Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
 IN_MEMORY_MB = 20.0
 MOST_EMITTERS, RECENT_ALERTS, TIMELINE_EMISSIONS = 10_000, 200, 1000
-PRUNED_ROWS = 5000
 
 Record = dict[str, Any]
 _TIMES = {"emitters": ("first_seen_s", "last_seen_s"), "emissions": ("start_s", "stop_s"), "alerts": ("time_s",) * 2}
 _COLUMNS = ("id", "emitter_id", "stream", "label", "start_s", "stop_s", "freq_low_hz", "freq_high_hz", "written_s")
-_UNCLAIMED = "json_extract(record, '$.name') = '' AND NOT json_extract(record, '$.ignored')"
+_UNFIT = ArithmeticError, LookupError, TypeError, ValueError, sqlite3.IntegrityError, sqlite3.ProgrammingError
+
+
+def _upsert(table: str, *more: str) -> str:
+    columns = (*_COLUMNS, "record", *more)
+    # A portrait comes only now and then.
+    values = {name: f"excluded.{name}" for name in columns} | {"portrait": "coalesce(excluded.portrait, portrait)"}
+    updates = (f"{name} = {values[name]}" for name in columns[1:])
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
+        f"ON CONFLICT (id) DO UPDATE SET {', '.join(updates)}"
+    )
+
+
+_UPSERTS = {table: _upsert(table) for table in history.TABLES} | {"emitters": _upsert("emitters", "memory", "portrait")}
 
 
 @dataclass
@@ -55,12 +69,12 @@ def read_past(path: Path | None) -> Past:
         if database is None:
             return Past()
         emitters = database.execute(
-            f"SELECT record, memory FROM emitters ORDER BY {_UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
+            f"SELECT record, memory FROM emitters ORDER BY {UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
         )
-        alerts = database.execute(f"SELECT record FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
+        alerts = database.execute(f"SELECT record, emitter_id FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
         return Past(
             [Emitter.restored(json.loads(record), json.loads(memory)) for record, memory in emitters],
-            [json.loads(record) for (record,) in alerts][::-1],
+            [json.loads(record) | {"emitter_id": key} for record, key in alerts][::-1],
             dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
         )
 
@@ -71,10 +85,10 @@ class Recorder:
     def __init__(self, path: Path | None, settings: HistorySettings, complain: Callable[[str], None]) -> None:
         self.answers: deque[tuple[int, Record]] = deque()
         self._path, self._complain = path, complain
-        self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb, IN_MEMORY_MB))
+        self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb or math.inf, IN_MEMORY_MB))
         self._waiting, self._lock = _Batch(), threading.Lock()
         self._questions: deque[int] = deque(maxlen=64)
-        self._lost, self._pruned_s, self._complained_s = 0, -math.inf, -math.inf
+        self._lost, self._complained_s = 0, -math.inf
         self._closing = threading.Event()
         self._database: sqlite3.Connection | None = None
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
@@ -107,46 +121,48 @@ class Recorder:
     def close(self) -> None:
         self._closing.set()
         self._thread.join(CLOSING_S)
+        if self._thread.is_alive():
+            self._complain("stopped with the history's last records unwritten")
 
     def _run(self) -> None:
-        wait_s, last = 0.0, False
+        wait_s, last, retention = 0.0, False, None
         while not last:
             last = self._closing.wait(wait_s)
             with self._lock:
                 batch, self._waiting = self._waiting, _Batch()
             try:
                 self._database = self._database or history.open_to_write(self._path)
+                retention = retention or Retention(self._database, self._settings, announced=bool(self._path))
                 self._write(self._database, batch)
                 batch, wait_s = _Batch(), INTERVAL_S
-                self._prune(self._database)
-            except sqlite3.Error as error:
+                retention.prune()
+            except Exception as error:  # whatever it is, recording must not end
                 self._put_back(batch)
-                lost = f"; {self._lost} records are lost" if self._lost else ""
-                if last or time.monotonic() - self._complained_s >= COMPLAINT_S:
-                    self._complained_s = time.monotonic()
-                    self._complain(
-                        f"cannot write the history{'' if last else ', and will go on trying'}: {error}{lost}"
-                    )
+                self._report(f"cannot write the history{'' if last else ', and will go on trying'}: {error}", last)
                 wait_s = RETRY_S
             self._answer()
         if self._database:
             self._database.close()
 
+    def _report(self, trouble: str, at_once: bool = False) -> None:
+        if at_once or time.monotonic() - self._complained_s >= COMPLAINT_S:
+            self._complained_s = time.monotonic()
+            self._complain(trouble + (f"; {self._lost} records are lost" if self._lost else ""))
+
     def _write(self, database: sqlite3.Connection, batch: _Batch) -> None:
         now_s = time.time()
         with database:
             for table, rows in batch.rows.items():
-                if rows:
-                    updates = ", ".join(f"{column} = excluded.{column}" for column in (*_COLUMNS[1:], "record"))
-                    database.executemany(
-                        f"INSERT INTO {table} ({', '.join(_COLUMNS)}, record) VALUES ({'?, ' * len(_COLUMNS)} ?) "
-                        f"ON CONFLICT (id) DO UPDATE SET {updates}",
-                        (_row(table, key, record, now_s) for key, record in rows.items()),
-                    )
-            for key, memory in batch.memories.items():
-                database.execute("UPDATE emitters SET memory = ? WHERE id = ?", (json.dumps(memory), key))
-            for key, portrait in batch.portraits.items():
-                database.execute("UPDATE emitters SET portrait = ? WHERE id = ?", (msgpack.packb(portrait), key))
+                for key, record in rows.items():
+                    try:
+                        row = _row(table, key, record, now_s)
+                        if table == "emitters":
+                            portrait = batch.portraits.get(key)
+                            row += json.dumps(batch.memories[key]), portrait and msgpack.packb(portrait)
+                        database.execute(_UPSERTS[table], row)
+                    except _UNFIT as error:  # tried again, it would hold up all the rest
+                        self._lost += 1
+                        self._report(f"one of the {table} cannot be stored in the history: {error!r}")
             for key, into in batch.merges.items():
                 database.execute("DELETE FROM emitters WHERE id = ?", (key,))
                 for table in ("emissions", "alerts"):
@@ -168,19 +184,6 @@ class Recorder:
                         batch.memories.pop(key, None)
                         batch.portraits.pop(key, None)
 
-    def _prune(self, database: sqlite3.Connection) -> None:
-        """Freed pages are used again, so the file stops growing. Emitters that are named or ignored stay."""
-        if time.monotonic() - self._pruned_s >= PRUNE_S:
-            self._pruned_s = time.monotonic()
-            while _delete_oldest(database, time.time() - self._settings.keep_days * 86_400, PRUNED_ROWS):
-                pass
-        rows = min(PRUNED_ROWS, int(self._settings.max_mb * 20))  # about a hundredth of the room
-        while _used_mb(database) > self._settings.max_mb:
-            # An emitter is rewritten whenever it is heard, so it outlasts its emissions.
-            oldest = database.execute(f"SELECT written_s FROM emissions ORDER BY written_s LIMIT 1 OFFSET {rows}")
-            if not _delete_oldest(database, (oldest.fetchone() or [time.time()])[0], rows):
-                break
-
     def _answer(self) -> None:
         while self._questions and self._database:
             key = self._questions.popleft()
@@ -191,10 +194,10 @@ class Recorder:
                     f"ORDER BY start_s DESC LIMIT {TIMELINE_EMISSIONS}",
                     (key,),
                 ).fetchall()
-            except sqlite3.Error as error:
-                self._complain(f"cannot read the history: {error}")
+                cwd = msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None
+            except Exception as error:  # a damaged portrait must not end the recording
+                self._complain(f"cannot read the history: {error!r}")
                 continue
-            cwd = msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None
             self.answers.append((key, {"timeline": timeline[::-1], "cwd": cwd}))
 
 
@@ -203,24 +206,3 @@ def _row(table: str, key: int, record: Record, now_s: float) -> tuple[Any, ...]:
     emitter_id = key if table == "emitters" else record.get("emitter_id")
     place = record[start], record[stop], record["freq_low_hz"], record["freq_high_hz"]
     return key, emitter_id, record["stream"], record["label"], *place, now_s, json.dumps(record)
-
-
-def _delete_oldest(database: sqlite3.Connection, before_s: float, most: int) -> int:
-    """Up to ``most`` rows of each table. Emissions go first of what was written together."""
-    tests = {"emissions": "<= ?", "alerts": "< ?", "emitters": f"< ? AND {_UNCLAIMED}"}
-    with database:
-        return sum(
-            database.execute(
-                f"DELETE FROM {table} WHERE id IN "
-                f"(SELECT id FROM {table} WHERE written_s {test} ORDER BY written_s LIMIT {most})",
-                (before_s,),
-            ).rowcount
-            for table, test in tests.items()
-        )
-
-
-def _used_mb(database: sqlite3.Connection) -> float:
-    pages, free, size = (
-        database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
-    )
-    return (pages - free) * size / 1e6

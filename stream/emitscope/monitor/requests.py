@@ -1,12 +1,12 @@
 """What a dashboard may ask of a pipeline. It sends these up the socket that it subscribes with."""
 
-import re
 import reprlib
 from typing import Any
 
 import msgpack
 
 from emitscope.samples import InputError
+from emitscope.text import is_printable
 
 MAX_NAME = 80
 KINDS = ("roll_call", "details", "edit")
@@ -29,11 +29,6 @@ def unpack_request(message: bytes) -> dict[str, Any] | None:
     if request["request"] != "roll_call" and not isinstance(request.get("emitter_id"), int):
         raise InputError("a subscriber's request needs an emitter_id")
     return request | ({"changes": checked_edit(request.get("changes"))} if request["request"] == "edit" else {})
-
-
-def is_printable(name: str) -> bool:
-    """No-break spaces count, and so do the joiners that some scripts and emoji need."""
-    return re.sub("[\xa0\u200c\u200d\u202f]", "", name).isprintable()
 
 
 def checked_edit(changes: object) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Webhook:
     async def _post(self, body: dict[str, Any]) -> None:
         import aiohttp
 
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_S)) as session:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_S), trust_env=True) as session:
             for wait_s in (0, *RETRY_WAITS_S):
                 await asyncio.sleep(wait_s)
                 try:

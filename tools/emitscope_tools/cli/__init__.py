@@ -6,8 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
+from emitscope.export.replacing import WriteError
 from emitscope.samples import InputError
+from emitscope.text import printable
 from emitscope_engines.engine import EngineError
 
 COMMANDS = {
@@ -32,9 +35,21 @@ INTERRUPTED = 130
 log = logging.getLogger("emitscope")
 
 
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        """A file's name must not drive the terminal. A message's own further lines are indented."""
+        return "emitscope: " + "\n  ".join(map(printable, record.message.split("\n  ")))
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    logging.basicConfig(format="emitscope: %(message)s")
+    (handler := logging.StreamHandler()).setFormatter(_Formatter())
+    logging.basicConfig(handlers=[handler])
     for package in ("emitscope", "emitscope_engines", "emitscope_tools"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
@@ -44,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (InputError, EngineError, OSError) as error:
+    except (InputError, EngineError, WriteError, OSError) as error:
         log.error(
             "error: %s",
             f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error,
@@ -65,7 +80,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="emitscope",
         description="A passive radio monitor: samples in, named emitters out.",
         epilog="Begin with `emitscope demo`. `emitscope COMMAND --help` lists a command's options.",

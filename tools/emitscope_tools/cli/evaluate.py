@@ -4,10 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.export.outputs import output, require_replaceable
 from emitscope.samples import InputError
+from emitscope.text import printable
 from emitscope_engines.device import choose_device
 from emitscope_tools.annotated import Annotated, read_folder
-from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, decibels, overrides
+from emitscope_tools.cli.options import (
+    add_engine_options,
+    add_force_option,
+    add_sample_options,
+    at_least,
+    decibels,
+    overrides,
+)
 from emitscope_tools.cli.progress import progress_bar
 from emitscope_tools.evaluation import recordings, report
 from emitscope_tools.evaluation.figures import Result
@@ -31,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one result a line, as JSON, with every detail")
     parser.add_argument("--confusion", action="store_true", help="also print confusion matrices and each label's score")
     parser.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the curves and the confusion matrices")
+    add_force_option(parser)
     add_sample_options(parser)
     add_engine_options(parser)
 
@@ -39,15 +49,17 @@ def main(options: Namespace) -> None:
     if options.plot and options.plot.suffix.lower() not in PICTURES:
         raise InputError(f"--plot must end in one of {', '.join(PICTURES)}")
     if options.plot:
-        options.plot.parent.mkdir(parents=True, exist_ok=True)
+        require_replaceable(options.plot, force=options.force)
     results = []
     for result in _results(options):
-        print(json.dumps(result.to_dict()) if options.json else report.text(result, options.confusion), flush=True)
+        text = json.dumps(result.to_dict()) if options.json else report.text(result, options.confusion)
+        print(*map(printable, text.split("\n")), sep="\n", flush=True)  # labels come from the user's files
         results.append(result)
     if options.plot:
         from emitscope_tools.evaluation.plots import plot
 
-        plot(results, options.plot)
+        with output(options.plot, options.force) as draft:
+            plot(results, draft)
 
 
 def _results(options: Namespace) -> Iterator[Result]:

@@ -10,11 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from emitscope.export.replacing import replacing
+from emitscope.export.outputs import output
 from emitscope.monitor import history
 from emitscope.monitor.exports import utc_text, write_csv, write_sigmf
 from emitscope.samples import InputError
 from emitscope.units import band_hertz
+from emitscope_tools.cli.options import add_force_option
 from emitscope_tools.table import with_prefix
 
 _AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -48,6 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     forms.add_argument("--json", action="store_true", help="print one record a line")
     forms.add_argument("--csv", nargs="?", const="-", metavar="OUT.csv", help="write CSV (default: to standard output)")
     forms.add_argument("--sigmf", type=Path, metavar="OUT", help="write the emissions as SigMF annotations")
+    add_force_option(parser)
 
 
 def when(text: str) -> float:
@@ -70,6 +72,8 @@ def main(options: Namespace) -> None:
     path, table = options.file or options.history or history.default_path(), options.table or "emitters"
     if options.csv not in (None, "-") and Path(options.csv).suffix.lower() not in (".csv", ".txt"):
         raise InputError(f"--csv would write {options.csv}; give it a name that ends in .csv, or put it last")
+    for other in history.other_defaults(path):
+        log.info("another pipeline has written %s; name that file to list it", other)
     if not path.is_file():
         raise InputError(f"there is no history at {path}; `emitscope run` writes one")
     if options.since > options.until:
@@ -85,12 +89,15 @@ def main(options: Namespace) -> None:
     with history.opened_to_read(path) as database:
         records = history.records(database, "emissions" if options.sigmf else table, wanted) if database else ()
         if options.sigmf:
-            for written in write_sigmf(options.sigmf, records):
+            for written in write_sigmf(options.sigmf, records, options.force):
                 log.info("wrote %s", written)
         elif options.csv == "-":
             write_csv(sys.stdout, table, records)
         elif options.csv:
-            with replacing(Path(options.csv)) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+            with (
+                output(Path(options.csv), options.force) as draft,
+                draft.open("w", newline="", encoding="utf-8") as file,
+            ):
                 write_csv(file, table, records)
         elif options.json:
             sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)

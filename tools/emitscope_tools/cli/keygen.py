@@ -2,6 +2,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from emitscope.access import create_keys
+from emitscope.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,6 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    public, secret = create_keys(options.name)
+    public, secret = (printable(str(path)) for path in create_keys(options.name))
     print(f"{secret}: secret; keep it on this host, for --key")
     print(f"{public}: public; give it to the other end, for --allow or --server-key")

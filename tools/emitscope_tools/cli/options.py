@@ -49,6 +49,12 @@ def decibels(text: str) -> float:
     return value
 
 
+def add_force_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="replace an output even if it has been edited, or is not Emitscope's"
+    )
+
+
 def add_engine_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--device", type=str.lower, choices=DEVICES, default="auto", help="where the analysis runs (default: auto)"

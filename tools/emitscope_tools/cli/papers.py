@@ -13,7 +13,7 @@ from emitscope.dsp.front_ends import FRONT_END_HELP, FrontEnd
 from emitscope.samples import InputError
 from emitscope_engines.engine import network_path
 from emitscope_tools.cli.options import at_least, decibels
-from emitscope_tools.cli.training import add_training_options, run_trainer, training_device
+from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
 from emitscope_tools.papers import images, resolution, scores
 from emitscope_tools.papers.rows import Row
 from emitscope_tools.simulator.radar import TASK_RATE_HZ
@@ -80,9 +80,10 @@ def _classifiers(options: Namespace) -> Iterator[Row]:
             from emitscope_tools.papers.pulse_task import recipe
             from emitscope_tools.training.trainer import Trainer
 
-            trainer = Trainer(name, _folder(options), device, options.seed, recipe=recipe(name))
-            run_trainer(trainer, options.steps, workers)
-            trainer.export()
+            with model_output(_folder(options), [name], options.force):
+                trainer = Trainer(name, _folder(options), device, options.seed, recipe=recipe(name))
+                run_trainer(trainer, options.steps, workers)
+                trainer.export()
             model, costs = Model.of(_folder(options), name), {"steps": trainer.done}
         for row in scores.classifier_rows(name, model, options.device, options.snr, options.count):
             yield replace(row, costs=costs | row.costs)
@@ -101,10 +102,11 @@ def _front_ends(options: Namespace) -> Iterator[Row]:
 
         # As many frames as steps, so that each is seen about four times whatever the budget.
         own = recipe(front_end.name, frames=options.steps, seed=options.seed)
-        trainer = Trainer("detector", folder, device, options.seed, recipe=own)
-        run_trainer(trainer, options.steps, workers)
-        trainer.export()
-        shutil.copy(network_path(None, "classifier"), folder)  # which makes it a whole model
+        with model_output(folder, ["detector", "classifier"], options.force):
+            trainer = Trainer("detector", folder, device, options.seed, recipe=own)
+            run_trainer(trainer, options.steps, workers)
+            trainer.export()
+            shutil.copy(network_path(None, "classifier"), folder)  # which makes it a whole model
         detector = scores.BareDetector(front_end, folder, options.device)
         for row in scores.scene_rows(front_end.name, detector, options.snr, options.count):
             yield replace(row, costs={"steps": trainer.done})

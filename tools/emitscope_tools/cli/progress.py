@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from emitscope.text import printable
+
 
 @contextmanager
 def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
@@ -18,5 +20,5 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None
     # Lines for the same terminal go above the bar; redirected ones stay on standard output.
     console = Console(stderr=True, soft_wrap=True, highlight=False)
     with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as progress:
-        task = progress.add_task(escape(title), total=total)
+        task = progress.add_task(escape(printable(title)), total=total)
         yield lambda steps: progress.advance(task, steps)

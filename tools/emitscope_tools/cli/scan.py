@@ -3,25 +3,30 @@ import os
 import signal
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from io import TextIOWrapper
+from operator import methodcaller
 from pathlib import Path
+from types import FrameType
 
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.offline import Analyzed, Faults, frames, joined
+from emitscope.export.outputs import output, require_replaceable
+from emitscope.export.replacing import WriteError
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError
 from emitscope.sources.recording import ENDLESS, Recording
 from emitscope_engines.device import choose_device
-from emitscope_tools.cli.options import add_engine_options, add_sample_options, overrides
+from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides
 from emitscope_tools.cli.progress import progress_bar
 from emitscope_tools.scanning import local
 from emitscope_tools.scanning.annotating import Found, annotating
-from emitscope_tools.scanning.printing import Csv, JsonLines, Printer, Table
-from emitscope_tools.scanning.targets import Target, find_targets
+from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, Table, csv_file
+from emitscope_tools.scanning.targets import Target, find_targets, unused
 
 STANDARD_OUTPUT = Path("-")
 
@@ -51,21 +56,35 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="OUT.png",
         help="draw a labelled time-frequency picture of each recording",
     )
+    add_force_option(parser)
     parser.add_argument("--scheduler", metavar="URL", help="share the work over this Dask cluster")
     add_engine_options(parser)
 
 
+class _Incomplete(Exception):
+    """Its causes have been reported."""
+
+
 def main(options: Namespace) -> int:
     """One bad file is reported, the rest are scanned, and the exit status is 1."""
-    status = 0
+    with _interrupted_by_sigterm(), suppress(_Incomplete), ExitStack() as stack:
+        if not _scan_all(options, _printers(options, stack)):
+            raise _Incomplete  # so that an earlier table stays
+        return 0
+    return 1
+
+
+def _scan_all(options: Namespace, printers: Printers) -> bool:
+    """Whether all went well."""
+    sound = True
 
     def report(name: object, error: Exception) -> None:
-        nonlocal status
-        status, culprit = 1, getattr(error, "filename", None)
+        nonlocal sound
+        sound, culprit = False, getattr(error, "filename", None)
         cause = getattr(error, "strerror", None) or error
         log.error("error: %s: %s", name, f"{culprit}: {cause}" if culprit and str(culprit) != str(name) else cause)
 
-    given = overrides(options)
+    given, plot_names = overrides(options), Counter[str]()
     targets = find_targets(options.files, given, report)
     with ExitStack() as stack:
         if options.scheduler:
@@ -75,15 +94,34 @@ def main(options: Namespace) -> int:
             analyses = cluster.analyses(targets)
         else:
             analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)
-        printers = _printers(options, stack)
         for target, analysis in analyses:
             try:
-                _scan(target, analysis, printers, options)
+                _scan(target, analysis, printers, _plot_paths(options.plot, target, plot_names), options)
             except BrokenPipeError:
                 raise
             except (InputError, OSError) as error:
                 report(target.title(), error)
-    return status
+            except WriteError as error:
+                if any(error.output == printer.output for printer in printers):  # every later file needs it too
+                    raise
+                sound = False
+                log.error("error: %s", error)
+    return sound
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """As `timeout` and service managers stop it. Dying at once would leave the outputs as hidden drafts."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        handler = signal.getsignal(signal.SIGINT)  # a background job ignores it
+        (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+    usual = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def _ending_in(text: str, *endings: str) -> Path:
@@ -93,29 +131,30 @@ def _ending_in(text: str, *endings: str) -> Path:
     return Path(text)
 
 
-def _printers(options: Namespace, stack: ExitStack) -> list[Printer]:
+def _printers(options: Namespace, stack: ExitStack) -> Printers:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a file's name that the terminal cannot spell
     if options.csv == STANDARD_OUTPUT:
         if options.json:
             raise InputError("--json and --csv cannot share standard output; give --csv a file")
-        return [Csv(sys.stdout)]
-    printers: list[Printer] = [JsonLines() if options.json else Table()]
+        return Printers([Csv(sys.stdout)])
+    printers = Printers([JsonLines() if options.json else Table()])
     if options.csv:
-        options.csv.parent.mkdir(parents=True, exist_ok=True)
-        file = options.csv.open("w", newline="", encoding="utf-8", errors="backslashreplace")
-        printers.append(Csv(stack.enter_context(file)))
+        printers.append(stack.enter_context(csv_file(options.csv, options.force)))
     return printers
 
 
-def _scan(target: Target, analysis: local.Analysis, printers: Sequence[Printer], options: Namespace) -> None:
+def _scan(target: Target, analysis: local.Analysis, printers: Printers, plots: list[Path], options: Namespace) -> None:
     found: Found = []
     faults, recording = Faults(), target.recording
     out = options.sigmf and _sigmf_path(options.sigmf, target)
-    with annotating(recording, out, found) if out else nullcontext(recording) as recording:
+    require_replaceable(*plots, force=options.force)
+    with ExitStack() as drafts:
+        if out:
+            recording = drafts.enter_context(annotating(recording, out, found, options.force))
         for channel in range(recording.channels):
             chunks, picture = _chunks(recording, channel), None
-            if options.plot:
+            if plots:
                 from emitscope_tools.scanning.picture import Picture
 
                 picture = Picture(recording)
@@ -128,9 +167,10 @@ def _scan(target: Target, analysis: local.Analysis, printers: Sequence[Printer],
                 for _ in frames(chunks, own_faults):  # a cluster has left them unread
                     pass
                 shown = [detection for _, detection in found[earlier:]]
-                picture.save(_plot_path(options.plot, target, channel), target.title(channel), shown)
+                draft = drafts.enter_context(output(plots[channel], options.force))
+                picture.save(draft, target.title(channel), shown)
             faults.add(own_faults)
-        if faults.unreadable:  # half a scan must not replace a whole one's annotations
+        if faults.unreadable:  # half a scan must not replace a whole one's outputs
             faults.check(recording.file_sample)
     faults.check(recording.file_sample)
 
@@ -151,24 +191,19 @@ def _chunks(recording: Recording, channel: int) -> Iterator[Chunk]:
         signal.signal(signal.SIGINT, usual)
 
 
-def _printed(
-    target: Target, channel: int, results: Iterable[Analyzed], printers: Sequence[Printer]
-) -> Iterator[Detection]:
+def _printed(target: Target, channel: int, results: Iterable[Analyzed], printers: Printers) -> Iterator[Detection]:
     """With the file's own sample indices."""
     recording = target.recording
-    for printer in printers:
-        printer.begin(target, channel)
+    printers.tell(methodcaller("begin", target, channel))
     with progress_bar(
         target.path.name, None if recording.sample_count == ENDLESS else recording.sample_count
     ) as advance:
         for whole in joined(_counted(results, advance)):
             start, stop = map(recording.file_sample, (whole.start_sample, whole.stop_sample))
             detection = replace(whole, start_sample=start, stop_sample=stop)
-            for printer in printers:
-                printer.add(detection)
+            printers.tell(methodcaller("add", detection))
             yield detection
-    for printer in printers:
-        printer.end()
+    printers.tell(methodcaller("end"))
 
 
 def _counted(results: Iterable[Analyzed], advance: Callable[[int], None]) -> Iterator[Analyzed]:
@@ -183,6 +218,11 @@ def _sigmf_path(out: str, target: Target) -> Path:
     return Path(out, f"{target.output_name}.sigmf-meta")
 
 
-def _plot_path(out: Path, target: Target, channel: int) -> Path:
-    names = [out.stem, *(() if target.alone else target.output_name.parts)]
-    return out.with_name("-".join(names + [f"channel{channel}"] * (target.recording.channels > 1)) + out.suffix)
+def _plot_paths(out: Path | None, target: Target, taken: Counter[str]) -> list[Path]:
+    """One for each channel."""
+    if not out:
+        return []
+    stem = "-".join([out.stem, *(() if target.alone else target.output_name.parts)])
+    channels = target.recording.channels
+    stems = [f"{stem}-channel{channel}" for channel in range(channels)] if channels > 1 else [stem]
+    return [out.with_name(f"{unused(Path(each), taken)}{out.suffix}") for each in stems]

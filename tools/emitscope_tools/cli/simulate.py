@@ -5,10 +5,12 @@ from pathlib import Path
 
 from emitscope import wire
 from emitscope.client import Sender
+from emitscope.export.outputs import register, require_replaceable
+from emitscope.export.sigmf import pair_paths
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sources.source import Replay, replay_chunk_samples
 from emitscope_tools.cli import keys
-from emitscope_tools.cli.options import add_sample_options, at_least
+from emitscope_tools.cli.options import add_force_option, add_sample_options, at_least
 from emitscope_tools.simulator.catalogue import SCENE_HELP, named_scene
 from emitscope_tools.simulator.output import USUAL_RATE_HZ, scene_chunks, write_sigmf
 
@@ -40,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--snr", type=float, metavar="DB", help="every emitter's SNR")
     parser.add_argument("--seed", type=at_least(0), default=0, help="the same seed gives the same samples")
     parser.add_argument("--stream", help="the pushed stream's name (default: the scene's)")
+    add_force_option(parser)
     keys.add_client_options(parser)
 
 
@@ -53,7 +56,9 @@ def main(options: Namespace) -> None:
     scene = named_scene(options.scene, length, options.seed, kind.real, options.snr)
     if options.sigmf:
         description = f"Simulated scene {options.scene}, seed {options.seed}"
+        require_replaceable(*(pair := pair_paths(options.sigmf)), force=options.force)
         log.info("wrote %s", write_sigmf(scene, options.sigmf, tuning, kind, total or scene.length, description))
+        register(*pair)
         return
     stream = options.stream or options.scene
     replay = Replay(scene_chunks(scene, stream, tuning, replay_chunk_samples(tuning.sample_rate), total))

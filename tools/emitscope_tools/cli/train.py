@@ -9,7 +9,7 @@ from emitscope_engines.device import CPU
 from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL
 from emitscope_tools.annotated import read_folder
 from emitscope_tools.cli.options import add_sample_options, at_least, overrides
-from emitscope_tools.cli.training import add_training_options, run_trainer, training_device
+from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
 
 SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500}
 TEACHING_STEPS = {"detector": 600, "classifier": 350}
@@ -44,12 +44,14 @@ def main(options: Namespace) -> None:
 
     start = SHIPPED_MODEL if options.start == "shipped" else options.start and Path(options.start)
     if options.data:
-        _teach(options, start or SHIPPED_MODEL, device, workers)
+        with model_output(options.out, NETWORKS, options.force):
+            _teach(options, start or SHIPPED_MODEL, device, workers)
         return
     for name in options.network or NETWORKS:
-        trainer = Trainer(name, options.out, device, options.seed, start)
-        run_trainer(trainer, options.steps or SHIPPED_STEPS[name], workers)
-        log.info("wrote %s", trainer.export())
+        with model_output(options.out, [name], options.force):
+            trainer = Trainer(name, options.out, device, options.seed, start)
+            run_trainer(trainer, options.steps or SHIPPED_STEPS[name], workers)
+            log.info("wrote %s", trainer.export())
 
 
 def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:

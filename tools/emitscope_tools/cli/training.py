@@ -1,15 +1,19 @@
 """What the subcommands that train a network share."""
 
 import logging
-import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from emitscope.export.outputs import register, require_replaceable
 from emitscope.samples import InputError
+from emitscope_engines.cores import usable_cores
 from emitscope_engines.engine import DEVICES, EngineError
-from emitscope_tools.cli.options import at_least
+from emitscope_tools.cli.options import add_force_option, at_least
 from emitscope_tools.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -26,6 +30,7 @@ def add_training_options(parser: ArgumentParser) -> None:
         "--workers", type=at_least(0), metavar="N", help="processes that simulate (default: by the cores)"
     )
     parser.add_argument("--seed", type=at_least(0), default=0)
+    add_force_option(parser)
 
 
 def training_device(options: Namespace) -> tuple[str, int]:
@@ -37,10 +42,19 @@ def training_device(options: Namespace) -> tuple[str, int]:
     if options.device == "cuda" and not torch.cuda.is_available():
         raise EngineError(f"PyTorch {torch.__version__} finds no GPU; install a CUDA build of it, or use --device cpu")
     device = "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
-    cores = os.cpu_count() or 1
+    cores = usable_cores()
     workers = (cores - 1 if device == "cuda" else cores // 2) if options.workers is None else options.workers
     torch.set_num_threads(max(cores - workers, 1))
     return device, workers
+
+
+@contextmanager
+def model_output(folder: Path, names: Iterable[str], force: bool) -> Iterator[None]:
+    """Holds the networks that the block writes into ``folder`` to the rule for outputs."""
+    paths = [folder / f"{name}{ending}" for name in names for ending in (".onnx", ".npz")]
+    require_replaceable(*paths, force=force)
+    yield
+    register(*paths)
 
 
 def run_trainer(trainer: "Trainer", steps: int, workers: int) -> None:

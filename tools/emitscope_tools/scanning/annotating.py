@@ -1,17 +1,17 @@
 """``scan --sigmf``: a SigMF pair with the detections as annotations. Nothing that the user wrote is lost."""
 
 import copy
-import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from emitscope.export.replacing import replacing
-from emitscope.export.sigmf import annotation, new_document, pair_paths, write_metadata
+from emitscope.export.outputs import is_replaceable, refusal, register
+from emitscope.export.replacing import blamed_on, replacing
+from emitscope.export.sigmf import annotation, checksum, new_document, pair_paths, write_metadata
 from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, sample_format
 from emitscope.sources.formats import sigmf
@@ -20,73 +20,116 @@ from emitscope.sources.recording import BLOCK_BYTES, ENDLESS, Blocks, Recording
 from emitscope.sources.source import Overrides
 
 PART = "emitscope:source_part"
-LAYOUT_FIELDS = ("core:dataset", "core:trailing_bytes", "core:metadata_only", "core:collection")
+SOURCE_CHECKSUM = "emitscope:source_checksum"
+"""Of the first block of a file that is linked to. It shows a new recording under the old name."""
+LAYOUT_FIELDS = ("core:dataset", "core:trailing_bytes", "core:metadata_only", "core:collection", sigmf.CHECKSUM)
 
 Found = list[tuple[int, Detection]]
 """Each with its channel."""
 
 
 @contextmanager
-def annotating(recording: Recording, out: Path, found: Found) -> Iterator[Recording]:
+def annotating(recording: Recording, out: Path, found: Found, force: bool) -> Iterator[Recording]:
     """Refuses an unsafe ``out`` first, and writes ``found`` last. Scan the recording given, which saves a pipe."""
     meta, data = pair_paths(out)
-    if meta.exists() and recording.sample_count != ENDLESS and meta.samefile(recording.path):
+    piped = recording.sample_count == ENDLESS
+    if meta.exists() and not piped and meta.samefile(recording.path):
         sigmf.annotations(recording)  # bad ones are refused before the work, not after it
         if _overridden(recording):
             raise InputError(f"the flags disagree with {meta}, which is left as it is; give --sigmf another name")
         yield recording
         write_metadata(meta, _annotated(sigmf.read_metadata(meta), recording, found))  # with any edits made meanwhile
         return
-    source = {sigmf.SOURCE: os.path.relpath(recording.path, meta.parent)}
-    source |= {PART: recording.part} if recording.part else {}
-    own_data = data.exists() and recording.sample_count != ENDLESS and data.samefile(recording.data)
-    if meta.exists():
-        earlier = _earlier_output(meta)
-        if recording.sample_count == ENDLESS or any(
-            earlier.get(key) != source.get(key) for key in (sigmf.SOURCE, PART)
-        ):
-            raise InputError(f"{meta} describes other samples, so it is left as it is; give --sigmf another name")
-    elif data.exists() and not own_data:
-        raise InputError(f"{data} holds other samples, so it is left as it is; give --sigmf another name")
-    if own_data and not data.is_symlink():
-        yield recording
-    else:
-        with replacing(data) as draft:
-            yield from _saving(recording, draft)
-    document = sigmf.read_metadata(meta) if meta.exists() else _first_document(recording)
-    _retune(document, recording)
-    document["global"] |= source
-    write_metadata(meta, _annotated(document, recording, found))
+    source = _source_fields(recording, meta)
+    vacant = not data.exists() or (data.is_symlink() and not piped and data.samefile(recording.data))
+    has_samples = not (vacant or piped) and _holds(data, recording)
+    if not (vacant or has_samples or force):
+        raise refusal(data, "holds other samples")
+    adding = meta.exists() and _adds_to(meta, recording, source, force) and (vacant or has_samples)
+    with ExitStack() as drafts:
+        if piped:
+            yield from _saving_pipe(recording, data, drafts.enter_context(replacing(data)))
+        else:
+            yield recording
+            if not has_samples:
+                _link_or_copy(recording, drafts.enter_context(replacing(data)))
+        edited = adding and not is_replaceable(meta)
+        document = sigmf.read_metadata(meta) if adding else _first_document(recording)
+        _retune(document, recording)
+        document["global"] |= source
+        write_metadata(meta, _annotated(document, recording, found))
+    if not edited:
+        register(meta)
 
 
-def _earlier_output(meta: Path) -> dict[str, Any]:
+def _source_fields(recording: Recording, meta: Path) -> dict[str, Any]:
+    fields: dict[str, Any] = {sigmf.SOURCE: os.path.relpath(recording.path, meta.parent)}
+    if recording.part:
+        fields[PART] = recording.part
+    if recording.bare and recording.sample_count != ENDLESS:
+        with recording.data.open("rb") as file:
+            fields[SOURCE_CHECKSUM] = zlib.crc32(file.read(BLOCK_BYTES))
+    return fields
+
+
+def _adds_to(meta: Path, recording: Recording, source: dict[str, Any], force: bool) -> bool:
+    """Whether to add to an earlier scan's metadata, or else to replace it. Raises if either would lose something."""
     try:
-        return sigmf.read_metadata(meta)["global"]
+        earlier = sigmf.read_metadata(meta)
     except InputError:
-        return {}
+        earlier = {"global": {}}
+    common = earlier["global"]
+    if recording.sample_count == ENDLESS or any(common.get(key) != source.get(key) for key in (sigmf.SOURCE, PART)):
+        if not force:
+            raise refusal(meta, "describes other samples")
+        return False
+    if common.get(SOURCE_CHECKSUM) not in (None, source.get(SOURCE_CHECKSUM)):
+        if not (force or is_replaceable(meta)):
+            raise refusal(meta, "has been edited, and its source recorded anew")
+        return False
+    _retune(retuned := copy.deepcopy(earlier), recording)
+    if retuned != earlier and not (force or is_replaceable(meta)):
+        raise refusal(meta, "has been edited, and states another rate, centre or format than this scan uses")
+    return True
 
 
-def _saving(recording: Recording, draft: Path) -> Iterator[Recording]:
-    """A file of bare samples is linked to, and others' samples are copied."""
-    if recording.sample_count == ENDLESS:
-        with draft.open("wb") as file:
-            yield replace(recording, blocks=_copying(recording.blocks, file))
-            if not file.truncate(file.tell() - file.tell() % recording.row_bytes):
-                raise InputError("holds no samples")
-        return
-    yield recording
-    if recording.bare:
-        draft.symlink_to(os.path.relpath(recording.data.resolve(), draft.parent.resolve()))
-        return
+def _holds(data: Path, recording: Recording) -> bool:
+    """Whether it is the recording's own file, or a copy of its samples."""
+    if not data.is_file():
+        return False
+    if data.samefile(recording.data):
+        return True
+    with data.open("rb") as file:
+        return all(file.read(len(block)) == block for block in _stored_blocks(recording)) and not file.read(1)
+
+
+def _saving_pipe(recording: Recording, data: Path, draft: Path) -> Iterator[Recording]:
     with draft.open("wb") as file:
-        for _, _, payload in recording.rows(BLOCK_BYTES):
-            file.write(payload if recording.format.in_sigmf else recording.format.decode(payload).data)
+        yield replace(recording, blocks=_copying(recording.blocks, file, data))
+        if not file.truncate(file.tell() - file.tell() % recording.row_bytes):
+            raise InputError("holds no samples")
 
 
-def _copying(blocks: Blocks, file: BinaryIO) -> Blocks:
+def _link_or_copy(recording: Recording, draft: Path) -> None:
+    """A file of bare samples is linked to, unless it is an alert's capture, which the quota will delete."""
+    if recording.bare and sigmf.CHECKSUM not in recording.metadata.get("global", ()):
+        with suppress(OSError):  # exFAT has no links
+            draft.symlink_to(os.path.relpath(recording.data.resolve(), draft.parent.resolve()))
+            return
+    with draft.open("wb") as file:
+        file.writelines(_stored_blocks(recording))
+
+
+def _stored_blocks(recording: Recording) -> Iterator[bytes]:
+    for _, _, payload in recording.rows(BLOCK_BYTES):
+        yield bytes(payload if recording.format.in_sigmf else recording.format.decode(payload).data)
+
+
+def _copying(blocks: Blocks, file: BinaryIO, data: Path) -> Blocks:
     def copied(first_byte: int) -> Iterator[bytes]:
         for block in blocks(first_byte):
-            file.write(block)
+            with blamed_on(data):
+                file.write(block)
             yield block
 
     return copied
@@ -143,5 +186,4 @@ def _annotated(document: dict[str, Any], recording: Recording, found: Found) -> 
 
 
 def _checksum(fields: dict[str, Any]) -> int:
-    others = {name: value for name, value in fields.items() if name != sigmf.CHECKSUM}
-    return zlib.crc32(json.dumps(others, sort_keys=True).encode())
+    return checksum({name: value for name, value in fields.items() if name != sigmf.CHECKSUM})

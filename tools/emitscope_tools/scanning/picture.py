@@ -12,7 +12,6 @@ from matplotlib.patches import Patch
 from scipy import fft
 
 from emitscope.dsp.arrays import power, sliding_windows
-from emitscope.export.replacing import replacing
 from emitscope.records import Detection
 from emitscope.samples import Chunk, Tuning
 from emitscope.sources.recording import Recording
@@ -62,8 +61,7 @@ class Picture:
         axes.set_ylim(*limits_hz / unit_hz)
         axes.ticklabel_format(useOffset=False)
         _draw_boxes(figure, axes, detections, rate, unit_hz)
-        with replacing(path) as draft:
-            figure.savefig(draft, format=path.suffix[1:].lower())
+        figure.savefig(path, format=path.suffix[1:].lower())
 
     def _add(self, samples: np.ndarray, position: int, centre: float) -> int:
         """Returns how many of the samples no later window needs."""

@@ -13,6 +13,7 @@ from emitscope.sources.formats.raw import STANDARD_INPUT
 from emitscope.sources.formats.sigmf import DATA, META
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
+from emitscope.text import printable
 
 MAX_PART_CHARACTERS = 60
 
@@ -32,7 +33,7 @@ class Target:
     def title(self, channel: int | None = None) -> str:
         several = channel is not None and self.recording.channels > 1
         names = [str(self.path), self.recording.part, f"channel {channel}" * several]
-        return repr(", ".join(filter(None, names)))[1:-1]
+        return printable(", ".join(filter(None, names)))
 
 
 def find_targets(arguments: Sequence[Path], overrides: Overrides, report: Report) -> Iterator[Target]:
@@ -42,7 +43,7 @@ def find_targets(arguments: Sequence[Path], overrides: Overrides, report: Report
     for path, name in listed:
         try:
             for recording in open_recordings(path, overrides):
-                output_name = _unused(_output_name(name, recording.part), taken)
+                output_name = unused(_output_name(name, recording.part), taken)
                 yield Target(path, recording, output_name, [path] == list(arguments) and not recording.part)
         except (InputError, OSError) as error:
             report(path, error)
@@ -68,7 +69,8 @@ def _output_name(name: Path, part: str) -> Path:
     return name.with_name(stem + ("-" + re.sub(r"[^\w-]", "_", part)[-MAX_PART_CHARACTERS:] if part else ""))
 
 
-def _unused(name: Path, taken: Counter[str]) -> Path:
+def unused(name: Path, taken: Counter[str]) -> Path:
+    """``name``, or if it is taken, that with a number. Some file systems ignore case."""
     key = str(name).casefold()
     taken[key] += 1
-    return name if taken[key] == 1 else _unused(name.with_name(f"{name.name}-{taken[key]}"), taken)
+    return name if taken[key] == 1 else unused(name.with_name(f"{name.name}-{taken[key]}"), taken)

@@ -1,0 +1,63 @@
+"""The rule for every command's outputs: without ``--force``, only Emitscope's own unedited output is replaced.
+
+A table or a picture has no place for a checksum, so each output's is kept in the cache. If it is lost there, the output
+is only the safer. Copies of recorded samples are never registered: they cannot be made again.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from emitscope.export.replacing import replacing
+from emitscope.samples import InputError
+from emitscope_engines.cache import cache_folder
+
+
+def is_replaceable(path: Path) -> bool:
+    """Whether nothing would be lost: it is absent, empty, or as it was when it was registered."""
+    if not path.is_file():
+        return not path.exists()
+    entry = _entry(path)
+    return not path.stat().st_size or (entry.is_file() and entry.read_bytes() == _digest(path))
+
+
+def require_replaceable(*paths: Path, force: bool) -> None:
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; give a file's name")
+        if not (force or is_replaceable(path)):
+            raise refusal(path, "is not known as Emitscope's own unedited output")
+
+
+def refusal(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} {reason}, so it is left as it is; give another name, or --force to replace it")
+
+
+def register(*paths: Path) -> None:
+    """They have just been written, and hold nothing of the user's."""
+    for path in paths:
+        with suppress(OSError):  # the output is whole all the same
+            digest = _digest(path)
+            (entry := _entry(path)).parent.mkdir(parents=True, exist_ok=True)
+            entry.write_bytes(digest)
+
+
+@contextmanager
+def output(path: Path, force: bool) -> Iterator[Path]:
+    """Gives a draft, as `replacing` does. The file is checked before the work, and again for edits made meanwhile."""
+    require_replaceable(path, force=force)
+    with replacing(path.resolve() if path.is_symlink() else path) as draft:
+        yield draft
+        require_replaceable(path, force=force)
+    register(path)
+
+
+def _entry(path: Path) -> Path:
+    return cache_folder("outputs") / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

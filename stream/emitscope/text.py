@@ -1,0 +1,17 @@
+"""Text from outside, such as a file's name, made safe to show."""
+
+import re
+
+_NEEDED = re.compile("[\xa0\u200c\u200d\u202f]")
+
+
+def is_printable(text: str) -> bool:
+    """No-break spaces count, and so do the joiners that some scripts and emoji need."""
+    return _NEEDED.sub("", text).isprintable()
+
+
+def printable(text: str) -> str:
+    """With Python's escapes for whatever a terminal would obey, or could not spell."""
+    if is_printable(text):
+        return text
+    return "".join(character if is_printable(character) else ascii(character)[1:-1] for character in text)
