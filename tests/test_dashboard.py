@@ -308,6 +308,16 @@ def test_a_pause_holds_the_waterfall_and_loses_nothing(pipeline, page):
     page.wait_for_selector(f"#waterfall[data-top-s='{START_S}.75']")
 
 
+def test_the_filter_reads_a_range_however_its_unit_is_written(pipeline, page):
+    page.goto(pipeline.dashboard)
+    choose(page, "crowd")
+    for text in ("109.895-109.995", "109.895M-109.995", "109.895 - 109.995 MHz", "109895000 to 109.995 M"):
+        page.fill("#filter", "")
+        shows(page, "#count", "1000 known")
+        page.fill("#filter", text)
+        shows(page, "#count", "990 not shown")
+
+
 def test_a_thousand_emitters_sort_and_scroll_in_a_few_rows(pipeline, page):
     page.goto(pipeline.dashboard)
     choose(page, "crowd")

@@ -168,6 +168,20 @@ def test_a_repeated_message_is_an_error_and_no_loss():
     assert (statuses["s"].errors, statuses["s"].lost) == (1, 10)
 
 
+@pytest.mark.parametrize(
+    ("order", "received", "lost"),
+    [((0, 20, 10, 30), 30, 10), ((0, 40, 20, 50, 10, 30, 60), 40, 30), ((0, 10, 20, 0, 40), 50, 10)],
+)
+def test_a_late_message_is_counted_once(order, received, lost):
+    status = ingested(Replay(chunk("s", first) for first in order))[1]["s"]
+    assert (status.received, status.lost) == (received, lost)
+    assert status.errors
+
+
+def test_a_stream_goes_on_after_one_wild_index():
+    assert ingested(Replay(chunk("s", first) for first in (0, 2**60, 20, 30)))[1]["s"].received == 40
+
+
 def test_a_light_stream_does_not_wait_behind_a_heavy_one():
     queue = backlog.Backlog()
     for row, frames in (1, 50), (2, 1):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES, Framer, Span
 from emitscope.analysis.joining import Joiner
+from emitscope.dashboard.view import PipelineView, View
 from emitscope.monitor import monitor
 from emitscope.monitor.clock import next_moment
 from emitscope.monitor.config import Config
@@ -21,6 +22,7 @@ from emitscope_engines.device import choose_device
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.emitter import Emitter, burst, train
 from emitscope_tools.simulator.scene import Scene
+from live import until
 from support import RATE
 from watching import FRAME, START_S, Watched, part
 
@@ -235,6 +237,88 @@ def test_groups_that_keep_one_timetable_are_no_hopper():
     assert len(watched.emitters()) == 32
 
 
+def edit(watched, emitter_id, **changes):
+    watched.monitor.answer({"request": "edit", "emitter_id": emitter_id, "changes": changes})
+
+
+def test_the_stations_of_a_stepping_receiver_are_no_hopper():
+    with Watched() as watched:
+        for _ in range(3):
+            for number, centre_hz in enumerate(np.linspace(144e6, 146e6, 8).tolist(), 1):
+                watched.tuning, watched.epoch = Tuning(RATE, centre_hz), watched.epoch + 1
+                assert watched.frame(part("cw", centre_hz + 1e5, 10)) == [number]
+    assert not watched.of("merged")
+
+
+def hop(watched, channels):
+    return [watched.frame(part("cw", channel * 2e4, 10))[0] for channel in channels]
+
+
+@pytest.mark.parametrize("claim", [{"name": "beacon"}, {"ignored": True}])
+@pytest.mark.parametrize("place", [0, 3, 7])
+def test_a_hopper_swallows_no_emitter_that_is_named_or_ignored(claim, place):
+    with Watched() as watched:
+        assert watched.frame(sweep := part("lfm", -1e5, 3e4)) == [1]
+        edit(watched, 1, **claim)
+        watched.silence(3)
+        for _ in range(3):
+            hop(watched, range(place))
+            assert watched.frame(sweep) == [1]
+            hop(watched, range(place, 7))
+    sweep, hopper = watched.emitters().values()
+    assert (sweep["label"], sweep | claim) == ("lfm", sweep)
+    assert (hopper["label"], hopper["name"], hopper["ignored"]) == ("hop", "", False)
+
+
+def test_a_sweep_with_a_period_of_its_own_is_no_channel_of_a_hopper():
+    with Watched() as watched:
+        for _ in range(2):
+            watched.frame(sweep := part("lfm", -1e5, 3e4, period_s=0.01))
+        for _ in range(3):
+            hop(watched, range(7))
+            assert watched.frame(sweep) == [1]
+    assert [known["label"] for known in watched.emitters().values()] == ["lfm", "hop"]
+
+
+def test_an_ignored_hopper_silences_no_known_neighbour():
+    with Watched() as watched:
+        assert hop(watched, [15]) == [1]
+        watched.silence(3)
+        edit(watched, hop(watched, [*range(7)] * 2)[-1], ignored=True)
+        assert hop(watched, [0, 1, 15, 2, 3, 15])[2::3] == [1, 1]
+    assert not watched.emitters()[1]["ignored"]
+
+
+@pytest.mark.parametrize(("key", "claim"), [(2, {"name": "mine"}), (2, {"ignored": True}), (1, {"ignored": True})])
+def test_two_that_prove_alike_stay_two_if_a_merge_would_undo_an_edit(key, claim):
+    with Watched() as watched:
+        watched.frame(part("fsk2", 1e5))
+        watched.frame(part("fsk2", -1e5, 4e5, emission=1))
+        edit(watched, key, **claim)
+        assert watched.frame(part("fsk2", 1e5, emission=1)) == [2]
+    known = watched.emitters()
+    assert (known[key] | claim, known[3 - key]["name"], known[3 - key]["ignored"]) == (known[key], "", False)
+
+
+def test_alerts_follow_a_merged_emitter(tmp_path):
+    def shown(events):
+        view = View([pipeline := PipelineView("p", "")])
+        for event in events:
+            view.add_event(pipeline, event)
+        return [alert["emitter_id"] for alert in view.alerts()]
+
+    def called(watched):
+        watched.monitor.answer({"request": "roll_call"})
+        return until(lambda: watched.collect() or watched.of("known"))
+
+    with Watched(history=tmp_path / "h") as watched:
+        hop(watched, [*range(7)] * 2)
+        assert len(alerts := shown(watched.events)) >= 5
+        assert alerts == shown(called(watched)) == [1] * len(alerts)
+    with Watched(history=tmp_path / "h") as watched:
+        assert shown(called(watched)) == alerts
+
+
 def test_the_label_is_voted_and_the_parameters_refined():
     rng = np.random.default_rng(0)
     with Watched() as watched:
@@ -334,6 +418,42 @@ def test_a_stream_without_times_is_timed_by_counting_until_it_pauses():
         moment = next_moment(moment, span, arrived_s)
         starts.append(moment.start_s)
     assert starts == pytest.approx([99, 100, 101, 102, 129, 135, 136], abs=0.01)
+
+
+def errors_s(arrivals_s):
+    """Each frame's time less its true one, and less its arrival. Four are taken a second; None is one dropped."""
+    moment, first, errors = None, 0, []
+    for number, arrived_s in enumerate(arrivals_s, 1):
+        if arrived_s is not None:
+            span = Span("s", Tuning(RATE, 0), False, 1, first, first, first + FRAME, None)
+            moment, first = next_moment(moment, span, 100 + arrived_s), first + FRAME
+            errors.append((moment.stop_s - (100 + number / 4), moment.stop_s - (100 + arrived_s)))
+    return np.transpose(errors)
+
+
+@pytest.mark.parametrize("speed", [1.5, 100])
+@pytest.mark.parametrize("dropped", [0, 20, 60])
+def test_after_a_stall_times_stay_out_of_the_future_and_come_right(speed, dropped):
+    held = [max(number / 4, 25 + (number - 40 - dropped) / 4 / speed) for number in range(41 + dropped, 400)]
+    errors, leads = errors_s([*np.arange(1, 41) / 4, *[None] * dropped, *held])
+    assert leads.max() < 1.1
+    assert abs(errors[-100:]).max() < 0.6
+
+
+def test_a_stream_that_begins_with_a_backlog_comes_right():
+    assert abs(errors_s([max(number / 4, 15) for number in range(1, 200)])[0, -100:]).max() < 0.1
+
+
+def test_samples_that_a_sender_drops_unseen_leave_times_no_further_behind_than_a_pause():
+    assert abs(errors_s([None if number % 40 < 4 else number / 4 for number in range(1, 799)])[0, -20:]).max() < 2.1
+
+
+def test_one_long_message_after_a_pause_keeps_its_time_scale():
+    assert np.ptp(errors_s([0.25, *[60] * 40])[0, 1:]) < 0.01
+
+
+def test_a_recording_that_is_pushed_fast_keeps_its_time_scale():
+    assert np.ptp(errors_s(np.arange(1, 400) / 8)[0]) < 0.1
 
 
 if __name__ == "__main__":

@@ -149,10 +149,18 @@ class View:
         entries.pop(str(record["id"]), None)
         if event["event"] in ("merged", "forgotten"):
             self._edition = os.urandom(4).hex()
+            if event["event"] == "merged":
+                self._move_alerts(record["id"], self.public_id(pipeline, event["into"]))
         else:
             entries[str(record["id"])] = next(self._numbers), record
         if len(self._alerts) > MOST_ALERTS:
             del self._alerts[next(iter(self._alerts))]
+
+    def _move_alerts(self, merged_id: int | str, into: int | str) -> None:
+        name = (self.emitter(str(into)) or {}).get("name", "")
+        for _, alert in self._alerts.values():
+            if alert["emitter_id"] == merged_id:
+                alert |= {"emitter_id": into, "name": name}
 
     def clear(self, pipeline: PipelineView) -> None:
         """Before a roll call."""

@@ -82,7 +82,8 @@ class LiveEmission:
         if self.parts == 1 and narrower and part.label not in ROAMING_LABELS and weight(part) > self.profile.weight / 2:
             self.profile.weight = 0.0
         self.moment, self.last, self.parts = moment, part, self.parts + 1
-        self.stop_s, self.end_s = moment.time_s(part.stop_sample), moment.elapsed_s + moment.offset_s(part.stop_sample)
+        self.stop_s = max(moment.time_s(part.stop_sample), self.start_s)  # a clock may be set back
+        self.end_s = moment.elapsed_s + moment.offset_s(part.stop_sample)
         self.sureness += part.confidence**2
         self.reach_hz = min(self.reach_hz[0], part.freq_low_hz), max(self.reach_hz[1], part.freq_high_hz)
         band_hz = part.freq_low_hz, part.freq_high_hz
@@ -154,6 +155,15 @@ class Emitter:
         """One long absence is no habit."""
         return min(*self.silences_s, LONGEST_USUAL_SILENCE_S) if len(self.silences_s) == 2 else 0.0
 
+    @property
+    def is_claimed(self) -> bool:
+        """An operator has said what it is."""
+        return bool(self.name) or self.ignored
+
+    def may_absorb(self, other: "Emitter") -> bool:
+        """No merge loses a name, or changes what is ignored."""
+        return not (other.is_claimed or (self.ignored and other.id))
+
     def hear(self, emission: LiveEmission, long_silence_s: float) -> None:
         """Learn from the emission's latest part."""
         part, moment = emission.last, emission.moment
@@ -167,6 +177,7 @@ class Emitter:
         self.on_s += min(length_s, newly_s)
         if emission.end_s >= self.end_s:
             self.end_s, self.watched_until_s, self.last_seen_s = emission.end_s, watched_until_s, emission.stop_s
+            self.first_seen_s = min(self.first_seen_s, emission.start_s)
         if emission is not self.origin:
             self.origin = None
         self.latest, self.burst_s, self.detections = emission, emission.length_s, self.detections + 1
@@ -194,7 +205,8 @@ class Emitter:
             self.watched_s += other.watched_s if since_s is None else other.watched_until_s - since_s
             self.end_s, self.watched_until_s = other.end_s, other.watched_until_s
             self.latest, self.last_seen_s = other.latest, other.last_seen_s
-        self.name, self.ignored = self.name or other.name, self.ignored or other.ignored
+        for rule, alerted_s in other.alerted_s.items():
+            self.alerted_s[rule] = max(alerted_s, self.alerted_s.get(rule, alerted_s))
 
     def record(self) -> dict[str, Any]:
         """As it is published."""

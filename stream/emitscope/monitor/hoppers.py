@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from emitscope.monitor.emitter import Emitter, LiveEmission
 from emitscope.monitor.matching import FINEST_OFFSET, SAME_LEVEL_DB, SCRAP_LABELS
+from emitscope.monitor.profile import CARRIERS
 
 EDGE_SAMPLES = 2048
 """How far a burst's measured start or stop may be out."""
@@ -61,7 +62,7 @@ class Relay:
         return None
 
     def hear(self, emitter: Emitter, emission: LiveEmission) -> list[Emitter]:
-        """Returns the emitters, if any, whose bursts up to this one show them to be one hopper."""
+        """Returns the emitters, if any, whose bursts up to this one show them to be one hopper, which comes first."""
         last, edge_s = self._dwells.get(emitter), EDGE_SAMPLES / emission.rate
         dwell = _dwell(emission)
         if last and dwell.begin_s - last.end_s < edge_s and not (emitter.channels_hz and _apart(last, dwell)):
@@ -77,9 +78,7 @@ class Relay:
                 chain=(*chain, before)[-LONGEST_CHAIN:], pause_s=dwell.begin_s - earlier.end_s, led_by_s=length_s
             )
         self._dwells[emitter] = dwell
-        members = list(dict.fromkeys(member.itself for member in dwell.chain))
-        # What takes over from a known hopper, and hands on in its turn, is one more of its channels.
-        return members if len(members) >= (2 if members and members[0].channels_hz else LEAST_CHANNELS) else []
+        return _one_hopper(list(dict.fromkeys(member.itself for member in dwell.chain)))
 
     def moved(self, emitter: Emitter, into: Emitter) -> None:
         if (dwell := self._dwells.pop(emitter, None)) and dwell.end_s >= self._dwells.get(into, dwell).end_s:
@@ -97,6 +96,21 @@ class Relay:
             and _apart(earlier, dwell)
         ]
         return found if len(found) <= MOST_RIVALS else []
+
+
+def _one_hopper(chain: list[Emitter]) -> list[Emitter]:
+    # A sweep that has shown a period of its own only happens to fit in.
+    chain = [each for each in chain if each.channels_hz or not (each.is_claimed or _has_own_period(each))]
+    if not chain:
+        return []
+    hopper = min(chain, key=lambda each: (not each.channels_hz, not each.is_claimed, each.id is None, each.id))
+    members = [hopper, *(each for each in chain if each is not hopper and hopper.may_absorb(each))]
+    # What takes over from a known hopper, and hands on in its turn, is one more of its channels.
+    return members if len(members) >= (2 if chain[0].channels_hz else LEAST_CHANNELS) else []
+
+
+def _has_own_period(emitter: Emitter) -> bool:
+    return emitter.profile.label not in CARRIERS and emitter.profile.support.get("period_s", 0) > 1
 
 
 def make_hopper(hopper: Emitter, members: list[Emitter], rate: float) -> None:

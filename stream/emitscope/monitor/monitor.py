@@ -178,11 +178,17 @@ class Monitor:
                 assert emitter.id and emitter.itself.id
                 self._emitters.pop(emitter.id, None)
                 self._recorder.merge(emitter.id, emitter.itself.id)
+                self._move_alerts(emitter.id, emitter.itself)
                 stream.events.append({"event": event, "emitter": emitter.record(), "into": emitter.itself.id})
             elif not emitter.merged_into:
                 self._emitters[emitter.id] = emitter
                 self._tell(stream, event, emitter, more)
         events.clear()
+
+    def _move_alerts(self, merged_id: int, into: Emitter) -> None:
+        for number, alert in enumerate(list(self._alerts)):
+            if alert["emitter_id"] == merged_id:  # a copy, as the recorder's thread may be reading it
+                self._alerts[number] = alert | {"emitter_id": into.id, "name": into.name}
 
     def _update(self, stream: _Stream) -> int:
         changes = stream.tracker.changes
@@ -206,6 +212,8 @@ class Monitor:
         alert = alerts.alert_record(next(self._ids["alerts"]), rule, emission, emitter)
         if rule.capture and self._captures:
             alert["capture"] = self._captures.save(alert)
+            if not alert["capture"]:
+                self.complaints.append("a capture has no samples; give the preprocess stage the same --config")
         if rule.webhook:
             self._webhooks[rule.webhook].post(alert | {"emitter": emitter.record()})
         self._alerts.append(alert)
@@ -217,7 +225,7 @@ class Monitor:
         if len(self._emitters) > MOST_EMITTERS:
             ranked = sorted(
                 self._emitters.values(),
-                key=lambda known: (bool(known.name) or known.ignored, known.state != "gone", known.last_seen_s),
+                key=lambda known: (known.is_claimed, known.state != "gone", known.last_seen_s),
             )
             for emitter in ranked[: -MOST_EMITTERS * 19 // 20]:
                 stream = self._streams[self._emitters.pop(emitter.id).stream]

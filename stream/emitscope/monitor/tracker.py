@@ -110,7 +110,9 @@ class Tracker:
     def _choose(self, emission: LiveEmission, nearby: list[Emitter]) -> Emitter:
         current = None if emission.is_scrap else emission.emitter
         own = current if current and current.origin is emission else None
-        others = [other for other in nearby if other is not own and not (own and own.id and not other.id)]
+        others = [other for other in nearby if other is not own]
+        if own:  # which is merged into any other that it matches
+            others = [other for other in others if other.may_absorb(own) and (other.id or not own.id)]
         distances = {
             other: found - (other is current) / 2
             for other in others
@@ -134,11 +136,10 @@ class Tracker:
         return emitter
 
     def _join_hopper(self, members: list[Emitter], rate: float) -> None:
-        hopper = min(members, key=lambda member: (not member.channels_hz, member.id is None, member.id))
+        hopper = members[0]
         make_hopper(hopper, members, rate)
-        for member in members:
-            if member is not hopper:
-                self._merge(member, hopper)
+        for member in members[1:]:
+            self._merge(member, hopper)
         self.emitters.place(hopper)
         self._set_state(hopper, "active")
 
@@ -189,7 +190,8 @@ class Tracker:
             for emitter in self.emitters:
                 if emitter.watched_until_s is not None and not low_hz <= emitter.profile.centre_hz <= high_hz:
                     emitter.watched_until_s += dwell_s
-        self._tuned, self._open = moment, {}
+        # A receiver that steps from one station to the next sees each begin as the last one ends.
+        self._tuned, self._open, self._relay = moment, {}, Relay()
 
 
 def _turn(pair: tuple[Detection, LiveEmission]) -> tuple[int, float]:

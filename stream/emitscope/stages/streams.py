@@ -1,7 +1,7 @@
 """Ingest's streams: cuts each one's chunks into frames, and counts every sample."""
 
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ PAUSE_S = 0.3
 STATUS_INTERVAL_S = 1.0
 FORGOTTEN_S = 10.0
 """A stream this long silent gives up its place, if a new one needs it."""
+LATEST_S, REMEMBERED_GAPS = 10.0, 256
+"""A message from further back in its stream than this is not late: the index has been reset."""
 NO_SOURCE = -1
 RESTARTED = "the pipeline restarted; the samples that it held count as shed"
 
@@ -45,12 +47,20 @@ class _Stream:
     """Spent on its messages since its last frame."""
     left_off: int | None = None
     """Where its index last went back from. A jump to there follows a repeated message, and is no loss."""
+    gaps: deque[range] = field(default_factory=lambda: deque(maxlen=REMEMBERED_GAPS))
+    """The latest samples that were counted as lost."""
     error: str | None = None
     ended: bool = False
     reported: Status | None = None
     reported_s: float = -STATUS_INTERVAL_S
     troubled: bool = False
     """Its last status had a new error."""
+
+    def is_late(self, chunk: Chunk) -> bool:
+        """Its place has been passed, and counted. A count that has been published cannot be taken back."""
+        first, stop = chunk.first_sample, chunk.first_sample + len(chunk.samples)
+        recent = self.account.next_sample - first <= LATEST_S * chunk.tuning.sample_rate
+        return recent and any(gap.start <= first and stop <= gap.stop for gap in self.gaps)
 
     def status(self) -> Status:
         received, lost, shed, errors = map(self.account.count, ("received", "lost", "shed", "errors"))
@@ -88,7 +98,11 @@ class Streams:
             self._nameless.account.add("shed", count)
             self.fault(str(refusal))
             return
-        if (jump := chunk.first_sample - stream.account.next_sample) != 0:
+        if (jump := chunk.first_sample - stream.account.next_sample) < 0 and stream.is_late(chunk):
+            text = f"samples from {chunk.first_sample} came after later ones, too late to be used; they count as lost"
+            self.fault(text, stream.name, source)
+            return
+        if jump:
             self._follow(stream, chunk.first_sample, jump)
         stream.account.add("received", count)
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
@@ -154,12 +168,16 @@ class Streams:
     def _follow(self, stream: _Stream, first_sample: int, jump: int) -> None:
         """To a chunk that does not begin where the last one stopped."""
         account = stream.account
-        if jump > 0 and account.count("received") and first_sample != stream.left_off:
-            account.add("lost", jump)
+        if jump > 0 and account.count("received"):
+            repeated_to = stream.left_off if stream.left_off and stream.left_off <= first_sample else 0
+            gap = range(max(first_sample - jump, repeated_to), first_sample)
+            account.add("lost", len(gap))
+            stream.gaps.append(gap)
         # After a restart, a source that numbers its own samples begins again, and that is no new fault.
         elif jump < 0 and stream.framer.next_sample is not None:
             text = f"first_sample went back from {first_sample - jump} to {first_sample}; starting afresh"
             self.fault(text, stream.name, account.source)
+            stream.gaps.clear()
         stream.left_off = max(first_sample - jump, stream.left_off or 0) if jump < 0 else None
         account.origin += first_sample - account.next_sample
 

@@ -18,7 +18,8 @@ export class Alerts {
       .sort((a, b) => b.time_s - a.time_s).slice(0, MOST_SHOWN);
     const items = new Map(latest.map((alert) => {
       const old = this.items.get(alert.id);
-      return [alert.id, old?.alert.time_s === alert.time_s ? old : { alert, node: this.item(alert) }];
+      const same = old?.alert.time_s === alert.time_s && old.alert.emitter_id === alert.emitter_id;
+      return [alert.id, same ? old : { alert, node: this.item(alert) }];
     }));
     for (const [id, item] of this.items) if (items.get(id) !== item) item.node.remove();
     const list = byId("alert-list");

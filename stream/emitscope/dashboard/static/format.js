@@ -50,8 +50,14 @@ export function moment(seconds) {
   return day.slice(0, 4) === today.slice(0, 4) ? `${DAY.format(seconds * 1000)} ${clock(seconds).slice(0, 5)}` : day;
 }
 
-/** "433.9M" or "433.9 MHz" in hertz; NaN for anything else. */
-export function parseHertz(text) {
-  const match = /^(\d+\.?\d*(?:e\d+)?)([kmg]?)(?:hz)?$/i.exec(text);
-  return match ? Number(match[1]) * 1000 ** " kmg".indexOf(match[2].toLowerCase() || " ") : NaN;
+/** The bands that "433.9m" or "433-434mhz" may mean. A number without a unit has the other's, or else any. */
+export function parseBands(word) {
+  const edges = word.split(/[-–—]/).map((edge) => /^(\d+\.?\d*(?:e\d+)?)([kmg]?)(hz)?$/.exec(edge));
+  if (edges.length > 2 || edges.includes(null)) return [];
+  const prefixes = ["", "k", "m", "g"], hasUnit = (edge) => edge[2] || edge[3];
+  const bands = (edges.some(hasUnit) ? [edges.find(hasUnit)[2], ""] : prefixes)
+    .map((assumed) => edges.map((edge) => Number(edge[1]) * 1000 ** prefixes.indexOf(hasUnit(edge) ? edge[2] : assumed)))
+    .map((hertz) => [Math.min(...hertz), Math.max(...hertz)]);
+  const ratio = ([low, high]) => high / Math.max(low, 1);
+  return edges.some(hasUnit) ? bands.sort((a, b) => ratio(a) - ratio(b)).slice(0, 1) : bands;
 }

@@ -1,7 +1,7 @@
 // The emitter table. Only the rows in view exist, so its cost does not grow with the number of emitters.
 
 import { byId, element, setChip, setText } from "./dom.js";
-import { STATES, WAVEFORMS, centre, decibels, frequency, moment, parseHertz, percent, shortId, width, withUnit } from "./format.js";
+import { STATES, WAVEFORMS, centre, decibels, frequency, moment, parseBands, percent, shortId, width, withUnit } from "./format.js";
 
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 4;
@@ -125,13 +125,12 @@ export class Table {
   }
 }
 
-/** Every word must fit. A frequency with a unit, or a range of two, fits the emitters that reach it. */
+/** Every word must fit. A frequency, or a range of two, fits the emitters that reach it. */
 function filters(text) {
-  const words = text.toLowerCase().replace(/(\d)\s+([kmg]?hz)\b/g, "$1$2").split(/\s+/).filter(Boolean);
-  return words.map((word) => {
-    const unit = /[kmg](?=(hz)?$)/.exec(word)?.[0] ?? "";
-    const edges = /[kmgz]$/.test(word) ? word.split(/[-–]/).map((edge) => parseHertz(/\d$/.test(edge) ? edge + unit : edge)) : [NaN];
-    const inBand = (e) => e.freq_high_hz >= Math.min(...edges) && e.freq_low_hz <= Math.max(...edges);
+  const joined = text.toLowerCase().replace(/(\d)\s+([kmg]?hz|[kmg])\b/g, "$1$2").replace(/(\d[kmghz]*)\s*(?:[-–—]|\.\.|to)\s*(?=\d)/g, "$1-");
+  return joined.split(/\s+/).filter(Boolean).map((word) => {
+    const bands = parseBands(word);
+    const inBand = (e) => bands.some(([low, high]) => e.freq_high_hz >= low && e.freq_low_hz <= high);
     const words = (e) => `#${e.id} ${e.name} ${e.label} ${WAVEFORMS.get(e.label) ?? ""} ${e.stream} ${frequency(centre(e))}`;
     return (emitter) => inBand(emitter) || words(emitter).toLowerCase().includes(word);
   });
