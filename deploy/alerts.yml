@@ -1,4 +1,5 @@
 # Prometheus alert rules. After changing them: promtool test rules deploy/alerts_test.yml
+# They hold for any scrape interval up to Prometheus's default, a minute.
 groups:
   - name: emitscope
     rules:
@@ -15,15 +16,14 @@ groups:
           summary: "{{ $labels.instance }} has left samples unanalysed: it is overloaded, or was restarted."
 
       - alert: EmitscopeLatencyHigh
-        expr: histogram_quantile(0.99, rate(emitscope_frame_latency_seconds_bucket[2m])) > 1
+        expr: histogram_quantile(0.99, rate(emitscope_frame_latency_seconds_bucket[3m])) > 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Over 1% of the results of {{ $labels.instance }} take more than a second."
 
       - alert: EmitscopeSourceSilent
-        expr: rate(emitscope_source_messages_total[1m]) == 0
-        for: 1m
+        expr: emitscope_source_messages_total == emitscope_source_messages_total offset 2m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has had no samples from {{ $labels.source }} for two minutes."
@@ -31,10 +31,8 @@ groups:
       # One source may carry many receivers' streams. A stream that ended on purpose is dropped after an hour.
       - alert: EmitscopeStreamSilent
         expr: |
-          present_over_time(emitscope_stream_samples_total[1h])
-            unless rate(emitscope_stream_samples_total[1m]) > 0
-            unless changes(emitscope_stream_samples_total[1h]) == 0
-        for: 1m
+          last_over_time(emitscope_stream_samples_total[1h]) == last_over_time(emitscope_stream_samples_total[1h] offset 2m)
+            and changes(emitscope_stream_samples_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: "Stream {{ $labels.stream }} of {{ $labels.instance }} has stopped."

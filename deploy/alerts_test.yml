@@ -136,3 +136,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, job: emitscope}
             exp_annotations: {summary: "a does not answer."}
+
+  - name: With a scrape a minute, between evaluations, only what has stopped is silent
+    interval: 30s
+    input_series:
+      - series: 'emitscope_stream_samples_total{instance="a", stream="busy"}'
+        values: _ 1 _ 2 _ 3 _ 4 _ 5 _ 6 _ 7 _ 8
+      - series: 'emitscope_stream_samples_total{instance="a", stream="new"}'
+        values: _x11 1 _ 2 _ 3
+      - series: 'emitscope_stream_samples_total{instance="a", stream="stops"}'
+        values: _ 1 _ 2 _ 3 _ 4 _ 4 _ 4 _ 4 _ 4
+      - series: 'emitscope_source_messages_total{instance="a", source="busy"}'
+        values: _ 1 _ 2 _ 3 _ 4 _ 5 _ 6 _ 7 _ 8
+      - series: 'emitscope_source_messages_total{instance="a", source="stops"}'
+        values: _ 1 _ 2 _ 3 _ 4 _ 4 _ 4 _ 4 _ 4
+    alert_rule_test:
+      - {eval_time: 5m, alertname: EmitscopeStreamSilent}
+      - {eval_time: 5m, alertname: EmitscopeSourceSilent}
+      - eval_time: 7m
+        alertname: EmitscopeStreamSilent
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, stream: stops}
+            exp_annotations: {summary: "Stream stops of a has stopped."}
+      - eval_time: 7m
+        alertname: EmitscopeSourceSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, source: stops}
+            exp_annotations: {summary: "a has had no samples from stops for two minutes."}

@@ -65,6 +65,15 @@ def test_the_systemd_unit(tmp_path):
     assert "emitscope.service" not in result.stderr  # an unknown key is only a warning
 
 
+def test_the_systemd_recipes_environment_sees_the_systems_soapy(tmp_path):
+    manual = (DEPLOY.parent / "docs/deploy.md").read_text()
+    python, *arguments = re.search(r"sudo (\S*python3 -m venv .*?) /opt", manual)[1].split()
+    if subprocess.run([program(python), "-c", "import SoapySDR"], capture_output=True, check=False).returncode:
+        pytest.skip("needs python3-soapysdr")
+    output(python, *arguments, "--without-pip", tmp_path)
+    assert output(tmp_path / "bin/python", "-c", "import SoapySDR; print(SoapySDR.getAPIVersion())")
+
+
 def test_the_compose_file(tmp_path):
     services = COMPOSE["services"].values()
     assert all(port.startswith("127.0.0.1:") for service in services for port in service["ports"])
