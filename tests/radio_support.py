@@ -2,15 +2,27 @@
 
 import socket
 import struct
+import sys
 import time
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 from emitscope.wire import MessageError
 from support import TIMEOUT_S
 
 START_S = 1_700_000_000
+DEBIAN_PACKAGES = Path("/usr/lib/python3/dist-packages")
+
+
+def link_soapy_bindings(folder):
+    """Debian's, without the rest of its packages."""
+    if not (extension := list(DEBIAN_PACKAGES.glob(f"_SoapySDR.{sys.implementation.cache_tag}-*.so"))):
+        pytest.skip("needs python3-soapysdr for this version of Python")
+    for path in [*extension, DEBIAN_PACKAGES / "SoapySDR.py"]:
+        (folder / path.name).symlink_to(path)
 
 
 def free_udp_port():

@@ -6,7 +6,7 @@ import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +22,21 @@ from emitscope.sources.radios import rtl_tcp
 from emitscope.sources.radios.address import parse_address
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
-from radio_support import difi_context, difi_data, free_udp_port, joined, layout, read_samples, read_until, tagged
+from radio_support import (
+    difi_context,
+    difi_data,
+    free_udp_port,
+    joined,
+    layout,
+    link_soapy_bindings,
+    read_samples,
+    read_until,
+    tagged,
+)
 from support import TIMEOUT_S, noise, sawtooth
 
 GREETING = b"RTL0" + struct.pack(">II", 5, 29)
-DEBIAN_PACKAGES = Path("/usr/lib/python3/dist-packages")
+STALE = bytes(2 * rtl_tcp.SETTLING_SAMPLES)
 CU8 = sample_format("cu8")
 
 
@@ -48,7 +58,9 @@ def accept(listener, source, command_count, greeting=GREETING):
         client = listener.accept()[0]
         for part in (greeting[:5], greeting[5:]):
             client.sendall(part)
-        return client, list(struct.iter_unpack(">Bi", client.recv(5 * command_count or 1, socket.MSG_WAITALL)))
+        commands = list(struct.iter_unpack(">Bi", client.recv(5 * command_count or 1, socket.MSG_WAITALL)))
+        client.sendall(STALE if commands else b"")
+        return client, commands
 
     with ThreadPoolExecutor(1) as pool:
         served = pool.submit(serve)
@@ -92,6 +104,28 @@ def test_rtl_tcp_reports_a_slow_link_and_gives_up_on_a_silent_one(monkeypatch):
     assert "nothing has come" in silent
 
 
+@pytest.mark.parametrize(
+    ("tuner", "options", "cause"),
+    [
+        (5, "freq=7.1M", "R820T tunes from 24 to 1766 MHz, not to 7.1 MHz"),
+        (1, "freq=1176.45M", "E4000 tunes from 52 to 1100 and 1250 to 2200 MHz"),
+        (1, "freq=2G", None),
+        (6, "freq=7.1M", None),
+        (0, "freq=3G", None),
+        (5, "freq=7.1M,rate=8M,follow=no", None),
+    ],
+)
+def test_rtl_tcp_is_not_asked_for_what_its_tuner_cannot_do(tuner, options, cause):
+    with (
+        server() as listener,
+        closing(open_source(f"rtl_tcp:127.0.0.1:{listener.getsockname()[1]},{options}", Overrides())) as source,
+        pytest.raises(InputError, match=cause) if cause else nullcontext(),
+    ):
+        client, commands, _ = accept(listener, source, 2, b"RTL0" + struct.pack(">II", tuner, 29))
+        client.close()
+        assert [code for code, _ in commands] == [2, 1] or source.receive(TIMEOUT_S)
+
+
 def test_another_protocol_is_not_read_as_rtl_tcp(caplog):
     with server() as listener, client_of(listener) as source:
         client, commands, _ = accept(listener, source, 0, b"HTTP/1.1 400")
@@ -104,11 +138,9 @@ def test_another_protocol_is_not_read_as_rtl_tcp(caplog):
 def soapy_driver(tmp_path_factory):
     """The real library and its bindings, with a driver of ours."""
     folder = tmp_path_factory.mktemp("soapy")
-    extension = list(DEBIAN_PACKAGES.glob(f"_SoapySDR.{sys.implementation.cache_tag}-*.so"))
-    if not (extension and shutil.which("g++") and Path("/usr/include/SoapySDR").is_dir()):
-        pytest.skip("needs g++, libsoapysdr-dev, and python3-soapysdr for this version of Python")
-    for path in [*extension, DEBIAN_PACKAGES / "SoapySDR.py"]:
-        (folder / path.name).symlink_to(path)
+    link_soapy_bindings(folder)
+    if not (shutil.which("g++") and Path("/usr/include/SoapySDR").is_dir()):
+        pytest.skip("needs g++ and libsoapysdr-dev")
     source = Path(__file__).parent / "data/soapy_driver.cpp"
     subprocess.run(["g++", "-shared", "-fPIC", source, "-lSoapySDR", "-o", folder / "driver"], check=True)
     with pytest.MonkeyPatch.context() as patch:
@@ -126,6 +158,13 @@ def test_soapy_follows_the_radio_and_measures_an_overflow_by_its_clock(soapy_dri
         chunks, errors = read_samples(source, 1800)
     assert (layout(chunks), errors) == ([(0, 1000, 2e6, 1e9), (3500, 4000, 2e6, 1e9), (4000, 4300, 2e6, 2e8)], [])
     assert np.array_equal(joined(chunks), np.r_[:1000, 3500:4300] * (2 - 2j))
+
+
+def test_soapy_gathers_short_reads(soapy_driver, tmp_path):
+    (tmp_path / "script").write_text("read 714 " * 100)
+    with closing(open_source(f"soapy:driver=scripted,script={tmp_path / 'script'},timed=1", Overrides())) as source:
+        chunk = source.receive(TIMEOUT_S)
+    assert np.array_equal(chunk.samples, np.arange(92 * 714) * (1 - 1j))
 
 
 def test_soapy_waits_for_its_radio_and_reopens_one_that_fails(soapy_driver, tmp_path, caplog):
@@ -161,6 +200,7 @@ def test_soapy_says_how_to_install_it(monkeypatch):
         ("difi:127.0.0.1:70000", "HOST:PORT"),
         ("rtl_tcp:127.0.0.1:1234,rate=0", "above zero"),
         ("rtl_tcp:127.0.0.1:1234,freq=5G", "out of range"),
+        ("rtl_tcp:127.0.0.1:1234,rate=500k", "not 500,000"),
         ("rtl_tcp:127.0.0.1:1234,gain=high", "gain must be a number"),
         ("soapy:driver=null,channel=-1", "channel must be"),
     ],

@@ -10,7 +10,14 @@ import numpy as np
 
 FORMAT_HELP = "a SigMF datatype, such as cf32_le, ci16_le, ri16_le, cu8 or ci8"
 MAX_HZ = 1e15
-_FORMAT = re.compile(r"([cr])(?:([iu]8)(?:_[lb]e)?|(f32|f64|[iu]16|[iu]32)_([lb])e)")
+_FORMAT = re.compile(r"([cr])([iu]8|[iu]16|[iuf]32|f64)(?:_([lb])e)?")
+SPELLINGS = {
+    **{f"{word}{bits}": f"ci{bits}" for word in ("cs", "sc") for bits in (8, 16, 32)},
+    "uc8": "cu8",
+    "fc32": "cf32",
+    "fc64": "cf64",
+}
+"""Other programs' words for SigMF's datatypes."""
 
 
 class InputError(ValueError):
@@ -77,13 +84,12 @@ class SampleFormat:
 
 
 def sample_format(name: object) -> SampleFormat:
-    match = _FORMAT.fullmatch(name.strip().lower()) if isinstance(name, str) else None
-    if not match:
+    """A SigMF datatype, or another program's word for one. Without a byte order it is little-endian."""
+    word, joint, order = name.strip().lower().partition("_") if isinstance(name, str) else ("", "", "")
+    if not (match := _FORMAT.fullmatch(SPELLINGS.get(word, word) + joint + order)):
         raise InputError(f"unknown sample format {reprlib.repr(name)}; it must be {FORMAT_HELP}")
-    kind = match[2] or match[3]
-    return SampleFormat(
-        match[0], np.dtype(f"{'>' if match[4] == 'b' else '<'}{kind[0]}{int(kind[1:]) // 8}"), match[1] == "r"
-    )
+    component = np.dtype(f"{'>' if match[3] == 'b' else '<'}{match[2][0]}{int(match[2][1:]) // 8}")
+    return SampleFormat.of(component).as_real(match[1] == "r")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import reprlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgpack
@@ -47,7 +47,8 @@ def pack_header(stream: str, format_name: str, tuning: Tuning, first_sample: int
     return msgpack.packb(header if time_ns is None else header | {"time_ns": time_ns})
 
 
-def unpack_input(parts: Sequence[Part]) -> Chunk:
+def unpack_input(parts: Sequence[Part], inspect: Callable[[str, SampleFormat, Part], None] | None = None) -> Chunk:
+    """``inspect`` is shown the stream's name, the format and the bytes, before they are decoded."""
     started_s = time.perf_counter()
     if len(parts) != 2:
         raise MessageError(f"a message needs 2 parts, a msgpack header and the samples; this one has {len(parts)}")
@@ -62,6 +63,9 @@ def unpack_input(parts: Sequence[Part]) -> Chunk:
         kind = sample_format(header["format"])
         if len(parts[1]) > (limit := most_samples(kind)) * kind.sample_bytes:
             raise InputError(f"a message of {len(parts[1])} bytes is over the limit of {limit} {kind.name} samples")
+        kind.require_whole_samples(len(parts[1]))
+        if inspect:
+            inspect(stream, kind, parts[1])
         samples = kind.decode(parts[1])
         if kind.component.kind == "f":
             require_finite(samples, first_sample)

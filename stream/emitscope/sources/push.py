@@ -4,8 +4,10 @@ import zmq
 
 from emitscope import wire
 from emitscope.access import Access
-from emitscope.samples import Chunk
+from emitscope.samples import Chunk, SampleFormat
 from emitscope.sockets import close_socket, milliseconds, open_socket
+from emitscope.sources.misreading import FormatCheck
+from emitscope.sources.radios.streams import Streams
 
 QUEUED_MESSAGES = 8
 """For each sender."""
@@ -19,11 +21,15 @@ class PushSource:
     def __init__(self, endpoint: str, access: Access | None = None) -> None:
         options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: CUT_OFF_BYTES}
         self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
+        self._checks = Streams[tuple[str, str], FormatCheck](lambda key: FormatCheck(f"stream {key[0]}"))
 
     def receive(self, timeout_s: float) -> Chunk | None:
         if not self._socket.poll(milliseconds(timeout_s)):
             return None
-        return wire.unpack_input([part.buffer for part in self._socket.recv_multipart(copy=False)])
+        return wire.unpack_input([part.buffer for part in self._socket.recv_multipart(copy=False)], self._check)
 
     def close(self) -> None:
         close_socket(self._socket)
+
+    def _check(self, stream: str, kind: SampleFormat, payload: wire.Part) -> None:
+        self._checks[stream, kind.name].add(kind, payload)

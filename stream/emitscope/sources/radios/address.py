@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.source import Overrides
-from emitscope.units import hertz
+from emitscope.units import centre_hertz, rate_hertz
 from emitscope.wire import MAX_STREAM_NAME, stream_name
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,11 @@ class Address:
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.place}"
+
+    @property
+    def follows(self) -> bool:
+        """Whether what the receiver says of itself outranks what the user gave."""
+        return self.options.get("follow", "yes").lower() == "yes"
 
     def stream(self, part: str = "") -> str:
         """``part`` tells one sender's streams apart."""
@@ -51,11 +56,11 @@ class Address:
     def chosen(self, option: str, stated: float) -> float:
         """The ``rate`` or ``freq`` to use, now that the receiver has stated one."""
         given = self.given.sample_rate if option == "rate" else self.given.center_frequency
-        if given is not None and self.options.get("follow", "yes").lower() == "no":
+        if given is not None and not self.follows:
             return given
         if given is not None and not math.isclose(given, stated, rel_tol=1e-6) and option not in self._contradicted:
             self._contradicted.add(option)
-            log.info(
+            log.warning(
                 "%s states a %s of %.10g, which replaces %.10g; ,follow=no prevents this", self, option, stated, given
             )
         return stated
@@ -73,8 +78,8 @@ def parse_address(kind: str, text: str, overrides: Overrides, own: Collection[st
         else:
             raise InputError(f"{kind}: unknown option {item!r}; there are {', '.join(f'{name}=' for name in known)}")
     try:
-        rate = hertz(options["rate"]) if "rate" in options else overrides.sample_rate
-        centre = hertz(options["freq"]) if "freq" in options else overrides.center_frequency
+        rate = rate_hertz("rate=", options["rate"]) if "rate" in options else overrides.sample_rate
+        centre = centre_hertz("freq=", options["freq"]) if "freq" in options else overrides.center_frequency
         Tuning.checked(1 if rate is None else rate, centre or 0)
         if options.get("follow", "yes").lower() not in ("yes", "no"):
             raise InputError(f"follow must be yes or no, not {options['follow']!r}")

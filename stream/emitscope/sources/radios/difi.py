@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class DifiDecoder:
     def __init__(self, address: Address) -> None:
         self._address = address
-        self._streams = Streams[int, DifiStream](lambda number: DifiStream(given_context(number, address.given)))
+        self._streams = Streams[int, DifiStream](self._new_stream)
         self._held: deque[Data] = deque()
 
     def decode(self, datagrams: Iterable[bytes]) -> Iterator[Arrival]:
@@ -53,7 +53,11 @@ class DifiDecoder:
                 if run and run is not latest.get(data.stream_id):
                     runs.append(run)
                     latest[data.stream_id] = run
-        yield from (run.chunk(self._name(run.context.stream_id)) for run in runs)
+        yield from (self._streams[run.context.stream_id].chunk(run) for run in runs)
+
+    def _new_stream(self, stream_id: int) -> DifiStream:
+        given = self._address.given
+        return DifiStream(self._name(stream_id), given_context(stream_id, given), given.format)
 
     def _name(self, stream_id: int) -> str:
         return self._address.stream(str(stream_id or ""))

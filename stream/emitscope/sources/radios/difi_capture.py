@@ -25,21 +25,20 @@ log = logging.getLogger(__name__)
 def capture_chunks(path: Path, overrides: Overrides) -> Iterator[Chunk]:
     """Each stream's chunks are in order. A stream is named by its id, and by a number too if that is taken."""
     streams: dict[Key, DifiStream] = {}
-    names: dict[Key, str] = {}
     runs: dict[Key, Run] = {}
     troubles: Counter[str] = Counter()
     first_contexts = cache(lambda: _first_contexts(path))
     for key, packet in _packets(path, troubles):
         if key not in streams:
             first = packet if isinstance(packet, Context) else first_contexts().get(key)
-            streams[key] = DifiStream(_overridden(first, overrides) if first else given_context(key[1], overrides))
-            others = sum(stream_id == key[1] for _, stream_id in names)
-            names[key] = f"{key[1]}-{others + 1}" if others else str(key[1])
+            context = _overridden(first, overrides) if first else given_context(key[1], overrides)
+            others = sum(stream_id == key[1] for _, stream_id in streams)
+            streams[key] = DifiStream(f"{key[1]}-{others + 1}" if others else str(key[1]), context, overrides.format)
         if isinstance(packet, Context):
             streams[key].context = _overridden(packet, overrides)
             troubles.update(["the sender reports that it lost samples"] * packet.sample_loss)
         elif not streams[key].context:
-            troubles[f"stream {names[key]} has no context packet; give --rate and a --format like ci12"] += 1
+            troubles[f"stream {streams[key].name} has no context packet; give --rate and a --format like ci12"] += 1
         else:
             run = runs.get(key)
             full = run and (run.count >= RUN_SAMPLES or len(run.payloads) >= RUN_PACKETS)
@@ -48,8 +47,8 @@ def capture_chunks(path: Path, overrides: Overrides) -> Iterator[Chunk]:
             except InputError as error:
                 troubles[str(error)] += 1
             if run and run is not runs[key]:
-                yield run.chunk(names[key])
-    yield from (run.chunk(names[key]) for key, run in runs.items())
+                yield streams[key].chunk(run)
+    yield from (streams[key].chunk(run) for key, run in runs.items())
     summary = [f"{text} ({count} in all)" if count > 1 else text for text, count in troubles.most_common(4)]
     if not runs:
         raise InputError("; ".join(["holds no DIFI samples that can be read", *summary]))

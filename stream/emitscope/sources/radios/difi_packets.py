@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.samples import InputError, Tuning
 from emitscope.sources.source import Overrides
 
 DEPTHS = range(4, 17)
 _OUI = b"\x6a\x62\x1e"
 _PROLOGUE = struct.Struct(">III4xIQ")
-_CONTEXT = struct.Struct(">28xI20xq16xq12xII4x")
+_CONTEXT = struct.Struct(">28xI12xqq8xI4xq12xII4x")
 _DATA_TYPE, _CONTEXT_TYPE, _OTHER_TYPES = 1, 4, (5, 6, 7)
 _SIGNAL_FIELDS, _VERSION_CLASS = 0x7BB98000, b"\x00\x04"
 _GPS, _SAMPLE_COUNT, _PICOSECONDS = 2, 1, 2
 _GPS_TO_POSIX_S = 315_964_800 - 18
 """Its epoch, less the leap seconds up to 2017, the latest."""
-_WHOLE_BYTES = {8: sample_format("ci8"), 16: sample_format("ci16_be")}
+_PLACEHOLDERS = 100_000_000 << 20, 7_500_000_000 << 20, 20 << 7
+"""The IF, RF and level that gr-difi's sink states for any signal."""
 
 
 class Data(NamedTuple):
@@ -52,9 +53,9 @@ def read_packet(datagram: bytes | memoryview) -> Data | Context | None:
     kind, epoch, fraction_kind = head >> 28, head >> 22 & 3, head >> 20 & 3
     if (head & 0xFFFF) * 4 != len(datagram):
         raise InputError(f"a DIFI packet claims {(head & 0xFFFF) * 4} bytes, but has {len(datagram)}")
-    if not epoch or fraction_kind not in (_SAMPLE_COUNT, _PICOSECONDS):
-        raise InputError("a packet lacks the timestamps that DIFI requires")
     if kind == _DATA_TYPE:
+        if not epoch or fraction_kind not in (_SAMPLE_COUNT, _PICOSECONDS):
+            raise InputError("a packet lacks the timestamps that DIFI requires")
         payload = memoryview(datagram)[_PROLOGUE.size : -4 if head >> 26 & 1 else None]
         seconds += _GPS_TO_POSIX_S if epoch == _GPS else 0
         bits = max(8 * len(payload) - (class_word >> 27), 0)
@@ -68,16 +69,14 @@ def read_packet(datagram: bytes | memoryview) -> Data | Context | None:
 
 def given_context(stream_id: int, given: Overrides) -> Context | None:
     """For a sender of no context packets: a rate, and a format such as ci12."""
-    match = re.fullmatch(r"ci(\d\d?)(_be)?", (given.format or "").strip().lower())
+    match = re.fullmatch(r"(?:ci|cs|sc)(\d\d?)(_be|(?<=16)_le)?", (given.format or "").strip().lower())
     if not match or int(match[1]) not in DEPTHS or given.sample_rate is None:
         return None
     return Context(stream_id, Tuning.checked(given.sample_rate, given.center_frequency or 0.0), int(match[1]))
 
 
 def unpack_samples(packed: bytes, depth: int, count: int) -> np.ndarray:
-    """To complex64, scaled to ±1."""
-    if depth in _WHOLE_BYTES:
-        return _WHOLE_BYTES[depth].decode(memoryview(packed)[: count * depth // 4])
+    """From big-endian values of any depth to complex64, scaled to ±1."""
     # Eight values fill `depth` bytes exactly, so each of the eight is a shift of one strided view.
     groups = -(-count // 4)
     padded, values = packed.ljust(groups * depth + 20, b"\0"), np.empty((groups, 8), np.float32)
@@ -92,9 +91,11 @@ def unpack_samples(packed: bytes, depth: int, count: int) -> np.ndarray:
 def _read_context(stream_id: int, datagram: bytes | memoryview) -> Context:
     if len(datagram) != _CONTEXT.size:
         raise InputError(f"a DIFI context packet has {_CONTEXT.size} bytes, not {len(datagram)}")
-    fields, centre, rate, state, form = _CONTEXT.unpack(datagram)
+    fields, intermediate, centre, level, rate, state, form = _CONTEXT.unpack(datagram)
     if fields & 0x7FFFFFFF != _SIGNAL_FIELDS:
         raise InputError(f"a context packet's fields, {fields:#010x}, are not DIFI's")
     if (depth := (form & 63) + 1) not in DEPTHS or form >> 24 & 31:
         raise InputError(f"DIFI samples are signed integers of 4 to 16 bits; a context packet says {form:#010x}")
+    if (intermediate, centre, level) == _PLACEHOLDERS:
+        centre = 0
     return Context(stream_id, Tuning.checked(rate / 2**20, centre / 2**20), depth, bool(state >> 12 & 1))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from emitscope.samples import InputError, SampleFormat, Tuning
+from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import Address
 from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, surely_tagged
 from emitscope.sources.radios.reconnecting import Arrival
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 class GnuRadioStream:
     def __init__(self, address: Address, name: str, kind: SampleFormat) -> None:
         self.name, self._address, self._format = name, address, kind
-        self._timeline = Timeline(name)
+        self._timeline, self._check = Timeline(name), FormatCheck(f"stream {name}")
         self._rate, self._centre = address.given.sample_rate, address.given.center_frequency
         self._first_tuning: Tuning | None = None
         self._tagged: bool | None = None
@@ -58,14 +59,19 @@ class GnuRadioStream:
         fresh = self._tagged is None
         if self._tagged or surely_tagged(message) or (fresh and message[:3] == MAGIC):
             first_item, tags, header_bytes = read_header(message)
-            samples, self._tagged = self._format.decode(message[header_bytes:]), True
+            samples, self._tagged = self._decode(message[header_bytes:]), True
             self._place(first_item, len(samples), fresh)
             return samples, self._radio_tags(tags, first_item, len(samples))
         count, spare = divmod(len(message), self._format.sample_bytes)
         if spare:
             self._timeline.skip(count + 1)
-        samples, self._tagged, self._previous = self._format.decode(message), False, None
+        samples, self._tagged, self._previous = self._decode(message), False, None
         return samples, []
+
+    def _decode(self, payload: memoryview) -> np.ndarray:
+        samples = self._format.decode(payload)
+        self._check.add(self._format, payload)
+        return samples
 
     def _radio_tags(self, tags: list[Tag], first_item: int, count: int) -> list[Tag]:
         """In order, and placed in samples from the message's first."""
@@ -94,7 +100,7 @@ class GnuRadioStream:
         match values.get("rx_time"):
             case (int(seconds), float(fraction)) if abs(fraction) < 2**32:
                 # An overflow in the radio leaves the items' indices unbroken: only this shows it.
-                self._timeline.stamp(seconds * 10**9 + round(fraction * 1e9))
+                self._timeline.stamp(seconds * 10**9 + round(fraction * 1e9), announced=True)
                 self._stamped_within = position > 0
 
     def _place(self, first_item: int, count: int, fresh: bool) -> None:

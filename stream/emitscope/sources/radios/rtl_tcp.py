@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.reconnecting import CONNECT_S, SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.timeline import Timeline
@@ -16,6 +17,18 @@ from emitscope.wire import MessageError
 
 USUAL_RATE_HZ = 2.048e6
 RATE_CHECK_S, LEAST_SHARE = 20.0, 0.95
+SETTLING_SAMPLES = 2**18
+"""The server streams from the moment that we connect, so its first two buffers may be of its earlier tuning."""
+TUNERS_MHZ: dict[int, tuple[str, list[tuple[float, float]]]] = {
+    1: ("E4000", [(52, 1100), (1250, 2200)]),
+    2: ("FC0012", [(22, 948.6)]),
+    3: ("FC0013", [(22, 1100)]),
+    4: ("FC2580", [(146, 308), (438, 924)]),
+    5: ("R820T", [(24, 1766)]),
+    6: ("R828D", [(0.5, 1766)]),  # the RTL-SDR Blog V4's, which has an upconverter
+}
+"""By the number in the greeting. Asked for anything else, the server goes on where it was and says nothing."""
+_UNCHECKED = "if this server can do it all the same, add ,follow=no"
 _FREQUENCY, _RATE, _MANUAL_GAIN, _GAIN, _PPM = 1, 2, 3, 4, 5
 _GREETING_BYTES, _READ_BYTES = 12, 2**19
 _CU8 = sample_format("cu8")
@@ -24,13 +37,15 @@ log = logging.getLogger(__name__)
 
 
 def open_rtl_tcp(text: str, overrides: Overrides) -> Reconnecting:
-    address = parse_address("rtl_tcp", text, overrides, ["gain", "ppm"])
+    address = parse_address("rtl_tcp", text, overrides, ["gain", "ppm", "follow"])
     rate, centre = round(address.given.sample_rate or USUAL_RATE_HZ), address.given.center_frequency
     timeline = Timeline(address.stream())
     timeline.tune(Tuning.checked(rate, round(centre or 0)))
-    connect = partial(_Connection, address.host_and_port(), _commands(address, rate, centre), timeline, rate)
-    if not (225_000 < rate <= 300_000 or 900_000 < rate <= 3_200_000):
-        log.warning("%s: an RTL-SDR ignores a rate outside 225,001 to 300,000 and 900,001 to 3,200,000", address)
+    connect = partial(_Connection, address, address.host_and_port(), _commands(address, rate, centre), timeline, rate)
+    if address.follows and not (225_000 < rate <= 300_000 or 900_000 < rate <= 3_200_000):
+        raise InputError(
+            f"{address}: an RTL-SDR's rate is 225,001 to 300,000 or 900,001 to 3,200,000, not {rate:,}; {_UNCHECKED}"
+        )
     if centre is None:
         log.warning("%s: without --freq, frequencies are offsets from wherever the server is tuned", address)
     return Reconnecting(address, connect)
@@ -49,17 +64,30 @@ def _commands(address: Address, rate: int, centre: float | None) -> bytes:
         raise InputError(f"{address}: a setting is out of range; rate and frequency go from 0 to 4.29 GHz") from None
 
 
+def _check_tuner(address: Address, tuner: int) -> None:
+    if tuner not in TUNERS_MHZ or not address.follows or (centre := address.given.center_frequency) is None:
+        return
+    name, ranges_mhz = TUNERS_MHZ[tuner]
+    if not any(low <= centre / 1e6 <= high for low, high in ranges_mhz):
+        reach = " and ".join(f"{low} to {high}" for low, high in ranges_mhz)
+        raise InputError(f"{address}: its {name} tunes from {reach} MHz, not to {centre / 1e6:.10g} MHz; {_UNCHECKED}")
+
+
 class _Connection:
-    def __init__(self, server: tuple[str, int], commands: bytes, timeline: Timeline, rate: int) -> None:
+    def __init__(
+        self, address: Address, server: tuple[str, int], commands: bytes, timeline: Timeline, rate: int
+    ) -> None:
         self._socket = socket.create_connection(server, CONNECT_S)
         try:
-            self._greet(commands)
-        except OSError:
+            _check_tuner(address, self._read_greeting())
+            self._socket.sendall(commands)
+        except (OSError, InputError):
             self.close()
             raise
         self._timeline, self._rate, self._spare = timeline, rate, b""
         self._heard_s = self._checked_s = time.monotonic()
-        self._delivered = 0
+        self._delivered, self._unsettled_bytes = 0, SETTLING_SAMPLES * _CU8.sample_bytes
+        self._check = FormatCheck(str(address))
         timeline.interrupt()
 
     def read(self, timeout_s: float) -> Iterator[Arrival]:
@@ -73,8 +101,11 @@ class _Connection:
         self._heard_s, data = time.monotonic(), self._spare + data
         whole = len(data) // 2 * 2
         self._spare, self._delivered = data[whole:], self._delivered + whole // 2
-        if whole:
-            yield self._timeline.chunk(_CU8.decode(memoryview(data)[:whole]))
+        payload = memoryview(data)[self._unsettled_bytes : whole]
+        self._unsettled_bytes = max(self._unsettled_bytes - whole, 0)
+        if payload:
+            self._check.add(_CU8, payload)
+            yield self._timeline.chunk(_CU8.decode(payload))
         if (elapsed_s := self._heard_s - self._checked_s) >= RATE_CHECK_S:
             share, self._checked_s, self._delivered = self._delivered / elapsed_s / self._rate, self._heard_s, 0
             if share < LEAST_SHARE:  # the only sign that the server is dropping buffers, or refused the rate
@@ -86,13 +117,14 @@ class _Connection:
     def close(self) -> None:
         self._socket.close()
 
-    def _greet(self, commands: bytes) -> None:
+    def _read_greeting(self) -> int:
+        """Returns the tuner's number."""
         greeting = b""
         while len(greeting) < _GREETING_BYTES:
             greeting += self._receive(_GREETING_BYTES - len(greeting))
         if not greeting.startswith(b"RTL0"):
             raise ConnectionError("what listens there is not rtl_tcp")
-        self._socket.sendall(commands)
+        return int.from_bytes(greeting[4:8])
 
     def _receive(self, most_bytes: int) -> bytes:
         if not (data := self._socket.recv(most_bytes)):

@@ -1,14 +1,16 @@
 """The ``soapy:`` source: one receive channel of any radio that SoapySDR drives."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from emitscope.samples import InputError, Tuning
+from emitscope.samples import Chunk, InputError, Tuning
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.timeline import Timeline
@@ -18,6 +20,10 @@ from emitscope.wire import whole_number
 READ_SAMPLES = 2**16
 TUNING_CHECK_S = 0.1
 RETRY_S = 2.0
+REMOTE_STREAM = {"remote:prot": "tcp", "remote:mtu": str(2**16 + 72)}
+"""SoapyRemote's datagrams hold 714 samples, and a busy interpreter cannot read each. Its headers take 72 bytes."""
+
+log = logging.getLogger(__name__)
 
 
 def open_soapy(text: str, overrides: Overrides) -> Reconnecting:
@@ -42,6 +48,10 @@ def _driver_errors() -> Iterator[None]:
         raise ConnectionError(str(error)) from None
 
 
+def _continues(chunk: Chunk, earlier: Chunk) -> bool:
+    return chunk.first_sample == earlier.first_sample + len(earlier.samples) and chunk.tuning == earlier.tuning
+
+
 class _Connection:
     def __init__(self, soapy: Any, address: Address, channel: int, gain_db: float | None, timeline: Timeline) -> None:
         self._soapy, self._timeline, self._channel = soapy, timeline, (soapy.SOAPY_SDR_RX, channel)
@@ -49,18 +59,45 @@ class _Connection:
             self._device = soapy.Device(address.place)
             opened.callback(self._device.close)
             self._set_up(address, gain_db)
-            self._stream = self._device.setupStream(soapy.SOAPY_SDR_RX, soapy.SOAPY_SDR_CF32, [channel])
+            arguments = {} if "remote:prot" in address.place else REMOTE_STREAM  # other drivers ignore them
+            self._stream = self._device.setupStream(soapy.SOAPY_SDR_RX, soapy.SOAPY_SDR_CF32, [channel], arguments)
             opened.callback(self._device.closeStream, self._stream)
             if failure := self._device.activateStream(self._stream):
                 raise ConnectionError(f"the radio does not start: {soapy.errToStr(failure)}")
             opened.callback(self._device.deactivateStream, self._stream)
-            self._read_tuning()
+            tuned_hz, asked_hz = self._read_tuning().center_frequency, address.given.center_frequency
             self._opened = opened.pop_all()
+        if asked_hz is not None and abs(tuned_hz - asked_hz) > 1e-3 * abs(asked_hz):
+            log.warning("%s: the radio tuned to %.10g Hz, not to %.10g Hz", address, tuned_hz, asked_hz)
         self._heard_s = time.monotonic()
         timeline.interrupt()
 
     def read(self, timeout_s: float) -> Iterator[Arrival]:
-        soapy, samples = self._soapy, np.empty(READ_SAMPLES, np.complex64)
+        """Short reads are gathered, since every chunk has a cost further on."""
+        buffer, deadline_s = np.empty(2 * READ_SAMPLES, np.complex64), time.monotonic() + timeout_s
+        gathered: list[Chunk] = []
+        filled = 0
+        try:
+            while filled < READ_SAMPLES and (chunk := self._read_into(buffer[filled:][:READ_SAMPLES], timeout_s)):
+                filled += len(chunk.samples)
+                if gathered and _continues(chunk, last := gathered[-1]):
+                    count = len(last.samples) + len(chunk.samples)
+                    gathered[-1] = replace(last, samples=buffer[filled - count : filled])
+                else:
+                    gathered.append(chunk)
+                if (timeout_s := deadline_s - time.monotonic()) <= 0:
+                    break
+        except OSError:
+            yield from map(finite, gathered)
+            raise
+        yield from map(finite, gathered)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # it may be gone
+            self._opened.close()
+
+    def _read_into(self, samples: np.ndarray, timeout_s: float) -> Chunk | None:
+        soapy = self._soapy
         with _driver_errors():
             result = self._device.readStream(self._stream, [samples], len(samples), timeoutUs=round(timeout_s * 1e6))
             if time.monotonic() - self._tuned_s >= TUNING_CHECK_S:
@@ -69,20 +106,18 @@ class _Connection:
             self._heard_s = time.monotonic()
             if result.flags & soapy.SOAPY_SDR_HAS_TIME:
                 self._timeline.stamp(result.timeNs)
-            yield finite(self._timeline.chunk(samples[: result.ret]))
+            chunk = self._timeline.chunk(samples[: result.ret])
             if result.flags & soapy.SOAPY_SDR_END_ABRUPT:
                 self._timeline.interrupt()
-        elif result.ret in (soapy.SOAPY_SDR_OVERFLOW, soapy.SOAPY_SDR_CORRUPTION):
+            return chunk
+        if result.ret in (soapy.SOAPY_SDR_OVERFLOW, soapy.SOAPY_SDR_CORRUPTION):
             self._heard_s = time.monotonic()
             self._timeline.interrupt()
         elif time.monotonic() - self._heard_s > SILENT_S:
             raise TimeoutError(f"nothing has come for {SILENT_S:g} s")
         elif result.ret not in (0, soapy.SOAPY_SDR_TIMEOUT):
             raise ConnectionError(f"the radio failed with {soapy.errToStr(result.ret)}")
-
-    def close(self) -> None:
-        with suppress(RuntimeError):  # it may be gone
-            self._opened.close()
+        return None
 
     def _set_up(self, address: Address, gain_db: float | None) -> None:
         settings = [
@@ -96,8 +131,9 @@ class _Connection:
             if value is not None:
                 getattr(self._device, setter)(*self._channel, value)
 
-    def _read_tuning(self) -> None:
+    def _read_tuning(self) -> Tuning:
         """A radio rounds what it is asked for, and another program may retune it."""
         rate, centre = self._device.getSampleRate(*self._channel), self._device.getFrequency(*self._channel)
-        self._timeline.tune(Tuning.checked(rate, centre))
+        self._timeline.tune(tuning := Tuning.checked(rate, centre))
         self._tuned_s = time.monotonic()
+        return tuning

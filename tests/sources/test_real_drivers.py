@@ -1,0 +1,106 @@
+"""The real rtl_tcp, SoapyRTLSDR and SoapyRemote, over a librtlsdr that needs no dongle."""
+
+import socket
+import subprocess
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import pytest
+
+import emitscope
+from deploy_support import Host, output, program
+from emitscope.sources.kinds import open_source
+from emitscope.sources.source import Overrides
+from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
+from radio_support import joined, layout, link_soapy_bindings, read_samples
+from support import TIMEOUT_S, cli
+
+CARRIER_HZ, CENTRE_HZ, RATE = 434.02e6, 433.92e6, 1.024e6
+RTL_TCP = ["rtl_tcp", "-a", "127.0.0.1", "-p", "1234"]
+REMOTE = "soapy:driver=remote,remote=tcp://127.0.0.1:55132,remote:driver=rtlsdr"
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    folder, data = tmp_path_factory.mktemp("libraries"), Path(__file__).parents[1] / "data"
+    for source, library in {"rtlsdr.c": "librtlsdr.so.0", "avahi.c": "libavahi-client.so.3"}.items():
+        output(program("gcc"), "-O2", "-shared", "-fPIC", data / source, "-lm", "-o", folder / library)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def own_host(libraries, monkeypatch):
+    """SoapyRemote's server announces itself to any network that it can reach."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(libraries))
+    with Host() as host, host.entered():
+        yield
+
+
+@pytest.fixture
+def soapy(tmp_path, monkeypatch):
+    if not list(Path("/usr/lib").glob("*/SoapySDR/modules*/librtlsdrSupport.so")):
+        pytest.skip("needs soapysdr-module-rtlsdr")
+    link_soapy_bindings(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@contextmanager
+def running(name, *arguments):
+    with subprocess.Popen([program(name), *arguments]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+@contextmanager
+def remote_server():
+    with running("SoapySDRServer", "--bind=127.0.0.1:55132"):
+        for _ in range(TIMEOUT_S * 20):
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", 55132)):
+                break
+            Event().wait(0.05)
+        yield
+
+
+def strongest_hz(samples):
+    return CENTRE_HZ + np.fft.fftfreq(len(samples), 1 / RATE)[np.abs(np.fft.fft(samples)).argmax()]
+
+
+def test_rtl_tcp_gives_nothing_from_before_it_was_tuned():
+    with running(*RTL_TCP), closing(open_source("rtl_tcp:127.0.0.1:1234", Overrides(RATE, CENTRE_HZ))) as source:
+        chunks, errors = read_samples(source, 2**16)
+    assert (len(layout(chunks)), errors) == (1, [])
+    assert strongest_hz(joined(chunks)[:1024]) == pytest.approx(CARRIER_HZ, abs=1e3)
+
+
+def test_a_frequency_beyond_rtl_tcps_tuner_ends_the_run():
+    with running(*RTL_TCP):
+        result = cli("run", "--source", "rtl_tcp:127.0.0.1:1234", "--freq", "2.44G", "--no-dashboard", status=1)
+    assert "R820T tunes from 24 to 1766 MHz, not to 2440 MHz" in result.stderr
+
+
+def test_soapy_rtlsdr_loses_nothing_by_its_fast_clock(soapy):
+    with (
+        PipelineProcess(["--source", f"soapy:driver=rtlsdr,rate={RATE},freq={CENTRE_HZ}"]) as pipeline,
+        emitscope.Subscriber(pipeline.publish) as subscriber,
+    ):
+        found, frame = [], {}
+        while not found or frame["stop_sample"] < 2 * RATE:
+            found += (frame := subscriber.receive(TIMEOUT_S))["detections"]
+        metrics = read_metrics(pipeline.metrics_port)
+    assert metrics["emitscope_samples_total", "lost"] < 0.1 * metrics["emitscope_samples_total", "received"]
+    assert any(abs(each.freq_low_hz - CARRIER_HZ) < 2e3 for each in found)
+
+
+@pytest.mark.parametrize("options", ["", ",remote:prot=udp"])
+def test_soapy_remote_gives_long_unbroken_chunks(soapy, options):
+    with remote_server(), closing(open_source(REMOTE + options, Overrides(RATE, CENTRE_HZ))) as source:
+        chunks, errors = read_samples(source, 2**20)
+    assert not errors
+    assert len(layout(chunks)) <= 2  # the driver may drop part of its first buffer
+    assert len(chunks) < 2**20 / 714 / 4
+    assert strongest_hz(joined(chunks)[-1024:]) == pytest.approx(CARRIER_HZ, abs=1e3)
