@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import NoReturn
 
 from emitscope.export.replacing import WriteError
@@ -52,6 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(handlers=[handler])
     for package in ("emitscope", "emitscope_engines", "emitscope_tools"):
         logging.getLogger(package).setLevel(logging.INFO)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot spell
     try:
         options = parse(arguments)
         options.arguments = arguments  # for a command that starts itself again

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from io import TextIOWrapper
 from operator import methodcaller
 from pathlib import Path
 from types import FrameType
@@ -132,8 +131,6 @@ def _ending_in(text: str, *endings: str) -> Path:
 
 
 def _printers(options: Namespace, stack: ExitStack) -> Printers:
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for a file's name that the terminal cannot spell
     if options.csv == STANDARD_OUTPUT:
         if options.json:
             raise InputError("--json and --csv cannot share standard output; give --csv a file")
