@@ -1,6 +1,5 @@
 """Whole emissions from a finite stream, in constant memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,8 +12,9 @@ from emitscope.analysis.dropouts import usable_parts
 from emitscope.analysis.framing import Frame, Framer
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
+from emitscope_engines.cores import usable_cores
 
-THREADS = min(os.cpu_count() or 1, 4)
+THREADS = min(usable_cores(), 4)
 """Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
 
 Analyzed = tuple[int, list[Detection]]
