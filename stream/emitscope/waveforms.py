@@ -14,5 +14,6 @@ ROAMING_LABELS = SWEEP_LABELS | {"hop"}
 TONE_LABELS = frozenset({"fsk2", "fsk4", "mfsk", "hop"})
 VOICE_CARRIER_LABELS = frozenset({"am", "fm"})
 """In a pause these are a bare carrier."""
+VOICE_LABELS = VOICE_CARRIER_LABELS | {"ssb"}
 TRAIN_LABELS = frozenset({"pulse", "lfm", "bpsk"})
 """A radar's pulses, whose timing is sought even where single pulses are too faint to see."""

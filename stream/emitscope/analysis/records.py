@@ -36,6 +36,8 @@ class Transformed:
     """The fine power spectrum, averaged over the times at which no wide burst covers it."""
     averages: float
     """Independent periodograms in that."""
+    segments: np.ndarray
+    """Some of the periodograms that it is the mean of."""
     floor: Floor
     tiles: list[Tile]
     gain: float

@@ -17,6 +17,7 @@ SEGMENTS = 8
 """A shorter frame is cut into at least this many, which overlap by half."""
 WIDE_BURST_CELLS = 32
 """A rise across a whole one of this many parts of the band is a wide burst."""
+KEPT_SEGMENTS = 16
 DC_BLOCKS = 64
 DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
@@ -33,9 +34,18 @@ def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asa
     bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
     fine = spectrogram(baseband.samples, bins)
     spectrum, averages = _between_wide_bursts(fine)
+    segments = np.ascontiguousarray(fine[:: -(-len(fine) // KEPT_SEGMENTS)])
     floor = noise_floor(baseband.samples, fine, real)
     return Transformed(
-        baseband, spectrum, averages, floor, _tiles(samples, peak, place), peak**2, abs(offset) ** 2, bool(clipped)
+        baseband,
+        spectrum,
+        averages,
+        segments,
+        floor,
+        _tiles(samples, peak, place),
+        peak**2,
+        abs(offset) ** 2,
+        bool(clipped),
     )
 
 

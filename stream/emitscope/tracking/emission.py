@@ -83,7 +83,7 @@ class Emission:
         self._labels = labels
         self._evidence = {True: [np.zeros(len(labels)), 0.0], False: [np.zeros(len(labels)), 0.0]}
         """Weighted log-probabilities and their weight: of the looks that saw a bare carrier, and of the others."""
-        self._sums, self._weight = np.zeros(4), 0.0
+        self._sums, self._weight = np.zeros(7), 0.0
         self._drift = self._wander = 0.0
         self._tones: list[float] = []
         self._lower_bound = True
@@ -99,7 +99,7 @@ class Emission:
         evidence = self._evidence[look.label == "cw"]
         evidence[0] = evidence[0] + weight * look.log_probabilities
         evidence[1] += weight
-        self._sums += weight * np.array([part.low, part.high, part.snr, part.objectness])
+        self._sums += weight * np.array([part.low, part.high, part.snr, part.objectness, *(part.width * np.array([part.low, part.high, 1]))])
         self._weight += weight
         self._add_bursts(part)
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
@@ -112,6 +112,10 @@ class Emission:
             self.last, self.unseen = part, 0.0
         self.start, self.stop = min(self.start, part.start), max(self.stop, part.stop)
         self._decide()
+
+    @property
+    def snr(self) -> float:
+        return float(self._sums[2] / self._weight)
 
     def absorb(self, earlier: "Emission") -> None:
         """Take an earlier lone burst as this train's first pulse."""
@@ -148,7 +152,7 @@ class Emission:
 
     def detection(self, span: Span, part: Part | None = None) -> Detection:
         """The whole of it so far, or one frame's part."""
-        low, high, snr, objectness = (self._sums / self._weight).tolist()
+        low, high, snr, objectness, *by_width = (self._sums / self._weight).tolist()
         start, stop = (max(part.start, self.reported), part.stop) if part else (self.start, self.stop)
         roams = self.label in ROAMING_LABELS and self.high - self.low > 1.25 * (high - low)
         if part:
@@ -156,7 +160,9 @@ class Emission:
         elif roams:
             low, high = self.low, self.high
         elif self.label in VOICE_CARRIER_LABELS:  # its band is that of its speech, not of its pauses
-            low, high = (low + self.low) / 2, (high + self.high) / 2
+            low, high = by_width[0] / by_width[2], by_width[1] / by_width[2]
+        if self.label == "ssb":  # its pauses are its modulation
+            snr *= min(self._weight / (self.stop - self.start), 1.0)
         parameters = self._parameters()
         if not roams:
             low, high = self._implied_band(low, high, parameters)

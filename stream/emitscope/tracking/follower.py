@@ -13,6 +13,7 @@ from emitscope.records import Detection
 from emitscope.tracking import continuity
 from emitscope.tracking.continuity import MEMORY_SAMPLES, UNREAD_GAP, allowed_silence, likeness
 from emitscope.tracking.emission import KEPT_LOOKS, Emission, Part
+from emitscope.waveforms import VOICE_LABELS
 
 ENOUGH_SAMPLES, FEWEST_LOOKS, SURE_PROBABILITY = 2048, 2, 0.9
 """An emission is looked at in each frame until it has had these, or `KEPT_LOOKS` looks."""
@@ -23,6 +24,8 @@ SURE_SNR, FAINT_SNR = 8.0, 100.0
 """In band, of a narrow channel. Under the first it is not yet reported, and under the second may be missed at times."""
 GUESSED_END = 12 * ROWS
 """How far the detector's end may be out."""
+TILE_OVERLAP = 40 * ROWS
+SIDEBAND_RATIO = 3.0
 LEAST_SNR = 1e-6
 
 
@@ -66,13 +69,17 @@ class Follower:
                 if part.stop > fresh - ROWS:
                     parts.append((replace(part, look=looks.get(index)), look, owner))
         heard: dict[Emission, Part] = {}
-        claimed = {owner for owner in owners if owner}
+        claimed: dict[Emission | None, list[Part]] = {}
+        for owner, whole in zip(owners, wholes, strict=True):
+            claimed.setdefault(owner, []).append(whole)
         for part, look, owner in sorted(parts, key=lambda entry: entry[0].start):
             emission = self._place(part, look, owner, heard, claimed, fresh, rate_hz)
             heard[emission] = _union(heard[emission], part) if emission in heard else part
+        voices = [each for each in heard if each.label in VOICE_LABELS]
         detections = []
         for emission, part in heard.items():
-            if emission.sure and part.stop > emission.reported + 1:
+            held = not emission.number and any(_is_sideband(emission, voice) for voice in voices)
+            if emission.sure and not held and part.stop > emission.reported + 1:
                 emission.number = emission.number or next(self._numbers)
                 detections.append(emission.detection(span, part))
                 emission.reported = part.stop
@@ -101,11 +108,11 @@ class Follower:
                 if (score := likeness(emission, whole, label)) and silence <= allowed_silence(emission, whole, rate_hz):
                     pairs.append((whole.start > emission.stop + emission.unseen + GUESSED_END, -score, index, emission))
         owners: list[Emission | None] = [None] * len(proposals)
-        taken = set()
+        taken: dict[Emission, list[Part]] = {}
         for *_, index, emission in sorted(pairs, key=lambda pair: pair[:3]):
-            if owners[index] is None and emission not in taken:
+            if owners[index] is None and not any(_are_concurrent(wholes[index], other) for other in taken.get(emission, ())):
                 owners[index] = emission
-                taken.add(emission)
+                taken.setdefault(emission, []).append(wholes[index])
         return owners
 
     def _place(
@@ -114,7 +121,7 @@ class Follower:
         look: Look,
         owner: Emission | None,
         heard: dict[Emission, Part],
-        claimed: set[Emission],
+        claimed: dict[Emission | None, list[Part]],
         fresh: float,
         rate_hz: float,
     ) -> Emission:
@@ -122,11 +129,8 @@ class Follower:
             return part.start - emission.stop - emission.unseen <= allowed_silence(emission, part, rate_hz)
 
         def is_free(emission: Emission) -> bool:
-            """Two parts at once are two signals, but for the overlap of frames and of tiles."""
-            shared = min(emission.stop, part.stop) - max(emission.start, part.start, fresh)
-            return (emission in heard or emission not in claimed) and shared < min(
-                40 * ROWS + part.slack, 0.6 * (part.stop - part.start)
-            )
+            others = [*claimed.get(emission, ()), *([emission.last] if emission in heard else ())]
+            return not any(_are_concurrent(part, other) for other in others)
 
         if owner and goes_on(owner):
             owner.add(part)
@@ -194,9 +198,27 @@ def _part(proposal: Proposal, bursts: np.ndarray | None, first: float, hidden_no
     )
 
 
+def _are_concurrent(one: Part, other: Part) -> bool:
+    """Two parts at once are two signals, but for the overlap of tiles."""
+    shared = min(one.stop, other.stop) - max(one.start, other.start)
+    if one.bursts is not None and other.bursts is not None and max(len(one.bursts), len(other.bursts)) > 2:
+        fewer, more = sorted((one.bursts, other.bursts), key=len)
+        inside = np.searchsorted(more.ravel(), fewer.mean(axis=1)) % 2  # a burst may fall in a train's gap
+        return shared > 0 and len(fewer) > 2 and bool(inside.mean() > 0.2)
+    return shared > min(TILE_OVERLAP + one.slack, 0.6 * min(one.stop - one.start, other.stop - other.start))
+
+
 def _union(one: Part, other: Part) -> Part:
     low, high = min(one.low, other.low), max(one.high, other.high)
     return replace(one, stop=max(one.stop, other.stop), low=low, high=high)
+
+
+def _is_sideband(emission: Emission, voice: Emission) -> bool:
+    """A voice's sidebands come and go, and a frame may show one apart. A second signal there is known by lasting."""
+    reach = (voice.high - voice.low) * 0.3
+    inside = voice.low - reach < emission.last.centre < voice.high + reach and emission.last.width < voice.high - voice.low
+    lasting = emission.stop - emission.start > 2.5 * max(voice.last.stop - voice.last.start, UNREAD_GAP)
+    return inside and not lasting and SIDEBAND_RATIO * emission.last.snr < voice.snr
 
 
 def _abuts(emission: Emission, part: Part, fresh: float) -> bool:

@@ -11,6 +11,8 @@ from emitscope.analysis.records import Finder, Proposal, Transformed
 SIDEBAND_RATIO = 1000.0
 """Sidebands within 30 dB of their carrier count toward the band, though they have under 1% of the power."""
 NOTCH_SHARE, NOTCHED_SNR = 1 / 20, 5.0
+VOICE_DETAIL_HZ = 400.0
+"""A voice's harmonics are closer together than this."""
 DC_BINS = 6.0
 DC_WANDER = 0.25
 """Of a DC offset's power: a weaker line about it is its drift."""
@@ -20,7 +22,8 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     bins = len(frame.spectrum)
     floor = frame.floor.at(bins)
     levels = frame.spectrum / floor
-    found = islands(levels, frame.averages)
+    reach = min(round(VOICE_DETAIL_HZ / 2 / band_hz * bins), bins // 32)
+    found = islands(levels, frame.averages, frame.segments, reach)
     found = found[~_is_dc_drift(found, frame, floor)]
     proposals = []
     for members in groups(found, frame.baseband, bins, band_hz / bins):

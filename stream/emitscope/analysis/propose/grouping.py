@@ -1,30 +1,25 @@
-"""Which neighbouring islands are one signal.
-
-Independent signals beat with each other, and the beats add a known variance to the envelope of their sum. The parts
-of one FM, FSK or swept signal add none, and an amplitude modulation's add twice as much or more. `beat_ratios` measures
-that for every island of a cluster at once.
-"""
+"""Which islands are one signal: a comb's lines, a constant envelope's parts, or a carrier and its sidebands."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
-import scipy.fft
 
+from emitscope.analysis.propose.beats import Cluster
 from emitscope.analysis.propose.combs import combs
-from emitscope.analysis.propose.islands import BASE, CENTRE, FIRST, HIGH, LAST, LOW, POWER
-from emitscope.dsp.baseband import Baseband, squared
+from emitscope.analysis.propose.islands import CENTRE, HIGH, LOW, POWER
+from emitscope.dsp.baseband import Baseband
 
 LINE_BINS = 5.5
 """A steady tone's occupied band is about 3."""
 NEAR_WIDTHS, NEAR_BINS, NEAR_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
-STEADY_RATIO, IN_STEP_RATIO = 0.4, 1.6
-"""Of `beat_ratios`, which are 1 for an independent signal."""
-IN_STEP_SIGMAS = 3.0
+LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
+"""Of `Cluster.beat_ratios`, which are 1 for an independent signal: among all the cluster, and among the likely alone."""
+LEAST_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
 FEW_LINES, WIDEST_FEW_LINES = 6, 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
-DOMINANT_SHARE, FAINT_SHARE = 0.6, 0.04
-TESTED_SAMPLES = 2**16
+FAINT_SHARE = 0.04
 MOST_TESTS = 600
 """In one frame. Islands left untested are reported apart."""
 
@@ -33,17 +28,18 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
     """The indices of the islands in each signal."""
     lines = np.flatnonzero(found[:, HIGH] - found[:, LOW] < LINE_BINS)
     free, signals = np.ones(len(found), bool), []
-    clusters = []
+    clusters, few = [], []
     for comb in combs(found[lines, CENTRE], found[lines, POWER]):
         members = lines[comb.members]
         if comb.is_row_of_carriers():
             signals += list(members[:, None])
-        elif comb.is_symmetric() and (len(members) > 2 * FEW_LINES or _stand_alone(found, members, bins)):
-            signals.append(members)
-        elif len(members) > 2 * FEW_LINES:
-            clusters.append(members)
-        else:
+        elif len(members) <= 2 * FEW_LINES:
+            few += [members] * (comb.is_symmetric() and _stand_alone(found, members, bins))
             continue
+        elif comb.is_symmetric():
+            signals.append(members)
+        else:
+            clusters.append(members)
         free[members] = False
     clusters += _near(found, np.flatnonzero(free), max(NEAR_BINS, min(NEAR_HZ / bin_hz, bins / 16)))
     for _ in range(MOST_TESTS):
@@ -57,7 +53,12 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
             clusters += _near(found, cluster[~joined], NEAR_BINS)
         else:
             clusters += _halves(found, cluster)
-    return signals + [member for cluster in clusters for member in cluster[:, None]]
+    signals += [member for cluster in clusters for member in cluster[:, None]]
+    for members in few:  # they took part in the tests, since they may be the lines of a signal that has more to it
+        linked = [np.isin(signal, members).any() for signal in signals]
+        joined = np.sort(np.concatenate(list(compress(signals, linked))))
+        signals = [signal for signal, is_linked in zip(signals, linked, strict=True) if not is_linked] + [joined]
+    return signals
 
 
 def _stand_alone(found: np.ndarray, members: np.ndarray, bins: int) -> bool:
@@ -84,86 +85,28 @@ def _halves(found: np.ndarray, cluster: np.ndarray) -> list[np.ndarray]:
     return [cluster[:cut], cluster[cut:]]
 
 
-def _with_the_strongest(cluster: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
+def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
     """Which islands are parts of the strongest one's signal."""
-    ratios, errors = beat_ratios(cluster, baseband, bins)
-    strongest = int(cluster[:, POWER].argmax())
-    joined = (ratios < STEADY_RATIO) & (ratios + IN_STEP_SIGMAS * errors < 1)
-    if not joined[strongest] or cluster[joined, POWER].sum() < DOMINANT_SHARE * cluster[:, POWER].sum():
-        joined[:] = False
-    in_step = (ratios > IN_STEP_RATIO) & (ratios - IN_STEP_SIGMAS * errors > 1)
-    # Others may be in step with each other rather than with the strongest, unless it has most of the power.
-    if in_step[strongest] or cluster[strongest, POWER] > DOMINANT_SHARE * cluster[:, POWER].sum():
-        joined |= in_step
+    cluster, strongest = Cluster(islands, baseband, bins), int(islands[:, POWER].argmax())
+    ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
+    joined = (ratios < LIKELY_RATIO) & (ratios + SIGMAS * errors < 1)
+    if joined[strongest] and 1 < np.count_nonzero(joined) < len(islands):
+        ratios = cluster.beat_ratios(joined)[0]
+    joined &= ratios < STEADY_RATIO
+    joined &= joined[strongest]
     joined[strongest] = True
-    # Its faintest sidebands are too faint to test, but lie between the others.
-    low, high = cluster[joined, LOW].min(), cluster[joined, HIGH].max()
-    if cluster[strongest, POWER] > DOMINANT_SHARE * cluster[joined, POWER].sum():  # a carrier's sidebands are mirrored
-        low, high = min(low, 2 * cluster[strongest, CENTRE] - high), max(high, 2 * cluster[strongest, CENTRE] - low)
-    between = (cluster[:, HIGH] > low) & (cluster[:, LOW] < high)
-    faint = cluster[:, POWER] < FAINT_SHARE * cluster[joined, POWER].sum()
-    modulated = (cluster[:, HIGH] - cluster[:, LOW] > LINE_BINS) | (ratios < 1 - IN_STEP_SIGMAS * errors)
-    modulated |= (cluster[:, POWER] < 4 * np.median(cluster[joined, POWER])) & (np.count_nonzero(joined) > FEW_LINES)
-    joined |= faint & modulated & (between | (np.abs(ratios - 1) > np.maximum(0.3, IN_STEP_SIGMAS * errors)))
-    return joined
-
-
-def beat_ratios(cluster: np.ndarray, baseband: Baseband, bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """What each island adds to the variance of the cluster's envelope, over what an independent signal would; and
-    the error of that."""
-    low, high = cluster[:, LOW].min(), cluster[:, HIGH].max()
-    margin = (high - low) / 8
-    limits = max(cluster[:, FIRST].min(), low - margin) - 1, min(cluster[:, LAST].max(), high + margin) + 1
-    subband = baseband.subband((low / bins, high / bins), (limits[0] / bins, limits[1] / bins))
-    samples = _strongest_stretch(subband.samples)
-    count = len(samples)
-    spectrum = scipy.fft.fft(samples, norm="forward")
-    owners = _owners(cluster, (subband.centre + scipy.fft.fftfreq(count) / subband.step) * bins)
-    spectrum[owners == len(cluster)] = 0
-    samples = scipy.fft.ifft(spectrum, norm="forward")
-    envelope = squared(samples)
-    total = float(envelope.mean()) + 1e-30
-    envelope = envelope / np.float32(total) - 1
-    beats = (scipy.fft.fft(samples * envelope, norm="forward") * spectrum.conj()).real
-    shares, covariances = (
-        np.bincount(owners, part, len(cluster) + 1)[:-1] / total for part in (squared(spectrum), beats)
+    low, high = islands[joined, LOW].min(), islands[joined, HIGH].max()
+    if not joined.all() and (mirrored := cluster.mirror_coherences(strongest)):
+        coherences, chance = mirrored
+        joined |= (coherences > np.clip(SIGMAS * chance, LEAST_COHERENCE, LINE_COHERENCE)) & (
+            islands[:, POWER] < islands[strongest, POWER]
+        )
+        reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max()
+        low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)
+    # Its faintest parts are too faint to test, but lie among the others. A spur there stands out as a line.
+    among = (islands[:, CENTRE] > low) & (islands[:, CENTRE] < high)
+    faint = islands[:, POWER] < FAINT_SHARE * islands[joined, POWER].sum()
+    lines = (islands[:, HIGH] - islands[:, LOW] < LINE_BINS) & (
+        islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )
-    own_variances, errors = np.zeros(len(cluster)), np.zeros(len(cluster))
-    for index in np.argsort(-shares)[:8].tolist():
-        own = squared(scipy.fft.ifft(spectrum * (owners == index), norm="forward")) / np.float32(total)
-        own_variances[index] = own.var()
-        errors[index] = _chance_covariance(own, envelope + 1 - own)
-    others = np.maximum(1 - shares, 1e-9) * np.maximum(shares, 1e-30)
-    ratios = (covariances - own_variances) / others
-    # The noise in an island's band is independent whatever the signal is.
-    signal_shares = cluster[:, POWER] / (cluster[:, POWER] + cluster[:, BASE] * (cluster[:, HIGH] - cluster[:, LOW]))
-    widths = (cluster[:, HIGH] - cluster[:, LOW]) / bins * subband.step * count
-    errors = np.hypot(
-        np.where(errors > 0, errors / others, np.median(errors[errors > 0] / others[errors > 0])),
-        (np.maximum(signal_shares, 1e-3) ** -2 - 1) ** 0.5 / np.sqrt(widths),
-    )
-    return 1 + (ratios - 1) / np.maximum(signal_shares, 0.5), errors
-
-
-def _strongest_stretch(samples: np.ndarray) -> np.ndarray:
-    if len(samples) <= TESTED_SAMPLES:
-        return samples[: scipy.fft.prev_fast_len(len(samples))]
-    stretches = samples[: len(samples) // TESTED_SAMPLES * TESTED_SAMPLES].reshape(-1, TESTED_SAMPLES)
-    return stretches[squared(stretches[:, ::16]).sum(axis=1).argmax()]
-
-
-def _owners(cluster: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The island that each place is in, or one past the last. A nested island takes its own band from its plateau."""
-    order = np.argsort(places)
-    owners, rising = np.full(len(places), len(cluster)), places[order]
-    edges = np.searchsorted(rising, cluster[:, [FIRST, LAST]]).tolist()
-    for index in np.argsort(cluster[:, FIRST] - cluster[:, LAST]).tolist():
-        owners[slice(*edges[index])] = index
-    owners[order] = owners.copy()
-    return owners
-
-
-def _chance_covariance(one: np.ndarray, other: np.ndarray) -> float:
-    """The deviation of two independent series' covariance, which is large if both are slow (Bartlett's formula)."""
-    spectra = squared(scipy.fft.rfft(np.stack([one, other]), norm="forward")[:, 1:]).astype(float)
-    return float(2 * spectra[0] @ spectra[1]) ** 0.5 + 1e-30
+    return joined | (among & faint & ~lines & (np.count_nonzero(joined) > 1))

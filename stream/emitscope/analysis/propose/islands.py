@@ -20,14 +20,21 @@ NESTED_RATIO = 6.0
 """A narrow peak this far above a plateau is a second signal."""
 PLATEAU_RATIO = 2.5
 """A plateau varies by less than this about a peak, where a peak's own skirts fall faster."""
+FITFUL, STEADY = 0.42, 0.7
+"""Of `_steadiness`, which is 1 for a constant envelope and about 0.25 for speech."""
 OCCUPIED_SHARE = 0.99
 BINS_A_VALUE = 1.9
 """Under a Hann window, neighbouring bins are correlated."""
 
 
-def islands(levels: np.ndarray, averages: float) -> np.ndarray:
-    """In rising order. ``averages`` is how many independent periodograms ``levels`` is the mean of."""
+def islands(levels: np.ndarray, averages: float, segments: np.ndarray, fitful_reach: int) -> np.ndarray:
+    """In rising order. ``averages`` is how many independent periodograms ``levels`` is the mean of.
+
+    Where the power comes in fits from one of ``segments`` to the next, detail within ``fitful_reach`` bins parts nothing.
+    """
     smooth, significant = _smoothed(levels.astype(float), averages)
+    if fitful_reach > 1:
+        _blur_fitful(smooth, _steadiness(segments, fitful_reach // 5), fitful_reach)
     peeled = levels.astype(float)
     nested = _peel_nested(smooth, peeled, significant)
     found = np.concatenate([nested, _basins(smooth, peeled, significant)])
@@ -68,6 +75,35 @@ def _smoothed(levels: np.ndarray, averages: float) -> tuple[np.ndarray, np.ndarr
                 most[at] = -1.0
         reach = 2 * reach + 1
     return smooth, significant
+
+
+@compiled
+def _steadiness(segments: np.ndarray, reach: int) -> np.ndarray:
+    """Of the power within ``reach`` of each bin: its squared mean over its mean square."""
+    bins = segments.shape[1]
+    means, squares, sums = np.zeros(bins), np.full(bins, 1e-300), np.zeros(bins + 1)
+    for segment in segments:
+        for at in range(bins):
+            sums[at + 1] = sums[at] + segment[at]
+        for at in range(reach, bins - reach):
+            pooled = sums[at + reach + 1] - sums[at - reach]
+            means[at] += pooled
+            squares[at] += pooled * pooled
+    return means * means / squares / len(segments)
+
+
+@compiled
+def _blur_fitful(smooth: np.ndarray, steadiness: np.ndarray, reach: int) -> None:
+    bins = len(smooth)
+    sums, fitful = np.zeros(bins + 1), np.zeros(bins + 1)
+    for at in range(bins):
+        sums[at + 1] = sums[at] + smooth[at]
+        fitful[at + 1] = fitful[at] + smooth[at] * (steadiness[at] < FITFUL and smooth[at] > EDGE_LEVEL)
+    for at in range(reach, bins - reach):
+        total = sums[at + reach + 1] - sums[at - reach]
+        if fitful[at + reach + 1] - fitful[at - reach] > total / 2:
+            mean = total / (2 * reach + 1)
+            smooth[at] = max(mean, smooth[at]) if steadiness[at] > STEADY else mean
 
 
 @compiled

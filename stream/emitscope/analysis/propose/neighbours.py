@@ -9,7 +9,7 @@ from emitscope.analysis.reading import enclosing, kurtosis, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import squared
 
-NEAR_WIDTHS, NEAR_HZ = 1.0, 700.0
+NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
 """The widest gap between parts: in widths of the wider, or between a voice's formants."""
 LEAST_CORRELATION, LEAST_SIGMAS = 0.45, 4.5
 LEAST_SWING = 0.35
@@ -17,7 +17,7 @@ LEAST_SWING = 0.35
 SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
 TURN_WIDTHS = 6.0
 """The widest gap between tones that are tested for taking turns. Those further apart have clear bursts to compare."""
-NULL_SHARE, NOISE_KURTOSIS, FEWEST_CYCLES = 0.035, 1.85, 1000
+NULL_SHARE, NOISE_KURTOSES, FEWEST_CYCLES = 0.035, (1.85, 2.6), 1000
 MOST_POINTS = 2**14
 MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 """No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
@@ -88,12 +88,8 @@ def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     """Multipath cuts narrow nulls into a wide signal. Two noise-like signals have a wider guard band between them."""
     touching = -0.1 * min(one.width, other.width) < gap < NULL_SHARE * (one.width + other.width)
     wide = min(one.width * one.on_time, other.width * other.on_time) > FEWEST_CYCLES
-    return (
-        touching
-        and wide
-        and 0.5 < one.on_time / other.on_time < 2
-        and min(kurtosis(one), kurtosis(other)) > NOISE_KURTOSIS
-    )
+    alike = touching and wide and 0.5 < one.on_time / other.on_time < 2
+    return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
 
 
 def _tones_within(channels: list[Proposal]) -> Iterator[tuple[int, int]]:
@@ -110,10 +106,8 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
     for index in range(1, len(channels) + 1):
         if index < len(channels):
             one, other = channels[index - 1], channels[index]
-            close = other.centre - one.centre < MODEM_SPACING_HZ / band_hz and other.low - one.high < max(
-                one.width, other.width
-            )
-            if close and 0.3 < one.power / other.power < 3.3:
+            close = other.centre - one.centre < min(MODEM_SPACING_HZ / band_hz, 1.5 * max(one.width, other.width))
+            if close and 0.4 < one.power / other.power < 2.5:
                 continue
         rows += [(first, index)] * (index - first >= MODEM_TONES)
         first = index

@@ -19,7 +19,7 @@ SAME_WIDTH_RATIO = 2.0
 LEAST_OBJECTNESS, SURE = 0.52, 0.8
 PLAIN_SNR = 10.0
 """In its own band: such a signal is reported whatever else is on."""
-STEADY_SHARE = 0.9
+STEADY_SHARE, COVERED_SHARE = 0.9, 0.8
 CONSTANT_KURTOSIS = 1.3
 SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
 """The detector sees little of a train of pulses this short and this sparse."""
@@ -76,7 +76,6 @@ def distinct(
     narrow = _table([box for box in boxes if box.width < NARROW])
     for box in leading.rows:
         read_box(box, frame.baseband)
-        kept.add(box)
     bursts = [
         burst
         for burst in bursts
@@ -85,20 +84,26 @@ def distinct(
     found = _table(bursts)
     channels = [channel for channel in channels if not _is_slice(channel, found.touching(channel), frame)]
     pulses, bursts = burst_trains(bursts, residual, _is_sparse)
+    absorbing: set[Proposal] = set()
     for channel in channels:
-        in_pulses = any(_is_same_train(channel, train) for train in pulses)
-        if not in_pulses and not _is_part(
-            channel, leading.touching(channel, 2 * ROW), narrow.touching(channel, ROW), frame
-        ):
+        over = leading.touching(channel, 2 * ROW)
+        if _is_part(channel, over, narrow.touching(channel, ROW), frame):
+            absorbing.update(over)
+        elif not any(_is_same_train(channel, train) for train in pulses):
             kept.add(channel)
+    led = {box for box in leading.rows if (box in absorbing or box.finder is Finder.FIT) and not any(_is_same(box, each) for each in kept.touching(box, ROW))}
+    for box in leading.rows:
+        if box in led:
+            kept.add(box)
     trains = _table(pulses)
     for box in boxes:
-        if box not in leading.rows and not any(_is_among(box, train) for train in trains.touching(box)):
+        if box not in led and not any(_is_among(box, train) for train in trains.touching(box)):
             near = kept.touching(box, ROW)
             if same := next((each for each in near if _is_same(box, each)), None):
                 if quiet or box.confidence > SURE:
                     _lend_view(box, same)
             elif quiet or not any(_is_excursion(box, each, frame) for each in near):
+                box.subband = None
                 read_box(box, residual)
                 if _holds_up(box, near, quiet) and not _is_explained(box, kept, frame):
                     kept.add(box)
@@ -168,7 +173,7 @@ def _lend_view(box: Proposal, same: Proposal) -> None:
     """The detector's opinion counts for a signal that it saw as a whole."""
     covers = _time_within(same, box) * same.on_time > 0.5 * min(same.on_time, 256 * ROWS)
     if same.view is None and covers:
-        same.view = box.view
+        same.view, same.parameters = box.view, box.parameters if _time_within(same, box) > 0.2 and box.roams else {}
 
 
 def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], frame: Transformed) -> bool:
@@ -194,7 +199,7 @@ def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], frame
         return True
     read_box(box, frame.baseband)
     return kurtosis(box) < CONSTANT_KURTOSIS and not any(
-        _is_steady(each, frame) and each.power > box.power / 2 for each in inside
+        _is_steady(each, frame) and each.power > box.power / 5 for each in inside
     )
 
 
@@ -214,8 +219,9 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
         return False
     low, high = min(box.low for box in leading), max(box.high for box in leading)
     margin = max(2 * ROW, (high - low) / 3)
-    times = np.array([[box.start - ROWS, box.stop + ROWS] for box in leading])
-    covered = channel.on_time_within(times).sum() > 0.7 * channel.on_time
+    times = np.array(sorted((box.start - 4 * ROWS, box.stop + 4 * ROWS) for box in leading))
+    times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
+    covered = np.maximum(channel.on_time_within(times), 0).sum() > COVERED_SHARE * channel.on_time
     inside = min(channel.high, high + margin) - max(channel.low, low - margin) > 0.5 * channel.width
     return bool(covered and inside and channel.energy < 4 * sum(box.energy for box in leading))
 

@@ -11,11 +11,13 @@ PRODUCT_RATIO = 8.0
 """Hard clipping leaves its third harmonic 9.5 dB down."""
 SHARED_EDGES = 0.6
 """Of a product's starts and stops: the share that coincide with its cause's."""
+CHANCE = 0.01
 SIDEBAND_RATIO = 100.0
 """Stronger sidebands have been grouped with their carrier."""
 MOST_CAUSES = 8
 """The strongest signals of a frame."""
 LEAST_COHERENCE = 0.25
+FEWEST_MEANS = 24
 TESTED_SAMPLES = 2**15
 
 
@@ -30,47 +32,33 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
         ]
         causes = causes[:MOST_CAUSES]
         if not (
-            _is_in_step(signal, causes, len(frame.baseband.samples)) or distortions.explain(signal, causes, signals)
+            any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in causes) or distortions.explain(signal, causes, signals)
         ):
             kept.append(signal)
     return kept
 
 
-def _is_in_step(signal: Proposal, causes: list[Proposal], length: int) -> bool:
-    """Whether it is on only while they are, and turns on or off when they do, more often than by chance."""
-    keyed = [cause for cause in causes if cause.on_time < 0.98 * length]
-    if not keyed:
+def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
+    """Whether it is on only while the cause is, and turns on or off when that does, beyond chance."""
+    tolerance = 1.5 / signal.width + 1.5 / cause.width + (4 * ROWS if signal.bursts is None or cause.bursts is None else 0)
+    own, theirs = signal.on_times.ravel(), cause.on_times.ravel()
+    if own[0] < theirs[0] - tolerance or own[-1] > theirs[-1] + tolerance:
         return False
-    times = signal.on_times
-    slack = 2 / max(signal.width, 1e-9) + (4 * ROWS if signal.bursts is None else 0)
-    tolerance = min(slack + max(1 / cause.width for cause in keyed[:2]), length / 16)
-    within = sum(
-        float(signal.on_time_within(np.array([[each.start - tolerance, each.stop + tolerance]]))[0]) for each in keyed
-    )
-    if within < 0.9 * signal.on_time:
-        return False
-    theirs = np.sort(np.concatenate([cause.on_times.ravel() for cause in keyed]))
-    theirs = theirs[(theirs > 0) & (theirs < length)]
-    own = times.ravel()
-    own = own[(own > 0) & (own < length)]
+    span = max(np.ptp(theirs), 1.0)
+    # The frame's own ends are no evidence.
+    own, theirs = own[(own > 0) & (own < length)], theirs[(theirs > 0) & (theirs < length)]
     if not len(own) or not len(theirs):
         return False
     after = np.minimum(np.searchsorted(theirs, own), len(theirs) - 1)
     met = np.minimum(np.abs(theirs[after] - own), np.abs(theirs[np.maximum(after - 1, 0)] - own)) < tolerance
-    chance = np.minimum(np.diff(theirs), 2 * tolerance).sum() / max(signal.duration, np.ptp(theirs), 1)
-    if chance > 0.5:  # they are keyed faster than its own band can follow, so only its ends tell
-        return bool(
-            met[0] and met[-1] and any(abs(each.duration - signal.duration) < 0.2 * each.duration for each in keyed)
-        )
-    return bool(
-        met.mean() > SHARED_EDGES + (1 - SHARED_EDGES) * chance
-        or (
-            met[0]
-            and met[-1]
-            and len(own) > 2
-            and any(max(abs(each.start - signal.start), abs(each.stop - signal.stop)) < tolerance for each in keyed)
-        )
-    )
+    covered = np.minimum(np.diff(theirs), 2 * tolerance).sum() + 2 * tolerance
+    chance = min(covered / (span if len(own) > 2 else length), 1.0)
+    if met.mean() > SHARED_EDGES + (1 - SHARED_EDGES) * chance and chance ** np.count_nonzero(met) < CHANCE:
+        return True
+    # Keying faster than its own band can follow, or data that only it shows, leaves just the two ends to compare.
+    ends = [(signal.start, cause.start), (signal.stop, cause.stop)]
+    seen = sum(0 < time < length for time, _ in ends)
+    return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < CHANCE
 
 
 def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[Proposal]:
@@ -116,7 +104,7 @@ class _Distortions:
         start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
         count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), TESTED_SAMPLES, len(samples))))
         first = int(min(max((start + stop - count) / 2, 0), len(samples) - count))
-        spectrum = scipy.fft.fft(samples[first : first + count])
+        spectrum = scipy.fft.fft(samples[first : first + count] * np.hanning(count).astype(np.float32))
         places = scipy.fft.fftfreq(count) + 0.5
 
         def band(proposal: Proposal) -> np.ndarray:
@@ -129,6 +117,6 @@ class _Distortions:
             turned = turned * scipy.fft.ifft(spectrum * band(twin)).conj()
         inside = band(signal) & ~band(cause)
         made, seen = scipy.fft.fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
-        if len(seen) < 8:  # any two lines are coherent, so only the exact place tells
-            return float(len(seen) > 0 and order != -1)
+        if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
+            return float(len(seen) > 0 and order not in (-1, 2))
         return float(abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30))
