@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Baseband, Subband, squared
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import mean_while_on, on_times
@@ -14,17 +15,21 @@ EDGE_SAMPLES = 3.0
 STEADY_DUTY = 0.97
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
+CONSTANT_KURTOSIS = 1.3
 READABLE_SNR = 2.0
 """In band. Under this a box's ends are better left as the detector drew them."""
 
 
-def read_channels(channels: list[Proposal], baseband: Baseband) -> None:
+def read_channels(channels: list[Proposal], frame: Transformed) -> None:
+    baseband = frame.baseband
     bands, limits, notches = ([getattr(each, name) for each in channels] for name in ("band", "limits", "notches"))
     subbands = baseband.subbands(bands, limits, notches)
     for channel, subband in zip(channels, subbands, strict=True):
         channel.subband = subband
         powers, noise = squared(subband.samples), channel.background * subband.noise_width
         bursts = on_times(powers, noise, subband.fill, channel.power + noise)
+        if undisturbed := _undisturbed(channel, powers, noise, frame.overloads):
+            channel.undisturbed, bursts = undisturbed, np.array([[0.0, len(powers)]])
         if bursts is None:
             continue
         duty = np.diff(bursts).sum() / len(powers)
@@ -33,6 +38,25 @@ def read_channels(channels: list[Proposal], baseband: Baseband) -> None:
             usual = max(channel.power / duty, median - noise)
             channel.power = max(mean - noise, channel.power) if mean - noise < PASSING_RATIO * usual else usual
         _set_bursts(channel, bursts, subband, len(baseband.samples))
+
+
+def _undisturbed(channel: Proposal, powers: np.ndarray, noise: float, overloads: np.ndarray) -> tuple[float, float] | None:
+    """The longest time between stronger bursts, if there are any and it is steady between them."""
+    subband, level = channel.subband, channel.power + noise
+    assert subband
+    disturbed = powers > (PASSING_RATIO * 4) * level if powers.mean() > PASSING_RATIO * level else np.zeros(len(powers), bool)
+    if len(overloads):
+        edges = np.bincount(np.clip(overloads / subband.step + [0, 1], 0, len(powers)).astype(int).ravel(), np.tile([1, -1], len(overloads)), len(powers) + 1)
+        disturbed |= np.cumsum(edges[:-1]) > 0
+    if not disturbed.any() or len(powers) < 16:
+        return None
+    reach = max(len(powers) // 128, 2)
+    clear = _far_from(disturbed, reach)
+    if clear.mean() < 0.1 or np.median(powers[clear]) < level / 4 or np.mean(powers[clear] < level / 10) > 0.25:
+        return None
+    stretches = runs(clear)
+    start, stop = stretches[np.diff(stretches).argmax()] * subband.step
+    return float(start), float(stop)
 
 
 def enclosing(channels: list[Proposal]) -> list[list[int]]:
@@ -45,7 +69,7 @@ def enclosing(channels: list[Proposal]) -> list[list[int]]:
     return found
 
 
-def read_box(box: Proposal, baseband: Baseband) -> None:
+def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -> None:
     """A detector's, a fit's or a burst's, unless it has been read."""
     if box.subband:
         return
@@ -62,7 +86,7 @@ def read_box(box: Proposal, baseband: Baseband) -> None:
     bursts = on_times(powers, noise, subband.fill)
     if bursts is not None:
         times = subband.start + (first + bursts - 0.5) * subband.step
-        bursts = bursts[(times[:, 1] > box.start) & (times[:, 0] < box.stop)]
+        bursts = bursts[(times[:, 1] > box.start) & (times[:, 0] < box.stop) & (np.diff(times)[:, 0] < longest_burst + 4 / width)]
     if (
         bursts is not None
         and len(bursts)
@@ -84,6 +108,11 @@ def kurtosis(proposal: Proposal) -> float:
     powers, noise = squared(np.concatenate(parts)).astype(float), proposal.background * subband.noise_width
     signal = max(powers.mean() - noise, noise / 100)
     return float((np.mean(powers**2) - 4 * signal * noise - 2 * noise**2) / signal**2)
+
+
+def _far_from(flags: np.ndarray, reach: int) -> np.ndarray:
+    counts = np.cumsum(np.pad(flags, (reach + 1, reach)))
+    return counts[2 * reach + 1 :] == counts[: len(flags)]
 
 
 def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_length: int) -> None:

@@ -44,6 +44,8 @@ class Transformed:
     """From its powers to the input's."""
     dc_power: float
     clipped: bool
+    overloads: np.ndarray
+    """``(count, 2)``: when the converter was at its rails, which blocks weaker signals and makes false ones."""
 
 
 class Finder(Enum):
@@ -88,6 +90,8 @@ class Proposal:
     notches: list[Band] = field(default_factory=list)
     """Where other, narrow signals lie within its band."""
     subband: Subband | None = None
+    undisturbed: tuple[float, float] | None = None
+    """Of a steady signal that stronger bursts pass over or block: the longest time between them."""
     view: View | None = None
     tones: list[Band] = field(default_factory=list)
     """The bands that it was seen to take turns on."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from emitscope.analysis.framing import OVERLAP_SAMPLES, FRAME_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
-from emitscope.dsp.arrays import Array
+from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, spectrogram
 from emitscope.dsp.image import frame_image
 from emitscope.dsp.noise import noise_floor
@@ -21,21 +21,21 @@ KEPT_SEGMENTS = 16
 DC_BLOCKS = 64
 DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
-CLIPPED_SHARE = 2e-3
+RAIL_BLOCK, CLIPPED_SHARE, OVERLOAD_SHARE = 32, 4e-3, 0.45
 
 
 def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asarray) -> Transformed:
     """Of finite float32 or complex64 samples. ``place`` puts an array on the device that makes the images."""
     real, peak = samples.dtype.kind != "c", _peak(samples)
     scaled = samples / np.float32(peak)
-    clipped = np.count_nonzero(np.abs(scaled.view(np.float32)[::7]) > 0.98) > CLIPPED_SHARE / 7 * len(scaled) + 8
+    rails = _rail_shares(scaled)
     scaled -= (offset := _dc_offset(scaled))
     baseband = Baseband.of(analytic_baseband(scaled) if real else scaled, wraps=not real)
     bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
     fine = spectrogram(baseband.samples, bins)
     spectrum, averages = _between_wide_bursts(fine)
     segments = np.ascontiguousarray(fine[:: -(-len(fine) // KEPT_SEGMENTS)])
-    floor = noise_floor(baseband.samples, fine, real)
+    floor = noise_floor(baseband.samples, fine, real, rails)
     return Transformed(
         baseband,
         spectrum,
@@ -45,7 +45,8 @@ def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asa
         _tiles(samples, peak, place),
         peak**2,
         abs(offset) ** 2,
-        bool(clipped),
+        bool(rails.mean() > CLIPPED_SHARE + 8 / len(samples)),
+        _overloads(rails, len(baseband.samples)),
     )
 
 
@@ -60,6 +61,20 @@ def _tiles(samples: np.ndarray, peak: float, place: Callable[[np.ndarray], Array
 def _peak(samples: np.ndarray) -> float:
     parts = samples.view(np.float32)
     return float(max(parts.max(), -parts.min(), np.finfo(np.float32).tiny))
+
+
+def _rail_shares(scaled: np.ndarray) -> np.ndarray:
+    """In each block, the share of the samples with a component at the peak. An unclipped carrier has under a quarter."""
+    block = min(RAIL_BLOCK, len(scaled))
+    picked = scaled[: len(scaled) // block * block].reshape(-1, block)[:, :8]
+    return (np.maximum(np.abs(picked.real), np.abs(picked.imag)) > 0.98).mean(axis=1)
+
+
+def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
+    """None if that is nearly all the time, as with a converter of one or two bits."""
+    flags = rails > OVERLOAD_SHARE
+    flags[1:-1] &= flags[:-2] | flags[2:]
+    return runs(flags & (flags.mean() < 0.9)) * (length / len(rails))
 
 
 def _dc_offset(samples: np.ndarray) -> complex:

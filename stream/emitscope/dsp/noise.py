@@ -20,10 +20,15 @@ PAUSE_BINS, PAUSE_SEGMENTS = 64, 1024
 """A second, short transform sees the noise in pauses that the fine one spans."""
 CENSOR = 3.0
 """Values over this many times the noise are taken for signal."""
+CLIPPED_SHARE = 0.3
+GAIN_SEGMENTS, MOST_GAIN = 16, 8.0
+"""A step of under 9 dB across the band is taken for the receiver's gain, and a higher one for a signal."""
 STEP_RATIO = 2.0
 """Cells within 3 dB make one step of the floor."""
 LEAST_STEP_SHARE = 1 / 40
 """Of the band. The valley between two carriers is narrower, and may not reach down to the noise."""
+STOPBAND_RATIO = 50.0
+"""What leaks through a stopband is measured against at least 17 dB under the passband's noise."""
 ASYMMETRY = 4.0
 """A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
 TILT = 1.7
@@ -36,7 +41,8 @@ PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
 """A cyclic prefix of 1/32 gives a correlation of 0.03."""
 TESTED_SAMPLES = 2**15
 
-_LEVELS_AN_OCTAVE = 4
+_LOWER_QUARTILE = 0.82
+"""Of the mean of `GAIN_SEGMENTS` unit exponentials."""
 _CENSORED_MEAN = 1 - CENSOR / np.expm1(CENSOR)
 
 
@@ -59,23 +65,21 @@ class Floor:
         return float(np.partition(inside, len(inside) // 2)[len(inside) // 2])
 
 
-def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool) -> Floor:
-    """``fine`` is the samples' `spectrogram`."""
-    quiet = _quiet_levels(samples, fine)
-    cells, mean = len(quiet), fine.mean(axis=0)
+def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
+    """``fine`` is the samples' `spectrogram`, and ``rails`` the share of each equal block of them that is clipped."""
+    quiet, gain = _quiet_levels(samples, fine, rails)
+    cells = len(quiet)
+    mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
     response = _outward_minimum(quiet, real)
-    level, hidden = float(response.min()), True
-    top = np.inf
-    while (step := _highest_step(quiet, response, top)) is not None:
-        level = step
-        inside = (quiet < STEP_RATIO * step) & (response > step / 10)
+    hidden, top = True, np.inf
+    while hidden and (level := _highest_step(quiet, response, top)) is not None:
+        inside = (quiet < STEP_RATIO * level) & (response > level / 10)
         # What is quiet only between bursts, or between lines, is noise.
-        steady = inside & (mean.reshape(cells, -1).mean(axis=1) < STEP_RATIO * quiet)
-        if 2 * np.count_nonzero(steady) < np.count_nonzero(inside) or _is_noise(samples, fine, steady):
-            hidden = False
-            break
-        top = step / STEP_RATIO
-    if hidden:
+        steady = inside & (mean < STEP_RATIO * gain * quiet)
+        hidden = 2 * np.count_nonzero(steady) > np.count_nonzero(inside) and not _is_noise(samples, fine, steady)
+        top = level / STEP_RATIO
+        gain = 1.0 if hidden else gain
+    if level is None:
         level = float(response.min())
     floor = np.minimum(response, level)
     near = quiet < TILT * floor
@@ -83,20 +87,44 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool) -> Floor:
         floor = floor * np.interp(
             np.arange(cells), np.flatnonzero(near), _running(np.median, (quiet / floor)[near], cells // 16)
         )
+    floor = np.maximum(floor, floor.max() / STOPBAND_RATIO)
     # A cell astride a filter's edge reads its lower part.
-    return Floor(np.maximum(_running(np.max, floor, 2), fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
+    return Floor(np.maximum(_running(np.max, floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
 
 
-def _quiet_levels(samples: np.ndarray, fine: np.ndarray) -> np.ndarray:
-    """In each cell, the level of whatever is quiet there: between channels, or between bursts."""
+def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, float]:
+    """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also the factor by
+    which a receiver's gain lifts that for much of the time."""
     cells = int(min(MOST_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
-    quiet = _censored_means(fine[:: max(len(fine) // 16, 1)].copy(), cells)
+    usable = _unclipped(fine, rails)
+    quiet, gain = _censored_means(usable[:: max(len(usable) // 16, 1)].copy(), cells), 1.0
     if len(samples) >= 64 * PAUSE_BINS:
-        short = spectrogram(samples, PAUSE_BINS, max(len(samples) // PAUSE_SEGMENTS | 1, PAUSE_BINS // 2))
-        pauses = _running(np.max, _censored_means(short, min(cells, PAUSE_BINS)), 1)
-        pauses = np.repeat(pauses, cells // len(pauses))
+        short = _unclipped(spectrogram(samples, PAUSE_BINS, max(len(samples) // PAUSE_SEGMENTS | 1, PAUSE_BINS // 2)), rails)
+        lowest = _censored_means(short, min(cells, PAUSE_BINS))
+        pauses = np.repeat(_running(np.max, lowest, 1), cells // len(lowest))
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
-    return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
+        gain = _usual_gain(short, np.repeat(lowest, PAUSE_BINS // len(lowest)))
+    return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20), gain
+
+
+def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
+    """A converter at its rails passes little of the noise."""
+    reached = np.interp(np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails)))
+    clear = (reached[2:] - reached[:-2]) * (len(segments) + 1) / (2 * len(rails)) < CLIPPED_SHARE
+    return segments[clear] if 8 * np.count_nonzero(clear) > len(clear) and not clear.all() else segments
+
+
+def _usual_gain(short: np.ndarray, lowest: np.ndarray) -> float:
+    """From the stretches in which nearly all of the band is up by the same few decibels."""
+    count = len(short) // GAIN_SEGMENTS
+    if not count:
+        return 1.0
+    stretches = short[: count * GAIN_SEGMENTS].reshape(count, GAIN_SEGMENTS, -1).mean(axis=1) / (lowest + 1e-30)
+    passband = stretches[:, lowest >= np.quantile(lowest, 0.8) / 1000]
+    gains = np.quantile(passband, 0.25, axis=1) / _LOWER_QUARTILE
+    gains = gains[gains < MOST_GAIN]
+    gain = float(np.quantile(gains, 0.85)) if len(gains) else 1.0
+    return gain if gain > TILT**0.5 else 1.0
 
 
 @compiled
@@ -150,10 +178,11 @@ def _highest_step(quiet: np.ndarray, response: np.ndarray, below: float) -> floa
 
 def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM."""
-    size = min(2 ** (len(samples).bit_length() - 1), TESTED_SAMPLES)
-    if size < 512 or len(fine) < 2:
+    size = min(2 ** (len(samples) // 2).bit_length() // 2, TESTED_SAMPLES)
+    if size < 256 or len(fine) < 2:
         return True
-    faded, ramp = samples[(len(samples) - size) // 2 :][:size].copy(), np.hanning(size // 4)[: size // 8]
+    stretches = samples[: len(samples) // size * size].reshape(-1, size)
+    faded, ramp = stretches[squared(stretches[:, ::16]).sum(axis=1).argmin()].copy(), np.hanning(size // 4)[: size // 8]
     faded[: len(ramp)] *= ramp
     faded[-len(ramp) :] *= ramp[::-1]
     means = scipy.fft.fft(faded, overwrite_x=True) * np.repeat(np.fft.ifftshift(cells), size // len(cells))

@@ -14,6 +14,7 @@ BRIEF_GAP = 0.1
 """Of the time on about it: a gap this short is a fade, or a pause in the keying."""
 RADAR_DUTY, RADAR_PULSES = 0.1, 6
 """A train this sparse is one emission through the silences of a turning antenna."""
+PULSE_WIDTH_RATIO = 3.0
 SPEECH_PAUSE_S = 1.0
 MEMORY_SAMPLES = 2**22
 """How long an emission is kept after its end, which limits a train's period to half of that."""
@@ -61,7 +62,10 @@ def allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
     if emission.label == "cw" and last.faint and part.faint:
         allowed = max(allowed, FAINT_LINE_SAMPLES)
-    return MEMORY_SAMPLES if _is_radar(emission.bursts) else allowed
+    if part.bursts is not None and _is_radar(emission.bursts):
+        lengths = [np.median(np.diff(bursts[-16:])) for bursts in (emission.bursts, part.bursts)]
+        return MEMORY_SAMPLES if max(lengths) < PULSE_WIDTH_RATIO * min(lengths) + part.slack else allowed
+    return allowed
 
 
 def likeness(emission: Emission, part: Part, label: str | None) -> float:
@@ -104,7 +108,7 @@ def succeeds(emission: Emission, part: Part, label: str) -> bool:
     if "hop" in labels:
         reach = emission.high - emission.low + part.width
         return emission.low - reach < part.centre < emission.high + reach
-    return labels == {"cw"} and last.sure and part.sure and part.bursts is not None and last.bursts is not None
+    return labels == {"cw"} and last.plain and part.plain and part.bursts is not None and last.bursts is not None
 
 
 def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission] | None:

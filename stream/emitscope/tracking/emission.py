@@ -15,7 +15,7 @@ from emitscope.analysis.framing import Span
 from emitscope.analysis.identify.naming import Look
 from emitscope.analysis.measure.timing import train_timing
 from emitscope.records import Detection
-from emitscope.waveforms import CARRIER_LABELS, ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
+from emitscope.waveforms import CARRIER_LABELS, DIGITAL_LABELS, ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
 
 KEPT_BURSTS, KEPT_LOOKS = 512, 8
 SPOKEN_SHARE = 0.08
@@ -23,6 +23,7 @@ SPOKEN_SHARE = 0.08
 SWEEP_DRIFT = 0.01
 """A carrier that moves this far, always the same way, is a sweep."""
 HOP_TONES = 5
+DETECTED_CONFIDENCE, SURE_CONFIDENCE = 0.35, 0.9
 _UNITS = {
     "period": ("_s", 1),
     "pulse_width": ("_s", 1),
@@ -47,8 +48,10 @@ class Part:
     longest_gap: float
     slack: float
     """How far its ends may be out."""
-    sure: bool
-    """Whether it is enough to report an emission for."""
+    plain: bool
+    """Strong enough to be reported whatever it is."""
+    detected: bool
+    """By the detector or a fit."""
     faint: bool
     """A lasting line so faint that a frame may miss it."""
     lower_bound: bool
@@ -72,7 +75,7 @@ class Emission:
         """Up to when."""
         self.unseen = 0.0
         """Samples lost or shed since its last part, which are no silence."""
-        self.sure = False
+        self.sure = self._plain = False
         self.label, self.probability = "unknown", 0.0
         self.looked_at, self.looks = part, deque[Look](maxlen=KEPT_LOOKS)
         self.bursts = np.empty((0, 2))
@@ -103,7 +106,7 @@ class Emission:
         self._weight += weight
         self._add_bursts(part)
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
-        self.sure, self._lower_bound = self.sure or part.sure, self._lower_bound and part.lower_bound
+        self._plain, self._lower_bound = self._plain or part.plain, self._lower_bound and part.lower_bound
         if part.stop >= self.stop:
             self._drift += part.centre - self.last.centre
             self._wander += abs(part.centre - self.last.centre)
@@ -112,6 +115,10 @@ class Emission:
             self.last, self.unseen = part, 0.0
         self.start, self.stop = min(self.start, part.start), max(self.stop, part.stop)
         self._decide()
+        # A faint one must be recognised, since a receiver's floor has bumps and spurs of its own.
+        confidence = self.probability * part.objectness
+        recognised = confidence > DETECTED_CONFIDENCE if part.detected else confidence > SURE_CONFIDENCE and self.label in DIGITAL_LABELS | ROAMING_LABELS
+        self.sure = self.sure or self._plain or recognised
 
     @property
     def snr(self) -> float:
@@ -145,7 +152,7 @@ class Emission:
             named["lfm"] += named.pop("cw")
         elif len(self._tones) >= HOP_TONES and max(named, key=named.__getitem__) not in SWEEP_LABELS:
             named = {"hop": 1 - sum(named[label] for label in SWEEP_LABELS)}
-        elif len(self.bursts) > 2 and self.sure:
+        elif len(self.bursts) > 2 and not self.last.faint:
             named["pulse"] += named.pop("cw")
         self.label = max(named, key=named.__getitem__)
         self.probability = min(named[self.label], 1.0)

@@ -36,7 +36,7 @@ class FloorMemory:
         if not rises:
             self._usual = np.where(now > self._usual, now, self._usual * (now / self._usual) ** FALL_SHARE)
             return proposals
-        read_channels(rises, frame.baseband)
+        read_channels(rises, frame)
         for proposal in proposals:
             proposal.noise = min(proposal.noise, usual.within(proposal.low, proposal.high))
         covered = [each for each in proposals if each.on_time > len(frame.baseband.samples) / 2]

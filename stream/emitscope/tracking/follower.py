@@ -20,8 +20,10 @@ ENOUGH_SAMPLES, FEWEST_LOOKS, SURE_PROBABILITY = 2048, 2, 0.9
 LOOK_INTERVAL_S = 2.0
 """In the stream's own time."""
 CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
-SURE_SNR, FAINT_SNR = 8.0, 100.0
-"""In band, of a narrow channel. Under the first it is not yet reported, and under the second may be missed at times."""
+PLAIN_SNR, PLAIN_WIDE_SNR, LINE_SNR = 8.0, 6.0, 0.5
+"""In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
+FAINT_SNR = 100.0
+"""In band. A line under this may be missed at times."""
 GUESSED_END = 12 * ROWS
 """How far the detector's end may be out."""
 TILE_OVERLAP = 40 * ROWS
@@ -189,11 +191,9 @@ def _part(proposal: Proposal, bursts: np.ndarray | None, first: float, hidden_no
         None if bursts is None else first + bursts,
         gap,
         GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-        sure=proposal.finder is not Finder.CHANNEL
-        or proposal.in_band_snr > SURE_SNR
-        or proposal.width > 2 / ROWS
-        or proposal.view is not None,
-        faint=proposal.in_band_snr < FAINT_SNR and proposal.width < 2 / ROWS and proposal.duration > UNREAD_GAP,
+        plain=proposal.in_band_snr > (PLAIN_SNR if proposal.width < 2 / ROWS else PLAIN_WIDE_SNR),
+        detected=proposal.view is not None and (proposal.width > 2 / ROWS or proposal.in_band_snr > LINE_SNR),
+        faint=proposal.in_band_snr < FAINT_SNR and proposal.width < 2 / ROWS and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
         lower_bound=hidden_noise,
     )
 

@@ -118,7 +118,7 @@ def _sees_more(proposal: Proposal) -> bool:
 
 def _excerpt(proposal: Proposal) -> np.ndarray:
     """Its samples with the long gaps shortened; of more than `LONGEST_EXCERPT`, the strongest stretch."""
-    subband, bursts = proposal.subband, proposal.on_times
+    subband, bursts = proposal.subband, np.array([proposal.undisturbed]) if proposal.undisturbed else proposal.on_times
     assert subband
     edges = (bursts - subband.start) / subband.step
     margin = np.maximum(np.minimum(np.diff(edges)[:, 0], np.median(np.diff(edges))), SHORTEST_GAP) / 2

@@ -13,9 +13,7 @@ SIDEBAND_RATIO = 1000.0
 NOTCH_SHARE, NOTCHED_SNR = 1 / 20, 5.0
 VOICE_DETAIL_HZ = 400.0
 """A voice's harmonics are closer together than this."""
-DC_BINS = 6.0
-DC_WANDER = 0.25
-"""Of a DC offset's power: a weaker line about it is its drift."""
+CLIPPED_WIDTH = 0.05
 
 
 def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
@@ -24,11 +22,12 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     levels = frame.spectrum / floor
     reach = min(round(VOICE_DETAIL_HZ / 2 / band_hz * bins), bins // 32)
     found = islands(levels, frame.averages, frame.segments, reach)
-    found = found[~_is_dc_drift(found, frame, floor)]
     proposals = []
     for members in groups(found, frame.baseband, bins, band_hz / bins):
         group = found[members]
         low, high = (group[0, LOW], group[0, HIGH]) if len(group) == 1 else _group_band(group, levels)
+        if frame.clipped and high - low > CLIPPED_WIDTH * bins:
+            low, high = _without_harmonics(low, high, levels)
         noises = floor[np.rint(group[:, CENTRE]).astype(int)].astype(float)
         noise = frame.floor.within(low / bins, high / bins)
         proposals.append(
@@ -52,16 +51,8 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 and inner.background > inner.noise
             ):
                 outer.notches.append((inner.low - inner.width / 2, inner.high + inner.width / 2))
-    read_channels(proposals, frame.baseband)
+    read_channels(proposals, frame)
     return with_neighbours_merged(proposals, frame, band_hz)
-
-
-def _is_dc_drift(found: np.ndarray, frame: Transformed, floor: np.ndarray) -> np.ndarray:
-    bins = len(floor)
-    dc = bins // 2 if frame.baseband.wraps else 0
-    at_dc = (found[:, FIRST] < dc + DC_BINS) & (found[:, LAST] > dc - DC_BINS)
-    narrow = np.maximum(found[:, HIGH] - dc, dc - found[:, LOW]) < max(DC_BINS, bins / 2000)
-    return at_dc & narrow & (found[:, POWER] * floor[dc] / bins < DC_WANDER * frame.dc_power)
 
 
 def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:
@@ -78,6 +69,15 @@ def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:
         wider = occupied_band(excess)
         low, high = min(low, wider[0]), max(high, wider[1])
     return first + low, first + high
+
+
+def _without_harmonics(low: float, high: float, levels: np.ndarray) -> tuple[float, float]:
+    """Hard clipping moves a fifth of a signal's power to its harmonics, all over the band."""
+    first = max(round(low), 0)
+    reached = np.cumsum(np.maximum(levels[first : round(high) + 1] - 1, 0))
+    lower, upper = first + np.searchsorted(reached, reached[-1] * np.array([0.15, 0.85]))
+    margin = 0.35 * (upper - lower) + CLIPPED_WIDTH * len(levels) / 4
+    return max(low, lower - margin), min(high, upper + margin)
 
 
 def _limits(found: np.ndarray, members: np.ndarray, bins: int) -> tuple[float, float]:

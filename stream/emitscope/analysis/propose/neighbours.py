@@ -64,8 +64,8 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
     members: dict[int, list[Proposal]] = {}
     for owner, channel in zip(owners, channels, strict=True):
         members.setdefault(owner, []).append(channel)
-    merged = [_merged(parts, len(frame.baseband.samples)) for parts in members.values() if len(parts) > 1]
-    read_channels(merged, frame.baseband)
+    merged = [_merged(parts, frame) for parts in members.values() if len(parts) > 1]
+    read_channels(merged, frame)
     return merged + [parts[0] for parts in members.values() if len(parts) == 1]
 
 
@@ -140,11 +140,12 @@ def _in_step(one: np.ndarray, other: np.ndarray) -> bool:
     return bool(np.any((sigmas > LEAST_SIGMAS) & (correlations > LEAST_CORRELATION) & swings))
 
 
-def _merged(parts: list[Proposal], length: int) -> Proposal:
+def _merged(parts: list[Proposal], frame: Transformed) -> Proposal:
+    length = len(frame.baseband.samples)
     strongest = max(parts, key=lambda each: each.energy)
     energy = sum(each.energy for each in parts)
-    # As for any band, the outermost 1% of the power does not count.
-    main = [each for each in parts if each.energy > 0.005 * energy]
+    # As for any band, the outermost 1% of the power does not count; nor do the harmonics of clipping.
+    main = [each for each in parts if each is strongest or each.energy > (0.12 if frame.clipped else 0.005) * energy]
     low, high = min(each.low for each in main), max(each.high for each in main)
     limits = min(each.limits[0] for each in main), max(each.limits[1] for each in main)
     noise = min(strongest.noise, float(np.median([each.noise for each in main])))

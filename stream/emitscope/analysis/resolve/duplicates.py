@@ -6,7 +6,7 @@ detector on what overlaps or is faint. Proposals are taken in that order, and on
 
 import numpy as np
 
-from emitscope.analysis.reading import READABLE_SNR, kurtosis, read_box
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, READABLE_SNR, kurtosis, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.trains import burst_trains
 from emitscope.dsp.baseband import Baseband
@@ -20,13 +20,13 @@ LEAST_OBJECTNESS, SURE = 0.52, 0.8
 PLAIN_SNR = 10.0
 """In its own band: such a signal is reported whatever else is on."""
 STEADY_SHARE, COVERED_SHARE = 0.9, 0.8
-CONSTANT_KURTOSIS = 1.3
 SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
 """The detector sees little of a train of pulses this short and this sparse."""
 QUIET_CHANNELS = 6
 """With no more plain channels than this, a frame is like those that the detector learnt from."""
 EXCESS_SIGMAS = 4.0
 EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
+ALONE_KURTOSIS = 1.15
 LINE_RATIO = 5.0
 DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
@@ -72,7 +72,7 @@ def distinct(
     surveyed, kept = _table(channels), _Table(len(channels) + len(boxes) + 2 * len(bursts))
     quiet = sum(each.in_band_snr > PLAIN_SNR and not _is_line(each, frame) for each in channels) <= QUIET_CHANNELS
     boxes = sorted((box for box in boxes if _sureness(box) >= LEAST_OBJECTNESS), key=lambda box: -box.confidence)
-    leading = _table([box for box in boxes if _leads(box, surveyed.touching(box, ROW), boxes, frame)])
+    leading = _table([box for box in boxes if _leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
     narrow = _table([box for box in boxes if box.width < NARROW])
     for box in leading.rows:
         read_box(box, frame.baseband)
@@ -93,7 +93,7 @@ def distinct(
             kept.add(channel)
     led = {box for box in leading.rows if (box in absorbing or box.finder is Finder.FIT) and not any(_is_same(box, each) for each in kept.touching(box, ROW))}
     for box in leading.rows:
-        if box in led:
+        if box in led and (box.finder is Finder.FIT or not _is_explained(box, kept, frame)):
             kept.add(box)
     trains = _table(pulses)
     for box in boxes:
@@ -139,6 +139,10 @@ def _is_steady(proposal: Proposal, frame: Transformed) -> bool:
     return proposal.on_time > STEADY_SHARE * len(frame.baseband.samples)
 
 
+def _is_keyed_burst(channel: Proposal, frame: Transformed) -> bool:
+    return channel.bursts is not None and not _is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR
+
+
 def _is_sparse(train: Proposal) -> bool:
     bursts = train.on_times
     return (
@@ -176,7 +180,7 @@ def _lend_view(box: Proposal, same: Proposal) -> None:
         same.view, same.parameters = box.view, box.parameters if _time_within(same, box) > 0.2 and box.roams else {}
 
 
-def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], frame: Transformed) -> bool:
+def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet: bool, frame: Transformed) -> bool:
     """Whether it stands in place of the channels that it covers."""
     if box.finder is Finder.FIT:
         return True
@@ -190,6 +194,11 @@ def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], frame
             for other in overlapping
         )
         if mixed and box.duration > 64 * ROWS:
+            return True
+    if quiet and (keyed := [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)]):
+        # A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out.
+        read_box(box, frame.baseband)
+        if all(box.power > each.power / 2 for each in keyed) and max(each.power for each in keyed) > box.power / 4:
             return True
     inside = [each for each in channels if each.width < box.width / SAME_WIDTH_RATIO and _time_within(each, box) > 0.3]
     parts = [each for each in inside if not _is_line(each, frame)]
@@ -213,7 +222,7 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
             default=0,
         )
         steady = _is_line(channel, frame) or (_is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR)
-        if not own and (narrow or (steady and channel.power > LINE_RATIO * line_power)):
+        if not own and ((narrow and not any(map(_is_alone, leading))) or (steady and channel.power > LINE_RATIO * line_power)):
             return False
     if not leading:
         return False
@@ -223,6 +232,7 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
     times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
     covered = np.maximum(channel.on_time_within(times), 0).sum() > COVERED_SHARE * channel.on_time
     inside = min(channel.high, high + margin) - max(channel.low, low - margin) > 0.5 * channel.width
+    inside |= max(box.power for box in leading) > channel.power / 2 and channel.low < (low + high) / 2 < channel.high
     return bool(covered and inside and channel.energy < 4 * sum(box.energy for box in leading))
 
 
@@ -308,7 +318,12 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     """The detector parts emitters that lie on top of each other."""
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False
-    return box.confidence > 0.5 and box.view.label != other.view.label and box.duration > other.duration / 2
+    return box.confidence > 0.5 and box.view.label != other.view.label and box.duration > max(other.duration / 2, 64 * ROWS) and not _is_alone(other)
+
+
+def _is_alone(proposal: Proposal) -> bool:
+    """A plainly constant envelope leaves no room for a second signal of any strength."""
+    return proposal.in_band_snr > PLAIN_SNR and kurtosis(proposal) < ALONE_KURTOSIS
 
 
 def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
 
@@ -11,10 +12,12 @@ PRODUCT_RATIO = 8.0
 """Hard clipping leaves its third harmonic 9.5 dB down."""
 SHARED_EDGES = 0.6
 """Of a product's starts and stops: the share that coincide with its cause's."""
+DC_WIDTH, DC_WANDER = 0.03, 0.25
+"""A narrower signal about DC, with less than this share of the offset's power, is its drift."""
 CHANCE = 0.01
 SIDEBAND_RATIO = 100.0
 """Stronger sidebands have been grouped with their carrier."""
-MOST_CAUSES = 8
+MOST_KEYED, MOST_CAUSES = 32, 8
 """The strongest signals of a frame."""
 LEAST_COHERENCE = 0.25
 FEWEST_MEANS = 24
@@ -32,10 +35,33 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
         ]
         causes = causes[:MOST_CAUSES]
         if not (
-            any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in causes) or distortions.explain(signal, causes, signals)
+            _is_dc_drift(signal, frame)
+            or _is_intermodulation(signal, causes, frame)
+            or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in causes) or distortions.explain(signal, causes, signals)
         ):
             kept.append(signal)
-    return kept
+    return _with_lines_merged(kept, frame)
+
+
+def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
+    """A packet of repeating data is a comb. Its lines are in step, and together have a constant envelope."""
+    length = len(frame.baseband.samples)
+    keyed = [each for each in signals if each.bursts is not None and each.on_time < 0.9 * length][:MOST_KEYED]
+    while len(keyed) > 1:
+        first, *keyed = keyed
+        if not (lines := [each for each in keyed if _is_in_step(each, first, length) and _is_in_step(first, each, length)]):
+            continue
+        whole = Proposal(Finder.BURST, first.start, first.stop, min(each.low for each in (first, *lines)), max(each.high for each in (first, *lines)), noise=first.noise, background=first.noise)
+        read_box(whole, frame.baseband)
+        if kurtosis(whole) < CONSTANT_KURTOSIS:
+            parts = [each for each in keyed if whole.low <= each.centre <= whole.high and _is_within(each, whole)]
+            keyed = [each for each in keyed if each not in parts]
+            signals = [whole, *(each for each in signals if each is not first and each not in parts)]
+    return signals
+
+
+def _is_within(signal: Proposal, other: Proposal) -> bool:
+    return bool(other.on_time_within(signal.on_times).sum() > 0.7 * signal.on_time)
 
 
 def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
@@ -59,6 +85,24 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     ends = [(signal.start, cause.start), (signal.stop, cause.stop)]
     seen = sum(0 < time < length for time, _ in ends)
     return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < CHANCE
+
+
+def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
+    """A receiver's DC offset wanders, and settles slowly after a strong burst."""
+    dc = 0.5 if frame.baseband.wraps else 0.0
+    reach = max(signal.width / 2, 3 / len(frame.spectrum))
+    return abs(signal.centre - dc) < reach and signal.width < DC_WIDTH and signal.power < DC_WANDER * frame.dc_power
+
+
+def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
+    """Whether it is on only while a stronger burst overloads the receiver."""
+    for cause in causes if len(frame.overloads) else ():
+        if cause.on_time_within(frame.overloads).sum() > 0.2 * cause.on_time and cause.duration < 0.95 * len(frame.baseband.samples):
+            margin = 2 / signal.width + (8 * ROWS if signal.bursts is None else 0)
+            times = signal.on_times + np.array([-margin, margin])
+            if signal.start > cause.start - margin and signal.stop < cause.stop + margin and np.mean(cause.on_time_within(times) > 0) > 0.9:
+                return True
+    return False
 
 
 def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[Proposal]:

@@ -1,0 +1,94 @@
+"""Two tests, on a cluster's own samples, of which islands belong with its strongest.
+
+Independent signals beat with each other, and the beats add a known variance to the envelope of their sum. The parts of
+one FM, FSK or swept signal add none. And a carrier's sidebands are coherent with their mirror images.
+"""
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.propose.islands import BASE, FIRST, HIGH, LAST, LOW, POWER
+from emitscope.dsp.baseband import Baseband, squared
+
+TESTED_SAMPLES = 2**15
+TESTED_ENVELOPES = 6
+"""Of the strongest islands. The others' own envelopes are too weak to matter."""
+CARRIER_BINS, CARRIER_SHARE = 2.5, 0.3
+"""An island is a carrier if this share of its power lies this near its peak."""
+
+
+class Cluster:
+    """The islands' samples, with all that lies between the islands left out."""
+
+    def __init__(self, islands: np.ndarray, baseband: Baseband, bins: int) -> None:
+        low, high = islands[:, LOW].min(), islands[:, HIGH].max()
+        subband = baseband.subband(((low - 1) / bins, (high + 1) / bins))
+        self._islands = islands
+        self._spectrum = scipy.fft.fft(_strongest_stretch(subband.samples), norm="forward")
+        self._means_a_bin = subband.step * len(self._spectrum) / bins
+        self._owners = _owners(islands, subband.centre * bins, self._means_a_bin, len(self._spectrum))
+        self._spectrum[self._owners == len(islands)] = 0
+
+    def beat_ratios(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What each member adds to the variance of their envelope, over what an independent signal would; and the
+        error of that."""
+        islands, owners = self._islands, self._owners
+        spectrum = self._spectrum * np.append(members, False)[owners]
+        samples = scipy.fft.ifft(spectrum, norm="forward")
+        envelope = squared(samples)
+        total = np.float32(envelope.mean() + 1e-30)
+        envelope /= total
+        beats = (scipy.fft.fft(samples * (envelope - 1), norm="forward") * spectrum.conj()).real
+        shares, covariances = self._sums(squared(spectrum)) / total, self._sums(beats) / total
+        independent = np.maximum(1 - shares, 1e-9) * np.maximum(shares, 1e-30)
+        strongest = np.argsort(-shares)[: min(TESTED_ENVELOPES, np.count_nonzero(members))]
+        own = squared(scipy.fft.ifft(spectrum * (owners == strongest[:, None]), norm="forward")) / total
+        covariances[strongest] -= own.var(axis=1)
+        # Two slow envelopes often vary together by chance (Bartlett's formula).
+        slow = squared(scipy.fft.rfft(np.stack([own, envelope - own]), norm="forward")[..., 1:]).astype(float)
+        chance = np.sqrt(2 * (slow[0] * slow[1]).sum(axis=1)) / independent[strongest]
+        errors = np.full(len(islands), chance[-1])
+        errors[strongest] = chance
+        # The noise in an island's band is independent whatever the signal is.
+        widths = islands[:, HIGH] - islands[:, LOW]
+        signal = islands[:, POWER] / (islands[:, POWER] + islands[:, BASE] * widths)
+        errors = np.hypot(errors, np.sqrt((signal**-2 - 1) / (widths * self._means_a_bin)))
+        return 1 + (covariances / independent - 1) / signal, errors
+
+    def mirror_coherences(self, carrier: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each island's coherence with its mirror image about that one's line, if it has one; and what chance gives."""
+        powers, count = squared(self._spectrum), len(self._spectrum)
+        own = powers * (self._owners == carrier)
+        peak, reach = int(own.argmax()), round(CARRIER_BINS * self._means_a_bin)
+        line = np.arange(peak - reach, peak + reach + 1) % count
+        if powers[line].sum() < CARRIER_SHARE * own.sum():
+            return None
+        parts = np.zeros((2, count), np.complex64)
+        parts[0], parts[1, line] = self._spectrum, self._spectrum[line]
+        parts[0, line] = 0
+        sidebands, phasors = scipy.fft.ifft(parts, overwrite_x=True)
+        centred = scipy.fft.fft(sidebands * (phasors.conj() / (np.abs(phasors) + 1e-30)))
+        centred, mirrored = np.roll(centred, peak), np.roll(centred[::-1], peak + 1)
+        products, sizes = centred * mirrored, (squared(centred) + squared(mirrored)) / 2
+        sums = self._sums(sizes) + 1e-30
+        coherences = np.hypot(self._sums(products.real), self._sums(products.imag)) / sums
+        return coherences, np.sqrt(self._sums(squared(products).astype(float))) / sums
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._owners, values, len(self._islands) + 1)[:-1]
+
+
+def _strongest_stretch(samples: np.ndarray) -> np.ndarray:
+    if len(samples) <= TESTED_SAMPLES:
+        return samples[: scipy.fft.prev_fast_len(len(samples))]
+    stretches = samples[: len(samples) // TESTED_SAMPLES * TESTED_SAMPLES].reshape(-1, TESTED_SAMPLES)
+    return stretches[squared(stretches[:, ::16]).sum(axis=1).argmax()]
+
+
+def _owners(islands: np.ndarray, centre: float, means_a_bin: float, count: int) -> np.ndarray:
+    """In the FFT's order: the island that each mean is in, or one past the last. A nested one takes its own band."""
+    owners = np.full(count, len(islands))
+    edges = np.clip(np.ceil((islands[:, [FIRST, LAST]] - centre) * means_a_bin) + count // 2, 0, count).astype(int)
+    for index in np.argsort(islands[:, FIRST] - islands[:, LAST]).tolist():
+        owners[edges[index, 0] : edges[index, 1]] = index
+    return np.fft.ifftshift(owners)
