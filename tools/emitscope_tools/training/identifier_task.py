@@ -12,11 +12,11 @@ from emitscope_tools.simulator.specimens.specimen import MAX_CELLS
 
 LABELS = tuple(KINDS)
 COMMONNESS = dict.fromkeys(LABELS, 1.0) | {
-    "pulse": 1.4, "lfm": 1.5, "fm_tri": 0.6, "fm_sin": 0.7, "fsk2": 1.7, "ofdm": 1.5, "fm": 1.9, "ssb": 0.7,
+    "pulse": 1.4, "cw": 1.3, "lfm": 1.5, "fm_tri": 0.6, "fm_sin": 0.7, "fsk2": 1.7, "ofdm": 1.5, "fm": 1.9, "ssb": 0.7,
     "psk8": 0.8, "qam": 0.9, "mfsk": 0.8, "unknown": 1.7,
 }  # fmt: skip
 """Broad families get more examples, and those that are common on the air win a doubtful case."""
-LONG_SHARE = dict.fromkeys(LABELS, 0.12) | {"noise": 0.45, "ofdm": 0.4, "fm": 0.2, "ssb": 0.2}
+LONG_SHARE = dict.fromkeys(LABELS, 0.16) | {"noise": 0.45, "ofdm": 0.4, "fm": 0.25, "ssb": 0.35}
 """Long sequences cost the most, but only they show a cellular prefix, or speech with its pauses."""
 USUAL_CELLS = 3000
 BATCH, FRESH = 256, 72

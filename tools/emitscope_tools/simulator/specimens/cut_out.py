@@ -102,7 +102,7 @@ def _received(draw: Draw, samples: np.ndarray, snr_db: float) -> np.ndarray:
         steps = np.tanh(draw.log_uniform(1, 50) * channel.wander(draw, len(samples), draw.uniform(0.5, 3)))
         samples *= 10 ** (steps * draw.uniform(1, 5) / 20)
     if snr_db > 18 and draw.chance(0.12):
-        carrier, rail = draw.uniform(-0.5, 0.5), draw.log_uniform(0.25, 0.9)
+        carrier, rail = draw.uniform(-0.5, 0.5), draw.log_uniform(0.12, 0.9)
         if draw.chance(0.5):  # sampled much faster, the distortion falls outside the band and leaves only limiting
             return samples / np.maximum(np.abs(samples), rail)
         clipped = np.clip(channel.shifted(samples, 1, carrier).view(np.float32), -rail, rail)

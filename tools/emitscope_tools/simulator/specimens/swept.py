@@ -30,18 +30,26 @@ def _pulsed_sweep(draw: Draw, cells: float, shape: sweeps.Shape, single: bool) -
     width = int((cells if single else draw.log_uniform(LEAST_SWEEP_CELLS, min(cells / 3, 1000))) / BAND)
     pulse = sweeps.swept(np.arange(width) / width, 1, shape, draw.sign() * BAND) * edges(draw, width, width / 15)
     if single and draw.chance(0.35):  # a stretch of a slower one
-        return Specimen(pulse[width // 15 : -width // 15])
+        wider = draw.log_uniform(1, 2.4) * draw.chance(0.5)
+        return Specimen(pulse[width // 15 : -width // 15], least_width=wider * BAND)
     return Specimen(pulse if single else pulse_train(draw, pulse, cells / BAND), whole=True)
 
 
 def lfm(draw: Draw, cells: float) -> Specimen:
-    kind = draw.weighted({"sawtooth": 3, "single": 1.5, "pulsed": 2.2, "data": 1.3, "wider": 1, "other": 0.6})
+    kind = draw.weighted(
+        {"sawtooth": 3, "single": 1.5, "pulsed": 2.2, "data": 1.3, "wider": 1, "slow": 0.5, "other": 0.6}
+    )
     bend = draw.uniform(-0.09, 0.09) * draw.chance(0.3)
     shape = sweeps.sawtooth(draw.uniform(0.01, 0.25) * draw.chance(0.35), bend)
     if kind == "other":
         return from_scenes(draw, "lfm", cells, BAND)
     if kind == "sawtooth":
         return Specimen(_sweep(draw, cells, shape, 1.1))
+    if kind == "slow":  # it crosses only a part of its band while in view
+        count = sample_count(max(cells, 1000))
+        span = draw.log_uniform(max(3 * LEAST_SWEEP_CELLS / count, 0.01), BAND / 2)
+        frequency = draw.uniform(-0.5, 0.5) * (BAND - span) + draw.sign() * span * np.linspace(-0.5, 0.5, count)
+        return Specimen(analogue.frequency_modulated(frequency, 1), band=(-BAND / 2, BAND / 2))
     if kind == "wider":
         width = draw.uniform(0.15, 0.6)
         low = draw.uniform(-0.45, 0.45 - width)

@@ -18,7 +18,7 @@ def cw(draw: Draw, cells: float) -> Specimen:
             draw.uniform(-0.7, 0.7) * draw.chance(0.3) * np.exp(-np.arange(count) / (count * draw.uniform(0.02, 0.3)))
         )
         return Specimen(samples * phasor(pull), True, draw.log_uniform(5, 40) / count)
-    cells = draw.log_uniform(8, 500) if draw.chance(0.85) else min(cells, 4000)
+    cells = draw.log_uniform(8, 500) if draw.chance(0.6) else draw.log_uniform(300, max(cells, 4000))
     count = sample_count(cells)
     samples = np.ones(count, np.complex64)
     if kind == "noisy":
@@ -57,14 +57,16 @@ def am(draw: Draw, cells: float) -> Specimen:
         samples = 1 + depth * np.tanh(channel.wander(draw, count, count * BAND / 2)).astype(np.complex64)
     else:
         samples = analogue.am(draw, count, rate_hz, audio_hz, depth)
+    # With its sidebands under the noise it would be a plain carrier.
+    least_snr_db = 5 - 20 * float(np.log10(np.std(samples)))
     if draw.chance(0.3):
         samples = channel.echoed(draw, samples, rate_hz, draw.log_uniform(2e-4, 3e-3), draw.uniform(-15, -2))
     if draw.chance(0.4):
         samples = channel.faded(draw, samples, rate_hz, draw.log_uniform(0.1, 3), draw.log_uniform(0.1, 1.5))
     return Specimen(
         samples,
-        least_width=BAND * (draw.uniform(0.5, 1.2) if draw.chance(0.6) else draw.uniform(0.15, 0.5)),
-        least_snr_db=10 - 20 * np.log10(depth),
+        least_width=BAND * (draw.uniform(0.5, 1.2) if draw.chance(0.6) else draw.uniform(0.25, 0.5)),
+        least_snr_db=least_snr_db,
     )
 
 
@@ -87,7 +89,7 @@ def fm(draw: Draw, cells: float) -> Specimen:
     if kind == "silence":
         rate_hz = deviation_hz * draw.pick([1.5, 3, 8])
         samples = analogue.narrow_fm(
-            draw, sample_count(rate_hz * draw.log_uniform(0.03, 0.5), 1), rate_hz, deviation_hz, kind
+            draw, sample_count(rate_hz * draw.log_uniform(0.03, 1.2), 1), rate_hz, deviation_hz, kind
         )
         return Specimen(samples, least_width=draw.pick([0.2, 0.4]), least_snr_db=12)
     rate_hz = 2 * (deviation_hz + 2500) / 0.45
