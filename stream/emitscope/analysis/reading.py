@@ -37,6 +37,8 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
             mean, median = mean_while_on(powers, bursts)
             usual = max(channel.power / duty, median - noise)
             channel.power = max(mean - noise, channel.power) if mean - noise < PASSING_RATIO * usual else usual
+        elif not undisturbed and not channel.notches and channel.background == channel.noise:
+            channel.power = max(channel.power, float(powers.mean()) - noise)
         _set_bursts(channel, bursts, subband, len(baseband.samples))
 
 

@@ -64,10 +64,12 @@ def _peak(samples: np.ndarray) -> float:
 
 
 def _rail_shares(scaled: np.ndarray) -> np.ndarray:
-    """In each block, the share of the samples with a component at the peak. An unclipped carrier has under a quarter."""
-    block = min(RAIL_BLOCK, len(scaled))
+    """In each block, the share of the samples with a component at its very highest or lowest."""
+    block, parts = min(RAIL_BLOCK, len(scaled)), scaled.view(np.float32)
     picked = scaled[: len(scaled) // block * block].reshape(-1, block)[:, :8]
-    return (np.maximum(np.abs(picked.real), np.abs(picked.imag)) > 0.98).mean(axis=1)
+    highest, lowest = parts.max(), parts.min()
+    railed = (picked.real == highest) | (picked.real == lowest) | (picked.imag == highest) | (picked.imag == lowest)
+    return railed.mean(axis=1)
 
 
 def _overloads(rails: np.ndarray, length: int) -> np.ndarray:

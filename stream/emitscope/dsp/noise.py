@@ -16,8 +16,8 @@ from emitscope.dsp.compiled import compiled
 MOST_CELLS = 512
 CELL_VALUES = 400
 """A cell is wide enough to hold this many periodogram values, which gives its level within about 8%."""
-PAUSE_BINS, PAUSE_SEGMENTS = 64, 1024
-"""A second, short transform sees the noise in pauses that the fine one spans."""
+PAUSE_BINS, PAUSE_CELLS, PAUSE_VALUES = (64, 512), 64, 2**16
+"""Shorter transforms see the noise in pauses, and beside a sweep, where the fine one cannot."""
 CENSOR = 3.0
 """Values over this many times the noise are taken for signal."""
 CLIPPED_SHARE = 0.3
@@ -27,8 +27,11 @@ STEP_RATIO = 2.0
 """Cells within 3 dB make one step of the floor."""
 LEAST_STEP_SHARE = 1 / 40
 """Of the band. The valley between two carriers is narrower, and may not reach down to the noise."""
-STOPBAND_RATIO = 50.0
-"""What leaks through a stopband is measured against at least 17 dB under the passband's noise."""
+STOPBAND_RATIO = 1000.0
+"""What leaks through a stopband is measured against at least 30 dB under the passband's noise."""
+STEADY_SHARE = 0.7
+SKIRT_RATIO = 100.0
+"""A constant envelope shows only with its skirts, down to 20 dB."""
 ASYMMETRY = 4.0
 """A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
 TILT = 1.7
@@ -64,6 +67,12 @@ class Floor:
         inside = self.density[first : max(int(high * cells) + 1, first + 1)]
         return float(np.partition(inside, len(inside) // 2)[len(inside) // 2])
 
+    def beside(self, low: float, high: float) -> float:
+        """Under a wide signal too faint to stand out, the floor follows it up. The higher side's is then nearer."""
+        margin = (high - low) / 4 + 4 / len(self.density)
+        inside, sides = self.within(low, high), (self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
+        return min(inside, max(*sides, inside / TILT))
+
 
 def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
     """``fine`` is the samples' `spectrogram`, and ``rails`` the share of each equal block of them that is clipped."""
@@ -73,10 +82,10 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
     response = _outward_minimum(quiet, real)
     hidden, top = True, np.inf
     while hidden and (level := _highest_step(quiet, response, top)) is not None:
-        inside = (quiet < STEP_RATIO * level) & (response > level / 10)
+        inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > level / SKIRT_RATIO)
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
-        hidden = 2 * np.count_nonzero(steady) > np.count_nonzero(inside) and not _is_noise(samples, fine, steady)
+        hidden = np.count_nonzero(steady) > STEADY_SHARE * np.count_nonzero(inside) and not _is_noise(samples, fine, steady)
         top = level / STEP_RATIO
         gain = 1.0 if hidden else gain
     if level is None:
@@ -87,7 +96,7 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
         floor = floor * np.interp(
             np.arange(cells), np.flatnonzero(near), _running(np.median, (quiet / floor)[near], cells // 16)
         )
-    floor = np.maximum(floor, floor.max() / STOPBAND_RATIO)
+    floor = np.maximum(floor, np.quantile(floor, 0.9) / STOPBAND_RATIO)
     # A cell astride a filter's edge reads its lower part.
     return Floor(np.maximum(_running(np.max, floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
 
@@ -98,12 +107,13 @@ def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> t
     cells = int(min(MOST_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
     quiet, gain = _censored_means(usable[:: max(len(usable) // 16, 1)].copy(), cells), 1.0
-    if len(samples) >= 64 * PAUSE_BINS:
-        short = _unclipped(spectrogram(samples, PAUSE_BINS, max(len(samples) // PAUSE_SEGMENTS | 1, PAUSE_BINS // 2)), rails)
-        lowest = _censored_means(short, min(cells, PAUSE_BINS))
+    for bins in (bins for bins in PAUSE_BINS if len(samples) >= 64 * bins):
+        short = _unclipped(spectrogram(samples, bins, max(len(samples) * bins // PAUSE_VALUES | 1, bins // 2)), rails)
+        lowest = _censored_means(short, min(cells, PAUSE_CELLS))
         pauses = np.repeat(_running(np.max, lowest, 1), cells // len(lowest))
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
-        gain = _usual_gain(short, np.repeat(lowest, PAUSE_BINS // len(lowest)))
+        if bins == PAUSE_BINS[0]:
+            gain = _usual_gain(short, np.repeat(lowest, bins // len(lowest)))
     return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20), gain
 
 
@@ -157,7 +167,7 @@ def _outward_minimum(quiet: np.ndarray, real: bool) -> np.ndarray:
     """A complex receiver's passband is centred. A real one's may lie anywhere, and is taken for the highest plateau."""
     cells = len(quiet)
     smooth = _running(np.median, quiet, cells // 128)
-    middle = int(_running(np.min, smooth, cells // 32).argmax()) if real else cells // 2
+    middle = int(_running(np.min, smooth, cells // 20).argmax()) if real else cells // 2
     # A DC blocker's notch, or a DC spike's skirt, is not the passband's level.
     hole = 0 if real else cells // 128
     smooth[middle - hole : middle + hole] = min(smooth[middle - hole - 1], smooth[middle + hole])

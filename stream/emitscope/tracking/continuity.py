@@ -111,6 +111,15 @@ def succeeds(emission: Emission, part: Part, label: str) -> bool:
     return labels == {"cw"} and last.plain and part.plain and part.bursts is not None and last.bursts is not None
 
 
+def is_stretch_of(whole: Emission, new: Emission) -> bool:
+    """Whether the new one is a single tone of the other, or a short stretch of its sweep."""
+    part, width = new.last, whole.high - whole.low
+    inside = whole.low - width / 4 < part.centre < whole.high + width / 4 and new.high - new.low < width * (0.9 if new.label == "hop" else 0.5)
+    within = whole.start - UNREAD_GAP < new.start and new.stop < whole.stop + UNREAD_GAP
+    alike = new.label in (whole.label, "cw", "pulse", "lfm") and 1 / 2.5 < new.snr / whole.snr < SAME_LEVEL_RATIO
+    return inside and within and alike and new.on_time < min(whole.on_time, whole.stop - new.start + UNREAD_GAP * 4) * (0.8 if new.label == "hop" else 0.45)
+
+
 def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission] | None:
     """Of lone bursts in the part's band, the two, if any, that make a train with it, however far apart."""
     length = part.stop - part.start

@@ -56,6 +56,7 @@ class Part:
     """A lasting line so faint that a frame may miss it."""
     lower_bound: bool
     look: Look | None = None
+    duty: float = 1.0
 
     @property
     def width(self) -> float:
@@ -121,8 +122,17 @@ class Emission:
         self.sure = self.sure or self._plain or recognised
 
     @property
+    def on_time(self) -> float:
+        return self._weight
+
+    @property
     def snr(self) -> float:
         return float(self._sums[2] / self._weight)
+
+    def extend(self, part: Part) -> None:
+        """By a part that shows too little of it to name or measure it by."""
+        self.start, self.stop = min(self.start, part.start), max(self.stop, part.stop)
+        self.low, self.high = min(self.low, part.low), max(self.high, part.high)
 
     def absorb(self, earlier: "Emission") -> None:
         """Take an earlier lone burst as this train's first pulse."""
@@ -168,6 +178,8 @@ class Emission:
             low, high = self.low, self.high
         elif self.label in VOICE_CARRIER_LABELS:  # its band is that of its speech, not of its pauses
             low, high = by_width[0] / by_width[2], by_width[1] / by_width[2]
+        if self.label == "pulse":
+            snr /= self.last.duty
         if self.label == "ssb":  # its pauses are its modulation
             snr *= min(self._weight / (self.stop - self.start), 1.0)
         parameters = self._parameters()
@@ -226,6 +238,9 @@ class Emission:
         rate, centre = parameters.get("symbol_rate"), parameters.get("carrier", (low + high) / 2)
         if self.label in SWEEP_LABELS and "sweep" in parameters:
             width = max(parameters["sweep"], 2 / parameters.get("period", math.inf))
+            if width < (high - low) / 2:  # another signal has crossed it
+                del parameters["sweep"]
+                return low, high
         elif rate and (tones := parameters.get("tones")):
             spread = tones[-1] - tones[0]
             centre, width = tones[0] + spread / 2, spread + min(max(spread, rate), 2 * rate)  # close tones share a lobe

@@ -24,7 +24,7 @@ class FloorMemory:
 
     def with_rises(self, span: Span, frame: Transformed, proposals: list[Proposal]) -> list[Proposal]:
         """Adds a proposal for each band in which the floor has risen, and measures the others from the usual floor."""
-        now = frame.floor.at(CELLS) * frame.gain
+        now = frame.floor.at(CELLS).astype(float) * frame.gain
         if span.epoch != self._epoch:
             self._epoch, self._usual = span.epoch, now
         usual, rises = Floor(self._usual / frame.gain), []

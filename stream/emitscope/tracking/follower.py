@@ -13,7 +13,7 @@ from emitscope.records import Detection
 from emitscope.tracking import continuity
 from emitscope.tracking.continuity import MEMORY_SAMPLES, UNREAD_GAP, allowed_silence, likeness
 from emitscope.tracking.emission import KEPT_LOOKS, Emission, Part
-from emitscope.waveforms import VOICE_LABELS
+from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
 
 ENOUGH_SAMPLES, FEWEST_LOOKS, SURE_PROBABILITY = 2048, 2, 0.9
 """An emission is looked at in each frame until it has had these, or `KEPT_LOOKS` looks."""
@@ -28,6 +28,7 @@ GUESSED_END = 12 * ROWS
 """How far the detector's end may be out."""
 TILE_OVERLAP = 40 * ROWS
 SIDEBAND_RATIO = 3.0
+HOST_LABELS = ROAMING_LABELS | TONE_LABELS | {"fm"}
 LEAST_SNR = 1e-6
 
 
@@ -69,7 +70,7 @@ class Follower:
             for bursts in stretches:
                 part = _part(proposal, bursts, first, hidden_noise)
                 if part.stop > fresh - ROWS:
-                    parts.append((replace(part, look=looks.get(index)), look, owner))
+                    parts.append((replace(part, look=looks.get(index), duty=look.duty), look, owner))
         heard: dict[Emission, Part] = {}
         claimed: dict[Emission | None, list[Part]] = {}
         for owner, whole in zip(owners, wholes, strict=True):
@@ -78,9 +79,15 @@ class Follower:
             emission = self._place(part, look, owner, heard, claimed, fresh, rate_hz)
             heard[emission] = _union(heard[emission], part) if emission in heard else part
         voices = [each for each in heard if each.label in VOICE_LABELS]
+        hosts = [each for each in heard if each.label in HOST_LABELS]
         detections = []
         for emission, part in heard.items():
             held = not emission.number and any(_is_sideband(emission, voice) for voice in voices)
+            if not emission.number and (host := next((each for each in hosts if continuity.is_stretch_of(each, emission)), None)):
+                host.extend(emission.last)
+                self._open.remove(emission)
+                hosts = [each for each in hosts if each is not emission]
+                continue
             if emission.sure and not held and part.stop > emission.reported + 1:
                 emission.number = emission.number or next(self._numbers)
                 detections.append(emission.detection(span, part))
@@ -223,6 +230,7 @@ def _is_sideband(emission: Emission, voice: Emission) -> bool:
 
 def _abuts(emission: Emission, part: Part, fresh: float) -> bool:
     tolerance = emission.last.slack + part.slack + max(emission.longest_gap, part.longest_gap)
+    tolerance += UNREAD_GAP * (emission.label in SWEEP_LABELS)  # a slow sweep is lost for a while about its flyback
     return abs(max(part.start, fresh) - emission.stop) <= tolerance or abs(part.start - emission.stop) <= tolerance
 
 

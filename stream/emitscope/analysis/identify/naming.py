@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from emitscope.analysis.measure.modulation import modulation_parameters
 from emitscope.analysis.measure.timing import folded_timing
 from emitscope.analysis.networks import Networks
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
@@ -39,6 +40,8 @@ class Look:
     parameters: dict[str, Any]
     """For that label, in the units of a `Proposal`."""
     samples: int
+    duty: float = 1.0
+    """Of keying too fast or too faint for its bursts to be read."""
 
 
 class Namer:
@@ -71,7 +74,7 @@ class Namer:
                 by_view[index] = proposal.view.probabilities
             opinion = self._opinion(proposal, trust[index], by_identifier.get(index), by_view.get(index))
             label = self.labels[int(opinion.argmax())]
-            looks.append(Look(opinion, label, proposal.parameters or _measured(label, proposal, excerpt), len(excerpt)))
+            looks.append(Look(opinion, label, proposal.parameters or _measured(label, proposal, excerpt), len(excerpt), _hidden_duty(label, proposal)))
         return looks
 
     def _opinion(
@@ -99,6 +102,8 @@ class Namer:
 def _identifier_trust(proposal: Proposal) -> float:
     if not proposal.view:
         return 1.0
+    if proposal.finder is Finder.DETECTOR and proposal.roams and kurtosis(proposal) > CONSTANT_KURTOSIS:
+        return 0.0  # its samples are mixed with another signal's
     return float(np.interp(proposal.in_band_snr, IDENTIFIER_SNRS, (0, 1))) * (0.3 if _sees_more(proposal) else 1)
 
 
@@ -106,6 +111,14 @@ def _is_bare_line(proposal: Proposal) -> bool:
     """A steady line too faint to show any sidebands."""
     narrow = proposal.finder is Finder.CHANNEL and proposal.width * proposal.duration < LINE_CYCLES
     return narrow and len(proposal.on_times) == 1 and proposal.in_band_snr < LINE_SNR
+
+
+def _hidden_duty(label: str, proposal: Proposal) -> float:
+    """A carrier that is on for a share of the time has the inverse of that as its kurtosis."""
+    if label != "pulse" or proposal.finder is Finder.FIT or proposal.in_band_snr < 1:
+        return 1.0
+    unread = kurtosis(proposal)
+    return max(1 / unread, 0.1) if unread > CONSTANT_KURTOSIS else 1.0
 
 
 def _sees_more(proposal: Proposal) -> bool:

@@ -11,8 +11,6 @@ from emitscope.analysis.records import Finder, Proposal, Transformed
 SIDEBAND_RATIO = 1000.0
 """Sidebands within 30 dB of their carrier count toward the band, though they have under 1% of the power."""
 NOTCH_SHARE, NOTCHED_SNR = 1 / 20, 5.0
-VOICE_DETAIL_HZ = 400.0
-"""A voice's harmonics are closer together than this."""
 CLIPPED_WIDTH = 0.05
 
 
@@ -20,8 +18,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     bins = len(frame.spectrum)
     floor = frame.floor.at(bins)
     levels = frame.spectrum / floor
-    reach = min(round(VOICE_DETAIL_HZ / 2 / band_hz * bins), bins // 32)
-    found = islands(levels, frame.averages, frame.segments, reach)
+    found = islands(levels, frame.averages, frame.segments, band_hz / bins)
     proposals = []
     for members in groups(found, frame.baseband, bins, band_hz / bins):
         group = found[members]

@@ -9,14 +9,16 @@ from emitscope.dsp.compiled import compiled
 
 TOLERANCE_BINS = 0.7
 MOST_MISSING = 3
-"""In a row: a pulse's spectrum has nulls."""
+"""In a row, or as many as the comb has so far if that is more: a pulse's spectrum has nulls."""
 SPACINGS_TRIED = 6
-EVEN_RATIO = 3.0
-"""Lines within 5 dB of the strongest, out to both ends, are carriers: even 100% AM has sidebands of -6 dB."""
-MOST_CARRIERS = 128
-"""In a row that spans the band. More equal lines than this are a short pulse's or a fast sweep's."""
+FEW_LINES = 12
+"""In a crowd, up to this many are evenly spaced by chance."""
+FEW_LINES_FALL, MANY_LINES_FALL = 3.0, 10.0
+"""From the strongest line to the outermost. Even 100% AM has sidebands of -6 dB."""
 ASYMMETRY = 0.3
 """The share of the sidebands' power that may lack a mirror image."""
+SMOOTH_RATIO, SPECKLE_RATIO = 1.6, 1.9
+"""A pulse's or a sweep's lines mostly differ from their neighbours by less than 2 dB."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,10 @@ class Comb:
     """The place of each on the grid, from 0."""
     powers: np.ndarray
 
-    def is_row_of_carriers(self) -> bool:
-        return bool(len(self.members) <= MOST_CARRIERS and EVEN_RATIO * self.powers[[0, -1]].min() > self.powers.max())
+    def dies_away(self) -> bool:
+        """As a modulation's lines do toward the ends, where a row of carriers just stops."""
+        ratio = FEW_LINES_FALL if len(self.members) <= FEW_LINES else MANY_LINES_FALL
+        return bool(ratio * self.powers[[0, -1]].min() < self.powers.max())
 
     def is_symmetric(self) -> bool:
         """As the spectrum of any keyed amplitude, or any plain sweep, is."""
@@ -39,6 +43,13 @@ class Comb:
         mirrored[: doubled_centre + 1] = grid[doubled_centre::-1]
         sidebands = grid.sum() - (0 if doubled_centre % 2 else grid[doubled_centre // 2])
         return bool(grid.sum() - np.minimum(grid, mirrored).sum() < ASYMMETRY * sidebands)
+
+    def is_speckled(self) -> bool:
+        """Whether its heights scatter as the lines of repeating data do, by about 5.6 dB."""
+        return bool(np.median(np.abs(np.diff(np.log(self.powers)))) > np.log(SPECKLE_RATIO))
+
+    def is_smooth(self) -> bool:
+        return bool(np.median(np.abs(np.diff(np.log(self.powers)))) < np.log(SMOOTH_RATIO))
 
 
 def combs(places: np.ndarray, powers: np.ndarray) -> Iterator[Comb]:
@@ -67,29 +78,31 @@ def _assign(places: np.ndarray, strongest_first: np.ndarray) -> tuple[np.ndarray
                 if members > most:
                     most, best = members, spacing
         if best:
-            for line, tooth in found[: _walk(places, owners, seed, best, found)]:
-                owners[line], teeth[line] = combs, tooth
+            for index in range(_walk(places, owners, seed, best, found)):
+                owners[found[index, 0]], teeth[found[index, 0]] = combs, found[index, 1]
             combs += 1
     return owners, teeth
 
 
 @compiled
 def _walk(places: np.ndarray, owners: np.ndarray, seed: int, spacing: float, found: np.ndarray) -> int:
-    """Fills ``found`` with the free lines on that grid, and counts them; 0 if most of the grid is empty."""
+    """Fills ``found`` with the free lines on that grid, and counts them; 0 if a few leave most of it empty."""
     found[0, 0], found[0, 1] = seed, 0
-    count, span = 1, 1
+    count, span, moment, weight = 1, 1, 0.0, 0.0
     for way in range(-1, 2, 2):
-        line, tooth, missing = seed, 0, 0
-        while missing <= MOST_MISSING:
+        line, tooth, missing, at = seed, 0, 0, seed
+        while missing <= (MOST_MISSING if count <= FEW_LINES else count):
             missing += 1
-            wanted, at = places[line] + way * missing * spacing, line
+            wanted = places[seed] + (tooth + way * missing) * spacing
             while 0 <= at + way < len(places) and abs(places[at + way] - wanted) <= abs(places[at] - wanted):
                 at += way
             if at != line and owners[at] < 0 and abs(places[at] - wanted) < TOLERANCE_BINS:
                 line, tooth, missing = at, tooth + way * missing, 0
                 found[count, 0], found[count, 1] = line, tooth
                 count += 1
-                if abs(tooth) >= span:
-                    spacing = (places[line] - places[seed]) / tooth
+                moment, weight = moment + tooth * (places[line] - places[seed]), weight + tooth * tooth
+                spacing = moment / weight
+                if count == FEW_LINES and 2 * count < span + abs(tooth):
+                    return 0
         span += abs(tooth)
-    return count if 2 * count > span else 0
+    return count if count > FEW_LINES or 2 * count > span else 0

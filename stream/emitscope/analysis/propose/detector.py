@@ -46,7 +46,7 @@ def _view(candidate: Candidate, tile: Tile, labels: tuple[str, ...]) -> View:
 def _proposal(candidate: Candidate, tile: Tile, frame: Transformed, labels: tuple[str, ...]) -> Proposal:
     start, stop, low, high = candidate.box
     low, high = low / ROWS, high / ROWS
-    noise = frame.floor.within(low, high)
+    noise = frame.floor.beside(low, high)
     proposal = Proposal(
         Finder.FIT if candidate.fitted else Finder.DETECTOR,
         tile.start + start * ROWS,

@@ -6,8 +6,9 @@ from itertools import compress
 import numpy as np
 
 from emitscope.analysis.propose.beats import Cluster
-from emitscope.analysis.propose.combs import combs
+from emitscope.analysis.propose.combs import FEW_LINES, Comb, combs
 from emitscope.analysis.propose.islands import CENTRE, HIGH, LOW, POWER
+from emitscope.dsp.arrays import sliding_windows
 from emitscope.dsp.baseband import Baseband
 
 LINE_BINS = 5.5
@@ -17,7 +18,11 @@ NEAR_WIDTHS, NEAR_BINS, NEAR_HZ = 2.0, 24.0, 1500.0
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
 """Of `Cluster.beat_ratios`, which are 1 for an independent signal: among all the cluster, and among the likely alone."""
 LEAST_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
-FEW_LINES, WIDEST_FEW_LINES = 6, 0.3
+LOOPED_LINES = 32
+"""A comb of more, of random heights, is data that repeats, unless its spacing is a band plan's."""
+RASTERS_HZ = (5e3, 6.25e3, 25e3 / 3, 9e3)
+FAINT_LINE_POWER, STANDING_OUT = 100.0, 3.0
+WIDEST_FEW_LINES = 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
 FAINT_SHARE = 0.04
 MOST_TESTS = 600
@@ -31,12 +36,19 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
     clusters, few = [], []
     for comb in combs(found[lines, CENTRE], found[lines, POWER]):
         members = lines[comb.members]
-        if comb.is_row_of_carriers():
+        if 2 * np.count_nonzero(free[members]) < len(members):  # the scraps of a stronger comb
+            continue
+        many, members = len(members) > FEW_LINES, members[free[members]]
+        # Ends that sink under the noise, or meet round the band's edge, cannot be seen to fall.
+        endless = many and (comb.powers.max() < FAINT_LINE_POWER or np.ptp(found[members, CENTRE]) > 0.97 * bins)
+        looped = len(members) > LOOPED_LINES and comb.is_speckled() and not _on_raster(comb, found[lines, CENTRE], bin_hz)
+        if not (comb.dies_away() or endless or looped):
             signals += list(members[:, None])
-        elif len(members) <= 2 * FEW_LINES:
+        elif not many:
             few += [members] * (comb.is_symmetric() and _stand_alone(found, members, bins))
             continue
-        elif comb.is_symmetric():
+        elif comb.is_symmetric() or comb.is_smooth() or looped:
+            members = np.flatnonzero(free & _under(found, members, bins))
             signals.append(members)
         else:
             clusters.append(members)
@@ -59,6 +71,25 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
         joined = np.sort(np.concatenate(list(compress(signals, linked))))
         signals = [signal for signal, is_linked in zip(signals, linked, strict=True) if not is_linked] + [joined]
     return signals
+
+
+def _on_raster(comb: Comb, places: np.ndarray, bin_hz: float) -> bool:
+    steps = np.ptp(places[comb.members]) / comb.teeth[-1] * bin_hz / np.array(RASTERS_HZ)
+    return bool(np.any((steps > 0.9) & (np.abs(steps / np.maximum(np.rint(steps), 1) - 1) < 1e-3)))
+
+
+def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
+    """The islands that do not stand out from its lines about them, or from what is left of those beyond its ends."""
+    places, powers, centres = found[comb, CENTRE], found[comb, POWER], found[:, CENTRE]
+    about, span = sliding_windows(np.pad(powers, 4), 9, 1).max(axis=1), np.ptp(places)
+    faint = FAINT_LINE_POWER / STANDING_OUT**2 * ((centres > places[0] - span) & (centres < places[-1] + span))
+    expected = np.maximum(np.interp(centres, places, about, 0, 0), faint)
+    for edge, end in ((0, 0), (bins, -1)):
+        if abs(places[end] - edge) < bins / 16:  # its tail goes on round the band's edge
+            outer = powers[np.abs(places - edge) < bins / 8].max()
+            expected = np.maximum(expected, outer)
+    teeth = np.maximum((found[:, HIGH] - found[:, LOW]) / np.median(np.diff(places)), 1)
+    return found[:, POWER] < STANDING_OUT * teeth * expected
 
 
 def _stand_alone(found: np.ndarray, members: np.ndarray, bins: int) -> bool:

@@ -6,6 +6,7 @@ it), `CENTRE`, `POWER` (above its base, summed over bins) and `BASE`; the places
 
 import numpy as np
 
+from emitscope.dsp.arrays import runs, sliding_windows
 from emitscope.dsp.compiled import compiled
 
 LOW, HIGH, FIRST, LAST, CENTRE, POWER, BASE = range(7)
@@ -22,24 +23,63 @@ PLATEAU_RATIO = 2.5
 """A plateau varies by less than this about a peak, where a peak's own skirts fall faster."""
 FITFUL, STEADY = 0.42, 0.7
 """Of `_steadiness`, which is 1 for a constant envelope and about 0.25 for speech."""
+VOICE_DETAIL_HZ = 400.0
+"""A voice's harmonics are closer together than this."""
+SPECKLE_ISLANDS, SPECKLE_BINS, FINEST_RASTER_HZ = 10, 18.0, 5e3
+"""This many narrow islands in a row, closer than either of the others, are speckle."""
+SPECKLE_LEVEL, STANDING_RATIO, BLUR_BINS = 1.25, 7.0, 96
 OCCUPIED_SHARE = 0.99
 BINS_A_VALUE = 1.9
 """Under a Hann window, neighbouring bins are correlated."""
 
 
-def islands(levels: np.ndarray, averages: float, segments: np.ndarray, fitful_reach: int) -> np.ndarray:
-    """In rising order. ``averages`` is how many independent periodograms ``levels`` is the mean of.
+def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: float) -> np.ndarray:
+    """In rising order. ``levels`` is the mean of ``averages`` independent periodograms, and ``segments`` some of them."""
+    levels = levels.astype(float)
+    smooth, significant = _smoothed(levels, averages)
+    if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:
+        _blur_fitful(smooth, _steadiness(segments, reach // 5), reach)
+    found = _cut(smooth, levels, significant)
+    if (speckled := _speckled(found, levels, min(SPECKLE_BINS, FINEST_RASTER_HZ / bin_hz))).any():
+        blurred, standing = _despeckled(levels)
+        smooth = np.where(speckled & ~standing, blurred, smooth)
+        found = _cut(smooth, levels, np.where(speckled, smooth > LEAST_LEVEL, significant))
+    return found
 
-    Where the power comes in fits from one of ``segments`` to the next, detail within ``fitful_reach`` bins parts nothing.
-    """
-    smooth, significant = _smoothed(levels.astype(float), averages)
-    if fitful_reach > 1:
-        _blur_fitful(smooth, _steadiness(segments, fitful_reach // 5), fitful_reach)
-    peeled = levels.astype(float)
-    nested = _peel_nested(smooth, peeled, significant)
-    found = np.concatenate([nested, _basins(smooth, peeled, significant)])
+
+def _cut(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
+    smooth, levels = smooth.copy(), levels.copy()
+    nested = _peel_nested(smooth, levels, significant)
+    found = np.concatenate([nested, _basins(smooth, levels, significant)])
     found = found[found[:, POWER] > found[:, BASE] * (found[:, HIGH] - found[:, LOW])]
     return found[np.argsort(found[:, CENTRE])]
+
+
+def _speckled(found: np.ndarray, levels: np.ndarray, closest_bins: float) -> np.ndarray:
+    """The bins of any signal that repeats so slowly that its lines are barely resolved, and of random heights."""
+    places = found[found[:, HIGH] - found[:, LOW] < SPECKLE_BINS, CENTRE]
+    seeds = places[SPECKLE_ISLANDS:][places[SPECKLE_ISLANDS:] - places[:-SPECKLE_ISLANDS] < SPECKLE_ISLANDS * closest_bins]
+    speckled = np.zeros(len(levels), bool)
+    if len(seeds):
+        raised = runs(_boxcar(np.minimum(levels, 10), 4 * BLUR_BINS) > SPECKLE_LEVEL)
+        for first, stop in raised[np.diff(np.searchsorted(seeds, raised))[:, 0] > 0].tolist():
+            reach = (stop - first) // 2  # its next sidelobes
+            speckled[max(first - reach, 0) : stop + reach] = True
+    return speckled
+
+
+def _despeckled(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their local mean, and the bins that stand too high to be speckle."""
+    peaks = np.pad(levels, (0, -len(levels) % 16), "edge").reshape(-1, 16).max(axis=1)
+    typical = np.median(sliding_windows(np.pad(peaks, 4, "edge"), 9, 1), axis=1)
+    highest = STANDING_RATIO * np.repeat(sliding_windows(np.pad(typical, 1, "edge"), 3, 1).max(axis=1), 16)[: len(levels)]
+    standing = levels > highest
+    return _boxcar(_boxcar(np.where(standing, highest / STANDING_RATIO, levels), BLUR_BINS), BLUR_BINS // 2), standing
+
+
+def _boxcar(values: np.ndarray, width: int) -> np.ndarray:
+    sums = np.cumsum(np.pad(values, (width // 2 + 1, width // 2), "edge"))
+    return (sums[width + 1 :] - sums[: -width - 1]) / (width + 1)
 
 
 def occupied_band(excess: np.ndarray) -> tuple[float, float]:

@@ -32,7 +32,7 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
 
     def envelope(index: int, step: int) -> np.ndarray | None:
         if (index, step) not in envelopes:
-            envelopes[index, step] = _log_envelope(channels[index], step)
+            envelopes[index, step] = _log_envelope(channels[index], step, len(frame.baseband.samples) // step - 2)
         return envelopes[index, step]
 
     for index, one in enumerate(channels):
@@ -114,12 +114,11 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
     return rows
 
 
-def _log_envelope(channel: Proposal, step: int) -> np.ndarray | None:
+def _log_envelope(channel: Proposal, step: int, count: int) -> np.ndarray | None:
     """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
     subband = channel.subband
     assert subband
     block = step // subband.step
-    count = len(subband.samples) // block - 2
     if count < 12:
         return None
     powers = squared(subband.samples[block : (count + 1) * block]).reshape(count, block).mean(axis=1)

@@ -11,12 +11,14 @@ from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.trains import burst_trains
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import ROWS
+from emitscope.waveforms import LABELS
+from emitscope.waveforms import TONE_LABELS
 
 ROW = 1 / ROWS
 NARROW = 4 * ROW
 """The detector cannot judge a band narrower than this."""
 SAME_WIDTH_RATIO = 2.0
-LEAST_OBJECTNESS, SURE = 0.52, 0.8
+LEAST_OBJECTNESS, LEADING_CONFIDENCE, SURE = 0.52, 0.4, 0.8
 PLAIN_SNR = 10.0
 """In its own band: such a signal is reported whatever else is on."""
 STEADY_SHARE, COVERED_SHARE = 0.9, 0.8
@@ -27,6 +29,8 @@ QUIET_CHANNELS = 6
 EXCESS_SIGMAS = 4.0
 EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
 ALONE_KURTOSIS = 1.15
+ROAMING_JUMPS, HOP_DUTY = 1 / 2048, 0.35
+ONE_TONE_SHARE = 0.75
 LINE_RATIO = 5.0
 DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
@@ -39,25 +43,24 @@ class _Table:
 
     def __init__(self, capacity: int) -> None:
         self.rows: list[Proposal] = []
-        self._boxes = np.empty((capacity, 5))
+        self._boxes = np.empty((capacity, 6))
 
     def add(self, proposal: Proposal) -> None:
-        self._boxes[len(self.rows)] = proposal.start, proposal.stop, proposal.low, proposal.high, proposal.power
+        self._boxes[len(self.rows)] = proposal.start, proposal.stop, proposal.low, proposal.high, proposal.power, _keying_rate(proposal)
         self.rows.append(proposal)
 
     def touching(self, proposal: Proposal, margin: float = 0.0) -> list[Proposal]:
-        start, stop, low, high, _ = self._boxes[: len(self.rows)].T
+        start, stop, low, high = self._boxes[: len(self.rows), :4].T
         shared = (start < proposal.stop) & (stop > proposal.start)
         shared &= (low < proposal.high + margin) & (high > proposal.low - margin)
         return [self.rows[index] for index in np.flatnonzero(shared).tolist()]
 
     def outshining(self, proposal: Proposal) -> list[Proposal]:
         """Those whose keying could spread that much power so far."""
-        start, stop, low, high, power = self._boxes[: len(self.rows)].T
-        width = high - low
-        distance = np.maximum(np.abs((low + high) / 2 - proposal.centre) - proposal.width / 2, width / 2)
-        skirts = SKIRT_SHARE * power * width / distance**2
-        reached = (skirts * proposal.width > proposal.power) & (power > SPLATTER_RATIO * proposal.power)
+        start, stop, low, high, power, rate = self._boxes[: len(self.rows)].T
+        nearest = np.maximum(np.maximum(low - proposal.high, proposal.low - high), 0) + rate / 2
+        skirts = SKIRT_SHARE * power * rate * (1 / nearest - 1 / (nearest + proposal.width))
+        reached = (skirts * np.maximum(proposal.duration, 1 / rate) > proposal.energy) & (power > SPLATTER_RATIO * proposal.energy / np.maximum(proposal.duration, 1 / rate))
         margin = 4 * ROWS if proposal.view else ROWS
         reached &= (start - margin - proposal.duration / 2 < proposal.start) & (
             stop + margin + proposal.duration / 2 > proposal.stop
@@ -86,14 +89,19 @@ def distinct(
     pulses, bursts = burst_trains(bursts, residual, _is_sparse)
     absorbing: set[Proposal] = set()
     for channel in channels:
-        over = leading.touching(channel, 2 * ROW)
+        over = leading.touching(channel, 2 * ROW) or [box for box in leading.touching(channel, 0.1) if _is_outer_tone(channel, box)]
         if _is_part(channel, over, narrow.touching(channel, ROW), frame):
             absorbing.update(over)
+            for box in over:
+                if _is_outer_tone(channel, box):
+                    box.low, box.high = min(box.low, channel.low), max(box.high, channel.high)
+        elif any(box.bursts is None or box.roams for box in leading.outshining(channel)) and _is_noisy(channel, frame):
+            continue
         elif not any(_is_same_train(channel, train) for train in pulses):
             kept.add(channel)
     led = {box for box in leading.rows if (box in absorbing or box.finder is Finder.FIT) and not any(_is_same(box, each) for each in kept.touching(box, ROW))}
     for box in leading.rows:
-        if box in led and (box.finder is Finder.FIT or not _is_explained(box, kept, frame)):
+        if box in led and ((box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.outshining(box))) or not _is_explained(box, kept, frame)):
             kept.add(box)
     trains = _table(pulses)
     for box in boxes:
@@ -104,7 +112,7 @@ def distinct(
                     _lend_view(box, same)
             elif quiet or not any(_is_excursion(box, each, frame) for each in near):
                 box.subband = None
-                read_box(box, residual)
+                read_box(box, residual if any(each.finder is Finder.CHANNEL for each in near) or not near else frame.baseband)
                 if _holds_up(box, near, quiet) and not _is_explained(box, kept, frame):
                     kept.add(box)
     for train in pulses:
@@ -115,7 +123,36 @@ def distinct(
     )[0]:
         if not _is_explained(train, kept, frame):
             kept.add(train)
+    _share_powers(kept.rows)
     return kept.rows
+
+
+def _share_powers(signals: list[Proposal]) -> None:
+    """Boxes that overlap have each been measured with a part of the others' power."""
+    boxed = [each for each in signals if each.finder in (Finder.DETECTOR, Finder.FIT) and each.duration > 64 * ROWS]
+    if len(boxed) < 2:
+        return
+    start, stop, low, high = np.array([(each.start, each.stop, each.low, each.high) for each in boxed]).T
+    duties = np.array([each.on_time / each.duration for each in boxed])
+    centre, reach = (low + high)[:, None] / 2, np.array([each.subband.noise_width / 2 for each in boxed])[:, None]
+    # seen[i, j] is the share of j's power in i's measurement.
+    seen = np.maximum(np.minimum(stop[:, None], stop) - np.maximum(start[:, None], start), 0) / (stop - start)[:, None]
+    seen *= duties * np.maximum(np.minimum(centre + reach, high) - np.maximum(centre - reach, low), 0) / (high - low)
+    seen[[each.finder is Finder.FIT for each in boxed]] = 0
+    np.fill_diagonal(seen, 1)
+    measured = np.array([max(each.power, each.noise * 1e-6) for each in boxed])
+    powers = measured.copy()
+    for _ in range(6):  # stopping early shares the power evenly where two bands are too alike to tell
+        powers *= measured / (seen @ powers)
+    for box, power in zip(boxed, powers.tolist(), strict=True):
+        box.power = power
+
+
+def _keying_rate(proposal: Proposal) -> float:
+    """How often it may jump in level, phase or frequency."""
+    if known := proposal.parameters:
+        return max(known.get("symbol_rate", 0), 2 / known.get("pulse_width", known["period"]))
+    return min(proposal.width, ROAMING_JUMPS) if proposal.roams else proposal.width
 
 
 def _table(proposals: list[Proposal]) -> _Table:
@@ -137,6 +174,11 @@ def _is_line(channel: Proposal, frame: Transformed) -> bool:
 
 def _is_steady(proposal: Proposal, frame: Transformed) -> bool:
     return proposal.on_time > STEADY_SHARE * len(frame.baseband.samples)
+
+
+def _is_noisy(channel: Proposal, frame: Transformed) -> bool:
+    """As splatter is, where a signal of its own would be a line or have a steady envelope."""
+    return not _is_line(channel, frame) and (channel.on_time < HOP_DUTY * channel.duration or kurtosis(channel) > CONSTANT_KURTOSIS + 0.4)
 
 
 def _is_keyed_burst(channel: Proposal, frame: Transformed) -> bool:
@@ -182,18 +224,20 @@ def _lend_view(box: Proposal, same: Proposal) -> None:
 
 def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet: bool, frame: Transformed) -> bool:
     """Whether it stands in place of the channels that it covers."""
-    if box.finder is Finder.FIT:
+    if box.finder is Finder.FIT or (box.view and box.view.label not in LABELS):  # only it knows a taught label
         return True
-    if box.confidence < 0.5 or box.width < NARROW or not channels:
+    if box.confidence < LEADING_CONFIDENCE or box.width < NARROW:
         return False
-    if box.roams:
-        # The survey sees overlapping sweeps as one channel, and a faint one in patches.
-        overlapping = (other for other in boxes if other is not box and other.roams and other.confidence > 0.5)
-        mixed = any(
-            _shared_band(box, other) > -2 * ROW and min(_time_within(box, other), _time_within(other, box)) > 0.7
-            for other in overlapping
-        )
-        if mixed and box.duration > 64 * ROWS:
+    if quiet and box.roams and box.confidence > 0.6 and box.duration > 64 * ROWS and all(each.width < box.width / SAME_WIDTH_RATIO for each in channels) and not (channels and all(_is_steady(each, frame) for each in channels)):
+        return True
+    if not channels or _is_one_tone(box, channels, frame):
+        return False
+    if quiet and all(each.in_band_snr < PLAIN_SNR or each.width < NARROW for each in channels) and any(each.width > NARROW for each in channels):
+        return True  # the survey sees a faint signal in patches
+    if box.roams and box.duration > 64 * ROWS:
+        # And it sees overlapping sweeps as one channel.
+        overlapping = (other for other in boxes if other is not box and other.confidence > LEADING_CONFIDENCE and other.duration > 64 * ROWS)
+        if any((other.roams or quiet) and _shared_band(box, other) > -box.width / 2 and _time_within(other, box) > 0.5 for other in overlapping):
             return True
     if quiet and (keyed := [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)]):
         # A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out.
@@ -212,6 +256,15 @@ def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet
     )
 
 
+def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:
+    """Whether what the detector takes for several tones has nearly all its power in one, the rest being harmonics."""
+    if not (box.view and box.view.label in TONE_LABELS):
+        return False
+    read_box(box, frame.baseband)
+    times = np.array([[box.start, box.stop]])
+    return any(each.width < box.width / 3 and each.power * each.on_time_within(times)[0] > ONE_TONE_SHARE * box.energy for each in channels)
+
+
 def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal], frame: Transformed) -> bool:
     """Whether the leading boxes over it account for it."""
     if channel.width < NARROW:
@@ -222,7 +275,7 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
             default=0,
         )
         steady = _is_line(channel, frame) or (_is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR)
-        if not own and ((narrow and not any(map(_is_alone, leading))) or (steady and channel.power > LINE_RATIO * line_power)):
+        if not own and ((narrow and not _is_tone(channel, leading)) or (steady and channel.power > LINE_RATIO * line_power)):
             return False
     if not leading:
         return False
@@ -230,7 +283,8 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
     margin = max(2 * ROW, (high - low) / 3)
     times = np.array(sorted((box.start - 4 * ROWS, box.stop + 4 * ROWS) for box in leading))
     times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
-    covered = np.maximum(channel.on_time_within(times), 0).sum() > COVERED_SHARE * channel.on_time
+    share = np.maximum(channel.on_time_within(times), 0).sum() / channel.on_time
+    covered = share > COVERED_SHARE or (share > 0.5 and channel.width > NARROW and any(box.roams for box in leading) and not _is_alone(channel))
     inside = min(channel.high, high + margin) - max(channel.low, low - margin) > 0.5 * channel.width
     inside |= max(box.power for box in leading) > channel.power / 2 and channel.low < (low + high) / 2 < channel.high
     return bool(covered and inside and channel.energy < 4 * sum(box.energy for box in leading))
@@ -285,17 +339,17 @@ def _is_explained(proposal: Proposal, kept: _Table, frame: Transformed) -> bool:
     if any(_is_splatter(proposal, other, frame) for other in kept.outshining(proposal)):
         return True
     accounted = 0.0
-    for other in kept.touching(proposal, proposal.width / 4):
+    for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
         if other.finder is Finder.CHANNEL and _is_steady(other, frame) and other.width < proposal.width / 2:
             continue  # it has been filtered out
         if _is_second_emitter(proposal, other):
             continue
         times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
         during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
-        inside = _shared_band(proposal, other) > 0.6 * proposal.width and _time_within(proposal, other) > 0.6
+        inside = _shared_band(proposal, other) + (ROW if proposal.view else 0) + (max(2 * ROW, other.width / 5) if other.roams else 0) > 0.6 * proposal.width and _time_within(proposal, other) > 0.6
         if other.kurtosis is None:
             other.kurtosis = kurtosis(other)
-        if other.kurtosis < CONSTANT_KURTOSIS or proposal.width > other.width / 3:
+        if other.roams or other.kurtosis < CONSTANT_KURTOSIS or proposal.width > other.width / 3:
             # All of a constant envelope's power is somewhere in its band at each moment.
             accounted += (
                 other.power
@@ -304,21 +358,36 @@ def _is_explained(proposal: Proposal, kept: _Table, frame: Transformed) -> bool:
             )
         elif inside:
             accounted += other.power * during * DENSITY_RATIO * proposal.width / other.width
-        if inside and other.kurtosis > CONSTANT_KURTOSIS and (during > 0.5 or other.duration > 4 * proposal.duration):
+        if inside and not other.roams and other.kurtosis > CONSTANT_KURTOSIS and (during > 0.5 or other.duration > 4 * proposal.duration):
             # A cell's resource blocks, or a voice's syllables, come and go in its band. A packet there has its own envelope.
             if proposal.width > other.width / 3 or proposal.width * proposal.on_time < 50 or other.width < NARROW:
                 return True
             read_box(proposal, frame.baseband)
             if kurtosis(proposal) > CONSTANT_KURTOSIS:
                 return True
-    return proposal.power < 2 * accounted
+    return proposal.power < 2.5 * accounted
 
 
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     """The detector parts emitters that lie on top of each other."""
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False
-    return box.confidence > 0.5 and box.view.label != other.view.label and box.duration > max(other.duration / 2, 64 * ROWS) and not _is_alone(other)
+    return box.confidence > 0.5 and not _is_tone(box, [other]) and box.view.label != other.view.label and box.duration > max(other.duration / 2, 64 * ROWS)
+
+
+def _is_tone(channel: Proposal, boxes: list[Proposal]) -> bool:
+    """Whether it is one of the frequencies of a wider signal, which the detector has boxed apart too."""
+    if channel.view and channel.view.label not in ("cw", "pulse"):
+        return False
+    seldom = channel.bursts is not None and channel.on_time < HOP_DUTY * max((box.duration for box in boxes), default=0)
+    return any((seldom and box.roams) or (box.low < channel.centre < box.high and _is_alone(box)) for box in boxes)
+
+
+def _is_outer_tone(channel: Proposal, box: Proposal) -> bool:
+    """The detector is apt to leave a hopper's outermost frequency out of its box."""
+    hops = box.finder is Finder.DETECTOR and box.view is not None and box.view.label == "hop"
+    near = -_shared_band(channel, box) < box.width / 2 and channel.width < NARROW
+    return hops and near and channel.power < 2.5 * box.power and _is_tone(channel, [box])
 
 
 def _is_alone(proposal: Proposal) -> bool:
@@ -328,6 +397,8 @@ def _is_alone(proposal: Proposal) -> bool:
 
 def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> bool:
     """A keyed signal's clicks spread far, and a steady one's peaks only just past its band."""
+    if other.bursts is None or other.roams:
+        return True
     if _is_steady(other, frame) and len(other.on_times) == 1:
         return -_shared_band(proposal, other) < other.width / 2
     times = proposal.on_times + np.array([-2, 2]) / other.width

@@ -44,7 +44,7 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
 
 
 def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
-    """A packet of repeating data is a comb. Its lines are in step, and together have a constant envelope."""
+    """A packet of repeating data is a comb. Its lines are in step, and two tones together have a constant envelope."""
     length = len(frame.baseband.samples)
     keyed = [each for each in signals if each.bursts is not None and each.on_time < 0.9 * length][:MOST_KEYED]
     while len(keyed) > 1:
@@ -53,7 +53,7 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
             continue
         whole = Proposal(Finder.BURST, first.start, first.stop, min(each.low for each in (first, *lines)), max(each.high for each in (first, *lines)), noise=first.noise, background=first.noise)
         read_box(whole, frame.baseband)
-        if kurtosis(whole) < CONSTANT_KURTOSIS:
+        if len(lines) > 1 or kurtosis(whole) < CONSTANT_KURTOSIS:
             parts = [each for each in keyed if whole.low <= each.centre <= whole.high and _is_within(each, whole)]
             keyed = [each for each in keyed if each not in parts]
             signals = [whole, *(each for each in signals if each is not first and each not in parts)]
