@@ -6,10 +6,9 @@ from uuid import uuid4
 import msgpack
 import numpy as np
 
-from emitscope import wire
+from emitscope import Detection, wire
 from emitscope.analysis.framing import Span
-from emitscope.analysis.pieces import Piece
-from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.analysis.transform import transform
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.samples import InputError, Tuning
@@ -40,8 +39,9 @@ def check_input(messages):
     while item := backlog.get(0):
         framed += item.span.fresh_count if isinstance(item, Job) else 0
         assert type(codec.decode([bytes(memoryview(part)) for part in codec.encode(item)])) is type(item)
-    assert counts["received"] == received == framed + counts["shed"]
-    assert counts["lost"] >= 0
+    blank = sum(account.total.blank for account in ledger.accounts)
+    assert counts["received"] == received - blank == framed + counts["shed"]
+    assert counts["lost"] >= blank >= 0
 
 
 def check_link(parts):
@@ -49,7 +49,7 @@ def check_link(parts):
     with suppress(InputError):
         item = codec.decode(parts)
         with closing(Publisher(f"inproc://{uuid4()}", Ledger(), Monitor(Config(), None))) as publisher:
-            stage = Stage("publish", None, publisher.join, publisher, StageBook(), None, True)
+            stage = Stage("publish", None, publisher.track, publisher, StageBook(), None, True)
             assert publisher.send(stage._worked(item), 0)
 
 
@@ -60,8 +60,16 @@ def input_examples():
 
 def link_examples():
     ticket, span = Ticket(1, 5, 0), Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, 10**18)
-    piece = Piece({"cw": 0.9, "am": 0.1}, 0.9, 10, 4000, 0.1, 0.2, 0.15, 2.0, None, None, None, True, False)
-    image = FrameImage(FrameMeans(Grid(False, 2), np.ones(2, np.complex64)), *[np.ones((1, 2), np.float32)] * 2)
-    items = [Job(ticket, span, 7, content) for content in ([piece], image, np.ones(2, np.float32))]
+    params = {
+        "carrier_hz": 1.5e5,
+        "period_s": 1e-3,
+        "pulse_width_s": 1e-4,
+        "tones_hz": [1e5],
+        "snr_is_lower_bound": True,
+    }
+    found, samples = Detection("pulse", 0.9, 10, 4000, 1e5, 2e5, 20.0, params, 1), np.ones(2, np.float32)
+    items = [
+        Job(ticket, span, 7, content, taken_ns=6, overflow=1) for content in ([found], transform(samples), samples)
+    ]
     items += [Status(ticket, "s", 10, 1, 2, 3, "bad", True, 8), Failure(ticket, span, "broke", 0), End()]
     return [[bytes(memoryview(part)) for part in codec.encode(item)] for item in items]

@@ -274,6 +274,21 @@ def test_separate_stages_count_what_a_killed_one_held(trap, tmp_path, victim):
         assert status["shed"] or victim == "publish", "which held nothing"
 
 
+def test_signals_past_the_tables_capacity_are_counted_and_reported(trap):
+    trap.write_text("from emitscope.analysis import resolve; resolve.MOST_PROPOSALS = 2")
+    samples = noise(2**17) + sum(at_frequency(0.05 * step, 2**17) for step in range(1, 7))
+    with PipelineProcess() as running, subscribed(running.source, running.publish) as subscriber:
+        assert read_metrics(running.metrics_port)["emitscope_overflow_signals_total",] == 0
+        with sender_to(running.source) as sender:
+            sender.send(samples)
+        status = wait_for(subscriber, lambda m: m["stream"] == sender.stream and m.get("error"))[-1]
+        count = int(read_metrics(running.metrics_port)["emitscope_overflow_signals_total",])
+        assert count >= 4
+        assert f"too busy: {count} of" in status["error"]
+        assert status["error"] in running.log()
+        assert (status["analyzed"], status["errors"]) == (2**17, 1)
+
+
 def test_health_follows_the_data(trap):
     with PipelineProcess() as running, sender_to(running.source) as sender:
 
@@ -327,6 +342,20 @@ def test_overload_is_shed_fairly_in_bounded_memory(pipeline, subscriber, trap):
     assert 0.8 < first / second < 1.25
     assert max(sizes) - sizes[0] < 2**28, "2 GB went through"
     assert first == sum(f["stop_sample"] - f["start_sample"] for f in frames if f["stream"] == heavy[0].stream)
+
+
+def test_an_overloaded_worker_stays_under_500_mb_on_a_fast_streams_long_frames():
+    block = sample_format("ci8").encode(sweep_and_train() / 8)
+    with PipelineProcess(["--hang-timeout", "60", "--device", "cpu"]) as running:
+        worker, sizes = worker_of(running.process), []
+        with emitscope.Sender(running.source, sample_rate=20e6, format="ci8", timeout_s=TIMEOUT_S) as sender:
+            while (counts := samples_of(running.metrics_port))["analyzed"] < 12 * 2**20:
+                for _ in range(2):
+                    sender.send(block)
+                    time.sleep(0.05)
+                    sizes.append(worker.memory_info().rss)
+        assert counts["shed"]
+        assert max(sizes) < 500e6
 
 
 def test_a_stalled_subscriber_holds_up_nobody_and_sees_what_it_missed(trap, tmp_path):
@@ -395,10 +424,12 @@ def test_nothing_is_invented_at_dropouts_filled_with_zeros(pipeline, subscriber)
         samples[start : start + 20_000] = 0
     with sender_to(pipeline.source) as sender:
         sender.send(samples)
-    frames = frames_until(subscriber, sender.stream, len(samples))
+    frames, live = frames_until(subscriber, sender.stream, 590_000), np.count_nonzero(samples)
     assert emission_labels(frames) == []
-    assert [frame["start_sample"] for frame in frames] == [0, *(frame["stop_sample"] for frame in frames[:-1])]
-    assert last_status(subscriber, sender.stream, len(samples))["analyzed"] == len(samples)
+    analyzed = np.concatenate([np.arange(frame["start_sample"], frame["stop_sample"]) for frame in frames])
+    assert np.array_equal(analyzed, np.flatnonzero(samples))
+    status = last_status(subscriber, sender.stream, live)
+    assert (status["analyzed"], status["lost"]) == (live, len(samples) - live)
 
 
 def test_a_flood_of_bad_messages_is_counted_and_barely_logged(pipeline, subscriber):

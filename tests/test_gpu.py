@@ -7,12 +7,20 @@ import pytest
 
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.framing import Span, frame_samples
+from emitscope.analysis.offline import emissions
+from emitscope.dsp import signature
 from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
 from emitscope.dsp.image import frame_image
+from emitscope.samples import Chunk, Tuning
+from emitscope.stages import codec
+from emitscope.stages.infer import Inference
+from emitscope.stages.items import Job, Ticket
+from emitscope.stages.preprocess import Preprocessing
 from emitscope_engines.device import CPU, Device
 from emitscope_engines.tensorrt.memory import CupyMemory, PycudaMemory
 from emitscope_tools.evaluation.tasks import Evaluation
-from support import RATE, cli, noise, sweep_and_train
+from support import RATE, cli, fsk, labels, noise, sweep_and_train
 
 pytestmark = pytest.mark.gpu
 
@@ -27,6 +35,11 @@ def window_inputs(count, place=np.asarray):
     return window_features(
         place(sweep_and_train(count * 512).reshape(count, 512)), np.tile(CUT_OUT_CONTEXT, (count, 1))
     )
+
+
+def signature_inputs(count):
+    views = [signature.signature(row, 0.5) for row in sweep_and_train(count * 2000).reshape(count, -1)]
+    return {name: np.stack([view[name] for view in views]) for name in signature.SHAPES}
 
 
 @pytest.mark.parametrize("real", [False, True])
@@ -56,6 +69,7 @@ def test_tensorrt_engines_as_their_inputs_change_size(gpu):
     for network, batches in {
         "detector": [{"planes": frame_image(sweep_and_train(length)).planes[None]} for length in (5000, 2**18, 70_000)],
         "classifier": [window_inputs(count) for count in (1, 64, 5)],
+        "identifier": [signature_inputs(count) for count in (1, 64, 5)],
     }.items():
         engine, reference = gpu.open(network), CPU.open(network)
         for inputs in batches:
@@ -65,10 +79,25 @@ def test_tensorrt_engines_as_their_inputs_change_size(gpu):
 def test_a_whole_frame(gpu):
     samples = sweep_and_train(2**18)
     found, expected = (
-        sorted(Analyzer(device).analyze(samples), key=lambda piece: piece.label) for device in (gpu, CPU)
+        sorted(emissions(Analyzer(device), [Chunk("", samples, Tuning(RATE, 0), 0)]), key=lambda each: each.label)
+        for device in (gpu, CPU)
     )
-    assert [piece.label for piece in found] == [piece.label for piece in expected] == ["lfm", "pulse"]
-    assert [piece.power for piece in found] == pytest.approx([piece.power for piece in expected], rel=0.05)
+    assert labels(found) == labels(expected) == ["lfm", "pulse"]
+    assert [each.snr_db for each in found] == pytest.approx([each.snr_db for each in expected], abs=0.2)
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_a_fast_streams_frame_and_its_pictures_from_another_process(real):
+    pytest.importorskip("cupy")
+    length = frame_samples(5e6)
+    samples = sweep_and_train(length) + fsk(length, [0.24, 0.26], 100, 5, seed=1)
+    span = Span("s", Tuning(5e6, 0), real, 1, 0, 0, length, None)
+    jobs = []
+    for device in Device("cupy", CupyMemory), CPU:
+        job = Preprocessing(device, False)(Job(Ticket(1, 1, 0), span, 0, samples.real.copy() if real else samples))
+        jobs.append(Inference(Analyzer(device))(codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])))
+    assert labels(jobs[0].content) == labels(jobs[1].content) == ["fsk2", "lfm", "pulse"]
+    np.testing.assert_allclose(*(np.frombuffer(job.pictures.strip, np.uint8).astype(int) for job in jobs), atol=1)
 
 
 def test_a_damaged_plan_is_rebuilt(gpu):

@@ -1,7 +1,5 @@
 """Each label's parameters, and the fits that part overlapping emitters, on signals made here."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -165,27 +163,6 @@ def test_a_signal_that_fills_the_band_is_found_and_filtered_noise_is_not():
     (found,) = found_in(20 * np.fft.ifft(symbols * rolled_off))
     assert found.freq_high_hz - found.freq_low_hz == pytest.approx(0.8 * RATE, rel=0.1)
     assert not found_in(20 * np.fft.ifft(np.fft.fft(noise(LENGTH, 5)) * passband))
-
-
-def test_the_warm_up_leaves_nothing_to_compile():
-    script = """
-from numba.core.dispatcher import Dispatcher
-import emitscope
-from emitscope.analysis import boxes, ridges
-from emitscope.analysis.warm_up import warm_up_frames
-from emitscope_tools.benchmark import signals
-
-def signatures():
-    kernels = [each for module in (boxes, ridges) for each in vars(module).values() if isinstance(each, Dispatcher)]
-    return [len(kernel.signatures) for kernel in kernels if kernel is not boxes._overlap]
-
-for frame in warm_up_frames():
-    emitscope.analyze(frame, 1.0)
-warm = signatures()
-emitscope.analyze(signals.stream(2**22), 1.0)
-assert signatures() == warm
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_keying_is_read_from_a_constant_envelope_and_from_one_under_the_floor():

@@ -17,7 +17,7 @@ from emitscope.samples import sample_format
 from emitscope.stages.ledger import STAGES
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
 from live import NAMES, emission_labels, frames_until, subscribed, wait_for
-from support import COMMAND, RATE, TIMEOUT_S, cli, fsk, json_lines, labels, noise, placed, sweep_and_train
+from support import COMMAND, RATE, TIMEOUT_S, cli, fsk, json_lines, labels, noise, placed, sawtooth, sweep_and_train
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +45,21 @@ def test_a_live_stream_gives_the_labels_that_scan_does(pipeline, subscriber, for
     assert emission_labels(frames) == labels(offline) == ["lfm", "pulse"]
     assert [frame["seq"] for frame in frames] == list(range(len(frames)))
     assert [frame["start_sample"] for frame in frames] == [0] + [frame["stop_sample"] for frame in frames[:-1]]
+
+
+@pytest.mark.parametrize("rate", [RATE, 20e6])
+def test_once_named_a_live_emission_has_the_label_and_confidence_that_it_has_offline(pipeline, subscriber, rate):
+    stream, length = next(NAMES), 2**21
+    slow_sweep, packet = sawtooth(length, -0.4, -0.2, length, 5), fsk(30_000, [-0.1, -0.06], 100, 5)
+    samples = sweep_and_train(length) + slow_sweep + placed(packet, 700_000, length)
+    with emitscope.Sender(pipeline.source, stream=stream, sample_rate=rate) as sender:
+        sender.send(samples)
+    frames = frames_until(subscriber, stream, length)
+    live = {part.emission_id: (part.label, part.confidence) for frame in frames for part in frame["detections"]}
+    offline = emitscope.analyze(samples, rate)
+    assert live == {whole.emission_id: (whole.label, pytest.approx(whole.confidence, abs=1e-3)) for whole in offline}
+    assert labels(offline) == ["fsk2", "lfm", "lfm", "pulse"]
+    assert min(whole.confidence for whole in offline) > 0.8
 
 
 def test_the_wire_format_is_as_documented_and_a_pause_flushes(pipeline, subscriber):

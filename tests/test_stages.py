@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emitscope.analysis.framing import FRAME_SAMPLES, Span
 from emitscope.client import Subscriber
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
@@ -24,7 +25,7 @@ from emitscope.stages.links import LinkIn, LinkOut
 from emitscope.stages.loop import Stage
 from emitscope.stages.publish import Publisher
 from emitscope.wire import MessageError
-from support import TIMEOUT_S
+from support import TIMEOUT_S, noise
 
 FAST = Tuning(1e12, 0)
 
@@ -182,6 +183,42 @@ def test_a_stream_goes_on_after_one_wild_index():
     assert ingested(Replay(chunk("s", first) for first in (0, 2**60, 20, 30)))[1]["s"].received == 40
 
 
+def test_dropouts_of_any_length_count_as_lost_and_never_as_received():
+    samples = noise(6 * FRAME_SAMPLES)
+    samples[1000:2000] = samples[200_000:1_100_000] = 0
+    samples[1_300_000:1_300_007] = np.nan
+    ledger, queue, counts = Ledger(), backlog.Backlog(), []
+    table = streams.Streams(ledger, queue, [True])
+    for first in range(0, len(samples), 50_000):
+        table.take(Chunk("s", samples[first : first + 50_000], Tuning(1e6, 0), first), 0)
+        counts.append(ledger.samples()["received"])
+    table.end(0)
+    *items, status = (item for item in iter(lambda: queue.get(0), None) if item.ticket.row)
+    assert counts == sorted(counts), "a Prometheus counter never falls"
+    assert (status.lost, status.received, status.shed) == (901_007, len(samples) - 901_007, 0)
+    assert sum(item.span.fresh_count for item in items if isinstance(item, Job)) == status.received
+
+
+def test_each_frame_of_a_long_message_has_its_own_time():
+    items = ingested(Replay(iter([Chunk("s", noise(2**20), Tuning(1e6, 0), 0)])))[0]
+    jobs = [item for item in items if isinstance(item, Job)]
+    assert len(jobs) == 5
+    assert [job.arrived_ns - job.taken_ns for job in jobs] == [1000 * (2**20 - job.span.stop_sample) for job in jobs]
+
+
+@pytest.mark.parametrize(("length", "queued"), [(FRAME_SAMPLES, 3), (4 * FRAME_SAMPLES, 1)])
+def test_a_link_holds_fewer_long_frames(length, queued):
+    inbox, outbox = LinkIn("inproc://long"), LinkOut("inproc://long")
+    job = Job(Ticket(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, None)
+    assert sum(outbox.send(job, 0.05) for _ in range(6)) == queued
+    assert inbox.receive(TIMEOUT_S) is job
+    assert not outbox.send(job, 0.05), "the one that is being worked on counts"
+    inbox.receive(0)
+    assert outbox.send(job, TIMEOUT_S)
+    outbox.close()
+    inbox.close()
+
+
 def test_a_light_stream_does_not_wait_behind_a_heavy_one():
     queue = backlog.Backlog()
     for row, frames in (1, 50), (2, 1):
@@ -246,6 +283,7 @@ def test_a_silent_stream_gives_its_place_to_a_new_one_and_the_totals_stand(monke
     ledger.settle()
     table = streams.Streams(ledger, backlog.Backlog(), [True])
     table.take(chunk("new", 500, 3), 0)
+    table.end(0)
     (account,) = (account for account in ledger.accounts if account.name == b"new")
-    assert [account.count(name) for name in ("received", "lost", "shed", "errors")] == [3, 0, 0, 0]
+    assert [account.count("received"), account.lost, account.count("shed"), account.count("errors")] == [3, 0, 0, 0]
     assert ledger.samples()["received"] == 10 * MAX_STREAMS + 3

@@ -9,9 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
 from emitscope.analysis.framing import FRAME_SAMPLES, Framer, Span
-from emitscope.analysis.joining import Joiner
 from emitscope.dashboard.view import PipelineView, View
 from emitscope.monitor import monitor
 from emitscope.monitor.clock import next_moment
@@ -60,11 +59,11 @@ def ten_emitters(seed, length):
 
 def tracked(scene):
     """Its detections as they would be published, and every event."""
-    analyzer, framer, joiner, watcher = Analyzer(choose_device("cpu")), Framer(), Joiner(), Monitor(Config(), None)
-    detections = []
+    analyzer, framer, watcher = Analyzer(choose_device("cpu")), Framer(), Monitor(Config(), None)
+    stream, detections = StreamAnalysis(analyzer), []
     for first in range(0, scene.length, FRAME_SAMPLES):
         for frame in framer.push(Chunk("s", scene.render(first, FRAME_SAMPLES), Tuning(RATE, 0), first)):
-            detections += watcher.add(frame.span, 0, joiner.add(frame.span, analyzer.analyze(frame.samples))[0])
+            detections += watcher.add(frame.span, 0, stream.add(analyzer.analyze(frame.span, frame.samples))[0])
     watcher.close()
     return detections, [event for *_, body in watcher.messages() for event in body["events"]]
 
@@ -202,6 +201,34 @@ def test_two_alike_that_are_on_at_once_are_two():
             both = [part("cw", 1e5 + 800 * step, 10, emission=first + step) for step in (0, 1)]
             assert [watched.frame(*both) for _ in range(3)][-1] == [1, 2]
             watched.silence(5)
+
+
+@pytest.mark.parametrize(("label", "width_hz"), [("fm", 9e3), ("fsk4", 8e3), ("am", 6e3), ("ssb", 2.7e3), ("cw", 50)])
+@pytest.mark.parametrize("centre_hz", [0, 450e6, 1.6e9])
+def test_neighbouring_channels_of_a_fast_stream_that_take_turns_stay_apart(label, width_hz, centre_hz):
+    with Watched(rate=20e6) as watched:
+        watched.tuning = Tuning(20e6, centre_hz)
+        for turn in range(12):
+            call = part(label, centre_hz + 1e6 + 12.5e3 * (turn % 4) + 50 * turn, width_hz, -10, emission=turn + 1)
+            assert [watched.frame(call) for _ in range(3)] == [[turn % 4 + 1]] * 3
+            watched.silence(0.2 + turn / 10)
+    assert len(watched.emitters()) == 4
+
+
+def test_five_hundred_emitters_at_once_keep_their_ids_as_they_come_and_go():
+    rng, ids, calls = np.random.default_rng(0), {}, np.zeros(500, int)
+    with Watched(rate=20e6) as watched:
+        for number in range(20):
+            was_on, on = calls > 0, rng.random(500) < (0.8 if number else 1)
+            calls = np.where(was_on, calls, 500 * number + np.arange(1, 501)) * on
+            channels = np.flatnonzero(on).tolist()
+            parts = [
+                part("fm", 12.5e3 * at + rng.normal(0, 300), rng.uniform(6e3, 11e3), -10, emission=int(calls[at]))
+                for at in channels
+            ]
+            for channel, emitter_id in zip(channels, watched.frame(*parts, length=2**20), strict=True):
+                assert ids.setdefault(channel, emitter_id) == emitter_id
+    assert len(watched.emitters()) == len(set(ids.values())) == 500
 
 
 def test_an_emission_that_strays_to_a_neighbour_takes_no_id_along():
@@ -450,6 +477,15 @@ def test_samples_that_a_sender_drops_unseen_leave_times_no_further_behind_than_a
 
 def test_one_long_message_after_a_pause_keeps_its_time_scale():
     assert np.ptp(errors_s([0.25, *[60] * 40])[0, 1:]) < 0.01
+
+
+def test_the_frames_of_a_long_message_end_when_it_arrives():
+    moment, stops_s = None, []
+    for number in range(60):
+        span = Span("s", Tuning(RATE, 0), False, 1, number * FRAME, number * FRAME, (number + 1) * FRAME, None)
+        moment = next_moment(moment, span, 105 + number // 20 * 5, 100 + (number + 1) / 4)
+        stops_s.append(moment.stop_s)
+    assert stops_s == pytest.approx(100 + np.arange(1, 61) / 4, abs=0.01)
 
 
 def test_a_recording_that_is_pushed_fast_keeps_its_time_scale():

@@ -1,5 +1,8 @@
 """Detections as the lines of a table, which is printed as they come."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from emitscope.records import Detection
 
 HEADER = f"{'label':8} {'conf':>4}  {'start':>11} {'length':>10}  {'centre':>15} {'width':>10}  {'SNR':>8}"
@@ -11,6 +14,11 @@ def with_prefix(value: float, unit: str, digits: int = 3) -> str:
     size = max(abs(value), 1) if unit == "Hz" else abs(value)  # mHz would be read as MHz
     scale, prefix = next(((scale, prefix) for scale, prefix in _PREFIXES if size >= scale), (1, ""))
     return f"{value / scale:.{digits}g} {prefix}{unit}"
+
+
+def snr(snr_db: float, params: Mapping[str, Any]) -> str:
+    bound = ">" if params.get("snr_is_lower_bound") else ""
+    return f"{bound}{snr_db:.1f} dB".rjust(8)
 
 
 def row(detection: Detection, sample_rate: float) -> str:
@@ -26,5 +34,6 @@ def row(detection: Detection, sample_rate: float) -> str:
     length = with_prefix(length_s, "s") if length_s < 100 else f"{length_s:.0f} s"
     return (
         f"{detection.label:8} {detection.confidence:4.2f}  {start:>11} {length:>10}  "
-        f"{with_prefix(centre_hz, 'Hz', 7):>15} {with_prefix(width_hz, 'Hz'):>10}  {detection.snr_db:5.1f} dB"
+        f"{with_prefix(centre_hz, 'Hz', 7):>15} {with_prefix(width_hz, 'Hz'):>10}  "
+        f"{snr(detection.snr_db, detection.params)}"
     )

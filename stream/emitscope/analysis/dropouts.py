@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from emitscope.analysis.framing import Frame
+from emitscope.analysis.framing import Frame, Span
 from emitscope.dsp.arrays import power, runs
 from emitscope.samples import finite_count
 
@@ -27,15 +27,27 @@ def usable_parts(frame: Frame) -> Iterator[Frame]:
             yield Frame(span.part(first_sample, stop_sample), samples[start:stop])
 
 
-def tiled_parts(frame: Frame) -> Iterator[Frame]:
-    """`usable_parts`, with a frame of zeros for each stretch between, since a live stream reports on every sample."""
-    reached = frame.span.fresh_sample
-    for part in [*usable_parts(frame), None]:
-        if (start := part.span.fresh_sample if part else frame.span.stop_sample) > reached:
-            yield Frame(frame.span.part(reached, start), np.zeros(start - reached, frame.samples.dtype))
-        if part:
-            yield part
-            reached = part.span.stop_sample
+class Dropouts:
+    """One stream's. A frame that lies wholly within a dropout can be told from silence only by what came before."""
+
+    def __init__(self) -> None:
+        self._reached = 0
+
+    def usable_parts(self, frame: Frame) -> Iterator[Frame]:
+        return (part for part in usable_parts(frame) if self.keeps(part.span, is_flat(part)))
+
+    def keeps(self, span: Span, flat: bool) -> bool:
+        """Ask it of each of `usable_parts` in turn."""
+        if flat and span.first_sample < span.fresh_sample > self._reached:
+            return False
+        self._reached = span.stop_sample
+        return True
+
+
+def is_flat(frame: Frame) -> bool:
+    """Whether its new samples are all the same."""
+    fresh = frame.samples[-frame.span.fresh_count :]
+    return bool((fresh[:LEAST_FILL] == fresh[0]).all() and (fresh == fresh[0]).all())
 
 
 def _live(samples: np.ndarray) -> list[tuple[int, int]]:

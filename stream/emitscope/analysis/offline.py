@@ -1,5 +1,6 @@
 """Whole emissions from a finite stream, in constant memory."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer, Resolved, StreamAnalysis
-from emitscope.analysis.dropouts import usable_parts
+from emitscope.analysis.dropouts import Dropouts
 from emitscope.analysis.framing import Frame, Framer
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
@@ -19,6 +20,8 @@ THREADS = min(usable_cores(), 4)
 
 Analyzed = tuple[int, list[Detection]]
 """How many more samples have been analysed, and the emissions that are now known to be over."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -38,6 +41,11 @@ class Faults:
         self.nans += later.nans
         self.overflow += later.overflow
 
+    def count_nans(self, frame: Frame) -> None:
+        fresh = frame.samples[len(frame.samples) - frame.span.fresh_count :]
+        if (good := finite_count(fresh)) < len(fresh):
+            self.add(Faults(None, frame.span.fresh_sample + good, int((~np.isfinite(fresh)).sum())))
+
     def check(self, shown_index: Callable[[int], int] = int) -> None:
         causes = [self.unreadable] if self.unreadable else []
         if self.first_nan is not None:
@@ -47,11 +55,17 @@ class Faults:
             raise InputError("; ".join(causes))
 
 
+def overflow_text(count: int) -> str:
+    return f"the band is too busy: {count} of the weakest signals, counted in each frame, were left out"
+
+
 def emissions(analyzer: Analyzer, chunks: Iterable[Chunk]) -> Iterator[Detection]:
     """Each is yielded some time after it ends. Bad input raises `InputError` after the last."""
     faults = Faults()
     for _, ended in analyzed(analyzer, frames(chunks, faults), faults):
         yield from ended
+    if faults.overflow:
+        log.warning("%s", overflow_text(faults.overflow))
     faults.check()
 
 
@@ -76,12 +90,11 @@ def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads
 def _resolved(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads: int) -> Iterator[Resolved]:
     """In order. Each frame's signals depend on that frame alone, so threads share them out."""
     running: deque[Future[Resolved]] = deque()
+    dropouts = Dropouts()
     with ThreadPoolExecutor(threads) as pool:
         for frame in whole:
-            fresh = frame.samples[len(frame.samples) - frame.span.fresh_count :]
-            if (good := finite_count(fresh)) < len(fresh):
-                faults.add(Faults(None, frame.span.fresh_sample + good, int((~np.isfinite(fresh)).sum())))
-            for part in usable_parts(frame):
+            faults.count_nans(frame)
+            for part in dropouts.usable_parts(frame):
                 running.append(pool.submit(analyzer.analyze, part.span, part.samples))
                 if len(running) > threads:
                     yield running.popleft().result()

@@ -6,7 +6,10 @@ from typing import Any, TextIO
 
 from emitscope.text import printable
 
-PARAMS = ("carrier_hz", "period_s", "pulse_width_s", "sweep_hz", "symbol_rate_hz", "tones_hz", "depth")
+PARAMS = (
+    *("carrier_hz", "period_s", "pulse_width_s", "sweep_hz", "symbol_rate_hz", "tones_hz", "depth"),
+    "snr_is_lower_bound",
+)
 """Of a detection's ``params``, those that have a column in every table."""
 FORMULA_STARTS = ("=", "+", "-", "@")
 

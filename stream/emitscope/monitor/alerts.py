@@ -48,4 +48,4 @@ def alert_record(number: int, rule: AlertRule, emission: LiveEmission, emitter: 
         "freq_high_hz": part.freq_high_hz,
         "snr_db": part.snr_db,
         "capture": None,
-    }
+    } | ({"snr_is_lower_bound": True} if part.params.get("snr_is_lower_bound") else {})

@@ -60,10 +60,14 @@ class Moment:
         return min(max(self.start_s + self.offset_s(sample), 0.0), LAST_TIME_S)
 
 
-def next_moment(last: Moment | None, span: Span, arrived_s: float) -> Moment:
-    """The sender's times if it gives any. If not, the time of arrival, carried on by counting samples."""
+def next_moment(last: Moment | None, span: Span, arrived_s: float, taken_s: float | None = None) -> Moment:
+    """The sender's times if it gives any. If not, the time of arrival, carried on by counting samples.
+
+    ``taken_s`` is before ``arrived_s`` by the signal that came after the frame in the same message.
+    """
+    taken_s = arrived_s if taken_s is None else taken_s
     duration_s = span.fresh_count / span.tuning.sample_rate
-    by_arrival_s = max(arrived_s - duration_s, 0.0)
+    by_arrival_s = max(taken_s - duration_s, 0.0)
     if last is None:
         start_s = by_arrival_s if span.time_ns is None else span.time_ns / 1e9
         return Moment(span, start_s, 0.0, 0.0, arrived_s, _Pace(arrived_s))
@@ -71,7 +75,7 @@ def next_moment(last: Moment | None, span: Span, arrived_s: float) -> Moment:
     counted = 0 <= gap_s < LONGEST_GAP_S
     gap_s = gap_s if counted else 0.0
     start_s, pace = last.stop_s + gap_s, last.pace
-    paused = arrived_s - last.arrived_s > gap_s + duration_s + PAUSE_S
+    paused = taken_s - last.arrived_s > gap_s + duration_s + PAUSE_S
     if span.time_ns is not None:
         start_s = span.time_ns / 1e9
     elif (lag_s := by_arrival_s - start_s) > (LONGEST_LAG_S if counted and not paused else 0):

@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from emitscope.analysis.emission import ROAMING_LABELS
 from emitscope.analysis.framing import OVERLAP_SAMPLES
 from emitscope.monitor.clock import Moment
 from emitscope.monitor.profile import Profile
 from emitscope.records import Detection
+from emitscope.waveforms import ROAMING_LABELS
 
 FULL_WEIGHT_SAMPLES = 2**16
 ROAMED = 1.6
@@ -90,11 +90,11 @@ class LiveEmission:
         self.profile.add(part.label, part.confidence, band_hz, part.snr_db, part.params, weight(part))
 
     def detection(self) -> Detection:
-        """All its parts as one."""
+        """All its parts as one. A part's label and confidence are already those of the emission so far."""
         profile, band_hz = self.profile, self.band_hz
         return Detection(
-            profile.label,
-            profile.confidence,
+            self.last.label,
+            self.last.confidence,
             self.first.start_sample,
             self.last.stop_sample,
             *band_hz,
@@ -143,7 +143,7 @@ class Emitter:
     """As it was at its last event."""
     alerted_s: dict[str, float] = field(default_factory=dict)
     """When it last set off each rule."""
-    portrait: dict[str, Any] | None = None
+    thumbnail: dict[str, Any] | None = None
     """Its zoomed CWD, until the history has it."""
 
     @property

@@ -2,23 +2,21 @@
 
 import math
 
-from emitscope.analysis.emission import ROAMING_LABELS
-from emitscope.analysis.pieces import LINE_LABELS
-from emitscope.analysis.review import MANY_TONES
 from emitscope.monitor.emitter import Emitter, LiveEmission
 from emitscope.monitor.profile import Profile, same_waveform
 from emitscope.records import Detection
+from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
 
-FINEST_OFFSET, FINEST_WIDTH = 1 / 512, 1 / 256
-"""In cycles per sample. Boxes on one emitter differ by this much."""
-DRIFT = 10e-6
-"""Of its frequency: how far a cheap transmitter moves between bursts."""
+FINEST_OFFSET, FINEST_WIDTH = 1 / 8192, 1 / 4096
+"""In cycles per sample. Readings of one narrow emitter differ by this much, and the analysis parts what is further."""
+DRIFT, MOST_DRIFT_HZ = 10e-6, 5e3
+"""Of its frequency: how far a cheap transmitter moves between bursts. Any further may be the next channel."""
 WIDTH_RATIO, LINE_WIDTH_RATIO = 2.5, 8.0
 SURE = 0.5
 """An emission's sureness: one part at 0.71, two at 0.5."""
 SURE_EMITTER = 0.65
 SAME_LEVEL_DB = 3.0
-UNMODULATED = ({"cw", "am"}, {"cw", "fm"})
+UNMODULATED = [{"cw", label} for label in VOICE_CARRIER_LABELS]
 """A station with nothing to say is a bare carrier."""
 SCRAP_SAMPLES = 2**16
 SCRAP_LABELS = frozenset({"cw", "pulse", "lfm"})
@@ -58,7 +56,7 @@ def belies(emission: LiveEmission, emitter: Emitter) -> bool:
 
 
 def has_strayed(emission: LiveEmission, part: Detection) -> bool:
-    """Whether the joiner has gone on from one emitter's last frame to a neighbour's: the label no longer fits."""
+    """Whether the follower has gone on from one emitter's last frame to a neighbour's: the label no longer fits."""
     known = emission.profile
     if not part.confidence < STRAYED_CONFIDENCE < SURE_CONFIDENCE < known.confidence:
         return False
@@ -78,7 +76,7 @@ def is_scrap(emission: LiveEmission, emitter: Emitter) -> bool:
     if emitter.state == "gone" and not any(low - near_hz < tone < high + near_hz for tone in tones):
         return False
     a_part = label in SCRAP_LABELS and (
-        known.label in MANY_TONES or (known.label in ROAMING_LABELS and label != "pulse")
+        known.label in TONE_LABELS or (known.label in ROAMING_LABELS and label != "pulse")
     )
     return emission.sureness < SURE / 4 or (a_part and emission.length_s * emission.rate <= SCRAP_SAMPLES)
 
@@ -127,7 +125,7 @@ def _encloses(part: Detection, emitter: Emitter) -> bool:
 
 
 def _finest_offset_hz(emission: LiveEmission) -> float:
-    return max(FINEST_OFFSET * emission.rate, 2 * DRIFT * abs(emission.profile.low_hz))
+    return max(FINEST_OFFSET * emission.rate, 2 * min(DRIFT * abs(emission.profile.low_hz), MOST_DRIFT_HZ))
 
 
 def _conflicts(emission: LiveEmission, known: Profile) -> list[str]:

@@ -77,18 +77,21 @@ class Monitor:
         detections: list[Detection],
         pictures: Pictures | None = None,
         samples: np.ndarray | None = None,
+        taken_s: float | None = None,
     ) -> list[Detection]:
         """One frame. Returns the detections that are not ignored, each with its emitter's id."""
         stream, pictures = self._stream(span.stream), pictures or Pictures()
-        moment = stream.moment = next_moment(stream.moment, span, arrived_s)
+        moment = stream.moment = next_moment(stream.moment, span, arrived_s, taken_s)
         stream.heard_s = time.monotonic()
         if self._captures and samples is not None:
             self._captures.add(moment, samples, detections)
+        thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
         if self._config.ignore:
             detections = [part for part in detections if not alerts.is_ignored(self._config.ignore, span.stream, part)]
         emissions = stream.tracker.add(moment, detections)
-        for portrait in pictures.portraits:
-            _hang(portrait, emissions)
+        for emission in emissions:
+            if (thumbnail := thumbnails.get(emission.last.emission_id)) and emission.emitter and not emission.is_scrap:
+                emission.emitter.itself.thumbnail = thumbnail
         self._take_events(stream)
         named = []
         for part, emission in zip(detections, emissions, strict=True):
@@ -241,19 +244,3 @@ class Monitor:
         sent = self._streams[name].sent
         self._outgoing.append((kind, name, sent[kind], body))
         sent[kind] += 1
-
-
-def _hang(portrait: dict[str, Any], emissions: list[LiveEmission]) -> None:
-    """On the emitter that it is centred on."""
-    low, high = portrait["freq_low_hz"], portrait["freq_high_hz"]
-
-    def offset(emission: LiveEmission) -> float:
-        part = emission.last
-        return (
-            abs(part.freq_low_hz + part.freq_high_hz - low - high) / (high - low)
-            + (part.label != portrait["label"]) / 10
-        )
-
-    sitter = min(emissions, key=offset, default=None)
-    if sitter and sitter.emitter and not sitter.is_scrap and offset(sitter) < 0.3:
-        sitter.emitter.itself.portrait = portrait

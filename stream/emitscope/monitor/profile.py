@@ -54,6 +54,8 @@ class Profile:
             share = share if same_waveform(before, self.label) else 1.0
             self.low_hz += share * (band_hz[0] - self.low_hz)
             self.high_hz += share * (band_hz[1] - self.high_hz)
+            if "snr_is_lower_bound" not in params:  # the noise has been seen
+                self.params.pop("snr_is_lower_bound", None)
             for name, value in params.items():
                 self._refine(name, value, share)
 

@@ -33,7 +33,7 @@ _UNFIT = ArithmeticError, LookupError, TypeError, ValueError, sqlite3.IntegrityE
 
 def _upsert(table: str, *more: str) -> str:
     columns = (*_COLUMNS, "record", *more)
-    # A portrait comes only now and then.
+    # A thumbnail comes only now and then.
     values = {name: f"excluded.{name}" for name in columns} | {"portrait": "coalesce(excluded.portrait, portrait)"}
     updates = (f"{name} = {values[name]}" for name in columns[1:])
     return (
@@ -58,7 +58,7 @@ class Past:
 class _Batch:
     rows: dict[str, dict[int, Record]] = field(default_factory=lambda: {table: {} for table in history.TABLES})
     memories: dict[int, Record] = field(default_factory=dict)
-    portraits: dict[int, Record] = field(default_factory=dict)
+    thumbnails: dict[int, Record] = field(default_factory=dict)
     merges: dict[int, int] = field(default_factory=dict)
 
 
@@ -107,15 +107,15 @@ class Recorder:
         memory = emitter.memory()
         with self._lock:
             self._waiting.rows["emitters"][record["id"]], self._waiting.memories[record["id"]] = record, memory
-            if emitter.portrait:
-                self._waiting.portraits[record["id"]], emitter.portrait = emitter.portrait, None
+            if emitter.thumbnail:
+                self._waiting.thumbnails[record["id"]], emitter.thumbnail = emitter.thumbnail, None
 
     def merge(self, emitter_id: int, into: int) -> None:
         with self._lock:
             self._waiting.merges[emitter_id] = into
 
     def ask(self, emitter_id: int) -> None:
-        """Its timeline and portrait will appear in `answers`."""
+        """Its timeline and thumbnail will appear in `answers`."""
         self._questions.append(emitter_id)
 
     def close(self) -> None:
@@ -157,8 +157,8 @@ class Recorder:
                     try:
                         row = _row(table, key, record, now_s)
                         if table == "emitters":
-                            portrait = batch.portraits.get(key)
-                            row += json.dumps(batch.memories[key]), portrait and msgpack.packb(portrait)
+                            thumbnail = batch.thumbnails.get(key)
+                            row += json.dumps(batch.memories[key]), thumbnail and msgpack.packb(thumbnail)
                         database.execute(_UPSERTS[table], row)
                     except _UNFIT as error:  # tried again, it would hold up all the rest
                         self._lost += 1
@@ -172,7 +172,7 @@ class Recorder:
         with self._lock:
             newer, self._waiting = self._waiting, batch
             batch.memories |= newer.memories
-            batch.portraits |= newer.portraits
+            batch.thumbnails |= newer.thumbnails
             batch.merges |= newer.merges
             for table, rows in newer.rows.items():
                 kept = batch.rows[table]
@@ -182,7 +182,7 @@ class Recorder:
                     self._lost += 1
                     if table == "emitters":
                         batch.memories.pop(key, None)
-                        batch.portraits.pop(key, None)
+                        batch.thumbnails.pop(key, None)
 
     def _answer(self) -> None:
         while self._questions and self._database:
@@ -195,7 +195,7 @@ class Recorder:
                     (key,),
                 ).fetchall()
                 cwd = msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None
-            except Exception as error:  # a damaged portrait must not end the recording
+            except Exception as error:  # a damaged thumbnail must not end the recording
                 self._complain(f"cannot read the history: {error!r}")
                 continue
             self.answers.append((key, {"timeline": timeline[::-1], "cwd": cwd}))

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from emitscope.analysis.joining import MEMORY_SAMPLES
 from emitscope.monitor import matching
 from emitscope.monitor.bands import BandIndex
 from emitscope.monitor.clock import Moment
 from emitscope.monitor.emitter import Emitter, LiveEmission
 from emitscope.monitor.hoppers import Relay, make_hopper
 from emitscope.records import Detection
+from emitscope.tracking.continuity import MEMORY_SAMPLES
 
 YOUNG_PARTS = 4
 """An emission may move to another emitter until it has this many parts, or when it shows something new."""

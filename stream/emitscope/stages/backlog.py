@@ -5,12 +5,15 @@ from collections import OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.stages.items import End, Item, Job, Status
 
 MAX_SAMPLES = 10 * 2**20
 LEAST_COST = 2**13
 """A frame counts as at least this many samples, since a tiny one still takes time. One from every stream there can
 be takes a fifth of the room, and so sheds nothing of a real stream."""
+LONGEST_COST = MAX_SAMPLES // 3
+"""A frame of four tiles counts as this many: the later stages need the rest of the memory to analyse one."""
 
 
 @dataclass
@@ -99,7 +102,8 @@ class Backlog:
         return item
 
     def _count(self, lane: _Lane, job: Job, sign: int) -> None:
-        cost = sign * max(len(job.content), LEAST_COST)
+        length = len(job.content)
+        cost = sign * (LONGEST_COST if length > 2 * FRAME_SAMPLES else max(length, LEAST_COST))
         self._frames += sign
         self._samples += cost
         lane.samples += cost

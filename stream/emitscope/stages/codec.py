@@ -1,30 +1,36 @@
 """Items as message parts, for a link between processes: msgpack, with each array in a part of its own."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, get_origin
 
 import msgpack
 import numpy as np
 
 from emitscope.analysis.framing import Span
-from emitscope.analysis.pieces import Piece
+from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import on_gpu, to_host
+from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.dsp.noise import Floor
 from emitscope.monitor.pictures import Pictures
+from emitscope.records import Detection
 from emitscope.samples import InputError, Tuning
 from emitscope.stages.items import End, Failure, Item, Job, Status, Ticket
 from emitscope.stages.ledger import MAX_STREAMS
 
 MAX_PART_BYTES = 2**25
-MAX_DESCRIPTION_BYTES = 2**21
-MAX_ENTRIES = 4096
+MAX_DESCRIPTION_BYTES = 2**23
+MAX_ENTRIES = 2**14
 """Of one list or map."""
 _TYPE = "!"
-_ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning
-"""What the stage loop and the ledger rely on. Content that makes no sense only fails its own frame."""
-_RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, FrameImage, FrameMeans, Grid, Piece, Pictures)}
-_ARRAYS = {"<f4": np.float32, "<c8": np.complex64}
+_ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning, Detection
+"""What the stage loop, the ledger and the monitor rely on. Other content that makes no sense only fails its frame."""
+_CONTENTS = Transformed, Baseband, Floor, Tile, FrameImage, FrameMeans, Grid, Pictures
+_RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, *_CONTENTS)}
+_ARRAYS = {np.dtype(kind).str: kind for kind in (np.bool, np.int64, np.float32, np.float64, np.complex64)}
+_POSITIVE_PARAMS = "period_s", "pulse_width_s", "symbol_rate_hz"
 
 
 def encode(item: Item) -> list[Any]:
@@ -62,7 +68,7 @@ def _checked(record: Any) -> Any:
     if not isinstance(record, _ENVELOPES):
         return record
     for field in fields(record):
-        kind: Any = int | float if field.type is float else field.type
+        kind: Any = int | float if field.type is float else dict if get_origin(field.type) is dict else field.type
         value = getattr(record, field.name)
         if kind is not Any and (
             not isinstance(value, kind) or (isinstance(value, int) and not -(2**63) < value < 2**63)
@@ -72,4 +78,14 @@ def _checked(record: Any) -> Any:
         raise ValueError("row")
     if isinstance(record, Span) and record.fresh_count <= 0:
         raise ValueError("span")
+    if isinstance(record, Detection) and not _is_sound(record):
+        raise ValueError("detection")
     return record
+
+
+def _is_sound(part: Detection) -> bool:
+    """The monitor remembers a detection, so a senseless one would fail more than its own frame."""
+    figures = [part.confidence, part.freq_low_hz, part.freq_high_hz, part.snr_db]
+    for name, value in part.params.items():
+        figures += value if name == "tones_hz" else [value]
+    return all(map(math.isfinite, figures)) and all(part.params.get(name, 1) > 0 for name in _POSITIVE_PARAMS)

@@ -18,7 +18,7 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Job:
-    """A frame on its way. Each stage replaces ``content``: samples, then a `FrameImage`, then a list of `Piece`."""
+    """A frame on its way. Each stage replaces ``content``: samples, then a `Transformed`, then a `Detection` list."""
 
     ticket: Ticket
     span: Span
@@ -32,6 +32,12 @@ class Job:
     infer_s: float = 0.0
     publish_s: float = 0.0
     """Each stage's work on it."""
+    taken_ns: int | None = None
+    """When it would have arrived by itself: `arrived_ns`, less the signal that follows it in its message."""
+    numbering: int = 0
+    """Changes whenever infer begins to number the stream's emissions from 1 again."""
+    overflow: int = 0
+    """Signals that the analysis had no room for."""
     samples: Any = None
     """Its new samples, which go on to the last stage only if a rule may capture them."""
     pictures: Any = None

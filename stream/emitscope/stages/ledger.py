@@ -20,7 +20,9 @@ STAGES = ("ingest", "preprocess", "infer", "publish")
 BUCKETS_S = (50e-6, *(float(f"{step}e{power}") for power in range(-4, 1) for step in (1, 2.5, 5)), 10.0)
 MAX_STREAMS = 256
 MAX_SOURCES = 256
-INGEST_COUNTS = ("received", "lost", "shed", "forwarded", "errors")
+INGEST_COUNTS = ("arrived", "skipped", "received", "blank", "shed", "forwarded", "errors")
+"""Samples that have ``arrived`` prove ``received``, or a dropout's ``blank``, once their frame is cut. Users see those
+that are blank, and those that the index ``skipped``, as lost."""
 PUBLISH_COUNTS = ("analyzed", "dropped", "failures")
 """``dropped`` samples left ingest and were never analysed. Users see them as shed."""
 
@@ -57,7 +59,7 @@ class Account(Structure):
     _fields_ = (
         ("total", _Counts),
         ("before", _Counts),
-        # Ingest's. The stream's next index is origin + received + lost, which takes no store of its own.
+        # Ingest's. The stream's next index is origin + arrived + skipped, which takes no store of its own.
         *_numbers("opened_ns", "source", "origin"),
         ("name", c_char * (4 * wire.MAX_STREAM_NAME)),
         # The publisher's, which may be in another process with a ledger of its own.
@@ -85,12 +87,20 @@ class Account(Structure):
 
     @property
     def next_sample(self) -> int:
-        return self.origin + self.count("received") + self.count("lost")
+        return self.origin + self.count("arrived") + self.count("skipped")
+
+    @property
+    def lost(self) -> int:
+        return min(self.count("skipped") + self.count("blank"), 2**63 - 1)
+
+    @property
+    def unframed(self) -> int:
+        return self.total.arrived - self.total.received - self.total.blank
 
     @property
     def waiting(self) -> int:
         """Samples that ingest still holds."""
-        return self.total.received - self.total.shed - self.total.forwarded
+        return self.total.arrived - self.total.blank - self.total.shed - self.total.forwarded
 
     def _begin(self, counts: tuple[str, ...]) -> None:
         for name in counts:
@@ -105,7 +115,7 @@ class Ledger(Structure):
         ("stages", StageBook * len(STAGES)),
         ("sources", SourceBook * MAX_SOURCES),
         ("frame_latency", Histogram),
-        *_numbers("created_ns", "died", "hung"),
+        *_numbers("created_ns", "died", "hung", "overflow"),
         # The worker's main thread has a pulse from when the stages are built. It is excused for work known to be slow.
         *_numbers("pulse", "excused"),
         ("released", c_bool),  # the supervisor lets it begin
@@ -134,11 +144,11 @@ class Ledger(Structure):
 
     def samples(self) -> dict[str, int]:
         """Of all streams. ``received`` is read last, so that no more has come out than went in."""
-        analyzed, dropped, shed, lost, received = (
+        analyzed, dropped, shed, skipped, blank, received = (
             sum(getattr(account.total, name) for account in self.accounts)
-            for name in ("analyzed", "dropped", "shed", "lost", "received")
+            for name in ("analyzed", "dropped", "shed", "skipped", "blank", "received")
         )
-        return {"received": received, "analyzed": analyzed, "lost": lost, "shed": shed + dropped}
+        return {"received": received, "analyzed": analyzed, "lost": skipped + blank, "shed": shed + dropped}
 
     def reconcile(self, ticket: Ticket, forwarded: int) -> bool:
         """At publish: what left ingest and has not come by now failed, or was in a process that died.
@@ -156,6 +166,7 @@ class Ledger(Structure):
     def settle(self) -> None:
         """Once the worker is gone, whatever it held is shed."""
         for row, account in enumerate(self.accounts):
+            account.add("received", account.unframed)
             account.add("shed", account.waiting)
             if account.opened_ns and self.published_at:
                 self.reconcile(self.ticket(row), account.count("forwarded"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from emitscope.samples import InputError
-from emitscope.stages.items import End, Failure, Item, Job
+from emitscope.stages.items import End, Failure, Item, Job, Status
 from emitscope.stages.ledger import StageBook
 from emitscope.throttle import throttled_logger
 
@@ -44,6 +44,8 @@ class Stage:
     """Its neighbours are other processes, which may come and go while it runs."""
     idle: Callable[[], None] = lambda: None
     """Called whenever nothing has come for `POLL_S`."""
+    notice: Callable[[Status], None] = lambda _: None
+    """Shown each status that passes through."""
     _running_s = 0.0
     """When it last knew that it had no reason to give up on a neighbour."""
 
@@ -54,6 +56,7 @@ class Stage:
             while (item := self._receive()) and self._send(self._worked(item)):
                 if isinstance(item, End) and (self.stop.is_set() or not self.alone or not self.work):
                     break
+                del item  # a frame is large, and the next may be long in coming
         finally:
             self.book.pulse = 0
             self.inbox.close()
@@ -82,6 +85,8 @@ class Stage:
         return True
 
     def _worked(self, item: Item) -> Item:
+        if isinstance(item, Status):
+            self.notice(item)
         if not (self.work and isinstance(item, Job)):
             return item
         self.book.frames_taken += 1

@@ -43,6 +43,9 @@ class _Books(Collector):
             (GaugeMetricFamily, "queue_depth", "Frames waiting at a stage", "depth"),
         ):
             yield _family(kind, name, meaning, "stage", {stage: getattr(book, field) for stage, book in books.items()})
+        yield CounterMetricFamily(
+            "emitscope_overflow_signals", "Signals, counted in each frame, that there was no room for", ledger.overflow
+        )
         restarts = {"died": ledger.died, "hung": ledger.hung}
         yield _family(CounterMetricFamily, "restarts", "Restarts of the stages' process", "cause", restarts)
         states = {state: int(state == health) for state in STATES}

@@ -5,26 +5,25 @@ import threading
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from emitscope import wire
 from emitscope.access import Access
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.model import ModelChoice
-from emitscope.analysis.warm_up import warm_up_frames
-from emitscope.dsp.image import FrameImage, frame_image
 from emitscope.monitor.config import Config, read_config
 from emitscope.monitor.monitor import Monitor
-from emitscope.monitor.pictures import Artist
 from emitscope.sources.source import Source
+from emitscope.stages.infer import Inference
 from emitscope.stages.ingest import Ingest
 from emitscope.stages.items import Job
 from emitscope.stages.ledger import STAGES, Ledger
 from emitscope.stages.links import LinkIn, LinkOut
 from emitscope.stages.loop import POLL_S, Inbox, Outbox, Stage
+from emitscope.stages.preprocess import Preprocessing
 from emitscope.stages.publish import Publisher
-from emitscope_engines.device import Device, choose_device
+from emitscope_engines.device import choose_device
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,11 @@ class Pipeline:
         self._ingest: Ingest | None = None
         device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
         analyzer = Analyzer(device, settings.model) if device and "infer" in stages else None
-        labels = analyzer.networks.labels if analyzer else ()
+        labels = analyzer.namer.labels if analyzer else ()
         config = read_config(settings.config, labels) if settings.config else Config()
-        work = {"infer": _inference(analyzer)} if analyzer else {}
+        work: dict[str, Callable[[Job], Job]] = {"infer": Inference(analyzer)} if analyzer else {}
         if device and "preprocess" in stages:
-            work["preprocess"] = _preprocessing(device, config.needs_samples)
+            work["preprocess"] = Preprocessing(device, config.needs_samples)
         private = f"inproc://{uuid.uuid4()}"
         inputs = {name: settings.inputs.get(name, f"{private}-{name}") for name in STAGES}
         self._stages = []
@@ -64,7 +63,7 @@ class Pipeline:
             inbox: Inbox
             if name == "publish":
                 outbox = Publisher(settings.publish, ledger, Monitor(config, settings.history), settings.access)
-                work[name] = outbox.join
+                work[name] = outbox.track
             else:
                 outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]], settings.access)
             if name == "ingest":
@@ -76,6 +75,8 @@ class Pipeline:
             self._stages.append(Stage(name, inbox, work.get(name), outbox, ledger.book(name), self._stop, alone))
             if isinstance(outbox, Publisher):
                 self._stages[-1].idle = outbox.attend
+            if isinstance(inference := work.get(name), Inference):
+                self._stages[-1].notice = inference.notice
 
     def stop(self) -> None:
         """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
@@ -102,30 +103,3 @@ class Pipeline:
                     raise error
                 running -= 1
         return not (self._ingest and self._ingest.failed)
-
-
-def _preprocessing(device: Device, keep_samples: bool) -> Callable[[Job], Job]:
-    for samples in warm_up_frames():
-        frame_image(device.place(samples))
-
-    def preprocess(job: Job) -> Job:
-        # A view would hold on to the whole frame.
-        kept = job.content[-job.span.fresh_count :].copy() if keep_samples else None
-        return replace(job, content=frame_image(device.place(job.content)), samples=kept)
-
-    return preprocess
-
-
-def _inference(analyzer: Analyzer) -> Callable[[Job], Job]:
-    device, artist = analyzer.device, Artist()
-    for samples in warm_up_frames():
-        analyzer.analyze(samples)
-
-    def infer(job: Job) -> Job:
-        image: FrameImage = job.content  # on the host, if it came from another process
-        means = replace(image.means, values=device.place(image.means.values))
-        image = FrameImage(means, device.place(image.planes), device.place(image.floor))
-        pieces = analyzer.infer(image)
-        return replace(job, content=pieces, pictures=artist.draw(job.span, image, pieces))
-
-    return infer

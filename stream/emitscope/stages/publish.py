@@ -1,4 +1,4 @@
-"""The last stage: joins frames into emissions and those into emitters, and sends the results to subscribers."""
+"""The last stage: sorts detections into emitters, and sends the results to subscribers."""
 
 import time
 from collections import deque
@@ -9,7 +9,7 @@ import zmq
 
 from emitscope import wire
 from emitscope.access import Access
-from emitscope.analysis.joining import Joiner
+from emitscope.analysis.offline import overflow_text
 from emitscope.monitor.monitor import Monitor
 from emitscope.monitor.requests import unpack_request
 from emitscope.samples import InputError
@@ -33,13 +33,13 @@ class _Stream:
     name: str
     ticket: Ticket
     account: Account
-    ids_used: int
-    """By the process that this one replaces."""
-    joiner: Joiner = field(default_factory=Joiner)
+    numbering: int | None = None
+    ids_used: int = 0
+    """Before that numbering began, or by the process that this one replaces."""
     counts: dict[str, int] = field(default_factory=NO_COUNTS.copy)
     """As last published."""
     error: str | None = None
-    """A frame's failure, which the next status reports."""
+    """A frame's failure or overflow, which the next status reports."""
     asked: bool = False
     """A dashboard has just connected, and needs the next status even if nothing has changed."""
     latencies_s: deque[list[float]] = field(default_factory=lambda: deque(maxlen=1000))
@@ -47,7 +47,7 @@ class _Stream:
 
 
 class Publisher:
-    """`join` is the stage's work, and the rest its `Outbox`."""
+    """`track` is the stage's work, and the rest its `Outbox`."""
 
     def __init__(self, endpoint: str, ledger: Ledger, monitor: Monitor, access: Access | None = None) -> None:
         options = {zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES}
@@ -57,13 +57,14 @@ class Publisher:
         self._streams: dict[int, _Stream] = {}
         """By their rows in the ledger."""
 
-    def join(self, job: Job) -> Job:
+    def track(self, job: Job) -> Job:
         if not (stream := self._arrived(job)):
             return job
-        detections = stream.joiner.add(job.span, job.content)[0]
-        if stream.ids_used:
-            detections = [replace(found, emission_id=stream.ids_used + found.emission_id) for found in detections]
-        tracked = self._monitor.add(job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples)
+        if job.numbering != stream.numbering:
+            stream.numbering, stream.ids_used = job.numbering, stream.account.last_emission_id
+        detections = [replace(found, emission_id=stream.ids_used + found.emission_id) for found in job.content]
+        taken_s = None if job.taken_ns is None else job.taken_ns / 1e9
+        tracked = self._monitor.add(job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples, taken_s)
         return replace(job, content=tracked)
 
     def send(self, item: Item, timeout_s: float) -> bool:
@@ -71,6 +72,8 @@ class Publisher:
             return True
         if isinstance(item, Job):
             self._send_detections(stream, item)
+            if item.overflow > 0:
+                self._report_overflow(stream, item.overflow)
         elif isinstance(item, Failure):
             stream.account.add("dropped", item.span.fresh_count)
             stream.account.add("failures", 1)
@@ -114,6 +117,13 @@ class Publisher:
         if nameless := self._streams.get(0):
             nameless.error = text
 
+    def _report_overflow(self, stream: _Stream, count: int) -> None:
+        if not stream.error:  # once for each status
+            stream.error = overflow_text(count)
+            log.warning("stream %s: %s", stream.name, stream.error)
+        self._ledger.overflow += count
+        stream.account.add("failures", 1)
+
     def _arrived(self, item: Job | Status | Failure) -> _Stream | None:
         """Its stream; None if it comes so late that it has been counted as shed."""
         ticket = item.ticket
@@ -125,7 +135,7 @@ class Publisher:
                 item.stream if isinstance(item, Status) else item.span.stream,
                 self._ledger.accounts[ticket.row],
             )
-            stream = self._streams[ticket.row] = _Stream(name, ticket, account, account.last_emission_id)
+            stream = self._streams[ticket.row] = _Stream(name, ticket, account)
         return stream
 
     def _send_detections(self, stream: _Stream, job: Job) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from emitscope.analysis.dropouts import tiled_parts
+from emitscope.analysis.dropouts import Dropouts
 from emitscope.analysis.framing import Frame, Framer
 from emitscope.samples import Chunk
 from emitscope.stages.backlog import Backlog
@@ -41,6 +41,7 @@ class _Stream:
     ticket: Ticket
     account: Account
     framer: Framer = field(default_factory=_new_framer)
+    dropouts: Dropouts = field(default_factory=Dropouts)
     heard_s: float = field(default_factory=time.monotonic)
     arrived_ns: int = 0
     busy_s: float = 0.0
@@ -62,9 +63,25 @@ class _Stream:
         recent = self.account.next_sample - first <= LATEST_S * chunk.tuning.sample_rate
         return recent and any(gap.start <= first and stop <= gap.stop for gap in self.gaps)
 
+    def usable_parts(self, frame: Frame) -> list[Frame]:
+        """Counts them as received, and the dropouts between them as lost."""
+        parts = list(self.dropouts.usable_parts(frame))
+        usable = sum(part.span.fresh_count for part in parts)
+        self.account.add("received", usable)
+        self.account.add("blank", frame.span.fresh_count - usable)
+        return parts
+
+    def taken_ns(self, frame: Frame, message: Chunk | None) -> int:
+        """The latest time at which its last sample can have been taken."""
+        if message is None:
+            return self.arrived_ns
+        count = len(message.samples)
+        later = min(max(message.first_sample + count - frame.span.stop_sample, 0), count)
+        return self.arrived_ns - round(min(later * 1e9 / message.tuning.sample_rate, self.arrived_ns))
+
     def status(self) -> Status:
-        received, lost, shed, errors = map(self.account.count, ("received", "lost", "shed", "errors"))
-        return Status(self.ticket, self.name, received, lost, shed, errors, self.error, self.ended)
+        received, shed, errors = map(self.account.count, ("received", "shed", "errors"))
+        return Status(self.ticket, self.name, received, self.account.lost, shed, errors, self.error, self.ended)
 
 
 class Streams:
@@ -94,8 +111,8 @@ class Streams:
         try:
             stream = self._find(chunk.stream, source)
         except MessageError as refusal:
-            self._nameless.account.add("received", count)
-            self._nameless.account.add("shed", count)
+            for name in "arrived", "received", "shed":
+                self._nameless.account.add(name, count)
             self.fault(str(refusal))
             return
         if (jump := chunk.first_sample - stream.account.next_sample) < 0 and stream.is_late(chunk):
@@ -104,12 +121,12 @@ class Streams:
             return
         if jump:
             self._follow(stream, chunk.first_sample, jump)
-        stream.account.add("received", count)
+        stream.account.add("arrived", count)
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
         self._named.move_to_end(stream.name)
         frames = list(stream.framer.push(chunk))
         stream.busy_s += time.perf_counter() - started_s + chunk.decoding_s
-        self._queue(stream, frames)
+        self._queue(stream, frames, chunk)
 
     def fault(self, text: str, name: str = "", source: int = NO_SOURCE) -> None:
         """The first is reported at once; those that follow it within a second are counted."""
@@ -168,10 +185,10 @@ class Streams:
     def _follow(self, stream: _Stream, first_sample: int, jump: int) -> None:
         """To a chunk that does not begin where the last one stopped."""
         account = stream.account
-        if jump > 0 and account.count("received"):
+        if jump > 0 and account.count("arrived"):
             repeated_to = stream.left_off if stream.left_off and stream.left_off <= first_sample else 0
             gap = range(max(first_sample - jump, repeated_to), first_sample)
-            account.add("lost", len(gap))
+            account.add("skipped", len(gap))
             stream.gaps.append(gap)
         # After a restart, a source that numbers its own samples begins again, and that is no new fault.
         elif jump < 0 and stream.framer.next_sample is not None:
@@ -181,11 +198,16 @@ class Streams:
         stream.left_off = max(first_sample - jump, stream.left_off or 0) if jump < 0 else None
         account.origin += first_sample - account.next_sample
 
-    def _queue(self, stream: _Stream, frames: Iterable[Frame]) -> None:
-        if not (frames := [part for frame in frames for part in tiled_parts(frame)]):
+    def _queue(self, stream: _Stream, frames: Iterable[Frame], message: Chunk | None = None) -> None:
+        """``message`` is the one that has just completed them."""
+        parts = [part for frame in frames for part in stream.usable_parts(frame)]
+        if not parts:
             return
-        took_s = stream.busy_s / len(frames)
-        jobs = [Job(stream.ticket, frame.span, stream.arrived_ns, frame.samples, ingest_s=took_s) for frame in frames]
+        took_s, ticket, arrived_ns = stream.busy_s / len(parts), stream.ticket, stream.arrived_ns
+        jobs = [
+            Job(ticket, part.span, arrived_ns, part.samples, ingest_s=took_s, taken_ns=stream.taken_ns(part, message))
+            for part in parts
+        ]
         for _ in jobs:
             self._book.latency.observe(took_s)
         stream.busy_s = 0.0

@@ -75,7 +75,7 @@ class Supervisor:
                     log.error("error: the stages' process %s as it started", self._ending())
                 return max(self._worker.returncode, 1)
             time.sleep(TICK_S)
-            ticks += 1
+            ticks += not self.ledger.excused  # its kernels may have left the cache
         if self._start_limit_s == math.inf:
             self._start_limit_s = max(3 * (time.monotonic() - began_s), LEAST_START_S)
         return None

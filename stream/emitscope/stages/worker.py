@@ -16,6 +16,9 @@ from emitscope.stages.pipeline import Pipeline, Settings
 from emitscope.stages.supervisor import STOP_SIGNALS, WORKER_VARIABLE
 
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**25
+"""A tile's freed arrays are kept for the next. A long frame's are not: each thread would keep its own peak."""
 
 
 class _Compiling(event.Listener):
@@ -29,6 +32,14 @@ class _Compiling(event.Listener):
 
     def on_end(self, _: Any) -> None:
         self._ledger.excused -= 1
+
+
+def _limit_kept_memory() -> None:
+    """What glibc's allocator holds on to, beginning with all that the warm-up used."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
+        libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES)
+        libc.malloc_trim(0)
 
 
 def work(settings: Settings, stages: Sequence[str]) -> int:
@@ -45,6 +56,7 @@ def work(settings: Settings, stages: Sequence[str]) -> int:
 
     event.register("numba:compile", _Compiling(ledger))
     pipeline = Pipeline(settings, ledger, stages)
+    _limit_kept_memory()
 
     def drain(number: int, _: object) -> None:
         signalled.append(number)

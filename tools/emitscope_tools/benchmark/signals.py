@@ -15,7 +15,7 @@ from emitscope_tools.simulator.radar import RADAR_LABELS, periodic
 from emitscope_tools.simulator.scene import Scene
 
 MESSAGE_SAMPLES = FRAME_SAMPLES - OVERLAP_SAMPLES
-"""Each message then completes one frame."""
+"""Each message then completes one tile of a frame."""
 MESSAGES_A_SCENE = 4
 SNR_DB = -10.0
 BENCHMARK_STREAM = 3

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from emitscope.analysis.framing import OVERLAP_SAMPLES
+from emitscope.analysis.framing import OVERLAP_SAMPLES, frame_samples
 from emitscope.client import Sender, Subscriber
 from emitscope.samples import sample_format
 from emitscope.stages.ledger import STAGES
@@ -19,7 +19,6 @@ from emitscope_tools.benchmark.signals import MESSAGE_SAMPLES, messages
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
 
 FORMAT = "ci16_le"
-DECLARED_RATE_HZ = 100e6
 FIRST_RATE = 2e6
 MAX_TRIALS = 8
 PRECISION = 0.1
@@ -74,17 +73,22 @@ def search(feed: Feed, seconds: float) -> Iterator[Trial]:
         if not trial.sustained:
             rate = max(min(trial.achieved_samples_per_s * 0.97, failed * (1 - PRECISION)), (passed * failed) ** 0.5)
         elif failed == np.inf:
-            rate = max(MESSAGE_SAMPLES / max(trial.stage_mean_s.values()), rate * 1.3)
+            rate = max(_frame_step(rate) / max(trial.stage_mean_s.values()), rate * 1.3)
         else:
             rate = (passed * failed) ** 0.5
 
 
-def _sender(pipeline: PipelineProcess, stream: str) -> Sender:
-    return Sender(pipeline.source, stream=stream, sample_rate=DECLARED_RATE_HZ, format=FORMAT)
+def _frame_step(rate: float) -> int:
+    return frame_samples(rate) - OVERLAP_SAMPLES
+
+
+def _sender(pipeline: PipelineProcess, stream: str, rate: float) -> Sender:
+    """It declares the rate at which it sends, since that sets the length of a frame."""
+    return Sender(pipeline.source, stream=stream, sample_rate=rate, format=FORMAT)
 
 
 def _await_subscription(pipeline: PipelineProcess, subscriber: Subscriber, message: np.ndarray) -> None:
-    with _sender(pipeline, "warm-up") as sender:
+    with _sender(pipeline, "warm-up", FIRST_RATE) as sender:
         for _ in range(int(RESULT_TIMEOUT_S)):
             sender.send(message)
             if subscriber.receive(1.0):
@@ -100,10 +104,11 @@ def _trial(
     rate: float,
     seconds: float,
 ) -> Trial:
-    total = max(round(rate * seconds / MESSAGE_SAMPLES), 4)
+    step = _frame_step(rate)
+    total = max(round(rate * seconds / step), 4) * step // MESSAGE_SAMPLES
     before = read_metrics(pipeline.metrics_port)
     abandoned = threading.Event()
-    with ThreadPoolExecutor(1) as pool, _sender(pipeline, stream) as sender, ExitStack() as on_leaving:
+    with ThreadPoolExecutor(1) as pool, _sender(pipeline, stream, rate) as sender, ExitStack() as on_leaving:
         on_leaving.callback(abandoned.set)
         results = pool.submit(_collect, subscriber, stream, OVERLAP_SAMPLES + total * MESSAGE_SAMPLES, abandoned)
         sender.send(payloads[-1][-2 * OVERLAP_SAMPLES :])  # the first frame has no context to begin with
@@ -128,7 +133,7 @@ def _trial(
     return Trial(
         rate,
         sustained=bool(keeps_up and not lost and not shed),
-        achieved_samples_per_s=float((len(stops) - 1) * MESSAGE_SAMPLES / (received_s[-1] - received_s[0])),
+        achieved_samples_per_s=float((len(stops) - 1) * step / (received_s[-1] - received_s[0])),
         frames=len(stops),
         detections=int(detections.sum()),
         lost_samples=lost,

@@ -16,7 +16,7 @@ from emitscope.monitor.exports import utc_text, write_csv, write_sigmf
 from emitscope.samples import InputError
 from emitscope.units import band_hertz
 from emitscope_tools.cli.options import add_force_option
-from emitscope_tools.table import with_prefix
+from emitscope_tools.table import snr, with_prefix
 
 _AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SIGNAL_HEADER = f"{'label':8} {'centre':>15} {'width':>10} {'SNR':>8}"
@@ -112,7 +112,7 @@ def _print_table(table: str, records: Iterable[dict[str, Any]]) -> None:
             print(f"{_HEADERS[table]}  {'stream':10} name")
         low, high = record["freq_low_hz"], record["freq_high_hz"]
         signal = f"{record['label']:8} {with_prefix((low + high) / 2, 'Hz', 7):>15} {with_prefix(high - low, 'Hz'):>10}"
-        signal += f" {record['snr_db']:5.1f} dB"
+        signal += f" {snr(record['snr_db'], record.get('params', record))}"
         if table == "emitters":
             times = "  ".join(_time(record[f"{end}_seen_s"]) for end in ("first", "last"))
             line = f"{record['id']:5}  {times}  {signal} {record['duty']:6.1%}"

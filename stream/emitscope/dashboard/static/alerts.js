@@ -1,7 +1,7 @@
 // The latest alerts, of every stream.
 
 import { byId, element, setChip, setText } from "./dom.js";
-import { centre, decibels, frequency, moment } from "./format.js";
+import { centre, frequency, moment, snr } from "./format.js";
 
 const MOST_SHOWN = 100;
 
@@ -30,7 +30,7 @@ export class Alerts {
   }
 
   item(alert) {
-    const what = [alert.name || `#${alert.emitter_id}`, frequency(centre(alert)), decibels(alert.snr_db), alert.stream];
+    const what = [alert.name || `#${alert.emitter_id}`, frequency(centre(alert)), snr(alert.snr_db, alert), alert.stream];
     const button = element("button", "",
       element("strong", "", alert.rule), element("span", "muted", moment(alert.time_s)),
       element("span", "muted", [...what, ...(alert.capture ? ["captured"] : [])].join(" · ")),

@@ -2,12 +2,12 @@
 
 import { call, emitterPath } from "./api.js";
 import { byId, element, setChip, setText } from "./dom.js";
-import { STATES, WAVEFORMS, centre, decibels, duration, frequency, moment, percent, prefixOf, width, withUnit } from "./format.js";
+import { STATES, WAVEFORMS, centre, duration, frequency, moment, percent, prefixOf, snr, width, withUnit } from "./format.js";
 import { INK, LINEAR, begin, bitmap, fromBase64, labelColour, tickText, ticks, write } from "./paint.js";
 
 const hertz = (value) => withUnit(value, "Hz");
 const PARAMS = [
-  ["in_band_snr_db", "SNR in band", decibels], ["period_s", "Period", duration], ["pulse_width_s", "Pulse width", duration],
+  ["in_band_snr_db", "SNR in band", snr], ["period_s", "Period", duration], ["pulse_width_s", "Pulse width", duration],
   ["sweep_hz", "Sweep", hertz], ["symbol_rate_hz", "Symbol rate", (rate) => withUnit(rate, "Bd")], ["depth", "Depth", percent],
 ];
 const MOST_TONES = 8;
@@ -68,8 +68,8 @@ export class Detail {
     byId("waveform").replaceChildren(setChip(element("span"), label), WAVEFORMS.get(label) ?? "", voted);
     setText(byId("ignore"), emitter.ignored ? "Stop ignoring" : "Ignore");
     const facts = [
-      ["Frequency", frequency(params.carrier_hz ?? centre(emitter))], ["Width", hertz(width(emitter))], ["SNR", decibels(emitter.snr_db)],
-      ...PARAMS.filter(([name]) => name in params).map(([name, title, text]) => [title, text(params[name])]),
+      ["Frequency", frequency(params.carrier_hz ?? centre(emitter))], ["Width", hertz(width(emitter))], ["SNR", snr(emitter.snr_db, params)],
+      ...PARAMS.filter(([name]) => name in params).map(([name, title, text]) => [title, text(params[name], params)]),
       ["Duty", percent(emitter.duty)], ["Confidence", percent(emitter.confidence)],
     ];
     if (emitter.usual_silence_s) facts.push(["Usual silence", duration(emitter.usual_silence_s)]);

@@ -7,7 +7,8 @@ export const WAVEFORMS = new Map(Object.entries({
   cw: "Steady carrier", pulse: "Pulse train", am: "Amplitude modulation", lfm: "Linear sweep",
   fm_tri: "Triangular sweep", fm_sin: "Sinusoidal sweep", bpsk: "Two-phase keying", qpsk: "Four-phase keying",
   fsk2: "Two-tone keying", fsk4: "Four-tone keying", hop: "Frequency hopper", ofdm: "Multi-carrier",
-  fm: "Frequency modulation", unknown: "Unknown waveform",
+  fm: "Frequency modulation", ssb: "Single sideband", noise: "Noise", psk8: "Eight-phase keying",
+  qam: "Amplitude and phase keying", mfsk: "Many-tone keying", unknown: "Unknown waveform",
 }));
 
 export function prefixOf(value) {
@@ -27,6 +28,8 @@ export function frequency(hertz) {
 }
 
 export const decibels = (value) => `${value.toFixed(1)} dB`.replace("-", "−");
+/** Where the noise could not be seen, the figure is a lower bound. */
+export const snr = (value, { snr_is_lower_bound: bound }) => (bound ? "≥ " : "") + decibels(value);
 export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
 /** Without its pipeline's name. */
 export const shortId = (id) => Number(String(id).split(":").pop());

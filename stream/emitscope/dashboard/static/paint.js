@@ -7,6 +7,7 @@ export const FONT = `11px ${getComputedStyle(document.documentElement).fontFamil
 const LABEL_COLOURS = new Map(Object.entries({
   cw: "#e8ecf2", pulse: "#f5d95c", am: "#ffc9a3", fm: "#ffc9a3", lfm: "#6fd0ff", fm_tri: "#a5b4ff", fm_sin: "#7ee8d2",
   hop: "#ffa95c", bpsk: "#f3a6d8", qpsk: "#d0a9ff", fsk2: "#c4e88a", fsk4: "#c4e88a", ofdm: "#ff9e9e",
+  ssb: "#ffc9a3", psk8: "#d0a9ff", qam: "#d0a9ff", mfsk: "#c4e88a", noise: "#d6c7b0",
 }));
 export const labelColour = (label) => LABEL_COLOURS.get(label) ?? "#b4bfd1";
 

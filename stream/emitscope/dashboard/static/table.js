@@ -1,7 +1,7 @@
 // The emitter table. Only the rows in view exist, so its cost does not grow with the number of emitters.
 
 import { byId, element, setChip, setText } from "./dom.js";
-import { STATES, WAVEFORMS, centre, decibels, frequency, moment, parseBands, percent, shortId, width, withUnit } from "./format.js";
+import { STATES, WAVEFORMS, centre, frequency, moment, parseBands, percent, shortId, snr, width, withUnit } from "./format.js";
 
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 4;
@@ -16,7 +16,7 @@ const COLUMNS = [
   { title: "Stream", size: 14, key: (e) => (typeof e.id === "string" ? `${e.pipeline} / ${e.stream}` : e.stream), optional: true },
   { title: "Frequency", size: 15, key: centre, text: frequency },
   { title: "Width", size: 10, key: width, text: (hertz) => withUnit(hertz, "Hz") },
-  { title: "SNR", size: 10, key: (e) => e.snr_db, text: decibels },
+  { title: "SNR", size: 10, key: (e) => e.snr_db, text: (value, e) => snr(value, e.params) },
   { title: "Duty", size: 7.5, key: (e) => e.duty, text: percent },
   { title: "First seen", size: 13, key: (e) => e.first_seen_s, text: moment },
   { title: "Last seen", size: 13, key: (e) => e.last_seen_s, text: moment },
@@ -99,7 +99,7 @@ export class Table {
       if (emitter.id === this.picked) this.table.setAttribute("aria-activedescendant", row.id);
       COLUMNS.forEach(({ key, text = String, fill = (cell, _, shown) => setText(cell, shown) }, at) => {
         row.cells[at].hidden = this.headings[at].hidden;
-        fill(row.cells[at].firstChild, emitter, text(key(emitter)));
+        fill(row.cells[at].firstChild, emitter, text(key(emitter), emitter));
       });
     });
   }
