@@ -26,7 +26,7 @@ from emitscope_tools.cli import main
 from emitscope_tools.scanning import stretches, worker
 from emitscope_tools.scanning.results import SavedResults, pack_results, unpack_results
 from file_writers import opened, sigmf_text, tar, write_pair
-from support import TIMEOUT_S, fsk, noise, placed, sweep_and_train
+from support import TIMEOUT_S, at_frequency, fsk, noise, placed, pulse_train, sawtooth, sweep_and_train
 
 STEP = FRAME_SAMPLES - OVERLAP_SAMPLES
 # A stretch of one frame puts a cut into every emission of a short file.
@@ -134,7 +134,7 @@ def test_the_stretches_frames_are_those_of_the_whole(tmp_path_factory, listed, f
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stretches, "STRETCH_FRAMES", frames_each)
         cuts = list(stretches.stretches(recording))
-    parts = [frame for cut in cuts for frame in stretches.stretch_frames(recording, 0, cut, Faults())]
+    parts = [frame for cut in cuts for frame, own in stretches.stretch_frames(recording, 0, cut, Faults()) if own]
     for part, whole in zip(parts, frames(recording.chunks(FRAME_SAMPLES), Faults()), strict=True):
         assert part.span == whole.span
         assert np.array_equal(part.samples, whole.samples)
@@ -197,6 +197,25 @@ def test_a_folder_gives_exactly_what_one_process_gives(cluster, tmp_path, capsys
     assert list(cluster.client.run(loads).values()) == [1, 1]
     sockets = [each for process in cluster.processes.values() for each in psutil.Process(process.pid).net_connections()]
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+def test_slow_signals_a_long_dropout_and_a_long_rise_of_the_floor_cross_the_cuts(cluster, tmp_path, capsys):
+    length = 9 * STEP
+    slow = noise(length) + sawtooth(length, 0.1, 0.3, length, -5) + pulse_train(length, -0.2, 400_000, 3000, 5)
+    dropped = noise(length, 1) + at_frequency(0.2, length)
+    dropped[400_000:1_300_000] = 0
+    risen = noise(length, 2) + placed(10 * noise(5 * STEP, 3), FRAME_SAMPLES + STEP, length)
+    fast = sweep_and_train(length)
+    for name, samples in {"a_1000k": slow, "b_1000k": dropped, "c_1000k": risen, "d_20000k": fast}.items():
+        samples.tofile(tmp_path / f"{name}.cf32")
+    alone, shared = (
+        [json.loads(line) for line in scan(capsys, tmp_path, *extra).splitlines()]
+        for extra in ([], ["--scheduler", cluster.url])
+    )
+    exact = "file", "emission_id", "label", "start_sample", "stop_sample"
+    assert [[line[key] for key in exact] for line in shared] == [[line[key] for key in exact] for line in alone]
+    assert [line["snr_db"] for line in shared] == pytest.approx([line["snr_db"] for line in alone], abs=0.5)
+    assert sum(line["stop_sample"] - line["start_sample"] > 4 * STEP for line in shared) == 6
 
 
 def test_an_interrupted_scan_goes_on_where_it_was(cluster, long_file, saved, capsys, monkeypatch):

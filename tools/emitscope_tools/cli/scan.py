@@ -13,7 +13,7 @@ from types import FrameType
 
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.analysis.offline import Analyzed, Faults, frames, joined
+from emitscope.analysis.offline import Analyzed, Faults, frames, overflow_text
 from emitscope.export.outputs import output, require_replaceable
 from emitscope.export.replacing import WriteError
 from emitscope.records import Detection
@@ -166,6 +166,8 @@ def _scan(target: Target, analysis: local.Analysis, printers: Printers, plots: l
                 shown = [detection for _, detection in found[earlier:]]
                 draft = drafts.enter_context(output(plots[channel], options.force))
                 picture.save(draft, target.title(channel), shown)
+            if own_faults.overflow:
+                log.warning("%s: %s", target.title(channel), overflow_text(own_faults.overflow))
             faults.add(own_faults)
         if faults.unreadable:  # half a scan must not replace a whole one's outputs
             faults.check(recording.file_sample)
@@ -195,7 +197,7 @@ def _printed(target: Target, channel: int, results: Iterable[Analyzed], printers
     with progress_bar(
         target.path.name, None if recording.sample_count == ENDLESS else recording.sample_count
     ) as advance:
-        for whole in joined(_counted(results, advance)):
+        for whole in _counted(results, advance):
             start, stop = map(recording.file_sample, (whole.start_sample, whole.stop_sample))
             detection = replace(whole, start_sample=start, stop_sample=stop)
             printers.tell(methodcaller("add", detection))
@@ -203,10 +205,10 @@ def _printed(target: Target, channel: int, results: Iterable[Analyzed], printers
     printers.tell(methodcaller("end"))
 
 
-def _counted(results: Iterable[Analyzed], advance: Callable[[int], None]) -> Iterator[Analyzed]:
-    for span, pieces in results:
-        yield span, pieces
-        advance(span.fresh_count)
+def _counted(results: Iterable[Analyzed], advance: Callable[[int], None]) -> Iterator[Detection]:
+    for count, ended in results:
+        yield from ended
+        advance(count)
 
 
 def _sigmf_path(out: str, target: Target) -> Path:

@@ -1,10 +1,11 @@
-"""``scan --scheduler``: workers analyse stretches in any order, and the client takes their frames in order."""
+"""``scan --scheduler``: workers analyse stretches in any order, and the client follows their signals in order."""
 
 import logging
 import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import tee
 from queue import Empty, SimpleQueue
@@ -18,6 +19,7 @@ from emitscope.sources.source import Overrides
 from emitscope_engines.engine import EngineError
 from emitscope_tools.scanning.local import Analysis
 from emitscope_tools.scanning.results import SavedResults, pack_results, unpack_results
+from emitscope_tools.scanning.sightings import Sightings, followed
 from emitscope_tools.scanning.stretches import stretches
 from emitscope_tools.scanning.targets import Target
 from emitscope_tools.scanning.worker import Engines, File, Task, analyze_stretch, engines_digest, recording_digest
@@ -76,7 +78,7 @@ class Cluster:
         current, ahead = tee((target, self._plan(target)) for target in targets)
         self._ahead = (task for _, plan in ahead for tasks in plan for task in tasks)
         for target, plan in current:
-            yield target, partial(self._frames, plan)
+            yield target, partial(self._analysis, plan)
 
     def _plan(self, target: Target) -> list[list[Task]]:
         """Each channel's tasks, in order."""
@@ -88,11 +90,17 @@ class Cluster:
         cuts = list(stretches(recording))
         return [[Task(self._engines, file, channel, cut) for cut in cuts] for channel in range(recording.channels)]
 
-    def _frames(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Iterator[Analyzed]:
-        for task in plan[channel]:
-            results, found = unpack_results(self._results(task))
+    def _analysis(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Iterator[Analyzed]:
+        return followed(self._sightings(plan[channel], faults), faults)
+
+    def _sightings(self, tasks: list[Task], faults: Faults) -> Iterator[Sightings]:
+        results = Sightings()
+        for task in tasks:
+            self._used.add(task.key)
+            # One that begins during a rise of the floor is done again, now that the floor from before is known.
+            results, found = unpack_results(self._results(replace(task, usual_floor=results.usual_floor)))
             faults.add(found)
-            yield from results
+            yield results
             if found.unreadable:
                 return
 
@@ -134,7 +142,7 @@ class Cluster:
             try:
                 packed, complete = self._running.pop(key).result()
             except distributed.KilledWorker:
-                packed, complete = pack_results([], Faults("several workers died while analysing it")), False
+                packed, complete = pack_results(Sightings(), Faults("several workers died while analysing it")), False
         if complete:
             self._saved.put(key, packed)
         else:

@@ -8,7 +8,7 @@ from emitscope.samples import Chunk
 from emitscope_tools.scanning.targets import Target
 
 Analysis = Callable[[int, Iterable[Chunk], Faults], Iterator[Analyzed]]
-"""One recording's frames, given a channel and its chunks. A cluster reads the samples itself."""
+"""One recording's results, given a channel and its chunks. A cluster reads the samples itself."""
 
 
 def analyses(analyzer: Analyzer, targets: Iterable[Target]) -> Iterator[tuple[Target, Analysis]]:

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,33 +10,41 @@ import msgpack
 import numpy as np
 
 from emitscope.analysis.framing import Span
-from emitscope.analysis.offline import Analyzed, Faults
-from emitscope.analysis.pieces import Piece
+from emitscope.analysis.identify.naming import Look
+from emitscope.analysis.offline import Faults
+from emitscope.analysis.records import Finder, Proposal, View
+from emitscope.dsp.image import FrameMeans, Grid
+from emitscope.dsp.zoom import Box
 from emitscope.export.replacing import replacing
 from emitscope.samples import Tuning
 from emitscope_engines.cache import cache_folder
+from emitscope_tools.scanning.sightings import Sighting, Sightings, UsualFloor
 
 VERSION = 1
 KEPT_DAYS = 30
 _TYPE = "!"
-_RECORDS = {kind.__name__: kind for kind in (Span, Tuning, Piece, Faults)}
+_KINDS = Sightings, Sighting, UsualFloor, Span, Tuning, Proposal, View, FrameMeans, Grid, Look, Faults
+_RECORDS = {kind.__name__: kind for kind in _KINDS}
+_VALUES: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "Box": Box._make, "Finder": Finder}
 
 
-def pack_results(results: list[Analyzed], faults: Faults) -> bytes:
+def pack_results(results: Sightings, faults: Faults) -> bytes:
     return zlib.compress(msgpack.packb([results, faults], default=_describe, strict_types=True), level=1)
 
 
-def unpack_results(packed: bytes) -> tuple[list[Analyzed], Faults]:
+def unpack_results(packed: bytes) -> tuple[Sightings, Faults]:
     results, faults = msgpack.unpackb(zlib.decompress(packed), object_hook=_revive)
     return results, faults
 
 
 def _describe(value: Any) -> dict[str, Any]:
-    """Types are kept, because joining in single precision would not round as it does in double."""
+    """Types are kept, because following in single precision would not round as it does in double."""
     if isinstance(value, np.generic | np.ndarray):
-        return {_TYPE: value.dtype.str, "value": value.tolist()}
+        return {_TYPE: value.dtype.str, "value": value.tolist(), "shape": list(value.shape)}
     if isinstance(value, tuple):
-        return {_TYPE: "tuple", "value": list(value)}
+        return {_TYPE: type(value).__name__, "value": list(value)}
+    if isinstance(value, Finder):
+        return {_TYPE: "Finder", "value": value.value}
     return {_TYPE: type(value).__name__} | vars(value)
 
 
@@ -45,7 +53,9 @@ def _revive(fields: dict[str, Any]) -> Any:
         return fields
     if kind in _RECORDS:
         return _RECORDS[kind](**fields)
-    return tuple(fields["value"]) if kind == "tuple" else np.array(fields["value"], kind)[()]
+    if kind in _VALUES:
+        return _VALUES[kind](fields["value"])
+    return np.array(fields["value"], kind).reshape(fields["shape"])[()]
 
 
 class SavedResults:

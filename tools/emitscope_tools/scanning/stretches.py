@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Frame
+from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Frame, frame_samples
 from emitscope.analysis.offline import Faults, frames
 from emitscope.sources.recording import Recording
 
 STRETCH_FRAMES = 32
-"""About a second of one core's work: long beside a task's cost, and little to do again."""
-_FRAME_STEP = FRAME_SAMPLES - OVERLAP_SAMPLES
+"""A few seconds of one core's work: long beside a task's cost, and little to do again."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,8 @@ class Stretch:
 
 
 def stretches(recording: Recording) -> Iterator[Stretch]:
-    length = STRETCH_FRAMES * _FRAME_STEP if recording.seekable else recording.sample_count
+    step = frame_samples(recording.sample_rate) - OVERLAP_SAMPLES
+    length = STRETCH_FRAMES * step if recording.seekable else recording.sample_count
     start = start_retunes = retunes = 0
     for before, capture in zip([recording.captures[0], *recording.captures], recording.captures, strict=False):
         retunes += capture.tuning != before.tuning
@@ -35,11 +35,23 @@ def stretches(recording: Recording) -> Iterator[Stretch]:
     yield Stretch(start, recording.sample_count, start_retunes)
 
 
-def stretch_frames(recording: Recording, channel: int, stretch: Stretch, faults: Faults) -> Iterator[Frame]:
-    """Within a capture, the frame before is read and thrown away, which leaves the framer as it would have been."""
-    capture = recording.capture_at(stretch.start)
-    first = stretch.start if stretch.start == capture.position else stretch.start - FRAME_SAMPLES
-    first_fresh = capture.first_sample + stretch.start - capture.position
+def stretch_frames(
+    recording: Recording, channel: int, stretch: Stretch, faults: Faults
+) -> Iterator[tuple[Frame, bool]]:
+    """Each with whether it is the stretch's own: a frame's worth of what comes before is read too.
+
+    Within a capture, that leaves the framer as it would have been.
+    """
+    capture, length = recording.capture_at(stretch.start), frame_samples(recording.sample_rate)
+    first_fresh, first = capture.first_sample + stretch.start - capture.position, stretch.start - length
+    if stretch.start == capture.position:
+        first = stretch.start
+        if first and (before := recording.capture_at(first - 1)).tuning == capture.tuning:
+            lead_in = recording.chunks(FRAME_SAMPLES, channel, max(first - length, before.position), first)
+            yield from ((_in_epoch(frame, stretch), False) for frame in frames(lead_in, Faults()))
     for frame in frames(recording.chunks(FRAME_SAMPLES, channel, first, stretch.stop), faults):
-        if frame.span.fresh_sample >= first_fresh:
-            yield replace(frame, span=replace(frame.span, epoch=frame.span.epoch + stretch.retunes))
+        yield _in_epoch(frame, stretch), frame.span.fresh_sample >= first_fresh
+
+
+def _in_epoch(frame: Frame, stretch: Stretch) -> Frame:
+    return replace(frame, span=replace(frame.span, epoch=frame.span.epoch + stretch.retunes))

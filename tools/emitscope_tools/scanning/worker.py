@@ -9,7 +9,7 @@ from pathlib import Path
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.model import Model
-from emitscope.analysis.offline import Faults, analyzed
+from emitscope.analysis.offline import Faults
 from emitscope.samples import InputError
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.recording import Recording
@@ -17,6 +17,7 @@ from emitscope.sources.source import Overrides
 from emitscope_engines.device import choose_device
 from emitscope_engines.engine import SHIPPED_MODEL, EngineError
 from emitscope_tools.scanning.results import pack_results
+from emitscope_tools.scanning.sightings import Sightings, UsualFloor, sight
 from emitscope_tools.scanning.stretches import Stretch, stretch_frames
 
 _loading = threading.Lock()
@@ -46,6 +47,7 @@ class Task:
     file: File
     channel: int
     stretch: Stretch
+    usual_floor: UsualFloor | None = None
 
     @property
     def key(self) -> str:
@@ -57,10 +59,10 @@ def analyze_stretch(task: Task) -> tuple[bytes, bool]:
     """The packed results, and whether all of the stretch could be read."""
     with _loading:
         analyzer = _analyzer(task.engines)
-    faults, results = Faults(), []
+    faults, results = Faults(), Sightings()
     try:
         frames = stretch_frames(_recording(task.file), task.channel, task.stretch, faults)
-        results = list(analyzed(analyzer, frames, faults, threads=1))
+        results = sight(analyzer, frames, task.usual_floor, faults)
     except (InputError, OSError) as error:
         faults.unreadable = f"a worker cannot use {task.file.path} ({error}); every host must have it at that path"
     return pack_results(results, faults), not faults.unreadable

@@ -1,0 +1,107 @@
+"""The analysis, split for a cluster: workers do all that needs samples, and the client follows the emissions.
+
+A single process names an emission only when it is new or has changed. A worker cannot know when that is, so it names
+every proposal, and the client's follower uses the looks that it would have asked for.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.dropouts import Dropouts, is_flat, usable_parts
+from emitscope.analysis.framing import Frame, Span
+from emitscope.analysis.identify.naming import Look, Namer
+from emitscope.analysis.offline import Analyzed, Faults
+from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.transform import transform
+from emitscope.dsp.noise import Floor
+from emitscope.tracking.floor_rise import FloorMemory
+from emitscope.tracking.follower import Follower
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One frame's signals, named and without their samples."""
+
+    span: Span
+    flat: bool
+    hidden_noise: bool
+    overflow: int
+    proposals: list[Proposal]
+    looks: list[Look]
+
+
+@dataclass(frozen=True)
+class UsualFloor:
+    """The noise floor from before a rise, in the input's units."""
+
+    epoch: int
+    density: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """A stretch's."""
+
+    labels: tuple[str, ...] = ()
+    frames: tuple[Sighting, ...] = ()
+    usual_floor: UsualFloor | None = None
+    """If the floor has risen at its end, which the next stretch could not tell by itself."""
+
+
+def sight(
+    analyzer: Analyzer, frames: Iterable[tuple[Frame, bool]], usual: UsualFloor | None, faults: Faults
+) -> Sightings:
+    """Each frame comes with whether it is the stretch's own. One that is not serves only to show the floor."""
+    memory, sightings, primed, risen = FloorMemory(), [], False, False
+    for whole, own in frames:
+        if own:
+            faults.count_nans(whole)
+        for part in usable_parts(whole):
+            span, frame = part.span, transform(part.samples, analyzer.device.place)
+            if not primed and usual and usual.epoch == span.epoch:
+                memory.with_rises(span, replace(frame, floor=Floor(np.array(usual.density) / frame.gain)), [])
+            primed, resolved = True, analyzer.infer(span, frame) if own else None
+            found = resolved.proposals if resolved else []
+            proposals = memory.with_rises(span, frame, found)
+            if not (risen := proposals is not found):
+                usual = _usual_floor(span, frame)
+            if resolved:
+                looks, bare = analyzer.namer.look(proposals), [_without_samples(each) for each in proposals]
+                sightings.append(Sighting(span, is_flat(part), frame.floor.hidden, resolved.overflow, bare, looks))
+    return Sightings(analyzer.namer.labels, tuple(sightings), usual if risen or not primed else None)
+
+
+def _usual_floor(span: Span, frame: Transformed) -> UsualFloor:
+    return UsualFloor(span.epoch, tuple((frame.floor.density.astype(float) * frame.gain).tolist()))
+
+
+def _without_samples(proposal: Proposal) -> Proposal:
+    view = proposal.view and replace(proposal.view, means=replace(proposal.view.means, values=None))
+    return replace(proposal, subband=None, view=view)
+
+
+class _Recalling(Namer):
+    """Gives the looks that a worker took."""
+
+    def __init__(self) -> None:
+        self.looks: dict[Proposal, Look] = {}
+
+    def look(self, proposals: list[Proposal]) -> list[Look]:
+        return [self.looks[each] for each in proposals]
+
+
+def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Analyzed]:
+    """One channel's, in order."""
+    namer, dropouts = _Recalling(), Dropouts()
+    follower = Follower(namer)
+    for stretch in stretches:
+        namer.labels = stretch.labels
+        for seen in stretch.frames:
+            if dropouts.keeps(seen.span, seen.flat):
+                faults.overflow += seen.overflow
+                namer.looks = dict(zip(seen.proposals, seen.looks, strict=True))
+                yield seen.span.fresh_count, follower.add(seen.span, seen.proposals, seen.hidden_noise)[1]
+    yield 0, follower.finish()
