@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +12,12 @@ from hypothesis import strategies as st
 
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.propose.boxes import Candidate
-from emitscope.analysis.taught import with_claims_restored
+from emitscope.analysis.propose import detector
+from emitscope.analysis.propose.boxes import Candidate, Fitted
+from emitscope.analysis.transform import transform
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
+from emitscope.export.outputs import register
 from emitscope.samples import InputError
 from emitscope.sources.source import Overrides
 from emitscope_engines.device import CPU
@@ -28,6 +32,7 @@ from emitscope_tools.training.teaching.recipes import recipe
 from new_waveforms import CENTRE_HZ, LENGTH, as_a_whole, example, write, write_examples
 from support import RATE, at_frequency, cli, fsk, json_lines, labels, noise, placed, sawtooth, sweep_and_train
 
+STORED = Path(__file__).parents[2] / "shared/data/stored-e9dbef2"
 SWEEP = placed(sawtooth(60_000, 0.1, 0.2, 10_000), 20_000, LENGTH)
 PACKET = placed(fsk(30_000, [-0.3, -0.26], 200, 3), 90_000, LENGTH)
 SPUR = at_frequency(0.4, LENGTH, -12)
@@ -151,14 +156,33 @@ def test_awkward_examples_make_sound_batches(awkward_lesson, network):
         assert len(made.card.labels) in targets.shape
 
 
-def test_a_measurement_does_not_overrule_a_taught_label():
-    def candidate(low, high, settled=False):
-        return Candidate(Box(0, 100, low, high), 1.0, np.ones(1), settled)
+def test_a_fit_does_not_overrule_a_taught_label(monkeypatch):
+    def candidate(low, high, label="unknown", fitted=None):
+        return Candidate(Box(0, 100, low, high), 1.0, np.equal(networks.labels, label) * 1.0, fitted)
 
-    taken, left = candidate(100, 140), candidate(300, 340)
-    its_tones, repeat = [candidate(row, row + 1, True) for row in (105, 135)], candidate(301, 339, True)
-    others = [candidate(320, 321, True), candidate(200, 240, True), candidate(110, 130)]
-    assert set(with_claims_restored([*its_tones, left, repeat, *others], [taken, left])) == {taken, left, *others}
+    networks = SimpleNamespace(labels=("unknown", "mine"), taught=np.array([False, True]), detect=lambda image: None)
+    networks.view_opinion = lambda views: [view.probabilities for view in views]
+    fit, taught = Fitted({"period": 10.0}, 1.0), [candidate(100, 140, "mine"), candidate(300, 340, "mine")]
+    its_tones_and_a_repeat = [candidate(*rows, fitted=fit) for rows in ((105, 106), (135, 136), (301, 339))]
+    other_fit, other_box = candidate(200, 240, fitted=fit), candidate(110, 130)
+    monkeypatch.setattr(detector, "decode", lambda *_: [*taught, other_box])
+    monkeypatch.setattr(detector, "with_fitted_trains", lambda given, *_: given)
+    monkeypatch.setattr(detector, "with_fitted_sweeps", lambda given, *_: [*given, *its_tones_and_a_repeat, other_fit])
+    found = detector.detected(transform(noise(LENGTH)), networks)
+    assert {each.view.box for each in found} == {each.box for each in (*taught, other_fit, other_box)}
+
+
+@pytest.mark.skipif(not STORED.is_dir(), reason="needs the model that e9dbef2 was taught")
+@pytest.mark.parametrize("number", range(4))
+def test_a_model_that_e9dbef2_was_taught_still_names_its_recordings(number):
+    path = STORED / f"p4/p4-{number}.sigmf-meta"
+    (annotation,) = json.loads(path.read_text())["annotations"]
+    samples = np.fromfile(path.with_suffix(".sigmf-data"), np.complex64)
+    detections = emitscope.analyze(samples, 1e6, 433e6, model=STORED / "model")
+    (found,) = (each for each in detections if each.label == "p4")
+    assert annotation["core:freq_lower_edge"] < found.params["carrier_hz"] < annotation["core:freq_upper_edge"]
+    assert found.stop_sample - found.start_sample == pytest.approx(annotation["core:sample_count"], rel=0.2)
+    assert labels(detections) == ["p4"]
 
 
 def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):
@@ -169,7 +193,7 @@ def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):
     write_examples(tmp_path / "fresh", 20, 1, ["comb"])
     for meta in tmp_path.rglob("*.sigmf-meta"):
         meta.write_text(meta.read_text().replace('"comb"', f'"{name}"'))
-    shutil.copytree(SHIPPED_MODEL, model)  # an earlier result is replaced, never resumed
+    register(*shutil.copytree(SHIPPED_MODEL, model).iterdir())  # an earlier result is replaced, never resumed
     result = cli("train", "--data", tmp_path / "taught", "--out", model, "--steps", 80)
     assert f"{name}: 20 examples; new" in result.stderr
     scoring = ("--data", tmp_path / "fresh", "--model", model, "--json", "--plot", tmp_path / "fresh.png")
@@ -183,7 +207,7 @@ def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):
 
 
 def test_a_failed_lesson_leaves_the_old_model_whole(tmp_path):
-    shutil.copytree(SHIPPED_MODEL, tmp_path / "model")
+    register(*shutil.copytree(SHIPPED_MODEL, tmp_path / "model").iterdir())
     write(tmp_path / "data/broken", np.where(np.arange(LENGTH) == 50_000, np.nan, SWEEP), [box("x")])
     result = cli("train", "--data", tmp_path / "data", "--out", tmp_path / "model", status=1)
     assert "broken.sigmf-meta: sample 50000 is NaN" in result.stderr.splitlines()[-1]

@@ -65,7 +65,7 @@ def main(options: Namespace) -> None:
 def _results(options: Namespace) -> Iterator[Result]:
     if options.data:
         analyzer = Analyzer(choose_device(options.device), options.model)
-        folder = read_folder(options.data, overrides(options), analyzer.networks.labels)
+        folder = read_folder(options.data, overrides(options), analyzer.namer.labels)
         yield recordings.score(analyzer, _counted(folder))
     evaluation = Evaluation(options.device, options.model, options.seed)
     for task in dict.fromkeys(options.task or ([] if options.data else TASKS)):

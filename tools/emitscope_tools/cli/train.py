@@ -11,7 +11,7 @@ from emitscope_tools.annotated import read_folder
 from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
 
-SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 6500}
+SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 4500}
 TEACHING_STEPS = {"detector": 600, "classifier": 350}
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:
     if options.network:
         raise InputError("--data trains the detector and the classifier, which share their labels; leave out --network")
     analyzer = Analyzer(CPU, start)
-    lesson = prepare(read_folder(options.data, overrides(options), analyzer.networks.labels), analyzer)
+    lesson = prepare(read_folder(options.data, overrides(options), analyzer.namer.labels), analyzer)
     for topic in lesson.topics:
         news = "" if topic.label in lesson.known_labels else f"; new, and until now mostly {topic.chief_rival}"
         log.info("%s: %d examples%s", topic.label, len(topic.boxed) + len(topic.cut_outs), news)

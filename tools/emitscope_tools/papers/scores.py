@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import emitscope
-from emitscope.analysis.propose.boxes import decode
 from emitscope.analysis.model import Model
-from emitscope.analysis.review import SURE_PRESENCE
+from emitscope.analysis.propose.boxes import Candidate, decode
+from emitscope.analysis.propose.cells import CELL
 from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.image import frame_image
 from emitscope_engines.device import choose_device
@@ -19,6 +19,7 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.radar import TASK_RATE_HZ, task_scene
 
 LIKENESS_FRAMES, LIKENESS_SNR_DB = 12, -15.0
+SURE_OBJECTNESS = 0.52
 
 
 def classifier_rows(method: str, model: Model, device: str, snrs_db: Sequence[float], count: int) -> Iterator[Row]:
@@ -61,7 +62,7 @@ class BareDetector:
         grid, cells = image.means.grid, self._detector.run({"planes": self._front_end.planes(image)[None]})
         return [
             emitscope.Detection(
-                label=self._detector.card.labels[found.shares.argmax()],
+                label=self._detector.card.labels[found.probabilities.argmax()],
                 confidence=found.confidence,
                 start_sample=round(found.box.start * grid.samples_per_column),
                 stop_sample=round(found.box.stop * grid.samples_per_column),
@@ -70,5 +71,11 @@ class BareDetector:
                 snr_db=np.nan,
             )
             for found in decode(cells[0], grid.filled_columns)
-            if found.sureness >= SURE_PRESENCE
+            if _is_sure(found)
         ]
+
+
+def _is_sure(found: Candidate) -> bool:
+    """Noise offers far more short boxes than long ones, so a short one needs a higher objectness."""
+    columns = max(found.box.stop - found.box.start, CELL)
+    return found.objectness * columns / (columns + CELL / 4) >= SURE_OBJECTNESS

@@ -16,7 +16,7 @@ from emitscope_tools.annotated import Annotated
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import FAMILIES
 from emitscope_tools.simulator.scene import Scene
-from emitscope_tools.training.teaching.examples import GRID, Example, Frame, Source, varied
+from emitscope_tools.training.teaching.examples import Example, Frame, Source, varied
 from emitscope_tools.training.teaching.locating import located
 
 MOST_LABELS = 128
@@ -128,10 +128,10 @@ def _rivals(topic: Topic, analyzer: Analyzer) -> dict[str, float]:
     for probe in range(PROBES):
         frame = topic.frame(Draw(probe), 128, topic.boxed or topic.cut_outs)
         box = frame.boxes[0][1]
-        for piece in analyzer.analyze(frame.samples):
-            shared = min(piece.stop / ROWS, box.stop) - max(piece.start / ROWS, box.start)
-            if shared > 0 and box.low - 1 <= GRID.row(piece.carrier) <= box.high + 1:
-                weights.update(
-                    {label: share * shared / (box.stop - box.start) for label, share in piece.shares.items()}
-                )
+        for signal in analyzer.signals(frame.samples):
+            shared = min(signal.stop / ROWS, box.stop) - max(signal.start / ROWS, box.start)
+            # Only the detector and the classifier are taught, so only their mistakes count.
+            if signal.view and shared > 0 and box.low - 1 <= signal.centre * ROWS <= box.high + 1:
+                shares = np.exp(analyzer.networks.view_opinion([signal.view])[0]) * shared / (box.stop - box.start)
+                weights.update(dict(zip(analyzer.networks.labels, shares.tolist(), strict=True)))
     return {label: weight for label, weight in weights.most_common() if label != topic.label and weight > 0}
