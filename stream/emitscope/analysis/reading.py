@@ -42,13 +42,21 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
         _set_bursts(channel, bursts, subband, len(baseband.samples))
 
 
-def _undisturbed(channel: Proposal, powers: np.ndarray, noise: float, overloads: np.ndarray) -> tuple[float, float] | None:
+def _undisturbed(
+    channel: Proposal, powers: np.ndarray, noise: float, overloads: np.ndarray
+) -> tuple[float, float] | None:
     """The longest time between stronger bursts, if there are any and it is steady between them."""
     subband, level = channel.subband, channel.power + noise
     assert subband
-    disturbed = powers > (PASSING_RATIO * 4) * level if powers.mean() > PASSING_RATIO * level else np.zeros(len(powers), bool)
+    disturbed = (
+        powers > (PASSING_RATIO * 4) * level if powers.mean() > PASSING_RATIO * level else np.zeros(len(powers), bool)
+    )
     if len(overloads):
-        edges = np.bincount(np.clip(overloads / subband.step + [0, 1], 0, len(powers)).astype(int).ravel(), np.tile([1, -1], len(overloads)), len(powers) + 1)
+        edges = np.bincount(
+            np.clip(overloads / subband.step + [0, 1], 0, len(powers)).astype(int).ravel(),
+            np.tile([1, -1], len(overloads)),
+            len(powers) + 1,
+        )
         disturbed |= np.cumsum(edges[:-1]) > 0
     if not disturbed.any() or len(powers) < 16:
         return None
@@ -88,7 +96,9 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
     bursts = on_times(powers, noise, subband.fill)
     if bursts is not None:
         times = subband.start + (first + bursts - 0.5) * subband.step
-        bursts = bursts[(times[:, 1] > box.start) & (times[:, 0] < box.stop) & (np.diff(times)[:, 0] < longest_burst + 4 / width)]
+        bursts = bursts[
+            (times[:, 1] > box.start) & (times[:, 0] < box.stop) & (np.diff(times)[:, 0] < longest_burst + 4 / width)
+        ]
     if (
         bursts is not None
         and len(bursts)

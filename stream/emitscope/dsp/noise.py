@@ -131,8 +131,8 @@ def _usual_gain(short: np.ndarray, lowest: np.ndarray) -> float:
         return 1.0
     stretches = short[: count * GAIN_SEGMENTS].reshape(count, GAIN_SEGMENTS, -1).mean(axis=1) / (lowest + 1e-30)
     passband = stretches[:, lowest >= np.quantile(lowest, 0.8) / 1000]
-    gains = np.quantile(passband, 0.25, axis=1) / _LOWER_QUARTILE
-    gains = gains[gains < MOST_GAIN]
+    lower, upper = np.quantile(passband, [0.25, 0.75], axis=1)
+    gains = lower[(lower < MOST_GAIN * _LOWER_QUARTILE) & (upper < STEP_RATIO * lower)] / _LOWER_QUARTILE
     gain = float(np.quantile(gains, 0.85)) if len(gains) else 1.0
     return gain if gain > TILT**0.5 else 1.0
 

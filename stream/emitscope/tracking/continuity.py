@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from emitscope.analysis.identify.naming import Look
 from emitscope.dsp.image import ROWS
-from emitscope.tracking.emission import Emission, Part
+from emitscope.tracking.emission import Emission
+from emitscope.tracking.parts import UNREAD_GAP, Part
 from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, SWEEP_LABELS, VOICE_CARRIER_LABELS
 
 USUAL_GAPS = 3.0
@@ -19,8 +21,6 @@ SPEECH_PAUSE_S = 1.0
 MEMORY_SAMPLES = 2**22
 """How long an emission is kept after its end, which limits a train's period to half of that."""
 FAINT_LINE_SAMPLES = 2**21
-UNREAD_GAP = 64 * ROWS
-"""The longest gap that the detector bridges. It is assumed for a signal too faint for its gaps to be read."""
 WIDTH_RATIO, LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
 FINEST_BOX = 4 / ROWS
 
@@ -35,7 +35,12 @@ def runs(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
     about = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, NEIGHBOUR_GAPS), 2 * NEIGHBOUR_GAPS + 1).copy()
     about[:, NEIGHBOUR_GAPS] = 0
     allowed = np.maximum(USUAL_GAPS * about.max(axis=1), BRIEF_GAP * (lengths[1:] + lengths[:-1]))
-    return np.split(bursts, np.flatnonzero(gaps > np.maximum(allowed, longest_pause)) + 1)
+    ends = np.flatnonzero(gaps > np.maximum(allowed, longest_pause))
+    if len(ends) > 2:  # silences that come round like clockwork, and are the lesser part, are a frame structure's
+        usual = np.median(gaps[ends])
+        if np.mean(np.abs(gaps[ends] - usual) < 0.1 * usual) > 0.6 and usual < 0.6 * np.median(np.diff(bursts[ends, 1])):
+            ends = ends[gaps[ends] > 1.5 * usual]
+    return np.split(bursts, ends + 1)
 
 
 def _is_radar(bursts: np.ndarray) -> bool:
@@ -50,7 +55,13 @@ def longest_pause(label: str, rate_hz: float) -> float:
     return SPEECH_PAUSE_S * rate_hz if label == "ssb" else 0.0
 
 
-def allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
+def goes_on(emission: Emission, part: Part, rate_hz: float) -> bool:
+    """Whether the silence before the part is too short to end the emission."""
+    silence = part.start - emission.stop - emission.unseen
+    return silence <= 0 or silence <= _allowed_silence(emission, part, rate_hz)
+
+
+def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
     last = emission.last
     allowed = max(
         last.slack + part.slack,
@@ -96,28 +107,30 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
     return 0.0
 
 
-def succeeds(emission: Emission, part: Part, label: str) -> bool:
-    """Whether a sweep or a hopper has moved on to it: it begins, just as strong, when the other stops."""
-    last = emission.last
-    ratio = max(part.snr / last.snr, last.snr / part.snr)
-    labels = {emission.label, label}
-    if ratio > SAME_LEVEL_RATIO or not (labels & ROAMING_LABELS or labels == {"cw"}):
+def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
+    """Whether a sweep or a hopper has moved on to it: it begins, just as strong, when the other stops.
+
+    ``fresh`` is when the part's frame takes over from the one before.
+    """
+    last, labels = emission.last, {emission.label, look.label}
+    sweeps = bool(labels & SWEEP_LABELS) and labels <= SWEEP_LABELS | {"cw"}
+    # A slow sweep is lost for a while about its flyback.
+    tolerance = last.slack + part.slack + max(emission.longest_gap, part.longest_gap) + sweeps * UNREAD_GAP
+    abuts = min(abs(max(part.start, fresh) - emission.stop), abs(part.start - emission.stop)) <= tolerance
+    if not (abuts and 1 / SAME_LEVEL_RATIO < part.snr / last.snr < SAME_LEVEL_RATIO):
         return False
-    if labels & SWEEP_LABELS and labels <= SWEEP_LABELS | {"cw"}:
-        return True
+    reach = emission.high - emission.low
+    if sweeps:
+        repeats = "period" in look.parameters or "period" in emission.looks[-1].parameters  # so all its band is known
+        touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + FINEST_BOX
+        flies_back = emission.label == "lfm" and (part.centre - last.centre) * emission.drift <= 0
+        inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
+        return inside if repeats else touches or inside or flies_back
     if "hop" in labels:
-        reach = emission.high - emission.low + part.width
-        return emission.low - reach < part.centre < emission.high + reach
+        dwell = emission.label == look.label or min(last.width, part.width) < max(reach, part.width) / 2
+        near = abs(part.centre - (emission.low + emission.high) / 2) < (1.5 if emission.jumps else 0.75) * max(reach, part.width)
+        return dwell and near and (emission.label == "hop" or emission.stop - emission.start < part.duration)
     return labels == {"cw"} and last.plain and part.plain and part.bursts is not None and last.bursts is not None
-
-
-def is_stretch_of(whole: Emission, new: Emission) -> bool:
-    """Whether the new one is a single tone of the other, or a short stretch of its sweep."""
-    part, width = new.last, whole.high - whole.low
-    inside = whole.low - width / 4 < part.centre < whole.high + width / 4 and new.high - new.low < width * (0.9 if new.label == "hop" else 0.5)
-    within = whole.start - UNREAD_GAP < new.start and new.stop < whole.stop + UNREAD_GAP
-    alike = new.label in (whole.label, "cw", "pulse", "lfm") and 1 / 2.5 < new.snr / whole.snr < SAME_LEVEL_RATIO
-    return inside and within and alike and new.on_time < min(whole.on_time, whole.stop - new.start + UNREAD_GAP * 4) * (0.8 if new.label == "hop" else 0.45)
 
 
 def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission] | None:

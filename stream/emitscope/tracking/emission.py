@@ -1,11 +1,7 @@
-"""One emission, summed over its frames in bounded memory.
-
-Times count complex samples from the stream's first, and frequencies run from 0 to 1 across the sampled band.
-"""
+"""One emission, summed over its frames in bounded memory."""
 
 import math
 from collections import deque
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +11,22 @@ from emitscope.analysis.framing import Span
 from emitscope.analysis.identify.naming import Look
 from emitscope.analysis.measure.timing import train_timing
 from emitscope.records import Detection
-from emitscope.waveforms import CARRIER_LABELS, DIGITAL_LABELS, ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
+from emitscope.tracking.parts import Part
+from emitscope.waveforms import (
+    CARRIER_LABELS,
+    DIGITAL_LABELS,
+    ROAMING_LABELS,
+    SWEEP_LABELS,
+    TONE_LABELS,
+    VOICE_CARRIER_LABELS,
+)
 
 KEPT_BURSTS, KEPT_LOOKS = 512, 8
 SPOKEN_SHARE = 0.08
 """A carrier that is modulated for this share of its time is a call with pauses."""
 SWEEP_DRIFT = 0.01
 """A carrier that moves this far, always the same way, is a sweep."""
-HOP_TONES = 5
+JUMP_WIDTHS, HOP_JUMPS = 1.5, 2
 DETECTED_CONFIDENCE, SURE_CONFIDENCE = 0.35, 0.9
 _UNITS = {
     "period": ("_s", 1),
@@ -33,42 +37,8 @@ _UNITS = {
 }
 
 
-@dataclass
-class Part:
-    """A stretch of one frame's proposal that has no long silence in it."""
-
-    start: float
-    stop: float
-    low: float
-    high: float
-    snr: float
-    """Its power while on, over the noise in the whole sampled band."""
-    objectness: float
-    bursts: np.ndarray | None
-    longest_gap: float
-    slack: float
-    """How far its ends may be out."""
-    plain: bool
-    """Strong enough to be reported whatever it is."""
-    detected: bool
-    """By the detector or a fit."""
-    faint: bool
-    """A lasting line so faint that a frame may miss it."""
-    lower_bound: bool
-    look: Look | None = None
-    duty: float = 1.0
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    @property
-    def centre(self) -> float:
-        return (self.low + self.high) / 2
-
-
 class Emission:
-    def __init__(self, part: Part, labels: tuple[str, ...]) -> None:
+    def __init__(self, part: Part, look: Look, labels: tuple[str, ...]) -> None:
         self.number = 0
         """Given when it is first reported."""
         self.start, self.stop, self.last = part.start, part.start, part
@@ -88,37 +58,44 @@ class Emission:
         self._evidence = {True: [np.zeros(len(labels)), 0.0], False: [np.zeros(len(labels)), 0.0]}
         """Weighted log-probabilities and their weight: of the looks that saw a bare carrier, and of the others."""
         self._sums, self._weight = np.zeros(7), 0.0
-        self._drift = self._wander = 0.0
-        self._tones: list[float] = []
+        self.drift = self._wander = 0.0
+        """The sum of its centre's small steps from part to part, with their signs and without."""
+        self.jumps = 0
         self._lower_bound = True
-        self.add(part)
+        self.add(part, look)
 
-    def add(self, part: Part) -> None:
-        fresh = max(part.stop - max(part.start, self.stop), 1.0) / max(part.stop - part.start, 1.0)
-        weight = fresh * (part.stop - part.start if part.bursts is None else float(np.diff(part.bursts).sum()))
-        if part.look:
-            self.looks.append(part.look)
+    def add(self, part: Part, look: Look) -> None:
+        """``look`` is the part's own, or else the latest."""
+        weight = part.on_time * max(part.stop - max(part.start, self.stop), 1.0) / max(part.duration, 1.0)
+        if not self.looks or look is not self.looks[-1]:
+            self.looks.append(look)
             self.looked_at = part
-        look = self.looks[-1]
         evidence = self._evidence[look.label == "cw"]
         evidence[0] = evidence[0] + weight * look.log_probabilities
         evidence[1] += weight
-        self._sums += weight * np.array([part.low, part.high, part.snr, part.objectness, *(part.width * np.array([part.low, part.high, 1]))])
+        self._sums += weight * np.array(
+            [part.low, part.high, part.snr, part.objectness, *(part.width * np.array([part.low, part.high, 1]))]
+        )
         self._weight += weight
         self._add_bursts(part)
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
         self._plain, self._lower_bound = self._plain or part.plain, self._lower_bound and part.lower_bound
         if part.stop >= self.stop:
-            self._drift += part.centre - self.last.centre
-            self._wander += abs(part.centre - self.last.centre)
-            if len(self._tones) < HOP_TONES and all(abs(part.centre - tone) > part.width for tone in self._tones):
-                self._tones.append(part.centre)
+            step = part.centre - self.last.centre
+            if abs(step) > JUMP_WIDTHS * (part.width + self.last.width):
+                self.jumps += 1
+            else:
+                self.drift, self._wander = self.drift + step, self._wander + abs(step)
             self.last, self.unseen = part, 0.0
         self.start, self.stop = min(self.start, part.start), max(self.stop, part.stop)
         self._decide()
         # A faint one must be recognised, since a receiver's floor has bumps and spurs of its own.
         confidence = self.probability * part.objectness
-        recognised = confidence > DETECTED_CONFIDENCE if part.detected else confidence > SURE_CONFIDENCE and self.label in DIGITAL_LABELS | ROAMING_LABELS
+        recognised = (
+            confidence > DETECTED_CONFIDENCE
+            if part.detected
+            else confidence > SURE_CONFIDENCE and self.label in DIGITAL_LABELS | ROAMING_LABELS
+        )
         self.sure = self.sure or self._plain or recognised
 
     @property
@@ -158,9 +135,9 @@ class Emission:
         spoken = other_weight > SPOKEN_SHARE * bare_weight and self._labels[other.argmax()] in VOICE_CARRIER_LABELS
         probabilities = softmax(other / other_weight if spoken else (bare + other) / (bare_weight + other_weight))
         named = dict(zip(self._labels, probabilities.tolist(), strict=True))
-        if abs(self._drift) > max(SWEEP_DRIFT, 0.9 * self._wander) and len(self._tones) > 2:
+        if abs(self.drift) > max(SWEEP_DRIFT, 0.9 * self._wander) and abs(self.drift) > self.last.width:
             named["lfm"] += named.pop("cw")
-        elif len(self._tones) >= HOP_TONES and max(named, key=named.__getitem__) not in SWEEP_LABELS:
+        elif self.jumps >= HOP_JUMPS and max(named, key=named.__getitem__) not in SWEEP_LABELS:
             named = {"hop": 1 - sum(named[label] for label in SWEEP_LABELS)}
         elif len(self.bursts) > 2 and not self.last.faint:
             named["pulse"] += named.pop("cw")
@@ -179,7 +156,7 @@ class Emission:
         elif self.label in VOICE_CARRIER_LABELS:  # its band is that of its speech, not of its pauses
             low, high = by_width[0] / by_width[2], by_width[1] / by_width[2]
         if self.label == "pulse":
-            snr /= self.last.duty
+            snr /= self.looks[-1].duty
         if self.label == "ssb":  # its pauses are its modulation
             snr *= min(self._weight / (self.stop - self.start), 1.0)
         parameters = self._parameters()

@@ -1,251 +1,206 @@
 """Follows one stream's emissions from frame to frame, and has each named when it is new or has changed."""
 
+from collections import defaultdict
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from emitscope.analysis.framing import Span
+from emitscope.analysis.framing import OVERLAP_SAMPLES, Span, frame_samples
 from emitscope.analysis.identify.naming import Look, Namer
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
 from emitscope.records import Detection
-from emitscope.tracking import continuity
-from emitscope.tracking.continuity import MEMORY_SAMPLES, UNREAD_GAP, allowed_silence, likeness
-from emitscope.tracking.emission import KEPT_LOOKS, Emission, Part
-from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
+from emitscope.tracking import continuity, hosts
+from emitscope.tracking.continuity import MEMORY_SAMPLES, goes_on, likeness
+from emitscope.tracking.emission import KEPT_LOOKS, Emission
+from emitscope.tracking.parts import GUESSED_END, NARROW, UNREAD_GAP, Part
 
 ENOUGH_SAMPLES, FEWEST_LOOKS, SURE_PROBABILITY = 2048, 2, 0.9
 """An emission is looked at in each frame until it has had these, or `KEPT_LOOKS` looks."""
 LOOK_INTERVAL_S = 2.0
 """In the stream's own time."""
 CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
-PLAIN_SNR, PLAIN_WIDE_SNR, LINE_SNR = 8.0, 6.0, 0.5
-"""In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
-FAINT_SNR = 100.0
-"""In band. A line under this may be missed at times."""
-GUESSED_END = 12 * ROWS
-"""How far the detector's end may be out."""
-TILE_OVERLAP = 40 * ROWS
-SIDEBAND_RATIO = 3.0
-HOST_LABELS = ROAMING_LABELS | TONE_LABELS | {"fm"}
-LEAST_SNR = 1e-6
+
+
+class _Open:
+    """The emissions that may yet go on, with the band and the end of each one's last part in one array."""
+
+    def __init__(self, emissions: list[Emission], room: int) -> None:
+        self._emissions: list[Emission] = []
+        self._rows: dict[Emission, int] = {}
+        self._places = np.full((len(emissions) + room, 3), np.nan)
+        for emission in emissions:
+            self.put(emission)
+
+    def put(self, emission: Emission) -> None:
+        if emission not in self._rows:
+            self._rows[emission] = len(self._emissions)
+            self._emissions.append(emission)
+        if len(self._emissions) > len(self._places):
+            self._places = np.concatenate([self._places, np.full_like(self._places, np.nan)])
+        self._places[self._rows[emission]] = emission.last.low, emission.last.high, emission.stop
+
+    def remove(self, emission: Emission) -> None:
+        self._places[self._rows.pop(emission)] = np.nan
+
+    def all(self) -> list[Emission]:
+        return list(self._rows)
+
+    def in_band(self, part: Part) -> list[Emission]:
+        reach = NARROW if part.bursts is None or part.width > NARROW / 4 else 4 * part.width
+        return self._where((self._places[:, 0] < part.high + reach) & (self._places[:, 1] > part.low - reach))
+
+    def ending_near(self, time: float) -> list[Emission]:
+        return self._where(np.abs(self._places[:, 2] - time) < 2 * UNREAD_GAP)
+
+    def _where(self, flags: np.ndarray) -> list[Emission]:
+        return [self._emissions[row] for row in np.flatnonzero(flags).tolist()]
 
 
 class Follower:
     def __init__(self, namer: Namer) -> None:
         self._namer, self._numbers = namer, count(1)
-        self._open: list[Emission] = []
+        self._open = _Open([], 1)
         self._span: Span | None = None
+        self._slivers: list[Emission] = []
+        """Those that began at the very end of the last frame. The next frame sees them better, if it comes."""
 
-    def add(
-        self, span: Span, proposals: list[Proposal], hidden_noise: bool = False
-    ) -> tuple[list[Detection], list[Detection]]:
+    def add(self, span: Span, proposals: list[Proposal], hidden_noise: bool = False) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
-        ended = self.finish() if self._span and self._span.epoch != span.epoch else []
         stride = 2 if span.real else 1
-        unseen = (span.fresh_sample - self._span.stop_sample) / stride if self._span else 0
-        for emission in self._open:
-            emission.unseen += unseen
-        self._span, rate_hz = span, span.tuning.sample_rate / stride
-        first, fresh = span.first_sample / stride, span.fresh_sample / stride
+        first, fresh, rate_hz = span.first_sample / stride, span.fresh_sample / stride, span.tuning.sample_rate / stride
+        ended = self._begin(span)
         # What ends well inside the overlap was seen whole by the frame before.
         proposals = [each for each in proposals if first + each.stop > fresh - ROWS]
-        wholes = [_part(each, each.bursts, first, hidden_noise) for each in proposals]
+        wholes = [Part.of(each, each.bursts, first, hidden_noise) for each in proposals]
         owners = self._owners(proposals, wholes, rate_hz)
-        due = [
-            index
-            for index, owner in enumerate(owners)
-            if proposals[index].finder is Finder.FIT or _is_due(owner, wholes[index], rate_hz)
-        ]
+        due = [index for index, owner in enumerate(owners) if proposals[index].finder is Finder.FIT or _is_due(owner, wholes[index], rate_hz)]
         looks = dict(zip(due, self._namer.look([proposals[index] for index in due]), strict=True))
-        parts = []
-        for index, (proposal, owner) in enumerate(zip(proposals, owners, strict=True)):
-            look = looks.get(index) or owner.looks[-1]
-            stretches = (
-                [None]
-                if proposal.bursts is None
-                else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, rate_hz))
-            )
-            for bursts in stretches:
-                part = _part(proposal, bursts, first, hidden_noise)
-                if part.stop > fresh - ROWS:
-                    parts.append((replace(part, look=looks.get(index), duty=look.duty), look, owner))
+        parts, claims = [], defaultdict(list)
+        for index, (proposal, whole, owner) in enumerate(zip(proposals, wholes, owners, strict=True)):
+            look = looks[index] if index in looks else owner.looks[-1]
+            claims[owner].append(whole)
+            runs = [] if proposal.bursts is None else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, rate_hz))
+            stretches = [Part.of(proposal, run, first, hidden_noise) for run in runs] if len(runs) > 1 else [whole]
+            parts += [(part, look, owner) for part in stretches if part.stop > fresh - ROWS]
         heard: dict[Emission, Part] = {}
-        claimed: dict[Emission | None, list[Part]] = {}
-        for owner, whole in zip(owners, wholes, strict=True):
-            claimed.setdefault(owner, []).append(whole)
         for part, look, owner in sorted(parts, key=lambda entry: entry[0].start):
-            emission = self._place(part, look, owner, heard, claimed, fresh, rate_hz)
+            emission = owner if owner and goes_on(owner, part, rate_hz) else self._continued(part, look, heard, claims, fresh, rate_hz)
+            if emission:
+                emission.add(part, look)
+            else:
+                emission = Emission(part, look, self._namer.labels)
+            self._open.put(emission)
             heard[emission] = _union(heard[emission], part) if emission in heard else part
-        voices = [each for each in heard if each.label in VOICE_LABELS]
-        hosts = [each for each in heard if each.label in HOST_LABELS]
-        detections = []
-        for emission, part in heard.items():
-            held = not emission.number and any(_is_sideband(emission, voice) for voice in voices)
-            if not emission.number and (host := next((each for each in hosts if continuity.is_stretch_of(each, emission)), None)):
-                host.extend(emission.last)
-                self._open.remove(emission)
-                hosts = [each for each in hosts if each is not emission]
-                continue
-            if emission.sure and not held and part.stop > emission.reported + 1:
-                emission.number = emission.number or next(self._numbers)
-                detections.append(emission.detection(span, part))
-                emission.reported = part.stop
-        detections.sort(key=lambda detection: detection.start_sample)
-        return detections, ended + self._close(span.stop_sample / stride - MEMORY_SAMPLES)
+        return self._report(span, heard), ended
 
     def finish(self) -> list[Detection]:
+        for sliver in self._slivers:
+            sliver.number = next(self._numbers)
+        self._slivers = []
         return self._close(np.inf)
 
-    def _near(self, part: Part) -> list[Emission]:
-        lows, highs = self._bands.T
-        return [
-            self._known[index]
-            for index in np.flatnonzero((lows < part.high + 2 / ROWS) & (highs > part.low - 2 / ROWS)).tolist()
-        ]
+    def _begin(self, span: Span) -> list[Detection]:
+        """Ends what cannot go on into this frame."""
+        last, stride = self._span, 2 if span.real else 1
+        unseen = span.fresh_sample - last.stop_sample if last and last.epoch == span.epoch else np.inf
+        if unseen / stride > MEMORY_SAMPLES:
+            ended = self.finish()
+        else:
+            for sliver in self._slivers:
+                if unseen:
+                    sliver.number = next(self._numbers)
+                else:
+                    self._open.remove(sliver)
+            self._slivers, ended = [], self._close(span.fresh_sample / stride - MEMORY_SAMPLES)
+            for emission in self._open.all():
+                emission.unseen += unseen / stride
+        self._span = span
+        return ended
 
     def _owners(self, proposals: list[Proposal], wholes: list[Part], rate_hz: float) -> list[Emission | None]:
         """The emission of an earlier frame that each continues. The best pairs go first, so neighbours do not swap."""
-        self._known = list(self._open)
-        self._bands = np.array([(each.last.low, each.last.high) for each in self._known]).reshape(-1, 2)
         pairs = []
         for index, (proposal, whole) in enumerate(zip(proposals, wholes, strict=True)):
             label = proposal.view.label if proposal.view and proposal.finder in (Finder.FIT, Finder.DETECTOR) else None
-            for emission in self._near(whole):
-                silence = whole.start - emission.stop - emission.unseen
-                if (score := likeness(emission, whole, label)) and silence <= allowed_silence(emission, whole, rate_hz):
-                    pairs.append((whole.start > emission.stop + emission.unseen + GUESSED_END, -score, index, emission))
+            for emission in self._open.in_band(whole):
+                if (score := likeness(emission, whole, label)) and goes_on(emission, whole, rate_hz):
+                    late = whole.start > emission.stop + emission.unseen + GUESSED_END
+                    pairs.append(((late, -score, index), index, emission))
         owners: list[Emission | None] = [None] * len(proposals)
-        taken: dict[Emission, list[Part]] = {}
-        for *_, index, emission in sorted(pairs, key=lambda pair: pair[:3]):
-            if owners[index] is None and not any(_are_concurrent(wholes[index], other) for other in taken.get(emission, ())):
+        taken: dict[Emission, list[Part]] = defaultdict(list)
+        for _, index, emission in sorted(pairs, key=lambda pair: pair[0]):
+            if owners[index] is None and not any(map(wholes[index].is_concurrent, taken[emission])):
                 owners[index] = emission
-                taken.setdefault(emission, []).append(wholes[index])
+                taken[emission].append(wholes[index])
         return owners
 
-    def _place(
-        self,
-        part: Part,
-        look: Look,
-        owner: Emission | None,
-        heard: dict[Emission, Part],
-        claimed: dict[Emission | None, list[Part]],
-        fresh: float,
-        rate_hz: float,
-    ) -> Emission:
-        def goes_on(emission: Emission) -> bool:
-            return part.start - emission.stop - emission.unseen <= allowed_silence(emission, part, rate_hz)
+    def _continued(
+        self, part: Part, look: Look, heard: dict[Emission, Part], claims: dict[Emission | None, list[Part]], fresh: float, rate_hz: float
+    ) -> Emission | None:
+        """What a part with no owner continues: an emission in its band, one that has moved on to it, or a new train."""
 
         def is_free(emission: Emission) -> bool:
-            others = [*claimed.get(emission, ()), *([emission.last] if emission in heard else ())]
-            return not any(_are_concurrent(part, other) for other in others)
+            others = [*claims.get(emission, ()), *([emission.last] if emission in heard else ())]
+            return not any(map(part.is_concurrent, others))
 
-        if owner and goes_on(owner):
-            owner.add(part)
-            return owner
-        part = replace(part, look=look)
-        near = [each for each in dict.fromkeys([*self._near(part), *heard]) if each in heard or each in self._open]
-        scores = {each: score for each in near if (score := likeness(each, part, look.label))}
-        continued = max(
-            (each for each in scores if goes_on(each) and is_free(each)), key=scores.__getitem__, default=None
-        )
-        continued = continued or next(
-            (
-                each
-                for each in reversed(self._open)
-                if _abuts(each, part, fresh) and is_free(each) and continuity.succeeds(each, part, look.label)
-            ),
-            None,
-        )
-        if (
-            not continued
-            and not part.longest_gap
-            and (earlier := continuity.earlier_pulses([each for each in scores if not each.longest_gap], part))
-        ):
-            first, continued = earlier
+        scores = {each: score for each in self._open.in_band(part) if (score := likeness(each, part, look.label))}
+        if same_band := [each for each in scores if goes_on(each, part, rate_hz) and is_free(each)]:
+            return max(same_band, key=scores.__getitem__)
+        for emission in reversed(self._open.ending_near(max(part.start, fresh))):
+            if continuity.succeeds(emission, part, look, fresh) and is_free(emission):
+                return emission
+        if not part.longest_gap and (earlier := continuity.earlier_pulses([each for each in scores if not each.longest_gap], part)):
+            first, train = earlier
             self._open.remove(first)
             heard.pop(first, None)
-            continued.absorb(first)
-        if continued:
-            continued.add(part)
-            return continued
-        self._open.append(Emission(part, self._namer.labels))
-        return self._open[-1]
+            train.absorb(first)
+            return train
+        return None
+
+    def _report(self, span: Span, heard: dict[Emission, Part]) -> list[Detection]:
+        stride = 2 if span.real else 1
+        whole_frame = span.stop_sample - span.first_sample == frame_samples(span.tuning.sample_rate)
+        others, detections = hosts.Hosts(list(heard)), []
+        for emission, part in heard.items():
+            if not emission.number:
+                if host := others.whole_of(emission):
+                    host.extend(emission.last)
+                    self._open.remove(emission)
+                    continue
+                if not emission.sure or others.have_made(emission):
+                    continue
+                cut = emission.stop * stride > span.stop_sample - ROWS
+                if whole_frame and cut and emission.start * stride > span.stop_sample - OVERLAP_SAMPLES / 2:
+                    self._slivers.append(emission)
+                    continue
+                emission.number = next(self._numbers)
+            if part.stop > emission.reported + 1:
+                detections.append(emission.detection(span, part))
+                emission.reported = part.stop
+        return sorted(detections, key=lambda detection: detection.start_sample)
 
     def _close(self, before: float) -> list[Detection]:
-        if self._span is None:
-            return []
-        ended = sorted(
-            (old for old in self._open if old.stop < before and old.number), key=lambda old: (old.start, old.number)
-        )
-        self._open = [old for old in self._open if old.stop >= before]
-        return [emission.detection(self._span) for emission in ended]
-
-
-def _part(proposal: Proposal, bursts: np.ndarray | None, first: float, hidden_noise: bool) -> Part:
-    start, stop = (proposal.start, proposal.stop) if bursts is None else (float(bursts[0, 0]), float(bursts[-1, 1]))
-    gap = float((bursts[1:, 0] - bursts[:-1, 1]).max(initial=0)) if bursts is not None else 0.0
-    if width := proposal.parameters.get("pulse_width"):
-        gap = proposal.parameters["period"] - width
-    return Part(
-        first + start,
-        first + stop,
-        proposal.low,
-        proposal.high,
-        max(proposal.power / proposal.noise, LEAST_SNR),
-        proposal.objectness,
-        None if bursts is None else first + bursts,
-        gap,
-        GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-        plain=proposal.in_band_snr > (PLAIN_SNR if proposal.width < 2 / ROWS else PLAIN_WIDE_SNR),
-        detected=proposal.view is not None and (proposal.width > 2 / ROWS or proposal.in_band_snr > LINE_SNR),
-        faint=proposal.in_band_snr < FAINT_SNR and proposal.width < 2 / ROWS and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
-        lower_bound=hidden_noise,
-    )
-
-
-def _are_concurrent(one: Part, other: Part) -> bool:
-    """Two parts at once are two signals, but for the overlap of tiles."""
-    shared = min(one.stop, other.stop) - max(one.start, other.start)
-    if one.bursts is not None and other.bursts is not None and max(len(one.bursts), len(other.bursts)) > 2:
-        fewer, more = sorted((one.bursts, other.bursts), key=len)
-        inside = np.searchsorted(more.ravel(), fewer.mean(axis=1)) % 2  # a burst may fall in a train's gap
-        return shared > 0 and len(fewer) > 2 and bool(inside.mean() > 0.2)
-    return shared > min(TILE_OVERLAP + one.slack, 0.6 * min(one.stop - one.start, other.stop - other.start))
+        emissions = self._open.all()
+        self._open = _Open([each for each in emissions if each.stop >= before], len(emissions) + 16)
+        ended = sorted((each for each in emissions if each.stop < before and each.number), key=lambda each: (each.start, each.number))
+        return [emission.detection(self._span) for emission in ended if self._span]
 
 
 def _union(one: Part, other: Part) -> Part:
-    low, high = min(one.low, other.low), max(one.high, other.high)
-    return replace(one, stop=max(one.stop, other.stop), low=low, high=high)
-
-
-def _is_sideband(emission: Emission, voice: Emission) -> bool:
-    """A voice's sidebands come and go, and a frame may show one apart. A second signal there is known by lasting."""
-    reach = (voice.high - voice.low) * 0.3
-    inside = voice.low - reach < emission.last.centre < voice.high + reach and emission.last.width < voice.high - voice.low
-    lasting = emission.stop - emission.start > 2.5 * max(voice.last.stop - voice.last.start, UNREAD_GAP)
-    return inside and not lasting and SIDEBAND_RATIO * emission.last.snr < voice.snr
-
-
-def _abuts(emission: Emission, part: Part, fresh: float) -> bool:
-    tolerance = emission.last.slack + part.slack + max(emission.longest_gap, part.longest_gap)
-    tolerance += UNREAD_GAP * (emission.label in SWEEP_LABELS)  # a slow sweep is lost for a while about its flyback
-    return abs(max(part.start, fresh) - emission.stop) <= tolerance or abs(part.start - emission.stop) <= tolerance
+    return replace(one, stop=max(one.stop, other.stop), low=min(one.low, other.low), high=max(one.high, other.high))
 
 
 def _is_due(emission: Emission | None, part: Part, rate_hz: float) -> bool:
     if emission is None:
         return True
     looks, before = emission.looks, emission.looked_at
-    enough = (
-        len(looks) >= FEWEST_LOOKS
-        and emission.probability > SURE_PROBABILITY
-        and (emission.label == "cw" or sum(look.samples for look in looks) >= ENOUGH_SAMPLES)
-    )
+    seen = emission.label == "cw" or sum(look.samples for look in looks) >= ENOUGH_SAMPLES
+    named = len(looks) == KEPT_LOOKS or (seen and len(looks) >= FEWEST_LOOKS and emission.probability > SURE_PROBABILITY)
     return (
-        not (enough or len(looks) == KEPT_LOOKS)
-        or part.stop - before.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * (part.stop - part.start))
+        not named
+        or part.stop - before.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * part.duration)
         or not 1 / CHANGED_WIDTH < part.width / before.width < CHANGED_WIDTH
         or not 1 / CHANGED_LEVEL < part.snr / before.snr < CHANGED_LEVEL
     )

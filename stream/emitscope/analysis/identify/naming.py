@@ -13,9 +13,11 @@ from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.periodicity import phasor
 from emitscope.waveforms import LABELS, ROAMING_LABELS, TRAIN_LABELS
 
 LONGEST_EXCERPT = 2**15
+HURRIED_SAMPLES, HELD_TONE = 2048, 0.6
 SHORTEST_GAP = 8
 """In samples of an excerpt."""
 IDENTIFIER_SNRS = (1.0, 4.0)
@@ -63,7 +65,7 @@ class Namer:
         by_identifier, by_view = {}, {}
         if identified:
             fills = [proposals[index].subband.fill for index in identified]
-            found = self._networks.identifier.log_probabilities([excerpts[index] for index in identified], fills)
+            found = self._networks.identifier.log_probabilities([_excerpt(proposals[index], True) if len(excerpts[index]) == LONGEST_EXCERPT else excerpts[index] for index in identified], fills)
             by_identifier = dict(zip(identified, np.exp(found) @ self._from_identifier, strict=True))
         if viewed:
             found = self._networks.view_opinion([proposals[index].view for index in viewed])
@@ -74,7 +76,15 @@ class Namer:
                 by_view[index] = proposal.view.probabilities
             opinion = self._opinion(proposal, trust[index], by_identifier.get(index), by_view.get(index))
             label = self.labels[int(opinion.argmax())]
-            looks.append(Look(opinion, label, proposal.parameters or _measured(label, proposal, excerpt), len(excerpt), _hidden_duty(label, proposal)))
+            looks.append(
+                Look(
+                    opinion,
+                    label,
+                    proposal.parameters or _measured(label, proposal, excerpt),
+                    len(excerpt),
+                    _hidden_duty(label, proposal),
+                )
+            )
         return looks
 
     def _opinion(
@@ -115,7 +125,7 @@ def _is_bare_line(proposal: Proposal) -> bool:
 
 def _hidden_duty(label: str, proposal: Proposal) -> float:
     """A carrier that is on for a share of the time has the inverse of that as its kurtosis."""
-    if label != "pulse" or proposal.finder is Finder.FIT or proposal.in_band_snr < 1:
+    if label != "pulse" or proposal.finder is Finder.FIT or proposal.in_band_snr < 1 or proposal.width * proposal.on_time < 200:
         return 1.0
     unread = kurtosis(proposal)
     return max(1 / unread, 0.1) if unread > CONSTANT_KURTOSIS else 1.0
@@ -129,7 +139,7 @@ def _sees_more(proposal: Proposal) -> bool:
     )
 
 
-def _excerpt(proposal: Proposal) -> np.ndarray:
+def _excerpt(proposal: Proposal, hurried: bool = False) -> np.ndarray:
     """Its samples with the long gaps shortened; of more than `LONGEST_EXCERPT`, the strongest stretch."""
     subband, bursts = proposal.subband, np.array([proposal.undisturbed]) if proposal.undisturbed else proposal.on_times
     assert subband
@@ -148,9 +158,25 @@ def _excerpt(proposal: Proposal) -> np.ndarray:
         return np.pad(samples, 8)
     if len(samples) <= LONGEST_EXCERPT:
         return samples
+    if hurried and (faster := _hurried(samples, subband.fill)) is not None:
+        return faster
     energies = np.cumsum(squared(samples[::64]), dtype=float)
     first = 64 * int((energies[LONGEST_EXCERPT // 64 :] - energies[: -LONGEST_EXCERPT // 64]).argmax())
     return samples[first : first + LONGEST_EXCERPT]
+
+
+def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
+    """The same frequencies in far less time, if it stays on one tone for long: a slow sweep, or a slow hopper."""
+    block, lag = -(-len(samples) // HURRIED_SAMPLES), round(4 / fill)
+    blocks = samples[: len(samples) // block * block].reshape(-1, block)
+    if block < 2 * lag:
+        return None
+    powers = squared(blocks).mean(axis=1)
+    held = np.abs(np.vecdot(blocks[::8, :-lag], blocks[::8, lag:])).sum() / ((block - lag) * powers[::8].sum())
+    if held < HELD_TONE:
+        return None
+    steps = np.angle(np.vecdot(blocks[:, :-1], blocks[:, 1:]))
+    return np.sqrt(powers) * phasor(np.cumsum(steps, dtype=float) / (2 * np.pi))
 
 
 def _measured(label: str, proposal: Proposal, excerpt: np.ndarray) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from emitscope.analysis.propose.beats import Cluster
 from emitscope.analysis.propose.combs import FEW_LINES, Comb, combs
 from emitscope.analysis.propose.islands import CENTRE, HIGH, LOW, POWER
 from emitscope.dsp.arrays import sliding_windows
-from emitscope.dsp.baseband import Baseband
+from emitscope.dsp.baseband import Baseband, squared
 
-LINE_BINS = 5.5
+LINE_BINS, BROAD_LINE_BINS = 5.5, 24.0
 """A steady tone's occupied band is about 3."""
 NEAR_WIDTHS, NEAR_BINS, NEAR_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
@@ -31,17 +31,27 @@ MOST_TESTS = 600
 
 def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> list[np.ndarray]:
     """The indices of the islands in each signal."""
-    lines = np.flatnonzero(found[:, HIGH] - found[:, LOW] < LINE_BINS)
+    widths = found[:, HIGH] - found[:, LOW]
     free, signals = np.ones(len(found), bool), []
     clusters, few = [], []
+    # A period that wanders broadens its lines, the higher harmonics most.
+    broad = np.flatnonzero(widths < BROAD_LINE_BINS)
+    for comb in combs(found[broad, CENTRE], found[broad, POWER]) if len(broad) > LOOPED_LINES else ():
+        members = broad[comb.members]
+        if len(members) > LOOPED_LINES and comb.is_smooth() and comb.dies_away() and free[members].all():
+            signals.append(np.flatnonzero(free & _under(found, members, bins)))
+            free[signals[-1]] = False
+    lines = np.flatnonzero(free & (widths < LINE_BINS))
     for comb in combs(found[lines, CENTRE], found[lines, POWER]):
         members = lines[comb.members]
         if 2 * np.count_nonzero(free[members]) < len(members):  # the scraps of a stronger comb
             continue
         many, members = len(members) > FEW_LINES, members[free[members]]
         # Ends that sink under the noise, or meet round the band's edge, cannot be seen to fall.
-        endless = many and (comb.powers.max() < FAINT_LINE_POWER or np.ptp(found[members, CENTRE]) > 0.97 * bins)
-        looped = len(members) > LOOPED_LINES and comb.is_speckled() and not _on_raster(comb, found[lines, CENTRE], bin_hz)
+        endless = many and (comb.powers.max() < FAINT_LINE_POWER or (np.ptp(found[members, CENTRE]) > 0.9 * bins and not _is_gaussian(baseband)))
+        looped = (
+            len(members) > LOOPED_LINES and comb.is_speckled() and not _on_raster(comb, found[lines, CENTRE], bin_hz)
+        )
         if not (comb.dies_away() or endless or looped):
             signals += list(members[:, None])
         elif not many:
@@ -73,6 +83,12 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
     return signals
 
 
+def _is_gaussian(baseband: Baseband) -> bool:
+    """As the sum of many carriers is, where a sweep's envelope is steadier and a pulse's more peaked."""
+    powers = squared(baseband.samples[: 2**15]).astype(float)
+    return bool(1.5 < np.mean(powers**2) / powers.mean() ** 2 < 3)
+
+
 def _on_raster(comb: Comb, places: np.ndarray, bin_hz: float) -> bool:
     steps = np.ptp(places[comb.members]) / comb.teeth[-1] * bin_hz / np.array(RASTERS_HZ)
     return bool(np.any((steps > 0.9) & (np.abs(steps / np.maximum(np.rint(steps), 1) - 1) < 1e-3)))
@@ -82,12 +98,11 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
     """The islands that do not stand out from its lines about them, or from what is left of those beyond its ends."""
     places, powers, centres = found[comb, CENTRE], found[comb, POWER], found[:, CENTRE]
     about, span = sliding_windows(np.pad(powers, 4), 9, 1).max(axis=1), np.ptp(places)
-    faint = FAINT_LINE_POWER / STANDING_OUT**2 * ((centres > places[0] - span) & (centres < places[-1] + span))
-    expected = np.maximum(np.interp(centres, places, about, 0, 0), faint)
+    beyond = FAINT_LINE_POWER / STANDING_OUT**2 * ((centres > places[0] - span) & (centres < places[-1] + span))
     for edge, end in ((0, 0), (bins, -1)):
-        if abs(places[end] - edge) < bins / 16:  # its tail goes on round the band's edge
-            outer = powers[np.abs(places - edge) < bins / 8].max()
-            expected = np.maximum(expected, outer)
+        if abs(places[end] - edge) < bins / 32:  # its tail goes on round the band's edge
+            beyond = np.maximum(beyond, about[end])
+    expected = np.maximum(np.interp(centres, places, about, 0, 0), beyond * (found[:, HIGH] - found[:, LOW] < BROAD_LINE_BINS))
     teeth = np.maximum((found[:, HIGH] - found[:, LOW]) / np.median(np.diff(places)), 1)
     return found[:, POWER] < STANDING_OUT * teeth * expected
 

@@ -58,7 +58,9 @@ def _cut(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.
 def _speckled(found: np.ndarray, levels: np.ndarray, closest_bins: float) -> np.ndarray:
     """The bins of any signal that repeats so slowly that its lines are barely resolved, and of random heights."""
     places = found[found[:, HIGH] - found[:, LOW] < SPECKLE_BINS, CENTRE]
-    seeds = places[SPECKLE_ISLANDS:][places[SPECKLE_ISLANDS:] - places[:-SPECKLE_ISLANDS] < SPECKLE_ISLANDS * closest_bins]
+    seeds = places[SPECKLE_ISLANDS:][
+        places[SPECKLE_ISLANDS:] - places[:-SPECKLE_ISLANDS] < SPECKLE_ISLANDS * closest_bins
+    ]
     speckled = np.zeros(len(levels), bool)
     if len(seeds):
         raised = runs(_boxcar(np.minimum(levels, 10), 4 * BLUR_BINS) > SPECKLE_LEVEL)
@@ -72,7 +74,9 @@ def _despeckled(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their local mean, and the bins that stand too high to be speckle."""
     peaks = np.pad(levels, (0, -len(levels) % 16), "edge").reshape(-1, 16).max(axis=1)
     typical = np.median(sliding_windows(np.pad(peaks, 4, "edge"), 9, 1), axis=1)
-    highest = STANDING_RATIO * np.repeat(sliding_windows(np.pad(typical, 1, "edge"), 3, 1).max(axis=1), 16)[: len(levels)]
+    highest = (
+        STANDING_RATIO * np.repeat(sliding_windows(np.pad(typical, 1, "edge"), 3, 1).max(axis=1), 16)[: len(levels)]
+    )
     standing = levels > highest
     return _boxcar(_boxcar(np.where(standing, highest / STANDING_RATIO, levels), BLUR_BINS), BLUR_BINS // 2), standing
 

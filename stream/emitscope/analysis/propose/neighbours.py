@@ -18,12 +18,23 @@ SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
 TURN_WIDTHS = 6.0
 """The widest gap between tones that are tested for taking turns. Those further apart have clear bursts to compare."""
 NULL_SHARE, NOISE_KURTOSES, FEWEST_CYCLES = 0.035, (1.85, 2.6), 1000
+MOST_PASSES, MANY_BURSTS = 5, 30
 MOST_POINTS = 2**14
 MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 """No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
 
 
 def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
+    """What has been merged is wider and shows more, so it is compared with its neighbours again."""
+    untested = set(channels)
+    for _ in range(MOST_PASSES):
+        before, channels = set(channels), _merged_once(channels, untested, frame, band_hz)
+        if not (untested := set(channels) - before):
+            break
+    return channels
+
+
+def _merged_once(channels: list[Proposal], untested: set[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
     channels = sorted(channels, key=lambda each: each.centre)
     owners = list(range(len(channels)))
     for first, stop in _modem_tones(channels, band_hz):
@@ -42,6 +53,8 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
             wider = max(one.width, other.width)
             if owners[index] == owners[other_index] or gap > max(TURN_WIDTHS * wider, NEAR_HZ / band_hz):
                 continue
+            if one not in untested and other not in untested:
+                continue
             step = max(
                 4 * one.subband.step,
                 4 * other.subband.step,
@@ -54,12 +67,13 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
                 and (others := envelope(other_index, step)) is not None
             ):
                 near = gap < max(NEAR_WIDTHS * wider, NEAR_HZ / band_hz)
+                near |= not frame.clipped and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS and kurtosis(one) > 1.6
                 same = (near and _in_step(series, others)) or (
                     0.2 < one.power / other.power < 5 and _in_step(series, -others)
                 )
             if same:
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
-    for inner, outer in _tones_within(channels):
+    for inner, outer in _tones_within(channels, len(frame.baseband.samples)):
         owners = [owners[outer] if owner == owners[inner] else owner for owner in owners]
     members: dict[int, list[Proposal]] = {}
     for owner, channel in zip(owners, channels, strict=True):
@@ -92,12 +106,15 @@ def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
 
 
-def _tones_within(channels: list[Proposal]) -> Iterator[tuple[int, int]]:
+def _tones_within(channels: list[Proposal], length: int) -> Iterator[tuple[int, int]]:
     """Pairs of a keyed tone and a wider channel that has just that power all the while: a hopper's, say."""
     for index, (tone, outers) in enumerate(zip(channels, enclosing(channels), strict=True)):
         for outer in outers:
             keyed = tone.bursts is not None and tone.on_time < 0.7 * channels[outer].on_time
-            if keyed and 0.5 < tone.power / channels[outer].power < 2:
+            whole, ratio, slack = channels[outer], tone.power / channels[outer].power, 4 / tone.width
+            # A preamble's lines last no longer than its packet does.
+            preamble = whole.duration < 0.9 * length and whole.start - slack < tone.start and tone.stop < whole.stop + slack
+            if (keyed and 0.5 < ratio < 2) or (preamble and 0.03 < ratio < 3 and tone.duration < 0.9 * length):
                 yield index, outer
 
 

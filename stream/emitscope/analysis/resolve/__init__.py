@@ -7,18 +7,20 @@ from emitscope.analysis.resolve.turns import with_turns_merged
 from emitscope.dsp.baseband import Baseband
 
 MOST_PROPOSALS = 2048
-"""From each finder in one frame."""
+"""In one frame."""
 
 
 def resolve(
     frame: Transformed, channels: list[Proposal], boxes: list[Proposal], bursts: list[Proposal], residual: Baseband
 ) -> tuple[list[Proposal], int]:
-    """Also counts the weakest proposals, which there was no room for."""
-    overflow = 0
-    for proposals in channels, boxes, bursts:
-        overflow += max(len(proposals) - MOST_PROPOSALS, 0)
-        proposals.sort(key=lambda proposal: -proposal.energy)
-        del proposals[MOST_PROPOSALS:]
+    """Also counts the weakest signals, which there was no room for."""
+    channels, unread = _strongest(channels)
     channels = with_turns_merged(channels, frame.baseband)
-    signals = without_products(distinct(frame, channels, boxes, bursts, residual), frame)
-    return with_turns_merged(signals, frame.baseband), overflow
+    signals, unreported = _strongest(distinct(frame, channels, boxes, bursts, residual))
+    return with_turns_merged(without_products(signals, frame), frame.baseband), unread + unreported
+
+
+def _strongest(proposals: list[Proposal]) -> tuple[list[Proposal], int]:
+    if len(proposals) <= MOST_PROPOSALS:
+        return proposals, 0
+    return sorted(proposals, key=lambda each: -each.energy)[:MOST_PROPOSALS], len(proposals) - MOST_PROPOSALS

@@ -46,7 +46,14 @@ class _Table:
         self._boxes = np.empty((capacity, 6))
 
     def add(self, proposal: Proposal) -> None:
-        self._boxes[len(self.rows)] = proposal.start, proposal.stop, proposal.low, proposal.high, proposal.power, _keying_rate(proposal)
+        self._boxes[len(self.rows)] = (
+            proposal.start,
+            proposal.stop,
+            proposal.low,
+            proposal.high,
+            proposal.power,
+            _keying_rate(proposal),
+        )
         self.rows.append(proposal)
 
     def touching(self, proposal: Proposal, margin: float = 0.0) -> list[Proposal]:
@@ -60,7 +67,9 @@ class _Table:
         start, stop, low, high, power, rate = self._boxes[: len(self.rows)].T
         nearest = np.maximum(np.maximum(low - proposal.high, proposal.low - high), 0) + rate / 2
         skirts = SKIRT_SHARE * power * rate * (1 / nearest - 1 / (nearest + proposal.width))
-        reached = (skirts * np.maximum(proposal.duration, 1 / rate) > proposal.energy) & (power > SPLATTER_RATIO * proposal.energy / np.maximum(proposal.duration, 1 / rate))
+        reached = (skirts * np.maximum(proposal.duration, 1 / rate) > proposal.energy) & (
+            power > SPLATTER_RATIO * proposal.energy / np.maximum(proposal.duration, 1 / rate)
+        )
         margin = 4 * ROWS if proposal.view else ROWS
         reached &= (start - margin - proposal.duration / 2 < proposal.start) & (
             stop + margin + proposal.duration / 2 > proposal.stop
@@ -89,7 +98,9 @@ def distinct(
     pulses, bursts = burst_trains(bursts, residual, _is_sparse)
     absorbing: set[Proposal] = set()
     for channel in channels:
-        over = leading.touching(channel, 2 * ROW) or [box for box in leading.touching(channel, 0.1) if _is_outer_tone(channel, box)]
+        over = leading.touching(channel, 2 * ROW) or [
+            box for box in leading.touching(channel, 0.1) if _is_outer_tone(channel, box)
+        ]
         if _is_part(channel, over, narrow.touching(channel, ROW), frame):
             absorbing.update(over)
             for box in over:
@@ -99,9 +110,17 @@ def distinct(
             continue
         elif not any(_is_same_train(channel, train) for train in pulses):
             kept.add(channel)
-    led = {box for box in leading.rows if (box in absorbing or box.finder is Finder.FIT) and not any(_is_same(box, each) for each in kept.touching(box, ROW))}
+    led = {
+        box
+        for box in leading.rows
+        if (box in absorbing or box.finder is Finder.FIT)
+        and not any(_is_same(box, each) for each in kept.touching(box, ROW))
+    }
     for box in leading.rows:
-        if box in led and ((box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.outshining(box))) or not _is_explained(box, kept, frame)):
+        if box in led and (
+            (box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.outshining(box)))
+            or not _is_explained(box, kept, frame)
+        ):
             kept.add(box)
     trains = _table(pulses)
     for box in boxes:
@@ -112,7 +131,9 @@ def distinct(
                     _lend_view(box, same)
             elif quiet or not any(_is_excursion(box, each, frame) for each in near):
                 box.subband = None
-                read_box(box, residual if any(each.finder is Finder.CHANNEL for each in near) or not near else frame.baseband)
+                read_box(
+                    box, residual if any(each.finder is Finder.CHANNEL for each in near) or not near else frame.baseband
+                )
                 if _holds_up(box, near, quiet) and not _is_explained(box, kept, frame):
                     kept.add(box)
     for train in pulses:
@@ -178,7 +199,9 @@ def _is_steady(proposal: Proposal, frame: Transformed) -> bool:
 
 def _is_noisy(channel: Proposal, frame: Transformed) -> bool:
     """As splatter is, where a signal of its own would be a line or have a steady envelope."""
-    return not _is_line(channel, frame) and (channel.on_time < HOP_DUTY * channel.duration or kurtosis(channel) > CONSTANT_KURTOSIS + 0.4)
+    return not _is_line(channel, frame) and (
+        channel.on_time < HOP_DUTY * channel.duration or kurtosis(channel) > CONSTANT_KURTOSIS + 0.4
+    )
 
 
 def _is_keyed_burst(channel: Proposal, frame: Transformed) -> bool:
@@ -228,16 +251,34 @@ def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet
         return True
     if box.confidence < LEADING_CONFIDENCE or box.width < NARROW:
         return False
-    if quiet and box.roams and box.confidence > 0.6 and box.duration > 64 * ROWS and all(each.width < box.width / SAME_WIDTH_RATIO for each in channels) and not (channels and all(_is_steady(each, frame) for each in channels)):
+    if (
+        quiet
+        and box.roams
+        and box.confidence > 0.6
+        and box.duration > 64 * ROWS
+        and all(each.width < box.width / SAME_WIDTH_RATIO for each in channels)
+        and not (channels and all(_is_steady(each, frame) for each in channels))
+    ):
         return True
     if not channels or _is_one_tone(box, channels, frame):
         return False
-    if quiet and all(each.in_band_snr < PLAIN_SNR or each.width < NARROW for each in channels) and any(each.width > NARROW for each in channels):
+    if (
+        quiet
+        and all(each.in_band_snr < PLAIN_SNR or each.width < NARROW for each in channels)
+        and any(each.width > NARROW for each in channels)
+    ):
         return True  # the survey sees a faint signal in patches
     if box.roams and box.duration > 64 * ROWS:
         # And it sees overlapping sweeps as one channel.
-        overlapping = (other for other in boxes if other is not box and other.confidence > LEADING_CONFIDENCE and other.duration > 64 * ROWS)
-        if any((other.roams or quiet) and _shared_band(box, other) > -box.width / 2 and _time_within(other, box) > 0.5 for other in overlapping):
+        overlapping = (
+            other
+            for other in boxes
+            if other is not box and other.confidence > LEADING_CONFIDENCE and other.duration > 64 * ROWS
+        )
+        if any(
+            (other.roams or quiet) and _shared_band(box, other) > -box.width / 2 and _time_within(other, box) > 0.5
+            for other in overlapping
+        ):
             return True
     if quiet and (keyed := [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)]):
         # A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out.
@@ -262,7 +303,10 @@ def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) ->
         return False
     read_box(box, frame.baseband)
     times = np.array([[box.start, box.stop]])
-    return any(each.width < box.width / 3 and each.power * each.on_time_within(times)[0] > ONE_TONE_SHARE * box.energy for each in channels)
+    return any(
+        each.width < box.width / 3 and each.power * each.on_time_within(times)[0] > ONE_TONE_SHARE * box.energy
+        for each in channels
+    )
 
 
 def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal], frame: Transformed) -> bool:
@@ -275,7 +319,9 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
             default=0,
         )
         steady = _is_line(channel, frame) or (_is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR)
-        if not own and ((narrow and not _is_tone(channel, leading)) or (steady and channel.power > LINE_RATIO * line_power)):
+        if not own and (
+            (narrow and not _is_tone(channel, leading)) or (steady and channel.power > LINE_RATIO * line_power)
+        ):
             return False
     if not leading:
         return False
@@ -284,7 +330,9 @@ def _is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal],
     times = np.array(sorted((box.start - 4 * ROWS, box.stop + 4 * ROWS) for box in leading))
     times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
     share = np.maximum(channel.on_time_within(times), 0).sum() / channel.on_time
-    covered = share > COVERED_SHARE or (share > 0.5 and channel.width > NARROW and any(box.roams for box in leading) and not _is_alone(channel))
+    covered = share > COVERED_SHARE or (
+        share > 0.5 and channel.width > NARROW and any(box.roams for box in leading) and not _is_alone(channel)
+    )
     inside = min(channel.high, high + margin) - max(channel.low, low - margin) > 0.5 * channel.width
     inside |= max(box.power for box in leading) > channel.power / 2 and channel.low < (low + high) / 2 < channel.high
     return bool(covered and inside and channel.energy < 4 * sum(box.energy for box in leading))
@@ -346,7 +394,13 @@ def _is_explained(proposal: Proposal, kept: _Table, frame: Transformed) -> bool:
             continue
         times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
         during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
-        inside = _shared_band(proposal, other) + (ROW if proposal.view else 0) + (max(2 * ROW, other.width / 5) if other.roams else 0) > 0.6 * proposal.width and _time_within(proposal, other) > 0.6
+        inside = (
+            _shared_band(proposal, other)
+            + (ROW if proposal.view else 0)
+            + (max(2 * ROW, other.width / 5) if other.roams else 0)
+            > 0.6 * proposal.width
+            and _time_within(proposal, other) > 0.6
+        )
         if other.kurtosis is None:
             other.kurtosis = kurtosis(other)
         if other.roams or other.kurtosis < CONSTANT_KURTOSIS or proposal.width > other.width / 3:
@@ -358,7 +412,12 @@ def _is_explained(proposal: Proposal, kept: _Table, frame: Transformed) -> bool:
             )
         elif inside:
             accounted += other.power * during * DENSITY_RATIO * proposal.width / other.width
-        if inside and not other.roams and other.kurtosis > CONSTANT_KURTOSIS and (during > 0.5 or other.duration > 4 * proposal.duration):
+        if (
+            inside
+            and not other.roams
+            and other.kurtosis > CONSTANT_KURTOSIS
+            and (during > 0.5 or other.duration > 4 * proposal.duration)
+        ):
             # A cell's resource blocks, or a voice's syllables, come and go in its band. A packet there has its own envelope.
             if proposal.width > other.width / 3 or proposal.width * proposal.on_time < 50 or other.width < NARROW:
                 return True
@@ -372,7 +431,12 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     """The detector parts emitters that lie on top of each other."""
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False
-    return box.confidence > 0.5 and not _is_tone(box, [other]) and box.view.label != other.view.label and box.duration > max(other.duration / 2, 64 * ROWS)
+    return (
+        box.confidence > 0.5
+        and not _is_tone(box, [other])
+        and box.view.label != other.view.label
+        and box.duration > max(other.duration / 2, 64 * ROWS)
+    )
 
 
 def _is_tone(channel: Proposal, boxes: list[Proposal]) -> bool:

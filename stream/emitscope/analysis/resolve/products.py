@@ -36,8 +36,10 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
         causes = causes[:MOST_CAUSES]
         if not (
             _is_dc_drift(signal, frame)
+            or _is_only_during(signal, causes, len(frame.baseband.samples))
             or _is_intermodulation(signal, causes, frame)
-            or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in causes) or distortions.explain(signal, causes, signals)
+            or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in causes)
+            or distortions.explain(signal, causes, signals)
         ):
             kept.append(signal)
     return _with_lines_merged(kept, frame)
@@ -49,9 +51,19 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
     keyed = [each for each in signals if each.bursts is not None and each.on_time < 0.9 * length][:MOST_KEYED]
     while len(keyed) > 1:
         first, *keyed = keyed
-        if not (lines := [each for each in keyed if _is_in_step(each, first, length) and _is_in_step(first, each, length)]):
+        if not (
+            lines := [each for each in keyed if _is_in_step(each, first, length) and _is_in_step(first, each, length)]
+        ):
             continue
-        whole = Proposal(Finder.BURST, first.start, first.stop, min(each.low for each in (first, *lines)), max(each.high for each in (first, *lines)), noise=first.noise, background=first.noise)
+        whole = Proposal(
+            Finder.BURST,
+            first.start,
+            first.stop,
+            min(each.low for each in (first, *lines)),
+            max(each.high for each in (first, *lines)),
+            noise=first.noise,
+            background=first.noise,
+        )
         read_box(whole, frame.baseband)
         if len(lines) > 1 or kurtosis(whole) < CONSTANT_KURTOSIS:
             parts = [each for each in keyed if whole.low <= each.centre <= whole.high and _is_within(each, whole)]
@@ -66,7 +78,9 @@ def _is_within(signal: Proposal, other: Proposal) -> bool:
 
 def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     """Whether it is on only while the cause is, and turns on or off when that does, beyond chance."""
-    tolerance = 1.5 / signal.width + 1.5 / cause.width + (4 * ROWS if signal.bursts is None or cause.bursts is None else 0)
+    tolerance = (
+        1.5 / signal.width + 1.5 / cause.width + (4 * ROWS if signal.bursts is None or cause.bursts is None else 0)
+    )
     own, theirs = signal.on_times.ravel(), cause.on_times.ravel()
     if own[0] < theirs[0] - tolerance or own[-1] > theirs[-1] + tolerance:
         return False
@@ -94,13 +108,30 @@ def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
     return abs(signal.centre - dc) < reach and signal.width < DC_WIDTH and signal.power < DC_WANDER * frame.dc_power
 
 
+def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bool:
+    """Whether it is on only while far stronger bursts are, when those take too little of the time for that to be chance."""
+    stronger = [each for each in causes if each.power > SIDEBAND_RATIO * signal.power and each.on_time < length / 2]
+    if not stronger or signal.bursts is None:
+        return False
+    slack = 2 / signal.width
+    during = sum(float(signal.on_time_within(each.on_times + np.array([-slack, slack])).sum()) for each in stronger)
+    chance = sum(each.on_time + 2 * slack * len(each.on_times) for each in stronger) / length
+    return during > 0.9 * signal.on_time and chance ** min(len(signal.bursts), 8) < 5 * CHANCE and chance < 0.6
+
+
 def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
     """Whether it is on only while a stronger burst overloads the receiver."""
     for cause in causes if len(frame.overloads) else ():
-        if cause.on_time_within(frame.overloads).sum() > 0.2 * cause.on_time and cause.duration < 0.95 * len(frame.baseband.samples):
+        if cause.on_time_within(frame.overloads).sum() > 0.2 * cause.on_time and cause.duration < 0.95 * len(
+            frame.baseband.samples
+        ):
             margin = 2 / signal.width + (8 * ROWS if signal.bursts is None else 0)
             times = signal.on_times + np.array([-margin, margin])
-            if signal.start > cause.start - margin and signal.stop < cause.stop + margin and np.mean(cause.on_time_within(times) > 0) > 0.9:
+            if (
+                signal.start > cause.start - margin
+                and signal.stop < cause.stop + margin
+                and np.mean(cause.on_time_within(times) > 0) > 0.9
+            ):
                 return True
     return False
 

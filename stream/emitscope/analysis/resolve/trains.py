@@ -54,7 +54,11 @@ def burst_trains(
 def _is_impulse_noise(train: Proposal) -> bool:
     """Clicks as short as the band allows have no carrier. They are a signal if they are regular, or far above the rest."""
     clicks = train.width > CLICK_WIDTH and float(np.median(np.diff(train.on_times))) < CLICK_SAMPLES
-    return clicks and train.in_band_snr < LOUD_SNR and (len(train.on_times) < 4 or "period" not in train_timing(*train.on_times.T))
+    return (
+        clicks
+        and train.in_band_snr < LOUD_SNR
+        and (len(train.on_times) < 4 or "period" not in train_timing(*train.on_times.T))
+    )
 
 
 def _train(members: list[Proposal]) -> Proposal:

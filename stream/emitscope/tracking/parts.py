@@ -1,0 +1,100 @@
+"""A frame's proposals in the stream's own time.
+
+Times count complex samples from the stream's first, and frequencies run from 0 to 1 across the sampled band.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emitscope.analysis.records import Proposal
+from emitscope.dsp.image import ROWS
+
+GUESSED_END = 12 * ROWS
+"""How far the detector's end may be out."""
+UNREAD_GAP = 64 * ROWS
+"""The longest gap that the detector bridges. It is assumed for a signal too faint for its gaps to be read."""
+TILE_OVERLAP = 40 * ROWS
+NARROW = 2 / ROWS
+PLAIN_SNR, PLAIN_WIDE_SNR = 8.0, 6.0
+"""In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
+DETECTED_LINE_SNR = 0.5
+"""In one row of the detector's image. The survey is the better judge of a fainter line."""
+FAINT_SNR = 100.0
+"""In band. A line under this is hidden at times by a stronger signal's splatter."""
+LEAST_SNR = 1e-6
+
+
+@dataclass(eq=False)
+class Part:
+    """A proposal, or a stretch of one that has no long silence in it."""
+
+    start: float
+    stop: float
+    low: float
+    high: float
+    snr: float
+    """Its power while on, over the noise in the whole sampled band."""
+    objectness: float
+    bursts: np.ndarray | None
+    longest_gap: float
+    slack: float
+    """How far its ends may be out."""
+    plain: bool
+    """Strong enough to be reported whatever it is."""
+    detected: bool
+    """By the detector or a fit."""
+    faint: bool
+    """A lasting line so faint that a frame may miss it."""
+    lower_bound: bool
+
+    @classmethod
+    def of(cls, proposal: Proposal, bursts: np.ndarray | None, first: float, hidden_noise: bool) -> "Part":
+        """``bursts`` are some of the proposal's, and ``first`` is when its frame starts."""
+        start, stop, gap = proposal.start, proposal.stop, 0.0
+        if bursts is not None:
+            start, stop = float(bursts[0, 0]), float(bursts[-1, 1])
+            gap = float((bursts[1:, 0] - bursts[:-1, 1]).max(initial=0))
+        if width := proposal.parameters.get("pulse_width"):
+            gap = proposal.parameters["period"] - width
+        narrow, snr = proposal.width < NARROW, proposal.in_band_snr
+        return cls(
+            first + start,
+            first + stop,
+            proposal.low,
+            proposal.high,
+            max(proposal.power / proposal.noise, LEAST_SNR),
+            proposal.objectness,
+            None if bursts is None else first + bursts,
+            gap,
+            GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
+            plain=snr > (PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
+            detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
+            faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
+            lower_bound=hidden_noise,
+        )
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def duration(self) -> float:
+        return self.stop - self.start
+
+    @property
+    def on_time(self) -> float:
+        return self.duration if self.bursts is None else float((self.bursts[:, 1] - self.bursts[:, 0]).sum())
+
+    def is_concurrent(self, other: "Part") -> bool:
+        """Two parts at once are two signals, but for the overlap of tiles and for a burst in a train's gap."""
+        shared = min(self.stop, other.stop) - max(self.start, other.start)
+        if self.bursts is not None and other.bursts is not None and max(len(self.bursts), len(other.bursts)) > 2:
+            fewer, more = sorted((self.bursts, other.bursts), key=len)
+            inside = np.searchsorted(more.ravel(), fewer.mean(axis=1)) % 2
+            return shared > 0 and len(fewer) > 2 and bool(inside.mean() > 0.2)
+        return shared > min(TILE_OVERLAP + self.slack, 0.6 * min(self.duration, other.duration))
