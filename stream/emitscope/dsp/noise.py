@@ -32,6 +32,7 @@ STOPBAND_RATIO = 1000.0
 STEADY_SHARE = 0.7
 SKIRT_RATIO = 100.0
 """A constant envelope shows only with its skirts, down to 20 dB."""
+NARROW_STEP = 0.25
 ASYMMETRY = 4.0
 """A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
 TILT = 1.7
@@ -76,7 +77,7 @@ class Floor:
 
 def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
     """``fine`` is the samples' `spectrogram`, and ``rails`` the share of each equal block of them that is clipped."""
-    quiet, gain = _quiet_levels(samples, fine, rails)
+    quiet, glimpsed, gain = _quiet_levels(samples, fine, rails)
     cells = len(quiet)
     mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
     response = _outward_minimum(quiet, real)
@@ -86,6 +87,9 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
         hidden = np.count_nonzero(steady) > STEADY_SHARE * np.count_nonzero(inside) and not _is_noise(samples, fine, steady)
+        # A short transform leaks, so under a strong sweep it shows a hump of its own.
+        resting = inside & (response > level / STEP_RATIO)
+        hidden |= resting.mean() < NARROW_STEP and glimpsed[resting].mean() > 0.5 and level > STEP_RATIO**2 * response.min()
         top = level / STEP_RATIO
         gain = 1.0 if hidden else gain
     if level is None:
@@ -101,12 +105,13 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
     return Floor(np.maximum(_running(np.max, floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
 
 
-def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, float]:
-    """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also the factor by
-    which a receiver's gain lifts that for much of the time."""
+def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also where only
+    a short transform saw that, and the factor by which a receiver's gain lifts that for much of the time."""
     cells = int(min(MOST_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
     quiet, gain = _censored_means(usable[:: max(len(usable) // 16, 1)].copy(), cells), 1.0
+    finest = quiet
     for bins in (bins for bins in PAUSE_BINS if len(samples) >= 64 * bins):
         short = _unclipped(spectrogram(samples, bins, max(len(samples) * bins // PAUSE_VALUES | 1, bins // 2)), rails)
         lowest = _censored_means(short, min(cells, PAUSE_CELLS))
@@ -114,7 +119,7 @@ def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> t
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
         if bins == PAUSE_BINS[0]:
             gain = _usual_gain(short, np.repeat(lowest, bins // len(lowest)))
-    return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20), gain
+    return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20), quiet < finest, gain
 
 
 def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ BRIEF_GAP = 0.1
 """Of the time on about it: a gap this short is a fade, or a pause in the keying."""
 RADAR_DUTY, RADAR_PULSES = 0.1, 6
 """A train this sparse is one emission through the silences of a turning antenna."""
+FRAMED_DUTY, MOST_SILENCES = 0.4, 256
 PULSE_WIDTH_RATIO = 3.0
 SPEECH_PAUSE_S = 1.0
 MEMORY_SAMPLES = 2**22
@@ -36,10 +37,10 @@ def runs(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
     about[:, NEIGHBOUR_GAPS] = 0
     allowed = np.maximum(USUAL_GAPS * about.max(axis=1), BRIEF_GAP * (lengths[1:] + lengths[:-1]))
     ends = np.flatnonzero(gaps > np.maximum(allowed, longest_pause))
-    if len(ends) > 2:  # silences that come round like clockwork, and are the lesser part, are a frame structure's
-        usual = np.median(gaps[ends])
-        if np.mean(np.abs(gaps[ends] - usual) < 0.1 * usual) > 0.6 and usual < 0.6 * np.median(np.diff(bursts[ends, 1])):
-            ends = ends[gaps[ends] > 1.5 * usual]
+    if 2 < len(ends) < MOST_SILENCES and lengths.sum() > FRAMED_DUTY * (bursts[-1, 1] - bursts[0, 0]):
+        # Silences that recur, and are the lesser part of the time, belong to a frame structure.
+        recurring = (np.abs(gaps[ends] - gaps[ends, None]) < 0.05 * gaps[ends]).sum(axis=1) > 2
+        ends = ends[gaps[ends] > 1.5 * gaps[ends][recurring].max(initial=0)]
     return np.split(bursts, ends + 1)
 
 
@@ -96,7 +97,7 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
     if shared > 0.5 * narrower and wider < WIDTH_RATIO * narrower:
         overlap = shared / (narrower + wider - shared)
         return (overlap + agrees + 1 / ratio) * (
-            ratio < LEVEL_RATIO or (overlap > 0.5 and agrees) or _is_radar(emission.bursts)
+            ratio < LEVEL_RATIO or (overlap > 0.5 and agrees and (label is not None or last.longest_gap > 0)) or _is_radar(emission.bursts)
         )
     if (
         shared > 0.5 * narrower

@@ -22,6 +22,7 @@ from emitscope.waveforms import (
 )
 
 KEPT_BURSTS, KEPT_LOOKS = 512, 8
+FEWEST_PULSES = 4
 SPOKEN_SHARE = 0.08
 """A carrier that is modulated for this share of its time is a call with pauses."""
 SWEEP_DRIFT = 0.01
@@ -96,7 +97,7 @@ class Emission:
             if part.detected
             else confidence > SURE_CONFIDENCE and self.label in DIGITAL_LABELS | ROAMING_LABELS
         )
-        self.sure = self.sure or self._plain or recognised
+        self.sure = self.sure or self._plain or recognised or (not part.faint and part.bursts is not None and self._is_train())
 
     @property
     def on_time(self) -> float:
@@ -115,6 +116,9 @@ class Emission:
         """Take an earlier lone burst as this train's first pulse."""
         self.longest_gap = max(self.longest_gap, self.start - earlier.stop)
         self.start, self.bursts = earlier.start, np.concatenate([earlier.bursts, self.bursts])
+
+    def _is_train(self) -> bool:
+        return len(self.bursts) >= FEWEST_PULSES and "period" in train_timing(*self.bursts.T)
 
     def _add_bursts(self, part: Part) -> None:
         self.longest_gap = max(self.longest_gap, part.longest_gap)

@@ -10,6 +10,8 @@ MOVING_LABELS = ROAMING_LABELS | TONE_LABELS | {"fm"}
 """Their whole power is at one frequency at each moment."""
 TONE_LEVELS = (0.4, 1.8)
 """Of a piece's power over the whole's. The piece's own band cuts off some."""
+BLOCK_LABELS, BLOCK_RATIO = frozenset({"ofdm", "noise", "qpsk", "psk8", "qam", "unknown", "ssb"}), 30.0
+"""What some of a cell's subcarriers look like, and how far their density may be over the cell's mean."""
 SIDEBAND_RATIO = 3.0
 SKIRT_RATIO, SKIRT_WIDTHS = 3000.0, 8.0
 """Phase noise and spurious sidebands lie 35 dB or more down, within a few widths."""
@@ -26,7 +28,7 @@ class Hosts:
         self._absorbed: set[Emission] = set()
 
     def whole_of(self, new: Emission) -> Emission | None:
-        """The one of which it is a single tone, or a short stretch of the sweep."""
+        """The one of which it is a single tone, a short stretch of the sweep, or a resource block."""
         for whole in self._about(new, 0.25):
             short = new.on_time < min(whole.on_time, whole.stop - new.start + 4 * UNREAD_GAP) * (0.8 if new.label == "hop" else 0.45)
             narrow = new.high - new.low < (whole.high - whole.low) * (0.9 if new.label == "hop" else 0.5)
@@ -34,7 +36,9 @@ class Hosts:
             tone = narrow and new.label in (whole.label, "cw", "pulse", "lfm")
             # A piece with the whole's own band and power, within its time, can only be that signal seen twice.
             twice = 4 * new.on_time < whole.on_time and whole.start < new.start and abs(new.last.centre - whole.last.centre) < whole.last.width
-            if alike and short and (tone or twice) and _is_within(new, whole):
+            inside = whole.low < new.last.centre < whole.high and new.snr / new.last.width < BLOCK_RATIO * whole.snr / whole.last.width
+            block = whole.label == "ofdm" and new.label in BLOCK_LABELS and inside and new.last.width < whole.last.width * 0.8
+            if ((alike and short and (tone or twice)) or (block and new.on_time < whole.on_time / 2)) and _is_within(new, whole):
                 self._absorbed.add(new)
                 return whole
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.analysis.records import Proposal
+from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
 
 GUESSED_END = 12 * ROWS
@@ -18,6 +18,8 @@ TILE_OVERLAP = 40 * ROWS
 NARROW = 2 / ROWS
 PLAIN_SNR, PLAIN_WIDE_SNR = 8.0, 6.0
 """In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
+CLICK_CYCLES, LOUD_SNR = 4.0, 100.0
+"""A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
 DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
@@ -58,6 +60,8 @@ class Part:
         if width := proposal.parameters.get("pulse_width"):
             gap = proposal.parameters["period"] - width
         narrow, snr = proposal.width < NARROW, proposal.in_band_snr
+        lengths = proposal.on_times[:, 1] - proposal.on_times[:, 0]
+        clicks = proposal.finder is Finder.BURST and proposal.width * float(np.median(lengths)) < CLICK_CYCLES
         return cls(
             first + start,
             first + stop,
@@ -68,7 +72,7 @@ class Part:
             None if bursts is None else first + bursts,
             gap,
             GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-            plain=snr > (PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
+            plain=snr > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,

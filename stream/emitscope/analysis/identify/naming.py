@@ -17,7 +17,7 @@ from emitscope.dsp.periodicity import phasor
 from emitscope.waveforms import LABELS, ROAMING_LABELS, TRAIN_LABELS
 
 LONGEST_EXCERPT = 2**15
-HURRIED_SAMPLES, HELD_TONE = 2048, 0.6
+HURRIED_SAMPLES, HELD_TONE, SLOW_SHARE = 2048, 0.7, 0.25
 SHORTEST_GAP = 8
 """In samples of an excerpt."""
 IDENTIFIER_SNRS = (1.0, 4.0)
@@ -167,15 +167,16 @@ def _excerpt(proposal: Proposal, hurried: bool = False) -> np.ndarray:
 
 def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
     """The same frequencies in far less time, if it stays on one tone for long: a slow sweep, or a slow hopper."""
-    block, lag = -(-len(samples) // HURRIED_SAMPLES), round(4 / fill)
+    block, lag = -(-len(samples) // HURRIED_SAMPLES), round(2 / fill)
     blocks = samples[: len(samples) // block * block].reshape(-1, block)
     if block < 2 * lag:
         return None
     powers = squared(blocks).mean(axis=1)
     held = np.abs(np.vecdot(blocks[::8, :-lag], blocks[::8, lag:])).sum() / ((block - lag) * powers[::8].sum())
-    if held < HELD_TONE:
-        return None
     steps = np.angle(np.vecdot(blocks[:, :-1], blocks[:, 1:]))
+    on = steps[powers > powers.mean() / 2]
+    if held < HELD_TONE or np.quantile(np.abs(np.diff(on)), 0.75) > SLOW_SHARE * on.std():
+        return None
     return np.sqrt(powers) * phasor(np.cumsum(steps, dtype=float) / (2 * np.pi))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from emitscope.analysis.propose.beats import Cluster
 from emitscope.analysis.propose.combs import FEW_LINES, Comb, combs
-from emitscope.analysis.propose.islands import CENTRE, HIGH, LOW, POWER
+from emitscope.analysis.propose.islands import BASE, CENTRE, HIGH, LOW, POWER
 from emitscope.dsp.arrays import sliding_windows
 from emitscope.dsp.baseband import Baseband, squared
 
@@ -24,7 +24,7 @@ RASTERS_HZ = (5e3, 6.25e3, 25e3 / 3, 9e3)
 FAINT_LINE_POWER, STANDING_OUT = 100.0, 3.0
 WIDEST_FEW_LINES = 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
-FAINT_SHARE = 0.04
+FAINT_SHARE, NESTED_SNR = 0.04, 10.0
 MOST_TESTS = 600
 """In one frame. Islands left untested are reported apart."""
 
@@ -137,7 +137,7 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
     joined = (ratios < LIKELY_RATIO) & (ratios + SIGMAS * errors < 1)
     if joined[strongest] and 1 < np.count_nonzero(joined) < len(islands):
-        ratios = cluster.beat_ratios(joined)[0]
+        ratios = np.where(joined, cluster.beat_ratios(joined)[0], ratios)
     joined &= ratios < STEADY_RATIO
     joined &= joined[strongest]
     joined[strongest] = True
@@ -155,4 +155,6 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     lines = (islands[:, HIGH] - islands[:, LOW] < LINE_BINS) & (
         islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )
-    return joined | (among & faint & ~lines & (np.count_nonzero(joined) > 1))
+    widths = islands[:, HIGH] - islands[:, LOW]
+    nested = (islands[:, BASE] > 1) & (islands[:, POWER] > NESTED_SNR * islands[:, BASE] * widths) & (ratios > LIKELY_RATIO)
+    return joined | (among & faint & ~lines & ~nested & (np.count_nonzero(joined) > 1))

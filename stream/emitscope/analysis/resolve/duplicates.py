@@ -283,7 +283,7 @@ def _leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet
     if quiet and (keyed := [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)]):
         # A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out.
         read_box(box, frame.baseband)
-        if all(box.power > each.power / 2 for each in keyed) and max(each.power for each in keyed) > box.power / 4:
+        if all(box.power > each.power / 2 for each in keyed) and max(each.power for each in keyed) > box.power / 4 and (frame.clipped or len(keyed) > 1 or keyed[0].width > 1.5 * box.width):
             return True
     inside = [each for each in channels if each.width < box.width / SAME_WIDTH_RATIO and _time_within(each, box) > 0.3]
     parts = [each for each in inside if not _is_line(each, frame)]

@@ -101,11 +101,14 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < CHANCE
 
 
+def _is_at_dc(signal: Proposal, frame: Transformed) -> bool:
+    reach = max(signal.width / 2, 3 / len(frame.spectrum))
+    return abs(signal.centre - (0.5 if frame.baseband.wraps else 0.0)) < reach and signal.width < DC_WIDTH
+
+
 def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
     """A receiver's DC offset wanders, and settles slowly after a strong burst."""
-    dc = 0.5 if frame.baseband.wraps else 0.0
-    reach = max(signal.width / 2, 3 / len(frame.spectrum))
-    return abs(signal.centre - dc) < reach and signal.width < DC_WIDTH and signal.power < DC_WANDER * frame.dc_power
+    return signal.power < DC_WANDER * frame.dc_power and _is_at_dc(signal, frame)
 
 
 def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bool:
@@ -120,20 +123,17 @@ def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bo
 
 
 def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
-    """Whether it is on only while a stronger burst overloads the receiver."""
-    for cause in causes if len(frame.overloads) else ():
-        if cause.on_time_within(frame.overloads).sum() > 0.2 * cause.on_time and cause.duration < 0.95 * len(
-            frame.baseband.samples
-        ):
-            margin = 2 / signal.width + (8 * ROWS if signal.bursts is None else 0)
-            times = signal.on_times + np.array([-margin, margin])
-            if (
-                signal.start > cause.start - margin
-                and signal.stop < cause.stop + margin
-                and np.mean(cause.on_time_within(times) > 0) > 0.9
-            ):
-                return True
-    return False
+    """Whether it is on only while stronger bursts overload the receiver, or is the shift that they give its DC offset."""
+    length = len(frame.baseband.samples)
+    overloading = [each for each in causes if each.on_time_within(frame.overloads).sum() > 0.2 * each.on_time] if len(frame.overloads) else []
+    if overloading and _is_at_dc(signal, frame):
+        return True
+    margin = 2 / signal.width + (8 * ROWS if signal.bursts is None else 0)
+    spans = np.array([(each.start - margin, each.stop + margin) for each in overloading if each.duration < 0.95 * length])
+    if not len(spans) or signal.on_time_within(spans).sum() < 0.95 * signal.on_time:
+        return False
+    times = signal.on_times + np.array([-margin, margin])
+    return bool(np.mean(sum(each.on_time_within(times) for each in overloading) > 0) > 0.9)
 
 
 def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[Proposal]:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.timing import train_timing
 from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
@@ -15,7 +14,6 @@ WIDTH_RATIO = 4.0
 """A stronger pulse of the same train shows a wider band."""
 LENGTH_RATIO = 3.0
 """A burst in its band that is this much longer than any of its own is another signal."""
-CLICK_WIDTH, CLICK_SAMPLES, LOUD_SNR = 0.25, 16, 100.0
 LEAST_SNR = 3.0
 SAMPLED_BURSTS = 16
 LONGEST_MEASURED = 2048
@@ -42,23 +40,11 @@ def burst_trains(
             _measure_band(train, members, baseband)
             longest = LENGTH_RATIO * max(each.duration for each in members)
             read_box(train, baseband, longest)
-        if train.subband and _is_impulse_noise(train):
-            continue
         if train.subband and train.in_band_snr > LEAST_SNR and is_wanted(train):
             trains.append(train)
         else:
             others += members
     return trains, others
-
-
-def _is_impulse_noise(train: Proposal) -> bool:
-    """Clicks as short as the band allows have no carrier. They are a signal if they are regular, or far above the rest."""
-    clicks = train.width > CLICK_WIDTH and float(np.median(np.diff(train.on_times))) < CLICK_SAMPLES
-    return (
-        clicks
-        and train.in_band_snr < LOUD_SNR
-        and (len(train.on_times) < 4 or "period" not in train_timing(*train.on_times.T))
-    )
 
 
 def _train(members: list[Proposal]) -> Proposal:
