@@ -52,6 +52,7 @@ if "EMITSCOPE_WORKER" in os.environ:
 """
 HANG = "trap.unlink(); time.sleep(1000)"
 HANG_WITH_THE_GIL = "trap.unlink(); import ctypes; ctypes.PyDLL(None).sleep(1000)"
+BUSY_FRAME = "trap.unlink(); until_s = time.monotonic() + 4\nwhile time.monotonic() < until_s: pass"
 SLOW_COMPILATION = """
 import numba
 trap.unlink()
@@ -168,6 +169,18 @@ def test_a_hang_is_seen_in_time_to_restart_within_five_seconds():
     assert 2 < len(verdicts) * health.TICK_S < 3
 
 
+def test_a_stage_that_computes_without_end_is_a_hang_too():
+    ledger = Ledger()
+    watch, verdicts = health.Watch(ledger, STAGES, health.HANG_S), []
+    ledger.book("infer").pulse = 7
+    while not any(verdicts):
+        ledger.pulse += 1
+        ledger.book("infer").cpu_ns += 1
+        verdicts.append(watch.tick())
+    assert verdicts[-1] == "the infer stage"
+    assert 29 < len(verdicts) * health.TICK_S < 31
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_both_processes_drains_and_restarts_nothing(number):
     """As from a terminal or a service manager."""
@@ -204,9 +217,10 @@ def test_a_suspended_pipeline_is_not_taken_for_a_hung_one(pipeline, subscriber):
     assert (restarts(pipeline) == before).all()
 
 
-def test_compiling_a_kernel_is_not_taken_for_a_hang(pipeline, subscriber, trap):
+@pytest.mark.parametrize("work", [SLOW_COMPILATION, BUSY_FRAME], ids=["compiling a kernel", "a busy frame"])
+def test_slow_work_is_not_taken_for_a_hang(pipeline, subscriber, trap, work):
     before = restarts(pipeline)
-    trap.write_text(SLOW_COMPILATION)
+    trap.write_text(work)
     with sender_to(pipeline.source) as sender:
         sender.send(noise(100))
     assert last_status(subscriber, sender.stream, 100)["analyzed"] == 100

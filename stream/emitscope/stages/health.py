@@ -9,6 +9,8 @@ STATES = ("flowing", "idle", "stalled", "restarting")
 TICK_S = 0.1
 HANG_S = 2.5
 """Leaves half of five seconds for the next process to start."""
+BUSY_HANGS = 12
+"""A stage that is still computing has this many times as long: a frame with hundreds of signals takes seconds."""
 SOURCE_HANG_S = 30.0
 """A receiver's driver may take many seconds to open it."""
 EXCUSED_HANG_S = 120.0
@@ -36,7 +38,10 @@ class Watch:
         if 0 < self._excused_s < EXCUSED_HANG_S:
             self.forget_pulses()
             return None
-        pulses = {f"the {name} stage": (book.pulse, hang_s) for name, book in zip(STAGES, ledger.stages, strict=True)}
+        pulses = {}
+        for name, book in zip(STAGES, ledger.stages, strict=True):
+            busy = self._still_s(f"{name}'s CPU", book.cpu_ns) < hang_s - TICK_S
+            pulses[f"the {name} stage"] = book.pulse, hang_s * (BUSY_HANGS if busy else 1)
         for number, book in enumerate(ledger.sources, 1):
             if book.pulse:
                 pulses[f"source {number}"] = book.pulse, max(hang_s, SOURCE_HANG_S)

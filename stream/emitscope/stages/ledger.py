@@ -40,9 +40,12 @@ class Histogram(Structure):
 
 
 class StageBook(Structure):
-    """``pulse`` rises for as long as the stage is not hung; 0 is one that does not run."""
+    """``pulse`` rises between frames; 0 is a stage that does not run. The main thread writes its ``cpu_ns``."""
 
-    _fields_ = (*_numbers("pulse", "depth", "frames_taken", "samples_passed", "errors"), ("latency", Histogram))
+    _fields_ = (
+        *_numbers("pulse", "cpu_ns", "depth", "frames_taken", "samples_passed", "errors"),
+        ("latency", Histogram),
+    )
 
 
 class SourceBook(Structure):

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -85,9 +86,12 @@ class Pipeline:
     def run(self, beat: Callable[[], None]) -> bool:
         """Until stopped, or every source has ended; False if one ended in an error. Calls ``beat`` every `POLL_S`."""
         outcomes: queue.Queue[BaseException | None] = queue.Queue()
+        cpu_clocks: dict[int, Stage] = {}
 
         def run_stage(stage: Stage) -> None:
             try:
+                if hasattr(time, "pthread_getcpuclockid"):
+                    cpu_clocks[time.pthread_getcpuclockid(threading.get_ident())] = stage
                 stage.run()
                 outcomes.put(None)
             except BaseException as error:
@@ -98,6 +102,9 @@ class Pipeline:
         running = len(self._stages)
         while running:
             beat()
+            for clock, stage in cpu_clocks.copy().items():
+                with suppress(OSError):  # its thread has ended
+                    stage.book.cpu_ns = time.clock_gettime_ns(clock)
             with suppress(queue.Empty):
                 if error := outcomes.get(timeout=POLL_S):
                     raise error
