@@ -119,4 +119,8 @@ def test_accuracy_holds_in_half_precision():
 
 def test_the_commands():
     assert "ready" in cli("build-engines").stdout
+    assert "ok    cuda" in cli("doctor").stdout
+
+
+def test_bench():
     assert "tensorrt" in json.loads(cli("bench", "--device", "cuda", "--seconds", "1", "--json").stdout)["device"]
