@@ -5,9 +5,11 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ import zmq
 import emitscope
 from emitscope.access import create_keys
 from emitscope.sockets import close_socket, open_socket
+from emitscope.waveforms import LABELS
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports
 from live import last_status, subscribed, until, wait_for, worker_of
 from support import COMMAND, RATE, TIMEOUT_S, cli, json_lines, noise, sweep_and_train
@@ -397,3 +400,9 @@ def test_mistakes_stop_a_run_with_their_cause(pipeline, tmp_path):
     assert "another pipeline" in cli("run", *free, "--history", pipeline.folder / "h", status=1).stderr
     assert "--dashboard-port" in cli("dashboard", "--dashboard-port", pipeline.metrics_port, status=1).stderr
     assert "tcp://127.0.0.1:PORT" in cli("dashboard", "nowhere", "--dashboard-port", 0, status=1).stderr
+
+
+def test_the_page_has_a_name_and_a_colour_for_every_label():
+    static = Path(emitscope.__file__).parent / "dashboard/static"
+    names, colours = (set(re.findall(r'(\w+): "', (static / name).read_text())) for name in ("format.js", "paint.js"))
+    assert set(LABELS) <= names & (colours | {"unknown"})

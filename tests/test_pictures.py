@@ -74,9 +74,13 @@ def test_a_thumbnail_shows_its_own_channel_and_goes_to_its_own_emitter():
         assert np.interp(brightest + 0.5, (0, thumbnail["bins"]), edges_hz) == pytest.approx(centre_hz, abs=20)
     with Watched() as watched:
         watched.frame(part("cw", 100e3, 20), part("cw", 101e3, 20), pictures=drawn)
-        watched.monitor.answer({"request": "details", "emitter_id": 2})
-        (details,) = until(lambda: watched.collect() or watched.of("details"))
-    assert details["cwd"] == drawn.thumbnails[1][1]
+
+        def recorded():
+            watched.monitor.answer({"request": "details", "emitter_id": 2})
+            watched.collect()
+            return [event["cwd"] for event in watched.of("details") if event["cwd"]]
+
+        assert until(recorded)[0] == drawn.thumbnails[1][1]
 
 
 def test_pictures_are_rationed_however_fast_the_frames_come(monkeypatch):

@@ -1,5 +1,6 @@
 """The configuration file, and what its rules do."""
 
+import csv
 import json
 import re
 import shutil
@@ -14,6 +15,8 @@ import sigmf
 from emitscope.monitor import webhook
 from emitscope.monitor.config import Config, read_config
 from emitscope.samples import InputError
+from emitscope.waveforms import LABELS as BUILT_IN_LABELS
+from emitscope_tools.cli import main
 from live import until
 from support import noise
 from watching import FRAME, Watched, part
@@ -222,3 +225,32 @@ def test_a_capture_that_the_user_has_touched_outlasts_the_quota_and_a_replay(con
     capture(4)
     assert [path.read_bytes() for path in kept] == before
     assert len(list((tmp_path / "captures").glob("*Z-[234]-s.sigmf-meta"))) == 1
+
+
+@pytest.mark.parametrize("label", ["ssb", "noise", "psk8", "qam", "mfsk"])
+def test_a_label_and_a_lower_bound_reach_alerts_the_history_and_its_exports(tmp_path, capsys, label):
+    (tmp_path / "c.toml").write_text(f'[[alert]]\nname = "mine"\nlabels = ["{label}"]')
+    with Watched(read_config(tmp_path / "c.toml", BUILT_IN_LABELS), tmp_path / "h") as watched:
+        watched.frame(part(label, 1e5, snr_db=3.0, snr_is_lower_bound=True), part("fm", -1e5))
+    (alert,) = (event["alert"] for event in watched.of("alert"))
+    assert (alert["label"], alert["snr_is_lower_bound"]) == (label, True)
+
+    def listed(*flags):
+        assert main(["history", str(tmp_path / "h"), *flags]) == 0
+        return capsys.readouterr().out
+
+    for flags in [], ["--emissions"]:
+        rows = csv.DictReader(listed(*flags, "--csv").splitlines())
+        assert {row["label"]: row["snr_is_lower_bound"] for row in rows} == {label: "True", "fm": ""}
+    assert all(">3.0 dB" in listed(*flags, "--label", label) for flags in ([], ["--emissions"], ["--alerts"]))
+    listed("--emissions", "--label", label, "--sigmf", str(tmp_path / "out"))
+    (meta,) = tmp_path.rglob("*.sigmf-meta")
+    (annotation,) = json.loads(meta.read_text())["annotations"]
+    assert (annotation["core:label"], annotation["emitscope:params"]) == (label, {"snr_is_lower_bound": True})
+
+
+def test_an_emitters_snr_is_no_lower_bound_once_the_noise_has_been_seen():
+    with Watched() as watched:
+        watched.frame(part("ofdm", 0, emission=1, snr_is_lower_bound=True))
+        watched.frame(part("ofdm", 0, emission=1))
+    assert watched.emitters()[1]["params"] == {}

@@ -108,7 +108,7 @@ def troubles(status: Mapping[str, Any], previous: Mapping[str, Any]) -> list[str
     lost, shed, errors = (status[count] - previous.get(count, 0) for count in ("lost", "shed", "errors"))
     found = [
         errors != 0 and status["error"],
-        lost > 0 and f"{lost} samples never arrived",
+        lost > 0 and f"{lost} samples never arrived, or were a dropout's fill",
         shed > 0 and f"{shed} samples were shed unanalysed; if overload is why, --lossless makes senders wait",
     ]
     return [f"stream {status['stream']}: {text}" if status["stream"] else text for text in found if text]
