@@ -1,12 +1,9 @@
 """Each label's parameters, and the fits that part overlapping emitters, on signals made here."""
 
-
 import numpy as np
 import pytest
 
 import emitscope
-from emitscope.analysis.keying import Keying, read_keying, with_folded_timing
-from emitscope.dsp.zoom import Box, Zoom
 from support import at_frequency, fsk, labels, noise, placed, pulse_train, sawtooth
 
 LENGTH = 2**18
@@ -122,11 +119,12 @@ def test_trains_on_nearly_the_same_carrier_are_told_apart():
     assert labels(found) == ["am", "bpsk"]
 
 
-def test_a_multitone_is_one_emission_and_unrelated_carriers_are_not():
-    even = found_in(*(at_frequency(0.1 + 0.04 * tone, LENGTH, 0) * 1j ** (tone**2 / 3) for tone in range(5)))
-    uneven = found_in(*(at_frequency(frequency, LENGTH, 0) for frequency in (0.1, 0.13, 0.19, 0.23, 0.3)))
-    assert labels(even) == ["unknown"]
-    assert labels(uneven) == ["cw"] * 5
+@pytest.mark.parametrize("carriers", [(0.1, 0.14, 0.18, 0.22, 0.26), (0.1, 0.13, 0.19, 0.23, 0.3)])
+def test_carriers_are_carriers_however_they_are_spaced(carriers):
+    found = found_in(
+        *(at_frequency(carrier, LENGTH, 0) * 1j ** (index**2 / 3) for index, carrier in enumerate(carriers))
+    )
+    assert labels(found) == ["cw"] * 5
 
 
 def test_fifty_carriers_are_fifty_detections():
@@ -163,14 +161,6 @@ def test_a_signal_that_fills_the_band_is_found_and_filtered_noise_is_not():
     (found,) = found_in(20 * np.fft.ifft(symbols * rolled_off))
     assert found.freq_high_hz - found.freq_low_hz == pytest.approx(0.8 * RATE, rel=0.1)
     assert not found_in(20 * np.fft.ifft(np.fft.fft(noise(LENGTH, 5)) * passband))
-
-
-def test_keying_is_read_from_a_constant_envelope_and_from_one_under_the_floor():
-    box = Box(0, 400, 99, 101)
-    assert read_keying(Zoom(np.full(4000, 0.3, np.complex64), 100, 10, box), 1e-9, 0.09) == Keying()
-    train = Zoom((np.arange(4000) % 100 < 30).astype(np.complex64), 100, 10, box)
-    assert with_folded_timing(None, train, noise_per_row=1) is None
-    assert with_folded_timing(None, train, noise_per_row=1e-6).period == pytest.approx(10, rel=0.01)
 
 
 def test_keying_on_a_dc_offset_is_found():

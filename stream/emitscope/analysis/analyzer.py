@@ -1,4 +1,4 @@
-"""The analysis: transform, propose and resolve each frame alone; then follow, identify and measure in a stream's order."""
+"""The analysis: transform, propose and resolve each frame alone; then follow, name and measure in order."""
 
 from dataclasses import dataclass
 

@@ -46,8 +46,7 @@ def _undisturbed(
     channel: Proposal, powers: np.ndarray, noise: float, overloads: np.ndarray
 ) -> tuple[float, float] | None:
     """The longest time between stronger bursts, if there are any and it is steady between them."""
-    subband, level = channel.subband, channel.power + noise
-    assert subband
+    subband, level = channel.own, channel.power + noise
     disturbed = (
         powers > (PASSING_RATIO * 4) * level if powers.mean() > PASSING_RATIO * level else np.zeros(len(powers), bool)
     )
@@ -110,8 +109,7 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
 
 def kurtosis(proposal: Proposal) -> float:
     """Of the signal alone while it is on: 1 for a constant envelope, and 2 for one like noise."""
-    assert proposal.subband
-    subband, bursts = proposal.subband, proposal.on_times
+    subband, bursts = proposal.own, proposal.on_times
     longest = bursts[np.argsort(bursts[:, 0] - bursts[:, 1])[:8]]
     trims = np.diff(longest)[:, 0] / 10
     parts = [

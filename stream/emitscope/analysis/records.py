@@ -100,6 +100,12 @@ class Proposal:
     """A fit's."""
 
     @property
+    def own(self) -> Subband:
+        """Its samples, once it has been read."""
+        assert self.subband
+        return self.subband
+
+    @property
     def band(self) -> Band:
         return self.low, self.high
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from emitscope.analysis.framing import OVERLAP_SAMPLES, FRAME_SAMPLES
+from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, spectrogram

@@ -4,6 +4,7 @@ A filter's response falls away from the middle of its passband. So the floor is 
 level, going outward from there, capped at the highest step that behaves like noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,7 +72,10 @@ class Floor:
     def beside(self, low: float, high: float) -> float:
         """Under a wide signal too faint to stand out, the floor follows it up. The higher side's is then nearer."""
         margin = (high - low) / 4 + 4 / len(self.density)
-        inside, sides = self.within(low, high), (self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
+        inside, sides = (
+            self.within(low, high),
+            (self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin)),
+        )
         return min(inside, max(*sides, inside / TILT))
 
 
@@ -86,10 +90,12 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
         inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > level / SKIRT_RATIO)
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
-        hidden = np.count_nonzero(steady) > STEADY_SHARE * np.count_nonzero(inside) and not _is_noise(samples, fine, steady)
+        hidden = bool(steady.sum() > STEADY_SHARE * inside.sum()) and not _is_noise(samples, fine, steady)
         # A short transform leaks, so under a strong sweep it shows a hump of its own.
         resting = inside & (response > level / STEP_RATIO)
-        hidden |= resting.mean() < NARROW_STEP and glimpsed[resting].mean() > 0.5 and level > STEP_RATIO**2 * response.min()
+        hidden |= bool(
+            resting.mean() < NARROW_STEP and glimpsed[resting].mean() > 0.5 and level > STEP_RATIO**2 * response.min()
+        )
         top = level / STEP_RATIO
         gain = 1.0 if hidden else gain
     if level is None:
@@ -119,12 +125,18 @@ def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> t
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
         if bins == PAUSE_BINS[0]:
             gain = _usual_gain(short, np.repeat(lowest, bins // len(lowest)))
-    return np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20), quiet < finest, gain
+    return (
+        np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20),
+        quiet < finest,
+        gain,
+    )
 
 
 def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
     """A converter at its rails passes little of the noise."""
-    reached = np.interp(np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails)))
+    reached = np.interp(
+        np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails))
+    )
     clear = (reached[2:] - reached[:-2]) * (len(segments) + 1) / (2 * len(rails)) < CLIPPED_SHARE
     return segments[clear] if 8 * np.count_nonzero(clear) > len(clear) and not clear.all() else segments
 
@@ -218,6 +230,6 @@ def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     return bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * np.median(shared)))
 
 
-def _running(reduce: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
+def _running(reduce: Callable[..., np.ndarray], values: np.ndarray, reach: int) -> np.ndarray:
     padded = values[np.clip(np.arange(-reach, len(values) + reach), 0, len(values) - 1)]
     return reduce(sliding_windows(padded, 2 * reach + 1, 1), axis=1)

@@ -6,7 +6,7 @@ from emitscope.analysis.identify.naming import Look
 from emitscope.dsp.image import ROWS
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP, Part
-from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, SWEEP_LABELS, VOICE_CARRIER_LABELS
+from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS
 
 USUAL_GAPS = 3.0
 """A silence longer than this many of its own longest gaps ends an emission."""
@@ -97,7 +97,9 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
     if shared > 0.5 * narrower and wider < WIDTH_RATIO * narrower:
         overlap = shared / (narrower + wider - shared)
         return (overlap + agrees + 1 / ratio) * (
-            ratio < LEVEL_RATIO or (overlap > 0.5 and agrees and (label is not None or last.longest_gap > 0)) or _is_radar(emission.bursts)
+            ratio < LEVEL_RATIO
+            or (overlap > 0.5 and agrees and (label is not None or last.longest_gap > 0))
+            or _is_radar(emission.bursts)
         )
     if (
         shared > 0.5 * narrower
@@ -129,7 +131,9 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
         return inside if repeats else touches or inside or flies_back
     if "hop" in labels:
         dwell = emission.label == look.label or min(last.width, part.width) < max(reach, part.width) / 2
-        near = abs(part.centre - (emission.low + emission.high) / 2) < (1.5 if emission.jumps else 0.75) * max(reach, part.width)
+        near = abs(part.centre - (emission.low + emission.high) / 2) < (1.5 if emission.jumps else 0.75) * max(
+            reach, part.width
+        )
         return dwell and near and (emission.label == "hop" or emission.stop - emission.start < part.duration)
     return labels == {"cw"} and last.plain and part.plain and part.bursts is not None and last.bursts is not None
 

@@ -56,8 +56,8 @@ class Emission:
         self.low, self.high = part.low, part.high
         """The extremes."""
         self._labels = labels
-        self._evidence = {True: [np.zeros(len(labels)), 0.0], False: [np.zeros(len(labels)), 0.0]}
-        """Weighted log-probabilities and their weight: of the looks that saw a bare carrier, and of the others."""
+        self._evidence, self._evidence_weights = np.zeros((2, len(labels))), np.zeros(2)
+        """Weighted log-probabilities: of the looks that saw modulation, and of those that saw a bare carrier."""
         self._sums, self._weight = np.zeros(7), 0.0
         self.drift = self._wander = 0.0
         """The sum of its centre's small steps from part to part, with their signs and without."""
@@ -71,9 +71,9 @@ class Emission:
         if not self.looks or look is not self.looks[-1]:
             self.looks.append(look)
             self.looked_at = part
-        evidence = self._evidence[look.label == "cw"]
-        evidence[0] = evidence[0] + weight * look.log_probabilities
-        evidence[1] += weight
+        bare = int(look.label == "cw")
+        self._evidence[bare] += weight * look.log_probabilities
+        self._evidence_weights[bare] += weight
         self._sums += weight * np.array(
             [part.low, part.high, part.snr, part.objectness, *(part.width * np.array([part.low, part.high, 1]))]
         )
@@ -97,7 +97,9 @@ class Emission:
             if part.detected
             else confidence > SURE_CONFIDENCE and self.label in DIGITAL_LABELS | ROAMING_LABELS
         )
-        self.sure = self.sure or self._plain or recognised or (not part.faint and part.bursts is not None and self._is_train())
+        self.sure = (
+            self.sure or self._plain or recognised or (not part.faint and part.bursts is not None and self._is_train())
+        )
 
     @property
     def on_time(self) -> float:
@@ -135,7 +137,7 @@ class Emission:
         self.bursts = np.concatenate([self.bursts, bursts])[-KEPT_BURSTS:]
 
     def _decide(self) -> None:
-        (bare, bare_weight), (other, other_weight) = self._evidence[True], self._evidence[False]
+        (other, bare), (other_weight, bare_weight) = self._evidence, self._evidence_weights
         spoken = other_weight > SPOKEN_SHARE * bare_weight and self._labels[other.argmax()] in VOICE_CARRIER_LABELS
         probabilities = softmax(other / other_weight if spoken else (bare + other) / (bare_weight + other_weight))
         named = dict(zip(self._labels, probabilities.tolist(), strict=True))

@@ -66,7 +66,9 @@ class Follower:
         self._slivers: list[Emission] = []
         """Those that began at the very end of the last frame. The next frame sees them better, if it comes."""
 
-    def add(self, span: Span, proposals: list[Proposal], hidden_noise: bool = False) -> tuple[list[Detection], list[Detection]]:
+    def add(
+        self, span: Span, proposals: list[Proposal], hidden_noise: bool = False
+    ) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
         stride = 2 if span.real else 1
         first, fresh, rate_hz = span.first_sample / stride, span.fresh_sample / stride, span.tuning.sample_rate / stride
@@ -75,18 +77,30 @@ class Follower:
         proposals = [each for each in proposals if first + each.stop > fresh - ROWS]
         wholes = [Part.of(each, each.bursts, first, hidden_noise) for each in proposals]
         owners = self._owners(proposals, wholes, rate_hz)
-        due = [index for index, owner in enumerate(owners) if proposals[index].finder is Finder.FIT or _is_due(owner, wholes[index], rate_hz)]
+        due = [
+            index
+            for index, owner in enumerate(owners)
+            if proposals[index].finder is Finder.FIT or _is_due(owner, wholes[index], rate_hz)
+        ]
         looks = dict(zip(due, self._namer.look([proposals[index] for index in due]), strict=True))
         parts, claims = [], defaultdict(list)
         for index, (proposal, whole, owner) in enumerate(zip(proposals, wholes, owners, strict=True)):
-            look = looks[index] if index in looks else owner.looks[-1]
+            look = owner.looks[-1] if owner and index not in looks else looks[index]
             claims[owner].append(whole)
-            runs = [] if proposal.bursts is None else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, rate_hz))
+            runs = (
+                []
+                if proposal.bursts is None
+                else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, rate_hz))
+            )
             stretches = [Part.of(proposal, run, first, hidden_noise) for run in runs] if len(runs) > 1 else [whole]
             parts += [(part, look, owner) for part in stretches if part.stop > fresh - ROWS]
         heard: dict[Emission, Part] = {}
         for part, look, owner in sorted(parts, key=lambda entry: entry[0].start):
-            emission = owner if owner and goes_on(owner, part, rate_hz) else self._continued(part, look, heard, claims, fresh, rate_hz)
+            emission = (
+                owner
+                if owner and goes_on(owner, part, rate_hz)
+                else self._continued(part, look, heard, claims, fresh, rate_hz)
+            )
             if emission:
                 emission.add(part, look)
             else:
@@ -137,7 +151,13 @@ class Follower:
         return owners
 
     def _continued(
-        self, part: Part, look: Look, heard: dict[Emission, Part], claims: dict[Emission | None, list[Part]], fresh: float, rate_hz: float
+        self,
+        part: Part,
+        look: Look,
+        heard: dict[Emission, Part],
+        claims: dict[Emission | None, list[Part]],
+        fresh: float,
+        rate_hz: float,
     ) -> Emission | None:
         """What a part with no owner continues: an emission in its band, one that has moved on to it, or a new train."""
 
@@ -151,7 +171,9 @@ class Follower:
         for emission in reversed(self._open.ending_near(max(part.start, fresh))):
             if continuity.succeeds(emission, part, look, fresh) and is_free(emission):
                 return emission
-        if not part.longest_gap and (earlier := continuity.earlier_pulses([each for each in scores if not each.longest_gap], part)):
+        if not part.longest_gap and (
+            earlier := continuity.earlier_pulses([each for each in scores if not each.longest_gap], part)
+        ):
             first, train = earlier
             self._open.remove(first)
             heard.pop(first, None)
@@ -184,7 +206,10 @@ class Follower:
     def _close(self, before: float) -> list[Detection]:
         emissions = self._open.all()
         self._open = _Open([each for each in emissions if each.stop >= before], len(emissions) + 16)
-        ended = sorted((each for each in emissions if each.stop < before and each.number), key=lambda each: (each.start, each.number))
+        ended = sorted(
+            (each for each in emissions if each.stop < before and each.number),
+            key=lambda each: (each.start, each.number),
+        )
         return [emission.detection(self._span) for emission in ended if self._span]
 
 
@@ -197,7 +222,9 @@ def _is_due(emission: Emission | None, part: Part, rate_hz: float) -> bool:
         return True
     looks, before = emission.looks, emission.looked_at
     seen = emission.label == "cw" or sum(look.samples for look in looks) >= ENOUGH_SAMPLES
-    named = len(looks) == KEPT_LOOKS or (seen and len(looks) >= FEWEST_LOOKS and emission.probability > SURE_PROBABILITY)
+    named = len(looks) == KEPT_LOOKS or (
+        seen and len(looks) >= FEWEST_LOOKS and emission.probability > SURE_PROBABILITY
+    )
     return (
         not named
         or part.stop - before.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * part.duration)

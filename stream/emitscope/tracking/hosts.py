@@ -30,15 +30,31 @@ class Hosts:
     def whole_of(self, new: Emission) -> Emission | None:
         """The one of which it is a single tone, a short stretch of the sweep, or a resource block."""
         for whole in self._about(new, 0.25):
-            short = new.on_time < min(whole.on_time, whole.stop - new.start + 4 * UNREAD_GAP) * (0.8 if new.label == "hop" else 0.45)
+            short = new.on_time < min(whole.on_time, whole.stop - new.start + 4 * UNREAD_GAP) * (
+                0.8 if new.label == "hop" else 0.45
+            )
             narrow = new.high - new.low < (whole.high - whole.low) * (0.9 if new.label == "hop" else 0.5)
             alike = TONE_LEVELS[0] < new.snr / whole.snr < TONE_LEVELS[1] and whole.label in MOVING_LABELS
             tone = narrow and new.label in (whole.label, "cw", "pulse", "lfm")
             # A piece with the whole's own band and power, within its time, can only be that signal seen twice.
-            twice = 4 * new.on_time < whole.on_time and whole.start < new.start and abs(new.last.centre - whole.last.centre) < whole.last.width
-            inside = whole.low < new.last.centre < whole.high and new.snr / new.last.width < BLOCK_RATIO * whole.snr / whole.last.width
-            block = whole.label == "ofdm" and new.label in BLOCK_LABELS and inside and new.last.width < whole.last.width * 0.8
-            if ((alike and short and (tone or twice)) or (block and new.on_time < whole.on_time / 2)) and _is_within(new, whole):
+            twice = (
+                4 * new.on_time < whole.on_time
+                and whole.start < new.start
+                and abs(new.last.centre - whole.last.centre) < whole.last.width
+            )
+            inside = (
+                whole.low < new.last.centre < whole.high
+                and new.snr / new.last.width < BLOCK_RATIO * whole.snr / whole.last.width
+            )
+            block = (
+                whole.label == "ofdm"
+                and new.label in BLOCK_LABELS
+                and inside
+                and new.last.width < whole.last.width * 0.8
+            )
+            if ((alike and short and (tone or twice)) or (block and new.on_time < whole.on_time / 2)) and _is_within(
+                new, whole
+            ):
                 self._absorbed.add(new)
                 return whole
         return None
@@ -54,7 +70,9 @@ class Hosts:
             if voice.label in VOICE_LABELS and narrower and not lasting and SIDEBAND_RATIO * new.last.snr < voice.snr:
                 return True
         shapeless = new.label in SHAPELESS_LABELS and (new.label == "noise" or new.probability < SURE_PROBABILITY)
-        return shapeless and any(each.snr > SKIRT_RATIO * new.snr and _is_within(new, each) for each in self._about(new, SKIRT_WIDTHS))
+        return shapeless and any(
+            each.snr > SKIRT_RATIO * new.snr and _is_within(new, each) for each in self._about(new, SKIRT_WIDTHS)
+        )
 
     def _about(self, new: Emission, widths: float) -> list[Emission]:
         """The others whose band, widened by that many of its widths on each side, holds its centre."""

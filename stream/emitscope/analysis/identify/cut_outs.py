@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.networks import WINDOWS_PER_BOX
 from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.networks import WINDOWS_PER_BOX
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows
 from emitscope.dsp.zoom import WINDOW, narrowed
 

@@ -61,19 +61,26 @@ class Namer:
         excerpts = [_excerpt(each) for each in proposals]
         trust = [0.0 if each.finder is Finder.FIT else _identifier_trust(each) for each in proposals]
         identified = [index for index, weight in enumerate(trust) if weight and not _is_bare_line(proposals[index])]
-        viewed = [index for index, each in enumerate(proposals) if each.view and each.finder is not Finder.FIT]
+        views = {index: each.view for index, each in enumerate(proposals) if each.view}
+        viewed = [index for index in views if proposals[index].finder is not Finder.FIT]
         by_identifier, by_view = {}, {}
         if identified:
-            fills = [proposals[index].subband.fill for index in identified]
-            found = self._networks.identifier.log_probabilities([_excerpt(proposals[index], True) if len(excerpts[index]) == LONGEST_EXCERPT else excerpts[index] for index in identified], fills)
+            fills = [proposals[index].own.fill for index in identified]
+            found = self._networks.identifier.log_probabilities(
+                [
+                    _excerpt(proposals[index], True) if len(excerpts[index]) == LONGEST_EXCERPT else excerpts[index]
+                    for index in identified
+                ],
+                fills,
+            )
             by_identifier = dict(zip(identified, np.exp(found) @ self._from_identifier, strict=True))
         if viewed:
-            found = self._networks.view_opinion([proposals[index].view for index in viewed])
+            found = self._networks.view_opinion([views[index] for index in viewed])
             by_view = dict(zip(viewed, np.exp(found), strict=True))
         looks = []
         for index, (proposal, excerpt) in enumerate(zip(proposals, excerpts, strict=True)):
             if proposal.finder is Finder.FIT:
-                by_view[index] = proposal.view.probabilities
+                by_view[index] = views[index].probabilities
             opinion = self._opinion(proposal, trust[index], by_identifier.get(index), by_view.get(index))
             label = self.labels[int(opinion.argmax())]
             looks.append(
@@ -125,7 +132,12 @@ def _is_bare_line(proposal: Proposal) -> bool:
 
 def _hidden_duty(label: str, proposal: Proposal) -> float:
     """A carrier that is on for a share of the time has the inverse of that as its kurtosis."""
-    if label != "pulse" or proposal.finder is Finder.FIT or proposal.in_band_snr < 1 or proposal.width * proposal.on_time < 200:
+    if (
+        label != "pulse"
+        or proposal.finder is Finder.FIT
+        or proposal.in_band_snr < 1
+        or proposal.width * proposal.on_time < 200
+    ):
         return 1.0
     unread = kurtosis(proposal)
     return max(1 / unread, 0.1) if unread > CONSTANT_KURTOSIS else 1.0
@@ -133,16 +145,14 @@ def _hidden_duty(label: str, proposal: Proposal) -> float:
 
 def _sees_more(proposal: Proposal) -> bool:
     """Whether the detector has seen a sweep or a hopper for longer than an excerpt lasts, or among others."""
-    assert proposal.subband
     return proposal.roams and (
-        proposal.finder is Finder.DETECTOR or proposal.on_time > LONGEST_EXCERPT * proposal.subband.step
+        proposal.finder is Finder.DETECTOR or proposal.on_time > LONGEST_EXCERPT * proposal.own.step
     )
 
 
 def _excerpt(proposal: Proposal, hurried: bool = False) -> np.ndarray:
     """Its samples with the long gaps shortened; of more than `LONGEST_EXCERPT`, the strongest stretch."""
-    subband, bursts = proposal.subband, np.array([proposal.undisturbed]) if proposal.undisturbed else proposal.on_times
-    assert subband
+    subband, bursts = proposal.own, np.array([proposal.undisturbed]) if proposal.undisturbed else proposal.on_times
     edges = (bursts - subband.start) / subband.step
     margin = np.maximum(np.minimum(np.diff(edges)[:, 0], np.median(np.diff(edges))), SHORTEST_GAP) / 2
     middles = (edges[1:, 0] + edges[:-1, 1]) / 2
@@ -181,8 +191,7 @@ def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
 
 
 def _measured(label: str, proposal: Proposal, excerpt: np.ndarray) -> dict[str, Any]:
-    subband = proposal.subband
-    assert subband
+    subband = proposal.own
     step, density = subband.step, proposal.background / subband.step
     whole = subband.between(proposal.start, proposal.stop)
     unbroken = len(proposal.on_times) == 1

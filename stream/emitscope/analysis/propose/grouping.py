@@ -16,7 +16,7 @@ LINE_BINS, BROAD_LINE_BINS = 5.5, 24.0
 NEAR_WIDTHS, NEAR_BINS, NEAR_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
-"""Of `Cluster.beat_ratios`, which are 1 for an independent signal: among all the cluster, and among the likely alone."""
+"""Of `Cluster.beat_ratios`, which are 1 for an independent signal: in the cluster, and among the likely alone."""
 LEAST_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
 LOOPED_LINES = 32
 """A comb of more, of random heights, is data that repeats, unless its spacing is a band plan's."""
@@ -48,7 +48,10 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
             continue
         many, members = len(members) > FEW_LINES, members[free[members]]
         # Ends that sink under the noise, or meet round the band's edge, cannot be seen to fall.
-        endless = many and (comb.powers.max() < FAINT_LINE_POWER or (np.ptp(found[members, CENTRE]) > 0.9 * bins and not _is_gaussian(baseband)))
+        endless = many and (
+            comb.powers.max() < FAINT_LINE_POWER
+            or (np.ptp(found[members, CENTRE]) > 0.9 * bins and not _is_gaussian(baseband))
+        )
         looped = (
             len(members) > LOOPED_LINES and comb.is_speckled() and not _on_raster(comb, found[lines, CENTRE], bin_hz)
         )
@@ -102,7 +105,9 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
     for edge, end in ((0, 0), (bins, -1)):
         if abs(places[end] - edge) < bins / 32:  # its tail goes on round the band's edge
             beyond = np.maximum(beyond, about[end])
-    expected = np.maximum(np.interp(centres, places, about, 0, 0), beyond * (found[:, HIGH] - found[:, LOW] < BROAD_LINE_BINS))
+    expected = np.maximum(
+        np.interp(centres, places, about, 0, 0), beyond * (found[:, HIGH] - found[:, LOW] < BROAD_LINE_BINS)
+    )
     teeth = np.maximum((found[:, HIGH] - found[:, LOW]) / np.median(np.diff(places)), 1)
     return found[:, POWER] < STANDING_OUT * teeth * expected
 
@@ -156,5 +161,7 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
         islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )
     widths = islands[:, HIGH] - islands[:, LOW]
-    nested = (islands[:, BASE] > 1) & (islands[:, POWER] > NESTED_SNR * islands[:, BASE] * widths) & (ratios > LIKELY_RATIO)
+    nested = (
+        (islands[:, BASE] > 1) & (islands[:, POWER] > NESTED_SNR * islands[:, BASE] * widths) & (ratios > LIKELY_RATIO)
+    )
     return joined | (among & faint & ~lines & ~nested & (np.count_nonzero(joined) > 1))

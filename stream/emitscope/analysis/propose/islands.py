@@ -34,7 +34,7 @@ BINS_A_VALUE = 1.9
 
 
 def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: float) -> np.ndarray:
-    """In rising order. ``levels`` is the mean of ``averages`` independent periodograms, and ``segments`` some of them."""
+    """In rising order. ``levels`` is the mean of ``averages`` periodograms, and ``segments`` some of them."""
     levels = levels.astype(float)
     smooth, significant = _smoothed(levels, averages)
     if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:

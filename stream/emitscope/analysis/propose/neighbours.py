@@ -1,4 +1,4 @@
-"""Neighbours that rise and fall together are one signal: a voice's formants, or a wide signal between fading's nulls."""
+"""Neighbours that rise and fall together are one signal: a voice's formants, or the parts between fading's nulls."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,9 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
     return channels
 
 
-def _merged_once(channels: list[Proposal], untested: set[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
+def _merged_once(
+    channels: list[Proposal], untested: set[Proposal], frame: Transformed, band_hz: float
+) -> list[Proposal]:
     channels = sorted(channels, key=lambda each: each.centre)
     owners = list(range(len(channels)))
     for first, stop in _modem_tones(channels, band_hz):
@@ -56,8 +58,8 @@ def _merged_once(channels: list[Proposal], untested: set[Proposal], frame: Trans
             if one not in untested and other not in untested:
                 continue
             step = max(
-                4 * one.subband.step,
-                4 * other.subband.step,
+                4 * one.own.step,
+                4 * other.own.step,
                 2 ** (len(frame.baseband.samples) // MOST_POINTS).bit_length(),
             )
             same = _is_skirt(*sorted((one, other), key=lambda each: each.energy)) or _is_faded(one, other, gap)
@@ -67,7 +69,11 @@ def _merged_once(channels: list[Proposal], untested: set[Proposal], frame: Trans
                 and (others := envelope(other_index, step)) is not None
             ):
                 near = gap < max(NEAR_WIDTHS * wider, NEAR_HZ / band_hz)
-                near |= not frame.clipped and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS and kurtosis(one) > 1.6
+                near |= (
+                    not frame.clipped
+                    and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS
+                    and kurtosis(one) > 1.6
+                )
                 same = (near and _in_step(series, others)) or (
                     0.2 < one.power / other.power < 5 and _in_step(series, -others)
                 )
@@ -113,7 +119,9 @@ def _tones_within(channels: list[Proposal], length: int) -> Iterator[tuple[int, 
             keyed = tone.bursts is not None and tone.on_time < 0.7 * channels[outer].on_time
             whole, ratio, slack = channels[outer], tone.power / channels[outer].power, 4 / tone.width
             # A preamble's lines last no longer than its packet does.
-            preamble = whole.duration < 0.9 * length and whole.start - slack < tone.start and tone.stop < whole.stop + slack
+            preamble = (
+                whole.duration < 0.9 * length and whole.start - slack < tone.start and tone.stop < whole.stop + slack
+            )
             if (keyed and 0.5 < ratio < 2) or (preamble and 0.03 < ratio < 3 and tone.duration < 0.9 * length):
                 yield index, outer
 
@@ -133,8 +141,7 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
 
 def _log_envelope(channel: Proposal, step: int, count: int) -> np.ndarray | None:
     """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
-    subband = channel.subband
-    assert subband
+    subband = channel.own
     block = step // subband.step
     if count < 12:
         return None

@@ -112,7 +112,7 @@ def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
 
 
 def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bool:
-    """Whether it is on only while far stronger bursts are, when those take too little of the time for that to be chance."""
+    """Whether it is on only while far stronger bursts are, and those are too rare for that to be chance."""
     stronger = [each for each in causes if each.power > SIDEBAND_RATIO * signal.power and each.on_time < length / 2]
     if not stronger or signal.bursts is None:
         return False
@@ -123,13 +123,19 @@ def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bo
 
 
 def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
-    """Whether it is on only while stronger bursts overload the receiver, or is the shift that they give its DC offset."""
+    """Whether it is on only while stronger bursts overload the receiver, or is the shift in its DC offset."""
     length = len(frame.baseband.samples)
-    overloading = [each for each in causes if each.on_time_within(frame.overloads).sum() > 0.2 * each.on_time] if len(frame.overloads) else []
+    overloading = (
+        [each for each in causes if each.on_time_within(frame.overloads).sum() > 0.2 * each.on_time]
+        if len(frame.overloads)
+        else []
+    )
     if overloading and _is_at_dc(signal, frame):
         return True
     margin = 2 / signal.width + (8 * ROWS if signal.bursts is None else 0)
-    spans = np.array([(each.start - margin, each.stop + margin) for each in overloading if each.duration < 0.95 * length])
+    spans = np.array(
+        [(each.start - margin, each.stop + margin) for each in overloading if each.duration < 0.95 * length]
+    )
     if not len(spans) or signal.on_time_within(spans).sum() < 0.95 * signal.on_time:
         return False
     times = signal.on_times + np.array([-margin, margin])
@@ -149,11 +155,13 @@ def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[P
 
 
 class _Distortions:
-    """An image is the input's conjugate, clipping adds its odd powers, and sidebands mirror each other. None is coherent with another signal."""
+    """An image is the input's conjugate, clipping adds its odd powers, and sidebands mirror each other.
+
+    A signal of its own is coherent with none of those.
+    """
 
     def __init__(self, frame: Transformed) -> None:
         self._frame = frame
-        self._spectra: dict[int, np.ndarray] = {}
 
     def explain(self, signal: Proposal, causes: list[Proposal], signals: list[Proposal]) -> bool:
         for cause in causes:

@@ -51,8 +51,8 @@ def _train(members: list[Proposal]) -> Proposal:
     times = np.array(sorted((each.start, each.stop) for each in members))
     times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
     times[:, 1] = np.maximum(times[:, 1], times[:, 0])
-    low, high, power, noise, background = np.median(
-        [(each.low, each.high, each.power, each.noise, each.background) for each in members], axis=0
+    low, high, power, noise = np.median(
+        [(each.low, each.high, each.power, each.noise) for each in members], axis=0
     ).tolist()
     return Proposal(Finder.BURST, times[0, 0], times[-1, 1], low, high, power, noise, noise, bursts=times)
 

@@ -1,0 +1,133 @@
+"""Whether signals that are already known account for a proposal."""
+
+import numpy as np
+
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.analysis.resolve.table import Table
+from emitscope.analysis.resolve.traits import (
+    NARROW,
+    ROW,
+    is_steady,
+    is_tone,
+    shared_band,
+    time_within,
+)
+from emitscope.dsp.image import ROWS
+
+EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
+DENSITY_RATIO = 2.0
+"""Of a noise-like signal's density in a part of its band, over its mean."""
+
+
+def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
+    """Whether the kept signals account for its power."""
+    if any(_is_splatter(proposal, other, frame) for other in kept.outshining(proposal)):
+        return True
+    accounted = 0.0
+    for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
+        if other.finder is Finder.CHANNEL and is_steady(other, frame) and other.width < proposal.width / 2:
+            continue  # it has been filtered out
+        if _is_second_emitter(proposal, other):
+            continue
+        times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
+        during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
+        inside = (
+            shared_band(proposal, other)
+            + (ROW if proposal.view else 0)
+            + (max(2 * ROW, other.width / 5) if other.roams else 0)
+            > 0.6 * proposal.width
+            and time_within(proposal, other) > 0.6
+        )
+        if other.kurtosis is None:
+            other.kurtosis = kurtosis(other)
+        if other.roams or other.kurtosis < CONSTANT_KURTOSIS or proposal.width > other.width / 3:
+            # All of a constant envelope's power is somewhere in its band at each moment.
+            accounted += (
+                other.power
+                * during
+                * (1 if inside else min(max(shared_band(proposal, other) / other.width, 0) + 0.25, 1))
+            )
+        elif inside:
+            accounted += other.power * during * DENSITY_RATIO * proposal.width / other.width
+        if (
+            inside
+            and not other.roams
+            and other.kurtosis > CONSTANT_KURTOSIS
+            and (during > 0.5 or other.duration > 4 * proposal.duration)
+        ):
+            # A cell's resource blocks, or a voice's syllables, come and go. A packet has its own envelope.
+            if proposal.width > other.width / 3 or proposal.width * proposal.on_time < 50 or other.width < NARROW:
+                return True
+            read_box(proposal, frame.baseband)
+            if kurtosis(proposal) > CONSTANT_KURTOSIS:
+                return True
+    return proposal.power < 2.5 * accounted
+
+
+def is_excursion(proposal: Proposal, channel: Proposal, frame: Transformed) -> bool:
+    """Whether it is a steady channel's own swing of level or frequency, which filtering out the channel leaves."""
+    if channel.finder is not Finder.CHANNEL or not is_steady(channel, frame):
+        return False
+    touches = -shared_band(proposal, channel) < min(channel.width, proposal.width) / 2
+    narrow = proposal.width < EXCURSION_WIDTHS * channel.width or proposal.width * proposal.duration < 40
+    return touches and narrow and proposal.power < channel.noise * EXCURSION_SNR * channel.width
+
+
+def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> bool:
+    """Whether it is on only under wider bursts of its own density, of which the mean spectrum has kept a slice."""
+    if channel.bursts is None or is_steady(channel, frame):
+        return False
+    density = channel.power / channel.width
+    wider = [
+        each
+        for each in bursts
+        if each.width > 2.5 * channel.width
+        and each.power / each.width > density / 6
+        and each.width * each.duration > 30
+    ]
+    times = np.array([(each.start - 2 / channel.width, each.stop + 2 / channel.width) for each in wider]).reshape(-1, 2)
+    return bool(channel.on_time_within(times).sum() > 0.7 * channel.on_time)
+
+
+def is_among(box: Proposal, train: Proposal) -> bool:
+    """Whether the box is drawn about some of the train's pulses, or about a part of each."""
+    read = box.width < 2 * train.width + 2 * ROW and shared_band(box, train) > -ROW
+    return read and float(train.on_time_within(np.array([[box.start, box.stop]]))[0]) > 0 and not _outlasts(box, train)
+
+
+def is_same_train(channel: Proposal, train: Proposal) -> bool:
+    """A train's mean spectrum shows as a channel too, often only in part."""
+    if shared_band(channel, train) < 0.5 * channel.width or channel.energy > 1.5 * train.energy:
+        return False
+    return channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3 or channel.width > train.width / 8
+
+
+def _outlasts(box: Proposal, train: Proposal) -> bool:
+    return (
+        box.width < train.width / 4 and box.view is not None and box.view.label != "pulse" and box.duration > 64 * ROWS
+    )
+
+
+def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
+    """The detector parts emitters that lie on top of each other."""
+    if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
+        return False
+    return (
+        box.confidence > 0.5
+        and not is_tone(box, [other])
+        and box.view.label != other.view.label
+        and box.duration > max(other.duration / 2, 64 * ROWS)
+    )
+
+
+def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> bool:
+    """A keyed signal's clicks spread far, and a steady one's peaks only just past its band."""
+    if other.bursts is None or other.roams:
+        return True
+    if is_steady(other, frame) and len(other.on_times) == 1:
+        return -shared_band(proposal, other) < other.width / 2
+    times = proposal.on_times + np.array([-2, 2]) / other.width
+    return bool(
+        other.on_time_within(times).sum() > 0.3 * proposal.on_time or np.mean(other.on_time_within(times) > 0) > 0.9
+    )

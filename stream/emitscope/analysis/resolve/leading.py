@@ -1,0 +1,134 @@
+"""Where the detector's box stands in place of the survey's channels."""
+
+import numpy as np
+
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.analysis.resolve.traits import (
+    NARROW,
+    PLAIN_SNR,
+    ROW,
+    is_alone,
+    is_line,
+    is_steady,
+    is_tone,
+    shared_band,
+    time_within,
+)
+from emitscope.dsp.image import ROWS
+from emitscope.waveforms import LABELS, TONE_LABELS
+
+SAME_WIDTH_RATIO = 2.0
+LEADING_CONFIDENCE = 0.4
+LONG = 64 * ROWS
+"""In samples. The detector has seen enough of such a signal to know a sweep or a hopper."""
+COVERED_SHARE, ONE_TONE_SHARE = 0.8, 0.75
+LINE_RATIO = 5.0
+
+
+def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet: bool, frame: Transformed) -> bool:
+    """Whether it stands in place of the channels that it covers."""
+    if box.finder is Finder.FIT or (box.view and box.view.label not in LABELS):  # only it knows a taught label
+        return True
+    if box.confidence < LEADING_CONFIDENCE or box.width < NARROW:
+        return False
+    if (
+        quiet
+        and box.roams
+        and box.confidence > 0.6
+        and box.duration > LONG
+        and all(each.width < box.width / SAME_WIDTH_RATIO for each in channels)
+        and not (channels and all(is_steady(each, frame) for each in channels))
+    ):
+        return True
+    if not channels or _is_one_tone(box, channels, frame):
+        return False
+    if (
+        quiet
+        and all(each.in_band_snr < PLAIN_SNR or each.width < NARROW for each in channels)
+        and any(each.width > NARROW for each in channels)
+    ):
+        return True  # the survey sees a faint signal in patches
+    if box.roams and box.duration > LONG:
+        # And it sees overlapping sweeps as one channel.
+        overlapping = (
+            other
+            for other in boxes
+            if other is not box and other.confidence > LEADING_CONFIDENCE and other.duration > LONG
+        )
+        if any(
+            (other.roams or quiet) and shared_band(box, other) > -box.width / 2 and time_within(other, box) > 0.5
+            for other in overlapping
+        ):
+            return True
+    if quiet and (keyed := [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)]):
+        # A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out.
+        read_box(box, frame.baseband)
+        if (
+            all(box.power > each.power / 2 for each in keyed)
+            and max(each.power for each in keyed) > box.power / 4
+            and (frame.clipped or len(keyed) > 1 or keyed[0].width > 1.5 * box.width)
+        ):
+            return True
+    inside = [each for each in channels if each.width < box.width / SAME_WIDTH_RATIO and time_within(each, box) > 0.3]
+    parts = [each for each in inside if not is_line(each, frame)]
+    if not parts or any(each.width > box.width / SAME_WIDTH_RATIO and each.in_band_snr > 3 for each in channels):
+        return False
+    if all(each.in_band_snr < PLAIN_SNR for each in parts):
+        return True
+    read_box(box, frame.baseband)
+    return kurtosis(box) < CONSTANT_KURTOSIS and not any(
+        is_steady(each, frame) and each.power > box.power / 5 for each in inside
+    )
+
+
+def is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal], frame: Transformed) -> bool:
+    """Whether the leading boxes over it account for it."""
+    if channel.width < NARROW:
+        own = [box for box in narrow if box.finder is Finder.FIT and box in leading]
+        # A repeating sweep's spectrum is lines too, each with its share of the power.
+        line_power = max(
+            (box.power * max(channel.width, 1 / box.parameters.get("period", np.inf)) / box.width for box in leading),
+            default=0,
+        )
+        steady = is_line(channel, frame) or (is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR)
+        if not own and (
+            (narrow and not is_tone(channel, leading)) or (steady and channel.power > LINE_RATIO * line_power)
+        ):
+            return False
+    if not leading:
+        return False
+    low, high = min(box.low for box in leading), max(box.high for box in leading)
+    margin = max(2 * ROW, (high - low) / 3)
+    times = np.array(sorted((box.start - 4 * ROWS, box.stop + 4 * ROWS) for box in leading))
+    times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
+    share = np.maximum(channel.on_time_within(times), 0).sum() / channel.on_time
+    covered = share > COVERED_SHARE or (
+        share > 0.5 and channel.width > NARROW and any(box.roams for box in leading) and not is_alone(channel)
+    )
+    inside = min(channel.high, high + margin) - max(channel.low, low - margin) > 0.5 * channel.width
+    inside |= max(box.power for box in leading) > channel.power / 2 and channel.low < (low + high) / 2 < channel.high
+    return bool(covered and inside and channel.energy < 4 * sum(box.energy for box in leading))
+
+
+def is_outer_tone(channel: Proposal, box: Proposal) -> bool:
+    """The detector is apt to leave a hopper's outermost frequency out of its box."""
+    hops = box.finder is Finder.DETECTOR and box.view is not None and box.view.label == "hop"
+    near = -shared_band(channel, box) < box.width / 2 and channel.width < NARROW
+    return hops and near and channel.power < 2.5 * box.power and is_tone(channel, [box])
+
+
+def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:
+    """Whether what the detector takes for several tones has nearly all its power in one, the rest being harmonics."""
+    if not (box.view and box.view.label in TONE_LABELS):
+        return False
+    read_box(box, frame.baseband)
+    times = np.array([[box.start, box.stop]])
+    return any(
+        each.width < box.width / 3 and each.power * each.on_time_within(times)[0] > ONE_TONE_SHARE * box.energy
+        for each in channels
+    )
+
+
+def _is_keyed_burst(channel: Proposal, frame: Transformed) -> bool:
+    return channel.bursts is not None and not is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR

@@ -1,0 +1,37 @@
+"""The noise floor passes under every signal, and follows the receiver's filter."""
+
+import numpy as np
+import pytest
+from planted import LENGTH, band_of_noise, decibels, frame_of, shaped_qpsk
+
+from emitscope.analysis.transform import transform
+from support import at_frequency, noise
+
+
+def floor_db(frame, centre):
+    return decibels(frame.floor.within(centre + 0.49, centre + 0.51) * frame.gain)
+
+
+@pytest.mark.parametrize("occupied", [0, 5, 9])
+def test_it_is_the_noise_however_full_the_band_is(occupied):
+    centres = np.linspace(-0.44, 0.44, 9)[:occupied]
+    frame = frame_of(*(shaped_qpsk(centre, 14, 20, seed=seed) for seed, centre in enumerate(centres)))
+    assert [floor_db(frame, centre) for centre in (-0.44, 0, 0.3)] == pytest.approx([0, 0, 0], abs=1)
+    assert not frame.floor.hidden
+
+
+def test_it_is_seen_in_the_pauses_of_a_signal_that_fills_the_band():
+    frame = frame_of(band_of_noise(0, 1, 25) * (np.arange(LENGTH) % 20_000 < 14_000))
+    assert floor_db(frame, 0.1) == pytest.approx(0, abs=1)
+
+
+def test_it_follows_a_channel_filter():
+    frame = transform((band_of_noise(0, 0.3, 0) + noise(LENGTH) / 100).astype(np.complex64))
+    assert floor_db(frame, 0.1) == pytest.approx(0, abs=1)
+    assert floor_db(frame, 0.4) < -25
+
+
+def test_a_dc_offset_is_taken_out_and_a_slow_carrier_is_not():
+    offset, carrier = frame_of(3 - 2j), frame_of(at_frequency(2e-6, LENGTH, 10))
+    assert offset.dc_power * offset.gain == pytest.approx(13, rel=0.01)
+    assert carrier.dc_power == 0

@@ -1,0 +1,51 @@
+"""From the survey's proposals to one for each signal, without any network."""
+
+import numpy as np
+import pytest
+from planted import LENGTH, RATE, frame_of, shaped_qpsk
+
+from emitscope.analysis import resolve
+from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.propose.channels import channels
+from emitscope.analysis.transform import transform
+from support import at_frequency, fsk, noise, placed, pulse_train
+
+
+def resolved(frame):
+    surveyed = channels(frame, RATE)
+    return resolve.resolve(frame, surveyed, [], *bursts(frame, surveyed))
+
+
+def centres(frame):
+    return sorted(each.centre - 0.5 for each in resolved(frame)[0])
+
+
+def test_a_burst_that_both_halves_of_the_survey_see_is_one_signal():
+    (signal,), _ = resolved(frame_of(placed(shaped_qpsk(0.2, 30, 15, 20_000), 50_000, LENGTH)))
+    assert (signal.start, signal.stop) == pytest.approx((50_000, 70_000), abs=100)
+
+
+def test_tones_that_take_turns_are_one_signal_and_independent_trains_are_two():
+    (keyed,), _ = resolved(frame_of(fsk(LENGTH, [0.1, 0.3], 3000, 10)))
+    assert (keyed.low, keyed.high) == pytest.approx((0.6, 0.8), abs=0.01)
+    trains = frame_of(pulse_train(LENGTH, 0.1, 6000, 3000, 10), pulse_train(LENGTH, 0.3, 7700, 3500, 10))
+    assert centres(trains) == pytest.approx([0.1, 0.3], abs=0.002)
+
+
+def test_an_image_is_left_out_and_another_signal_in_its_place_is_not():
+    strong = shaped_qpsk(0.2, 40, 35)
+    assert centres(frame_of(strong, strong.conj() / 30)) == pytest.approx([0.2], abs=0.002)
+    assert centres(frame_of(strong, shaped_qpsk(-0.2, 40, 5, seed=2))) == pytest.approx([-0.2, 0.2], abs=0.002)
+
+
+def test_the_harmonics_of_clipping_are_left_out():
+    clean = noise(LENGTH) + placed(fsk(60_000, [0.07, 0.08], 200, 35), 30_000, LENGTH)
+    clipped = np.clip(clean.view(np.float32), -25, 25).view(np.complex64)
+    assert centres(transform(clipped)) == pytest.approx([0.075], abs=0.005)
+
+
+def test_the_weakest_past_the_capacity_are_counted(monkeypatch):
+    monkeypatch.setattr(resolve, "MOST_PROPOSALS", 2)
+    frame = frame_of(*(at_frequency(carrier, LENGTH, 20 * carrier) for carrier in (-0.31, -0.07, 0.13, 0.4)))
+    signals, overflow = resolved(frame)
+    assert (sorted(round(each.centre - 0.5, 2) for each in signals), overflow) == ([0.13, 0.4], 2)

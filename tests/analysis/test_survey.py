@@ -1,0 +1,69 @@
+"""The survey's channels and bursts, without any network."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from planted import LENGTH, RATE, band_of_noise, decibels, frame_of, shaped_qpsk, surveyed
+
+from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.propose.channels import channels
+from emitscope.dsp.keying import on_times
+from support import at_frequency, noise, placed, pulse_train
+
+TIME = np.arange(LENGTH)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_holds_nothing(seed):
+    frame = frame_of(noise(LENGTH, seed + 1))
+    assert channels(frame, RATE) == []
+    assert bursts(frame, [])[0] == []
+
+
+@pytest.mark.parametrize("width", [1e-3, 1e-2, 0.1, 0.6])
+def test_a_channel_of_any_width_has_its_band_and_level(width):
+    (channel,) = surveyed(shaped_qpsk(0.1, round(1.2 / width), 20 + decibels(width)))
+    assert channel.centre == pytest.approx(0.6, abs=width / 20)
+    assert channel.width == pytest.approx(width, rel=0.2)
+    assert decibels(channel.power / channel.noise / width) == pytest.approx(20, abs=1)
+
+
+def test_channels_on_a_raster_are_parted():
+    centres = 0.1 + 0.00625 * np.arange(12)
+    found = surveyed(*(shaped_qpsk(centre, 220, 5 * (seed % 4) - 5, seed=seed) for seed, centre in enumerate(centres)))
+    assert [each.centre - 0.5 for each in found] == pytest.approx(centres, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "modulation",
+    [1 + 0.7 * np.cos(TIME / 90), np.exp(4j * np.sin(TIME / 300)), TIME % 400 < 100],
+    ids=["am", "fm", "pulses"],
+)
+def test_one_signals_lines_are_one_channel(modulation):
+    assert len(surveyed(modulation * at_frequency(0.2, LENGTH, 5))) == 1
+
+
+def test_a_carrier_stands_out_of_a_wide_signal():
+    wide, line = sorted(
+        surveyed(band_of_noise(0.2, 0.2, 15), at_frequency(0.23, LENGTH, -5)), key=lambda each: -each.width
+    )
+    assert (wide.width, line.centre) == pytest.approx((0.2, 0.73), rel=0.02)
+    assert decibels(line.power / line.noise) == pytest.approx(-5, abs=1)
+
+
+@pytest.mark.parametrize("width", [10, 300])
+def test_a_short_burst_is_seen_beside_a_far_stronger_channel(width):
+    frame = frame_of(shaped_qpsk(-0.3, 40, 35), placed(at_frequency(0.2, width, 15), 100_000, LENGTH))
+    found = [each for each in bursts(frame, channels(frame, RATE))[0] if each.centre > 0.5]
+    assert len(found) == 1
+    assert found[0].start - 16 < 100_000 + width / 2 < found[0].stop + 16
+
+
+@given(st.integers(20, 400), st.integers(20, 400), st.floats(10, 40))
+def test_keying_is_read_to_a_sample_or_two(width, gap, snr_db):
+    length = 8 * (width + gap)
+    samples = noise(length) + pulse_train(length, 0.1, width + gap, width, snr_db)
+    starts = np.arange(8) * (width + gap)
+    read = on_times(np.abs(samples) ** 2, 1.0, 1.0)
+    assert read == pytest.approx(np.column_stack([starts, starts + width]), abs=3)
