@@ -56,11 +56,16 @@ def sight(
 ) -> Sightings:
     """Each frame comes with whether it is the stretch's own. One that is not serves only to show the floor."""
     memory, sightings, primed, risen = FloorMemory(), [], False, False
+    dropouts = Dropouts()
     for whole, own in frames:
         if own:
             faults.count_nans(whole)
         for part in usable_parts(whole):
-            span, frame = part.span, transform(part.samples, analyzer.device.place)
+            span, frame, flat = part.span, transform(part.samples, analyzer.device.place), is_flat(part)
+            if (flat and not own) or not dropouts.keeps(span, flat):
+                # Only the client knows whether it is a dropout's. It holds no signal, and says nothing of the floor.
+                sightings += [Sighting(span, flat, frame.floor.hidden, 0, [], [])] * own
+                continue
             if not primed and usual and usual.epoch == span.epoch:
                 memory.with_rises(span, replace(frame, floor=Floor(np.array(usual.density) / frame.gain)), [])
             primed, resolved = True, analyzer.infer(span, frame) if own else None
@@ -70,7 +75,7 @@ def sight(
                 usual = _usual_floor(span, frame)
             if resolved:
                 looks, bare = analyzer.namer.look(proposals), [_without_samples(each) for each in proposals]
-                sightings.append(Sighting(span, is_flat(part), frame.floor.hidden, resolved.overflow, bare, looks))
+                sightings.append(Sighting(span, flat, frame.floor.hidden, resolved.overflow, bare, looks))
     return Sightings(analyzer.namer.labels, tuple(sightings), usual if risen or not primed else None)
 
 
