@@ -16,6 +16,8 @@ SPUR_DB = 6.0
 """A steady line this much weaker than the strongest signal is no part of it."""
 SAME_LEVEL_DB = 4.0
 TOUCHING_COLUMNS = 8
+IN_STEP_COLUMNS = 2
+"""Detections that come on this close together are one transmitter's, as the tones of a comb are."""
 SAME_WIDTH = 1.5
 MOST_DETECTIONS = 256
 """For one annotation: the strongest."""
@@ -67,12 +69,11 @@ def _signals(note: Annotation, detections: list[Detection], column: int, rate: f
     def energy(detection: Detection) -> float:
         return 10 ** (detection.snr_db / 10) * _shared_samples(note, detection)
 
-    loudest_db = max((detection.snr_db for detection in detections), default=0)
-    parts = [
-        detection
-        for detection in sorted(detections, key=energy, reverse=True)[:MOST_DETECTIONS]
-        if detection.label != "cw" or detection.snr_db > loudest_db - SPUR_DB
-    ]
+    def is_spur(detection: Detection) -> bool:
+        return detection.label == "cw" and detection.start_sample < step and detection.snr_db <= loudest_db - SPUR_DB
+
+    loudest_db, step = max((detection.snr_db for detection in detections), default=0), IN_STEP_COLUMNS * column
+    parts = [each for each in sorted(detections, key=energy, reverse=True)[:MOST_DETECTIONS] if not is_spur(each)]
     if not parts:
         return []
     start, stop, low, high, level = np.array(
@@ -82,7 +83,8 @@ def _signals(note: Annotation, detections: list[Detection], column: int, rate: f
     touching = start[:, None] < stop + TOUCHING_COLUMNS * column
     in_band = low[:, None] < high + rate / column
     alike = (labels[:, None] == labels) & (abs(level[:, None] - level) < SAME_LEVEL_DB)
-    count, groups = connected_components(touching & touching.T & (in_band & in_band.T | alike))
+    in_step = (abs(start[:, None] - start) < step) & (start >= step)
+    count, groups = connected_components(touching & touching.T & (in_band & in_band.T | alike | in_step))
     signals = []
     for members in (groups == group for group in range(count)):
         boxed = replace(
