@@ -208,7 +208,7 @@ def test_each_frame_of_a_long_message_has_its_own_time():
 
 @pytest.mark.parametrize(("length", "queued"), [(FRAME_SAMPLES, 3), (4 * FRAME_SAMPLES, 1)])
 def test_a_link_holds_fewer_long_frames(length, queued):
-    inbox, outbox = LinkIn("inproc://long"), LinkOut("inproc://long")
+    inbox, outbox = LinkIn(f"inproc://{length}"), LinkOut(f"inproc://{length}")
     job = Job(Ticket(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, None)
     assert sum(outbox.send(job, 0.05) for _ in range(6)) == queued
     assert inbox.receive(TIMEOUT_S) is job

@@ -19,6 +19,8 @@ from emitscope.wire import MessageError
 
 DRAIN_S, LOSSLESS_DRAIN_S = 1.0, 5.0
 """How long a stopping pipeline goes on reading messages that are already on their way."""
+LOSSLESS_DRAIN_MESSAGES = 16
+"""It reads this many however long they wait for room: what a socket holds must not be lost to a slow analysis."""
 SUBSCRIBE_S = 0.3
 """A source that can wait, and any after a restart, first gives subscribers this long to connect."""
 
@@ -89,7 +91,8 @@ class Ingest:
     def _read_until_stopped(self, index: int) -> None:
         source, book = self._sources[index], self._ledger.sources[index]
         swept_s, last_read_s = time.monotonic(), math.inf
-        while time.monotonic() < last_read_s:
+        owed = LOSSLESS_DRAIN_MESSAGES if self._lossless else 0
+        while time.monotonic() < last_read_s or owed > 0:
             book.pulse += 1
             if stopping := self._stop.is_set():
                 if source.can_wait:
@@ -99,6 +102,7 @@ class Ingest:
                 continue
             if not self._read_one(index) and stopping:
                 return
+            owed -= stopping
             if time.monotonic() - swept_s >= POLL_S:
                 swept_s = time.monotonic()
                 with self._lock:
