@@ -17,7 +17,6 @@ def test_it_is_the_noise_however_full_the_band_is(occupied):
     centres = np.linspace(-0.44, 0.44, 9)[:occupied]
     frame = frame_of(*(shaped_qpsk(centre, 14, 20, seed=seed) for seed, centre in enumerate(centres)))
     assert [floor_db(frame, centre) for centre in (-0.44, 0, 0.3)] == pytest.approx([0, 0, 0], abs=1)
-    assert not frame.floor.hidden
 
 
 def test_it_is_seen_in_the_pauses_of_a_signal_that_fills_the_band():

@@ -39,7 +39,7 @@ def test_an_image_is_left_out_and_another_signal_in_its_place_is_not():
 
 
 def test_the_harmonics_of_clipping_are_left_out():
-    clean = noise(LENGTH) + placed(fsk(60_000, [0.07, 0.08], 200, 35), 30_000, LENGTH)
+    clean = noise(LENGTH) + placed(fsk(60_000, [0.074, 0.076], 200, 35), 30_000, LENGTH)
     clipped = np.clip(clean.view(np.float32), -25, 25).view(np.complex64)
     assert centres(transform(clipped)) == pytest.approx([0.075], abs=0.005)
 

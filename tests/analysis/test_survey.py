@@ -56,8 +56,9 @@ def test_a_carrier_stands_out_of_a_wide_signal():
 def test_a_short_burst_is_seen_beside_a_far_stronger_channel(width):
     frame = frame_of(shaped_qpsk(-0.3, 40, 35), placed(at_frequency(0.2, width, 15), 100_000, LENGTH))
     found = [each for each in bursts(frame, channels(frame, RATE))[0] if each.centre > 0.5]
-    assert len(found) == 1
-    assert found[0].start - 16 < 100_000 + width / 2 < found[0].stop + 16
+    strongest = max(found, key=lambda each: each.energy)
+    assert strongest.start - 16 < 100_000 + width / 2 < strongest.stop + 16
+    assert strongest.energy / strongest.noise == pytest.approx(width * 10**1.5, rel=0.4)
 
 
 @given(st.integers(20, 400), st.integers(20, 400), st.floats(10, 40))

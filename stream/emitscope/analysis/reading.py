@@ -61,7 +61,9 @@ def _undisturbed(
         return None
     reach = max(len(powers) // 128, 2)
     clear = _far_from(disturbed, reach)
-    if clear.mean() < 0.1 or np.median(powers[clear]) < level / 4 or np.mean(powers[clear] < level / 10) > 0.25:
+    if clear.mean() < 0.1 or powers[clear].mean() < noise + channel.power / 4:
+        return None
+    if np.median(powers[clear]) < level / 4 or np.mean(powers[clear] < level / 10) > 0.25:
         return None
     stretches = runs(clear)
     start, stop = stretches[np.diff(stretches).argmax()] * subband.step

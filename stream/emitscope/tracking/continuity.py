@@ -18,7 +18,9 @@ RADAR_DUTY, RADAR_PULSES = 0.1, 6
 """A train this sparse is one emission through the silences of a turning antenna."""
 FRAMED_DUTY, MOST_SILENCES = 0.4, 256
 PULSE_WIDTH_RATIO = 3.0
-SPEECH_PAUSE_S = 1.0
+WORD_PAUSE_S = 1.5
+HAND_KEYED_S = (0.03, 0.6)
+"""From a dot at 40 words a minute to a dash at 6."""
 MEMORY_SAMPLES = 2**22
 """How long an emission is kept after its end, which limits a train's period to half of that."""
 FAINT_LINE_SAMPLES = 2**21
@@ -52,8 +54,13 @@ def _is_radar(bursts: np.ndarray) -> bool:
     return bool(np.median(lengths) < RADAR_DUTY * np.median(periods))
 
 
-def longest_pause(label: str, rate_hz: float) -> float:
-    return SPEECH_PAUSE_S * rate_hz if label == "ssb" else 0.0
+def longest_pause(label: str, bursts: np.ndarray | None, rate_hz: float) -> float:
+    """People pause, between words that are spoken or keyed by hand."""
+    keyed = label in ("pulse", "cw") and bursts is not None and len(bursts) > 1
+    by_hand = (
+        keyed and bursts is not None and HAND_KEYED_S[0] < np.median(np.diff(bursts[-16:])) / rate_hz < HAND_KEYED_S[1]
+    )
+    return WORD_PAUSE_S * rate_hz if label == "ssb" or by_hand else 0.0
 
 
 def goes_on(emission: Emission, part: Part, rate_hz: float) -> bool:
@@ -68,7 +75,7 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
         last.slack + part.slack,
         USUAL_GAPS * max(emission.longest_gap, part.longest_gap),
         min(BRIEF_GAP * (emission.stop - emission.start + part.stop - part.start), UNREAD_GAP),
-        longest_pause(emission.label, rate_hz),
+        longest_pause(emission.label, emission.bursts, rate_hz),
     )
     if last.bursts is None or part.bursts is None or emission.label in ROAMING_LABELS:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
@@ -140,15 +147,14 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
 
 def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission] | None:
     """Of lone bursts in the part's band, the two, if any, that make a train with it, however far apart."""
-    length = part.stop - part.start
-    alike = [
-        old
-        for old in lone
-        if old.stop <= part.start and abs(old.stop - old.start - length) <= 0.3 * length + 2 * part.slack
-    ]
+    earlier_ones = sorted((old for old in lone if old.stop <= part.start), key=lambda old: old.start)
+    length = part.duration
+    if part.cut and earlier_ones:
+        length = max(length, earlier_ones[-1].stop - earlier_ones[-1].start)
+    alike = [old for old in earlier_ones if abs(old.stop - old.start - length) <= 0.3 * length + 2 * part.slack]
     if len(alike) < 2:
         return None
-    first, second = sorted(alike, key=lambda old: old.start)[-2:]
+    first, second = alike[-2:]
     earlier, later = second.start - first.start, part.start - second.start
     stagger = 0.4 if length < RADAR_DUTY * later else 0.1
     return (first, second) if abs(earlier - later) <= stagger * later + 2 * part.slack else None

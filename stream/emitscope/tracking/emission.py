@@ -19,9 +19,10 @@ from emitscope.waveforms import (
     SWEEP_LABELS,
     TONE_LABELS,
     VOICE_CARRIER_LABELS,
+    VOICE_LABELS,
 )
 
-KEPT_BURSTS, KEPT_LOOKS = 512, 8
+KEPT_BURSTS, KEPT_BANDS, KEPT_LOOKS = 512, 64, 8
 FEWEST_PULSES = 4
 SPOKEN_SHARE = 0.08
 """A carrier that is modulated for this share of its time is a call with pauses."""
@@ -58,7 +59,8 @@ class Emission:
         self._labels = labels
         self._evidence, self._evidence_weights = np.zeros((2, len(labels))), np.zeros(2)
         """Weighted log-probabilities: of the looks that saw modulation, and of those that saw a bare carrier."""
-        self._sums, self._weight = np.zeros(7), 0.0
+        self._sums, self._weight = np.zeros(2), 0.0
+        self._bands = deque[tuple[float, float, float]](maxlen=KEPT_BANDS)
         self.drift = self._wander = 0.0
         """The sum of its centre's small steps from part to part, with their signs and without."""
         self.jumps = 0
@@ -74,9 +76,8 @@ class Emission:
         bare = int(look.label == "cw")
         self._evidence[bare] += weight * look.log_probabilities
         self._evidence_weights[bare] += weight
-        self._sums += weight * np.array(
-            [part.low, part.high, part.snr, part.objectness, *(part.width * np.array([part.low, part.high, 1]))]
-        )
+        self._sums += weight * np.array([part.snr, part.objectness])
+        self._bands.append((part.low, part.high, weight))
         self._weight += weight
         self._add_bursts(part)
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
@@ -107,7 +108,7 @@ class Emission:
 
     @property
     def snr(self) -> float:
-        return float(self._sums[2] / self._weight)
+        return float(self._sums[0] / self._weight)
 
     def extend(self, part: Part) -> None:
         """By a part that shows too little of it to name or measure it by."""
@@ -152,15 +153,13 @@ class Emission:
 
     def detection(self, span: Span, part: Part | None = None) -> Detection:
         """The whole of it so far, or one frame's part."""
-        low, high, snr, objectness, *by_width = (self._sums / self._weight).tolist()
+        (low, high), (snr, objectness) = self._usual_band(), (self._sums / self._weight).tolist()
         start, stop = (max(part.start, self.reported), part.stop) if part else (self.start, self.stop)
         roams = self.label in ROAMING_LABELS and self.high - self.low > 1.25 * (high - low)
         if part:
             low, high, snr = part.low, part.high, part.snr
         elif roams:
             low, high = self.low, self.high
-        elif self.label in VOICE_CARRIER_LABELS:  # its band is that of its speech, not of its pauses
-            low, high = by_width[0] / by_width[2], by_width[1] / by_width[2]
         if self.label == "pulse":
             snr /= self.looks[-1].duty
         if self.label == "ssb":  # its pauses are its modulation
@@ -200,6 +199,16 @@ class Emission:
             self.number,
         )
 
+    def _usual_band(self) -> tuple[float, float]:
+        """The median of its parts' edges, which a frame that mixed it with a neighbour does not move."""
+        lows, highs, weights = np.array(self._bands).T
+        if len(lows) == 1:
+            return float(lows[0]), float(highs[0])
+        if self.label in VOICE_LABELS:  # its band is that of its speech, not of its pauses
+            weights = weights * np.minimum(highs - lows, np.quantile(highs - lows, 0.75))
+        low, high = (np.quantile(edges, 0.5, weights=weights, method="inverted_cdf") for edges in (lows, highs))
+        return float(low), float(high)
+
     def _parameters(self) -> dict[str, Any]:
         """The median of what its looks measured, and its bursts' timing."""
         looks = [look for look in self.looks if look.label == self.label] or [
@@ -219,6 +228,8 @@ class Emission:
     def _implied_band(self, low: float, high: float, parameters: dict[str, Any]) -> tuple[float, float]:
         """Hard keying spreads 1% of the power far beyond the main lobe, which is the band that is reported."""
         rate, centre = parameters.get("symbol_rate"), parameters.get("carrier", (low + high) / 2)
+        if self.label == "cw" and low < centre < high:
+            return centre - (high - low) / 2, centre + (high - low) / 2
         if self.label in SWEEP_LABELS and "sweep" in parameters:
             width = max(parameters["sweep"], 2 / parameters.get("period", math.inf))
             if width < (high - low) / 2:  # another signal has crossed it

@@ -72,10 +72,10 @@ class Follower:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
         stride = 2 if span.real else 1
         first, fresh, rate_hz = span.first_sample / stride, span.fresh_sample / stride, span.tuning.sample_rate / stride
-        ended = self._begin(span)
+        frame, ended = (first, span.stop_sample / stride), self._begin(span)
         # What ends well inside the overlap was seen whole by the frame before.
         proposals = [each for each in proposals if first + each.stop > fresh - ROWS]
-        wholes = [Part.of(each, each.bursts, first, hidden_noise) for each in proposals]
+        wholes = [Part.of(each, each.bursts, frame, hidden_noise) for each in proposals]
         owners = self._owners(proposals, wholes, rate_hz)
         due = [
             index
@@ -90,9 +90,9 @@ class Follower:
             runs = (
                 []
                 if proposal.bursts is None
-                else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, rate_hz))
+                else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, proposal.bursts, rate_hz))
             )
-            stretches = [Part.of(proposal, run, first, hidden_noise) for run in runs] if len(runs) > 1 else [whole]
+            stretches = [Part.of(proposal, run, frame, hidden_noise) for run in runs] if len(runs) > 1 else [whole]
             parts += [(part, look, owner) for part in stretches if part.stop > fresh - ROWS]
         heard: dict[Emission, Part] = {}
         for part, look, owner in sorted(parts, key=lambda entry: entry[0].start):
@@ -171,9 +171,8 @@ class Follower:
         for emission in reversed(self._open.ending_near(max(part.start, fresh))):
             if continuity.succeeds(emission, part, look, fresh) and is_free(emission):
                 return emission
-        if not part.longest_gap and (
-            earlier := continuity.earlier_pulses([each for each in scores if not each.longest_gap], part)
-        ):
+        lone = [each for each in scores if not each.longest_gap]
+        if not part.longest_gap and (earlier := continuity.earlier_pulses(lone, part)):
             first, train = earlier
             self._open.remove(first)
             heard.pop(first, None)
@@ -193,8 +192,11 @@ class Follower:
                     continue
                 if not emission.sure or others.have_made(emission):
                     continue
-                cut = emission.stop * stride > span.stop_sample - ROWS
-                if whole_frame and cut and emission.start * stride > span.stop_sample - OVERLAP_SAMPLES / 2:
+                if (
+                    whole_frame
+                    and emission.last.cut
+                    and emission.start * stride > span.stop_sample - OVERLAP_SAMPLES / 2
+                ):
                     self._slivers.append(emission)
                     continue
                 emission.number = next(self._numbers)

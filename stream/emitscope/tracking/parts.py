@@ -14,7 +14,7 @@ GUESSED_END = 12 * ROWS
 """How far the detector's end may be out."""
 UNREAD_GAP = 64 * ROWS
 """The longest gap that the detector bridges. It is assumed for a signal too faint for its gaps to be read."""
-TILE_OVERLAP = 40 * ROWS
+TILE_OVERLAP = 48 * ROWS
 NARROW = 2 / ROWS
 PLAIN_SNR, PLAIN_WIDE_SNR = 8.0, 6.0
 """In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
@@ -49,10 +49,15 @@ class Part:
     faint: bool
     """A lasting line so faint that a frame may miss it."""
     lower_bound: bool
+    cut: bool
+    """It reaches the end of its frame, so it may be longer than it looks."""
 
     @classmethod
-    def of(cls, proposal: Proposal, bursts: np.ndarray | None, first: float, hidden_noise: bool) -> "Part":
-        """``bursts`` are some of the proposal's, and ``first`` is when its frame starts."""
+    def of(
+        cls, proposal: Proposal, bursts: np.ndarray | None, frame: tuple[float, float], hidden_noise: bool
+    ) -> "Part":
+        """``bursts`` are some of the proposal's, and ``frame`` is when its frame starts and stops."""
+        first, last = frame
         start, stop, gap = proposal.start, proposal.stop, 0.0
         if bursts is not None:
             start, stop = float(bursts[0, 0]), float(bursts[-1, 1])
@@ -76,6 +81,7 @@ class Part:
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,
+            cut=first + stop > last - ROWS,
         )
 
     @property

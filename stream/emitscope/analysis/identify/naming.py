@@ -63,17 +63,8 @@ class Namer:
         identified = [index for index, weight in enumerate(trust) if weight and not _is_bare_line(proposals[index])]
         views = {index: each.view for index, each in enumerate(proposals) if each.view}
         viewed = [index for index in views if proposals[index].finder is not Finder.FIT]
-        by_identifier, by_view = {}, {}
-        if identified:
-            fills = [proposals[index].own.fill for index in identified]
-            found = self._networks.identifier.log_probabilities(
-                [
-                    _excerpt(proposals[index], True) if len(excerpts[index]) == LONGEST_EXCERPT else excerpts[index]
-                    for index in identified
-                ],
-                fills,
-            )
-            by_identifier = dict(zip(identified, np.exp(found) @ self._from_identifier, strict=True))
+        found = self._identified([proposals[index] for index in identified], [excerpts[index] for index in identified])
+        by_identifier, by_view = dict(zip(identified, found, strict=True)), {}
         if viewed:
             found = self._networks.view_opinion([views[index] for index in viewed])
             by_view = dict(zip(viewed, np.exp(found), strict=True))
@@ -93,6 +84,20 @@ class Namer:
                 )
             )
         return looks
+
+    def _identified(self, proposals: list[Proposal], excerpts: list[np.ndarray]) -> np.ndarray:
+        faster = [
+            _hurried(_squeezed(each), each.own.fill) if len(excerpt) == LONGEST_EXCERPT else None
+            for each, excerpt in zip(proposals, excerpts, strict=True)
+        ]
+        shown = [excerpt if fast is None else fast for excerpt, fast in zip(excerpts, faster, strict=True)]
+        found = np.exp(self._networks.identifier.log_probabilities(shown, [each.own.fill for each in proposals]))
+        found = found @ self._from_identifier
+        # Hurrying makes a hopper's dwells as short as MFSK's symbols.
+        hurried, hop, mfsk = [fast is not None for fast in faster], LABELS.index("hop"), LABELS.index("mfsk")
+        found[hurried, hop] += found[hurried, mfsk]
+        found[hurried, mfsk] = 0
+        return found
 
     def _opinion(
         self, proposal: Proposal, trust: float, by_identifier: np.ndarray | None, by_view: np.ndarray | None
@@ -150,8 +155,8 @@ def _sees_more(proposal: Proposal) -> bool:
     )
 
 
-def _excerpt(proposal: Proposal, hurried: bool = False) -> np.ndarray:
-    """Its samples with the long gaps shortened; of more than `LONGEST_EXCERPT`, the strongest stretch."""
+def _squeezed(proposal: Proposal) -> np.ndarray:
+    """Its samples with the long gaps shortened."""
     subband, bursts = proposal.own, np.array([proposal.undisturbed]) if proposal.undisturbed else proposal.on_times
     edges = (bursts - subband.start) / subband.step
     margin = np.maximum(np.minimum(np.diff(edges)[:, 0], np.median(np.diff(edges))), SHORTEST_GAP) / 2
@@ -164,12 +169,14 @@ def _excerpt(proposal: Proposal, hurried: bool = False) -> np.ndarray:
     else:
         counts = np.maximum(stops - firsts, 0)
         samples = subband.samples[np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
-    if len(samples) < 16:
-        return np.pad(samples, 8)
+    return np.pad(samples, 8) if len(samples) < 16 else samples
+
+
+def _excerpt(proposal: Proposal) -> np.ndarray:
+    """Of more than `LONGEST_EXCERPT` samples, the strongest stretch."""
+    samples = _squeezed(proposal)
     if len(samples) <= LONGEST_EXCERPT:
         return samples
-    if hurried and (faster := _hurried(samples, subband.fill)) is not None:
-        return faster
     energies = np.cumsum(squared(samples[::64]), dtype=float)
     first = 64 * int((energies[LONGEST_EXCERPT // 64 :] - energies[: -LONGEST_EXCERPT // 64]).argmax())
     return samples[first : first + LONGEST_EXCERPT]

@@ -13,6 +13,7 @@ from emitscope.dsp.baseband import Baseband, squared
 TESTED_SAMPLES = 2**15
 TESTED_ENVELOPES = 6
 """Of the strongest islands. The others' own envelopes are too weak to matter."""
+ON_BLOCKS, SILENT_RATIO, FEWEST_SAMPLES = 32, 8.0, 48
 CARRIER_BINS, CARRIER_SHARE = 2.5, 0.3
 """An island is a carrier if this share of its power lies this near its peak."""
 
@@ -24,7 +25,7 @@ class Cluster:
         low, high = islands[:, LOW].min(), islands[:, HIGH].max()
         subband = baseband.subband(((low - 1) / bins, (high + 1) / bins))
         self._islands = islands
-        self._spectrum = scipy.fft.fft(_strongest_stretch(subband.samples), norm="forward")
+        self._spectrum = scipy.fft.fft(strongest_stretch(_while_on(subband.samples)), norm="forward")
         self._means_a_bin = subband.step * len(self._spectrum) / bins
         self._owners = _owners(islands, subband.centre * bins, self._means_a_bin, len(self._spectrum))
         self._spectrum[self._owners == len(islands)] = 0
@@ -78,7 +79,18 @@ class Cluster:
         return np.bincount(self._owners, values, len(self._islands) + 1)[:-1]
 
 
-def _strongest_stretch(samples: np.ndarray) -> np.ndarray:
+def _while_on(samples: np.ndarray) -> np.ndarray:
+    """Without any silence before and after, which would make every envelope vary together."""
+    block = len(samples) // ON_BLOCKS
+    if block < 2:
+        return samples
+    powers = squared(samples[: block * ON_BLOCKS]).reshape(ON_BLOCKS, block).mean(axis=1)
+    first, last = np.flatnonzero(powers >= np.quantile(powers, 0.9) / SILENT_RATIO)[[0, -1]]
+    first, stop = (first + (first > 0)) * block, last * block if last < ON_BLOCKS - 1 else len(samples)
+    return samples[first:stop] if stop - first >= FEWEST_SAMPLES else samples
+
+
+def strongest_stretch(samples: np.ndarray) -> np.ndarray:
     if len(samples) <= TESTED_SAMPLES:
         return samples[: scipy.fft.prev_fast_len(len(samples))]
     stretches = samples[: len(samples) // TESTED_SAMPLES * TESTED_SAMPLES].reshape(-1, TESTED_SAMPLES)

@@ -12,6 +12,7 @@ SIDEBAND_RATIO = 1000.0
 """Sidebands within 30 dB of their carrier count toward the band, though they have under 1% of the power."""
 NOTCH_SHARE, NOTCHED_SNR = 1 / 20, 5.0
 CLIPPED_WIDTH = 0.05
+SEEN_SHARE = 0.3
 
 
 def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
@@ -39,6 +40,14 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 background=noise * group[:, BASE].min(),
                 limits=_limits(found, members, bins),
             )
+        )
+    if frame.floor.hidden and sum(each.width for each in proposals) < SEEN_SHARE:
+        # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
+        noise = frame.floor.within(0, 1)
+        filled = np.flatnonzero(floor > noise / 4)[[0, -1]] / bins
+        power = noise * float(np.ptp(filled))
+        proposals.append(
+            Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), *filled.tolist(), power, noise, noise)
         )
     for inner, outers in zip(proposals, enclosing(proposals), strict=True):
         for outer in (proposals[index] for index in outers):

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from emitscope.analysis.propose.beats import Cluster
+from emitscope.analysis.propose.beats import Cluster, strongest_stretch
 from emitscope.analysis.propose.combs import FEW_LINES, Comb, combs
 from emitscope.analysis.propose.islands import BASE, CENTRE, HIGH, LOW, POWER
 from emitscope.dsp.arrays import sliding_windows
@@ -55,6 +55,8 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
         looped = (
             len(members) > LOOPED_LINES and comb.is_speckled() and not _on_raster(comb, found[lines, CENTRE], bin_hz)
         )
+        if not many and np.ptp(found[members, CENTRE]) * bin_hz < NEAR_HZ * comb.teeth[-1] and not comb.dies_away():
+            continue  # too close for a raster, so they are tested like any other islands
         if not (comb.dies_away() or endless or looped):
             signals += list(members[:, None])
         elif not many:
@@ -88,7 +90,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
 
 def _is_gaussian(baseband: Baseband) -> bool:
     """As the sum of many carriers is, where a sweep's envelope is steadier and a pulse's more peaked."""
-    powers = squared(baseband.samples[: 2**15]).astype(float)
+    powers = squared(strongest_stretch(baseband.samples)).astype(float)
     return bool(1.5 < np.mean(powers**2) / powers.mean() ** 2 < 3)
 
 

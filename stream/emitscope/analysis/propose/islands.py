@@ -21,6 +21,7 @@ NESTED_RATIO = 6.0
 """A narrow peak this far above a plateau is a second signal."""
 PLATEAU_RATIO = 2.5
 """A plateau varies by less than this about a peak, where a peak's own skirts fall faster."""
+GAP_RATIO = 16.0
 FITFUL, STEADY = 0.42, 0.7
 """Of `_steadiness`, which is 1 for a constant envelope and about 0.25 for speech."""
 VOICE_DETAIL_HZ = 400.0
@@ -204,7 +205,9 @@ def _peel_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray
                     _typical(smooth, at + 2 * reach, at + 4 * reach),
                 )
                 base = (sides[1] + sides[2]) / 2
-                if min(sides) > max(EDGE_LEVEL, max(sides) / PLATEAU_RATIO) and peak > NESTED_RATIO * base:
+                level = min(sides) > max(EDGE_LEVEL, max(sides) / PLATEAU_RATIO) and peak > NESTED_RATIO * base
+                # A row of channels looks level too, but for the valleys between them.
+                if level and smooth[at - 2 * reach : at + 2 * reach].min() > base / GAP_RATIO:
                     first, stop = at, at + 1
                     while first > at - 2 * reach and smooth[first - 1] > EDGE_LEVEL * base:
                         first -= 1

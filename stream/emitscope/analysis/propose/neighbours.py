@@ -1,13 +1,14 @@
 """Neighbours that rise and fall together are one signal: a voice's formants, or the parts between fading's nulls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 import scipy.fft
 
 from emitscope.analysis.reading import enclosing, kurtosis, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.baseband import squared
+from emitscope.dsp.baseband import spectrogram, squared
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
 """The widest gap between parts: in widths of the wider, or between a voice's formants."""
@@ -20,6 +21,7 @@ TURN_WIDTHS = 6.0
 NULL_SHARE, NOISE_KURTOSES, FEWEST_CYCLES = 0.035, (1.85, 2.6), 1000
 MOST_PASSES, MANY_BURSTS = 5, 30
 MOST_POINTS = 2**14
+CRASH_BINS, CRASH_SHARE, CRASHED_WIDTH = 64, 0.3, 0.06
 MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 """No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
 
@@ -43,9 +45,14 @@ def _merged_once(
         owners[first:stop] = [first] * (stop - first)
     envelopes: dict[tuple[int, int], np.ndarray | None] = {}
 
+    skirts: set[int] = set()
+    levels = cache(partial(_wideband_levels, frame.baseband.samples))
+
     def envelope(index: int, step: int) -> np.ndarray | None:
         if (index, step) not in envelopes:
-            envelopes[index, step] = _log_envelope(channels[index], step, len(frame.baseband.samples) // step - 2)
+            envelopes[index, step] = _log_envelope(
+                channels[index], step, len(frame.baseband.samples) // step - 2, levels
+            )
         return envelopes[index, step]
 
     for index, one in enumerate(channels):
@@ -55,14 +62,19 @@ def _merged_once(
             wider = max(one.width, other.width)
             if owners[index] == owners[other_index] or gap > max(TURN_WIDTHS * wider, NEAR_HZ / band_hz):
                 continue
-            if one not in untested and other not in untested:
+            if (one not in untested and other not in untested) or skirts & {index, other_index}:
+                continue
+            weaker, stronger = sorted((index, other_index), key=lambda each: channels[each].energy)
+            if owners.count(owners[weaker]) == 1 and _is_skirt(channels[weaker], channels[stronger]):
+                owners[weaker] = owners[stronger]
+                skirts.add(weaker)  # it must not tie the next signal to this one
                 continue
             step = max(
                 4 * one.own.step,
                 4 * other.own.step,
                 2 ** (len(frame.baseband.samples) // MOST_POINTS).bit_length(),
             )
-            same = _is_skirt(*sorted((one, other), key=lambda each: each.energy)) or _is_faded(one, other, gap)
+            same = _is_faded(one, other, gap)
             if (
                 not same
                 and (series := envelope(index, step)) is not None
@@ -120,9 +132,9 @@ def _tones_within(channels: list[Proposal], length: int) -> Iterator[tuple[int, 
             whole, ratio, slack = channels[outer], tone.power / channels[outer].power, 4 / tone.width
             # A preamble's lines last no longer than its packet does.
             preamble = (
-                whole.duration < 0.9 * length and whole.start - slack < tone.start and tone.stop < whole.stop + slack
+                whole.on_time < 0.9 * length and whole.on_time_within(tone.on_times).sum() > 0.9 * tone.on_time - slack
             )
-            if (keyed and 0.5 < ratio < 2) or (preamble and 0.03 < ratio < 3 and tone.duration < 0.9 * length):
+            if (keyed and 0.5 < ratio < 2) or (preamble and 0.03 < ratio < 3 and tone.on_time < 0.9 * length):
                 yield index, outer
 
 
@@ -139,7 +151,24 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
     return rows
 
 
-def _log_envelope(channel: Proposal, step: int, count: int) -> np.ndarray | None:
+def _wideband_levels(samples: np.ndarray) -> np.ndarray:
+    """In each `CRASH_BINS` samples, the level that most of the band is at."""
+    return np.partition(spectrogram(samples, CRASH_BINS, CRASH_BINS), CRASH_BINS // 3, axis=1)[:, CRASH_BINS // 3]
+
+
+def _crashes(levels: np.ndarray, step: int, count: int) -> np.ndarray:
+    """For each block after the first: whether static, which lifts every channel at once, is in it."""
+    reached = np.interp(
+        np.arange(1, count + 2) * step / CRASH_BINS,
+        np.arange(len(levels) + 1),
+        np.append(0, np.cumsum(levels, dtype=float)),
+    )
+    means = np.diff(reached)
+    loud = means > 2 * np.median(means)
+    return loud & (np.count_nonzero(loud) < CRASH_SHARE * count)
+
+
+def _log_envelope(channel: Proposal, step: int, count: int, levels: Callable[[], np.ndarray]) -> np.ndarray | None:
     """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
     subband = channel.own
     block = step // subband.step
@@ -149,6 +178,9 @@ def _log_envelope(channel: Proposal, step: int, count: int) -> np.ndarray | None
     noise = channel.background * subband.noise_width
     # A stronger burst that passes over both must not count, nor the depth of a fade.
     series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
+    if series.std() > LEAST_SWING and channel.width < CRASHED_WIDTH:
+        clear = ~_crashes(levels(), step, count)
+        series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
     return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_SWING else None
 
 

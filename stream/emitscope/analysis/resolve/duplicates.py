@@ -19,10 +19,12 @@ from emitscope.analysis.resolve.traits import (
     ROW,
     is_line,
     is_noisy,
+    is_steady,
     time_within,
 )
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import ROWS
+from emitscope.waveforms import TONE_LABELS
 
 LEAST_OBJECTNESS, SURE = 0.52, 0.8
 SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
@@ -39,6 +41,7 @@ def distinct(
     surveyed, kept = Table.of(channels), Table(len(channels) + len(boxes) + 2 * len(bursts))
     quiet = sum(each.in_band_snr > PLAIN_SNR and not is_line(each, frame) for each in channels) <= QUIET_CHANNELS
     boxes = sorted((box for box in boxes if _sureness(box) >= LEAST_OBJECTNESS), key=lambda box: -box.confidence)
+    boxes = [box for box in boxes if quiet or not _is_made_of(box, surveyed.touching(box), frame)]
     leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
     for box in leading.rows:
         read_box(box, frame.baseband)
@@ -52,7 +55,7 @@ def distinct(
     pulses, bursts = burst_trains(bursts, residual, _is_sparse)
 
     absorbing = _keep_channels(
-        kept, channels, leading, Table.of([box for box in boxes if box.width < NARROW]), pulses, frame
+        kept, channels, leading, Table.of([box for box in boxes if box.width < NARROW]), pulses, quiet, frame
     )
     led = _keep_leading(kept, [box for box in leading.rows if box in absorbing or box.finder is Finder.FIT], frame)
     trains = Table.of(pulses)
@@ -67,7 +70,13 @@ def distinct(
 
 
 def _keep_channels(
-    kept: Table, channels: list[Proposal], leading: Table, narrow: Table, pulses: list[Proposal], frame: Transformed
+    kept: Table,
+    channels: list[Proposal],
+    leading: Table,
+    narrow: Table,
+    pulses: list[Proposal],
+    quiet: bool,
+    frame: Transformed,
 ) -> set[Proposal]:
     """Returns the leading boxes that have taken a channel's place."""
     absorbing: set[Proposal] = set()
@@ -75,7 +84,7 @@ def _keep_channels(
         over = leading.touching(channel, 2 * ROW) or [
             box for box in leading.touching(channel, 0.1) if is_outer_tone(channel, box)
         ]
-        if is_part(channel, over, narrow.touching(channel, ROW), frame):
+        if is_part(channel, over, narrow.touching(channel, ROW), quiet, frame):
             absorbing.update(over)
             for box in over:
                 if is_outer_tone(channel, box):
@@ -121,6 +130,13 @@ def _sureness(box: Proposal) -> float:
     return box.objectness * columns / (columns + 2)
 
 
+def _is_made_of(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:
+    """Whether a fit has strung steady channels together as one signal's tones."""
+    if box.finder is not Finder.FIT or "tones" not in box.parameters:
+        return False
+    return sum(each.power for each in channels if is_steady(each, frame) and not is_line(each, frame)) > 4 * box.power
+
+
 def _is_sparse(train: Proposal) -> bool:
     bursts = train.on_times
     return (
@@ -156,6 +172,12 @@ def _holds_up(box: Proposal, near: list[Proposal], quiet: bool) -> bool:
     believed = box.confidence > 0.5 or box.objectness > SURE
     if box.power > max(EXCESS_SIGMAS * deviation, READABLE_SNR * noise):
         return True
+    if (
+        box.view
+        and box.view.label in TONE_LABELS
+        and any(each.width < NARROW and each.power > box.power for each in near)
+    ):
+        return False  # it has taken other signals for its tones
     if excess > EXCESS_SIGMAS * deviation:
         return believed and (quiet or box.confidence > SURE)
     return (

@@ -1,5 +1,7 @@
 """Whether signals that are already known account for a proposal."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
@@ -16,6 +18,7 @@ from emitscope.analysis.resolve.traits import (
 from emitscope.dsp.image import ROWS
 
 EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
+MODULATED_RATIO = 1.5
 DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
 
@@ -27,6 +30,8 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     accounted = 0.0
     for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
         if other.finder is Finder.CHANNEL and is_steady(other, frame) and other.width < proposal.width / 2:
+            if _is_modulation(proposal, other, frame):
+                return True
             continue  # it has been filtered out
         if _is_second_emitter(proposal, other):
             continue
@@ -83,6 +88,7 @@ def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> b
         each
         for each in bursts
         if each.width > 2.5 * channel.width
+        and each.power > 1.6 * channel.power
         and each.power / each.width > density / 6
         and each.width * each.duration > 30
     ]
@@ -101,6 +107,21 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
     if shared_band(channel, train) < 0.5 * channel.width or channel.energy > 1.5 * train.energy:
         return False
     return channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3 or channel.width > train.width / 8
+
+
+def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bool:
+    """Whether the two together have just the carrier's power, in a constant envelope: a syllable of an FM call."""
+    low, high = (
+        max(min(burst.low, carrier.low), carrier.limits[0]),
+        min(max(burst.high, carrier.high), carrier.limits[1]),
+    )
+    if burst.power > MODULATED_RATIO * carrier.power or not low < burst.centre < high:
+        return False
+    if carrier.power < 3 * carrier.noise * (high - low) or burst.power < carrier.power / 30:  # too little to tell by
+        return False
+    both = replace(burst, low=low, high=high, subband=frame.baseband.subband((low, high), carrier.limits))
+    share = burst.power / (burst.power + carrier.power)
+    return kurtosis(both) < 1 + share * (1 - share)  # an independent signal would add twice that
 
 
 def _outlasts(box: Proposal, train: Proposal) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.traits import (
+    ALONE_KURTOSIS,
     NARROW,
     PLAIN_SNR,
     ROW,
@@ -42,6 +43,8 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
     ):
         return True
     if not channels or _is_one_tone(box, channels, frame):
+        return False
+    if len(frame.tiles) > 1 and any(_is_whole_of(each, box) for each in channels):
         return False
     if (
         quiet
@@ -82,7 +85,9 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
     )
 
 
-def is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal], frame: Transformed) -> bool:
+def is_part(
+    channel: Proposal, leading: list[Proposal], narrow: list[Proposal], quiet: bool, frame: Transformed
+) -> bool:
     """Whether the leading boxes over it account for it."""
     if channel.width < NARROW:
         own = [box for box in narrow if box.finder is Finder.FIT and box in leading]
@@ -92,6 +97,7 @@ def is_part(channel: Proposal, leading: list[Proposal], narrow: list[Proposal], 
             default=0,
         )
         steady = is_line(channel, frame) or (is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR)
+        line_power *= quiet or is_line(channel, frame)  # in a crowd, a modulated one is a signal of its own
         if not own and (
             (narrow and not is_tone(channel, leading)) or (steady and channel.power > LINE_RATIO * line_power)
         ):
@@ -116,6 +122,12 @@ def is_outer_tone(channel: Proposal, box: Proposal) -> bool:
     hops = box.finder is Finder.DETECTOR and box.view is not None and box.view.label == "hop"
     near = -shared_band(channel, box) < box.width / 2 and channel.width < NARROW
     return hops and near and channel.power < 2.5 * box.power and is_tone(channel, [box])
+
+
+def _is_whole_of(channel: Proposal, box: Proposal) -> bool:
+    """Whether it is one constant envelope over all of the box, and lasts longer than a tile can show."""
+    holds = shared_band(channel, box) > COVERED_SHARE * box.width and channel.duration > 2 * box.duration
+    return holds and channel.in_band_snr > 3 and kurtosis(channel) < ALONE_KURTOSIS
 
 
 def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:

@@ -97,7 +97,9 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
         return True
     # Keying faster than its own band can follow, or data that only it shows, leaves just the two ends to compare.
     ends = [(signal.start, cause.start), (signal.stop, cause.stop)]
-    seen = sum(0 < time < length for time, _ in ends)
+    bursts = signal.on_times
+    pause = 2 * float((bursts[1:, 0] - bursts[:-1, 1]).max(initial=0))  # one that the frame cuts short is no end
+    seen = sum(pause < time < length - pause for time, _ in ends)
     return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < CHANCE
 
 
