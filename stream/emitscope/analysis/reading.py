@@ -4,7 +4,7 @@ import numpy as np
 
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import runs
-from emitscope.dsp.baseband import Baseband, Subband, squared
+from emitscope.dsp.baseband import Band, Baseband, Subband, squared
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import mean_while_on, on_times
 
@@ -12,6 +12,7 @@ END_SEARCH_SAMPLES = 7 * ROWS
 """How far the detector may be out about when an emission starts and stops."""
 EDGE_SAMPLES = 3.0
 """Independent ones. A frame's cut dips a narrow band's envelope for this long."""
+LINE_CYCLES, WIDENED_SNR = 96, 100.0
 STEADY_DUTY = 0.97
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
@@ -22,8 +23,8 @@ READABLE_SNR = 2.0
 
 def read_channels(channels: list[Proposal], frame: Transformed) -> None:
     baseband = frame.baseband
-    bands, limits, notches = ([getattr(each, name) for each in channels] for name in ("band", "limits", "notches"))
-    subbands = baseband.subbands(bands, limits, notches)
+    bands = [_read_band(each, len(baseband.samples)) for each in channels]
+    subbands = baseband.subbands(bands, [each.limits for each in channels], [each.notches for each in channels])
     for channel, subband in zip(channels, subbands, strict=True):
         channel.subband = subband
         powers, noise = squared(subband.samples), channel.background * subband.noise_width
@@ -40,6 +41,14 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
         elif not undisturbed and not channel.notches and channel.background == channel.noise:
             channel.power = max(channel.power, float(powers.mean()) - noise)
         _set_bursts(channel, bursts, subband, len(baseband.samples))
+
+
+def _read_band(channel: Proposal, length: int) -> Band:
+    """A strong line is read through a wider filter, which shows more closely when it starts and stops."""
+    width = min(LINE_CYCLES / length, channel.width * channel.in_band_snr / WIDENED_SNR)
+    reach = max(width - channel.width, 0) / 2
+    low, high = channel.low - reach, channel.high + reach
+    return (low, high) if channel.limits[0] < low and high < channel.limits[1] else channel.band
 
 
 def _undisturbed(

@@ -71,12 +71,16 @@ class Floor:
 
     def beside(self, low: float, high: float) -> float:
         """Under a wide signal too faint to stand out, the floor follows it up. The higher side's is then nearer."""
+        inside = self.within(low, high)
+        return inside if self.is_passband(low, high) else min(inside, max(self._higher_side(low, high), inside / TILT))
+
+    def is_passband(self, low: float, high: float) -> bool:
+        """Whether the receiver's filter makes that band stand out."""
+        return STEP_RATIO**2 * self._higher_side(low, high) < self.within(low, high)
+
+    def _higher_side(self, low: float, high: float) -> float:
         margin = (high - low) / 4 + 4 / len(self.density)
-        inside, sides = (
-            self.within(low, high),
-            (self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin)),
-        )
-        return min(inside, max(*sides, inside / TILT))
+        return max(self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
 
 
 def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
@@ -100,6 +104,8 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
         gain = 1.0 if hidden else gain
     if level is None:
         level = float(response.min())
+        # A far stronger signal's skirts colour the noise, and are no second signal that fills the band.
+        hidden = hidden and bool(response.max() > STEP_RATIO * level or mean.mean() < STEP_RATIO * level)
     floor = np.minimum(response, level)
     near = quiet < TILT * floor
     if near.any():
@@ -223,11 +229,16 @@ def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     halves = np.stack([half.mean(axis=0) for half in np.array_split(fine, 2)]).reshape(2, len(cells), -1)
     ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3).reshape(2, -1)
     ripples = (ripples - ripples[:, inside].mean(axis=1, keepdims=True)) * inside
-    earlier, later = scipy.fft.rfft(ripples)[:, int(24 / inside.mean()) : bins // 3] / np.count_nonzero(inside)
-    if len(earlier) < 16:
+    correlations = np.abs(scipy.fft.rfft(ripples)).min(axis=0) / np.count_nonzero(inside)
+    shortest = int(24 / inside.mean())
+    if len(shared := correlations[shortest : bins // 3]) < 16:
         return True
-    shared = np.minimum(np.abs(earlier), np.abs(later))
-    return bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * np.median(shared)))
+    lag = shortest + int(shared.argmax())
+    # The skirts of a signal that repeats ripple too, but at twice or half the lag as well.
+    repeats = any(
+        correlations[other - 1 : other + 2].max(initial=0) > shared.max() / 2 for other in (2 * lag, lag // 2)
+    )
+    return repeats or bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * np.median(shared)))
 
 
 def _running(reduce: Callable[..., np.ndarray], values: np.ndarray, reach: int) -> np.ndarray:

@@ -90,6 +90,10 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
 def likeness(emission: Emission, part: Part, label: str | None) -> float:
     """Above 0 where the part's band and level fit. ``label`` is the part's, if that is known yet."""
     last = emission.last
+    if emission.period and emission.label in ROAMING_LABELS:  # a fit has shown all of it
+        other = part.period and label != emission.label and not 0.9 < emission.period / part.period < 1.1
+        if other or part.width > 1.5 * (emission.high - emission.low):
+            return 0.0
     coarse = (
         FINEST_BOX
         if max(last.slack, part.slack) >= 4 * ROWS
@@ -130,11 +134,14 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     if not (abuts and 1 / SAME_LEVEL_RATIO < part.snr / last.snr < SAME_LEVEL_RATIO):
         return False
     reach = emission.high - emission.low
+    inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
+    if emission.period:  # so all its band is known
+        piece = look.label in (emission.label, "cw", "pulse") and part.width < 1.5 * reach
+        return inside and piece and emission.label in ROAMING_LABELS
     if sweeps:
-        repeats = "period" in look.parameters or "period" in emission.looks[-1].parameters  # so all its band is known
+        repeats = "period" in look.parameters or "period" in emission.looks[-1].parameters
         touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + FINEST_BOX
         flies_back = emission.label == "lfm" and (part.centre - last.centre) * emission.drift <= 0
-        inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
         return inside if repeats else touches or inside or flies_back
     if "hop" in labels:
         dwell = emission.label == look.label or min(last.width, part.width) < max(reach, part.width) / 2
@@ -151,10 +158,10 @@ def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission
     length = part.duration
     if part.cut and earlier_ones:
         length = max(length, earlier_ones[-1].stop - earlier_ones[-1].start)
-    alike = [old for old in earlier_ones if abs(old.stop - old.start - length) <= 0.3 * length + 2 * part.slack]
+    alike = [old for old in earlier_ones if abs(old.stop - old.start - length) <= 0.2 * length + 2 * part.slack]
     if len(alike) < 2:
         return None
     first, second = alike[-2:]
     earlier, later = second.start - first.start, part.start - second.start
-    stagger = 0.4 if length < RADAR_DUTY * later else 0.1
+    stagger = 0.4 if length < RADAR_DUTY * later else 0.02
     return (first, second) if abs(earlier - later) <= stagger * later + 2 * part.slack else None

@@ -64,6 +64,8 @@ class Emission:
         self.drift = self._wander = 0.0
         """The sum of its centre's small steps from part to part, with their signs and without."""
         self.jumps = 0
+        self.period: float | None = None
+        """Its latest fit's."""
         self._lower_bound = True
         self.add(part, look)
 
@@ -80,6 +82,7 @@ class Emission:
         self._bands.append((part.low, part.high, weight))
         self._weight += weight
         self._add_bursts(part)
+        self.period = part.period or self.period
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
         self._plain, self._lower_bound = self._plain or part.plain, self._lower_bound and part.lower_bound
         if part.stop >= self.stop:
@@ -155,7 +158,9 @@ class Emission:
         """The whole of it so far, or one frame's part."""
         (low, high), (snr, objectness) = self._usual_band(), (self._sums / self._weight).tolist()
         start, stop = (max(part.start, self.reported), part.stop) if part else (self.start, self.stop)
-        roams = self.label in ROAMING_LABELS and self.high - self.low > 1.25 * (high - low)
+        parameters = self._parameters()
+        glimpsed = self.label in SWEEP_LABELS and "period" not in parameters and len(self._bands) > 1
+        roams = glimpsed or (self.label in ROAMING_LABELS and self.high - self.low > 1.25 * (high - low))
         if part:
             low, high, snr = part.low, part.high, part.snr
         elif roams:
@@ -164,7 +169,6 @@ class Emission:
             snr /= self.looks[-1].duty
         if self.label == "ssb":  # its pauses are its modulation
             snr *= min(self._weight / (self.stop - self.start), 1.0)
-        parameters = self._parameters()
         if not roams:
             low, high = self._implied_band(low, high, parameters)
         if self.label in SWEEP_LABELS and (roams or "sweep" not in parameters):

@@ -12,7 +12,7 @@ TONE_LEVELS = (0.4, 1.8)
 """Of a piece's power over the whole's. The piece's own band cuts off some."""
 BLOCK_LABELS, BLOCK_RATIO = frozenset({"ofdm", "noise", "qpsk", "psk8", "qam", "unknown", "ssb"}), 30.0
 """What some of a cell's subcarriers look like, and how far their density may be over the cell's mean."""
-SIDEBAND_RATIO = 3.0
+SIDEBAND_RATIO, SIDELOBE_RATIO = 3.0, 20.0
 SKIRT_RATIO, SKIRT_WIDTHS = 3000.0, 8.0
 """Phase noise and spurious sidebands lie 35 dB or more down, within a few widths."""
 SHAPELESS_LABELS = frozenset({"noise", "unknown", "pulse", "ssb"})
@@ -60,7 +60,7 @@ class Hosts:
         return None
 
     def have_made(self, new: Emission) -> bool:
-        """Whether it may be a voice's sideband, which comes and goes, or a far stronger signal's skirt.
+        """Whether it may be a voice's sideband, which comes and goes, or a stronger signal's sidelobe or skirt.
 
         A second signal there is known by lasting, or by being recognised.
         """
@@ -69,6 +69,11 @@ class Hosts:
             narrower = new.last.width < voice.high - voice.low
             if voice.label in VOICE_LABELS and narrower and not lasting and SIDEBAND_RATIO * new.last.snr < voice.snr:
                 return True
+        if not new.last.plain and any(
+            each.label == new.label and each.snr > SIDELOBE_RATIO * new.snr and _is_within(new, each)
+            for each in self._about(new, 1.5)
+        ):
+            return True
         shapeless = new.label in SHAPELESS_LABELS and (new.label == "noise" or new.probability < SURE_PROBABILITY)
         return shapeless and any(
             each.snr > SKIRT_RATIO * new.snr and _is_within(new, each) for each in self._about(new, SKIRT_WIDTHS)

@@ -41,7 +41,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 limits=_limits(found, members, bins),
             )
         )
-    if frame.floor.hidden and sum(each.width for each in proposals) < SEEN_SHARE:
+    if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < SEEN_SHARE:
         # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
         noise = frame.floor.within(0, 1)
         filled = np.flatnonzero(floor > noise / 4)[[0, -1]] / bins

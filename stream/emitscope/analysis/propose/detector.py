@@ -1,5 +1,7 @@
 """The detector's boxes on each tile, and the fits that replace those on what repeats."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from emitscope.analysis.networks import Networks
@@ -29,14 +31,20 @@ def _candidates(tile: Tile, networks: Networks) -> list[Candidate]:
     candidates = decode(cells, image.means.grid.samples / image.means.grid.samples_per_column)
     # The fits know only the built-in labels, so they must not take the place of a box that may have another.
     taught = [each for each in candidates if each.probabilities[networks.taught].sum() > TAUGHT_PROBABILITY]
-    taught = [
-        each for each in taught if networks.taught[networks.view_opinion([_view(each, tile, labels)])[0].argmax()]
-    ]
+    named = {each: int(networks.view_opinion([_view(each, tile, labels)])[0].argmax()) for each in taught}
+    taught = [each for each in taught if networks.taught[named[each]]]
     candidates = with_fitted_trains([each for each in candidates if each not in taught], image.means, labels)
     candidates = with_fitted_sweeps(candidates, cells, image, labels)
     return [
         each for each in candidates if not (each.fitted and any(each.box.is_inside(own.box) for own in taught))
-    ] + taught
+    ] + [_renamed(each, named[each]) for each in taught]
+
+
+def _renamed(candidate: Candidate, label: int) -> Candidate:
+    """With that label first. The classifier learns a new one sooner than the detector, whose label resolving reads."""
+    probabilities, likeliest = candidate.probabilities.copy(), candidate.probabilities.argmax()
+    probabilities[[label, likeliest]] = probabilities[[likeliest, label]]
+    return replace(candidate, probabilities=probabilities)
 
 
 def _view(candidate: Candidate, tile: Tile, labels: tuple[str, ...]) -> View:

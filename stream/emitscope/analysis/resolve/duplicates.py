@@ -114,7 +114,9 @@ def _keep_box(kept: Table, box: Proposal, quiet: bool, frame: Transformed, resid
     elif quiet or not any(is_excursion(box, each, frame) for each in near):
         box.subband = None
         read_box(box, residual if any(each.finder is Finder.CHANNEL for each in near) or not near else frame.baseband)
-        if _holds_up(box, near, quiet) and not is_explained(box, kept, frame):
+        if _holds_up(box, near, quiet and not frame.floor.is_passband(*box.band)) and not is_explained(
+            box, kept, frame
+        ):
             kept.add(box)
 
 

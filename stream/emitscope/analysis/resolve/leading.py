@@ -52,6 +52,8 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
         and any(each.width > NARROW for each in channels)
     ):
         return True  # the survey sees a faint signal in patches
+    if quiet and _are_its_tones(channels, box, frame):
+        return True
     if box.roams and box.duration > LONG:
         # And it sees overlapping sweeps as one channel.
         overlapping = (
@@ -122,6 +124,17 @@ def is_outer_tone(channel: Proposal, box: Proposal) -> bool:
     hops = box.finder is Finder.DETECTOR and box.view is not None and box.view.label == "hop"
     near = -shared_band(channel, box) < box.width / 2 and channel.width < NARROW
     return hops and near and channel.power < 2.5 * box.power and is_tone(channel, [box])
+
+
+def _are_its_tones(channels: list[Proposal], box: Proposal, frame: Transformed) -> bool:
+    """Whether they are lines that start and stop with what the detector takes for keyed tones."""
+    keyed = box.view is not None and box.view.label in TONE_LABELS and len(channels) > 1
+    return keyed and all(
+        each.width < NARROW
+        and not is_steady(each, frame)
+        and abs(each.start - box.start) + abs(each.stop - box.stop) < box.duration / 10
+        for each in channels
+    )
 
 
 def _is_whole_of(channel: Proposal, box: Proposal) -> bool:
