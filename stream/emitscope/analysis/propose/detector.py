@@ -35,9 +35,9 @@ def _candidates(tile: Tile, networks: Networks) -> list[Candidate]:
     taught = [each for each in taught if networks.taught[named[each]]]
     candidates = with_fitted_trains([each for each in candidates if each not in taught], image.means, labels)
     candidates = with_fitted_sweeps(candidates, cells, image, labels)
-    return [
-        each for each in candidates if not (each.fitted and any(each.box.is_inside(own.box) for own in taught))
-    ] + [_renamed(each, named[each]) for each in taught]
+    return [each for each in candidates if not (each.fitted and any(each.box.is_inside(own.box) for own in taught))] + [
+        _renamed(each, named[each]) for each in taught
+    ]
 
 
 def _renamed(candidate: Candidate, label: int) -> Candidate:

@@ -3,6 +3,7 @@
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.resolve.duplicates import distinct
 from emitscope.analysis.resolve.products import without_products
+from emitscope.analysis.resolve.taught import with_taught_whole
 from emitscope.analysis.resolve.turns import with_turns_merged
 from emitscope.dsp.baseband import Baseband
 
@@ -17,7 +18,8 @@ def resolve(
     channels, unread = _strongest(channels)
     channels = with_turns_merged(channels, frame.baseband)
     signals, unreported = _strongest(distinct(frame, channels, boxes, bursts, residual))
-    return with_turns_merged(without_products(signals, frame), frame.baseband), unread + unreported
+    signals = with_turns_merged(without_products(signals, frame), frame.baseband)
+    return with_taught_whole(signals, boxes, frame), unread + unreported
 
 
 def _strongest(proposals: list[Proposal]) -> tuple[list[Proposal], int]:

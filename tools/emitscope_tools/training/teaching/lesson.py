@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.propose.detector import detected
+from emitscope.analysis.transform import transform
 from emitscope.dsp.image import ROWS
 from emitscope.samples import InputError
 from emitscope_tools.annotated import Annotated
@@ -124,14 +126,18 @@ def _alone(source: Source, index: int) -> bool:
 
 
 def _rivals(topic: Topic, analyzer: Analyzer) -> dict[str, float]:
+    """Of the detector and the classifier, which alone are taught. A box on a small part of an example counts little."""
     weights: Counter[str] = Counter()
+    networks = analyzer.networks
     for probe in range(PROBES):
         frame = topic.frame(Draw(probe), 128, topic.boxed or topic.cut_outs)
         box = frame.boxes[0][1]
-        for signal in analyzer.signals(frame.samples):
-            shared = min(signal.stop / ROWS, box.stop) - max(signal.start / ROWS, box.start)
-            # Only the detector and the classifier are taught, so only their mistakes count.
-            if signal.view and shared > 0 and box.low - 1 <= signal.centre * ROWS <= box.high + 1:
-                shares = np.exp(analyzer.networks.view_opinion([signal.view])[0]) * shared / (box.stop - box.start)
-                weights.update(dict(zip(analyzer.networks.labels, shares.tolist(), strict=True)))
+        for found in detected(transform(frame.samples), networks):
+            assert found.view
+            seen = found.view.box
+            during = (min(seen.stop, box.stop) - max(seen.start, box.start)) / (box.stop - box.start)
+            within = (min(seen.high, box.high + 1) - max(seen.low, box.low - 1)) / (box.high - box.low + 2)
+            if during > 0 and within > 0:
+                shares = np.exp(networks.view_opinion([found.view])[0]) * found.objectness * during * within
+                weights.update(dict(zip(networks.labels, shares.tolist(), strict=True)))
     return {label: weight for label, weight in weights.most_common() if label != topic.label and weight > 0}
