@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from emitscope.analysis.propose.cells import CELL
 from emitscope.analysis.networks import DETECTOR_SHAPES
+from emitscope.analysis.propose.cells import CELL
 from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.image import ROWS, frame_image
 from emitscope_engines.engine import Card

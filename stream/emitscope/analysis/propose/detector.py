@@ -42,7 +42,7 @@ def _candidates(tile: Tile, networks: Networks) -> list[Candidate]:
 
 def _renamed(candidate: Candidate, label: int) -> Candidate:
     """With that label first. The classifier learns a new one sooner than the detector, whose label resolving reads."""
-    probabilities, likeliest = candidate.probabilities.copy(), candidate.probabilities.argmax()
+    probabilities, likeliest = candidate.probabilities.copy(), int(candidate.probabilities.argmax())
     probabilities[[label, likeliest]] = probabilities[[likeliest, label]]
     return replace(candidate, probabilities=probabilities)
 
