@@ -12,8 +12,8 @@ from emitscope_tools.simulator.specimens.specimen import MAX_CELLS
 
 LABELS = tuple(KINDS)
 COMMONNESS = dict.fromkeys(LABELS, 1.0) | {
-    "pulse": 1.4, "cw": 1.3, "lfm": 1.5, "fm_tri": 0.6, "fm_sin": 0.7, "fsk2": 1.7, "ofdm": 1.5, "fm": 1.9, "ssb": 0.7,
-    "psk8": 0.8, "qam": 0.9, "mfsk": 0.8, "unknown": 1.7,
+    "cw": 1.3, "pulse": 1.6, "lfm": 1.7, "fm_tri": 0.6, "fm_sin": 0.7, "bpsk": 1.2, "fsk2": 1.7, "fsk4": 1.3,
+    "ofdm": 1.7, "fm": 2.2, "ssb": 0.7, "psk8": 0.8, "qam": 0.9, "mfsk": 0.8, "unknown": 1.7,
 }  # fmt: skip
 """Broad families get more examples, and those that are common on the air win a doubtful case."""
 LONG_SHARE = dict.fromkeys(LABELS, 0.16) | {"noise": 0.45, "ofdm": 0.4, "fm": 0.25, "ssb": 0.35}

@@ -1,12 +1,15 @@
 """Pulses and data."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy.signal
 
 from emitscope_tools.simulator import analogue, channel, digital, sweeps
 from emitscope_tools.simulator.draws import Draw
+from emitscope_tools.simulator.irregular import jittered
 from emitscope_tools.simulator.specimens.specimen import (
     BAND,
     MAX_SAMPLES,
@@ -52,8 +55,23 @@ def _wandering(draw: Draw, samples: np.ndarray, swing: float, share: float) -> n
     return samples * analogue.frequency_modulated(swing * offsets, 1)
 
 
+def _free_running(draw: Draw, cells: float) -> Specimen:
+    """A keyed oscillator that overshoots, and whose wandering and chirp, not its keying, set its band."""
+    band = draw.log_uniform(0.008, 0.1)
+    samples = from_scenes(draw, "pulse", max(cells * band / BAND, 50), band).samples
+    on, time = np.abs(samples) > 0.5 * np.abs(samples).max(), np.arange(len(samples))
+    since = (time - np.maximum.accumulate(np.where(on, 0, time))) * (band / 2)
+    frequency = draw.log_uniform(0.003, 0.1) * channel.wander(draw, len(samples), draw.log_uniform(0.3, 30))
+    frequency += draw.sign() * draw.log_uniform(0.005, 0.25) * np.exp(-since / draw.log_uniform(0.05, 3))
+    overshoot = 1 + draw.uniform(0, 1.5) * draw.chance(0.5) * np.exp(-since / draw.log_uniform(0.03, 0.5))
+    samples = channel.with_phase_noise(draw, samples * overshoot, 1, draw.log_uniform(1e-5, 5e-3))
+    return Specimen(samples * analogue.frequency_modulated(frequency, 1), whole=True, least_snr_db=8)
+
+
 def pulse(draw: Draw, cells: float) -> Specimen:
-    kind = draw.weighted({"data": 4, "train": 3.5, "morse": 1.7, "position": 0.8})
+    kind = draw.weighted({"data": 4, "train": 3.5, "morse": 1.7, "position": 0.8, "cheap": 2.5})
+    if kind == "cheap":
+        return _free_running(draw, cells)
     if kind == "data":
         band = draw.log_uniform(0.03, 0.3)
         data = from_scenes(draw, "pulse", cells / 2, band)
@@ -85,6 +103,13 @@ def _data(draw: Draw, levels: int, count: int) -> np.ndarray:
         data = np.column_stack([data, 1 - data]).ravel()[: count + 1]
     elif levels == 2 and count > 40 and draw.chance(0.15):
         data = (draw.rng.random(count + 1) < draw.uniform(0.15, 0.85)).astype(int)
+    elif levels > 2 and count > 100 and draw.chance(0.3):
+        data = draw.rng.choice(levels, count + 1, p=draw.rng.dirichlet(np.full(levels, 6)))
+    if count > 300 and draw.chance(0.25):  # frames that repeat, wholly or in part
+        frame = draw.integer(48, min(count // 3, 900))
+        data = np.where(
+            np.arange(count + 1) % frame < draw.uniform(0.1, 1.3) * frame, np.resize(data[:frame], count + 1), data
+        )
     if draw.chance(0.35):
         preamble = int(count * draw.uniform(0.03, 0.8 if levels == 2 else 0.25))
         data[:preamble] = np.resize(draw.pick([[0, 1], [0, 1], [0, 0, 1, 1]]), preamble) * (levels - 1)
@@ -108,6 +133,11 @@ def _on_air(draw: Draw, samples: np.ndarray, symbol_length: float, least_snr_db:
     return Specimen(samples, draw.chance(0.35), 0, least_snr_db)
 
 
+@cache
+def _channel_filter(order: int, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
+    return scipy.signal.butter(order, 2 * cutoff)
+
+
 def _fsk(draw: Draw, cells: float, levels: int, index: float, least_symbols: int, **shaping: Any) -> Specimen:
     """``index`` is the tones' spacing in symbol rates."""
     length = ((levels - 1) * index + 1.2) / (BAND if any(shaping.values()) else 0.3)
@@ -119,6 +149,9 @@ def _fsk(draw: Draw, cells: float, levels: int, index: float, least_symbols: int
         samples = digital.frequency_keyed(count, 1, 1 / length, tones, **shaping)
     if index > 2 and draw.chance(0.3):  # the tones fade apart
         samples = channel.echoed(draw, samples, 1, length / 4, draw.uniform(-15, -2))
+    if index < 1 and draw.chance(0.35):  # a receiver's tight filter, which smears the symbols
+        samples = scipy.signal.lfilter(*_channel_filter(draw.integer(2, 7), round(draw.uniform(0.1, 0.2), 2)), samples)
+        samples = samples.astype(np.complex64)
     samples = _wandering(draw, samples, index / length * draw.log_uniform(0.01, 0.25) / (levels - 1), 0.25)
     return _on_air(draw, samples, length, 4 if levels == 2 else 7)
 
@@ -139,12 +172,12 @@ def fsk2(draw: Draw, cells: float) -> Specimen:
 
 
 def fsk4(draw: Draw, cells: float) -> Specimen:
-    kind = draw.weighted({"mobile": 5, "any": 4, "other": 1})
+    kind = draw.weighted({"mobile": 7, "any": 4, "other": 1})
     if kind == "other":
         return from_scenes(draw, "fsk4", max(cells, 100), 0.35)
     if kind == "mobile" and draw.chance(0.6):
         roll_off = draw.pick([0.2, 0.2, draw.uniform(0.15, 1)])
-        return _fsk(draw, cells, 4, draw.uniform(0.2, 0.4), 70, roll_off=roll_off, root=draw.chance(0.6))
+        return _fsk(draw, cells, 4, draw.uniform(0.13, 0.38), 70, roll_off=roll_off, root=draw.chance(0.6))
     if kind == "mobile":
         return _fsk(
             draw, cells, 4, draw.uniform(0.22, 0.5), 70, bandwidth_time=draw.pick([0.3, 0.4, 0.5, 0.7, 1, None])
@@ -155,9 +188,11 @@ def fsk4(draw: Draw, cells: float) -> Specimen:
 
 def mfsk(draw: Draw, cells: float) -> Specimen:
     levels = draw.pick([8, 8, 8, 9, 16, 16, 32, 65, draw.integer(5, 12), draw.integer(5, 65)])
-    index = 1.0 if draw.chance(0.7) else draw.uniform(0.8, 1.6)
+    index = draw.weighted({1.0: 5, draw.uniform(0.8, 1.6): 2, draw.uniform(1.6, 5): 1.5})
     length = (levels * index + 1) / BAND
-    count = sample_count(min(max(cells / BAND, draw.log_uniform(7, 30) * length), 400 * length), 1)
+    few = index > 1.6 or draw.chance(0.3)
+    symbols = draw.log_uniform(6, 24) if few else min(max(cells / BAND / length, draw.log_uniform(7, 30)), 400)
+    count = sample_count(symbols * length, 1)
     data = draw.rng.integers(0, levels, int(count / length) + 1)
     data[:5] = draw.rng.permutation(levels)[:5]
     if levels in (9, 65) and len(data) > 14:  # a synchronising tone
@@ -165,9 +200,9 @@ def mfsk(draw: Draw, cells: float) -> Specimen:
     tones = (data - (levels - 1) / 2) * index / length
     samples = digital.frequency_keyed(count, 1, 1 / length, tones, draw.pick([None, None, 2, 1]))
     samples = samples[draw.integer(0, int(length)) :]
-    if draw.chance(0.5):
-        samples = channel.faded(draw, samples, length, draw.log_uniform(0.005, 0.2), draw.log_uniform(0.2, 2))
-    return Specimen(samples, draw.chance(0.3))
+    if draw.chance(0.6):
+        samples = channel.faded(draw, samples, length, draw.log_uniform(0.005, 0.4), draw.log_uniform(0.2, 3))
+    return Specimen(samples, draw.chance(0.3), least_width=BAND * draw.uniform(0.6, 1.8) * draw.chance(0.3))
 
 
 def _linear(draw: Draw, cells: float, points: np.ndarray, least_snr_db: float, turn: float = 0.0) -> Specimen:
@@ -181,7 +216,14 @@ def _linear(draw: Draw, cells: float, points: np.ndarray, least_snr_db: float, t
 
 
 def bpsk(draw: Draw, cells: float) -> Specimen:
-    kind = draw.weighted({"data": 6, "code": 2.5, "spread": 0.5, "other": 1})
+    kind = draw.weighted({"data": 6, "code": 3, "irregular": 1.5, "spread": 0.5, "other": 0.7})
+    chip = round(draw.log_uniform(4, 24 if draw.chance(0.3) else 7))
+    lobe = draw.uniform(0.45, 1.1) / chip
+    main_lobe = (-lobe, lobe) if draw.chance(0.6) else None
+    if kind == "irregular":
+        count = int(26 * chip * draw.log_uniform(3, 30))
+        samples = jittered(draw, "bpsk", count, 26 * chip, 0).render(0, count)[1]
+        return Specimen(samples, draw.chance(0.5), band=main_lobe)
     if kind == "other":
         return from_scenes(draw, "bpsk", cells, 0.25)
     if kind == "data":
@@ -193,9 +235,9 @@ def bpsk(draw: Draw, cells: float) -> Specimen:
     code = (
         BARKER[draw.pick([7, 11, 13, 13, 13])] if draw.chance(0.8) else draw.rng.choice([-1, 1], draw.integer(15, 127))
     )
-    coded = np.repeat(np.asarray(code, np.complex64), round(draw.log_uniform(4, 24)))
+    coded = np.repeat(np.asarray(code, np.complex64), chip)
     coded *= edges(draw, len(coded), 4)
-    return Specimen(coded if draw.chance(0.15) else pulse_train(draw, coded, cells / BAND), True, least_snr_db=5)
+    return Specimen(coded if draw.chance(0.15) else pulse_train(draw, coded, cells / BAND), True, band=main_lobe)
 
 
 def qpsk(draw: Draw, cells: float) -> Specimen:
@@ -210,51 +252,3 @@ def qam(draw: Draw, cells: float) -> Specimen:
     if draw.chance(0.3):
         return _linear(draw, cells, digital.apsk_points(draw.pick([16, 32])), 8)
     return _linear(draw, cells, digital.qam_points(draw.pick([16, 16, 16, 32, 64, 64, 128, 256])), 8)
-
-
-def ofdm(draw: Draw, cells: float) -> Specimen:
-    kind = draw.weighted({"packets": 2.5, "broadcast": 2.5, "cell": 4.5, "modem": 0.8})
-    if kind == "packets":
-        subcarriers, prefix = draw.pick([53, 53, 53, 57, 117, 245, 27]), draw.pick([1 / 4, 1 / 4, 1 / 8, 1 / 16])
-    elif kind == "modem":
-        subcarriers, prefix = draw.integer(12, 50), draw.uniform(0.1, 0.4)
-    else:
-        most = min(max(cells / draw.pick([1.2, 3, 6]), 80), 3300)
-        subcarriers = round(draw.log_uniform(max(most / 25, 40), most))
-        prefix = 0.0703 if kind == "cell" else draw.pick([1 / 4, 1 / 4, 1 / 4, 1 / 8, 1 / 8, 1 / 14, 1 / 16, 1 / 32])
-    # Fewer cells than this leave the prefix's correlation under the chance level, and a full grid is then noise.
-    cells = max(cells, 1.3 * subcarriers, min(draw.uniform(8, 30) / prefix**2, 12_000) * (kind != "packets"), 300)
-    size = sample_count(subcarriers, 0.5)
-    count = sample_count(cells, subcarriers / size)
-    symbols = int(count / (size * (1 + prefix))) + 3
-    whole = False
-    if kind == "packets":
-        lengths = draw.rng.integers(6, max(min(symbols, draw.pick([12, 40, 400])), 7), symbols // 6 + 1)
-        lengths = lengths[: max(int(np.searchsorted(np.cumsum(lengths), symbols)), 1)][:24]
-        parts = []
-        for length in lengths:
-            gain = np.complex64(draw.amplitude(-12 * draw.chance(0.3), 0))
-            parts += [
-                gain * digital.packet_grid(draw, length, subcarriers),
-                np.zeros((draw.integer(1, 10), subcarriers)),
-            ]
-        grid, whole = np.concatenate(parts[:-1]), True
-        count = len(grid) * (size + round(prefix * size))
-    elif kind == "cell":
-        grid = digital.cell_grid(draw, symbols, subcarriers, draw.pick([0, 0.03, 0.1, 0.3, 0.6, 0.9, 1, 1]))
-        if symbols > 8 and draw.chance(0.2):  # the uplink's turn
-            grid[(np.arange(symbols) / draw.uniform(4, symbols) % 1) > draw.uniform(0.4, 0.8)] = 0
-        if not grid[1 : symbols - 3].any():
-            grid[1, ::6] = draw.rng.choice(digital.psk_points(4), len(grid[1, ::6]))
-    else:
-        grid = digital.full_grid(draw, symbols, subcarriers, draw.pick([0, 0, 12]))
-    samples = digital.ofdm(count + size, size, 1, grid, prefix)[0 if whole else draw.integer(0, size) :][:count]
-    if kind == "cell" and draw.chance(0.25):  # the next cell, on the same channel
-        grid = digital.cell_grid(draw, symbols, subcarriers, draw.pick([0, 0.1, 0.5, 1]))
-        samples += np.complex64(draw.amplitude(-15, 0)) * digital.ofdm(count, size, 1, grid, prefix)
-    if draw.chance(0.5):
-        samples = channel.echoed(draw, samples, 1, draw.log_uniform(2, max(prefix * size, 3)), draw.uniform(-15, 0))
-    specimen, half = Specimen(samples, whole), subcarriers / size / 2
-    if kind == "cell" and draw.chance(0.6):  # the whole cell, however few blocks are on, or only its edge
-        return replace(specimen, band=(-half, half * (draw.uniform(-0.3, 0.8) if draw.chance(0.25) else 1)))
-    return specimen

@@ -4,7 +4,7 @@ import numpy as np
 
 from emitscope_tools.simulator.channel import shifted
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.specimens import keyed, swept, voices
+from emitscope_tools.simulator.specimens import keyed, multicarrier, swept, voices
 from emitscope_tools.simulator.specimens.specimen import Kind, Specimen
 
 MIXED = ("lfm", "lfm", "fm_tri", "fm_sin", "hop", "fm", "fsk2", "bpsk", "qpsk", "pulse", "am")
@@ -43,7 +43,7 @@ KINDS: dict[str, Kind] = {
     "fsk4": keyed.fsk4,
     "hop": swept.hop,
     "qpsk": keyed.qpsk,
-    "ofdm": keyed.ofdm,
+    "ofdm": multicarrier.ofdm,
     "fm": voices.fm,
     "ssb": voices.ssb,
     "noise": voices.noise,

@@ -35,14 +35,30 @@ def _pulsed_sweep(draw: Draw, cells: float, shape: sweeps.Shape, single: bool) -
     return Specimen(pulse if single else pulse_train(draw, pulse, cells / BAND), whole=True)
 
 
+def _jammer(draw: Draw, cells: float, shape: sweeps.Shape, bend: float) -> Specimen:
+    """A fast, cheap oscillator: its ramp bent as a capacitor charges, its level rippling, perhaps out of band."""
+    span, period = draw.uniform(0.4, 0.8), draw.log_uniform(24, 800)
+    count = sample_count(max(cells / BAND, 6 * period), 1)
+    passed = sweeps.periods_passed(draw, count, 1, period, draw.pick([0, 0.003, 0.02, 0.1])) + draw.uniform()
+    rise = shape(passed - np.floor(passed)) + 0.5
+    ripple = np.exp(draw.uniform(0.05, 0.6) * channel.wander(draw, 257, draw.log_uniform(0.5, 6)))
+    frequency = draw.sign() * span * (np.expm1(bend * rise) / np.expm1(bend) - 0.5)
+    samples = analogue.frequency_modulated(frequency, 1) * ripple[(256 * rise).astype(int)]
+    width = span * draw.uniform(0.5, 1)
+    low = draw.uniform(-span / 2, span / 2 - width)
+    return Specimen(samples, band=(low, low + width) if draw.chance(0.5) else None)
+
+
 def lfm(draw: Draw, cells: float) -> Specimen:
     kind = draw.weighted(
-        {"sawtooth": 3, "single": 1.5, "pulsed": 2.2, "data": 1.3, "wider": 1, "slow": 0.5, "other": 0.6}
+        {"sawtooth": 3, "single": 1.5, "pulsed": 2.2, "data": 1.3, "wider": 1, "slow": 0.5, "jammer": 2, "other": 0.6}
     )
     bend = draw.uniform(-0.09, 0.09) * draw.chance(0.3)
     shape = sweeps.sawtooth(draw.uniform(0.01, 0.25) * draw.chance(0.35), bend)
     if kind == "other":
         return from_scenes(draw, "lfm", cells, BAND)
+    if kind == "jammer":
+        return _jammer(draw, cells, sweeps.sawtooth(draw.uniform(0.01, 0.3)), draw.sign() * draw.uniform(0.01, 2.3))
     if kind == "sawtooth":
         return Specimen(_sweep(draw, cells, shape, 1.1))
     if kind == "slow":  # it crosses only a part of its band while in view
@@ -67,12 +83,16 @@ def lfm(draw: Draw, cells: float) -> Specimen:
 
 def fm_tri(draw: Draw, cells: float) -> Specimen:
     shape = sweeps.triangle if draw.chance(0.85) else sweeps.sawtooth(draw.uniform(0.38, 0.5))
+    if draw.chance(0.2):
+        return _jammer(draw, cells, sweeps.sawtooth(draw.uniform(0.35, 0.5)), draw.sign() * draw.uniform(0.01, 1.8))
     if draw.chance(0.08):
         return _pulsed_sweep(draw, max(cells, 100), shape, draw.chance(0.4))
     return Specimen(_sweep(draw, max(cells, 30), shape, 1.0))
 
 
 def fm_sin(draw: Draw, cells: float) -> Specimen:
+    if draw.chance(0.1):
+        return _jammer(draw, cells, sweeps.sine, draw.sign() * draw.uniform(0.01, 0.8))
     if draw.chance(0.8):
         # A few cycles at a low index are more often a squelch tone, which is `fm`.
         return Specimen(_sweep(draw, max(cells, draw.log_uniform(60, 600)), sweeps.sine, 1.0))

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope_tools.simulator import analogue, channel, sweeps
+from emitscope_tools.simulator import analogue, channel, digital, sweeps
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.specimens.specimen import BAND, Specimen, from_scenes, in_packets, sample_count
 from emitscope_tools.simulator.waveforms import phasor
@@ -70,8 +70,24 @@ def am(draw: Draw, cells: float) -> Specimen:
     )
 
 
+def _message_fm(draw: Draw, cells: float) -> Specimen:
+    """By a limited, band-limited message that never pauses."""
+    count, index = sample_count(max(cells, 150)), draw.log_uniform(0.6, 6)
+    highest = BAND / 2 / (index + 0.7)
+    share = scipy.fft.rfftfreq(count).astype("f4") / highest
+    gain = (share > draw.pick([0, 0.02, 0.1])) * (0.1 + share) ** -draw.pick([0, 0, draw.uniform(-0.5, 1)])
+    gain /= np.sqrt(1 + np.minimum(share, 4) ** draw.pick([6, 12, 60]))
+    message = scipy.fft.irfft(channel.gaussian(draw, len(share)) * gain, count)
+    message = np.tanh(draw.log_uniform(0.3, 2) * message / message.std())
+    return Specimen(analogue.frequency_modulated(index * highest * message / np.abs(message).max(), 1), least_snr_db=6)
+
+
 def fm(draw: Draw, cells: float) -> Specimen:
-    kind = draw.weighted({"speech": 5, "data": 0.7, "silence": 0.9, "broadcast": 4, "video": 0.6, "other": 0.8})
+    kind = draw.weighted(
+        {"speech": 5, "data": 0.7, "silence": 0.9, "broadcast": 4, "video": 0.6, "message": 2.5, "other": 0.5}
+    )
+    if kind == "message":
+        return _message_fm(draw, cells)
     if kind == "other":
         return from_scenes(draw, "fm", max(cells, 100), BAND)
     if kind == "video":
@@ -96,6 +112,10 @@ def fm(draw: Draw, cells: float) -> Specimen:
     samples = analogue.narrow_fm(
         draw, sample_count(max(cells, draw.log_uniform(200, 2000))), rate_hz, deviation_hz, kind
     )
+    if draw.chance(0.2):  # trunking data under the voice
+        baud = draw.uniform(100, 300)
+        levels_hz = draw.rng.choice([-1, 1], 1024) * deviation_hz * draw.uniform(0.12, 0.35)
+        samples *= digital.frequency_keyed(len(samples), rate_hz, baud, levels_hz, draw.uniform(0.4, 1.5))
     if draw.chance(0.25):
         samples = channel.faded(draw, samples, rate_hz, draw.log_uniform(0.5, 40), draw.log_uniform(0.1, 1.5))
     return Specimen(samples, draw.chance(0.25), draw.uniform(0.08, 0.4), 5)
@@ -109,11 +129,16 @@ def ssb(draw: Draw, cells: float) -> Specimen:
         turn = draw.integer(count // 4, 3 * count // 4)
         answer = channel.shifted(analogue.ssb(draw, count, rate_hz, audio_hz, upper), rate_hz, draw.uniform(-100, 100))
         samples[turn:] = answer[turn:] * draw.amplitude(-15, 6)
+    if draw.chance(0.3):  # a station close by, or on the same channel
+        other = analogue.ssb(draw, count, rate_hz, audio_hz, upper)
+        other /= np.sqrt(1 + draw.pick([0, 3]) * np.abs(other) ** 2)  # an overdriven amplifier splatters
+        samples += draw.amplitude(-18, -2) * channel.shifted(other, rate_hz, draw.uniform(-3000, 3000))
     if draw.chance(0.4):
         samples = channel.echoed(draw, samples, rate_hz, draw.log_uniform(3e-4, 3e-3), draw.uniform(-12, 0))
     if draw.chance(0.5):
         samples = channel.faded(draw, samples, rate_hz, draw.log_uniform(0.1, 3), draw.log_uniform(0.2, 2))
-    return Specimen(channel.shifted(samples, 1, -0.2 if upper else 0.2))
+    band = (-0.19, 0.19) if draw.chance(0.4) else None
+    return Specimen(channel.shifted(samples, 1, -0.23 if upper else 0.23), band=band)
 
 
 def noise(draw: Draw, cells: float) -> Specimen:
@@ -137,6 +162,7 @@ def noise(draw: Draw, cells: float) -> Specimen:
         level = float(np.std(samples))
         for _ in range(draw.integer(1, 5)):
             samples += level * draw.amplitude(-22, -7) * phasor(np.arange(count) * (BAND * draw.uniform(-0.5, 0.5)))
-    if draw.chance(0.06):
-        return Specimen(in_packets(draw, samples, 600), whole=True)
-    return Specimen(samples, draw.chance(0.15), least_snr_db=0)
+    # Short bursts of what looks like noise are nearly always OFDM.
+    if draw.chance(0.05):
+        return Specimen(in_packets(draw, samples, 2000), whole=True)
+    return Specimen(samples, draw.chance(0.15 if cells > 6000 else 0.03), least_snr_db=0)
