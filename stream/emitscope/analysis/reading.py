@@ -139,10 +139,10 @@ def _far_from(flags: np.ndarray, reach: int) -> np.ndarray:
 def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_length: int) -> None:
     times = subband.start + (bursts - 0.5) * subband.step
     edge = min(EDGE_SAMPLES / subband.width, frame_length / 8)
-    # An IFFT is circular, so a signal that is on at one end of the frame rings at the other.
-    if len(times) > 1 and times[0, 1] < 3 * edge and times[-1, 1] > frame_length - edge:
+    # An IFFT is circular, so whatever is on at the frame's cut clicks at both its ends.
+    if len(times) > 1 and times[0, 0] < edge and times[0, 1] < 3 * edge:
         times = times[1:]
-    elif len(times) > 1 and times[-1, 0] > frame_length - 3 * edge and times[0, 0] < edge:
+    if len(times) > 1 and times[-1, 1] > frame_length - edge and times[-1, 0] > frame_length - 3 * edge:
         times = times[:-1]
     if times[0, 0] < edge:
         times[0, 0] = 0

@@ -136,7 +136,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     reach = emission.high - emission.low
     inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
     if emission.period:  # so all its band is known
-        piece = look.label in (emission.label, "cw", "pulse") and part.width < 1.5 * reach
+        piece = part.width < 1.5 * reach if look.label == emission.label else part.duration < emission.period
         return inside and piece and emission.label in ROAMING_LABELS
     if sweeps:
         repeats = "period" in look.parameters or "period" in emission.looks[-1].parameters

@@ -96,11 +96,11 @@ class Emission:
         self._decide()
         # A faint one must be recognised, since a receiver's floor has bumps and spurs of its own.
         confidence = self.probability * part.objectness
-        recognised = (
-            confidence > DETECTED_CONFIDENCE
-            if part.detected
-            else confidence > SURE_CONFIDENCE and self.label in DIGITAL_LABELS | ROAMING_LABELS
-        )
+        if part.detected:
+            recognised = confidence > DETECTED_CONFIDENCE
+        else:  # one that hides the floor has already shown that it is no noise
+            proven = confidence > (0.5 if part.lower_bound and part.width > 0.5 else SURE_CONFIDENCE)
+            recognised = proven and self.label in DIGITAL_LABELS | ROAMING_LABELS
         self.sure = (
             self.sure or self._plain or recognised or (not part.faint and part.bursts is not None and self._is_train())
         )

@@ -69,7 +69,6 @@ class Part:
         narrow, snr = proposal.width < NARROW, proposal.in_band_snr
         lengths = proposal.on_times[:, 1] - proposal.on_times[:, 0]
         clicks = proposal.finder is Finder.BURST and proposal.width * float(np.median(lengths)) < CLICK_CYCLES
-        fills = hidden_noise and proposal.finder is Finder.CHANNEL and proposal.width > 0.5
         return cls(
             first + start,
             first + stop,
@@ -80,7 +79,7 @@ class Part:
             None if bursts is None else first + bursts,
             gap,
             GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-            plain=snr > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR) or fills,
+            plain=snr > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from emitscope.analysis.propose.extents import with_full_extents
 from emitscope.analysis.propose.grouping import LINE_BINS, groups
 from emitscope.analysis.propose.islands import BASE, CENTRE, FIRST, HIGH, LAST, LOW, POWER, islands, occupied_band
 from emitscope.analysis.propose.neighbours import with_neighbours_merged
@@ -58,7 +59,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
             ):
                 outer.notches.append((inner.low - inner.width / 2, inner.high + inner.width / 2))
     read_channels(proposals, frame)
-    return with_neighbours_merged(proposals, frame, band_hz)
+    return with_full_extents(with_neighbours_merged(proposals, frame, band_hz), frame, band_hz)
 
 
 def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:

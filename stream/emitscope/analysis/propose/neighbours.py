@@ -19,9 +19,11 @@ SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
 TURN_WIDTHS = 6.0
 """The widest gap between tones that are tested for taking turns. Those further apart have clear bursts to compare."""
 NULL_SHARE, NOISE_KURTOSES, FEWEST_CYCLES = 0.035, (1.85, 2.6), 1000
-MOST_PASSES, MANY_BURSTS = 5, 30
+MOST_PASSES, MANY_BURSTS, MANY_PARTS = 5, 30, 8
 MOST_POINTS = 2**14
-CRASH_BINS, CRASH_SHARE, CRASHED_WIDTH = 64, 0.3, 0.06
+CRASH_BINS, CRASH_SHARE = 64, 0.3
+VOICE_HZ = 10e3
+"""Static ties channels this narrow together. What keys wider ones in step is a cell's frame structure."""
 MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 """No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
 
@@ -50,9 +52,8 @@ def _merged_once(
 
     def envelope(index: int, step: int) -> np.ndarray | None:
         if (index, step) not in envelopes:
-            envelopes[index, step] = _log_envelope(
-                channels[index], step, len(frame.baseband.samples) // step - 2, levels
-            )
+            count, voice = len(frame.baseband.samples) // step - 2, channels[index].width * band_hz < VOICE_HZ
+            envelopes[index, step] = _log_envelope(channels[index], step, count, levels if voice else None)
         return envelopes[index, step]
 
     for index, one in enumerate(channels):
@@ -74,7 +75,7 @@ def _merged_once(
                 4 * other.own.step,
                 2 ** (len(frame.baseband.samples) // MOST_POINTS).bit_length(),
             )
-            same = _is_faded(one, other, gap)
+            same = _is_faded(one, other, gap) and (wider * band_hz > VOICE_HZ or len(one.on_times) == 1)
             if (
                 not same
                 and (series := envelope(index, step)) is not None
@@ -96,9 +97,9 @@ def _merged_once(
     members: dict[int, list[Proposal]] = {}
     for owner, channel in zip(owners, channels, strict=True):
         members.setdefault(owner, []).append(channel)
-    merged = [_merged(parts, frame) for parts in members.values() if len(parts) > 1]
-    read_channels(merged, frame)
-    return merged + [parts[0] for parts in members.values() if len(parts) == 1]
+    wholes = [merged(parts, frame) for parts in members.values() if len(parts) > 1]
+    read_channels(wholes, frame)
+    return wholes + [parts[0] for parts in members.values() if len(parts) == 1]
 
 
 def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
@@ -168,7 +169,9 @@ def _crashes(levels: np.ndarray, step: int, count: int) -> np.ndarray:
     return loud & (np.count_nonzero(loud) < CRASH_SHARE * count)
 
 
-def _log_envelope(channel: Proposal, step: int, count: int, levels: Callable[[], np.ndarray]) -> np.ndarray | None:
+def _log_envelope(
+    channel: Proposal, step: int, count: int, levels: Callable[[], np.ndarray] | None
+) -> np.ndarray | None:
     """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
     subband = channel.own
     block = step // subband.step
@@ -178,7 +181,7 @@ def _log_envelope(channel: Proposal, step: int, count: int, levels: Callable[[],
     noise = channel.background * subband.noise_width
     # A stronger burst that passes over both must not count, nor the depth of a fade.
     series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
-    if series.std() > LEAST_SWING and channel.width < CRASHED_WIDTH:
+    if series.std() > LEAST_SWING and levels:
         clear = ~_crashes(levels(), step, count)
         series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
     return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_SWING else None
@@ -195,12 +198,18 @@ def _in_step(one: np.ndarray, other: np.ndarray) -> bool:
     return bool(np.any((sigmas > LEAST_SIGMAS) & (correlations > LEAST_CORRELATION) & swings))
 
 
-def _merged(parts: list[Proposal], frame: Transformed) -> Proposal:
+def merged(parts: list[Proposal], frame: Transformed) -> Proposal:
     length = len(frame.baseband.samples)
     strongest = max(parts, key=lambda each: each.energy)
     energy = sum(each.energy for each in parts)
     # As for any band, the outermost 1% of the power does not count; nor do the harmonics of clipping.
-    main = [each for each in parts if each is strongest or each.energy > (0.12 if frame.clipped else 0.005) * energy]
+    tail = (0.12 if frame.clipped and len(parts) < MANY_PARTS else 0.005) * energy
+    reached = np.cumsum([each.energy for each in parts])
+    main = [
+        each
+        for each, upto in zip(parts, reached.tolist(), strict=True)
+        if each is strongest or (upto > tail and energy - upto + each.energy > tail)
+    ]
     low, high = min(each.low for each in main), max(each.high for each in main)
     limits = min(each.limits[0] for each in main), max(each.limits[1] for each in main)
     noise = min(strongest.noise, float(np.median([each.noise for each in main])))

@@ -60,7 +60,7 @@ def distinct(
     led = _keep_leading(kept, [box for box in leading.rows if box in absorbing or box.finder is Finder.FIT], frame)
     trains = Table.of(pulses)
     for box in boxes:
-        if box not in led and not any(is_among(box, train) for train in trains.touching(box)):
+        if box not in led and not any(is_among(box, train, frame) for train in trains.touching(box)):
             _keep_box(kept, box, quiet, frame, residual)
     _keep_unexplained(kept, pulses, frame)
     unexplained = [each for each in bursts if not is_explained(each, kept, frame)]

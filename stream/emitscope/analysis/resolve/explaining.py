@@ -9,13 +9,16 @@ from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.traits import (
     NARROW,
+    PLAIN_SNR,
     ROW,
     is_steady,
     is_tone,
     shared_band,
     time_within,
 )
+from emitscope.dsp.baseband import WHOLE_BAND
 from emitscope.dsp.image import ROWS
+from emitscope.waveforms import TRAIN_LABELS
 
 EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
 MODULATED_RATIO = 1.5
@@ -59,7 +62,8 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             inside
             and not other.roams
             and other.kurtosis > CONSTANT_KURTOSIS
-            and (during > 0.5 or other.duration > 4 * proposal.duration)
+            and (other.in_band_snr > 3 or proposal.in_band_snr < 3 * PLAIN_SNR)
+            and (during > 0.5 or (other.duration > 4 * proposal.duration and other.on_time > proposal.on_time))
         ):
             # A cell's resource blocks, or a voice's syllables, come and go. A packet has its own envelope.
             if proposal.width > other.width / 3 or proposal.width * proposal.on_time < 50 or other.width < NARROW:
@@ -96,10 +100,16 @@ def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> b
     return bool(channel.on_time_within(times).sum() > 0.7 * channel.on_time)
 
 
-def is_among(box: Proposal, train: Proposal) -> bool:
+def is_among(box: Proposal, train: Proposal, frame: Transformed) -> bool:
     """Whether the box is drawn about some of the train's pulses, or about a part of each."""
     read = box.width < 2 * train.width + 2 * ROW and shared_band(box, train) > -ROW
-    return read and float(train.on_time_within(np.array([[box.start, box.stop]]))[0]) > 0 and not _outlasts(box, train)
+    during = float(train.on_time_within(np.array([[box.start, box.stop]]))[0])
+    if not (read and during) or _outlasts(box, train):
+        return False
+    if box.confidence < 0.5 or (box.view and box.view.label in TRAIN_LABELS):
+        return True
+    read_box(box, frame.baseband)
+    return box.in_band_snr < 1 or box.energy < 4 * train.power * during
 
 
 def is_same_train(channel: Proposal, train: Proposal) -> bool:
@@ -111,17 +121,19 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
 
 def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bool:
     """Whether the two together have just the carrier's power, in a constant envelope: a syllable of an FM call."""
-    low, high = (
-        max(min(burst.low, carrier.low), carrier.limits[0]),
-        min(max(burst.high, carrier.high), carrier.limits[1]),
-    )
-    if burst.power > MODULATED_RATIO * carrier.power or not low < burst.centre < high:
-        return False
-    if carrier.power < 3 * carrier.noise * (high - low) or burst.power < carrier.power / 30:  # too little to tell by
-        return False
-    both = replace(burst, low=low, high=high, subband=frame.baseband.subband((low, high), carrier.limits))
+    reach = 1.5 * max(carrier.centre - burst.low, burst.high - carrier.centre, carrier.width)
+    low, high = carrier.centre - reach, carrier.centre + reach
     share = burst.power / (burst.power + carrier.power)
-    return kurtosis(both) < 1 + share * (1 - share)  # an independent signal would add twice that
+    if burst.power > MODULATED_RATIO * carrier.power or share * carrier.power < 0.3 * carrier.noise * (high - low):
+        return False
+    stretch = frame.baseband.during(burst.start - 4 / reach, burst.stop + 4 / reach)
+    limited = [carrier.limits] if carrier.limits[0] < burst.centre < carrier.limits[1] else []
+    bands = [(low, high), *((max(low, lowest), min(high, highest)) for lowest, highest in limited)]
+    # An independent signal would add twice this to the kurtosis.
+    return any(
+        kurtosis(replace(burst, subband=stretch.subband(band, limits))) < 1 + share * (1 - share)
+        for band, limits in zip(bands, [WHOLE_BAND, *limited], strict=True)
+    )
 
 
 def _outlasts(box: Proposal, train: Proposal) -> bool:

@@ -65,7 +65,8 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
             background=first.noise,
         )
         read_box(whole, frame.baseband)
-        if len(lines) > 1 or kurtosis(whole) < CONSTANT_KURTOSIS:
+        own = whole.power < 4 * sum(each.power for each in (first, *lines))  # or it has taken in another signal
+        if own and (len(lines) > 1 or kurtosis(whole) < CONSTANT_KURTOSIS):
             parts = [each for each in keyed if whole.low <= each.centre <= whole.high and _is_within(each, whole)]
             keyed = [each for each in keyed if each not in parts]
             signals = [whole, *(each for each in signals if each is not first and each not in parts)]

@@ -14,6 +14,8 @@ WIDTH_RATIO = 4.0
 """A stronger pulse of the same train shows a wider band."""
 LENGTH_RATIO = 3.0
 """A burst in its band that is this much longer than any of its own is another signal."""
+CLICK_RATIO = 100.0
+"""And one this much shorter is a click in its band."""
 LEAST_SNR = 3.0
 SAMPLED_BURSTS = 16
 LONGEST_MEASURED = 2048
@@ -26,13 +28,14 @@ def burst_trains(
     bursts: list[Proposal], baseband: Baseband, is_wanted: Callable[[Proposal], bool]
 ) -> tuple[list[Proposal], list[Proposal]]:
     """The wanted trains, read; and the other trains' bursts. A lone burst is a train of one."""
-    centres, widths = np.array([(each.centre, each.width) for each in bursts]).reshape(-1, 2).T
+    centres, widths, lengths = np.array([(each.centre, each.width, each.duration) for each in bursts]).reshape(-1, 3).T
     free, trains, others = np.ones(len(bursts), bool), [], []
     for anchor in np.argsort([-each.energy for each in bursts]).tolist():
         if not free[anchor]:
             continue
         narrower, wider = np.minimum(widths, widths[anchor]), np.maximum(widths, widths[anchor])
         alike = free & (np.abs(centres - centres[anchor]) < 0.3 * narrower) & (wider < WIDTH_RATIO * narrower)
+        alike &= lengths > lengths[anchor] / CLICK_RATIO
         free &= ~alike
         members = [bursts[index] for index in np.flatnonzero(alike).tolist()]
         train = _train(members)
