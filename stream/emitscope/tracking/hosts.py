@@ -50,7 +50,7 @@ class Hosts:
                 whole.label == "ofdm"
                 and new.label in BLOCK_LABELS
                 and inside
-                and new.last.width < whole.last.width * 0.8
+                and new.last.width < whole.last.width * 1.05
             )
             if ((alike and short and (tone or twice)) or (block and new.on_time < whole.on_time / 2)) and _is_within(
                 new, whole

@@ -22,6 +22,7 @@ from emitscope.analysis.resolve.traits import (
     is_steady,
     time_within,
 )
+from emitscope.analysis.transform import WIDE_BURST_CELLS
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TONE_LABELS
@@ -51,7 +52,7 @@ def distinct(
         if not any(is_excursion(burst, each, frame) for each in surveyed.touching(burst, burst.width))
     ]
     found = Table.of(bursts)
-    channels = [channel for channel in channels if not is_slice(channel, found.touching(channel), frame)]
+    channels = [channel for channel in channels if not is_slice(channel, found.touching(channel, 1 / WIDE_BURST_CELLS), frame)]
     pulses, bursts = burst_trains(bursts, residual, _is_sparse)
 
     absorbing = _keep_channels(

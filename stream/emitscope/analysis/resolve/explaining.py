@@ -84,7 +84,7 @@ def is_excursion(proposal: Proposal, channel: Proposal, frame: Transformed) -> b
 
 
 def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> bool:
-    """Whether it is on only under wider bursts of its own density, of which the mean spectrum has kept a slice."""
+    """Whether it is on only with wider bursts, of which the mean spectrum has kept a slice or a skirt."""
     if channel.bursts is None or is_steady(channel, frame):
         return False
     density = channel.power / channel.width
@@ -93,6 +93,7 @@ def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> b
         for each in bursts
         if each.width > 2.5 * channel.width
         and each.power > 1.6 * channel.power
+        and shared_band(each, channel) > -each.width / 3
         and each.power / each.width > density / 6
         and each.width * each.duration > 30
     ]
