@@ -48,6 +48,7 @@ class Networks:
         self._paper = None if chosen.classifier == DEFAULT_CLASSIFIER else chosen.classifier
         self._detector = device.open("detector", detector_folder)
         self._classifier = device.open(self._paper or "classifier", classifier_folder)
+        self.paper_chosen = self._paper is not None
         self.labels, self.classifier_labels = tuple(self._detector.card.labels), tuple(self._classifier.card.labels)
         if self.classifier_labels != self.labels and not self._paper:
             raise EngineError("the model's detector and classifier have different labels; train them together")

@@ -11,6 +11,7 @@ import numpy as np
 
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
 from emitscope.dsp.image import FrameImage, FrameMeans
+from emitscope.dsp.keying import time_on_within
 from emitscope.dsp.noise import Floor
 from emitscope.dsp.zoom import Box
 from emitscope.waveforms import ROAMING_LABELS
@@ -95,6 +96,8 @@ class Proposal:
     view: View | None = None
     tones: list[Band] = field(default_factory=list)
     """The bands that it was seen to take turns on."""
+    plainest_snr: float = 0.0
+    """In band, of the plainest of the narrower proposals that it stands for."""
     kurtosis: float | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     """A fit's."""
@@ -131,10 +134,7 @@ class Proposal:
 
     def on_time_within(self, times: np.ndarray) -> np.ndarray:
         """For each of ``(count, 2)`` starts and stops."""
-        bursts = self.on_times
-        ends = np.cumsum(bursts[:, 1] - bursts[:, 0])
-        reached = np.interp(times, bursts.ravel(), np.column_stack([ends - bursts[:, 1] + bursts[:, 0], ends]).ravel())
-        return reached[:, 1] - reached[:, 0]
+        return time_on_within(self.on_times, times)
 
     @property
     def energy(self) -> float:

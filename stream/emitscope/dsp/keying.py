@@ -35,6 +35,13 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
     return _half_amplitude_edges(powers, edges, off)
 
 
+def time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each of ``times``. Both are ``(count, 2)`` starts and stops."""
+    ends = np.cumsum(bursts[:, 1] - bursts[:, 0])
+    reached = np.interp(times, bursts.ravel(), np.column_stack([ends - bursts[:, 1] + bursts[:, 0], ends]).ravel())
+    return reached[:, 1] - reached[:, 0]
+
+
 def mean_while_on(powers: np.ndarray, bursts: np.ndarray) -> tuple[float, float]:
     """The mean and the median."""
     on = _gathered(powers, bursts)

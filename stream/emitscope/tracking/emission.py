@@ -205,13 +205,12 @@ class Emission:
 
     def _usual_band(self) -> tuple[float, float]:
         """The median of its parts' edges, which a frame that mixed it with a neighbour does not move."""
+        if len(self._bands) == 1:
+            return self._bands[0][:2]
         lows, highs, weights = np.array(self._bands).T
-        if len(lows) == 1:
-            return float(lows[0]), float(highs[0])
         if self.label in VOICE_LABELS:  # its band is that of its speech, not of its pauses
-            weights = weights * np.minimum(highs - lows, np.quantile(highs - lows, 0.75))
-        low, high = (np.quantile(edges, 0.5, weights=weights, method="inverted_cdf") for edges in (lows, highs))
-        return float(low), float(high)
+            weights = weights * np.minimum(highs - lows, np.sort(highs - lows)[3 * len(lows) // 4])
+        return _weighted_median(lows, weights), _weighted_median(highs, weights)
 
     def _parameters(self) -> dict[str, Any]:
         """The median of what its looks measured, and its bursts' timing."""
@@ -250,3 +249,9 @@ class Emission:
             return low, high
         fits = low <= centre <= high and (high - low) / 30 < width < high - low
         return (centre - width / 2, centre + width / 2) if fits else (low, high)
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = values.argsort()
+    reached = weights[order].cumsum()
+    return float(values[order[reached.searchsorted(reached[-1] / 2)]])

@@ -9,6 +9,7 @@ import numpy as np
 
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.keying import time_on_within
 
 GUESSED_END = 12 * ROWS
 """How far the detector's end may be out."""
@@ -79,7 +80,7 @@ class Part:
             None if bursts is None else first + bursts,
             gap,
             GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-            plain=snr > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
+            plain=max(snr, proposal.plainest_snr) > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,
@@ -107,7 +108,6 @@ class Part:
         """Two parts at once are two signals, but for the overlap of tiles and for a burst in a train's gap."""
         shared = min(self.stop, other.stop) - max(self.start, other.start)
         if self.bursts is not None and other.bursts is not None and max(len(self.bursts), len(other.bursts)) > 2:
-            fewer, more = sorted((self.bursts, other.bursts), key=len)
-            inside = np.searchsorted(more.ravel(), fewer.mean(axis=1)) % 2
-            return shared > 0 and len(fewer) > 2 and bool(inside.mean() > 0.2)
+            shared = float(time_on_within(self.bursts, other.bursts).sum())
+            return shared > min(TILE_OVERLAP + self.slack, 0.3 * min(self.on_time, other.on_time))
         return shared > min(TILE_OVERLAP + self.slack, 0.6 * min(self.duration, other.duration))

@@ -59,7 +59,11 @@ class Namer:
     def look(self, proposals: list[Proposal]) -> list[Look]:
         """Each network runs once for them all."""
         excerpts = [_excerpt(each) for each in proposals]
-        trust = [0.0 if each.finder is Finder.FIT else _identifier_trust(each) for each in proposals]
+        chosen = self._networks.paper_chosen  # the user asked for that classifier's answer
+        trust = [
+            0.0 if each.finder is Finder.FIT or (chosen and each.view) else _identifier_trust(each)
+            for each in proposals
+        ]
         identified = [index for index, weight in enumerate(trust) if weight and not _is_bare_line(proposals[index])]
         views = {index: each.view for index, each in enumerate(proposals) if each.view}
         viewed = [index for index in views if proposals[index].finder is not Finder.FIT]

@@ -45,11 +45,9 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < SEEN_SHARE:
         # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
         noise = frame.floor.within(0, 1)
-        filled = np.flatnonzero(floor > noise / 4)[[0, -1]] / bins
-        power = noise * float(np.ptp(filled))
-        proposals.append(
-            Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), *filled.tolist(), power, noise, noise)
-        )
+        low, high = (np.flatnonzero(floor > noise / 4)[[0, -1]] / bins).tolist()
+        power = noise * (high - low)
+        proposals.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))
     for inner, outers in zip(proposals, enclosing(proposals), strict=True):
         for outer in (proposals[index] for index in outers):
             if (

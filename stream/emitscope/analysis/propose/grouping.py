@@ -58,6 +58,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
         if not many and np.ptp(found[members, CENTRE]) * bin_hz < NEAR_HZ * comb.teeth[-1] and not comb.dies_away():
             continue  # too close for a raster, so they are tested like any other islands
         if not (comb.dies_away() or endless or looped):
+            members = members[~_have_company(found, members)]
             signals += list(members[:, None])
         elif not many:
             few += [members] * (comb.is_symmetric() and _stand_alone(found, members, bins))
@@ -86,6 +87,13 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
         joined = np.sort(np.concatenate(list(compress(signals, linked))))
         signals = [signal for signal, is_linked in zip(signals, linked, strict=True) if not is_linked] + [joined]
     return signals
+
+
+def _have_company(found: np.ndarray, row: np.ndarray) -> np.ndarray:
+    """Which of a row of carriers have another island close by, which may be their sideband."""
+    places, others = found[row, CENTRE], np.delete(found[:, CENTRE], row)
+    reach = 0.45 * np.diff(places).min(initial=np.ptp(places))
+    return np.searchsorted(others, places + reach) > np.searchsorted(others, places - reach)
 
 
 def _is_gaussian(baseband: Baseband) -> bool:

@@ -52,7 +52,9 @@ def distinct(
         if not any(is_excursion(burst, each, frame) for each in surveyed.touching(burst, burst.width))
     ]
     found = Table.of(bursts)
-    channels = [channel for channel in channels if not is_slice(channel, found.touching(channel, 1 / WIDE_BURST_CELLS), frame)]
+    channels = [
+        channel for channel in channels if not is_slice(channel, found.touching(channel, 1 / WIDE_BURST_CELLS), frame)
+    ]
     pulses, bursts = burst_trains(bursts, residual, _is_sparse)
 
     absorbing = _keep_channels(
@@ -88,6 +90,7 @@ def _keep_channels(
         if is_part(channel, over, narrow.touching(channel, ROW), quiet, frame):
             absorbing.update(over)
             for box in over:
+                box.plainest_snr = max(box.plainest_snr, channel.in_band_snr * (box.energy > channel.energy / 2))
                 if is_outer_tone(channel, box):
                     box.low, box.high = min(box.low, channel.low), max(box.high, channel.high)
         elif any(box.bursts is None or box.roams for box in leading.outshining(channel)) and is_noisy(channel, frame):

@@ -94,5 +94,6 @@ def _merged(tones: list[Proposal], baseband: Baseband) -> Proposal:
         background=noise,
         bursts=bursts,
         subband=baseband.during(start - 8 / (high - low), stop + 8 / (high - low)).subband((low, high)),
+        plainest_snr=max(tone.in_band_snr for tone in tones),
         tones=sorted((tone.low, tone.high) for tone in tones),
     )
