@@ -1,5 +1,6 @@
 """Good files for a fuzzer or a property test to damage, and what must hold however they are damaged."""
 
+import gzip
 import io
 import struct
 import zipfile
@@ -8,13 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from scipy.io import savemat
 
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.formats.names import named_format, tuning_of
 from emitscope.sources.formats.sigmf import annotations
 from emitscope.sources.source import Overrides
-from file_writers import blue, npy, rf64, riff_chunk, sigmf_text, tar, wav
+from file_writers import blue, file_meta_header, iq_tar_xml, npy, rf64, riff_chunk, sdriq, sigmf_text, tar, wav
 
 DATA = np.arange(24, dtype="<f4").tobytes()
 META = sigmf_text(
@@ -41,6 +43,11 @@ def _zipped(compression):
     return packed.getvalue()
 
 
+def _matlab(**options):
+    savemat(saved := io.BytesIO(), {"Y": np.ones(16, np.complex64), "XDelta": 1e-6}, **options)
+    return saved.getvalue() if "format" in options else b"MATLAB 5.0 MAT-file".ljust(116) + saved.getvalue()[116:]
+
+
 SEEDS = {
     "wav": [
         wav(riff_chunk(b"auxi", struct.pack("<32xI", 7)), *[riff_chunk(b"kiwi", b"a") + riff_chunk(b"data", DATA)] * 2),
@@ -56,7 +63,13 @@ SEEDS = {
         *(tar(MEMBERS, mode) for mode in ("w:gz", "w:xz")),
         *map(_zipped, (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)),
     ],
+    "mat": [_matlab(), _matlab(do_compression=True), _matlab(format="4")],
+    "sdriq": [sdriq(DATA)],
+    "iq.tar": [tar({"x.xml": iq_tar_xml(12), "x.1ch": DATA})[:3072], iq_tar_xml(12)],
+    "dat": [file_meta_header(96) + DATA + file_meta_header(96, 9.5, 2e6, rx_freq=1e9) + DATA],
+    "1k.cf32.gz": [gzip.compress(DATA, mtime=0)],
     "name": [
+        b"cap_433_92M_2_048Msps_40m_2.44G.cs16",
         b"g001_433.92M_250k.cu8",
         b"gqrx_20200101_120000_145800000_1800000_fc.raw",
         b"HackRF-433_920MHz-2MSps.complex16s",

@@ -1,6 +1,6 @@
 """Fuzzes one of the file parsers with atheris.
 
-python tests/fuzz_files.py wav|npy|blue|sigmf-meta|sigmf|name CORPUS_FOLDER -max_total_time=600
+python tests/fuzz_files.py KIND CORPUS_FOLDER -max_total_time=600, where KIND is a key of `SEEDS`
 """
 
 import logging

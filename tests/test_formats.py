@@ -395,7 +395,7 @@ def test_what_is_taken_from_a_name_is_said(tmp_path, caplog):
         ("x.CU8", b"1234", "give --rate"),
         ("x_250k_48k.cu8", b"1234", "several rates; give --rate"),
         ("x_250k.cu8", b"", "no samples"),
-        ("x_250k.cu8.gz", gzip.compress(b"1234"), "unpack it"),
+        ("x_250k.cu8.gz", gzip.compress(npy(IQ)), "compressed NumPy file; unpack it"),
         ("x.sigmf-meta", b"{", "not JSON"),
         ("x.sigmf-data", b"1234", "x.sigmf-meta is not beside it"),
         ("x.wav", b"RIFF1234", "WAV header is missing"),

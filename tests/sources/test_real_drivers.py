@@ -40,11 +40,15 @@ def own_host(libraries, monkeypatch):
 
 @pytest.fixture
 def soapy(tmp_path, monkeypatch):
-    if not list(Path("/usr/lib").glob("*/SoapySDR/modules*/librtlsdrSupport.so")):
-        pytest.skip("needs soapysdr-module-rtlsdr")
+    modules = {path.name: path for path in Path("/usr/lib").glob("*/SoapySDR/modules*/*.so")}
+    if not {"librtlsdrSupport.so", "libremoteSupport.so"} <= modules.keys():
+        pytest.skip("needs soapysdr-module-rtlsdr and soapysdr-module-remote")
     link_soapy_bindings(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.syspath_prepend(tmp_path)
+    import SoapySDR
+
+    SoapySDR.loadModule(str(modules["libremoteSupport.so"]))  # it loads none by itself once another test has loaded one
 
 
 @contextmanager

@@ -7,11 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from emitscope.samples import InputError
-from emitscope.sources.formats import FORMATS, format_of, sigmf
-from emitscope.sources.formats.names import FORMAT_ENDINGS, FORMAT_WORDS
+from emitscope.sources.formats import (
+    FORMATS,
+    compressed,
+    digital_rf,
+    file_meta,
+    format_of,
+    portapack,
+    sigmf,
+    sigmf_collection,
+)
+from emitscope.sources.formats.names import named_format_ending
 
-RAW_ENDINGS = (".raw", ".iq", ".bin", ".dat", *FORMAT_ENDINGS, *(f".{word}" for word in FORMAT_WORDS))
-ENDINGS = (*RAW_ENDINGS, sigmf.META, sigmf.DATA, *(ending for known in FORMATS for ending in known.endings))
+RAW_ENDINGS = ".raw", ".iq", ".bin", ".dat", sigmf.DATA
+ENDINGS = (sigmf.META, *(ending for known in FORMATS for ending in known.endings if ending not in (".flac", ".tgz")))
 NAMES_SHOWN = 5
 
 log = logging.getLogger(__name__)
@@ -22,11 +31,16 @@ def recordings_in(folder: Path, on_error: Callable[[OSError], None]) -> list[Pat
     found: list[Path] = []
     others: list[Path] = []
     for parent, folders, files in os.walk(folder, onerror=on_error):
+        if digital_rf.PROPERTIES in files:
+            found.append(Path(parent, digital_rf.PROPERTIES))
+            folders.clear()
+            continue
         folders[:] = [name for name in folders if not name.startswith(".")]
         others += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
         for path in (Path(parent, name) for name in files if not name.startswith(".")):
             (found if _is_recording(path) else others).append(path)
-    if others:
+    notes = {portapack.note_of(compressed.unpacked_name(path)) for path in found}
+    if others := [path for path in others if path not in notes and path.suffix.lower() != sigmf_collection.ENDING]:
         names = ", ".join(repr(path.name) for path in sorted(others)[:NAMES_SHOWN])
         more = f" and {len(others) - NAMES_SHOWN} more" * (len(others) > NAMES_SHOWN)
         log.info("%s: passing over what is not named like a recording: %s%s", folder, names, more)
@@ -36,19 +50,22 @@ def recordings_in(folder: Path, on_error: Callable[[OSError], None]) -> list[Pat
 def _is_recording(path: Path) -> bool:
     if path.exists() and not path.is_file():
         return False
+    if (unpacked := compressed.unpacked_name(path)).suffix.lower() in RAW_ENDINGS or named_format_ending(unpacked):
+        return True
     with suppress(OSError):
         return path.name.lower().endswith(ENDINGS) or bool((known := format_of(path)) and not known.endings)
     return False
 
 
 def _repeats(found: list[Path]) -> set[Path]:
-    """Files that SigMF metadata stands for, and what ``scan --sigmf`` made from another of the files."""
-    repeats, everything = set(), {os.path.abspath(path) for path in found}  # noqa: PTH100 - links stay as they are
+    """Files that metadata stands for, and what ``scan --sigmf`` made from another of the files."""
+    repeats, everything = set[Path](), {os.path.abspath(path) for path in found}  # noqa: PTH100 - links stay as they are
+    repeats.update(path.with_suffix("") for path in found if path.suffix == file_meta.DETACHED)
     for meta in (path for path in found if path.suffix.lower() == sigmf.META):
-        repeats.add(meta.with_name(sigmf.dataset_name(meta.name, {"global": {}})))
+        repeats.update(sigmf.dataset_paths(meta, sigmf.dataset_name(meta.name, {"global": {}})))
         with suppress(InputError, OSError):  # it is reported when it is opened
             document = sigmf.read_metadata(meta)
-            repeats.add(meta.with_name(sigmf.dataset_name(meta.name, document)))
+            repeats.update(sigmf.dataset_paths(meta, sigmf.dataset_name(meta.name, document)))
             source = document["global"].get(sigmf.SOURCE)
             if isinstance(source, str) and os.path.abspath(meta.parent / source) in everything:  # noqa: PTH100
                 repeats.add(meta)

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from io import BufferedIOBase
 from operator import attrgetter
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning
+from emitscope.sources.misreading import FormatCheck
 from emitscope.wire import MAX_SAMPLE_INDEX
 
 BLOCK_BYTES = 2**21
@@ -27,6 +28,18 @@ log = logging.getLogger(__name__)
 Blocks = Callable[[int], Iterator[bytes]]
 """From a given byte on, the samples alone, in pieces of any size."""
 Opener = Callable[[], AbstractContextManager[IO[bytes] | BufferedIOBase]]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Where a recording's bytes lie: a whole file, or a member of an archive."""
+
+    path: Path
+    open: Opener
+    size: int
+    offset: int = 0
+    plain: bool = True
+    """Whether they are stored as they are, and not compressed."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class Capture:
 
 @dataclass(frozen=True)
 class Recording:
-    """Samples at one rate. A file holds one, unless it is an archive or a packet capture."""
+    """Samples at one rate. A file may hold several."""
 
     path: Path
     """The file that describes it."""
@@ -99,14 +112,17 @@ class Recording:
 
     def chunks(self, size: int, channel: int | None = 0, start: int = 0, stop: int = ENDLESS) -> Iterator[Chunk]:
         """At most ``size`` samples each, between two positions. A ``channel`` of None gives every channel in turn."""
-        name = "-".join(filter(None, [self.data.stem.strip("-") or "stdin", self.part]))
+        name = "-".join(filter(None, dict.fromkeys([self.data.stem.strip("-") or "stdin", self.part])))
         stream = "".join(filter(str.isprintable, name))[-100:] or "file"
         for capture, position, payload in self.rows(size, start, stop):
             rows = np.frombuffer(payload, f"V{self.format.sample_bytes}").reshape(-1, self.channels)
             for number in range(self.channels) if channel is None else [channel]:
+                column = np.ascontiguousarray(rows[:, number]).view(np.uint8).data
+                if not (start or number):
+                    self._format_check.add(self.format, column)
                 yield Chunk(
                     f"{stream}-{number}" if self.channels > 1 else stream,
-                    self.format.decode(np.ascontiguousarray(rows[:, number]).view(np.uint8).data),
+                    self.format.decode(column),
                     capture.tuning,
                     capture.first_sample + position - capture.position,
                 )
@@ -129,6 +145,12 @@ class Recording:
             count = min(size, left, stop - position, len(rest) // row_bytes)
             yield capture, position, rest[: count * row_bytes]
             position, rest, number = position + count, rest[count * row_bytes :], number + (count == left)
+        if position == self.sample_count:
+            next(blocks, None)  # a checksum is known only at the end
+
+    @cached_property
+    def _format_check(self) -> FormatCheck:
+        return FormatCheck(", ".join(filter(None, [str(self.path), self.part])))
 
     def _capture_number(self, position: int) -> int:
         return max(bisect_right(self.captures, position, key=attrgetter("position")) - 1, 0)
@@ -162,18 +184,43 @@ def steady_recording(
     return Recording(path, path, kind, [Capture(0, 0, count, tuning)] if count else [], blocks, channels)
 
 
+def dataset_recording(dataset: Dataset, kind: SampleFormat, tuning: Tuning, channels: int = 1) -> Recording:
+    """One capture, which fills the dataset."""
+    extents = [(dataset.offset, dataset.size)]
+    recording = steady_recording(dataset.path, kind, tuning, extents, channels)
+    return replace(recording, blocks=partial(read_extents, dataset.open, extents), seekable=dataset.plain)
+
+
+def open_parts(openers: Mapping[str, Callable[[], Iterable[Recording]]]) -> Iterator[Recording]:
+    """Where there are several, each is given its name. The bad ones are reported after the good have been given."""
+    errors = []
+    for name, opener in openers.items():
+        part = name * (len(openers) > 1)
+        try:
+            for recording in opener():
+                yield replace(recording, part="-".join(filter(None, [part, recording.part])))
+        except InputError as error:
+            errors.append(f"{part}: {error}" if part else str(error))
+    if errors:
+        raise InputError("; ".join(errors[:5]) + f"; and {len(errors) - 5} more" * (len(errors) > 5))
+
+
 def read_extents(open_file: Opener, extents: Iterable[tuple[int, int]], first_byte: int) -> Iterator[bytes]:
     with open_file() as file:
         for offset, length in extents:
             skipped = min(first_byte, length)
             first_byte, left = first_byte - skipped, length - skipped
-            if left:
-                file.seek(offset + skipped)
-            while left:
-                if not (block := file.read(min(left, BLOCK_BYTES))):
-                    return
-                left -= len(block)
-                yield block
+            yield from read_span(file, offset + skipped, left)
+
+
+def read_span(file: IO[bytes] | BufferedIOBase, offset: int, length: int) -> Iterator[bytes]:
+    if length:
+        file.seek(offset)
+    while length:
+        if not (block := file.read(min(length, BLOCK_BYTES))):
+            raise OSError("became shorter while it was read")
+        length -= len(block)
+        yield block
 
 
 def whole_samples(path: Path, byte_count: int, sample_bytes: int) -> int:

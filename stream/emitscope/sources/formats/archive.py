@@ -1,71 +1,65 @@
-"""SigMF archives: a tar file, perhaps compressed, or a zip file. Nothing is unpacked to disk."""
+"""SigMF archives and iq-tar files: a tar file, perhaps compressed, or a zip file. Nothing is unpacked to disk."""
 
-import gzip
-import lzma
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, partial
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from emitscope.samples import InputError
-from emitscope.sources.formats import sigmf
-from emitscope.sources.recording import Opener, Recording
+from emitscope.sources.formats import iq_tar, sigmf
+from emitscope.sources.formats.compressed import Unpacker, check_expansion, damage_reported, unpacker_of
+from emitscope.sources.recording import Dataset, Opener, Recording, open_parts
 from emitscope.sources.source import Overrides
 
 MAX_MEMBERS = 30_000
 MAX_HEADER_BYTES = 2**14
 """Of the long name and the attributes that a tar file may put before a member."""
 MAX_INDEX_BYTES = 2**26
-MAX_COMPRESSION, ANY_COMPRESSION_BYTES = 200, 2**28
-"""Noise packs less than ten times. Up to the second figure, an archive may unpack to any multiple of its size."""
-_UNPACKERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {b"\x1f\x8b": gzip.GzipFile, b"\xfd7": lzma.LZMAFile}
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
-_UNSUPPORTED = (ValueError, OverflowError, RuntimeError, IndexError)
-"""What the two modules raise for headers that are encrypted, nested too deep or nonsense."""
+_unpacking = partial(
+    damage_reported, tarfile.TarError, zipfile.BadZipFile, ValueError, OverflowError, RuntimeError, IndexError
+)
+"""The last four are what the two modules raise for headers that are encrypted, nested too deep or nonsense."""
+
+Datasets = dict[PurePosixPath, Dataset]
+Members = tuple[Datasets, dict[PurePosixPath, bytes]]
 
 
 def open_archive(path: Path, overrides: Overrides) -> Iterator[Recording]:
-    """A bad recording is reported after the good ones have been given."""
     with path.open("rb") as file:
-        magic = file.read(2)
-    unpacker = _UNPACKERS.get(magic)
-    if not {".sigmf", ".tar", ".tgz", ".zip"} & {ending.lower() for ending in path.suffixes}:
-        raise InputError("is packed, and not named as a SigMF archive; unpack it, or pipe raw samples to `scan -`")
+        zipped = file.read(4) == b"PK\x03\x04"
     with _unpacking():
-        members, documents = _zip_members(path) if magic == b"PK" else _tar_members(path, unpacker)
-    if not documents:
-        raise InputError(f"the archive holds no {sigmf.META} file")
-    errors = []
-    for name, text in documents.items():
-        part = str(name.with_suffix("")) if len(documents) > 1 else ""
-        try:
-            document = sigmf.parse_metadata(text)
-            wanted = name.parent / sigmf.dataset_name(name.name, document)
-            if wanted not in members:
-                raise InputError(f"its samples, {wanted.name}, are not in the archive")
-            recording = sigmf.recording_of(path, document, members[wanted], overrides)
-        except InputError as error:
-            errors.append(f"{part}: {error}" if part else str(error))
-        else:
-            yield replace(recording, part=part, seekable=not unpacker and magic != b"PK")
-    if errors:
-        raise InputError("; ".join(errors[:5]) + f"; and {len(errors) - 5} more" * (len(errors) > 5))
+        members, documents = _zip_members(path) if zipped else _tar_members(path, unpacker_of(path))
+    openers = {
+        str(name.with_suffix("")): partial(_open_member, path, name, text, members, overrides)
+        for name, text in documents.items()
+        if name.suffix.lower() == sigmf.META or iq_tar.ROOT in text
+    }
+    if not openers:
+        raise InputError(f"the archive holds no {sigmf.META} file, and is no iq-tar; unpack it")
+    yield from open_parts(openers)
 
 
-Members = tuple[dict[PurePosixPath, sigmf.Dataset], dict[PurePosixPath, bytes]]
+def _open_member(
+    path: Path, name: PurePosixPath, text: bytes, members: Datasets, overrides: Overrides
+) -> Iterator[Recording]:
+    if name.suffix.lower() != sigmf.META:
+        yield iq_tar.recording_of(path, text, lambda wanted: members.get(name.parent / wanted), overrides)
+        return
+    document = sigmf.parse_metadata(text)
+    if (wanted := name.parent / sigmf.dataset_name(name.name, document)) not in members:
+        raise InputError(f"its samples, {wanted.name}, are not in the archive")
+    yield from sigmf.recordings_of(path, document, members[wanted], overrides)
 
 
 class _Limits:
     """Headers give each member's size before any of it is unpacked."""
 
     def __init__(self, path: Path) -> None:
-        self._most_bytes = max(MAX_COMPRESSION * path.stat().st_size, ANY_COMPRESSION_BYTES)
+        self._packed_bytes = path.stat().st_size
         self._members = self._bytes = self._meta_bytes = 0
 
     def admit(self, name: PurePosixPath, size: int) -> None:
@@ -73,8 +67,7 @@ class _Limits:
         self._meta_bytes += size * _is_metadata(name)
         if self._members > MAX_MEMBERS:
             raise InputError(f"the archive has more than the limit of {MAX_MEMBERS} members")
-        if size < 0 or self._bytes > self._most_bytes:
-            raise InputError(f"the archive unpacks to over the limit of {MAX_COMPRESSION} times its size")
+        check_expansion(self._packed_bytes, self._bytes if size >= 0 else size)
         sigmf.check_metadata_size(self._meta_bytes)
 
 
@@ -95,7 +88,7 @@ class _Headers:
         return self.last
 
 
-def _tar_members(path: Path, unpacker: Callable[[Path], BufferedIOBase] | None) -> Members:
+def _tar_members(path: Path, unpacker: Unpacker | None) -> Members:
     limits, members, documents = _Limits(path), {}, {}
     opener: Opener = partial(_resumed, partial(unpacker, path), []) if unpacker else lambda: path.open("rb")
     with unpacker(path) if unpacker else path.open("rb") as file:
@@ -110,7 +103,7 @@ def _tar_members(path: Path, unpacker: Callable[[Path], BufferedIOBase] | None) 
                     file.seek(member.offset_data)
                     documents[name] = file.read(member.size)
                 elif member.isfile():
-                    members[name] = sigmf.Dataset(path, opener, member.size, member.offset_data)
+                    members[name] = Dataset(path, opener, member.size, member.offset_data, plain=not unpacker)
         # tarfile takes a damaged header for the end, and a compressed file's checksum comes last.
         if headers.last != bytes(tarfile.BLOCKSIZE):
             raise tarfile.ReadError("its end is missing")
@@ -130,12 +123,12 @@ def _zip_members(path: Path) -> Members:
                 with archive.open(member) as file:
                     documents[name] = file.read(member.file_size)
             else:
-                members[name] = sigmf.Dataset(path, partial(_zipped, reopened, member), member.file_size)
+                members[name] = Dataset(path, partial(_zipped, reopened, member), member.file_size, plain=False)
     return members, documents
 
 
 def _is_metadata(name: PurePosixPath) -> bool:
-    return name.suffix.lower() == sigmf.META and not name.name.startswith("._")  # macOS adds one for each file
+    return name.suffix.lower() in (sigmf.META, ".xml") and not name.name.startswith("._")  # macOS adds one to each file
 
 
 @contextmanager
@@ -156,13 +149,3 @@ def _resumed(unpack: Callable[[], BufferedIOBase], idle: list[BufferedIOBase]) -
 def _zipped(archive: Callable[[], zipfile.ZipFile], member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
     with _unpacking(), archive().open(member) as file:
         yield file
-
-
-@contextmanager
-def _unpacking() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (*_DAMAGE, *_UNSUPPORTED) as error:
-        raise InputError(f"the archive is damaged or cut short ({error!s:.100})") from None

@@ -3,13 +3,14 @@
 import logging
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from emitscope.samples import InputError, SampleFormat
-from emitscope.sources.formats.names import paired_format, tuning_of
+from emitscope.sources.formats.names import paired_format, rate_of_step, tuning_of
 from emitscope.sources.recording import Recording, steady_recording
 from emitscope.sources.source import Overrides
 
@@ -17,6 +18,8 @@ HEADER_BYTES = 512
 MAX_KEYWORD_BYTES = 2**22
 BYTE_ORDERS = {b"EEEI": "<", b"IEEE": ">"}
 COMPONENTS = {"B": "i1", "O": "u1", "I": "i2", "U": "u2", "L": "i4", "V": "u4", "X": "i8", "F": "f4", "D": "f8"}
+CENTRE_KEYWORDS = (b"CHAN_RF", b"RF_FREQ", b"COL_RF")
+"""A channel's centre outranks that of the collector, whose band it was cut from."""
 TIME_UNITS = (0, 1)
 """Unstated, or seconds."""
 
@@ -33,7 +36,7 @@ def open_blue(path: Path, overrides: Overrides) -> Iterator[Recording]:
             f"{order}i8xIIddi2s", header, 12
         )
         file.seek(min(keyword_block * HEADER_BYTES, path.stat().st_size))
-        centre = _frequency_keyword(file.read(min(keyword_bytes, MAX_KEYWORD_BYTES)), order)
+        centres = _main_centres(header) | _extended_centres(file.read(min(keyword_bytes, MAX_KEYWORD_BYTES)), order)
     step_s, units = struct.unpack_from(f"{order}di", header, 264)
     mode, component = code.decode("latin-1")
     if file_type // 1000 != 1 or units not in TIME_UNITS or mode not in "SC" or component not in COMPONENTS:
@@ -50,27 +53,36 @@ def open_blue(path: Path, overrides: Overrides) -> Iterator[Recording]:
         log.warning("%s: it is shorter than its header says; reading what is there", path)
     if step_s == 1 and overrides.sample_rate is None:
         log.warning("%s: its header has the default rate of 1 S/s; give --rate for true times and frequencies", path)
-    # The rate is stored as its reciprocal, which seldom divides back to a round number.
-    rate = float(f"{1 / step_s:.15g}") if step_s > 0 and (step_s != 1 or overrides.sample_rate is None) else None
+    rate = rate_of_step(step_s) if step_s != 1 or overrides.sample_rate is None else None
+    keyword = next((keyword for keyword in CENTRE_KEYWORDS if centres.get(keyword)), b"")
+    if (centre := centres.get(keyword)) and mode == "S" and keyword != b"RF_FREQ":
+        centre -= (overrides.sample_rate or rate or 0) / 4  # REDHAWK's keywords give the middle of a real band
     stated = SampleFormat.of(np.dtype(BYTE_ORDERS[header[8:12]] + COMPONENTS[component])).as_real(mode == "S")
     kind, channels = paired_format(path, overrides, stated, 1)
     tuning = tuning_of(path, overrides, rate, centre)
     yield replace(steady_recording(data, kind, tuning, [(int(start), min(int(size), held))], channels), path=path)
 
 
-def _frequency_keyword(keywords: bytes, order: str) -> float | None:
+def _main_centres(header: bytes) -> dict[bytes, float]:
+    centres = {}
+    for keyword in header[164:256].split(b"\0"):
+        name, _, value = keyword.partition(b"=")
+        with suppress(ValueError):
+            centres[name.upper()] = float(value)
+    return centres
+
+
+def _extended_centres(keywords: bytes, order: str) -> dict[bytes, float]:
     """Each keyword is its length, the length of all but its value, its name's length, its type, value and name."""
-    at = 0
+    centres, at = dict[bytes, float](), 0
     while at + 8 <= len(keywords):
         length, beside_value, name_bytes, code = struct.unpack_from(f"{order}IHBc", keywords, at)
         if not 8 <= beside_value <= length:
             break
         name_at = at + 8 + length - beside_value
-        if keywords[name_at : name_at + name_bytes] == b"RF_FREQ":
+        if (name := keywords[name_at : name_at + name_bytes].upper()) in CENTRE_KEYWORDS:
             value, kind = keywords[at + 8 : name_at], COMPONENTS.get(code.decode("latin-1"))
-            try:
-                return float(np.frombuffer(value, order + kind)[0] if kind else value.rstrip(b"\0"))
-            except (ValueError, IndexError):
-                break
+            with suppress(ValueError, IndexError):
+                centres.setdefault(name, float(np.frombuffer(value, order + kind)[0] if kind else value.rstrip(b"\0")))
         at += length
-    return None
+    return centres

@@ -7,9 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from emitscope.samples import FORMAT_HELP, InputError, SampleFormat, Tuning
-from emitscope.sources.formats.names import named_format, named_tunings, tuning_of, typed_format
-from emitscope.sources.recording import BLOCK_BYTES, ENDLESS, Capture, Recording, steady_recording
+from emitscope.samples import FORMAT_HELP, InputError, SampleFormat, Tuning, sample_format
+from emitscope.sources.formats.compressed import dataset_of, unpacked_name
+from emitscope.sources.formats.names import DOUBTFUL_ENDINGS, named_format, named_tunings, tuning_of
+from emitscope.sources.formats.portapack import noted_tuning
+from emitscope.sources.recording import BLOCK_BYTES, ENDLESS, Capture, Recording, dataset_recording
 from emitscope.sources.source import Overrides
 
 STANDARD_INPUT = Path("-")
@@ -18,11 +20,12 @@ log = logging.getLogger(__name__)
 
 
 def open_raw(path: Path, overrides: Overrides) -> Iterator[Recording]:
-    size = path.stat().st_size
-    if not size:
+    """It may be compressed."""
+    if not path.stat().st_size:
         raise InputError("holds no samples")
-    recording = steady_recording(path, *_described(path, overrides), [(0, size)])
-    yield replace(recording, bare=size == recording.sample_count * recording.row_bytes)
+    kind, tuning = _described(path, overrides, *noted_tuning(unpacked_name(path)))
+    recording = dataset_recording(dataset := dataset_of(path), kind, tuning)
+    yield replace(recording, bare=dataset.plain and dataset.size == recording.sample_count * recording.row_bytes)
 
 
 def open_pipe(path: Path, overrides: Overrides, check_start: Callable[[bytes], None]) -> Recording:
@@ -32,15 +35,17 @@ def open_pipe(path: Path, overrides: Overrides, check_start: Callable[[bytes], N
     return Recording(path, path, kind, [Capture(0, 0, ENDLESS, tuning)], blocks, seekable=False)
 
 
-def _described(path: Path, overrides: Overrides) -> tuple[SampleFormat, Tuning]:
-    kind = named_format(path) if overrides.format is None else typed_format(overrides.format)
+def _described(
+    path: Path, overrides: Overrides, rate: float | None = None, centre: float | None = None
+) -> tuple[SampleFormat, Tuning]:
+    kind = named_format(path) if overrides.format is None else sample_format(overrides.format)
     if kind is None:
-        rate_too = overrides.sample_rate is None and len(named_tunings(path)[0]) != 1
+        rate_too = overrides.sample_rate is None and len(named_tunings(path).rates) != 1
         raise InputError(
             f"raw samples do not describe themselves; give --format ({FORMAT_HELP}){' and --rate' * rate_too}"
         )
-    tuning = tuning_of(path, overrides)
-    if overrides.format is None and path.suffix.lower() == ".data":
+    tuning = tuning_of(path, overrides, rate, centre)
+    if overrides.format is None and unpacked_name(path).suffix.lower() in DOUBTFUL_ENDINGS:
         log.info("%s: going by its name, the format is %s", path, kind.name)
     return kind, tuning
 

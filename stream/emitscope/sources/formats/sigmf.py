@@ -1,31 +1,28 @@
 """Reads SigMF metadata: where a recording's samples are, and its annotations."""
 
+import hashlib
 import json
+import logging
 import reprlib
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from operator import itemgetter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from emitscope.samples import InputError, Tuning, checked_hertz
-from emitscope.sources.formats.names import overridden, typed_format
-from emitscope.sources.recording import (
-    Capture,
-    Opener,
-    Recording,
-    add_capture,
-    checked_channels,
-    read_extents,
-    whole_samples,
-)
+from emitscope.samples import InputError, Tuning, checked_hertz, sample_format
+from emitscope.sources.formats import compressed
+from emitscope.sources.formats.names import overridden
+from emitscope.sources.formats.segments import Segment, recordings_by_rate, runs_of_one_rate
+from emitscope.sources.recording import Blocks, Dataset, Recording, checked_channels, read_span, whole_samples
 from emitscope.sources.source import Overrides
 from emitscope.wire import whole_number
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
-ARCHIVES = ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip"
+ARCHIVES = ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zst", ".sigmf.zip"
 CHANNEL = "emitscope:channel"
 SOURCE = "emitscope:source"
 """The file that ``scan --sigmf`` made a recording from, relative to the metadata."""
@@ -34,18 +31,26 @@ CHECKSUM = "emitscope:checksum"
 MAX_META_BYTES = 2**28
 CLOCK_ERROR_S = 0.01
 """Captures whose times disagree with their samples by more than this have a gap between them."""
+CAPTURE_RATES = "sdrangel:sample_rate", "core:sample_rate"
+"""SigMF has one rate, but SDRangel and early writers give each capture its own."""
+KNOWN_EXTENSIONS = {
+    "adsb",
+    "antenna",
+    "capture_details",
+    "emitscope",
+    "sdrangel",
+    "signal",
+    "spatial",
+    "traceability",
+    "wifi",
+}
+"""Those that are read, or that leave the samples' meaning alone."""
 
 Fields = Mapping[str, Any]
+Placed = Sequence[tuple[int, Fields]]
+"""Captures or annotations, each with its position in the dataset."""
 
-
-@dataclass(frozen=True)
-class Dataset:
-    """Where a recording's bytes lie: a whole file, or a member of an archive."""
-
-    path: Path
-    open: Opener
-    size: int
-    offset: int = 0
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,14 +68,19 @@ class Annotation:
 
 def open_pair(meta: Path, overrides: Overrides) -> Iterator[Recording]:
     document = read_metadata(meta)
-    data = meta.with_name(dataset_name(meta.name, document))
-    if not data.is_file():
+    named = dataset_name(meta.name, document)
+    if not (data := next((path for path in dataset_paths(meta, named) if path.is_file()), None)):
         if document["global"].get("core:metadata_only"):
             raise InputError("the recording is marked core:metadata_only, so it has no samples")
-        raise InputError(f"its samples, {data.name}, are not beside it")
-    size = data.stat().st_size
-    recording = recording_of(meta, document, Dataset(data, lambda: data.open("rb"), size), overrides)
-    yield replace(recording, bare=size == recording.sample_count * recording.row_bytes)
+        raise InputError(f"its samples, {named}, are not beside it")
+    dataset = compressed.dataset_of(data)
+    for recording in recordings_of(meta, document, dataset, overrides):
+        yield replace(recording, bare=dataset.plain and dataset.size == recording.sample_count * recording.row_bytes)
+
+
+def dataset_paths(meta: Path, name: str) -> list[Path]:
+    """Where its samples may be: the file may have been compressed since."""
+    return [meta.with_name(name + ending) for ending in ("", *compressed.ENDINGS)]
 
 
 def find_metadata(path: Path) -> Path | None:
@@ -87,9 +97,9 @@ def find_metadata(path: Path) -> Path | None:
     return None
 
 
-def read_metadata(meta: Path) -> dict[str, Any]:
+def read_metadata(meta: Path, section: str = "global") -> dict[str, Any]:
     check_metadata_size(meta.stat().st_size)
-    return parse_metadata(meta.read_bytes())
+    return parse_metadata(meta.read_bytes(), section)
 
 
 def check_metadata_size(size: int) -> None:
@@ -97,13 +107,19 @@ def check_metadata_size(size: int) -> None:
         raise InputError(f"the metadata is larger than the limit of {MAX_META_BYTES >> 20} MiB")
 
 
-def parse_metadata(text: bytes) -> dict[str, Any]:
+def parse_metadata(text: bytes, section: str = "global") -> dict[str, Any]:
+    """``section`` is the object that it must have."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"the metadata is not JSON: {error}") from None
-    if not isinstance(document, dict) or not isinstance(document.get("global"), dict):
-        raise InputError('the metadata has no "global" object')
+    if not isinstance(document, dict) or not isinstance(document.get(section), dict):
+        raise InputError(f'the metadata has no "{section}" object')
+    if isinstance(old := document[section].get("core:extensions"), dict):  # before 1.0: "optional", or a version
+        document[section]["core:extensions"] = [
+            {"name": name, "version": "0.0.0" if value == "optional" else str(value), "optional": value == "optional"}
+            for name, value in old.items()
+        ]
     return document
 
 
@@ -117,15 +133,15 @@ def dataset_name(meta_name: str, document: Fields) -> str:
     return name
 
 
-def recording_of(path: Path, document: Fields, dataset: Dataset, overrides: Overrides) -> Recording:
+def recordings_of(path: Path, document: Fields, dataset: Dataset, overrides: Overrides) -> Iterator[Recording]:
+    """One, unless the captures' rates differ."""
     common, listed = document["global"], segments(document, "captures") or [{}]
     format_name = overridden(path, "--format", overrides.format, common.get("core:datatype"))
     if format_name is None:
         raise InputError("the metadata has no core:datatype; give --format")
-    if (rate := overridden(path, "--rate", overrides.sample_rate, common.get("core:sample_rate"))) is None:
-        raise InputError("the metadata has no core:sample_rate; give --rate")
-    overridden(path, "--freq", overrides.center_frequency, listed[0].get("core:frequency"))
-    kind, channels = typed_format(format_name), checked_channels(_count(common, "core:num_channels", 1))
+    _check_extensions(path, common)
+    tunings = _tunings(path, common, listed, overrides)
+    kind, channels = sample_format(format_name), checked_channels(_count(common, "core:num_channels", 1))
     headers, row_bytes = [_count(capture, "core:header_bytes") for capture in listed], kind.sample_bytes * channels
     sample_bytes = max(dataset.size - sum(headers) - _count(common, "core:trailing_bytes"), 0)
     total, offset = whole_samples(dataset.path, sample_bytes, row_bytes), _count(common, "core:offset")
@@ -134,21 +150,100 @@ def recording_of(path: Path, document: Fields, dataset: Dataset, overrides: Over
     starts[0] = 0  # whatever comes before the first capture is read as part of it
     if starts[-1] > total:
         raise InputError(f"a capture starts at sample {starts[-1]}, but the dataset holds only {total}")
-    captures: list[Capture] = []
-    extents, at, lost, centre = [], dataset.offset, offset, 0.0
-    for number, (start, stop) in enumerate(zip(starts, [*starts[1:], total], strict=True)):
-        if (stated := listed[number].get("core:frequency")) is not None:
-            centre = stated
-        tuning = Tuning.checked(rate, centre if overrides.center_frequency is None else overrides.center_frequency)
-        if number:
-            lost += _lost_between(listed[number - 1], listed[number], start - starts[number - 1], tuning.sample_rate)
-        if stop > start:
-            add_capture(captures, lost, stop - start, tuning)
-            lost = 0
-        extents.append((at + headers[number], (stop - start) * row_bytes))
-        at = sum(extents[-1])
-    blocks = partial(read_extents, dataset.open, extents)
-    return Recording(path, dataset.path, kind, captures, blocks, channels, metadata=document)
+    stored: list[Segment] = []
+    at, starts = 0, [*starts, total]
+    for number, tuning in enumerate(tunings):
+        lost = _lost_between(listed[number - 1], listed[number], stored[-1]) if stored else offset
+        stored.append(Segment(at + headers[number], starts[number + 1] - starts[number], tuning, lost))
+        at = stored[-1].offset + stored[-1].count * row_bytes
+    runs = runs_of_one_rate(stored)
+    notes = segments(document, "annotations") if len(runs) > 1 else []
+    placed_notes = sorted(zip(positions(notes, offset), notes, strict=True), key=itemgetter(0))
+    for run, recording in zip(runs, recordings_by_rate(dataset, kind, channels, stored), strict=True):
+        own = document
+        if len(runs) > 1:
+            start, stop = starts[run.start], starts[run.stop]
+            first, last = (bisect_left(placed_notes, edge, key=itemgetter(0)) for edge in (start, stop))
+            own = _part(document, recording, start, [(starts[n], listed[n]) for n in run], placed_notes[first:last])
+        if overrides.sample_rate is not None and any(key in each for each in listed for key in CAPTURE_RATES):
+            own = {**own, "captures": [_without(each, *CAPTURE_RATES) for each in own["captures"]]}
+        if run is runs[-1] and isinstance(sha512 := common.get("core:sha512"), str) and sha512.strip():
+            extents = [(each.offset, each.count * row_bytes) for each in stored[run.start :]]
+            recording = replace(recording, blocks=_Verified(path, dataset, extents, sha512, recording.blocks))
+        yield replace(recording, path=path, metadata=own)
+
+
+def _check_extensions(path: Path, common: Fields) -> None:
+    listed = common.get("core:extensions")
+    for extension in listed if isinstance(listed, list) else []:
+        match extension:
+            case {"name": str(name), "optional": False} if name not in KNOWN_EXTENSIONS:
+                log.warning("%s: it requires the unknown extension %.60r, so it may be misread", path, name)
+
+
+def _tunings(path: Path, common: Fields, listed: Sequence[Fields], overrides: Overrides) -> list[Tuning]:
+    """A capture's fields are its alone: one without a frequency does not have the last one's."""
+    rates = [_first(*map(each.get, CAPTURE_RATES), common.get("core:sample_rate")) for each in listed]
+    centres = [_first(each.get("core:frequency"), common.get("core:frequency")) for each in listed]
+    rate, centre = overrides.sample_rate, overrides.center_frequency
+    if rate is None and None in rates:
+        raise InputError("the metadata has no core:sample_rate; give --rate")
+    for flag, given, values in ("--rate", rate, rates), ("--freq", centre, centres):
+        overridden(path, flag, given, _first(*(value for value in values if value != given)))
+    if centre is None and None in centres and any(centres):
+        log.warning("%s: capture %d has no core:frequency, so its frequencies are offsets", path, centres.index(None))
+    return [
+        Tuning.checked(_first(rate, own_rate), _first(centre, own_centre, 0.0))
+        for own_rate, own_centre in zip(rates, centres, strict=True)
+    ]
+
+
+def _part(document: Fields, recording: Recording, start: int, captures: Placed, notes: Placed) -> Fields:
+    """The metadata of a run of captures from ``start``, as if it were a file of its own."""
+
+    def moved(placed: Placed) -> list[dict[str, Any]]:
+        return [{**fields, "core:sample_start": recording.offset + at - start} for at, fields in placed]
+
+    common = _without(document["global"], "core:sha512", "core:offset") | {"core:sample_rate": recording.sample_rate}
+    common |= {"core:offset": recording.offset} if recording.offset else {}
+    return {**document, "global": common, "captures": moved(captures), "annotations": moved(notes)}
+
+
+def _first(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)
+
+
+def _without(fields: Fields, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+@dataclass
+class _Verified:
+    """`Blocks` that check the dataset's hash on the way, the first time that it is read from end to end."""
+
+    path: Path
+    dataset: Dataset
+    extents: Sequence[tuple[int, int]]
+    sha512: str
+    unverified: Blocks
+    checked: bool = False
+
+    def __call__(self, first_byte: int) -> Iterator[bytes]:
+        if first_byte or self.checked:
+            yield from self.unverified(first_byte)
+            return
+        digest, at, base = hashlib.sha512(), 0, self.dataset.offset
+        with self.dataset.open() as file:
+            for offset, length in [*self.extents, (self.dataset.size, 0)]:
+                for block in read_span(file, base + at, max(offset - at, 0)):
+                    digest.update(block)
+                for block in read_span(file, base + offset, length):
+                    digest.update(block)
+                    yield block
+                at = offset + length
+        self.checked = True
+        if digest.hexdigest() != self.sha512.strip().lower():
+            log.warning("%s: the samples do not match its core:sha512, so they are damaged or are others", self.path)
 
 
 def annotations(recording: Recording) -> list[Annotation]:
@@ -185,8 +280,9 @@ def positions(listed: Sequence[Fields], offset: int) -> list[int]:
     return [start - offset * (absolute or own) for own, start in zip(ours, starts, strict=True)]
 
 
-def _lost_between(before: Fields, after: Fields, stored: int, rate: float) -> int:
+def _lost_between(before: Fields, after: Fields, earlier: Segment) -> int:
     """Negative where the stream went backward."""
+    stored, rate = earlier.count, earlier.tuning.sample_rate
     if after.get("core:global_index") is not None:
         first = _count(before, "core:global_index", _count(before, "core:sample_start"))
         return _count(after, "core:global_index") - first - stored

@@ -4,15 +4,16 @@ import logging
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from emitscope.samples import InputError, SampleFormat, sample_format
-from emitscope.sources.formats.names import paired_format, tuning_of
-from emitscope.sources.recording import Recording, steady_recording
+from emitscope.sources.formats.names import named_tunings, paired_format, tuning_of
+from emitscope.sources.recording import BLOCK_BYTES, Recording, read_extents, steady_recording
 from emitscope.sources.source import Overrides
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
@@ -21,6 +22,9 @@ MAX_NOTE_BYTES = 2**24
 """Of a chunk that follows the samples. What claims to be a larger one is more samples."""
 STRAY_BYTES = 1024
 """Taggers leave up to this much after the last chunk."""
+PROBES, PROBE_ROWS = 16, 2**12
+_AUDIO_NAME = re.compile(r"_af$|(?<![a-z])audio(?![a-z])|^gqrx_\d{8}_\d{6}_\d+$")
+_IQ_NAME = re.compile(r"(?<![a-z])(iq|baseband)(?![a-z])")
 _CHUNK_NAME = re.compile(rb"\w[\w ]{3}")
 
 log = logging.getLogger(__name__)
@@ -52,15 +56,41 @@ def open_wav(path: Path, overrides: Overrides) -> Iterator[Recording]:
             raise InputError("is a big-endian WAV file (RIFX), which cannot be read; convert it to an ordinary one")
         chunks = _read_chunks(path, file)
     real, channels, rate = _read_format(chunks.notes.get(b"fmt ", b""))
-    audio = path.stem.lower().endswith("_af")  # demodulated: neither I and Q, nor at the frequency that was tuned
-    paired = channels % 2 == 0 and not audio
+    audio = bool(_AUDIO_NAME.search(path.stem.lower())) and not _IQ_NAME.search(path.stem.lower())
+    doubled = channels == 2 and overrides.format is None and _has_equal_channels(path, real, chunks.data)
+    if doubled and not audio:
+        log.info(
+            "%s: its two channels are the same, so it is taken for audio; --format c%s for I and Q", path, real.name[1:]
+        )
+    paired = channels % 2 == 0 and not (audio or doubled)
     kind, channels = paired_format(path, overrides, real.as_real(not paired), channels // (1 + paired))
     if paired and channels > 1 and overrides.format is None:
         log.info("%s: its channels are taken as I and Q pairs; --format %s separates them", path, real.name)
-    if audio:
-        overrides = Overrides(overrides.sample_rate, overrides.center_frequency or 0.0)
-    centre = None if audio else _auxi_centre(chunks.notes.get(b"auxi", b""))
-    yield steady_recording(path, kind, tuning_of(path, overrides, rate or None, centre), chunks.data, channels)
+    if kind.real and (audio or doubled):  # demodulated, so not at the frequency that was tuned
+        overrides, centre = Overrides(overrides.sample_rate, overrides.center_frequency or 0.0), None
+    else:
+        centre = _auxi_centre(chunks.notes.get(b"auxi", b""), named_tunings(path).centres)
+    recording = steady_recording(path, kind, tuning_of(path, overrides, rate or None, centre), chunks.data, channels)
+    yield replace(recording, channels=1, blocks=partial(_left_channel, recording)) if doubled else recording
+
+
+def _has_equal_channels(path: Path, real: SampleFormat, extents: list[tuple[int, int]]) -> bool:
+    """As a receiver writes its mono audio. I and Q differ, if only by their noise."""
+    width, heard = real.sample_bytes, False
+    row_count = sum(length for _, length in extents) // (2 * width)
+    for row in range(0, row_count, max(row_count // PROBES, 1)):
+        block = next(read_extents(lambda: path.open("rb"), extents, 2 * width * row))
+        left, right = np.frombuffer(block, f"V{width}", len(block) // (2 * width) * 2).reshape(-1, 2).T
+        if (left != right).any():
+            return False
+        heard = heard or len(np.unique(left[:PROBE_ROWS])) > 2
+    return heard
+
+
+def _left_channel(stereo: Recording, first_byte: int) -> Iterator[bytes]:
+    width = stereo.format.sample_bytes
+    for _, _, payload in stereo.rows(BLOCK_BYTES, first_byte // width):
+        yield np.frombuffer(payload, f"V{width}")[::2].tobytes()
 
 
 def _read_chunks(path: Path, file: BinaryIO) -> _Chunks:
@@ -112,9 +142,15 @@ def _read_format(chunk: bytes) -> tuple[SampleFormat, int, int]:
     return sample_format(f"r{COMPONENTS[coding, width]}"), channels, rate
 
 
-def _auxi_centre(chunk: bytes) -> float | None:
+def _auxi_centre(chunk: bytes, named: set[float]) -> float | None:
+    """Its field has 32 bits, so above 4.295 GHz only the name tells how often it has wrapped round."""
     text = chunk.replace(b"\0", b"").lstrip(b"\xff\xfe")
     if text.startswith(b"<"):  # SDR Console's is XML, in UTF-16
         match = re.search(rb'RadioCenterFreq="(\d{1,15})"', text)
         return float(match[1]) if match else None
-    return (len(chunk) >= 36 and float(int.from_bytes(chunk[32:36], "little"))) or None
+    if (stated := int.from_bytes(chunk[32:36], "little") * (len(chunk) >= 36)) in (0, 2**31 - 1, 2**31, 2**32 - 1):
+        return None  # unset, or where an overflowing conversion ends
+    if len(named) != 1 or (centre := min(named)) < 2**32:
+        return float(stated)
+    unwrapped = stated + round((centre - stated) / 2**32) * 2.0**32
+    return unwrapped if abs(unwrapped - centre) < 0.02 * centre else centre

@@ -10,7 +10,7 @@ import numpy as np
 from emitscope.samples import InputError, SampleFormat, Tuning
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import Address
-from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, surely_tagged
+from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, surely_tagged, time_ns
 from emitscope.sources.radios.reconnecting import Arrival
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import finite
@@ -97,11 +97,10 @@ class GnuRadioStream:
             self._rate = self._address.chosen("rate", stated.sample_rate)
         if "rx_freq" in values:
             self._centre = self._address.chosen("freq", stated.center_frequency)
-        match values.get("rx_time"):
-            case (int(seconds), float(fraction)) if abs(fraction) < 2**32:
-                # An overflow in the radio leaves the items' indices unbroken: only this shows it.
-                self._timeline.stamp(seconds * 10**9 + round(fraction * 1e9), announced=True)
-                self._stamped_within = position > 0
+        if (clock_ns := time_ns(values.get("rx_time"))) is not None:
+            # An overflow in the radio leaves the items' indices unbroken: only this shows it.
+            self._timeline.stamp(clock_ns, announced=True)
+            self._stamped_within = position > 0
 
     def _place(self, first_item: int, count: int, fresh: bool) -> None:
         """Moves the timeline to a tagged message's first sample."""

@@ -50,6 +50,21 @@ def read_header(message: memoryview) -> Header:
     return Header(first_item, tags, reader.position)
 
 
+def read_dict(data: bytes) -> dict[str, Any]:
+    """A serialised dictionary, less any entries that are not a name and one value."""
+    entries = _Reader(memoryview(data)).value()
+    pairs = (entry for entry in entries if isinstance(entry, list)) if isinstance(entries, list) else ()
+    return {pair[0]: pair[1] for pair in pairs if len(pair) == 2 and isinstance(pair[0], str)}
+
+
+def time_ns(value: Any) -> int | None:
+    """Of an ``rx_time`` tag."""
+    match value:
+        case (int(seconds), float(fraction)) if abs(fraction) < 2**32:
+            return seconds * 10**9 + round(fraction * 1e9)
+    return None
+
+
 class _Reader:
     """Of serialised PMTs. They have no length field, so even those of no use must be walked."""
 

@@ -71,6 +71,8 @@ def _check_tuner(address: Address, tuner: int) -> None:
     if not any(low <= centre / 1e6 <= high for low, high in ranges_mhz):
         reach = " and ".join(f"{low} to {high}" for low, high in ranges_mhz)
         raise InputError(f"{address}: its {name} tunes from {reach} MHz, not to {centre / 1e6:.10g} MHz; {_UNCHECKED}")
+    if name == "R828D" and centre < 24e6:
+        log.warning("%s: below 24 MHz, the frequencies are right only if the dongle is an RTL-SDR Blog V4", address)
 
 
 class _Connection:
