@@ -13,7 +13,7 @@ from emitscope.analysis.records import View
 from emitscope.dsp import features, image
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.front_ends import FrontEnd
-from emitscope.dsp.zoom import WINDOW, strongest_windows, zoom
+from emitscope.dsp.zoom import WINDOW, narrowed, strongest_windows, zoom
 from emitscope_engines.device import Device
 from emitscope_engines.engine import EngineError
 
@@ -88,6 +88,14 @@ class Networks:
             [[view.box.stop - view.box.start] for view in views], BRIEF_COLUMNS, [BRIEF_WEIGHT, DETECTOR_WEIGHT]
         )
         return log_softmax(weights * by_detector + CLASSIFIER_WEIGHT * named, axis=1)
+
+    def pulse_opinion(self, pulses: Sequence[np.ndarray]) -> np.ndarray:
+        """Log-probabilities of `labels`, from the classifier alone."""
+        groups = [features.cut_out_windows(narrowed(pulse), WINDOWS_PER_BOX) for pulse in pulses]
+        named = self.classify(groups, [features.CUT_OUT_CONTEXT] * len(groups))
+        if self._paper:
+            named = paper_classifier.votes(named, self.classifier_labels, self.labels, groups)
+        return log_softmax(named, axis=1)
 
     def classify(self, groups: Sequence[np.ndarray], contexts: Sequence[Sequence[float]]) -> np.ndarray:
         """Log-probabilities, (groups, classifier's labels), averaged over each group of windows."""

@@ -13,6 +13,8 @@ END_SEARCH_SAMPLES = 7 * ROWS
 EDGE_SAMPLES = 3.0
 """Independent ones. A frame's cut dips a narrow band's envelope for this long."""
 LINE_CYCLES, WIDENED_SNR = 96, 100.0
+SHORT_PULSE = (128, 2048)
+"""In samples: the lengths of pulse that the classifier knows best."""
 STEADY_DUTY = 0.97
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
@@ -116,6 +118,13 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
     ):
         box.power = power
         _set_bursts(box, first + bursts, subband, len(baseband.samples))
+
+
+def cut_out(pulse: Proposal, frame: Transformed) -> None:
+    if pulse.bursts is not None and len(pulse.bursts) == 1 and SHORT_PULSE[0] < pulse.duration < SHORT_PULSE[1]:
+        samples = frame.baseband.samples[max(round(pulse.start), 0) : round(pulse.stop)]
+        if pulse.power > pulse.noise and squared(samples).mean() < 1.5 * (pulse.power + pulse.noise):
+            pulse.cut_out = samples
 
 
 def kurtosis(proposal: Proposal) -> float:

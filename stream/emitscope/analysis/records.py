@@ -93,6 +93,8 @@ class Proposal:
     subband: Subband | None = None
     undisturbed: tuple[float, float] | None = None
     """Of a steady signal that stronger bursts pass over or block: the longest time between them."""
+    cut_out: np.ndarray | None = None
+    """Of a short pulse that has the band to itself: the frame's samples while it is on."""
     view: View | None = None
     tones: list[Band] = field(default_factory=list)
     """The bands that it was seen to take turns on."""

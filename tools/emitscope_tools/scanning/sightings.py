@@ -85,7 +85,7 @@ def _usual_floor(span: Span, frame: Transformed) -> UsualFloor:
 
 def _without_samples(proposal: Proposal) -> Proposal:
     view = proposal.view and replace(proposal.view, means=replace(proposal.view.means, values=None))
-    return replace(proposal, subband=None, view=view)
+    return replace(proposal, subband=None, cut_out=None, view=view)
 
 
 class _Recalling(Namer):

@@ -24,6 +24,8 @@ IDENTIFIER_SNRS = (1.0, 4.0)
 """In band. The identifier's opinion starts to count at the first, and counts in full from the second."""
 VIEW_WEIGHT, VIEW_DOUBT = 0.6, 0.01
 """Beside the identifier, of the other two networks' opinion: its weight, and the least that it leaves any label."""
+PULSE_TRUST = 0.5
+"""In the identifier, where the classifier has a short pulse's own samples."""
 TONES_DOUBT, LINE_DOUBT = 0.003, 0.003
 LINE_CYCLES, LINE_SNR = 300, 30.0
 LEAST_LOG_PROBABILITY = -9.0
@@ -72,6 +74,13 @@ class Namer:
         if viewed:
             found = self._networks.view_opinion([views[index] for index in viewed])
             by_view = dict(zip(viewed, np.exp(found), strict=True))
+        pulses = {index: each.cut_out for index, each in enumerate(proposals) if each.cut_out is not None}
+        if pulses:
+            found = self._networks.pulse_opinion(list(pulses.values()))
+            by_view |= dict(zip(pulses, np.exp(found), strict=True))
+            trust = [
+                each * (0 if chosen else PULSE_TRUST) if index in pulses else each for index, each in enumerate(trust)
+            ]
         looks = []
         for index, (proposal, excerpt) in enumerate(zip(proposals, excerpts, strict=True)):
             if proposal.finder is Finder.FIT:

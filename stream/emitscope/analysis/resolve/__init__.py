@@ -1,5 +1,6 @@
 """From the finders' proposals to one for each signal. One is removed only on physical evidence."""
 
+from emitscope.analysis.reading import cut_out
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.resolve.duplicates import distinct
 from emitscope.analysis.resolve.products import without_products
@@ -19,7 +20,10 @@ def resolve(
     channels = with_turns_merged(channels, frame.baseband)
     signals, unreported = _strongest(distinct(frame, channels, boxes, bursts, residual))
     signals = with_turns_merged(without_products(signals, frame), frame.baseband)
-    return with_taught_whole(signals, boxes, frame), unread + unreported
+    signals = with_taught_whole(signals, boxes, frame)
+    for signal in signals:
+        cut_out(signal, frame)
+    return signals, unread + unreported
 
 
 def _strongest(proposals: list[Proposal]) -> tuple[list[Proposal], int]:

@@ -11,6 +11,7 @@ from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train, is_slice
 from emitscope.analysis.resolve.leading import SAME_WIDTH_RATIO, is_outer_tone, is_part, leads
 from emitscope.analysis.resolve.powers import share_powers
+from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.trains import burst_trains
 from emitscope.analysis.resolve.traits import (
@@ -55,7 +56,7 @@ def distinct(
     channels = [
         channel for channel in channels if not is_slice(channel, found.touching(channel, 1 / WIDE_BURST_CELLS), frame)
     ]
-    pulses, bursts = burst_trains(bursts, residual, _is_sparse)
+    pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, _is_sparse)
 
     absorbing = _keep_channels(
         kept, channels, leading, Table.of([box for box in boxes if box.width < NARROW]), pulses, quiet, frame

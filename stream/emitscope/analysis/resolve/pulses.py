@@ -1,0 +1,42 @@
+"""A short pulse's tones, or the ends of its sweep, may each show as a burst. Together they have a constant envelope."""
+
+import numpy as np
+
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.dsp.baseband import Baseband
+
+LONGEST_PULSE = 2048
+"""In samples. A longer one's parts are channels, which have tests of their own."""
+GAP_SAMPLES = 16
+LEAST_SHARE = 0.05
+"""Of the strongest part's energy. A weaker burst is one of its clicks, and does not widen the band."""
+MOST_TESTS = 64
+
+
+def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Proposal]:
+    short = sorted((each for each in bursts if each.duration < LONGEST_PULSE), key=lambda each: each.start)
+    if len(short) < 2:
+        return bursts
+    starts, stops = np.array([(each.start, each.stop) for each in short]).T
+    firsts = (np.flatnonzero(starts[1:] > np.maximum.accumulate(stops)[:-1] + GAP_SAMPLES) + 1).tolist()
+    groups = [short[first:stop] for first, stop in zip([0, *firsts], [*firsts, len(short)], strict=True)]
+    groups = [group for group in groups if len(group) > 1]
+    if len(groups) > MOST_TESTS:  # a packet's clicks, or a dense train, which the mean spectrum shows
+        return bursts
+    joined = {whole: group for group in groups if (whole := _whole(group, baseband))}
+    parts = {part for group in joined.values() for part in group}
+    return [*joined, *(each for each in bursts if each not in parts)]
+
+
+def _whole(group: list[Proposal], baseband: Baseband) -> Proposal | None:
+    strongest = max(group, key=lambda each: each.energy)
+    parts = [each for each in group if each.energy > LEAST_SHARE * strongest.energy]
+    start, stop = min(each.start for each in parts), max(each.stop for each in parts)
+    if len(parts) < 2 or stop - start > LONGEST_PULSE:
+        return None
+    low, high = min(each.low for each in parts), max(each.high for each in parts)
+    whole = Proposal(Finder.BURST, start, stop, low, high, noise=strongest.noise, background=strongest.noise)
+    read_box(whole, baseband)
+    unbroken = whole.bursts is not None and len(whole.bursts) == 1
+    return whole if unbroken and whole.on_time > (stop - start) / 3 and kurtosis(whole) < CONSTANT_KURTOSIS else None
