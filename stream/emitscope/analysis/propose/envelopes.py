@@ -36,6 +36,8 @@ class Envelope:
     duty: float = 1.0
     chips: int = 1
     depth: float = 0.0
+    evidence: float = 0.0
+    """The energy of its modulation, over the noise density."""
 
     @property
     def energy(self) -> float:
@@ -71,7 +73,8 @@ def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line:
         return None
     if not _holds_throughout(anchored, envelope, noise):
         return None
-    return replace(envelope, carrier=anchor + envelope.carrier, samples=envelope.samples * phasors(anchor, count))
+    samples, evidence = envelope.samples * phasors(anchor, count), (envelope.energy - unmodulated) / noise
+    return replace(envelope, carrier=anchor + envelope.carrier, samples=samples, evidence=evidence)
 
 
 def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -> tuple[float, float] | None:

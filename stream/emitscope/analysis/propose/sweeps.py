@@ -18,6 +18,8 @@ from emitscope.dsp.zoom import Box
 LEAST_COLUMNS = 32
 LEAST_DEVIATIONS = 8.0
 """The best of all the paths tried through noise reaches about 7."""
+RIGHT_SHARES = ((8, 9, 11, 13, 17), (0.7, 0.77, 0.93, 0.97, 0.995))
+"""At each of these deviations: the share of fits that were right, on simulated scenes."""
 RIDGE_LEVEL, HIGHEST_LEVEL = 8.0, 12.0
 """A strong ridge is scaled down to the first, which sinks its skirts; a pixel counts for at most the second."""
 HINT_SCORE = 0.003
@@ -92,7 +94,7 @@ def with_fitted_sweeps(
             if rival.objectness * rival.probabilities @ shares > 0.6:  # the sweep may go on past a jump in its phase
                 start = rival.box.start if rival.box.start < box.start - CELL else box.start
                 box = box._replace(start=start, stop=rival.box.stop if rival.box.stop > box.stop + CELL else box.stop)
-        objectness = 0.995 - 0.3 * float(np.exp(LEAST_DEVIATIONS - fit.deviations))
+        objectness = float(np.interp(fit.deviations, *RIGHT_SHARES))
         fitted.append(Candidate(box, objectness, shares, fit.fitted))
     return fitted + [
         each for each in kept if not _is_explained(each, labels[each.probabilities.argmax()], fits, canvas)

@@ -19,6 +19,8 @@ NEIGHBOUR_ROWS = 6
 SHORTEST_PERIOD_COLUMNS = 4
 LEFTOVER = 1 / 6
 """Of a comb's energy: what a slight misfit may leave behind."""
+RIGHT_SHARES = ((13, 60), (0.95, 0.97))
+"""At each of these `Envelope.evidence`: the share of fits that were right, on simulated scenes."""
 MOST_SEARCHES, MOST_ENVELOPES = 8, 3
 
 
@@ -84,7 +86,12 @@ def _candidate(envelope: Envelope, zoomed: Zoom, labels: tuple[str, ...]) -> Can
     if envelope.label == "bpsk":
         parameters["symbol_rate"] = lobe
     box = zoomed.box._replace(low=max(carrier - lobe, 0), high=min(carrier + lobe, ROWS))
-    return Candidate(box, 0.995, np.eye(len(labels))[labels.index(envelope.label)], Fitted(parameters, envelope.power))
+    return Candidate(
+        box,
+        float(np.interp(envelope.evidence, *RIGHT_SHARES)),
+        np.eye(len(labels))[labels.index(envelope.label)],
+        Fitted(parameters, envelope.power),
+    )
 
 
 def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, left: np.ndarray) -> bool:

@@ -21,6 +21,8 @@ from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TRAIN_LABELS
 
 EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
+REPORTED_SNR = 6.0
+"""A fainter signal may go unreported, so it must not hide a plain one."""
 MODULATED_RATIO = 1.5
 DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
@@ -62,7 +64,7 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             inside
             and not other.roams
             and other.kurtosis > CONSTANT_KURTOSIS
-            and (other.in_band_snr > 3 or proposal.in_band_snr < 3 * PLAIN_SNR)
+            and (other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * PLAIN_SNR)
             and (during > 0.5 or (other.duration > 4 * proposal.duration and other.on_time > proposal.on_time))
         ):
             # A cell's resource blocks, or a voice's syllables, come and go. A packet has its own envelope.
@@ -80,7 +82,8 @@ def is_excursion(proposal: Proposal, channel: Proposal, frame: Transformed) -> b
         return False
     touches = -shared_band(proposal, channel) < min(channel.width, proposal.width) / 2
     narrow = proposal.width < EXCURSION_WIDTHS * channel.width or proposal.width * proposal.duration < 40
-    return touches and narrow and proposal.power < channel.noise * EXCURSION_SNR * channel.width
+    own = proposal.power < MODULATED_RATIO * channel.power
+    return touches and narrow and own and proposal.power < channel.noise * EXCURSION_SNR * channel.width
 
 
 def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> bool:

@@ -67,7 +67,11 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
         read_box(whole, frame.baseband)
         own = whole.power < 4 * sum(each.power for each in (first, *lines))  # or it has taken in another signal
         if own and (len(lines) > 1 or kurtosis(whole) < CONSTANT_KURTOSIS):
-            parts = [each for each in keyed if whole.low <= each.centre <= whole.high and _is_within(each, whole)]
+            parts = [
+                each
+                for each in signals
+                if each.bursts is not None and whole.low <= each.centre <= whole.high and _is_within(each, whole)
+            ]
             whole.plainest_snr = max(each.in_band_snr for each in (first, *parts))
             keyed = [each for each in keyed if each not in parts]
             signals = [whole, *(each for each in signals if each is not first and each not in parts)]
