@@ -7,8 +7,8 @@ from os import PathLike
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.identify.cut_outs import known_labels, label_probabilities
 from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.identify.cut_outs import known_labels, label_probabilities
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import emissions
 from emitscope.dsp.arrays import Array, to_host

@@ -18,6 +18,8 @@ NEAR_WIDTHS, NEAR_BINS, NEAR_HZ = 2.0, 24.0, 1500.0
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
 """Of `Cluster.beat_ratios`, which are 1 for an independent signal: in the cluster, and among the likely alone."""
 LEAST_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
+CHANCE_RATIO = 2.4
+"""Independent sidebands exceed their chance coherence by this once in 300 times."""
 LOOPED_LINES = 32
 """A comb of more, of random heights, is data that repeats, unless its spacing is a band plan's."""
 RASTERS_HZ = (5e3, 6.25e3, 25e3 / 3, 9e3)
@@ -67,7 +69,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
             members = np.flatnonzero(free & _under(found, members, bins))
             signals.append(members)
         else:
-            clusters.append(members)
+            clusters.append(members := members[~_have_company(found, members)])
         free[members] = False
     clusters += _near(found, np.flatnonzero(free), max(NEAR_BINS, min(NEAR_HZ / bin_hz, bins / 16)))
     for _ in range(MOST_TESTS):
@@ -149,6 +151,7 @@ def _halves(found: np.ndarray, cluster: np.ndarray) -> list[np.ndarray]:
 def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
     """Which islands are parts of the strongest one's signal."""
     cluster, strongest = Cluster(islands, baseband, bins), int(islands[:, POWER].argmax())
+    widths = islands[:, HIGH] - islands[:, LOW]
     ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
     joined = (ratios < LIKELY_RATIO) & (ratios + SIGMAS * errors < 1)
     if joined[strongest] and 1 < np.count_nonzero(joined) < len(islands):
@@ -159,9 +162,12 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     low, high = islands[joined, LOW].min(), islands[joined, HIGH].max()
     if not joined.all() and (mirrored := cluster.mirror_coherences(strongest)):
         coherences, chance = mirrored
-        joined |= (coherences > np.clip(SIGMAS * chance, LEAST_COHERENCE, LINE_COHERENCE)) & (
-            islands[:, POWER] < islands[strongest, POWER]
+        # A bin or two of noise is often coherent with another.
+        clear = (CHANCE_RATIO * chance < LINE_COHERENCE) | (
+            islands[:, POWER] > NESTED_SNR * islands[:, BASE] * np.maximum(widths, 3)
         )
+        weaker = islands[:, POWER] < islands[strongest, POWER]
+        joined |= (coherences > np.clip(CHANCE_RATIO * chance, LEAST_COHERENCE, LINE_COHERENCE)) & clear & weaker
         reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max()
         low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)
     # Its faintest parts are too faint to test, but lie among the others. A spur there stands out as a line.
@@ -170,7 +176,6 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     lines = (islands[:, HIGH] - islands[:, LOW] < LINE_BINS) & (
         islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )
-    widths = islands[:, HIGH] - islands[:, LOW]
     nested = (
         (islands[:, BASE] > 1) & (islands[:, POWER] > NESTED_SNR * islands[:, BASE] * widths) & (ratios > LIKELY_RATIO)
     )

@@ -51,7 +51,10 @@ def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: f
 def _cut(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
     smooth, levels = smooth.copy(), levels.copy()
     nested = _peel_nested(smooth, levels, significant)
-    found = np.concatenate([nested, _basins(smooth, levels, significant)])
+    basins = _basins(smooth, levels, significant)
+    # Where a peak stood on nothing but its own skirts, levelling it leaves a stump.
+    stumps = ((basins[:, LOW, None] > nested[:, FIRST] - 1) & (basins[:, HIGH, None] < nested[:, LAST] + 1)).any(axis=1)
+    found = np.concatenate([nested, basins[~stumps]])
     found = found[found[:, POWER] > found[:, BASE] * (found[:, HIGH] - found[:, LOW])]
     return found[np.argsort(found[:, CENTRE])]
 

@@ -88,11 +88,13 @@ def _merged_once(
                     and kurtosis(one) > 1.6
                 )
                 same = (near and _in_step(series, others)) or (
-                    0.2 < one.power / other.power < 5 and _in_step(series, -others)
+                    0.2 < one.power / other.power < 5
+                    and wider < 5 * min(one.width, other.width)
+                    and _in_step(series, -others)
                 )
             if same:
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
-    for inner, outer in _tones_within(channels, len(frame.baseband.samples)):
+    for inner, outer in _tones_within(channels, len(frame.baseband.samples), band_hz):
         owners = [owners[outer] if owner == owners[inner] else owner for owner in owners]
     members: dict[int, list[Proposal]] = {}
     for owner, channel in zip(owners, channels, strict=True):
@@ -125,8 +127,8 @@ def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
 
 
-def _tones_within(channels: list[Proposal], length: int) -> Iterator[tuple[int, int]]:
-    """Pairs of a keyed tone and a wider channel that has just that power all the while: a hopper's, say."""
+def _tones_within(channels: list[Proposal], length: int, band_hz: float) -> Iterator[tuple[int, int]]:
+    """Pairs of a line and the wider channel that it belongs to: a hopper's tone, a preamble's line, or AM's carrier."""
     for index, (tone, outers) in enumerate(zip(channels, enclosing(channels), strict=True)):
         for outer in outers:
             keyed = tone.bursts is not None and tone.on_time < 0.7 * channels[outer].on_time
@@ -135,7 +137,14 @@ def _tones_within(channels: list[Proposal], length: int) -> Iterator[tuple[int, 
             preamble = (
                 whole.on_time < 0.9 * length and whole.on_time_within(tone.on_times).sum() > 0.9 * tone.on_time - slack
             )
-            if (keyed and 0.5 < ratio < 2) or (preamble and 0.03 < ratio < 3 and tone.on_time < 0.9 * length):
+            carrier = (
+                ratio > 0.5 and abs(tone.centre - whole.centre) < whole.width / 8 and whole.width * band_hz < VOICE_HZ
+            )
+            if (
+                carrier
+                or (keyed and 0.5 < ratio < 2)
+                or (preamble and 0.03 < ratio < 3 and tone.on_time < 0.9 * length)
+            ):
                 yield index, outer
 
 
@@ -184,6 +193,7 @@ def _log_envelope(
     if series.std() > LEAST_SWING and levels:
         clear = ~_crashes(levels(), step, count)
         series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
+    series -= np.linspace(series[0], series[-1], count)  # any two trends would agree in phase at every frequency
     return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_SWING else None
 
 

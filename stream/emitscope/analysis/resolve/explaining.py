@@ -23,6 +23,7 @@ from emitscope.waveforms import TRAIN_LABELS
 EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
 REPORTED_SNR = 6.0
 """A fainter signal may go unreported, so it must not hide a plain one."""
+WIDE_CYCLES = 500
 MODULATED_RATIO = 1.5
 DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
@@ -38,7 +39,7 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             if _is_modulation(proposal, other, frame):
                 return True
             continue  # it has been filtered out
-        if _is_second_emitter(proposal, other):
+        if _is_second_emitter(proposal, other) or _passes_over(proposal, other):
             continue
         times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
         during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
@@ -144,6 +145,15 @@ def _outlasts(box: Proposal, train: Proposal) -> bool:
     return (
         box.width < train.width / 4 and box.view is not None and box.view.label != "pulse" and box.duration > 64 * ROWS
     )
+
+
+def _passes_over(burst: Proposal, other: Proposal) -> bool:
+    """Whether its power is spread over a band far wider than the other's, for too long to be a click."""
+    spread = burst.finder is Finder.BURST or (
+        burst.confidence > 0.8 and burst.view is not None and burst.view.label == "ofdm"
+    )
+    long = burst.width * burst.on_time / len(burst.on_times) > WIDE_CYCLES
+    return spread and long and burst.width > 4 * other.width and burst.in_band_snr > 3 and not other.roams
 
 
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:

@@ -17,6 +17,7 @@ DC_WIDTH, DC_WANDER = 0.03, 0.25
 CHANCE = 0.01
 SIDEBAND_RATIO = 100.0
 """Stronger sidebands have been grouped with their carrier."""
+LINE_CYCLES = 60
 MOST_KEYED, MOST_CAUSES = 32, 8
 """The strongest signals of a frame."""
 LEAST_COHERENCE = 0.25
@@ -65,8 +66,13 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
             background=first.noise,
         )
         read_box(whole, frame.baseband)
-        own = whole.power < 4 * sum(each.power for each in (first, *lines))  # or it has taken in another signal
-        if own and (len(lines) > 1 or kurtosis(whole) < CONSTANT_KURTOSIS):
+        powers = [each.power for each in (first, *lines)]
+        if whole.power > 4 * sum(powers) or whole.on_time > 1.5 * first.on_time:  # it has taken in other signals
+            continue
+        # A site's channels share their time slots too, but each is modulated.
+        cycles = np.median([each.width * each.on_time / len(each.on_times) for each in (first, *lines)])
+        tones = 4 * sorted(powers)[-2] > max(powers) and kurtosis(whole) < CONSTANT_KURTOSIS
+        if tones or (len(lines) > 1 and cycles < LINE_CYCLES):
             parts = [
                 each
                 for each in signals
