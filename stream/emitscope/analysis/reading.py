@@ -41,7 +41,11 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
             usual = max(channel.power / duty, median - noise)
             channel.power = max(mean - noise, channel.power) if mean - noise < PASSING_RATIO * usual else usual
         elif not undisturbed and not channel.notches and channel.background == channel.noise:
-            channel.power = max(channel.power, float(powers.mean()) - noise)
+            measured = float(powers.mean()) - noise
+            # Merged parts may each have been read with the same carrier.
+            channel.power = (
+                measured if measured > noise and channel.power > 1.5 * measured else max(channel.power, measured)
+            )
         _set_bursts(channel, bursts, subband, len(baseband.samples))
 
 

@@ -75,7 +75,7 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
         last.slack + part.slack,
         USUAL_GAPS * max(emission.longest_gap, part.longest_gap),
         min(BRIEF_GAP * (emission.stop - emission.start + part.stop - part.start), UNREAD_GAP),
-        longest_pause(emission.label, emission.bursts, rate_hz),
+        *(longest_pause(emission.label, bursts, rate_hz) for bursts in (emission.bursts, part.bursts)),
     )
     if last.bursts is None or part.bursts is None or emission.label in ROAMING_LABELS:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))

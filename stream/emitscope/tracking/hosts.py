@@ -35,6 +35,9 @@ class Hosts:
             )
             narrow = new.high - new.low < (whole.high - whole.low) * (0.9 if new.label == "hop" else 0.5)
             alike = TONE_LEVELS[0] < new.snr / whole.snr < TONE_LEVELS[1] and whole.label in MOVING_LABELS
+            if whole.label == "am" and new.label == "cw" and 0.6 < new.snr / whole.snr < 1.2 and _is_within(new, whole):
+                self._absorbed.add(new)  # its carrier
+                return whole
             tone = narrow and new.label in (whole.label, "cw", "pulse", "lfm")
             # A piece with the whole's own band and power, within its time, can only be that signal seen twice.
             twice = (

@@ -63,7 +63,8 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
             members = members[~_have_company(found, members)]
             signals += list(members[:, None])
         elif not many:
-            few += [members] * (comb.is_symmetric() and _stand_alone(found, members, bins))
+            stations = _on_raster(comb, found[lines, CENTRE], bin_hz) and _have_company(found, members).any()
+            few += [members] * (comb.is_symmetric() and not stations and _stand_alone(found, members, bins))
             continue
         elif comb.is_symmetric() or comb.is_smooth() or looped:
             members = np.flatnonzero(free & _under(found, members, bins))

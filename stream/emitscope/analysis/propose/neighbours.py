@@ -137,9 +137,9 @@ def _tones_within(channels: list[Proposal], length: int, band_hz: float) -> Iter
             preamble = (
                 whole.on_time < 0.9 * length and whole.on_time_within(tone.on_times).sum() > 0.9 * tone.on_time - slack
             )
-            carrier = (
-                ratio > 0.5 and abs(tone.centre - whole.centre) < whole.width / 8 and whole.width * band_hz < VOICE_HZ
-            )
+            # A sideband that has been read with its carrier has just that power.
+            carrier = (ratio > 0.5 and abs(tone.centre - whole.centre) < whole.width / 8) or 0.7 < ratio < 1.4
+            carrier &= whole.width * band_hz < VOICE_HZ
             if (
                 carrier
                 or (keyed and 0.5 < ratio < 2)

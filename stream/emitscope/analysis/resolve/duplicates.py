@@ -186,7 +186,7 @@ def _holds_up(box: Proposal, near: list[Proposal], quiet: bool) -> bool:
     ):
         return False  # it has taken other signals for its tones
     if excess > EXCESS_SIGMAS * deviation:
-        return believed and (quiet or box.confidence > SURE)
+        return believed and (quiet or (box.confidence > SURE and not near))
     return (
         believed
         and quiet

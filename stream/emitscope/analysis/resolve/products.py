@@ -17,6 +17,8 @@ DC_WIDTH, DC_WANDER = 0.03, 0.25
 CHANCE = 0.01
 SIDEBAND_RATIO = 100.0
 """Stronger sidebands have been grouped with their carrier."""
+SPURIOUS_RATIO = 5000.0
+"""A transmitter's own spurs and a receiver's lie 37 dB or more down."""
 LINE_CYCLES = 60
 MOST_KEYED, MOST_CAUSES = 32, 8
 """The strongest signals of a frame."""
@@ -35,11 +37,12 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
             if each.power > PRODUCT_RATIO * signal.power and each.start < signal.stop and each.stop > signal.start
         ]
         causes = causes[:MOST_CAUSES]
+        suspects = [each for each in causes if not _may_share_its_slots(signal, each, frame)]
         if not (
             _is_dc_drift(signal, frame)
-            or _is_only_during(signal, causes, len(frame.baseband.samples))
+            or _is_only_during(signal, suspects, len(frame.baseband.samples))
             or _is_intermodulation(signal, causes, frame)
-            or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in causes)
+            or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in suspects)
             or distortions.explain(signal, causes, signals)
         ):
             kept.append(signal)
@@ -82,6 +85,14 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
             keyed = [each for each in keyed if each not in parts]
             signals = [whole, *(each for each in signals if each is not first and each not in parts)]
     return signals
+
+
+def _may_share_its_slots(signal: Proposal, other: Proposal, frame: Transformed) -> bool:
+    """A site's channels start and stop together. Each is modulated in a constant envelope, which no splatter is."""
+    modulated = signal.bursts is not None and signal.width * signal.on_time > LINE_CYCLES * len(signal.bursts)
+    if frame.clipped or not modulated or other.power > SPURIOUS_RATIO * signal.power:
+        return False
+    return kurtosis(signal) < CONSTANT_KURTOSIS
 
 
 def _is_within(signal: Proposal, other: Proposal) -> bool:
