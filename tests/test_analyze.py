@@ -179,3 +179,17 @@ def test_a_strong_clipped_burst_is_one_detection():
     clipped = np.clip(clean.view(np.float32), -15, 15).view(np.complex64)
     (found,) = emitscope.analyze(clipped, RATE)
     assert (found.label, found.params["carrier_hz"]) == ("pulse", pytest.approx(110e3, abs=2e3))
+
+
+def test_two_distant_trains_are_not_one_signals_tones():
+    trains = pulse_train(2**18, 0.1, 6000, 3000, 10) + pulse_train(2**18, 0.3, 7700, 3500, 10)
+    assert labels(emitscope.analyze(noise(2**18) + trains, RATE)) == ["pulse", "pulse"]
+
+
+@pytest.mark.parametrize("snr_db", [15, 25])
+def test_a_packet_is_found_on_top_of_a_steady_wide_signal(snr_db):
+    wide = np.fft.ifft(np.fft.fft(noise(2**18, 1)) * (np.abs(np.fft.fftfreq(2**18) - 0.2) < 0.12)) * 5
+    packet = placed(fsk(20_000, [0.19, 0.21], 60, snr_db), 90_000, 2**18)
+    steady, found = emitscope.analyze(noise(2**18) + wide + packet, RATE)
+    assert (steady.start_sample, steady.stop_sample) == (0, 2**18)
+    assert (found.label, found.start_sample) == ("fsk2", pytest.approx(90_000, abs=1000))

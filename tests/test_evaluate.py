@@ -34,6 +34,8 @@ def found(label, start=0, stop=1000, band=BAND, confidence=0.9):
         ("pulses", -12, 1200, "accuracy", 0.73, 1),
         ("scenes", -21, 100, "f1", 0.93, 1),
         ("scenes", 20, 100, "f1", 0.96, 1),
+        ("irregular", 0, 60, "f1", 0.94, 1),
+        ("bands", None, 9, "found", 0.93, 1),
         ("parameters", -12, 60, "all", 0.9, 1),
         ("unknown", 10, 60, "unseen_called_unknown", 0.8, 1),
         ("calibration", None, 100, "scenes_error", 0, 0.05),

@@ -109,3 +109,18 @@ def test_a_slow_sawtooth_is_joined_over_its_flyback():
         [seen("lfm", low=0.05, high=0.2)],
     ]
     assert followed(frames) == [("lfm", 0, 2 * FRAME)]
+
+
+def test_overlapping_signals_that_are_on_together_stay_two():
+    broken = [(0, 30_000), (31_000, 60_000), (61_000, FRAME)]
+    assert len(followed([[seen("lfm", bursts=broken), seen("fm_tri", low=0.13, high=0.22)]])) == 2
+
+
+def test_time_slots_that_the_frames_cut_are_one_emission():
+    frames = [[] for _ in range(8)]
+    for start in range(20_000, 700_000, 120_000):
+        for index in {start // FRAME, (start + 55_000) // FRAME}:
+            frames[index].append(
+                seen("fsk4", max(start - index * FRAME, 0), min(start + 55_000 - index * FRAME, FRAME))
+            )
+    assert followed(frames) == [("fsk4", 20_000, 675_000)]

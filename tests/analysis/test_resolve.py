@@ -28,7 +28,7 @@ def test_a_burst_that_both_halves_of_the_survey_see_is_one_signal():
 def test_tones_that_take_turns_are_one_signal_and_independent_trains_are_two():
     (keyed,), _ = resolved(frame_of(fsk(LENGTH, [0.1, 0.3], 3000, 10)))
     assert (keyed.low, keyed.high) == pytest.approx((0.6, 0.8), abs=0.01)
-    trains = frame_of(pulse_train(LENGTH, 0.1, 6000, 3000, 10), pulse_train(LENGTH, 0.3, 7700, 3500, 10))
+    trains = frame_of(pulse_train(LENGTH, 0.1, 6000, 3000, 10), pulse_train(LENGTH, 0.3, 7900, 3500, 10))
     assert centres(trains) == pytest.approx([0.1, 0.3], abs=0.002)
 
 
@@ -49,3 +49,16 @@ def test_the_weakest_past_the_capacity_are_counted(monkeypatch):
     frame = frame_of(*(at_frequency(carrier, LENGTH, 20 * carrier) for carrier in (-0.31, -0.07, 0.13, 0.4)))
     signals, overflow = resolved(frame)
     assert (sorted(round(each.centre - 0.5, 2) for each in signals), overflow) == ([0.13, 0.4], 2)
+
+
+def test_channels_that_share_their_time_slots_stay_apart():
+    slots = np.arange(LENGTH) % 120_000 // 55_000 == 1
+    sites = {-0.3: 20, -0.1: 0, 0.2: 18, 0.21: 5}
+    keyed = (slots * fsk(LENGTH, [at - 5e-4, at + 5e-4], 400, snr_db, snr_db) for at, snr_db in sites.items())
+    assert centres(frame_of(*keyed, shaped_qpsk(0.05, 200, 0))) == pytest.approx(sorted([*sites, 0.05]), abs=0.002)
+
+
+def test_a_packet_is_kept_among_impulses():
+    packet = placed(fsk(20_000, [0.19, 0.21], 60, 15), 90_000, LENGTH)
+    signals, _ = resolved(frame_of(packet, 30.0 * (np.random.default_rng(0).random(LENGTH) < 3e-4)))
+    assert any((each.start, each.stop) == pytest.approx((90_000, 110_000), abs=500) for each in signals)

@@ -68,3 +68,10 @@ def test_keying_is_read_to_a_sample_or_two(width, gap, snr_db):
     starts = np.arange(8) * (width + gap)
     read = on_times(np.abs(samples) ** 2, 1.0, 1.0)
     assert read == pytest.approx(np.column_stack([starts, starts + width]), abs=3)
+
+
+def test_a_lightly_loaded_cell_has_its_whole_band():
+    references = band_of_noise(0, 0.6, 7) * (TIME % 4800 < 1300)
+    busy = band_of_noise(-0.2, 0.06, 20, seed=2) * (TIME % 4800 < 1300)
+    (cell,) = surveyed(references, busy, rate=20e6)
+    assert cell.band == pytest.approx((0.2, 0.8), abs=0.03)

@@ -153,9 +153,16 @@ def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_
     times = subband.start + (bursts - 0.5) * subband.step
     edge = min(EDGE_SAMPLES / subband.width, frame_length / 8)
     # An IFFT is circular, so whatever is on at the frame's cut clicks at both its ends.
-    if len(times) > 1 and times[0, 0] < edge and times[0, 1] < 3 * edge:
+    gaps = times[1:, 0] - times[:-1, 1]
+    usual = 1.5 * gaps[1:-1].max(initial=0)
+    if len(times) > 1 and times[0, 0] < edge and times[0, 1] < 3 * edge and gaps[0] > usual:
         times = times[1:]
-    if len(times) > 1 and times[-1, 1] > frame_length - edge and times[-1, 0] > frame_length - 3 * edge:
+    if (
+        len(times) > 1
+        and times[-1, 1] > frame_length - edge
+        and times[-1, 0] > frame_length - 3 * edge
+        and gaps[-1] > usual
+    ):
         times = times[:-1]
     if times[0, 0] < edge:
         times[0, 0] = 0

@@ -4,12 +4,14 @@ import numpy as np
 
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP
-from emitscope.waveforms import ROAMING_LABELS, TONE_LABELS, VOICE_LABELS
+from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
 
 MOVING_LABELS = ROAMING_LABELS | TONE_LABELS | {"fm"}
 """Their whole power is at one frequency at each moment."""
 TONE_LEVELS = (0.4, 1.8)
 """Of a piece's power over the whole's. The piece's own band cuts off some."""
+FLYBACK_RATIO = 20.0
+"""A sweep's jump clicks, this much more briefly than it lasts, and up to this much more weakly."""
 BLOCK_LABELS, BLOCK_RATIO = frozenset({"ofdm", "noise", "qpsk", "psk8", "qam", "unknown", "ssb"}), 30.0
 """What some of a cell's subcarriers look like, and how far their density may be over the cell's mean."""
 SIDEBAND_RATIO, SIDELOBE_RATIO = 3.0, 20.0
@@ -28,36 +30,9 @@ class Hosts:
         self._absorbed: set[Emission] = set()
 
     def whole_of(self, new: Emission) -> Emission | None:
-        """The one of which it is a single tone, a short stretch of the sweep, or a resource block."""
+        """The one of which it is a single tone, a short stretch of the sweep, the carrier, or a resource block."""
         for whole in self._about(new, 0.25):
-            short = new.on_time < min(whole.on_time, whole.stop - new.start + 4 * UNREAD_GAP) * (
-                0.8 if new.label == "hop" else 0.45
-            )
-            narrow = new.high - new.low < (whole.high - whole.low) * (0.9 if new.label == "hop" else 0.5)
-            alike = TONE_LEVELS[0] < new.snr / whole.snr < TONE_LEVELS[1] and whole.label in MOVING_LABELS
-            if whole.label == "am" and new.label == "cw" and 0.6 < new.snr / whole.snr < 1.2 and _is_within(new, whole):
-                self._absorbed.add(new)  # its carrier
-                return whole
-            tone = narrow and new.label in (whole.label, "cw", "pulse", "lfm")
-            # A piece with the whole's own band and power, within its time, can only be that signal seen twice.
-            twice = (
-                4 * new.on_time < whole.on_time
-                and whole.start < new.start
-                and abs(new.last.centre - whole.last.centre) < whole.last.width
-            )
-            inside = (
-                whole.low < new.last.centre < whole.high
-                and new.snr / new.last.width < BLOCK_RATIO * whole.snr / whole.last.width
-            )
-            block = (
-                whole.label == "ofdm"
-                and new.label in BLOCK_LABELS
-                and inside
-                and new.last.width < whole.last.width * 1.05
-            )
-            if ((alike and short and (tone or twice)) or (block and new.on_time < whole.on_time / 2)) and _is_within(
-                new, whole
-            ):
+            if _is_within(new, whole) and (_is_moment(new, whole) or _is_carrier(new, whole) or _is_block(new, whole)):
                 self._absorbed.add(new)
                 return whole
         return None
@@ -87,6 +62,30 @@ class Hosts:
         reach, centre = widths * (self._highs - self._lows), new.last.centre
         near = np.flatnonzero((self._lows - reach < centre) & (centre < self._highs + reach)).tolist()
         return [each for index in near if (each := self._heard[index]) is not new and each not in self._absorbed]
+
+
+def _is_moment(new: Emission, whole: Emission) -> bool:
+    """Whether it is where a signal that moves was for a while."""
+    hops, level = new.label == "hop", new.snr / whole.snr
+    flyback = whole.label in SWEEP_LABELS and FLYBACK_RATIO * new.on_time < whole.on_time
+    alike = (1 / FLYBACK_RATIO if flyback else TONE_LEVELS[0]) < level < TONE_LEVELS[1]
+    short = new.on_time < min(whole.on_time, whole.stop - new.start + 4 * UNREAD_GAP) * (0.8 if hops else 0.45)
+    narrow = new.high - new.low < (whole.high - whole.low) * (0.9 if hops else 0.5)
+    tone = narrow and new.label in (whole.label, "cw", "pulse", "lfm")
+    # A piece with the whole's own band and power, within its time, can only be that signal seen twice.
+    centred = abs(new.last.centre - whole.last.centre) < whole.last.width
+    twice = centred and 4 * new.on_time < whole.on_time and whole.start < new.start
+    return whole.label in MOVING_LABELS and alike and short and (tone or twice)
+
+
+def _is_carrier(new: Emission, whole: Emission) -> bool:
+    return (whole.label, new.label) == ("am", "cw") and 0.6 < new.snr / whole.snr < 1.2
+
+
+def _is_block(new: Emission, cell: Emission) -> bool:
+    inside = cell.low < new.last.centre < cell.high and new.last.width < 1.05 * cell.last.width
+    level = new.snr / new.last.width < BLOCK_RATIO * cell.snr / cell.last.width
+    return cell.label == "ofdm" and new.label in BLOCK_LABELS and inside and level and new.on_time < cell.on_time / 2
 
 
 def _is_within(new: Emission, other: Emission) -> bool:

@@ -10,6 +10,7 @@ from emitscope.analysis.reading import READABLE_SNR, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train, is_slice
 from emitscope.analysis.resolve.leading import SAME_WIDTH_RATIO, is_outer_tone, is_part, leads
+from emitscope.analysis.resolve.packets import packets_on_top
 from emitscope.analysis.resolve.powers import share_powers
 from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.table import Table
@@ -47,6 +48,7 @@ def distinct(
     leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
     for box in leading.rows:
         read_box(box, frame.baseband)
+    packets = packets_on_top(bursts, surveyed, frame)
     bursts = [
         burst
         for burst in bursts
@@ -62,6 +64,11 @@ def distinct(
         kept, channels, leading, Table.of([box for box in boxes if box.width < NARROW]), pulses, quiet, frame
     )
     led = _keep_leading(kept, [box for box in leading.rows if box in absorbing or box.finder is Finder.FIT], frame)
+    for packet in packets:
+        if not any(
+            each.finder is not Finder.CHANNEL or each.width < 2 * packet.width for each in kept.touching(packet)
+        ):
+            kept.add(packet)
     trains = Table.of(pulses)
     for box in boxes:
         if box not in led and not any(is_among(box, train, frame) for train in trains.touching(box)):

@@ -54,11 +54,9 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             other.kurtosis = kurtosis(other)
         if other.roams or other.kurtosis < CONSTANT_KURTOSIS or proposal.width > other.width / 3:
             # All of a constant envelope's power is somewhere in its band at each moment.
-            accounted += (
-                other.power
-                * during
-                * (1 if inside else min(max(shared_band(proposal, other) / other.width, 0) + 0.25, 1))
-            )
+            reach = proposal.subband.noise_width / 2 if proposal.subband else proposal.width / 2
+            seen = min(proposal.centre + reach, other.high) - max(proposal.centre - reach, other.low)
+            accounted += other.power * during * (1 if inside else min(max(seen / other.width, 0) + 0.25, 1))
         elif inside:
             accounted += other.power * during * DENSITY_RATIO * proposal.width / other.width
         if (

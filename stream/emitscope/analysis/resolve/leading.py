@@ -25,6 +25,8 @@ LONG = 64 * ROWS
 """In samples. The detector has seen enough of such a signal to know a sweep or a hopper."""
 COVERED_SHARE, ONE_TONE_SHARE = 0.8, 0.75
 LINE_RATIO = 5.0
+TONES_KURTOSIS = 1.22
+"""Two like trains that are each on for half the time have about 1.3."""
 
 
 def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet: bool, frame: Transformed) -> bool:
@@ -66,15 +68,10 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
             for other in overlapping
         ):
             return True
-    if quiet and (keyed := [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)]):
-        # A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out.
-        read_box(box, frame.baseband)
-        if (
-            all(box.power > each.power / 2 for each in keyed)
-            and max(each.power for each in keyed) > box.power / 4
-            and (frame.clipped or len(keyed) > 1 or keyed[0].width > 1.5 * box.width)
-        ):
-            return True
+    if quiet and _is_core_of(
+        [each for each in channels if each.width > NARROW and _is_keyed_burst(each, frame)], box, frame
+    ):
+        return True
     inside = [each for each in channels if each.width < box.width / SAME_WIDTH_RATIO and time_within(each, box) > 0.3]
     parts = [each for each in inside if not is_line(each, frame)]
     if not parts or any(each.width > box.width / SAME_WIDTH_RATIO and each.in_band_snr > 3 for each in channels):
@@ -82,7 +79,8 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
     if all(each.in_band_snr < PLAIN_SNR for each in parts):
         return True
     read_box(box, frame.baseband)
-    return kurtosis(box) < CONSTANT_KURTOSIS and not any(
+    keyed = box.view is not None and box.view.label in TONE_LABELS and not frame.clipped
+    return kurtosis(box) < (TONES_KURTOSIS if keyed else CONSTANT_KURTOSIS) and not any(
         is_steady(each, frame) and each.power > box.power / 5 for each in inside
     )
 
@@ -124,6 +122,19 @@ def is_outer_tone(channel: Proposal, box: Proposal) -> bool:
     hops = box.finder is Finder.DETECTOR and box.view is not None and box.view.label == "hop"
     near = -shared_band(channel, box) < box.width / 2 and channel.width < NARROW
     return hops and near and channel.power < 2.5 * box.power and is_tone(channel, [box])
+
+
+def _is_core_of(bursts: list[Proposal], box: Proposal, frame: Transformed) -> bool:
+    """A strong burst's channel takes in its splatter and its harmonics, which the detector has learnt to leave out."""
+    if not bursts:
+        return False
+    read_box(box, frame.baseband)
+    if not box.power / 4 < max(each.power for each in bursts) < 2 * box.power:
+        return False
+    if frame.clipped or len(bursts) == 1:
+        return frame.clipped or bursts[0].width > 1.5 * box.width
+    # It is apt to take two signals for one signal's tones, which would have a constant envelope.
+    return not (box.view and box.view.label in TONE_LABELS) or kurtosis(box) < TONES_KURTOSIS
 
 
 def _are_its_tones(channels: list[Proposal], box: Proposal, frame: Transformed) -> bool:

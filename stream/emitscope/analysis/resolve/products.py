@@ -157,7 +157,7 @@ def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transfo
     )
     if overloading and _is_at_dc(signal, frame):
         return True
-    margin = 2 / signal.width + (8 * ROWS if signal.bursts is None else 0)
+    margin = 3 / signal.width + (8 * ROWS if signal.bursts is None else 0)
     spans = np.array(
         [(each.start - margin, each.stop + margin) for each in overloading if each.duration < 0.95 * length]
     )

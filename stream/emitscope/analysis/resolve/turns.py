@@ -12,7 +12,7 @@ MOST_OVERLAP = 0.3
 """Of a tone's time on, shared with the others. Its own filter blurs its edges by this much."""
 LEAST_ALTERNATION = 0.33
 """How much more the others are on just before and after a tone than during it. Independent signals give 0."""
-FEWEST_BURSTS = 8
+FEWEST_BURSTS, DWELL_RATIO = 8, 6.0
 SAMPLED_BURSTS, MOST_KEYED = 64, 256
 
 
@@ -25,12 +25,13 @@ def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pro
     if len(keyed) < 2:
         return proposals
     during, beside = _shared_times(keyed, length)
-    levels, widths = np.log([(each.power, each.width) for each in keyed]).T
+    levels, widths, dwells = np.log([(each.power, each.width, np.median(np.diff(each.on_times))) for each in keyed]).T
     lows, highs = np.array([(each.low, each.high) for each in keyed]).T
     free, merged = np.ones(len(keyed), bool), []
     for anchor in range(len(keyed)):
         apart = np.abs(levels - levels[anchor])
         alike = free & (apart < np.log(LEVEL_RATIO)) & (np.abs(widths - widths[anchor]) < np.log(WIDTH_RATIO))
+        alike &= np.abs(dwells - dwells[anchor]) < np.log(DWELL_RATIO)
         if not free[anchor] or np.count_nonzero(alike) < 2:
             continue
         members = _taking_turns(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
