@@ -56,11 +56,12 @@ def _is_radar(bursts: np.ndarray) -> bool:
 
 def longest_pause(label: str, bursts: np.ndarray | None, rate_hz: float) -> float:
     """People pause, between words that are spoken or keyed by hand."""
-    keyed = label in ("pulse", "cw") and bursts is not None and len(bursts) > 1
-    by_hand = (
-        keyed and bursts is not None and HAND_KEYED_S[0] < np.median(np.diff(bursts[-16:])) / rate_hz < HAND_KEYED_S[1]
-    )
-    return WORD_PAUSE_S * rate_hz if label == "ssb" or by_hand else 0.0
+    if label not in ("pulse", "cw") or bursts is None or len(bursts) < 3:
+        return WORD_PAUSE_S * rate_hz * (label == "ssb")
+    latest = bursts[-16:]
+    lengths = np.diff(latest)
+    by_hand = HAND_KEYED_S[0] < np.median(lengths) / rate_hz < HAND_KEYED_S[1] and lengths.sum() < 0.85 * np.ptp(latest)
+    return WORD_PAUSE_S * rate_hz * bool(by_hand)
 
 
 def goes_on(emission: Emission, part: Part, rate_hz: float) -> bool:

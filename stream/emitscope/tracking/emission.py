@@ -137,7 +137,7 @@ class Emission:
             if len(bursts) and bursts[0, 0] < end + self.unseen + min(part.slack, self.last.slack):
                 self.bursts[-1, 1], bursts = bursts[0, 1], bursts[1:]
             elif len(bursts) and not self.longest_gap:
-                self.longest_gap = bursts[0, 0] - end - self.unseen
+                self.longest_gap = max(bursts[0, 0] - max(end, self.stop) - self.unseen, 0)
         self.bursts = np.concatenate([self.bursts, bursts])[-KEPT_BURSTS:]
 
     def _decide(self) -> None:

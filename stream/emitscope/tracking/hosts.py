@@ -15,8 +15,8 @@ FLYBACK_RATIO = 20.0
 BLOCK_LABELS, BLOCK_RATIO = frozenset({"ofdm", "noise", "qpsk", "psk8", "qam", "unknown", "ssb"}), 30.0
 """What some of a cell's subcarriers look like, and how far their density may be over the cell's mean."""
 SIDEBAND_RATIO, SIDELOBE_RATIO = 3.0, 20.0
-SKIRT_RATIO, SKIRT_WIDTHS = 3000.0, 8.0
-"""Phase noise and spurious sidebands lie 35 dB or more down, within a few widths."""
+SKIRT_RATIO, SKIRT_WIDTHS = 2000.0, 8.0
+"""Phase noise and spurious sidebands lie 33 dB or more down, within a few widths."""
 SHAPELESS_LABELS = frozenset({"noise", "unknown", "pulse", "ssb"})
 SURE_PROBABILITY = 0.95
 
@@ -53,6 +53,7 @@ class Hosts:
         ):
             return True
         shapeless = new.label in SHAPELESS_LABELS and (new.label == "noise" or new.probability < SURE_PROBABILITY)
+        shapeless |= not (new.last.plain or new.last.detected)
         return shapeless and any(
             each.snr > SKIRT_RATIO * new.snr and _is_within(new, each) for each in self._about(new, SKIRT_WIDTHS)
         )

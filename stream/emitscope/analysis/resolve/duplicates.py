@@ -113,6 +113,7 @@ def _keep_leading(kept: Table, boxes: list[Proposal], frame: Transformed) -> set
     boxes = [box for box in boxes if not any(_is_same(box, each) for each in kept.touching(box, ROW))]
     for box in boxes:
         proven = box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.outshining(box))
+        proven |= box.plainest_snr > PLAIN_SNR and not kept.touching(box)  # or the channels that it took would be lost
         if proven or not is_explained(box, kept, frame):
             kept.add(box)
     return set(boxes)

@@ -80,9 +80,11 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
         return True
     read_box(box, frame.baseband)
     keyed = box.view is not None and box.view.label in TONE_LABELS and not frame.clipped
-    return kurtosis(box) < (TONES_KURTOSIS if keyed else CONSTANT_KURTOSIS) and not any(
-        is_steady(each, frame) and each.power > box.power / 5 for each in inside
-    )
+    strong = [each for each in inside if each.power > box.power / 5]
+    if any(is_steady(each, frame) for each in strong):
+        # One alone would explain the box's constant envelope, and two independent ones would spoil it.
+        return len(strong) > 1 and kurtosis(box) < TONES_KURTOSIS
+    return kurtosis(box) < (TONES_KURTOSIS if keyed else CONSTANT_KURTOSIS)
 
 
 def is_part(
