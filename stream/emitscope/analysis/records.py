@@ -98,6 +98,8 @@ class Proposal:
     view: View | None = None
     tones: list[Band] = field(default_factory=list)
     """The bands that it was seen to take turns on."""
+    line_spacing: float = 0.0
+    """Of a sweep's spectrum, where that has been seen as lines."""
     plainest_snr: float = 0.0
     """In band, of the plainest of the narrower proposals that it stands for."""
     kurtosis: float | None = None

@@ -160,7 +160,7 @@ class Emission:
         start, stop = (max(part.start, self.reported), part.stop) if part else (self.start, self.stop)
         parameters = self._parameters()
         glimpsed = self.label in SWEEP_LABELS and "period" not in parameters and len(self._bands) > 1
-        roams = glimpsed or (self.label in ROAMING_LABELS and self.high - self.low > 1.25 * (high - low))
+        roams = glimpsed or (self.label == "hop" and self.high - self.low > 1.25 * (high - low))
         if part:
             low, high, snr = part.low, part.high, part.snr
         elif roams:

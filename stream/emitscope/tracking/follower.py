@@ -119,7 +119,7 @@ class Follower:
         """Ends what cannot go on into this frame."""
         last, stride = self._span, 2 if span.real else 1
         unseen = span.fresh_sample - last.stop_sample if last and last.epoch == span.epoch else np.inf
-        if unseen / stride > MEMORY_SAMPLES:
+        if unseen == np.inf:
             ended = self.finish()
         else:
             for sliver in self._slivers:
@@ -127,7 +127,7 @@ class Follower:
                     sliver.number = next(self._numbers)
                 else:
                     self._open.remove(sliver)
-            self._slivers, ended = [], self._close(span.fresh_sample / stride - MEMORY_SAMPLES)
+            self._slivers, ended = [], self._close((span.fresh_sample - unseen) / stride - MEMORY_SAMPLES)
             for emission in self._open.all():
                 emission.unseen += unseen / stride
         self._span = span
@@ -207,9 +207,9 @@ class Follower:
 
     def _close(self, before: float) -> list[Detection]:
         emissions = self._open.all()
-        self._open = _Open([each for each in emissions if each.stop >= before], len(emissions) + 16)
+        self._open = _Open([each for each in emissions if each.stop + each.unseen >= before], len(emissions) + 16)
         ended = sorted(
-            (each for each in emissions if each.stop < before and each.number),
+            (each for each in emissions if each.stop + each.unseen < before and each.number),
             key=lambda each: (each.start, each.number),
         )
         return [emission.detection(self._span) for emission in ended if self._span]

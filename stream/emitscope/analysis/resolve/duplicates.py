@@ -9,7 +9,7 @@ import numpy as np
 from emitscope.analysis.reading import READABLE_SNR, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train, is_slice
-from emitscope.analysis.resolve.leading import SAME_WIDTH_RATIO, is_outer_tone, is_part, leads
+from emitscope.analysis.resolve.leading import SAME_WIDTH_RATIO, is_outer_tone, is_part, leads, line_spacing
 from emitscope.analysis.resolve.packets import packets_on_top
 from emitscope.analysis.resolve.powers import share_powers
 from emitscope.analysis.resolve.pulses import with_pulses_joined
@@ -48,6 +48,7 @@ def distinct(
     leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
     for box in leading.rows:
         read_box(box, frame.baseband)
+        box.line_spacing = line_spacing(box, surveyed.touching(box), frame)
     packets = packets_on_top(bursts, surveyed, frame)
     bursts = [
         burst

@@ -7,6 +7,7 @@ from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.traits import (
     ALONE_KURTOSIS,
     NARROW,
+    NOISY_KURTOSIS,
     PLAIN_SNR,
     ROW,
     is_alone,
@@ -24,7 +25,7 @@ LEADING_CONFIDENCE = 0.4
 LONG = 64 * ROWS
 """In samples. The detector has seen enough of such a signal to know a sweep or a hopper."""
 COVERED_SHARE, ONE_TONE_SHARE = 0.8, 0.75
-LINE_RATIO = 5.0
+LINE_RATIO, MANY_LINES = 5.0, 24
 TONES_KURTOSIS = 1.22
 """Two like trains that are each on for half the time have about 1.3."""
 
@@ -87,6 +88,14 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
     return kurtosis(box) < (TONES_KURTOSIS if keyed else CONSTANT_KURTOSIS)
 
 
+def line_spacing(box: Proposal, channels: list[Proposal], frame: Transformed) -> float:
+    """Of the lines under a sure sweep; 0 if they are few, or if together they are as noisy as separate carriers are."""
+    count = sum(each.width < NARROW and is_steady(each, frame) for each in channels)
+    if count < MANY_LINES or not box.roams or box.confidence < 0.9 or kurtosis(box) > NOISY_KURTOSIS:
+        return 0.0
+    return box.width / count
+
+
 def is_part(
     channel: Proposal, leading: list[Proposal], narrow: list[Proposal], quiet: bool, frame: Transformed
 ) -> bool:
@@ -94,10 +103,8 @@ def is_part(
     if channel.width < NARROW:
         own = [box for box in narrow if box.finder is Finder.FIT and box in leading]
         # A repeating sweep's spectrum is lines too, each with its share of the power.
-        line_power = max(
-            (box.power * max(channel.width, 1 / box.parameters.get("period", np.inf)) / box.width for box in leading),
-            default=0,
-        )
+        spacings = [max(channel.width, box.line_spacing, 1 / box.parameters.get("period", np.inf)) for box in leading]
+        line_power = max((box.power * each / box.width for box, each in zip(leading, spacings, strict=True)), default=0)
         steady = is_line(channel, frame) or (is_steady(channel, frame) and channel.in_band_snr > PLAIN_SNR)
         line_power *= quiet or is_line(channel, frame)  # in a crowd, a modulated one is a signal of its own
         if not own and (
