@@ -31,7 +31,8 @@ class Hosts:
 
     def whole_of(self, new: Emission) -> Emission | None:
         """The one of which it is a single tone, a short stretch of the sweep, the carrier, or a resource block."""
-        for whole in self._about(new, 0.25):
+        hoppers = [each for each in self._about(new, 0.6) if each.label == "hop"]  # a box may miss the outermost tone
+        for whole in self._about(new, 0.25) + hoppers:
             if _is_within(new, whole) and (_is_moment(new, whole) or _is_carrier(new, whole) or _is_block(new, whole)):
                 self._absorbed.add(new)
                 return whole

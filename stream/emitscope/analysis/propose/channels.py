@@ -20,6 +20,9 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     bins = len(frame.spectrum)
     floor = frame.floor.at(bins)
     levels = frame.spectrum / floor
+    if not frame.baseband.wraps:  # a real signal's outermost bins vary twice as much as the others
+        levels[:2], levels[-2:] = levels[:2] / 2, levels[-2:] / 2
+        levels[0] /= 2  # both ends of the band meet here
     found = islands(levels, frame.averages, frame.segments, band_hz / bins)
     proposals = []
     for members in groups(found, frame.baseband, bins, band_hz / bins):

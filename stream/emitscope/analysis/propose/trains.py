@@ -21,6 +21,7 @@ LEFTOVER = 1 / 6
 """Of a comb's energy: what a slight misfit may leave behind."""
 RIGHT_SHARES = ((13, 60), (0.95, 0.97))
 """At each of these `Envelope.evidence`: the share of fits that were right, on simulated scenes."""
+LEAST_AM_PROBABILITY = 0.1
 MOST_SEARCHES, MOST_ENVELOPES = 8, 3
 
 
@@ -42,6 +43,10 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
         zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 1.5, high.max() + 1.5))
         envelopes, left = _peel(zoomed)
         fitted = [_candidate(envelope, zoomed, labels) for envelope in envelopes]
+        # A train whose period jitters has lost its harmonics, and passes for deep AM. The detector sees its edges.
+        doubted = max(each.probabilities[labels.index("am")] for each in group) < LEAST_AM_PROBABILITY
+        if doubted and any(each.label == "am" for each in envelopes) and len(envelopes) == 1:
+            continue
         # Data, or a fading signal, leaves much that does not repeat.
         if any(
             _power_left(fit.box, zoomed, left) > 0.3 * sum(envelope.energy for envelope in envelopes) / len(left)
