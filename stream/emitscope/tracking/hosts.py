@@ -14,6 +14,8 @@ FLYBACK_RATIO = 20.0
 """A sweep's jump clicks, this much more briefly than it lasts, and up to this much more weakly."""
 BLOCK_LABELS, BLOCK_RATIO = frozenset({"ofdm", "noise", "qpsk", "psk8", "qam", "unknown", "ssb"}), 30.0
 """What some of a cell's subcarriers look like, and how far their density may be over the cell's mean."""
+ELEMENT_CYCLES = 50
+"""A few subcarriers for a symbol or two look like a plain pulse."""
 SIDEBAND_RATIO, SIDELOBE_RATIO = 3.0, 20.0
 SKIRT_RATIO, SKIRT_WIDTHS = 2000.0, 8.0
 """Phase noise and spurious sidebands lie 33 dB or more down, within a few widths."""
@@ -87,7 +89,8 @@ def _is_carrier(new: Emission, whole: Emission) -> bool:
 def _is_block(new: Emission, cell: Emission) -> bool:
     inside = cell.low < new.last.centre < cell.high and new.last.width < 1.05 * cell.last.width
     level = new.snr / new.last.width < BLOCK_RATIO * cell.snr / cell.last.width
-    return cell.label == "ofdm" and new.label in BLOCK_LABELS and inside and level and new.on_time < cell.on_time / 2
+    like = new.label in BLOCK_LABELS or new.last.width * new.on_time < ELEMENT_CYCLES
+    return cell.label == "ofdm" and like and inside and level and new.on_time < cell.on_time / 2
 
 
 def _is_within(new: Emission, other: Emission) -> bool:
