@@ -214,7 +214,8 @@ def test_the_demo_names_overlapping_emitters_below_the_noise():
 
 
 def test_bench_reports_latency_shares_and_a_rate():
-    result = subprocess.run([*COMMAND, "bench", "--seconds", "0.5", "--json"], capture_output=True, check=False)
+    arguments = "bench", "--only", "pipeline", "--seconds", "0.5", "--json"
+    result = subprocess.run([*COMMAND, *arguments], capture_output=True, check=False)
     report = json.loads(result.stdout)
     assert result.returncode == (0 if report["highest_rate_samples_per_s"] else 1)
     for trial in report["trials"]:
