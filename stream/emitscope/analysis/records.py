@@ -67,8 +67,38 @@ class View:
     label: str
 
 
+class Extent:
+    """Where a signal lies in time and frequency."""
+
+    start: float
+    stop: float
+    low: float
+    high: float
+    bursts: np.ndarray | None
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def duration(self) -> float:
+        return self.stop - self.start
+
+    @property
+    def on_times(self) -> np.ndarray:
+        return np.array([[self.start, self.stop]]) if self.bursts is None else self.bursts
+
+    @property
+    def on_time(self) -> float:
+        return self.duration if self.bursts is None else float((self.bursts[:, 1] - self.bursts[:, 0]).sum())
+
+
 @dataclass(eq=False)
-class Proposal:
+class Proposal(Extent):
     """One frame's view of one signal: a row of the table that the finders fill."""
 
     finder: Finder
@@ -115,26 +145,6 @@ class Proposal:
     @property
     def band(self) -> Band:
         return self.low, self.high
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    @property
-    def centre(self) -> float:
-        return (self.low + self.high) / 2
-
-    @property
-    def duration(self) -> float:
-        return self.stop - self.start
-
-    @property
-    def on_times(self) -> np.ndarray:
-        return np.array([[self.start, self.stop]]) if self.bursts is None else self.bursts
-
-    @property
-    def on_time(self) -> float:
-        return self.duration if self.bursts is None else float((self.bursts[:, 1] - self.bursts[:, 0]).sum())
 
     def on_time_within(self, times: np.ndarray) -> np.ndarray:
         """For each of ``(count, 2)`` starts and stops."""

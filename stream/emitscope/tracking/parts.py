@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.records import Extent, Finder, Proposal
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import time_on_within
 
@@ -29,7 +29,7 @@ LEAST_SNR = 1e-6
 
 
 @dataclass(eq=False)
-class Part:
+class Part(Extent):
     """A proposal, or a stretch of one that has no long silence in it."""
 
     start: float
@@ -87,22 +87,6 @@ class Part:
             period=proposal.parameters.get("period"),
             cut=first + stop > last - ROWS,
         )
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    @property
-    def centre(self) -> float:
-        return (self.low + self.high) / 2
-
-    @property
-    def duration(self) -> float:
-        return self.stop - self.start
-
-    @property
-    def on_time(self) -> float:
-        return self.duration if self.bursts is None else float((self.bursts[:, 1] - self.bursts[:, 0]).sum())
 
     def is_concurrent(self, other: "Part") -> bool:
         """Two parts at once are two signals, but for the overlap of tiles and for a burst in a train's gap."""
