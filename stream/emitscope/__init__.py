@@ -9,10 +9,10 @@ from emitscope_engines.cache import place_kernel_cache
 
 if TYPE_CHECKING:
     from emitscope.api import analyze, classify
-    from emitscope.client import Sender, Subscriber
     from emitscope.dsp.acfict import acfict
     from emitscope.dsp.cwd import cwd
     from emitscope.dsp.cyclic import cyclic_ifft, cyclic_mean
+    from emitscope.protocol.client import Sender, Subscriber
 
 __all__ = [
     "Classification",
@@ -31,8 +31,8 @@ place_kernel_cache(Path(__file__).parent)
 
 # Loaded on first use: a front-end that only sends should not wait for a compiler and a runtime to load.
 _HOMES = {
-    "Sender": "client",
-    "Subscriber": "client",
+    "Sender": "protocol.client",
+    "Subscriber": "protocol.client",
     "acfict": "dsp.acfict",
     "analyze": "api",
     "classify": "api",

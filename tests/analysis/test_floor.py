@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from planted import LENGTH, band_of_noise, decibels, frame_of, shaped_qpsk
 
 from emitscope.analysis.transform import transform
-from support import at_frequency, noise
+from support.planted import LENGTH, band_of_noise, decibels, frame_of, shaped_qpsk
+from support.signals import at_frequency, noise
 
 
 def floor_db(frame, centre):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from planted import LENGTH, RATE, frame_of, shaped_qpsk
 
 from emitscope.analysis import resolve
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.transform import transform
-from support import at_frequency, fsk, noise, placed, pulse_train
+from support.planted import LENGTH, RATE, frame_of, shaped_qpsk
+from support.signals import at_frequency, fsk, noise, placed, pulse_train
 
 
 def resolved(frame):

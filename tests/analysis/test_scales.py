@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from planted import LENGTH, RATE, band_of_noise, decibels, shaped_qpsk
 
 import emitscope
-from support import at_frequency, fsk, labels, noise, placed, pulse_train
+from support.planted import LENGTH, RATE, band_of_noise, decibels, shaped_qpsk
+from support.signals import at_frequency, fsk, labels, noise, placed, pulse_train
 
 
 def found_in(*signals, length=LENGTH, rate=RATE):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from planted import LENGTH, RATE, band_of_noise, decibels, frame_of, shaped_qpsk, surveyed
 
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.dsp.keying import on_times
-from support import at_frequency, noise, placed, pulse_train
+from support.planted import LENGTH, RATE, band_of_noise, decibels, frame_of, shaped_qpsk, surveyed
+from support.signals import at_frequency, noise, placed, pulse_train
 
 TIME = np.arange(LENGTH)
 

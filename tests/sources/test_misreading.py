@@ -15,8 +15,8 @@ from emitscope.sources.radios.difi import DifiDecoder
 from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import free_ports
-from radio_support import START_S, as_samples, difi_context, difi_data, joined, read_samples
-from support import at_frequency, noise
+from support.radios import START_S, as_samples, difi_context, difi_data, joined, read_samples
+from support.signals import at_frequency, noise
 
 COUNT = 2**15
 BAND = 0.03 * (noise(COUNT) + at_frequency(0.1234, COUNT, 3))

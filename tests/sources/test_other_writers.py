@@ -18,9 +18,9 @@ from emitscope.samples import InputError, Tuning
 from emitscope.sources.folders import recordings_in
 from emitscope.sources.formats import compressed, open_recordings
 from emitscope.sources.source import Overrides
-from file_writers import blue, everything, file_meta_header, iq_tar_xml, opened, riff_chunk, sdriq, tar, wav
-from radio_support import DEBIAN_PACKAGES
-from support import RATE, noise
+from support.file_writers import blue, everything, file_meta_header, iq_tar_xml, opened, riff_chunk, sdriq, tar, wav
+from support.radios import DEBIAN_PACKAGES
+from support.signals import RATE, noise
 
 if sys.version_info >= (3, 14):
     from compression import zstd

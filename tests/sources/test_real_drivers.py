@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import emitscope
-from deploy_support import Host, output, program
 from emitscope.sources.kinds import open_source
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
-from radio_support import joined, layout, link_soapy_bindings, read_samples
-from support import TIMEOUT_S, cli
+from support.commands import TIMEOUT_S, cli
+from support.hosts import Host, output, program
+from support.radios import joined, layout, link_soapy_bindings, read_samples
 
 CARRIER_HZ, CENTRE_HZ, RATE = 434.02e6, 433.92e6, 1.024e6
 RTL_TCP = ["rtl_tcp", "-a", "127.0.0.1", "-p", "1234"]

@@ -7,7 +7,7 @@ import pytest
 
 from emitscope.samples import Tuning
 from emitscope.sources.radios import timeline as timelines
-from radio_support import START_S, layout
+from support.radios import START_S, layout
 
 READ = np.zeros(10_000, np.complex64)
 READ_S = 0.01

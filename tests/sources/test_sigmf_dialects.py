@@ -13,8 +13,9 @@ from emitscope.sources.folders import recordings_in
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.formats.sigmf import annotations
 from emitscope.sources.source import Overrides
-from file_writers import everything, opened, sigmf_text, tar, write_pair
-from support import at_frequency, cli, json_lines, noise
+from support.commands import cli, json_lines
+from support.file_writers import everything, opened, sigmf_text, tar, write_pair
+from support.signals import at_frequency, noise
 
 IQ = noise(3000)
 

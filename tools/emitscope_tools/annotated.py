@@ -11,13 +11,13 @@ from pathlib import Path
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.offline import emissions
+from emitscope.protocol.wire import whole_number
 from emitscope.records import Detection
 from emitscope.samples import InputError
 from emitscope.sources.formats import open_recordings, sigmf
 from emitscope.sources.formats.sigmf import Annotation
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
-from emitscope.wire import whole_number
 
 ENDINGS = (sigmf.META, *sigmf.ARCHIVES)
 WHOLE_LABEL_KEYS = ("emitscope:label", "core:label")

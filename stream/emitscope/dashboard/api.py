@@ -12,8 +12,8 @@ from aiohttp import web
 from emitscope.dashboard.feed import Feed
 from emitscope.dashboard.guard import refusal
 from emitscope.dashboard.view import Record, View
-from emitscope.monitor.exports import write_csv
-from emitscope.monitor.requests import checked_edit
+from emitscope.monitor.history.exports import write_csv
+from emitscope.protocol.requests import checked_edit
 
 FILTERS = ("pipeline", "stream", "label", "state")
 

@@ -10,11 +10,11 @@ import zmq
 import zmq.asyncio
 from zmq.utils.monitor import parse_monitor_message
 
-from emitscope import wire
-from emitscope.access import Access
 from emitscope.dashboard.view import PipelineView, Record, View
-from emitscope.monitor.requests import pack_request
-from emitscope.sockets import attach, close_socket, new_socket
+from emitscope.protocol import wire
+from emitscope.protocol.access import Access
+from emitscope.protocol.requests import pack_request
+from emitscope.protocol.sockets import attach, close_socket, new_socket
 from emitscope.throttle import throttled_logger
 
 KINDS = ("emitters", "status", "waterfall")

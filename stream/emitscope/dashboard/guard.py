@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from emitscope.access import is_local
+from emitscope.protocol.access import is_local
 
 STATIC = Path(__file__).parent / "static"
 OPEN_PATHS = ("/health", "/static/style.css", "/static/icon.svg")

@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 
 from aiohttp import web
 
-from emitscope.access import Access
 from emitscope.dashboard.api import Api
 from emitscope.dashboard.feed import Feed
 from emitscope.dashboard.guard import STATIC, guard, is_loopback
 from emitscope.dashboard.view import PipelineView, View
+from emitscope.protocol.access import Access
 from emitscope.samples import InputError
 
 USUAL_PORT = 8050

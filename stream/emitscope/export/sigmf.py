@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from emitscope.export.replacing import replacing
+from emitscope.protocol.wire import whole_number
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, SampleFormat
 from emitscope.sources.formats.sigmf import CHECKSUM, DATA, META, Fields, read_metadata, segments
 from emitscope.sources.recording import Capture, add_capture, position_of
-from emitscope.wire import whole_number
 
 SPECIFICATION = "1.2.0"
 EXTENSION = {"name": "emitscope", "version": "1.0.0", "optional": True}

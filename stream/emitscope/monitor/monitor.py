@@ -14,17 +14,18 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.framing import Span
-from emitscope.monitor import alerts, history
-from emitscope.monitor.captures import Captures
-from emitscope.monitor.clock import Moment, next_moment
+from emitscope.monitor.alerts import rules
+from emitscope.monitor.alerts.captures import Captures
+from emitscope.monitor.alerts.webhook import Webhook
 from emitscope.monitor.config import AlertRule, Config
-from emitscope.monitor.emitter import Emitter, LiveEmission
+from emitscope.monitor.history import store
+from emitscope.monitor.history.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, read_past
 from emitscope.monitor.pictures import Pictures
-from emitscope.monitor.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, read_past
-from emitscope.monitor.tracker import Tracker
 from emitscope.monitor.waterfall import Waterfall
-from emitscope.monitor.webhook import Webhook
 from emitscope.records import Detection
+from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
+from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.tracker import Tracker
 
 TICK_S = 0.05
 UPDATE_S, UPDATES_PER_S = 0.5, 400
@@ -42,7 +43,7 @@ Event = dict[str, Any]
 class _Stream:
     tracker: Tracker
     waterfall: Waterfall = field(default_factory=Waterfall)
-    moment: Moment | None = None
+    frame_time: FrameTime | None = None
     heard_s: float | None = None
     """None once it has stopped."""
     events: list[Event] = field(default_factory=list)
@@ -57,7 +58,7 @@ class Monitor:
         """What has gone wrong on the other threads, for the stage to report."""
         self._config, complain = config, self.complaints.append
         past = read_past(history_path)
-        self._ids = {table: count(past.last_ids.get(table, 0) + 1) for table in history.TABLES}
+        self._ids = {table: count(past.last_ids.get(table, 0) + 1) for table in store.TABLES}
         self._streams: dict[str, _Stream] = {}
         self._emitters: dict[int | None, Emitter] = {emitter.id: emitter for emitter in past.emitters}
         for emitter in past.emitters:
@@ -81,26 +82,30 @@ class Monitor:
     ) -> list[Detection]:
         """One frame. Returns the detections that are not ignored, each with its emitter's id."""
         stream, pictures = self._stream(span.stream), pictures or Pictures()
-        moment = stream.moment = next_moment(stream.moment, span, arrived_s, taken_s)
+        frame_time = stream.frame_time = next_frame_time(stream.frame_time, span, arrived_s, taken_s)
         stream.heard_s = time.monotonic()
         if self._captures and samples is not None:
-            self._captures.add(moment, samples, detections)
+            self._captures.add(frame_time, samples, detections)
         thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
         if self._config.ignore:
-            detections = [part for part in detections if not alerts.is_ignored(self._config.ignore, span.stream, part)]
-        emissions = stream.tracker.add(moment, detections)
+            detections = [part for part in detections if not rules.is_ignored(self._config.ignore, span.stream, part)]
+        emissions = stream.tracker.add(frame_time, detections)
         for emission in emissions:
-            if (thumbnail := thumbnails.get(emission.last.emission_id)) and emission.emitter and not emission.is_scrap:
+            if (
+                (thumbnail := thumbnails.get(emission.last.emission_id))
+                and emission.emitter
+                and not emission.is_fragment
+            ):
                 emission.emitter.itself.thumbnail = thumbnail
         self._take_events(stream)
         named = []
         for part, emission in zip(detections, emissions, strict=True):
             emitter = emission.emitter and emission.emitter.itself
             named.append(replace(part, emitter_id=emitter.id) if emitter else part)
-            if emitter and emitter.id and not (emitter.ignored or emission.is_scrap):
-                for rule in alerts.set_off(self._config.alert, emission, emitter):
+            if emitter and emitter.id and not (emitter.ignored or emission.is_fragment):
+                for rule in rules.set_off(self._config.alert, emission, emitter):
                     self._alert(stream, rule, emission, emitter)
-        if body := stream.waterfall.add(moment, emissions, pictures.strip):
+        if body := stream.waterfall.add(frame_time, emissions, pictures.strip):
             self._queue("waterfall", span.stream, body)
         self._queue_events(span.stream)
         return named
@@ -196,9 +201,9 @@ class Monitor:
     def _update(self, stream: _Stream) -> int:
         changes = stream.tracker.changes
         for emission in changes.emissions:
-            place = {"stream": emission.moment.span.stream, "start_s": emission.start_s, "stop_s": emission.stop_s}
-            record = place | emission.detection().to_dict() | vars(emission.moment.span.tuning)
-            self._recorder.put("emissions", emission.key, record | {"real": emission.moment.span.real})
+            place = {"stream": emission.frame_time.span.stream, "start_s": emission.start_s, "stop_s": emission.stop_s}
+            record = place | emission.detection().to_dict() | vars(emission.frame_time.span.tuning)
+            self._recorder.put("emissions", emission.key, record | {"real": emission.frame_time.span.real})
         updated = list(changes.emitters)
         for emitter in updated:
             self._tell(stream, "updated", emitter, {})
@@ -212,7 +217,7 @@ class Monitor:
         self._recorder.put_emitter(emitter, record)
 
     def _alert(self, stream: _Stream, rule: AlertRule, emission: LiveEmission, emitter: Emitter) -> None:
-        alert = alerts.alert_record(next(self._ids["alerts"]), rule, emission, emitter)
+        alert = rules.alert_record(next(self._ids["alerts"]), rule, emission, emitter)
         if rule.capture and self._captures:
             alert["capture"] = self._captures.save(alert)
             if not alert["capture"]:

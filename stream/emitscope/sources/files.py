@@ -6,10 +6,10 @@ from itertools import chain
 from pathlib import Path
 from queue import Empty, Queue
 
+from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk, InputError
 from emitscope.sources.formats import is_pipe, open_recordings
 from emitscope.sources.source import Overrides, Replay, Source, finite, replay_chunk_samples
-from emitscope.wire import MessageError
 
 QUEUED_CHUNKS = 4
 

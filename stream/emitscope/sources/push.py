@@ -2,10 +2,10 @@
 
 import zmq
 
-from emitscope import wire
-from emitscope.access import Access
+from emitscope.protocol import wire
+from emitscope.protocol.access import Access
+from emitscope.protocol.sockets import close_socket, milliseconds, open_socket
 from emitscope.samples import Chunk, SampleFormat
-from emitscope.sockets import close_socket, milliseconds, open_socket
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.streams import Streams
 

@@ -14,9 +14,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from emitscope.protocol.wire import MAX_SAMPLE_INDEX
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning
 from emitscope.sources.misreading import FormatCheck
-from emitscope.wire import MAX_SAMPLE_INDEX
 
 BLOCK_BYTES = 2**21
 MAX_CHANNELS = 1024

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk, InputError, require_finite
-from emitscope.wire import MessageError
 
 
 @dataclass(frozen=True)

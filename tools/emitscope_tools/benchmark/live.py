@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from emitscope.access import create_keys
-from emitscope.client import Sender, Subscriber
+from emitscope.protocol.access import create_keys
+from emitscope.protocol.client import Sender, Subscriber
 from emitscope.samples import sample_format
 from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals

@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 
 from emitscope.analysis.framing import OVERLAP_SAMPLES, frame_samples
-from emitscope.client import Sender, Subscriber
+from emitscope.pipeline.ledger import STAGES
+from emitscope.protocol.client import Sender, Subscriber
 from emitscope.samples import sample_format
-from emitscope.stages.ledger import STAGES
 from emitscope_tools.benchmark.signals import MESSAGE_SAMPLES, messages
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
 

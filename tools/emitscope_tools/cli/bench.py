@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.stages.ledger import STAGES
+from emitscope.pipeline.ledger import STAGES
 from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import CPU, choose_device
 from emitscope_tools.benchmark import commands, in_process, live

@@ -8,10 +8,10 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from emitscope import wire
-from emitscope.access import Access
+from emitscope.pipeline.supervisor import STOP_SIGNALS
+from emitscope.protocol import wire
+from emitscope.protocol.access import Access
 from emitscope.samples import InputError
-from emitscope.stages.supervisor import STOP_SIGNALS
 from emitscope_tools.cli import keys
 from emitscope_tools.cli.options import port_number
 

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from emitscope.client import Subscriber
-from emitscope.stages.ledger import STAGES
-from emitscope.stages.supervisor import Supervisor
+from emitscope.pipeline.ledger import STAGES
+from emitscope.pipeline.supervisor import Supervisor
+from emitscope.protocol.client import Subscriber
 from emitscope_tools.cli import run, tail
 from emitscope_tools.cli.options import add_engine_options, at_least
 

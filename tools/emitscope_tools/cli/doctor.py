@@ -8,7 +8,7 @@ import zmq
 
 import emitscope
 from emitscope.analysis.model import ModelChoice
-from emitscope.sockets import close_socket, open_socket
+from emitscope.protocol.sockets import close_socket, open_socket
 from emitscope_engines.device import cuda_device
 from emitscope_engines.engine import EngineError
 from emitscope_tools.cli.options import add_model_option

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from emitscope.export.outputs import output
-from emitscope.monitor import history
-from emitscope.monitor.exports import utc_text, write_csv, write_sigmf
+from emitscope.monitor.history import store
+from emitscope.monitor.history.exports import utc_text, write_csv, write_sigmf
 from emitscope.samples import InputError
 from emitscope.units import band_hertz
 from emitscope_tools.cli.options import add_force_option
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", type=Path, help=f"the history (default: {history.default_path()})")
+    parser.add_argument("file", nargs="?", type=Path, help=f"the history (default: {store.default_path()})")
     parser.add_argument("--history", type=Path, metavar="FILE", help="the same, as `run` spells it")
     tables = parser.add_mutually_exclusive_group()
     for table, text in (("emissions", "every emission"), ("alerts", "the alerts")):
@@ -69,10 +69,10 @@ def when(text: str) -> float:
 
 
 def main(options: Namespace) -> None:
-    path, table = options.file or options.history or history.default_path(), options.table or "emitters"
+    path, table = options.file or options.history or store.default_path(), options.table or "emitters"
     if options.csv not in (None, "-") and Path(options.csv).suffix.lower() not in (".csv", ".txt"):
         raise InputError(f"--csv would write {options.csv}; give it a name that ends in .csv, or put it last")
-    for other in history.other_defaults(path):
+    for other in store.other_defaults(path):
         log.info("another pipeline has written %s; name that file to list it", other)
     if not path.is_file():
         raise InputError(f"there is no history at {path}; `emitscope run` writes one")
@@ -85,9 +85,9 @@ def main(options: Namespace) -> None:
         band_hz = band_hertz(*options.band) if options.band else (-math.inf, math.inf)
     except InputError as error:
         raise InputError(f"--band: {error}") from None
-    wanted = history.Filter(options.since, options.until, band_hz, labels, options.stream, options.emitter)
-    with history.opened_to_read(path) as database:
-        records = history.records(database, "emissions" if options.sigmf else table, wanted) if database else ()
+    wanted = store.Filter(options.since, options.until, band_hz, labels, options.stream, options.emitter)
+    with store.opened_to_read(path) as database:
+        records = store.records(database, "emissions" if options.sigmf else table, wanted) if database else ()
         if options.sigmf:
             for written in write_sigmf(options.sigmf, records, options.force):
                 log.info("wrote %s", written)

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from emitscope.access import create_keys
+from emitscope.protocol.access import create_keys
 from emitscope.text import printable
 
 

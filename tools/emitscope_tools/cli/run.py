@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from emitscope import wire
-from emitscope.access import Access
-from emitscope.monitor import history
-from emitscope.stages.health import HANG_S
-from emitscope.stages.ledger import STAGES
-from emitscope.stages.metrics import serve_metrics
-from emitscope.stages.supervisor import WORKER_VARIABLE, Supervisor
+from emitscope.monitor.history import store
+from emitscope.pipeline.health import HANG_S
+from emitscope.pipeline.ledger import STAGES
+from emitscope.pipeline.metrics import serve_metrics
+from emitscope.pipeline.supervisor import WORKER_VARIABLE, Supervisor
+from emitscope.protocol import wire
+from emitscope.protocol.access import Access
 from emitscope_tools.cli import dashboard, keys
 from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, overrides, port_number
 
@@ -67,7 +67,7 @@ def add_operator_options(parser: ArgumentParser, usual_history: str | None = Non
         "--history",
         default=usual_history,
         metavar="FILE",
-        help=f"an SQLite file, or {NO_HISTORY} (default: {usual_history or history.default_path()})".replace("%", "%%"),
+        help=f"an SQLite file, or {NO_HISTORY} (default: {usual_history or store.default_path()})".replace("%", "%%"),
     )
     dashboard.add_listening_options(parser)
     parser.add_argument("--no-dashboard", action="store_true", help="serve no dashboard")
@@ -99,7 +99,7 @@ def serve(
     command = [sys.executable, "-P", "-m", "emitscope_tools", *options.arguments]
     with ExitStack() as stack:
         if "publish" in stages and options.history != NO_HISTORY:
-            path = stack.enter_context(history.claimed(Path(options.history).expanduser() if options.history else None))
+            path = stack.enter_context(store.claimed(Path(options.history).expanduser() if options.history else None))
             command.append(f"--history={path.absolute()}")
             log.info("history in %s", path)
         supervisor = stack.enter_context(Supervisor(command, stages, options.hang_timeout))
@@ -124,10 +124,10 @@ def serve(
 
 def _work(options: Namespace, sources: Sequence[str], stages: Sequence[str], inputs: dict[str, str]) -> int:
     # Imported here, so that the supervisor loads no compiler, runtime or driver.
+    from emitscope.pipeline.stages import Settings
+    from emitscope.pipeline.worker import work
     from emitscope.sources.kinds import KINDS, open_source
     from emitscope.sources.push import PushSource
-    from emitscope.stages.pipeline import Settings
-    from emitscope.stages.worker import work
     from emitscope_tools.simulator.output import replay_scene
 
     access = Access.load(options.key, options.server_key, options.allow, options.insecure)

@@ -3,10 +3,10 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from emitscope import wire
-from emitscope.client import Sender
 from emitscope.export.outputs import register, require_replaceable
 from emitscope.export.sigmf import pair_paths
+from emitscope.protocol import wire
+from emitscope.protocol.client import Sender
 from emitscope.samples import InputError, sample_format
 from emitscope.sources.source import Replay, replay_chunk_samples
 from emitscope_tools.cli import keys

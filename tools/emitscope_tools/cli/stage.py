@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
+from emitscope.pipeline.ledger import STAGES
 from emitscope.samples import InputError
-from emitscope.stages.ledger import STAGES
 from emitscope_tools.cli import keys, run
 
 FIRST_LINK_PORT = 5557

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from emitscope import wire
-from emitscope.client import Subscriber
+from emitscope.protocol import wire
+from emitscope.protocol.client import Subscriber
 from emitscope_tools import table
 from emitscope_tools.cli import keys
 

@@ -46,7 +46,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
     lines = np.flatnonzero(free & (widths < LINE_BINS))
     for comb in combs(found[lines, CENTRE], found[lines, POWER]):
         members = lines[comb.members]
-        if 2 * np.count_nonzero(free[members]) < len(members):  # the scraps of a stronger comb
+        if 2 * np.count_nonzero(free[members]) < len(members):  # the fragments of a stronger comb
             continue
         many, members = len(members) > FEW_LINES, members[free[members]]
         # Ends that sink under the noise, or meet round the band's edge, cannot be seen to fall.

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from emitscope.protocol.wire import whole_number
 from emitscope.samples import InputError, SampleFormat, Tuning, checked_hertz
 from emitscope.sources.formats.names import overridden, paired_format, tuning_of
 from emitscope.sources.formats.segments import Segment, recordings_by_rate
@@ -16,7 +17,6 @@ from emitscope.sources.radios.gnuradio_tags import read_dict, time_ns
 from emitscope.sources.radios.timeline import CLOCK_ERROR_S, LONGEST_GAP_S
 from emitscope.sources.recording import Dataset, Recording, whole_samples
 from emitscope.sources.source import Overrides
-from emitscope.wire import whole_number
 
 DETACHED = ".hdr"
 SIGNATURE = rb"[\x07\x09]\x07\x02\0.(strt|bytes|rx_rate|rx_time|version|size|type|cplx)"

@@ -9,12 +9,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from emitscope.protocol.wire import whole_number
 from emitscope.samples import InputError, SampleFormat
 from emitscope.sources.formats.compressed import dataset_of
 from emitscope.sources.formats.names import paired_format, tuning_of
 from emitscope.sources.recording import Dataset, Recording, dataset_recording
 from emitscope.sources.source import Overrides
-from emitscope.wire import whole_number
 
 ROOT = b"<RS_IQ_TAR_FileFormat"
 MAX_XML_BYTES = 2**23

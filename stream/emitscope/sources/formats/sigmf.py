@@ -13,13 +13,13 @@ from operator import itemgetter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from emitscope.protocol.wire import whole_number
 from emitscope.samples import InputError, Tuning, checked_hertz, sample_format
 from emitscope.sources.formats import compressed
 from emitscope.sources.formats.names import overridden
 from emitscope.sources.formats.segments import Segment, recordings_by_rate, runs_of_one_rate
 from emitscope.sources.recording import Blocks, Dataset, Recording, checked_channels, read_span, whole_samples
 from emitscope.sources.source import Overrides
-from emitscope.wire import whole_number
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 ARCHIVES = ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zst", ".sigmf.zip"

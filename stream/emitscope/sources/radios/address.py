@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from emitscope.protocol.wire import MAX_STREAM_NAME, stream_name
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.source import Overrides
 from emitscope.units import centre_hertz, rate_hertz
-from emitscope.wire import MAX_STREAM_NAME, stream_name
 
 log = logging.getLogger(__name__)
 

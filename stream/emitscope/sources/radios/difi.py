@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from emitscope.protocol.wire import MessageError
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.difi_packets import Context, Data, given_context, read_packet
@@ -15,7 +16,6 @@ from emitscope.sources.radios.difi_stream import DifiStream, Run
 from emitscope.sources.radios.reconnecting import Arrival, Reconnecting
 from emitscope.sources.radios.streams import Streams
 from emitscope.sources.source import Overrides
-from emitscope.wire import MessageError
 
 BATCH_DATAGRAMS = 256
 MAX_HELD_PACKETS = 4096

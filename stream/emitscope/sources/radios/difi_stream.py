@@ -3,11 +3,11 @@
 import logging
 from dataclasses import dataclass, field
 
+from emitscope.protocol.wire import MAX_SAMPLE_INDEX
 from emitscope.samples import Chunk, InputError, SampleFormat, sample_format
 from emitscope.sources.misreading import FormatCheck, evident_format
 from emitscope.sources.radios.difi_packets import Context, Data, unpack_samples
 from emitscope.sources.radios.timeline import LONGEST_GAP_S, date_ns
-from emitscope.wire import MAX_SAMPLE_INDEX
 
 COUNTER_PERIOD = 16
 STEADY_PACKETS = 8

@@ -7,14 +7,14 @@ from functools import partial
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
+from emitscope.protocol.sockets import attach, close_socket, milliseconds, new_socket
+from emitscope.protocol.wire import MessageError
 from emitscope.samples import sample_format
-from emitscope.sockets import attach, close_socket, milliseconds, new_socket
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
 from emitscope.sources.radios.reconnecting import CONNECT_S, Arrival, Reconnecting
 from emitscope.sources.radios.streams import Streams
 from emitscope.sources.source import Overrides
-from emitscope.wire import MessageError
 
 MAX_MESSAGE_BYTES = 2**26
 _OPTIONS = {

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from emitscope.protocol.wire import MAX_SAMPLE_INDEX, MessageError
 from emitscope.samples import InputError, SampleFormat, Tuning
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import Address
@@ -14,7 +15,6 @@ from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, sure
 from emitscope.sources.radios.reconnecting import Arrival
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import finite
-from emitscope.wire import MAX_SAMPLE_INDEX, MessageError
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Protocol
 
+from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk
 from emitscope.sources.radios.address import Address
-from emitscope.wire import MessageError
 
 CONNECT_S = 3.0
 SILENT_S = 10.0

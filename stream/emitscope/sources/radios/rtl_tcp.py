@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
+from emitscope.protocol.wire import MessageError
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.reconnecting import CONNECT_S, SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides
-from emitscope.wire import MessageError
 
 USUAL_RATE_HZ = 2.048e6
 RATE_CHECK_S, LEAST_SHARE = 20.0, 0.95

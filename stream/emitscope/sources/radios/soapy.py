@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from emitscope.protocol.wire import whole_number
 from emitscope.samples import Chunk, InputError, Tuning
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides, finite
-from emitscope.wire import whole_number
 
 READ_SAMPLES = 2**16
 TUNING_CHECK_S = 0.1

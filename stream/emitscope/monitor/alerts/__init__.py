@@ -1,0 +1,1 @@
+"""Alert rules, and what an alert sets off."""

@@ -1,0 +1,44 @@
+"""Posts alerts to a webhook."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from emitscope.monitor.alerts.background import BackgroundQueue
+from emitscope.protocol import wire
+
+TIMEOUT_S = 5.0
+RETRY_WAITS_S = (1.0, 4.0)
+MOST_WAITING = 1000
+
+
+class Webhook:
+    """Complaints name only its host, since the rest of the address is often a secret."""
+
+    def __init__(self, url: str, complain: Callable[[str], None]) -> None:
+        self._url = url
+        self._background = BackgroundQueue(f"a call of the webhook at {urlsplit(url).hostname}", MOST_WAITING, complain)
+
+    def post(self, alert: dict[str, Any]) -> None:
+        self._background.add(lambda: asyncio.run(self._post({"version": wire.VERSION} | alert)))
+
+    def close(self) -> None:
+        self._background.close()
+
+    async def _post(self, body: dict[str, Any]) -> None:
+        import aiohttp
+
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_S), trust_env=True) as session:
+            for wait_s in (0, *RETRY_WAITS_S):
+                await asyncio.sleep(wait_s)
+                try:
+                    async with session.post(self._url, json=body, allow_redirects=False) as response:
+                        if response.status < 300:
+                            return
+                        reason = f"it answered {response.status}"
+                        if response.status < 500 and response.status != 429:
+                            break
+                except (aiohttp.ClientError, TimeoutError) as error:
+                    reason = getattr(error, "strerror", None) or type(error).__name__
+        raise OSError(f"{reason}; alert {body['id']} was not delivered")

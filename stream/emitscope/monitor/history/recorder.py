@@ -1,0 +1,208 @@
+"""Writes the history, on a thread of its own: whatever the disk does, the pipeline never waits for it."""
+
+import json
+import math
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from emitscope.monitor.config import HistorySettings
+from emitscope.monitor.history import store
+from emitscope.monitor.history.retention import UNCLAIMED, Retention
+from emitscope.tracking.emitters.emitter import Emitter
+
+INTERVAL_S, RETRY_S = 0.2, 1.0
+CLOSING_S, COMPLAINT_S = 5.0, 10.0
+MOST_WAITING = 50_000
+"""Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
+IN_MEMORY_MB = 20.0
+MOST_EMITTERS, RECENT_ALERTS, TIMELINE_EMISSIONS = 10_000, 200, 1000
+
+Record = dict[str, Any]
+_TIMES = {"emitters": ("first_seen_s", "last_seen_s"), "emissions": ("start_s", "stop_s"), "alerts": ("time_s",) * 2}
+_COLUMNS = ("id", "emitter_id", "stream", "label", "start_s", "stop_s", "freq_low_hz", "freq_high_hz", "written_s")
+_UNFIT = ArithmeticError, LookupError, TypeError, ValueError, sqlite3.IntegrityError, sqlite3.ProgrammingError
+
+
+def _upsert(table: str, *more: str) -> str:
+    columns = (*_COLUMNS, "record", *more)
+    # A thumbnail comes only now and then.
+    values = {name: f"excluded.{name}" for name in columns} | {"portrait": "coalesce(excluded.portrait, portrait)"}
+    updates = (f"{name} = {values[name]}" for name in columns[1:])
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
+        f"ON CONFLICT (id) DO UPDATE SET {', '.join(updates)}"
+    )
+
+
+_UPSERTS = {table: _upsert(table) for table in store.TABLES} | {"emitters": _upsert("emitters", "memory", "portrait")}
+
+
+@dataclass
+class Past:
+    """What a pipeline starts from."""
+
+    emitters: list[Emitter] = field(default_factory=list)
+    alerts: list[Record] = field(default_factory=list)
+    last_ids: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Batch:
+    rows: dict[str, dict[int, Record]] = field(default_factory=lambda: {table: {} for table in store.TABLES})
+    memories: dict[int, Record] = field(default_factory=dict)
+    thumbnails: dict[int, Record] = field(default_factory=dict)
+    merges: dict[int, int] = field(default_factory=dict)
+
+
+def read_past(path: Path | None) -> Past:
+    if path is None:
+        return Past()
+    with store.opened_to_read(path) as database:
+        if database is None:
+            return Past()
+        emitters = database.execute(
+            f"SELECT record, memory FROM emitters ORDER BY {UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
+        )
+        alerts = database.execute(f"SELECT record, emitter_id FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
+        return Past(
+            [Emitter.restored(json.loads(record), json.loads(memory)) for record, memory in emitters],
+            [json.loads(record) | {"emitter_id": key} for record, key in alerts][::-1],
+            dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
+        )
+
+
+class Recorder:
+    """With no ``path`` the history is kept in memory, for the dashboard. ``complain`` is called from its thread."""
+
+    def __init__(self, path: Path | None, settings: HistorySettings, complain: Callable[[str], None]) -> None:
+        self.answers: deque[tuple[int, Record]] = deque()
+        self._path, self._complain = path, complain
+        self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb or math.inf, IN_MEMORY_MB))
+        self._waiting, self._lock = _Batch(), threading.Lock()
+        self._questions: deque[int] = deque(maxlen=64)
+        self._lost, self._complained_s = 0, -math.inf
+        self._closing = threading.Event()
+        self._database: sqlite3.Connection | None = None
+        self._thread = threading.Thread(target=self._run, name="history", daemon=True)
+        self._thread.start()
+
+    def put(self, table: str, key: int, record: Record) -> None:
+        """A later record of the same key replaces it."""
+        with self._lock:
+            rows = self._waiting.rows[table]
+            if len(rows) < MOST_WAITING or key in rows:
+                rows[key] = record
+            else:
+                self._lost += 1
+
+    def put_emitter(self, emitter: Emitter, record: Record) -> None:
+        memory = emitter.memory()
+        with self._lock:
+            self._waiting.rows["emitters"][record["id"]], self._waiting.memories[record["id"]] = record, memory
+            if emitter.thumbnail:
+                self._waiting.thumbnails[record["id"]], emitter.thumbnail = emitter.thumbnail, None
+
+    def merge(self, emitter_id: int, into: int) -> None:
+        with self._lock:
+            self._waiting.merges[emitter_id] = into
+
+    def ask(self, emitter_id: int) -> None:
+        """Its timeline and thumbnail will appear in `answers`."""
+        self._questions.append(emitter_id)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(CLOSING_S)
+        if self._thread.is_alive():
+            self._complain("stopped with the history's last records unwritten")
+
+    def _run(self) -> None:
+        wait_s, last, retention = 0.0, False, None
+        while not last:
+            last = self._closing.wait(wait_s)
+            with self._lock:
+                batch, self._waiting = self._waiting, _Batch()
+            try:
+                self._database = self._database or store.open_to_write(self._path)
+                retention = retention or Retention(self._database, self._settings, announced=bool(self._path))
+                self._write(self._database, batch)
+                batch, wait_s = _Batch(), INTERVAL_S
+                retention.prune()
+            except Exception as error:  # whatever it is, recording must not end
+                self._put_back(batch)
+                self._report(f"cannot write the history{'' if last else ', and will go on trying'}: {error}", last)
+                wait_s = RETRY_S
+            self._answer()
+        if self._database:
+            self._database.close()
+
+    def _report(self, trouble: str, at_once: bool = False) -> None:
+        if at_once or time.monotonic() - self._complained_s >= COMPLAINT_S:
+            self._complained_s = time.monotonic()
+            self._complain(trouble + (f"; {self._lost} records are lost" if self._lost else ""))
+
+    def _write(self, database: sqlite3.Connection, batch: _Batch) -> None:
+        now_s = time.time()
+        with database:
+            for table, rows in batch.rows.items():
+                for key, record in rows.items():
+                    try:
+                        row = _row(table, key, record, now_s)
+                        if table == "emitters":
+                            thumbnail = batch.thumbnails.get(key)
+                            row += json.dumps(batch.memories[key]), thumbnail and msgpack.packb(thumbnail)
+                        database.execute(_UPSERTS[table], row)
+                    except _UNFIT as error:  # tried again, it would hold up all the rest
+                        self._lost += 1
+                        self._report(f"one of the {table} cannot be stored in the history: {error!r}")
+            for key, into in batch.merges.items():
+                database.execute("DELETE FROM emitters WHERE id = ?", (key,))
+                for table in ("emissions", "alerts"):
+                    database.execute(f"UPDATE {table} SET emitter_id = ? WHERE emitter_id = ?", (into, key))
+
+    def _put_back(self, batch: _Batch) -> None:
+        with self._lock:
+            newer, self._waiting = self._waiting, batch
+            batch.memories |= newer.memories
+            batch.thumbnails |= newer.thumbnails
+            batch.merges |= newer.merges
+            for table, rows in newer.rows.items():
+                kept = batch.rows[table]
+                kept |= rows
+                while len(kept) > MOST_WAITING:
+                    key, _ = kept.popitem()
+                    self._lost += 1
+                    if table == "emitters":
+                        batch.memories.pop(key, None)
+                        batch.thumbnails.pop(key, None)
+
+    def _answer(self) -> None:
+        while self._questions and self._database:
+            key = self._questions.popleft()
+            try:
+                portrait = self._database.execute("SELECT portrait FROM emitters WHERE id = ?", (key,)).fetchone()
+                timeline = self._database.execute(
+                    "SELECT start_s, stop_s, json_extract(record, '$.snr_db') FROM emissions WHERE emitter_id = ? "
+                    f"ORDER BY start_s DESC LIMIT {TIMELINE_EMISSIONS}",
+                    (key,),
+                ).fetchall()
+                cwd = msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None
+            except Exception as error:  # a damaged thumbnail must not end the recording
+                self._complain(f"cannot read the history: {error!r}")
+                continue
+            self.answers.append((key, {"timeline": timeline[::-1], "cwd": cwd}))
+
+
+def _row(table: str, key: int, record: Record, now_s: float) -> tuple[Any, ...]:
+    start, stop = _TIMES[table]
+    emitter_id = key if table == "emitters" else record.get("emitter_id")
+    place = record[start], record[stop], record["freq_low_hz"], record["freq_high_hz"]
+    return key, emitter_id, record["stream"], record["label"], *place, now_s, json.dumps(record)

@@ -1,0 +1,91 @@
+"""Items as message parts, for a link between processes: msgpack, with each array in a part of its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, get_origin
+
+import msgpack
+import numpy as np
+
+from emitscope.analysis.framing import Span
+from emitscope.analysis.records import Tile, Transformed
+from emitscope.dsp.arrays import on_gpu, to_host
+from emitscope.dsp.baseband import Baseband
+from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.dsp.noise import Floor
+from emitscope.monitor.pictures import Pictures
+from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
+from emitscope.pipeline.ledger import MAX_STREAMS
+from emitscope.records import Detection
+from emitscope.samples import InputError, Tuning
+
+MAX_PART_BYTES = 2**25
+MAX_DESCRIPTION_BYTES = 2**23
+MAX_ENTRIES = 2**14
+"""Of one list or map."""
+_TYPE = "!"
+_ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning, Detection
+"""What the stage loop, the ledger and the monitor rely on. Other content that makes no sense only fails its frame."""
+_CONTENTS = Transformed, Baseband, Floor, Tile, FrameImage, FrameMeans, Grid, Pictures
+_RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, *_CONTENTS)}
+_ARRAYS = {np.dtype(kind).str: kind for kind in (np.bool, np.int64, np.float32, np.float64, np.complex64)}
+_POSITIVE_PARAMS = "period_s", "pulse_width_s", "symbol_rate_hz"
+
+
+def encode(item: Item) -> list[Any]:
+    arrays: list[np.ndarray] = []
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray) or on_gpu(value):
+            arrays.append(np.ascontiguousarray(to_host(value)))
+            return {_TYPE: value.dtype.str, "part": len(arrays), "shape": value.shape}
+        return {_TYPE: type(value).__name__} | vars(value)
+
+    return [msgpack.packb(item, default=describe), *arrays]
+
+
+def decode(parts: Sequence[memoryview]) -> Item:
+    def revive(values: dict[str, Any]) -> Any:
+        kind = values.pop(_TYPE, None)
+        if kind in _ARRAYS:
+            return np.frombuffer(parts[values["part"]], _ARRAYS[kind]).reshape(values["shape"])
+        return values if kind is None else _checked(_RECORDS[kind](**values))
+
+    try:
+        description = parts[0][:MAX_DESCRIPTION_BYTES]
+        item = msgpack.unpackb(description, object_hook=revive, max_array_len=MAX_ENTRIES, max_map_len=MAX_ENTRIES)
+    except (ValueError, OverflowError, TypeError, LookupError, msgpack.UnpackException):
+        item = None
+    if not isinstance(item, Item):
+        raise InputError("a message is not from a stage of this version; samples go to the ingest stage's --source")
+    return item
+
+
+def _checked(record: Any) -> Any:
+    if not isinstance(record, _ENVELOPES):
+        return record
+    for field in fields(record):
+        kind: Any = int | float if field.type is float else dict if get_origin(field.type) is dict else field.type
+        value = getattr(record, field.name)
+        if kind is not Any and (
+            not isinstance(value, kind) or (isinstance(value, int) and not -(2**63) < value < 2**63)
+        ):
+            raise TypeError(field.name)
+    if isinstance(record, Ticket) and not 0 <= record.row <= MAX_STREAMS:
+        raise ValueError("row")
+    if isinstance(record, Span) and record.fresh_count <= 0:
+        raise ValueError("span")
+    if isinstance(record, Detection) and not _is_sound(record):
+        raise ValueError("detection")
+    return record
+
+
+def _is_sound(part: Detection) -> bool:
+    """The monitor remembers a detection, so a senseless one would fail more than its own frame."""
+    figures = [part.confidence, part.freq_low_hz, part.freq_high_hz, part.snr_db]
+    for name, value in part.params.items():
+        figures += value if name == "tones_hz" else [value]
+    return all(map(math.isfinite, figures)) and all(part.params.get(name, 1) > 0 for name in _POSITIVE_PARAMS)

@@ -1,0 +1,175 @@
+"""The last stage: sorts detections into emitters, and sends the results to subscribers."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import zmq
+
+from emitscope.analysis.offline import overflow_text
+from emitscope.monitor.monitor import Monitor
+from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
+from emitscope.pipeline.ledger import STAGES, Account, Ledger
+from emitscope.pipeline.links import LINGER_MS
+from emitscope.protocol import wire
+from emitscope.protocol.access import Access
+from emitscope.protocol.requests import unpack_request
+from emitscope.protocol.sockets import close_socket, open_socket
+from emitscope.samples import InputError
+from emitscope.throttle import throttled_logger
+
+QUEUED_MESSAGES = 10_000
+"""For each subscriber. One that falls further behind misses messages, as its ``seq`` shows."""
+MAX_SUBSCRIPTION_BYTES = 4096
+REQUESTS_AT_ONCE = 64
+NO_COUNTS = {"received": 0, "analyzed": 0, "lost": 0, "shed": 0, "errors": 0, "ended": False}
+
+log = throttled_logger(__name__)
+
+
+@dataclass
+class _Stream:
+    name: str
+    ticket: Ticket
+    account: Account
+    numbering: int | None = None
+    ids_used: int = 0
+    """Before that numbering began, or by the process that this one replaces."""
+    counts: dict[str, int] = field(default_factory=NO_COUNTS.copy)
+    """As last published."""
+    error: str | None = None
+    """A frame's failure or overflow, which the next status reports."""
+    asked: bool = False
+    """A dashboard has just connected, and needs the next status even if nothing has changed."""
+    latencies_s: deque[list[float]] = field(default_factory=lambda: deque(maxlen=1000))
+    """Of the frames since the last status: each stage's work, then its whole time in the pipeline."""
+
+
+class Publisher:
+    """`track` is the stage's work, and the rest its `Outbox`."""
+
+    def __init__(self, endpoint: str, ledger: Ledger, monitor: Monitor, access: Access | None = None) -> None:
+        options = {zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES}
+        self._socket = open_socket(zmq.XPUB, ledger.published_at or endpoint, options, bind=True, access=access)
+        ledger.published_at = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        self._ledger, self._monitor = ledger, monitor
+        self._streams: dict[int, _Stream] = {}
+        """By their rows in the ledger."""
+
+    def track(self, job: Job) -> Job:
+        if not (stream := self._arrived(job)):
+            return job
+        if job.numbering != stream.numbering:
+            stream.numbering, stream.ids_used = job.numbering, stream.account.last_emission_id
+        detections = [replace(found, emission_id=stream.ids_used + found.emission_id) for found in job.content]
+        taken_s = None if job.taken_ns is None else job.taken_ns / 1e9
+        tracked = self._monitor.add(job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples, taken_s)
+        return replace(job, content=tracked)
+
+    def send(self, item: Item, timeout_s: float) -> bool:
+        if isinstance(item, End) or not (stream := self._arrived(item)):
+            return True
+        if isinstance(item, Job):
+            self._send_detections(stream, item)
+            if item.overflow > 0:
+                self._report_overflow(stream, item.overflow)
+        elif isinstance(item, Failure):
+            stream.account.add("dropped", item.span.fresh_count)
+            stream.account.add("failures", 1)
+            stream.error = item.error
+        else:
+            self._send_status(stream, item)
+        self.attend()
+        return True
+
+    def attend(self) -> None:
+        """To dashboards' requests, and to what the monitor has to say."""
+        for _ in range(REQUESTS_AT_ONCE):
+            if not self._socket.poll(0):
+                break
+            try:
+                self._answer(unpack_request(self._socket.recv()))
+            except InputError as error:
+                self._monitor.complaints.append(str(error))
+        for message in self._monitor.messages():
+            self._socket.send_multipart(wire.pack_output(*message))
+        while self._monitor.complaints:
+            self._complain(self._monitor.complaints.popleft())
+
+    def close(self) -> None:
+        self._monitor.close()
+        self.attend()
+        close_socket(self._socket)
+
+    def _answer(self, request: dict[str, Any] | None) -> None:
+        if request:
+            self._monitor.answer(request)
+        if request and request["request"] == "roll_call":
+            for stream in self._streams.values():
+                stream.asked = stream.counts != NO_COUNTS
+
+    def _complain(self, text: str) -> None:
+        """It goes out with the nameless stream's next status."""
+        log.error("%s", text)
+        self._ledger.book("publish").errors += 1
+        self._ledger.accounts[0].add("failures", 1)
+        if nameless := self._streams.get(0):
+            nameless.error = text
+
+    def _report_overflow(self, stream: _Stream, count: int) -> None:
+        if not stream.error:  # once for each status
+            stream.error = overflow_text(count)
+            log.warning("stream %s: %s", stream.name, stream.error)
+        self._ledger.overflow += count
+        stream.account.add("failures", 1)
+
+    def _arrived(self, item: Job | Status | Failure) -> _Stream | None:
+        """Its stream; None if it comes so late that it has been counted as shed."""
+        ticket = item.ticket
+        if not self._ledger.reconcile(ticket, item.forwarded):
+            return None
+        stream = self._streams.get(ticket.row)
+        if not stream or stream.ticket != ticket:
+            name, account = (
+                item.stream if isinstance(item, Status) else item.span.stream,
+                self._ledger.accounts[ticket.row],
+            )
+            stream = self._streams[ticket.row] = _Stream(name, ticket, account)
+        return stream
+
+    def _send_detections(self, stream: _Stream, job: Job) -> None:
+        span, account = job.span, stream.account
+        body = {"start_sample": span.fresh_sample, "stop_sample": span.stop_sample, "time_ns": span.time_ns}
+        detections = [detection.to_dict() for detection in job.content]
+        account.last_emission_id = max([account.last_emission_id, *(found.emission_id for found in job.content)])
+        latency_s = max(time.time_ns() - job.arrived_ns, 0) / 1e9
+        self._ledger.frame_latency.observe(latency_s)
+        stream.latencies_s.append([job.ingest_s, job.preprocess_s, job.infer_s, job.publish_s, latency_s])
+        self._send("detections", stream, body | vars(span.tuning) | {"detections": detections}, span.fresh_count)
+
+    def _send_status(self, stream: _Stream, status: Status) -> None:
+        """Only if something has changed."""
+        if status.ended:  # so that its last status is its last message
+            self._monitor.end(stream.name)
+            self.attend()
+        analyzed, dropped, failures = map(stream.account.count, ("analyzed", "dropped", "failures"))
+        counts = {"received": status.received, "analyzed": analyzed, "lost": status.lost, "shed": status.shed + dropped}
+        counts |= {"errors": status.errors + failures, "ended": status.ended}
+        if counts != stream.counts or stream.asked:
+            error = stream.error or (status.error if counts["errors"] != stream.counts["errors"] else None)
+            means_s = [sum(column) / len(column) for column in zip(*stream.latencies_s, strict=True)]
+            latency_s = dict(zip((*STAGES, "frame"), means_s, strict=False))
+            self._send("status", stream, counts | {"error": error, "latency_s": latency_s})
+            stream.counts, stream.error, stream.asked = counts, None, False
+            stream.latencies_s.clear()
+        if status.ended:
+            del self._streams[status.ticket.row]
+
+    def _send(self, kind: str, stream: _Stream, body: dict[str, Any], analyzed: int = 0) -> None:
+        """It is booked before it is sent, so that one which a kill takes leaves a gap in ``seq``."""
+        sent, index = stream.account.sent, wire.KINDS.index(kind)
+        parts = wire.pack_output(kind, stream.name, sent[index], body)
+        sent[index] += 1
+        stream.account.add("analyzed", analyzed)
+        self._socket.send_multipart(parts)

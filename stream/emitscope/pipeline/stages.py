@@ -1,0 +1,112 @@
+"""Builds the stages, and runs all of them or one of them in this process."""
+
+import queue
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.model import ModelChoice
+from emitscope.monitor.config import Config, read_config
+from emitscope.monitor.monitor import Monitor
+from emitscope.pipeline.infer import Inference
+from emitscope.pipeline.ingest import Ingest
+from emitscope.pipeline.items import Job
+from emitscope.pipeline.ledger import STAGES, Ledger
+from emitscope.pipeline.links import LinkIn, LinkOut
+from emitscope.pipeline.loop import POLL_S, Inbox, Outbox, Stage
+from emitscope.pipeline.preprocess import Preprocessing
+from emitscope.pipeline.publish import Publisher
+from emitscope.protocol import wire
+from emitscope.protocol.access import Access
+from emitscope.sources.source import Source
+from emitscope_engines.device import choose_device
+
+
+@dataclass(frozen=True)
+class Settings:
+    sources: Sequence[Callable[[], Source]] = ()
+    """Opened last, so that nothing is received before it can be analysed."""
+    publish: str = wire.OUTPUT_ENDPOINT
+    inputs: dict[str, str] = field(default_factory=dict)
+    """Where each stage after ingest listens; by default, within this process."""
+    lossless: bool = False
+    device: str = "auto"
+    model: ModelChoice = None
+    access: Access = field(default_factory=Access)
+    config: Path | None = None
+    history: Path | None = None
+    """None keeps it in memory."""
+
+
+class Pipeline:
+    """Everything that can fail at the start does so on construction."""
+
+    def __init__(self, settings: Settings, ledger: Ledger, stages: Sequence[str] = STAGES) -> None:
+        self._stop = threading.Event()
+        self._ingest: Ingest | None = None
+        device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
+        analyzer = Analyzer(device, settings.model) if device and "infer" in stages else None
+        labels = analyzer.namer.labels if analyzer else ()
+        config = read_config(settings.config, labels) if settings.config else Config()
+        work: dict[str, Callable[[Job], Job]] = {"infer": Inference(analyzer)} if analyzer else {}
+        if device and "preprocess" in stages:
+            work["preprocess"] = Preprocessing(device, config.needs_samples)
+        private = f"inproc://{uuid.uuid4()}"
+        inputs = {name: settings.inputs.get(name, f"{private}-{name}") for name in STAGES}
+        self._stages = []
+        for name in sorted(stages, key=STAGES.index, reverse=True):
+            outbox: Outbox
+            inbox: Inbox
+            if name == "publish":
+                outbox = Publisher(settings.publish, ledger, Monitor(config, settings.history), settings.access)
+                work[name] = outbox.track
+            else:
+                outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]], settings.access)
+            if name == "ingest":
+                sources = [open_source() for open_source in settings.sources]
+                inbox = self._ingest = Ingest(sources, ledger, self._stop, settings.lossless)
+            else:
+                inbox = LinkIn(inputs[name], settings.access)
+            alone = len(stages) < len(STAGES)
+            self._stages.append(Stage(name, inbox, work.get(name), outbox, ledger.book(name), self._stop, alone))
+            if isinstance(outbox, Publisher):
+                self._stages[-1].idle = outbox.attend
+            if isinstance(inference := work.get(name), Inference):
+                self._stages[-1].notice = inference.notice
+
+    def stop(self) -> None:
+        """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
+        self._stop.set()
+
+    def run(self, beat: Callable[[], None]) -> bool:
+        """Until stopped, or every source has ended; False if one ended in an error. Calls ``beat`` every `POLL_S`."""
+        outcomes: queue.Queue[BaseException | None] = queue.Queue()
+        cpu_clocks: dict[int, Stage] = {}
+
+        def run_stage(stage: Stage) -> None:
+            try:
+                if hasattr(time, "pthread_getcpuclockid"):
+                    cpu_clocks[time.pthread_getcpuclockid(threading.get_ident())] = stage
+                stage.run()
+                outcomes.put(None)
+            except BaseException as error:
+                outcomes.put(error)
+
+        for stage in self._stages:
+            threading.Thread(target=run_stage, args=[stage], name=stage.name, daemon=True).start()
+        running = len(self._stages)
+        while running:
+            beat()
+            for clock, stage in cpu_clocks.copy().items():
+                with suppress(OSError):  # its thread has ended
+                    stage.book.cpu_ns = time.clock_gettime_ns(clock)
+            with suppress(queue.Empty):
+                if error := outcomes.get(timeout=POLL_S):
+                    raise error
+                running -= 1
+        return not (self._ingest and self._ingest.failed)

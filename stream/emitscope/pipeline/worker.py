@@ -1,0 +1,74 @@
+"""The supervised process's side: lives no longer than its supervisor, and shows it that it runs."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from numba.core import event
+
+from emitscope.pipeline.ledger import Ledger, map_ledger
+from emitscope.pipeline.loop import POLL_S
+from emitscope.pipeline.stages import Pipeline, Settings
+from emitscope.pipeline.supervisor import STOP_SIGNALS, WORKER_VARIABLE
+
+PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**25
+"""A tile's freed arrays are kept for the next. A long frame's are not: each thread would keep its own peak."""
+
+
+class _Compiling(event.Listener):
+    """A kernel's first use may compile it, which takes longer than a hang."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def on_start(self, _: Any) -> None:
+        self._ledger.excused += 1
+
+    def on_end(self, _: Any) -> None:
+        self._ledger.excused -= 1
+
+
+def _limit_kept_memory() -> None:
+    """What glibc's allocator holds on to, beginning with all that the warm-up used."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
+        libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES)
+        libc.malloc_trim(0)
+
+
+def work(settings: Settings, stages: Sequence[str]) -> int:
+    """Runs the stages, in the main thread of a process that a `Supervisor` started. Returns an exit status."""
+    supervisor_pid, descriptor = map(int, os.environ.pop(WORKER_VARIABLE).split())
+    if sys.platform == "linux":  # this ends even a process that is too hung to notice
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    ledger, signalled = map_ledger(descriptor), []
+
+    def beat() -> None:
+        if os.getppid() != supervisor_pid:
+            os._exit(1)
+        ledger.pulse += 1
+
+    event.register("numba:compile", _Compiling(ledger))
+    pipeline = Pipeline(settings, ledger, stages)
+    _limit_kept_memory()
+
+    def drain(number: int, _: object) -> None:
+        signalled.append(number)
+        pipeline.stop()
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, drain)
+    while not (ledger.released or signalled):
+        beat()
+        time.sleep(POLL_S)
+    sound = pipeline.run(beat)
+    for number in STOP_SIGNALS:  # Python drops its handlers as it exits, and the supervisor's signal may come then
+        signal.signal(number, signal.SIG_IGN)
+    ledger.finished, ledger.excused = not signalled, 1
+    return 0 if sound else 1

@@ -1,0 +1,1 @@
+"""What travels over the sockets, who may use them, and the client."""

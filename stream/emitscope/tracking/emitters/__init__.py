@@ -1,0 +1,1 @@
+"""Sorts a stream's emissions into emitters."""

@@ -1,0 +1,183 @@
+"""Whether an emission is a known emitter's, and whether it is an emitter at all."""
+
+import math
+
+from emitscope.records import Detection
+from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.profile import Profile, same_waveform
+from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
+
+FINEST_OFFSET, FINEST_WIDTH = 1 / 8192, 1 / 4096
+"""In cycles per sample. Readings of one narrow emitter differ by this much, and the analysis parts what is further."""
+DRIFT, MOST_DRIFT_HZ = 10e-6, 5e3
+"""Of its frequency: how far a cheap transmitter moves between bursts. Any further may be the next channel."""
+WIDTH_RATIO, LINE_WIDTH_RATIO = 2.5, 8.0
+SURE = 0.5
+"""An emission's sureness: one part at 0.71, two at 0.5."""
+SURE_EMITTER = 0.65
+SAME_LEVEL_DB = 3.0
+UNMODULATED = [{"cw", label} for label in VOICE_CARRIER_LABELS]
+"""A station with nothing to say is a bare carrier."""
+FRAGMENT_SAMPLES = 2**16
+FRAGMENT_LABELS = frozenset({"cw", "pulse", "lfm"})
+"""What one tone, or one stretch, of a wider waveform looks like."""
+SHARED_SAMPLES = 2**15
+"""Two emissions that overlap by this long are not one emitter's, with ends that were only guessed."""
+
+ENOUGH_EVIDENCE = 6
+STRAYED_CONFIDENCE, SURE_CONFIDENCE, CERTAIN_CONFIDENCE = 0.2, 0.7, 0.9
+BEYOND_NOISE, PLAIN = 50.0, 1000.0
+"""Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
+
+
+def reach_hz(emission: LiveEmission) -> tuple[float, float]:
+    """An emitter that can match has some of its band in this."""
+    low, high = emission.band_hz
+    margin = (high - low) / 2 + _finest_offset_hz(emission)
+    return low - margin, high + margin
+
+
+def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    """None if it cannot be that emitter's."""
+    known, conflicts = emitter.profile, _conflicts(emission, emitter.profile)
+    # One reading may be wrong. If the emission goes on into the next frame, there will be another.
+    if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not emission.goes_on)):
+        return None
+    by_band, by_label = _band_distance(emission, emitter), _label_distance(emission, emitter)
+    if by_band is None or by_label is None:
+        return None
+    by_level = abs(emission.profile.snr_db - known.snr_db) / 20
+    return by_band + by_label + by_level + 2 * len(conflicts) + (emitter.id is None)
+
+
+def belies(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether one of its parameters has been read twice over, and is not the emitter's."""
+    return any(emission.profile.support[name] > 1 for name in _conflicts(emission, emitter.profile))
+
+
+def has_strayed(emission: LiveEmission, part: Detection) -> bool:
+    """Whether the follower has gone on from one emitter's last frame to a neighbour's: the label no longer fits."""
+    known = emission.profile
+    if not part.confidence < STRAYED_CONFIDENCE < SURE_CONFIDENCE < known.confidence:
+        return False
+    moved_hz = abs((part.freq_low_hz + part.freq_high_hz) / 2 - known.centre_hz)
+    return bool(known.conflicts(part.params)) or moved_hz > max(known.width_hz / 4, _finest_offset_hz(emission))
+
+
+def is_fragment(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether it is a stray box inside an emitter that is present: one dwell of a hopper, say."""
+    known, (low, high), label = emitter.profile, emission.band_hz, emission.last.label
+    near_hz = FINEST_OFFSET * emission.rate
+    margin = known.width_hz / 4 + near_hz
+    inside = known.low_hz - margin <= low and high <= known.high_hz + margin
+    if not inside or abs(emission.profile.snr_db - known.snr_db) > SAME_LEVEL_DB:
+        return False
+    tones = known.params.get("tones_hz", ())
+    if emitter.state == "gone" and not any(low - near_hz < tone < high + near_hz for tone in tones):
+        return False
+    a_part = label in FRAGMENT_LABELS and (
+        known.label in TONE_LABELS or (known.label in ROAMING_LABELS and label != "pulse")
+    )
+    return emission.sureness < SURE / 4 or (a_part and emission.length_s * emission.rate <= FRAGMENT_SAMPLES)
+
+
+def evidence(emission: LiveEmission, neighbours: list[Emitter]) -> int:
+    """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
+    part, cycles = emission.last, 2 if emission.frame_time.span.real else 1
+    samples = max(part.stop_sample - part.start_sample, 1)
+    share = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
+    in_band = 10 ** (min(part.snr_db, 100) / 10) / share
+    likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
+    if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < PLAIN or in_band < 3):
+        return 1
+    if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:
+        return 1  # two emitters can pass for the tones of one
+    contested = any(
+        not belies(emission, other) and (part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label)
+        for other in neighbours
+        if _resembles(emission, other)
+    )
+    return ENOUGH_EVIDENCE // 2 if contested else ENOUGH_EVIDENCE
+
+
+def changes(before: Profile, after: Profile, rate: float) -> list[str]:
+    """What differs by more than its estimate wanders."""
+    widths = [max(profile.width_hz, FINEST_WIDTH * rate) for profile in (before, after)]
+    found = {
+        "label": before.label != after.label,
+        "frequency": abs(before.centre_hz - after.centre_hz) > max(widths) / 2,
+        "bandwidth": max(widths) > 2 * min(widths),
+        "snr_db": abs(before.snr_db - after.snr_db) > 6,
+    }
+    return [name for name, differs in found.items() if differs] + after.conflicts(before.params)
+
+
+def _resembles(emission: LiveEmission, emitter: Emitter) -> bool:
+    """Whether only its label, or a parameter, sets it apart: either may have been misread."""
+    level_db = abs(emission.profile.snr_db - emitter.profile.snr_db)
+    return level_db < SAME_LEVEL_DB and _band_distance(emission, emitter) is not None
+
+
+def _encloses(part: Detection, emitter: Emitter) -> bool:
+    known = emitter.profile
+    inside = part.freq_low_hz - known.width_hz < known.centre_hz < part.freq_high_hz + known.width_hz
+    return emitter.state == "active" and inside and part.snr_db < known.snr_db + SAME_LEVEL_DB
+
+
+def _finest_offset_hz(emission: LiveEmission) -> float:
+    return max(FINEST_OFFSET * emission.rate, 2 * min(DRIFT * abs(emission.profile.low_hz), MOST_DRIFT_HZ))
+
+
+def _conflicts(emission: LiveEmission, known: Profile) -> list[str]:
+    return [name for name in known.conflicts(emission.profile.params) if not _is_harmonic(name, emission, known)]
+
+
+def _is_harmonic(name: str, emission: LiveEmission, known: Profile) -> bool:
+    """A short packet's symbol rate is often read as a multiple, or a fraction. Its band is then unchanged."""
+    slower, faster = sorted((emission.profile.params[name], known.params[name]))
+    narrower, wider = sorted((emission.profile.width_hz, known.width_hz))
+    whole = abs(faster - slower * round(faster / slower)) < 0.03 * faster
+    read_once = 1 in (emission.profile.support[name], known.support[name])
+    return name == "symbol_rate_hz" and read_once and whole and wider < 1.6 * narrower
+
+
+def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:
+    other = emitter.latest
+    if other is None or other is emission or (emission.emitter is emitter and other.begin_s > emission.begin_s):
+        return False
+    shared_s = min(emitter.end_s, emission.end_s) - max(other.begin_s, emission.begin_s)
+    return shared_s > min(emission.length_s / 2, SHARED_SAMPLES / emission.rate)
+
+
+def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    known, (low, high), label = emitter.profile, emission.band_hz, emission.last.label
+    apart_hz = abs((low + high) / 2 - known.centre_hz)
+    offset = apart_hz / max((high - low + known.width_hz) / 2, _finest_offset_hz(emission))
+    narrower, wider = sorted(max(width, FINEST_WIDTH * emission.rate) for width in (high - low, known.width_hz))
+    lines = label in LINE_LABELS and known.label in LINE_LABELS
+    if offset < 0.5 and wider < narrower * (LINE_WIDTH_RATIO if lines else WIDTH_RATIO):
+        return 2 * offset + math.log(wider / narrower) / 2
+    carriers_hz = [profile.params.get("carrier_hz", profile.centre_hz) for profile in (emission.profile, known)]
+    if {label, known.label} <= {"cw", "am"} and abs(carriers_hz[0] - carriers_hz[1]) < _finest_offset_hz(emission) / 2:
+        return 1.0  # its width is its programme's
+    if label != known.label or label not in ROAMING_LABELS:
+        return None
+    # Either may be only a part of the band that a hopper, or a slow sweep, moves through.
+    partial = emitter.roams or emission.roams or emission.length_s * emission.rate < SHARED_SAMPLES
+    inside = apart_hz < wider / 2
+    return 1 + offset if (partial and inside) or (label == "hop" and offset < 1) else None
+
+
+def _label_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    known, label = emitter.profile, emission.last.label
+    if label == known.label:
+        return 0.0
+    if same_waveform(label, known.label):
+        burst_s, train = (emission.length_s, known) if label == "cw" else (emitter.burst_s, emission.profile)
+        if burst_s <= max(FRAGMENT_SAMPLES / emission.rate, 2 * train.params.get("pulse_width_s", 0)):
+            return 0.2
+    if {label, known.label} in UNMODULATED and abs(emission.profile.snr_db - known.snr_db) < SAME_LEVEL_DB:
+        return 0.7
+    votes = known.votes.get(label, 0.0)
+    settled = known.confidence >= SURE_EMITTER or emitter.detections >= ENOUGH_EVIDENCE
+    return None if emission.sureness >= SURE and settled and votes < 0.25 else 1 - votes

@@ -1,0 +1,149 @@
+"""What can be checked of deploy/ without a container engine."""
+
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+import sys
+from urllib.parse import urlencode
+
+import pytest
+import yaml
+
+import emitscope
+from emitscope_tools.benchmark.target import PipelineProcess, free_ports
+from support.commands import TIMEOUT_S
+from support.hosts import DEPLOY, Host, environment_at, eventually, get, output, program, serving
+from support.signals import RATE, labels, noise, sweep_and_train
+
+COMPOSE = yaml.safe_load((DEPLOY / "compose.yml").read_text())
+TOKEN = "a-token-for-the-test"
+
+
+def test_the_alert_rules():
+    output(program("promtool"), "check", "config", DEPLOY / "prometheus.yml")
+    output("promtool", "test", "rules", DEPLOY / "alerts_test.yml")
+    rules, tests = ((DEPLOY / name).read_text() for name in ("alerts.yml", "alerts_test.yml"))
+    assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"alertname: (\w+)\n +exp_alerts", tests))
+
+
+def test_prometheus_fragmentes_a_pipeline_and_every_panel_has_data(tmp_path):
+    prometheus, (port,) = program("prometheus"), free_ports(1)
+    panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    queries += set(re.findall(r"emitscope_\w+(?:{.*?})?|up{.*?}", (DEPLOY / "alerts.yml").read_text()))
+
+    def answer(query):
+        query = query.replace("$instance", ".+").replace("$__rate_interval", "1m").replace("$__range", "30m")
+        status, body = get("127.0.0.1", port, f"/api/v1/query?{urlencode({'query': query})}")
+        return body["data"]["result"] if status == 200 else []
+
+    with PipelineProcess() as pipeline, emitscope.Sender(pipeline.source, sample_rate=RATE) as sender:
+
+        def without_data():
+            sender.send(noise(5000), first_sample=sender.next_sample + 100)
+            return [query for query in queries if all(math.isnan(float(row["value"][1])) for row in answer(query))]
+
+        configuration = (DEPLOY / "prometheus.yml").read_text()
+        configuration = configuration.replace(":9400", f":{pipeline.metrics_port}").replace(": 5s", ": 1s")
+        (tmp_path / "prometheus.yml").write_text(configuration)
+        shutil.copy(DEPLOY / "alerts.yml", tmp_path)
+        with serving(
+            [prometheus, "--config.file=prometheus.yml", f"--web.listen-address=127.0.0.1:{port}"], cwd=tmp_path
+        ):
+            eventually(without_data, [])
+            eventually(lambda: without_data() or len(answer('ALERTS{alertname="EmitscopeSamplesLost"}')), 1)
+        output("promtool", "check", "metrics", input=get("127.0.0.1", pipeline.metrics_port, "/metrics")[1])
+
+
+def test_the_systemd_unit(tmp_path):
+    unit = (DEPLOY / "emitscope.service").read_text().replace("/opt/emitscope/bin/emitscope", sys.executable)
+    (tmp_path / "emitscope.service").write_text(unit)
+    command = [program("systemd-analyze"), "verify", tmp_path / "emitscope.service"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "emitscope.service" not in result.stderr  # an unknown key is only a warning
+
+
+def test_the_systemd_recipes_environment_sees_the_systems_soapy(tmp_path):
+    manual = (DEPLOY.parent / "docs/deploy.md").read_text()
+    python, *arguments = re.search(r"sudo (\S*python3 -m venv .*?) /opt", manual)[1].split()
+    if subprocess.run([program(python), "-c", "import SoapySDR"], capture_output=True, check=False).returncode:
+        pytest.skip("needs python3-soapysdr")
+    output(python, *arguments, "--without-pip", tmp_path)
+    assert output(tmp_path / "bin/python", "-c", "import SoapySDR; print(SoapySDR.getAPIVersion())")
+
+
+def test_the_compose_file(tmp_path):
+    services = COMPOSE["services"].values()
+    assert all(port.startswith("127.0.0.1:") for service in services for port in service["ports"])
+    mounted = [volume.split(":")[0] for service in services for volume in service["volumes"]]
+    assert all(name in COMPOSE["volumes"] or (DEPLOY / name).is_file() for name in mounted)
+    (tmp_path / "prometheus.yml").write_text(COMPOSE["configs"]["prometheus"]["content"])
+    shutil.copy(DEPLOY / "alerts.yml", tmp_path)
+    output(program("promtool"), "check", "config", tmp_path / "prometheus.yml")
+    output(program("docker-compose"), "--file", DEPLOY / "compose.yml", "config", "--quiet")
+
+
+class Image:
+    """A Dockerfile's build stage, carried out under a folder, and its final stage's settings."""
+
+    def __init__(self, name, root, **arguments):
+        _, build, final = re.split(r"^FROM .*", (DEPLOY / name).read_text(), flags=re.M)
+        self.settings, self.home = dict(re.findall(r"^([A-Z]+) (.*)", final, re.M)), root / "home"
+        self.home.mkdir()
+        for word, rest in re.findall(r"^(COPY|RUN) (.*)", build, re.M):
+            rest = re.sub(r"/src|/opt/emitscope", lambda path: f"{root}{path[0]}", rest)
+            if word == "RUN":
+                rest = rest.replace("python ", f"{sys.executable} ", 1)
+                output("sh", "-c", rest, env=environment_at(os.environ["HOME"]) | {"PIP_NO_COMPILE": "0"} | arguments)
+            else:
+                *sources, target = rest.split()
+                (root / "src").mkdir(exist_ok=True)
+                output("cp", "-R", *sources, target, cwd=DEPLOY.parent)
+        shutil.rmtree(root / "src")
+        self.environment = environment_at(self.home) | {"PATH": f"{root}/opt/emitscope/bin"}
+        self.environment["EMITSCOPE_DASHBOARD_TOKEN"] = TOKEN
+
+    def command(self, arguments=None):
+        return json.loads(self.settings["ENTRYPOINT"]) + (arguments or json.loads(self.settings["CMD"]))
+
+    def healthy(self):
+        check = json.loads(self.settings["HEALTHCHECK"].partition("CMD ")[2])
+        return subprocess.run(check, env=self.environment, capture_output=True, check=False).returncode == 0
+
+
+def assert_serves(image, command):
+    with Host() as host, host.entered():
+        assert not image.healthy()
+        with serving(command, image.environment, cwd=image.home):
+            eventually(lambda: get("127.0.0.1", 8050, "/api/emitters", TOKEN)[0], 200)
+            assert image.healthy()
+            with (
+                emitscope.Subscriber() as subscriber,
+                emitscope.Sender(sample_rate=RATE, timeout_s=TIMEOUT_S) as sender,
+            ):
+                sender.send(sweep_and_train(2**18))
+                assert labels(subscriber.receive(TIMEOUT_S)["detections"]) == ["lfm", "pulse"]
+
+
+@pytest.fixture(scope="module")
+def cpu_image(tmp_path_factory):
+    return Image("Dockerfile", tmp_path_factory.mktemp("image"))
+
+
+@pytest.mark.parametrize("arguments", [None, COMPOSE["services"]["pipeline"]["command"]], ids=["default", "compose"])
+def test_the_cpu_image_installs_and_starts_in_a_clean_environment(cpu_image, arguments):
+    assert_serves(cpu_image, cpu_image.command(arguments))
+
+
+@pytest.mark.skipif("EMITSCOPE_TEST_TENSORRT" not in os.environ, reason="downloads gigabytes; see docs/deploy.md")
+def test_the_gpu_image_installs_and_starts_in_a_clean_environment(tmp_path):
+    image = Image("Dockerfile.gpu", tmp_path, TENSORRT=os.environ["EMITSCOPE_TEST_TENSORRT"])
+    assert_serves(image, [*image.command(), "--device=auto"])
+
+
+@pytest.mark.parametrize("name", ["Dockerfile", "Dockerfile.gpu"])
+def test_images_do_not_run_as_root(name):
+    assert re.findall(r"^USER (.*)", (DEPLOY / name).read_text(), re.M) == ["10001:10001"]

@@ -1,0 +1,105 @@
+"""Ways to give a monitor detections without any samples, and to question a dashboard."""
+
+import http.client
+import json
+import re
+from contextlib import closing
+from itertools import count
+from urllib.parse import urlsplit
+
+from emitscope import Detection
+from emitscope.analysis.framing import Span
+from emitscope.monitor.config import Config
+from emitscope.monitor.monitor import Monitor
+from emitscope.samples import Tuning
+from support.commands import TIMEOUT_S
+from support.signals import RATE
+
+FRAME = 250_000
+START_S = 1_800_000_000
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+class Watched:
+    """A monitor and one stream, whose frames last a quarter of a second at the usual rate."""
+
+    def __init__(self, config=None, history=None, stream="s", rate=RATE):
+        self.monitor, self.stream, self.tuning = Monitor(config or Config(), history), stream, Tuning(rate, 0.0)
+        self.sample, self.epoch, self.events, self.waterfall, self.new_id = 0, 1, [], [], count(1).__next__
+
+    def frame(self, *parts, length=FRAME, **more):
+        """Each part is made by `part`. Returns their emitters' ids."""
+        first, self.sample = self.sample, self.sample + length
+        time_ns = START_S * 10**9 + round(first / self.tuning.sample_rate * 1e9)
+        span = Span(self.stream, self.tuning, False, self.epoch, first, first, self.sample, time_ns)
+        detections = [
+            Detection(**values | {"start_sample": first + start, "stop_sample": first + min(stop, length)})
+            for start, stop, given in parts
+            for values in [given | {"emission_id": given["emission_id"] or 10**6 + self.new_id()}]
+        ]
+        found = self.monitor.add(span, START_S, detections, **more)
+        self.collect()
+        return [detection.emitter_id for detection in found]
+
+    def silence(self, seconds):
+        self.frame(length=round(seconds * self.tuning.sample_rate))
+
+    def collect(self):
+        for kind, _, _, body in self.monitor.messages():
+            self.events += body["events"] if kind == "emitters" else []
+            self.waterfall += [body] if kind == "waterfall" else []
+
+    def of(self, kind):
+        return [event for event in self.events if event["event"] == kind]
+
+    def alerts(self):
+        return [(event["alert"]["rule"], event["alert"]["emitter_id"]) for event in self.of("alert")]
+
+    def emitters(self):
+        """Each one's latest record, once the monitor is closed."""
+        latest = {event["emitter"]["id"]: event for event in self.events if "emitter" in event}
+        return {key: event["emitter"] for key, event in latest.items() if event["event"] not in ("merged", "forgotten")}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.monitor.close()
+        self.collect()
+
+
+def part(label, centre_hz, width_hz=20e3, snr_db=0.0, confidence=0.95, start=0, stop=2**40, emission=0, **params):
+    band = {"freq_low_hz": centre_hz - width_hz / 2, "freq_high_hz": centre_hz + width_hz / 2}
+    named = {"label": label, "confidence": confidence, "snr_db": snr_db, "params": params, "emission_id": emission}
+    return start, stop, named | band
+
+
+def dashboard_url(log):
+    return (match := re.search(r"dashboard at (\S+)", log)) and match[1]
+
+
+def fetch(url, path="", method="GET", body=None, **headers):
+    """The status, the body (decoded, if it is JSON) and the headers."""
+    address = urlsplit(url)
+    with closing(http.client.HTTPConnection(address.hostname, address.port, timeout=TIMEOUT_S)) as connection:
+        connection.request(method, f"/{path}", json.dumps(body) if isinstance(body, dict | list) else body, headers)
+        response = connection.getresponse()
+        text = response.read().decode()
+        return (
+            response.status,
+            json.loads(text) if "json" in response.headers.get_content_type() else text,
+            response.headers,
+        )
+
+
+def api(url, path):
+    status, body, _ = fetch(url, f"api/{path}")
+    assert status == 200, body
+    return body
