@@ -1,7 +1,7 @@
 """What Emitscope reports. JSON and msgpack use the same field names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 
@@ -29,6 +29,16 @@ class Detection:
     """Counts a stream's emissions from 1. The parts of one emission share it."""
     emitter_id: int | None = None
     """In a live stream, the emitter that it was sorted to, once that is sure."""
+    start_s: float = 0.0
+    """From the stream's or the recording's first sample."""
+    duration_s: float = 0.0
+    service: str | None = None
+    """What it probably is, such as ``FM broadcast``. None where nothing fits."""
+
+    def placed(self, start_sample: int, stop_sample: int, sample_rate: float) -> "Detection":
+        """The same between other samples, with its seconds to match."""
+        start_s, duration_s = start_sample / sample_rate, (stop_sample - start_sample) / sample_rate
+        return replace(self, start_sample=start_sample, stop_sample=stop_sample, start_s=start_s, duration_s=duration_s)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None} | {"params": dict(self.params)}

@@ -27,6 +27,10 @@ def test_a_long_sweep_and_train_are_two_measured_detections(real):
         assert found.stop_sample - found.start_sample > 0.97 * LENGTH
         assert found.snr_db == pytest.approx(0, abs=1)
         assert emitscope.Detection.from_dict(json.loads(json.dumps(found.to_dict()))) == found
+        assert (found.start_s, found.duration_s) == (
+            found.start_sample / RATE,
+            (found.stop_sample - found.start_sample) / RATE,
+        )
 
 
 @pytest.mark.parametrize("snr_db", [-8, 10, 30])

@@ -45,10 +45,10 @@ class Annotated:
 
     def detections(self, analyzer: Analyzer) -> list[Detection]:
         """Counting samples as the annotations do."""
-        at = self.recording.file_sample
+        at, rate = self.recording.file_sample, self.recording.sample_rate
         with naming(self.recording.path):
             found = list(emissions(analyzer, self.recording.chunks(FRAME_SAMPLES, self.channel)))
-        return [replace(each, start_sample=at(each.start_sample), stop_sample=at(each.stop_sample)) for each in found]
+        return [each.placed(at(each.start_sample), at(each.stop_sample), rate) for each in found]
 
 
 def read_folder(folder: Path, overrides: Overrides, known_labels: Iterable[str]) -> list[Annotated]:

@@ -202,7 +202,7 @@ class Monitor:
         changes = stream.tracker.changes
         for emission in changes.emissions:
             place = {"stream": emission.frame_time.span.stream, "start_s": emission.start_s, "stop_s": emission.stop_s}
-            record = place | emission.detection().to_dict() | vars(emission.frame_time.span.tuning)
+            record = emission.detection().to_dict() | place | vars(emission.frame_time.span.tuning)
             self._recorder.put("emissions", emission.key, record | {"real": emission.frame_time.span.real})
         updated = list(changes.emitters)
         for emitter in updated:

@@ -86,6 +86,6 @@ def _checked(record: Any) -> Any:
 def _is_sound(part: Detection) -> bool:
     """The monitor remembers a detection, so a senseless one would fail more than its own frame."""
     figures = [part.confidence, part.freq_low_hz, part.freq_high_hz, part.snr_db]
-    for name, value in part.params.items():
-        figures += value if name == "tones_hz" else [value]
+    for value in part.params.values():
+        figures += value if isinstance(value, list) else [value]
     return all(map(math.isfinite, figures)) and all(part.params.get(name, 1) > 0 for name in _POSITIVE_PARAMS)

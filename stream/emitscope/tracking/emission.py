@@ -191,16 +191,19 @@ class Emission:
         if self._lower_bound:
             params["snr_is_lower_bound"] = True
         first = min(max(round(start * stride), 0), span.stop_sample - 1)
+        last = min(max(round(stop * stride), first + 1), span.stop_sample)
         return Detection(
             self.label,
             objectness * self.probability,
             first,
-            min(max(round(stop * stride), first + 1), span.stop_sample),
+            last,
             lowest_hz + band_hz * low,
             lowest_hz + band_hz * max(high, low + 1e-9),
             snr_db,
             params,
             self.number,
+            start_s=first / span.tuning.sample_rate,
+            duration_s=(last - first) / span.tuning.sample_rate,
         )
 
     def _usual_band(self) -> tuple[float, float]:

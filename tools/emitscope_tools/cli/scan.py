@@ -6,7 +6,6 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from operator import methodcaller
 from pathlib import Path
 from types import FrameType
@@ -199,7 +198,7 @@ def _printed(target: Target, channel: int, results: Iterable[Analyzed], printers
     ) as advance:
         for whole in _counted(results, advance):
             start, stop = map(recording.file_sample, (whole.start_sample, whole.stop_sample))
-            detection = replace(whole, start_sample=start, stop_sample=stop)
+            detection = whole.placed(start, stop, recording.sample_rate)
             printers.tell(methodcaller("add", detection))
             yield detection
     printers.tell(methodcaller("end"))

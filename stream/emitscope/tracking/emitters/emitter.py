@@ -102,6 +102,9 @@ class LiveEmission:
             _over_band(profile.params, band_hz) if self.roams else dict(profile.params),
             self.last.emission_id,
             self.emitter_id,
+            self.first.start_s,
+            (self.last.stop_sample - self.first.start_sample) / self.rate,
+            self.last.service,
         )
 
 
