@@ -50,7 +50,7 @@ def _box(emission: LiveEmission) -> dict[str, Any]:
     return {
         "id": emission.key,
         "emitter_id": emission.emitter_id,
-        "label": emission.last.label,
+        "label": emission.label,
         "start_s": emission.start_s,
         "stop_s": emission.stop_s,
         "freq_low_hz": low_hz,

@@ -27,7 +27,7 @@ def set_off(rules: Sequence[AlertRule], emission: LiveEmission, emitter: Emitter
         if rule.name in emission.alerted or part.snr_db < rule.min_snr_db:
             continue
         in_band = part.freq_high_hz >= rule.band[0] and part.freq_low_hz <= rule.band[1]
-        if in_band and rule.covers(emitter.stream, emitter.profile.label):
+        if in_band and rule.covers(emitter.stream, emitter.label):
             emission.alerted += (rule.name,)
             if last_s is None or emission.end_s - last_s >= rule.cooldown_s:
                 emitter.alerted_s[rule.name] = emission.end_s
@@ -43,7 +43,7 @@ def alert_record(number: int, rule: AlertRule, emission: LiveEmission, emitter: 
         "stream": emitter.stream,
         "emitter_id": emitter.id,
         "name": emitter.name,
-        "label": emitter.profile.label,
+        "label": emitter.label,
         "freq_low_hz": part.freq_low_hz,
         "freq_high_hz": part.freq_high_hz,
         "snr_db": part.snr_db,

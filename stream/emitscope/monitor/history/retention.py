@@ -11,7 +11,10 @@ from emitscope.monitor.config import HistorySettings
 USUAL = {"keep_days": 30.0, "max_mb": 1000.0}
 PRUNE_S = 10.0
 PRUNED_ROWS = 5000
-UNCLAIMED = "json_extract(record, '$.name') = '' AND NOT json_extract(record, '$.ignored')"
+UNCLAIMED = (
+    "json_extract(record, '$.name') = '' AND NOT json_extract(record, '$.ignored') "
+    "AND json_extract(record, '$.label_source') IS NOT 'corrected'"
+)
 # Emissions go first of what was written together.
 _EXPIRED = {"emissions": "written_s <= ?", "alerts": "written_s < ?", "emitters": f"written_s < ? AND {UNCLAIMED}"}
 

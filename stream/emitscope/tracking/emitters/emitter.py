@@ -42,6 +42,8 @@ class LiveEmission:
     """It is a stray box on its emitter, and teaches nothing about it."""
     alerted: tuple[str, ...] = ()
     """The rules that it has set off."""
+    learned_label: str = ""
+    """That of the corrected emitters which it resembles."""
 
     @classmethod
     def begun(cls, key: int, frame_time: FrameTime, part: Detection) -> Self:
@@ -55,6 +57,13 @@ class LiveEmission:
     @property
     def emitter_id(self) -> int | None:
         return self.emitter.itself.id if self.emitter else None
+
+    @property
+    def label(self) -> str:
+        """The one to show. Matching goes by the model's, which a correction does not change."""
+        if not (emitter := self.emitter and self.emitter.itself):
+            return self.learned_label or self.last.label
+        return emitter.corrected_label or self.learned_label or emitter.learned_label or self.last.label
 
     @property
     def length_s(self) -> float:
@@ -93,7 +102,7 @@ class LiveEmission:
         """All its parts as one. A part's label and confidence are already those of the emission so far."""
         profile, band_hz = self.profile, self.band_hz
         return Detection(
-            self.last.label,
+            self.label,
             self.last.confidence,
             self.first.start_sample,
             self.last.stop_sample,
@@ -118,6 +127,12 @@ class Emitter:
     """None until there is evidence enough that it is no false detection."""
     name: str = ""
     ignored: bool = False
+    corrected_label: str = ""
+    """An operator's."""
+    learned_label: str = ""
+    """That of the corrected emitters which it resembles."""
+    examples: list[bytes] = field(default_factory=list)
+    """The embeddings of a few of its emissions."""
     state: str = "gone"
     """``active``, ``quiet`` while it is expected back, or ``gone``."""
     detections: int = 0
@@ -154,6 +169,11 @@ class Emitter:
         return self.merged_into.itself if self.merged_into else self
 
     @property
+    def label(self) -> str:
+        """The one to show. Matching goes by its profile's, which a correction does not change."""
+        return self.corrected_label or self.learned_label or self.profile.label
+
+    @property
     def usual_silence_s(self) -> float:
         """One long absence is no habit."""
         return min(*self.silences_s, LONGEST_USUAL_SILENCE_S) if len(self.silences_s) == 2 else 0.0
@@ -161,7 +181,7 @@ class Emitter:
     @property
     def is_claimed(self) -> bool:
         """An operator has said what it is."""
-        return bool(self.name) or self.ignored
+        return bool(self.name or self.corrected_label) or self.ignored
 
     def may_absorb(self, other: "Emitter") -> bool:
         """No merge loses a name, or changes what is ignored."""
@@ -219,7 +239,9 @@ class Emitter:
             params["tones_hz"] = list(self.channels_hz)
         keyed = params["pulse_width_s"] / params["period_s"] if params.keys() >= {"pulse_width_s", "period_s"} else 1
         return {name: getattr(self, name) for name in _STORED} | {
-            "label": profile.label,
+            "label": self.label,
+            "label_source": "corrected" if self.corrected_label else "learned" if self.learned_label else "model",
+            "model_label": profile.label,
             "confidence": profile.confidence,
             "votes": {label: round(share, 3) for label, share in profile.votes.items() if share >= 0.01},
             "state": self.state,
@@ -233,12 +255,16 @@ class Emitter:
 
     def memory(self) -> dict[str, Any]:
         """What it takes, besides its record, to know it again after a restart."""
-        return {name: getattr(self, name) for name in _LEARNT} | {"profile": asdict(self.profile)}
+        learnt = {name: getattr(self, name) for name in _LEARNT}
+        return learnt | {"profile": asdict(self.profile), "examples": [example.hex() for example in self.examples]}
 
     @classmethod
     def restored(cls, record: dict[str, Any], memory: dict[str, Any]) -> Self:
         values = {name: record[name] for name in _STORED} | {name: memory[name] for name in _LEARNT}
-        return cls(**values, profile=Profile(**memory["profile"]))
+        if (source := record.get("label_source", "model")) != "model":
+            values[f"{source}_label"] = record["label"]
+        examples = [bytes.fromhex(example) for example in memory.get("examples", ())]
+        return cls(**values, examples=examples, profile=Profile(**memory["profile"]))
 
 
 def weight(part: Detection) -> float:
