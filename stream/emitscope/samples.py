@@ -18,6 +18,10 @@ SPELLINGS = {
     "fc64": "cf64",
 }
 """Other programs' words for SigMF's datatypes."""
+PASSBAND_SHARE = 0.8
+"""Of the sampled band. Beyond it a receiver's filter rolls off, and lets through aliases from outside."""
+DC_SHARE = 0.01
+"""Of the sampled band: what a zero-IF receiver's offset and flicker noise, or its DC blocker, spoil."""
 
 
 class InputError(ValueError):
@@ -96,6 +100,8 @@ def sample_format(name: object) -> SampleFormat:
 class Tuning:
     sample_rate: float
     center_frequency: float
+    sweep_step_hz: float = 0.0
+    """How far apart the tunings are, if this is one step of a sweep."""
 
     @classmethod
     def checked(cls, sample_rate: object, center_frequency: object) -> "Tuning":
@@ -108,6 +114,20 @@ class Tuning:
         """What the samples span. Real ones begin at the centre frequency."""
         half = self.sample_rate / 2
         return self.center_frequency - (0 if real else half), self.center_frequency + half
+
+    def usable_hz(self, real: bool) -> list[tuple[float, float]]:
+        """The whole band; or in a sweep, without the edges and DC as far as the next steps see those better."""
+        if real or not self.sweep_step_hz:
+            return [self.band_hz(real)]
+        centre, rate, step = self.center_frequency, self.sample_rate, self.sweep_step_hz
+        edge, dc = max(PASSBAND_SHARE * rate, min(step, rate)) / 2, DC_SHARE * rate / 2
+        if not 2 * dc < step < edge - dc:
+            return [(centre - edge, centre + edge)]
+        return [(centre - edge, centre - dc), (centre + dc, centre + edge)]
+
+    def is_usable(self, low_hz: float, high_hz: float, real: bool) -> bool:
+        """False for a signal that lies wholly where a sweep's other steps see better."""
+        return not self.sweep_step_hz or any(low_hz < high and high_hz > low for low, high in self.usable_hz(real))
 
 
 @dataclass(frozen=True)
@@ -122,6 +142,8 @@ class Chunk:
     """When the first sample was taken, if the receiver knows."""
     decoding_s: float = 0.0
     """What it took to make from a message, which counts toward the ingest stage's latency."""
+    settling_samples: int = 0
+    """So many of those just before it were left out on purpose, while the receiver retuned. They are not lost."""
 
 
 def finite_count(samples: np.ndarray) -> int:

@@ -7,6 +7,7 @@ import lzma
 import struct
 import subprocess
 import sys
+from dataclasses import astuple
 
 import digital_rf
 import h5py
@@ -35,7 +36,7 @@ I16 = (WHOLE * 256).astype("<i2").tobytes()
 def contents(path, **given):
     """By part: the samples, and each capture's index, rate and centre."""
     return {
-        each.part: (everything(each).tolist(), [(c.first_sample, *vars(c.tuning).values()) for c in each.captures])
+        each.part: (everything(each).tolist(), [(c.first_sample, *astuple(c.tuning)[:2]) for c in each.captures])
         for each in open_recordings(path, Overrides(**given))
     }
 

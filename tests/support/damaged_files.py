@@ -95,5 +95,5 @@ def check(kind, content, folder):
             assert [chunk.first_sample for chunk in chunks] == sorted({chunk.first_sample for chunk in chunks})
             for chunk in chunks:
                 assert chunk.samples.dtype == (np.float32 if recording.format.real else np.complex64)
-                assert chunk.tuning == Tuning.checked(**vars(chunk.tuning))
+                assert chunk.tuning == Tuning.checked(chunk.tuning.sample_rate, chunk.tuning.center_frequency)
             assert all(0 <= box.start_sample <= box.stop_sample for box in annotations(recording))

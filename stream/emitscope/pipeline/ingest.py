@@ -98,7 +98,9 @@ class Ingest:
                 if source.can_wait:
                     return
                 last_read_s = min(last_read_s, time.monotonic() + (LOSSLESS_DRAIN_S if self._lossless else DRAIN_S))
-            if not (self._may_shed[index] or self._backlog.wait_for_room(POLL_S)):
+            if hold := getattr(source, "hold", None):  # a sweep waits between its steps, but its radio must be read
+                hold(not self._backlog.wait_for_room(0))
+            elif not (self._may_shed[index] or self._backlog.wait_for_room(POLL_S)):
                 continue
             if not self._read_one(index) and stopping:
                 return

@@ -120,7 +120,7 @@ class Streams:
             self.fault(text, stream.name, source)
             return
         if jump:
-            self._follow(stream, chunk.first_sample, jump)
+            self._follow(stream, chunk, jump)
         stream.account.add("arrived", count)
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
         self._named.move_to_end(stream.name)
@@ -182,12 +182,12 @@ class Streams:
         stream = self._named[name] = self._load(row)
         return stream
 
-    def _follow(self, stream: _Stream, first_sample: int, jump: int) -> None:
+    def _follow(self, stream: _Stream, chunk: Chunk, jump: int) -> None:
         """To a chunk that does not begin where the last one stopped."""
-        account = stream.account
+        account, first_sample = stream.account, chunk.first_sample
         if jump > 0 and account.count("arrived"):
             repeated_to = stream.left_off if stream.left_off and stream.left_off <= first_sample else 0
-            gap = range(max(first_sample - jump, repeated_to), first_sample)
+            gap = range(max(first_sample - jump, repeated_to), first_sample - chunk.settling_samples)
             account.add("skipped", len(gap))
             stream.gaps.append(gap)
         # After a restart, a source that numbers its own samples begins again, and that is no new fault.

@@ -63,7 +63,14 @@ def main(options: Namespace) -> None:
         return
     stream = options.stream or options.scene
     replay = Replay(scene_chunks(scene, stream, tuning, replay_chunk_samples(tuning.sample_rate), total))
-    sender = Sender(options.push, stream=stream, format=kind.name, **vars(tuning), **keys.client_keys(options))
+    sender = Sender(
+        options.push,
+        stream=stream,
+        sample_rate=tuning.sample_rate,
+        center_frequency=tuning.center_frequency,
+        format=kind.name,
+        **keys.client_keys(options),
+    )
     log.info("pushing stream %s to %s", stream, options.push)
     with sender, suppress(EOFError, KeyboardInterrupt):
         while True:
