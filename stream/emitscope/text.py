@@ -2,11 +2,11 @@
 
 import re
 
-_NEEDED = re.compile("[\xa0\u200c\u200d\u202f]")
+_NEEDED = re.compile("[\xa0\u200c\u200d\u202f\U0001f000-\U0001faff\U000e0020-\U000e007f]")
 
 
 def is_printable(text: str) -> bool:
-    """No-break spaces count, and so do the joiners that some scripts and emoji need."""
+    """No-break spaces count, as do emoji newer than Python's tables, and the joiners and tags that some need."""
     return _NEEDED.sub("", text).isprintable()
 
 

@@ -98,7 +98,9 @@ def test_a_fast_streams_frame_and_its_pictures_from_another_process(real):
         job = Preprocessing(device, False)(Job(Ticket(1, 1, 0), span, 0, samples.real.copy() if real else samples))
         jobs.append(Inference(Analyzer(device))(codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])))
     assert labels(jobs[0].content) == labels(jobs[1].content) == ["fsk2", "lfm", "pulse"]
-    np.testing.assert_allclose(*(np.frombuffer(job.pictures.strip, np.uint8).astype(int) for job in jobs), atol=1)
+    np.testing.assert_allclose(
+        *(np.frombuffer(job.pictures.strip["levels"], np.uint8).astype(int) for job in jobs), atol=1
+    )
 
 
 def test_a_damaged_plan_is_rebuilt(gpu):

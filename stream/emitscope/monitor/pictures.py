@@ -3,25 +3,29 @@
 import math
 import time
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Transformed
-from emitscope.dsp.arrays import array_module, power, to_host
-from emitscope.dsp.baseband import Baseband
+from emitscope.dsp.arrays import power
+from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.cwd import cwd
-from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import WINDOW
+from emitscope.monitor.levels import as_levels, decibels, lowest_db_for
 from emitscope.records import Detection
 from emitscope.waveforms import ROAMING_LABELS
 
-STRIP_INTERVAL_S = 0.025
-"""Of signal. Above about 40 MS/s, one frame's strip also stands for the frames since the last."""
+STRIP_INTERVAL_S = 0.04
+"""Of signal. Where frames are shorter, one frame's strip also stands for the frames since the last."""
+STRIP_BINS, FINE_BINS = 512, 2**14
+"""The fine bins are 1.2 kHz wide at 20 MS/s, a tenth of a 12.5 kHz channel."""
 ROW_S, MOST_ROWS = 0.01, 64
+FFTS_PER_ROW = 24
+"""Spread evenly over the row: the noise varies by under 1 dB, and a burst of 0.5 ms is seen, at any sample rate."""
 LOWEST_DB, DB_PER_LEVEL = -4.0, 0.25
+"""Of ``levels``, which are over the noise floor."""
 
 THUMBNAIL_BINS, THUMBNAIL_COLUMNS = 64, 128
 THUMBNAILS_PER_S, THUMBNAILS_AT_ONCE = 3.0, 8
@@ -34,26 +38,26 @@ MOST_REMEMBERED = 4096
 
 @dataclass(frozen=True)
 class Pictures:
-    strip: bytes | None = None
-    """The waterfall of the frame's new samples: rows of `ROWS` levels, the oldest row and lowest frequency first."""
+    strip: dict[str, Any] | None = None
+    """The waterfall of the frame's new samples, under its keys on the wire."""
     thumbnails: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
     """Zoomed CWDs, each after the index of its detection in the frame."""
 
 
 class PictureRenderer:
     def __init__(self) -> None:
-        self._strips: dict[str, int] = {}
-        """Where each stream's last strip ended."""
+        self._strips: dict[tuple[str, float], int] = {}
+        """Where the last strip ended, by stream and centre frequency, so that a sweep's every step has its own."""
         self._rendered_s: dict[tuple[str, str, int, int], float] = {}
         self._allowance, self._allowed_s = float(THUMBNAILS_AT_ONCE), time.monotonic()
 
     def render(self, span: Span, frame: Transformed, parts: list[Detection]) -> Pictures:
         if len(self._rendered_s) + len(self._strips) > MOST_REMEMBERED:
             self._rendered_s, self._strips = {}, {}
-        strip = None
-        since = span.stop_sample - self._strips.get(span.stream, span.stop_sample)
+        strip, tuned = None, (span.stream, span.tuning.center_frequency)
+        since = span.stop_sample - self._strips.get(tuned, span.stop_sample)
         if not 0 < since < STRIP_INTERVAL_S * span.tuning.sample_rate:
-            strip, self._strips[span.stream] = _strip(span, frame), span.stop_sample
+            strip, self._strips[tuned] = _strip(span, frame), span.stop_sample
         due = self._thumbnails_due(span, parts)
         return Pictures(strip, [(index, _thumbnail(span, frame.baseband, parts[index])) for index in due])
 
@@ -78,24 +82,42 @@ def _channel(span: Span, part: Detection) -> tuple[int, int]:
     return octave, round((part.freq_low_hz + part.freq_high_hz) / 2 / 2**octave)
 
 
-def _strip(span: Span, frame: Transformed) -> bytes:
-    xp, planes = array_module(frame.tiles[0].image.planes), []
-    reached = (span.fresh_sample - span.first_sample) // frame.tiles[0].image.means.grid.samples_per_column
-    for tile in frame.tiles:  # which overlap
-        first, filled = round(tile.start / ROWS), tile.image.means.grid.filled_columns
-        if reached < first + filled:
-            planes.append(tile.image.planes[1, :, reached - first : filled])
-            reached = first + filled
-    powers = xp.concatenate(planes, axis=1)
-    powers *= np.float32(4)  # the plane is log(power + 0.5) / 4
-    xp.exp(powers, out=powers)
-    columns = powers.shape[1]
-    rows = int(min(max(span.fresh_count / span.tuning.sample_rate / ROW_S, 1), MOST_ROWS, columns))
-    # CuPy's add.reduceat takes differences of a running sum, in which the noise after a strong burst is rounded away.
-    edges = pairwise(row * columns // rows for row in range(rows + 1))
-    means = to_host(xp.stack([powers[:, start:stop].mean(axis=1) for start, stop in edges]))
-    decibels = 10 * np.log10(np.maximum(means - 0.5, 1e-3))
-    return np.clip((decibels - LOWEST_DB) / DB_PER_LEVEL + 0.5, 0, 255).astype(np.uint8).tobytes()
+def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
+    stride = 2 if span.real else 1
+    fresh = frame.baseband.samples[-max(span.fresh_count // stride, STRIP_BINS) :]
+    rows = _rows(fresh, int(min(span.fresh_count / span.tuning.sample_rate / ROW_S, MOST_ROWS)))
+    rows_db, fine_db, floor_db = map(decibels, (rows, _pooled(frame.spectrum), frame.floor.at(STRIP_BINS)))
+    lowest_db = lowest_db_for(rows_db, fine_db, floor_db)
+    # A real tone's amplitude is halved in its analytic signal.
+    to_dbfs_per_hz = 10 * (math.log10(frame.gain) + math.log10(stride**3 / span.tuning.sample_rate))
+    return {
+        "rows": len(rows),
+        "bins": STRIP_BINS,
+        "levels": np.clip((rows_db - floor_db - LOWEST_DB) / DB_PER_LEVEL + 0.5, 0, 255).astype(np.uint8).tobytes(),
+        "density": {
+            "lowest_db": lowest_db + to_dbfs_per_hz,
+            "rows": as_levels(rows_db, lowest_db),
+            "fine": as_levels(fine_db, lowest_db),
+            "floor": as_levels(floor_db, lowest_db),
+        },
+    }
+
+
+def _rows(samples: np.ndarray, wanted: int) -> np.ndarray:
+    spare = max(len(samples) - STRIP_BINS, 0)
+    available = spare // (STRIP_BINS // 2) + 1
+    rows = max(min(wanted, available), 1)
+    ffts = min(available // rows, FFTS_PER_ROW)
+    powers = spectrogram(samples, STRIP_BINS, max(spare // max(rows * ffts - 1, 1), 1))
+    return powers[: rows * ffts].reshape(rows, ffts, STRIP_BINS).mean(axis=1)
+
+
+def _pooled(spectrum: np.ndarray) -> np.ndarray:
+    """To at most `FINE_BINS`, which stay centred where the FFT's bins are."""
+    while len(spectrum) > FINE_BINS:
+        odd = spectrum[1::2]
+        spectrum = spectrum[::2] / 2 + (odd + np.roll(odd, 1)) / 4
+    return spectrum
 
 
 def _thumbnail(span: Span, baseband: Baseband, part: Detection) -> dict[str, Any]:

@@ -1,19 +1,55 @@
 """What a dashboard may ask of a pipeline. It sends these up the socket that it subscribes with."""
 
-import reprlib
+import unicodedata
 from typing import Any
 
-import msgpack
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
 
 from emitscope.samples import InputError
 from emitscope.text import is_printable
 
-MAX_NAME = 80
-KINDS = ("roll_call", "details", "edit")
+MAX_NAME, MAX_LABEL = 80, 40
+
+
+class Changes(Struct, forbid_unknown_fields=True):
+    """To one emitter. An empty ``label`` undoes a correction."""
+
+    name: str | UnsetType = UNSET
+    label: str | UnsetType = UNSET
+    ignored: bool | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.name is self.label is self.ignored is UNSET:
+            raise ValueError("give a name, a label or ignored")
+        if self.name is not UNSET:
+            self.name = _typed_text("name", self.name, MAX_NAME)
+        if self.label is not UNSET:
+            self.label = _typed_text("label", self.label, MAX_LABEL)
+
+
+class _Request(Struct, tag_field="request"):
+    pass
+
+
+class RollCall(_Request, tag="roll_call"):
+    pass
+
+
+class Details(_Request, tag="details"):
+    emitter_id: int
+
+
+class Edit(_Request, tag="edit"):
+    emitter_id: int
+    changes: Changes
+
+
+Request = RollCall | Details | Edit
 
 
 def pack_request(kind: str, **fields: Any) -> bytes:
-    return msgpack.packb({"request": kind} | fields)
+    return msgspec.msgpack.encode({"request": kind} | fields)
 
 
 def unpack_request(message: bytes) -> dict[str, Any] | None:
@@ -21,22 +57,21 @@ def unpack_request(message: bytes) -> dict[str, Any] | None:
     if message[:1] in (b"\0", b"\1", b""):
         return None
     try:
-        request = msgpack.unpackb(message)
-    except (ValueError, TypeError, msgpack.UnpackException):
-        request = None
-    if not (isinstance(request, dict) and request.get("request") in KINDS):
-        raise InputError(f"a subscriber's request must be a msgpack map whose request is one of {', '.join(KINDS)}")
-    if request["request"] != "roll_call" and not isinstance(request.get("emitter_id"), int):
-        raise InputError("a subscriber's request needs an emitter_id")
-    return request | ({"changes": checked_edit(request.get("changes"))} if request["request"] == "edit" else {})
+        return msgspec.to_builtins(msgspec.msgpack.decode(message, type=Request))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"a subscriber's request must be a msgpack map of a known kind: {error}") from None
 
 
 def checked_edit(changes: object) -> dict[str, Any]:
-    if not (isinstance(changes, dict) and changes and changes.keys() <= {"name", "ignored"}):
-        raise InputError("give an object with name, ignored or both")
-    name = changes.get("name", "")
-    if not (isinstance(name, str) and len(name) <= MAX_NAME and is_printable(name := " ".join(name.split()))):
-        raise InputError(f"name must be text of up to {MAX_NAME} printable characters, not {reprlib.repr(name)}")
-    if not isinstance(changes.get("ignored", False), bool):
-        raise InputError("ignored must be true or false")
-    return changes | ({"name": name} if "name" in changes else {})
+    return msgspec.to_builtins(msgspec.convert(changes, Changes))
+
+
+def _typed_text(what: str, text: str, longest: int) -> str:
+    """Without the invisible characters that come with pasted text, and with single spaces."""
+    visible = "".join(each for each in text if is_printable(each) or unicodedata.category(each) != "Cf")
+    words = " ".join(visible.split())
+    if control := next((each for each in words if unicodedata.category(each) in ("Cc", "Cs")), None):
+        raise ValueError(f"a {what} cannot hold the control character U+{ord(control):04X}")
+    if len(words) > longest:
+        raise ValueError(f"a {what} can have {longest} characters, and this has {len(words)}")
+    return words
