@@ -1,7 +1,7 @@
 """`analyze` and `classify`."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 
 import numpy as np
@@ -14,13 +14,14 @@ from emitscope.analysis.offline import emissions
 from emitscope.dsp.arrays import Array, to_host
 from emitscope.records import Classification, Detection
 from emitscope.samples import Chunk, InputError, Tuning, require_finite
+from emitscope.sources.recording import Recording
 from emitscope_engines.device import choose_device
 
 
 def analyze(
-    samples: Array,
-    sample_rate: float,
-    center_frequency: float = 0.0,
+    samples: Array | Recording,
+    sample_rate: float | None = None,
+    center_frequency: float | None = None,
     *,
     device: str = "auto",
     model: str | PathLike[str] | Model | None = None,
@@ -29,8 +30,8 @@ def analyze(
     """Find, name and measure every emission.
 
     Args:
-        samples: One channel of real or complex samples, of any length and scale.
-        sample_rate: In hertz.
+        samples: A recording from `open`, or one channel of real or complex samples of any length and scale.
+        sample_rate: In hertz. A recording has its own, and its own centre.
         center_frequency: Added to every frequency. Real samples span 0 to half the rate above it.
         device: ``auto``, ``cpu`` or ``cuda``.
         model: A folder that ``emitscope train`` wrote, in place of the shipped model.
@@ -42,14 +43,16 @@ def analyze(
     Raises:
         ValueError: The samples are not one-dimensional and finite, or a frequency is not a usable number.
     """
-    tuning, samples = Tuning.checked(sample_rate, center_frequency), _one_channel(samples, "samples")
-
-    def chunks() -> Iterator[Chunk]:
-        scale = _single_precision_scale(samples)
-        for first in range(0, len(samples), FRAME_SAMPLES):
-            yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
-
-    found = emissions(_analyzer(device, Model.of(model, classifier)), chunks())
+    analyze_chunks = partial(emissions, _analyzer(device, Model.of(model, classifier)))
+    if isinstance(samples, Recording):
+        if (sample_rate, center_frequency) != (None, None):
+            raise InputError("a recording has its own rate and centre; to change them, give them to emitscope.open")
+        found: Iterable[Detection] = map(samples.in_file, analyze_chunks(samples.chunks(FRAME_SAMPLES)))
+    elif isinstance(samples, str | PathLike):
+        raise InputError("open the file first: emitscope.analyze(emitscope.open(path))")
+    else:
+        tuning = Tuning.checked(sample_rate, 0.0 if center_frequency is None else center_frequency)
+        found = analyze_chunks(_chunks(_one_channel(samples, "samples"), tuning))
     return sorted(found, key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 
@@ -99,6 +102,12 @@ def classify(
 @lru_cache(maxsize=4)
 def _analyzer(device: str, model: Model) -> Analyzer:
     return Analyzer(choose_device(device), model)
+
+
+def _chunks(samples: np.ndarray, tuning: Tuning) -> Iterator[Chunk]:
+    scale = _single_precision_scale(samples)
+    for first in range(0, len(samples), FRAME_SAMPLES):
+        yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
 
 
 def _one_channel(samples: Array, name: str) -> np.ndarray:

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sigmf
-from matplotlib.figure import Figure
 
 import emitscope
 from emitscope.analysis.dropouts import usable_parts
@@ -27,7 +26,6 @@ from emitscope.sources.files import replay_file
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import free_ports
 from emitscope_tools.cli import main
-from emitscope_tools.scanning.picture import Picture
 from support import CHECKOUT
 from support.commands import COMMAND, TIMEOUT_S, cli, json_lines
 from support.file_writers import blue, npy, opened, rf64, riff_chunk, sigmf_text, tar, three_bytes, wav, write_pair
@@ -324,14 +322,10 @@ def test_csv_goes_to_standard_output_and_never_over_a_recording(tmp_path, capsys
     assert "must end in .csv" in capsys.readouterr().err
 
 
-def test_the_picture_shows_a_signal_inside_its_labelled_box(tmp_path, monkeypatch):
+def test_the_picture_shows_a_signal_inside_its_labelled_box(tmp_path):
     samples = noise(2**20) + placed(at_frequency(-0.3, 200_000, 10), 600_000, 2**20)
     recording = opened(tmp_path / "x_100M_1000k.cf32", samples.tobytes())
-    picture, figures = Picture(recording), []
-    assert sum(len(chunk.samples) for chunk in picture.watching(recording.chunks(7777))) == len(samples)
-    monkeypatch.setattr(Figure, "savefig", lambda figure, path, **_: figures.append(figure) or path.touch())
-    picture.save(tmp_path / "p.png", "x", [emitscope.Detection("cw", 0.9, 600_000, 800_000, 99.699e6, 99.701e6, 10)])
-    axes = figures[0].axes[0]
+    axes = emitscope.plot(recording, [emitscope.Detection("cw", 0.9, 600_000, 800_000, 99.699e6, 99.701e6, 10)]).axes[0]
     (image,), (box,) = axes.images, axes.collections[0].get_paths()
     left, right, bottom, top = image.get_extent()
     levels = image.get_array()

@@ -1,20 +1,23 @@
 """Stored samples of any format, read a chunk at a time."""
 
 import logging
+import math
 import reprlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from io import BufferedIOBase
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from emitscope.protocol.wire import MAX_SAMPLE_INDEX
+from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning
 from emitscope.sources.misreading import FormatCheck
 
@@ -22,6 +25,8 @@ BLOCK_BYTES = 2**21
 MAX_CHANNELS = 1024
 ENDLESS = MAX_SAMPLE_INDEX
 """The sample count of a pipe."""
+EARLIEST_TIME_NS = 315_532_800 * 10**9
+"""1980. An earlier time is from a clock that was never set."""
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +59,7 @@ class Capture:
     tuning: Tuning
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Recording:
     """Samples at one rate. A file may hold several."""
 
@@ -75,10 +80,21 @@ class Recording:
     """Whether `data` holds the samples and not a byte more."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """Its SigMF document, if it has one."""
+    timestamps: Sequence[tuple[int, int]] = ()
+    """The positions, in order, whose times the file states, each with its nanoseconds since 1970 UTC."""
 
     def __post_init__(self) -> None:
         if not self.captures:
             raise InputError("holds no samples")
+
+    def __repr__(self) -> str:
+        length = "a pipe" if self.sample_count == ENDLESS else f"{self.duration_s:.6g} s"
+        tuning = f"{self.sample_rate:.10g} S/s, centre {self.center_frequency:.12g} Hz"
+        return f"<Recording {self.name!r}: {length} of {self.format.name} at {tuning}>"
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [str(self.path), self.part]))
 
     @property
     def sample_count(self) -> int:
@@ -88,6 +104,21 @@ class Recording:
     @property
     def sample_rate(self) -> float:
         return self.captures[0].tuning.sample_rate
+
+    @property
+    def center_frequency(self) -> float:
+        """At its start."""
+        return self.captures[0].tuning.center_frequency
+
+    @property
+    def duration_s(self) -> float:
+        """Of the samples that it holds, without its gaps."""
+        return self.sample_count / self.sample_rate
+
+    @property
+    def start_time(self) -> datetime | None:
+        time_ns = self.time_ns(self.offset)
+        return None if time_ns is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time_ns // 1000)
 
     @property
     def offset(self) -> int:
@@ -101,17 +132,45 @@ class Recording:
     def capture_at(self, position: int) -> Capture:
         return self.captures[self._capture_number(position)]
 
+    def captures_between(self, start: int, stop: int) -> Sequence[Capture]:
+        """Those that hold a sample between two positions."""
+        if start >= min(stop, self.sample_count):
+            return ()
+        return self.captures[self._capture_number(start) : self._capture_number(stop - 1) + 1]
+
     def file_sample(self, stream_sample: int) -> int:
         """A chunk's index, which counts lost samples, as an index into the file, which does not."""
         return self.offset + position_of(self.captures, stream_sample)
 
-    def read(self, start_sample: int, stop_sample: int, channel: int = 0) -> np.ndarray:
+    def in_file(self, detection: Detection) -> Detection:
+        """A detection in its chunks, with the file's own sample indices and seconds."""
+        start, stop = map(self.file_sample, (detection.start_sample, detection.stop_sample))
+        return detection.placed(start, stop, self.sample_rate)
+
+    def time_ns(self, file_sample: int) -> int | None:
+        """Since 1970 UTC, counting the gaps before it. None if the file states no time."""
+        if not self.timestamps:
+            return None
+        position = file_sample - self.offset
+        stamp_position, stamp_ns = self.timestamps[
+            max(bisect_right(self.timestamps, position, key=itemgetter(0)) - 1, 0)
+        ]
+        elapsed = self._stream_sample(position) - self._stream_sample(stamp_position)
+        time_ns = stamp_ns + round(elapsed * 1e9 / self.sample_rate)
+        return time_ns if is_utc(time_ns) else None
+
+    def read(self, start_sample: int = 0, stop_sample: int = ENDLESS, channel: int = 0) -> np.ndarray:
         """What the file holds between two of its indices, as annotations give them."""
         chunks = self.chunks(ENDLESS, channel, max(start_sample - self.offset, 0), stop_sample - self.offset)
         return np.concatenate([self.format.decode(b""), *(chunk.samples for chunk in chunks)])
 
-    def chunks(self, size: int, channel: int | None = 0, start: int = 0, stop: int = ENDLESS) -> Iterator[Chunk]:
-        """At most ``size`` samples each, between two positions. A ``channel`` of None gives every channel in turn."""
+    def chunks(
+        self, size: int, channel: int | None = 0, start: int = 0, stop: int = ENDLESS, timed: bool = False
+    ) -> Iterator[Chunk]:
+        """At most ``size`` samples each, between two positions. A ``channel`` of None gives every channel in turn.
+
+        Only ``timed`` ones carry the file's times: a replay takes place now.
+        """
         name = "-".join(filter(None, dict.fromkeys([self.data.stem.strip("-") or "stdin", self.part])))
         stream = "".join(filter(str.isprintable, name))[-100:] or "file"
         for capture, position, payload in self.rows(size, start, stop):
@@ -125,7 +184,44 @@ class Recording:
                     self.format.decode(column),
                     capture.tuning,
                     capture.first_sample + position - capture.position,
+                    self.time_ns(self.offset + position) if timed else None,
                 )
+
+    def only_channel(self, channel: int) -> "Recording":
+        if not 0 <= channel < self.channels:
+            raise InputError(f"it has no channel {channel}; the last is {self.channels - 1}")
+        if self.channels == 1:
+            return self
+        return replace(self, channels=1, blocks=partial(self._channel_blocks, channel), bare=False)
+
+    def excerpt(self, start_s: float | None = None, duration_s: float | None = None) -> "Recording":
+        """A part of it, whose samples keep their indices, seconds and times."""
+        if not (0 <= (start_s or 0) < math.inf and (duration_s is None or duration_s > 0)):
+            raise InputError(
+                f"the start must be 0 s or more and the duration above 0 s, not {start_s} and {duration_s}"
+            )
+        rate, end = self.sample_rate, self.offset + self.sample_count
+        first = self.offset if start_s is None else round(min(start_s * rate, end))
+        last = end if duration_s is None else first + max(round(min(duration_s * rate, end)), 1)
+        start, stop = max(first - self.offset, 0), min(last, end) - self.offset
+        if start >= stop:
+            raise InputError(f"it has no samples then: it runs from {self.offset / rate:.9g} to {end / rate:.9g} s")
+        if stop - start == self.sample_count:
+            return self
+        captures: list[Capture] = []
+        expected = self._stream_sample(start) - start - self.offset
+        for capture in self.captures_between(start, stop):
+            begin = max(capture.position, start)
+            count = min(capture.position + capture.count, stop) - begin
+            add_capture(captures, self._stream_sample(begin) - expected, count, capture.tuning)
+            expected = self._stream_sample(begin) + count
+        if self.sample_count == ENDLESS:  # a pipe may end sooner
+            captures = [replace(captures[0], count=ENDLESS)]
+        later = [(position - start, time_ns) for position, time_ns in self.timestamps if start < position < stop]
+        start_ns = self.time_ns(self.offset + start)
+        timestamps = later if start_ns is None else [(0, start_ns), *later]
+        blocks = partial(self._excerpt_blocks, start, stop)
+        return replace(self, captures=captures, blocks=blocks, bare=False, metadata={}, timestamps=timestamps)
 
     def rows(self, size: int, start: int = 0, stop: int = ENDLESS) -> Iterator[tuple[Capture, int, memoryview]]:
         """Every channel's samples, as they are stored, and the position of the first."""
@@ -150,7 +246,20 @@ class Recording:
 
     @cached_property
     def _format_check(self) -> FormatCheck:
-        return FormatCheck(", ".join(filter(None, [str(self.path), self.part])))
+        return FormatCheck(self.name)
+
+    def _channel_blocks(self, channel: int, first_byte: int) -> Iterator[bytes]:
+        width = self.format.sample_bytes
+        for _, _, payload in self.rows(BLOCK_BYTES, first_byte // width):
+            yield np.frombuffer(payload, f"V{width}")[channel :: self.channels].tobytes()
+
+    def _excerpt_blocks(self, start: int, stop: int, first_byte: int) -> Iterator[bytes]:
+        for _, _, payload in self.rows(BLOCK_BYTES, start + first_byte // self.row_bytes, stop):
+            yield bytes(payload)
+
+    def _stream_sample(self, position: int) -> int:
+        capture = self.capture_at(position)
+        return capture.first_sample + position - capture.position
 
     def _capture_number(self, position: int) -> int:
         return max(bisect_right(self.captures, position, key=attrgetter("position")) - 1, 0)
@@ -167,6 +276,25 @@ def add_capture(captures: list[Capture], lost: int, count: int, tuning: Tuning) 
         if first_sample > MAX_SAMPLE_INDEX:
             raise InputError("its gaps add up to more than the limit of 2^62 samples")
         captures.append(Capture(last.position + last.count, first_sample, count, tuning))
+
+
+def require_file(recording: object) -> None:
+    """For what reads the samples a second time."""
+    if not isinstance(recording, Recording):
+        raise InputError(f"it takes a recording from emitscope.open, not {type(recording).__name__}")
+    if recording.sample_count == ENDLESS:
+        raise InputError("a pipe can be read only once; save it to a file first")
+
+
+def is_utc(time_ns: int) -> bool:
+    return EARLIEST_TIME_NS <= time_ns < 2**63
+
+
+def stamped(recording: Recording, time_ns: int | None) -> Recording:
+    """With this time at its first sample, if it has no times yet."""
+    if time_ns is None or not is_utc(time_ns) or recording.timestamps:
+        return recording
+    return replace(recording, timestamps=[(0, time_ns)])
 
 
 def position_of(captures: Sequence[Capture], stream_sample: int) -> int:

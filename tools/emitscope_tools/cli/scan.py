@@ -151,9 +151,9 @@ def _scan(target: Target, analysis: local.Analysis, printers: Printers, plots: l
         for channel in range(recording.channels):
             chunks, picture = _chunks(recording, channel), None
             if plots:
-                from emitscope_tools.scanning.picture import Picture
+                from emitscope.export.spectrogram import Spectrogram
 
-                picture = Picture(recording)
+                picture = Spectrogram(recording)
                 chunks = picture.watching(chunks)
             own_faults, earlier = Faults(), len(found)
             for detection in _printed(target, channel, analysis(channel, chunks, own_faults), printers):
@@ -164,7 +164,7 @@ def _scan(target: Target, analysis: local.Analysis, printers: Printers, plots: l
                     pass
                 shown = [detection for _, detection in found[earlier:]]
                 draft = drafts.enter_context(output(plots[channel], options.force))
-                picture.save(draft, target.title(channel), shown)
+                picture.figure(target.title(channel), shown).savefig(draft, format=draft.suffix[1:].lower())
             if own_faults.overflow:
                 log.warning("%s: %s", target.title(channel), overflow_text(own_faults.overflow))
             faults.add(own_faults)
@@ -197,8 +197,7 @@ def _printed(target: Target, channel: int, results: Iterable[Analyzed], printers
         target.path.name, None if recording.sample_count == ENDLESS else recording.sample_count
     ) as advance:
         for whole in _counted(results, advance):
-            start, stop = map(recording.file_sample, (whole.start_sample, whole.stop_sample))
-            detection = whole.placed(start, stop, recording.sample_rate)
+            detection = recording.in_file(whole)
             printers.tell(methodcaller("add", detection))
             yield detection
     printers.tell(methodcaller("end"))

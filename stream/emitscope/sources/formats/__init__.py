@@ -10,13 +10,14 @@ from emitscope.sources.formats import compressed, digital_rf, file_meta, iq_tar,
 from emitscope.sources.formats.archive import open_archive
 from emitscope.sources.formats.blue import open_blue
 from emitscope.sources.formats.matlab import open_matlab
+from emitscope.sources.formats.names import named_time_ns
 from emitscope.sources.formats.npy import open_npy
 from emitscope.sources.formats.packets import open_packets
 from emitscope.sources.formats.raw import STANDARD_INPUT, open_pipe, open_raw
 from emitscope.sources.formats.sdriq import is_sdriq, open_sdriq
 from emitscope.sources.formats.wav import open_wav
 from emitscope.sources.radios.pcap import MAGICS
-from emitscope.sources.recording import Recording
+from emitscope.sources.recording import Recording, stamped
 from emitscope.sources.source import Overrides
 
 SIGNATURE_BYTES = 1024
@@ -72,6 +73,11 @@ UNSIGNED = {".mat": open_matlab, sigmf_collection.ENDING: sigmf_collection.open_
 
 def open_recordings(path: Path, overrides: Overrides) -> Iterator[Recording]:
     """Raises `InputError` or `OSError`, after giving those of a file's recordings that are good."""
+    for recording in _recordings(path, overrides):
+        yield recording if recording.part else stamped(recording, named_time_ns(path))
+
+
+def _recordings(path: Path, overrides: Overrides) -> Iterator[Recording]:
     if is_pipe(path):
         yield open_pipe(path, overrides, _refuse_headers)
     elif digital_rf.channels_in(path):

@@ -11,7 +11,7 @@ import numpy as np
 
 from emitscope.samples import InputError, SampleFormat
 from emitscope.sources.formats.names import paired_format, rate_of_step, tuning_of
-from emitscope.sources.recording import Recording, steady_recording
+from emitscope.sources.recording import Recording, stamped, steady_recording
 from emitscope.sources.source import Overrides
 
 HEADER_BYTES = 512
@@ -22,6 +22,8 @@ CENTRE_KEYWORDS = (b"CHAN_RF", b"RF_FREQ", b"COL_RF")
 """A channel's centre outranks that of the collector, whose band it was cut from."""
 TIME_UNITS = (0, 1)
 """Unstated, or seconds."""
+EPOCH_S = -631_152_000
+"""Its times count from 1950."""
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +62,16 @@ def open_blue(path: Path, overrides: Overrides) -> Iterator[Recording]:
     stated = SampleFormat.of(np.dtype(BYTE_ORDERS[header[8:12]] + COMPONENTS[component])).as_real(mode == "S")
     kind, channels = paired_format(path, overrides, stated, 1)
     tuning = tuning_of(path, overrides, rate, centre)
-    yield replace(steady_recording(data, kind, tuning, [(int(start), min(int(size), held))], channels), path=path)
+    recording = steady_recording(data, kind, tuning, [(int(start), min(int(size), held))], channels)
+    yield stamped(replace(recording, path=path), _start_ns(header, order))
+
+
+def _start_ns(header: bytes, order: str) -> int | None:
+    """The time code, and the first sample's offset from it."""
+    seconds = [struct.unpack_from(f"{order}d", header, at)[0] for at in (56, 256)]
+    if not all(abs(each) < 2**40 for each in seconds):
+        return None
+    return round((seconds[0] + EPOCH_S) * 1e6) * 1000 + round(seconds[1] * 1e9)
 
 
 def _main_centres(header: bytes) -> dict[bytes, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,11 +12,12 @@ import numpy as np
 
 from emitscope.samples import InputError, SampleFormat, Tuning, sample_format
 from emitscope.sources.formats.names import overridden
-from emitscope.sources.recording import Capture, Recording, add_capture, checked_channels, open_parts
+from emitscope.sources.recording import Capture, Recording, add_capture, checked_channels, open_parts, stamped
 from emitscope.sources.source import Overrides
 
 PROPERTIES = "drf_properties.h5"
 """Marks a channel's folder, and stands for the channel."""
+RATE_FRACTION = "sample_rate_numerator", "sample_rate_denominator"
 READ_SAMPLES = 2**18
 LEAST_PADDING = 256
 
@@ -46,6 +48,8 @@ def _open_channel(path: Path, overrides: Overrides) -> Iterator[Recording]:
         stored = {int(start): int(count) for start, count in reader.get_continuous_blocks(first, last, name).items()}
         retunes = _retunes(reader, name) if any(folder.glob("metadata/*/*.h5")) else {}
     rate = overridden(path, "--rate", overrides.sample_rate, float(properties["samples_per_second"]))
+    # Its sample indices count from 1970.
+    start_ns = min(stored, default=0) * 10**9 // Fraction(*map(int, map(properties.get, RATE_FRACTION)))
     kind = sample_format("cf32" if properties["is_complex"] else "rf32")
     subchannels = checked_channels(int(properties["num_subchannels"]))
     for subchannel in range(subchannels):
@@ -54,7 +58,8 @@ def _open_channel(path: Path, overrides: Overrides) -> Iterator[Recording]:
         given = overrides.center_frequency
         captures = _captures(stored, centres if given is None else {first: given}, rate)
         blocks = partial(_blocks, partial(reader.read, channel_name=name, sub_channel=subchannel), stored, kind)
-        yield Recording(path, path, kind, captures, blocks, part=f"sub{subchannel}" * (subchannels > 1))
+        recording = Recording(path, path, kind, captures, blocks, part=f"sub{subchannel}" * (subchannels > 1))
+        yield stamped(recording, start_ns)
 
 
 @contextmanager

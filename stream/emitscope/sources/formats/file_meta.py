@@ -49,7 +49,8 @@ def open_file_meta(path: Path, overrides: Overrides) -> Iterator[Recording]:
     tunings, gaps, segments = _Tunings(data, overrides, first), _Gaps(), []
     for header, offset, length in listed:
         count, tuning = whole_samples(data, length, kind.sample_bytes * channels), tunings.of(header)
-        segments.append(Segment(offset, count, tuning, gaps.lost_before(header, count, tuning.sample_rate)))
+        lost = gaps.lost_before(header, count, tuning.sample_rate)
+        segments.append(Segment(offset, count, tuning, lost, time_ns(header.get("rx_time"))))
     yield from (replace(each, path=path) for each in recordings_by_rate(dataset, kind, channels, segments))
 
 

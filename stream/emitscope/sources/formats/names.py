@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -34,6 +35,8 @@ FORMAT_ENDINGS = {
 DOUBTFUL_ENDINGS = (".data", *_REAL_ENDINGS)
 """Other writers give these to other formats."""
 _GQRX = re.compile(r"gqrx_\d{8}_\d{6}_(\d+)_(\d+)_fc(?![a-z0-9])")
+_UTC = re.compile(r"(?<!\d)(\d{8})[-_t](\d{6})z(?![a-z0-9])|gqrx_(\d{8})_(\d{6})_")
+"""A time without a Z may be local, but GQRX's is UTC."""
 _KIWI = re.compile(r"\d{8}t\d{6}z_(\d+)_(?:.*_)?iq\.wav$")
 _OSMOCOM = re.compile(r"-f(\d\.\d+e[-+]\d\d)-s(\d\.\d+e[-+]\d\d)(?![a-z0-9])")
 _URH = re.compile(r"(?:^|-)(\d+(?:[_.,]\d+)?[kmg]?)hz-(\d+(?:[_.,]\d+)?[kmg]?)sps")
@@ -79,6 +82,14 @@ def named_tunings(path: Path) -> Named:
     if match := _KIWI.search(name):
         return Named(set(), {float(match[1])})
     return Named(*figures_in(path.name))
+
+
+def named_time_ns(path: Path) -> int | None:
+    with suppress(ValueError):
+        if match := _UTC.search(path.name.lower()):
+            time = datetime.strptime("".join(match.groups("")), "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+            return round(time.timestamp()) * 10**9
+    return None
 
 
 def tuning_of(path: Path, overrides: Overrides, rate: float | None = None, centre: float | None = None) -> Tuning:

@@ -58,5 +58,7 @@ def _piped(path: Path, check_start: Callable[[bytes], None], first_byte: int) ->
         if not (block := file.read(BLOCK_BYTES)):
             raise InputError("holds no samples")
         check_start(block)
-        yield block
-        yield from iter(partial(file.read, BLOCK_BYTES), b"")
+        while block:
+            if first_byte < len(block):
+                yield block[first_byte:]
+            first_byte, block = max(first_byte - len(block), 0), file.read(BLOCK_BYTES)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import reprlib
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -154,7 +155,8 @@ def recordings_of(path: Path, document: Fields, dataset: Dataset, overrides: Ove
     at, starts = 0, [*starts, total]
     for number, tuning in enumerate(tunings):
         lost = _lost_between(listed[number - 1], listed[number], stored[-1]) if stored else offset
-        stored.append(Segment(at + headers[number], starts[number + 1] - starts[number], tuning, lost))
+        count = starts[number + 1] - starts[number]
+        stored.append(Segment(at + headers[number], count, tuning, lost, _time_ns(listed[number])))
         at = stored[-1].offset + stored[-1].count * row_bytes
     runs = runs_of_one_rate(stored)
     notes = segments(document, "annotations") if len(runs) > 1 else []
@@ -286,14 +288,21 @@ def _lost_between(before: Fields, after: Fields, earlier: Segment) -> int:
     if after.get("core:global_index") is not None:
         first = _count(before, "core:global_index", _count(before, "core:sample_start"))
         return _count(after, "core:global_index") - first - stored
+    first_ns, second_ns = earlier.time_ns, _time_ns(after)
+    if first_ns is None or second_ns is None or first_ns == second_ns:
+        return 0
+    missing_s = (second_ns - first_ns) / 1e9 - stored / rate
+    error_s = CLOCK_ERROR_S if first_ns % 10**9 or second_ns % 10**9 else 1
+    return min(round(missing_s * rate), 2**48) if abs(missing_s) > error_s else 0
+
+
+def _time_ns(capture: Fields) -> int | None:
     with suppress(KeyError, TypeError, ValueError):  # times are optional, and only advise
-        times = [datetime.fromisoformat(capture["core:datetime"]) for capture in (before, after)]
-        first_time, second_time = (time.replace(tzinfo=time.tzinfo or UTC) for time in times)
-        missing_s = (second_time - first_time).total_seconds() - stored / rate
-        error_s = CLOCK_ERROR_S if first_time.microsecond or second_time.microsecond else 1
-        if abs(missing_s) > error_s and first_time != second_time:
-            return min(round(missing_s * rate), 2**48)
-    return 0
+        time = datetime.fromisoformat(text := capture["core:datetime"])
+        fraction = re.search(r"[.,]([0-9]{1,9})", text)  # which `datetime` cuts to microseconds
+        seconds = round(time.replace(microsecond=0, tzinfo=time.tzinfo or UTC).timestamp())
+        return seconds * 10**9 + (int(fraction[1].ljust(9, "0")) if fraction else 0)
+    return None
 
 
 def _count(fields: Fields, name: str, default: int = 0) -> int:

@@ -4,8 +4,7 @@ import logging
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from emitscope.samples import InputError, SampleFormat, sample_format
 from emitscope.sources.formats.names import named_tunings, paired_format, tuning_of
-from emitscope.sources.recording import BLOCK_BYTES, Recording, read_extents, steady_recording
+from emitscope.sources.recording import Recording, read_extents, steady_recording
 from emitscope.sources.source import Overrides
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
@@ -71,7 +70,7 @@ def open_wav(path: Path, overrides: Overrides) -> Iterator[Recording]:
     else:
         centre = _auxi_centre(chunks.notes.get(b"auxi", b""), named_tunings(path).centres)
     recording = steady_recording(path, kind, tuning_of(path, overrides, rate or None, centre), chunks.data, channels)
-    yield replace(recording, channels=1, blocks=partial(_left_channel, recording)) if doubled else recording
+    yield recording.only_channel(0) if doubled else recording
 
 
 def _has_equal_channels(path: Path, real: SampleFormat, extents: list[tuple[int, int]]) -> bool:
@@ -85,12 +84,6 @@ def _has_equal_channels(path: Path, real: SampleFormat, extents: list[tuple[int,
             return False
         heard = heard or len(np.unique(left[:PROBE_ROWS])) > 2
     return heard
-
-
-def _left_channel(stereo: Recording, first_byte: int) -> Iterator[bytes]:
-    width = stereo.format.sample_bytes
-    for _, _, payload in stereo.rows(BLOCK_BYTES, first_byte // width):
-        yield np.frombuffer(payload, f"V{width}")[::2].tobytes()
 
 
 def _read_chunks(path: Path, file: BinaryIO) -> _Chunks:

@@ -1,8 +1,8 @@
-"""``scan --plot``: a spectrogram of the whole recording, with a labelled box round each emission."""
+"""A spectrogram of a whole recording, with a labelled box round each emission."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,8 +14,10 @@ from scipy import fft
 from emitscope.dsp.arrays import power, sliding_windows
 from emitscope.records import Detection
 from emitscope.samples import Chunk, Tuning
-from emitscope.sources.recording import Recording
+from emitscope.sources.recording import Recording, require_file
+from emitscope.text import printable
 
+CHUNK_SAMPLES = 2**18
 MOST_COLUMNS = 2048
 MOST_CAPTIONS = 40
 MOST_RANGE_DB = 80
@@ -24,14 +26,32 @@ COLOURS = ("#e69f00", "#56b4e9", "#f0e442", "#cc79a7", "#00c896", "#ff7a33", "#a
 """A caption names each box too, so colour is never the only clue."""
 
 
-class Picture:
+def plot(recording: Recording, detections: Iterable[Detection] = ()) -> Figure:
+    """A spectrogram of the recording, read in constant memory, with a labelled box round each detection in it."""
+    require_file(recording)
+    spectrogram = Spectrogram(recording)
+    for _ in spectrogram.watching(recording.chunks(CHUNK_SAMPLES)):
+        pass
+    start, stop = recording.offset, recording.offset + recording.sample_count
+    shown = [each for each in detections if each.start_sample < stop and each.stop_sample > start]
+    return spectrogram.figure(printable(recording.name), shown)
+
+
+class _NotebookFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook can show a plain figure only once pyplot has been used."""
+        self.savefig(image := BytesIO(), format="png")
+        return image.getvalue()
+
+
+class Spectrogram:
     """Takes the samples once, in constant memory: when it is full, pairs of columns become one."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         size = 2 ** int(np.clip(np.log2(recording.sample_count) // 2, 4, 9)) * (2 if recording.format.real else 1)
         self._window = np.hanning(size + 2)[1:-1].astype(np.float32)
-        self._window /= self._window.sum()
+        self._window *= (2 if recording.format.real else 1) / self._window.sum()  # so a full-scale tone is 0 dBFS
         self._column_samples = self._hop = size // 2
         self._sums = np.zeros((MOST_COLUMNS, size // 2 + 1 if recording.format.real else size))
         self._counts, self._centres = np.zeros(MOST_COLUMNS), np.zeros(MOST_COLUMNS)
@@ -47,13 +67,13 @@ class Picture:
             rest, following = samples[used:], (chunk.first_sample + len(chunk.samples), chunk.tuning)
             yield chunk
 
-    def save(self, path: Path, title: str, detections: Sequence[Detection]) -> None:
+    def figure(self, title: str, detections: Sequence[Detection]) -> Figure:
         recording = self._recording
         rate, centres = recording.sample_rate, [capture.tuning.center_frequency for capture in recording.captures]
         band = np.array(Tuning(rate, 0).band_hz(recording.format.real))
         limits_hz = np.array([min(centres), max(centres)]) + band
         unit_hz, unit = next((pair for pair in UNITS if abs(limits_hz).max() >= pair[0]), (1, "Hz"))
-        figure = Figure(figsize=(14, 7.5), dpi=110, layout="constrained")
+        figure = _NotebookFigure(figsize=(14, 7.5), dpi=110, layout="constrained")
         axes = figure.add_subplot(facecolor="#202838", xlabel="Time (s)", ylabel=f"Frequency ({unit})")
         axes.set_title(title[-150:], parse_math=False)
         self._draw_spectrogram(figure, axes, band, unit_hz)
@@ -61,7 +81,7 @@ class Picture:
         axes.set_ylim(*limits_hz / unit_hz)
         axes.ticklabel_format(useOffset=False)
         _draw_boxes(figure, axes, detections, rate, unit_hz)
-        figure.savefig(path, format=path.suffix[1:].lower())
+        return figure
 
     def _add(self, samples: np.ndarray, position: int, centre: float) -> int:
         """Returns how many of the samples no later window needs."""
@@ -114,7 +134,7 @@ class Picture:
             image = axes.imshow(
                 levels_db[:, slice(*ends)], "gray", aspect="auto", origin="lower", extent=extent, vmin=low, vmax=high
             )
-        figure.colorbar(image, label="Power (dB)", pad=0.01, aspect=40)
+        figure.colorbar(image, label="Level (dBFS)", pad=0.01, aspect=40)
 
 
 def _draw_boxes(figure: Figure, axes: Axes, detections: Sequence[Detection], rate: float, unit_hz: float) -> None:
@@ -132,7 +152,7 @@ def _draw_boxes(figure: Figure, axes: Axes, detections: Sequence[Detection], rat
             axes.text(
                 min(max(left, start_s + margin_s), stop_s - 40 * margin_s),
                 min(high + margin / 2, top - 4 * margin),
-                f"{detection.label} {detection.confidence:.2f}",
+                " ".join(filter(None, [detection.label, f"{detection.confidence:.2f}", detection.service])),
                 fontsize=8,
                 va="bottom",
                 parse_math=False,
