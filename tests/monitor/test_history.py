@@ -135,7 +135,7 @@ def test_emitters_keep_their_ids_and_names_over_a_restart(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 2", "schema is version 2"),
+        ("PRAGMA user_version = 3", "schema is version 3"),
         ("PRAGMA application_id = 7", "another program's"),
         (None, "not a database"),
     ],
@@ -276,7 +276,7 @@ def test_what_waits_for_a_full_disk_is_bounded_and_its_loss_reported(tmp_path, m
     monkeypatch.setattr(recorder, "MOST_WAITING", 30)
     with full_disk(tmp_path), Watched(history=tmp_path / "h") as watched:
         crowd(watched, 5)
-    assert "70 records are lost" in watched.monitor.complaints[-1]
+    assert int(re.search(r"(\d+) records are lost", watched.monitor.complaints[-1])[1]) == 70 + 10  # emissions, levels
 
 
 def test_a_kill_in_mid_write_leaves_a_sound_file(tmp_path):

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from emitscope.monitor.config import read_config
+from emitscope.monitor.history.reading import open_history
+from emitscope.monitor.history.store import Filter
 from emitscope.samples import Tuning
 from emitscope.sources.formats.sigmf import annotations
 from emitscope_tools.cli import main
@@ -86,3 +88,22 @@ def test_the_capture_has_its_samples_tuning_and_annotations():
         ("lfm", 69, 131_067),
         ("cw", 205, 131_124),
     ]
+
+
+def test_a_periods_figures_are_the_same_before_and_after_the_migration(site, assert_listed_as_before):
+    def figures():
+        with open_history(site / "history.sqlite") as history:
+            assert (history.spectrum(), history.gaps()) == (None, [])
+            return list(history.emitters(Filter(since_s=0))), history.levels(2)
+
+    emitters, levels = before = figures()
+    with Watched(history=site / "history.sqlite") as watched:
+        pass
+    with closing(sqlite3.connect(site / "history.sqlite")) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+    assert (figures(), list(watched.monitor.complaints)) == (before, [])
+    assert_listed_as_before()
+    stored = [json.loads(line) for line in (STORED / "expected-emitters.jsonl").read_text().splitlines()]
+    for name in "duty", "snr_db":
+        assert [known[name] for known in emitters] == pytest.approx([known[name] for known in stored], abs=0.05)
+    assert len(levels) == 1

@@ -7,10 +7,13 @@ from contextlib import closing
 from itertools import count
 from urllib.parse import urlsplit
 
+import numpy as np
+
 from emitscope import Detection
 from emitscope.analysis.framing import Span
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
+from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.samples import Tuning
 from support.commands import TIMEOUT_S
 from support.signals import RATE
@@ -30,14 +33,15 @@ CHROMIUM_FLAGS = [
 class Watched:
     """A monitor and one stream, whose frames last a quarter of a second at the usual rate."""
 
-    def __init__(self, config=None, history=None, stream="s", rate=RATE):
-        self.monitor, self.stream, self.tuning = Monitor(config or Config(), history), stream, Tuning(rate, 0.0)
+    def __init__(self, config=None, history=None, stream="s", rate=RATE, **more):
+        self.monitor = Monitor(config or Config(), history, **more)
+        self.stream, self.tuning, self.paused_s = stream, Tuning(rate, 0.0), 0
         self.sample, self.epoch, self.events, self.waterfall, self.new_id = 0, 1, [], [], count(1).__next__
 
     def frame(self, *parts, length=FRAME, **more):
         """Each part is made by `part`. Returns their emitters' ids."""
         first, self.sample = self.sample, self.sample + length
-        time_ns = START_S * 10**9 + round(first / self.tuning.sample_rate * 1e9)
+        time_ns = START_S * 10**9 + round((first / self.tuning.sample_rate + self.paused_s) * 1e9)
         span = Span(self.stream, self.tuning, False, self.epoch, first, first, self.sample, time_ns)
         detections = [
             Detection(**values | {"start_sample": first + start, "stop_sample": first + min(stop, length)})
@@ -71,7 +75,7 @@ class Watched:
         return self
 
     def __exit__(self, *exception):
-        self.monitor.close()
+        self.monitor.close(patient=True)
         self.collect()
 
 
@@ -79,6 +83,12 @@ def part(label, centre_hz, width_hz=20e3, snr_db=0.0, confidence=0.95, start=0, 
     band = {"freq_low_hz": centre_hz - width_hz / 2, "freq_high_hz": centre_hz + width_hz / 2}
     named = {"label": label, "confidence": confidence, "snr_db": snr_db, "params": params, "emission_id": emission}
     return start, stop, named | band
+
+
+def flat_spectrum(noise_dbfs=-40.0, bins=2048):
+    """Of noise with that power in the whole band."""
+    level = np.full(bins, 10 ** (noise_dbfs / 10) / bins, np.float32)
+    return FrameSpectrum(level, level, level, 0.0, False)
 
 
 def dashboard_url(log):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from emitscope.monitor.calibration import Calibration
 from emitscope.samples import InputError
 from emitscope.text import is_printable
 from emitscope.units import band_hertz
@@ -69,6 +70,9 @@ class Config:
     emitters: EmitterSettings = field(default_factory=EmitterSettings)
     history: HistorySettings = field(default_factory=HistorySettings)
     captures: CaptureSettings = field(default_factory=CaptureSettings)
+
+    def calibration_of(self, stream: str) -> Calibration | None:
+        return None
 
     @property
     def needs_samples(self) -> bool:

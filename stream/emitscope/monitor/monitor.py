@@ -7,6 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,11 @@ from emitscope.monitor.alerts.captures import Captures
 from emitscope.monitor.alerts.webhook import Webhook
 from emitscope.monitor.config import AlertRule, Config
 from emitscope.monitor.history import store
-from emitscope.monitor.history.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, read_past
+from emitscope.monitor.history.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, details, read_past
 from emitscope.monitor.pictures import Pictures
+from emitscope.monitor.spectrum.frame import FrameSpectrum
+from emitscope.monitor.spectrum.gaps import GapFinder
+from emitscope.monitor.spectrum.integrator import INTEGRATION_S, Integrator
 from emitscope.monitor.waterfall import Waterfall
 from emitscope.records import Detection
 from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
@@ -42,6 +46,8 @@ Event = dict[str, Any]
 @dataclass
 class _Stream:
     tracker: Tracker
+    integrator: Integrator
+    gaps: GapFinder
     waterfall: Waterfall = field(default_factory=Waterfall)
     frame_time: FrameTime | None = None
     heard_s: float | None = None
@@ -53,11 +59,12 @@ class _Stream:
 class Monitor:
     """With no ``history_path``, the history is in memory."""
 
-    def __init__(self, config: Config, history_path: Path | None) -> None:
+    def __init__(self, config: Config, history_path: Path | None, integration_s: float = INTEGRATION_S) -> None:
         self.complaints: deque[str] = deque(maxlen=100)
         """What has gone wrong on the other threads, for the stage to report."""
         self._config, complain = config, self.complaints.append
         past = read_past(history_path)
+        self.history_id, self._observed_s, self._integration_s = past.token, past.observed_s, integration_s
         self._ids = {table: count(past.last_ids.get(table, 0) + 1) for table in store.TABLES}
         self._streams: dict[str, _Stream] = {}
         self._emitters: dict[int | None, Emitter] = {emitter.id: emitter for emitter in past.emitters}
@@ -66,7 +73,7 @@ class Monitor:
         self._alerts = deque(past.alerts, RECENT_ALERTS)
         self._captures = Captures(config.captures, complain) if config.needs_samples else None
         self._webhooks = {url: Webhook(url, complain) for url in {rule.webhook for rule in config.alert} if url}
-        self._recorder = Recorder(history_path, config.history, complain)
+        self._recorder = Recorder(history_path, config.history, complain, past.token)
         self._outgoing: list[tuple[str, str, int, dict[str, Any]]] = []
         self._to_call: deque[Emitter | dict[str, Any]] = deque()
         self._ticked_s = self._update_due_s = 0.0
@@ -79,14 +86,26 @@ class Monitor:
         pictures: Pictures | None = None,
         samples: np.ndarray | None = None,
         taken_s: float | None = None,
+        spectrum: FrameSpectrum | None = None,
     ) -> list[Detection]:
-        """One frame. Returns the detections that are not ignored, each with its emitter's id."""
+        """One frame; without a ``spectrum``, that is as the last one's.
+
+        Returns the detections that are not ignored, each with its emitter's id.
+        """
         stream, pictures = self._stream(span.stream), pictures or Pictures()
         frame_time = stream.frame_time = next_frame_time(stream.frame_time, span, arrived_s, taken_s)
         stream.heard_s = time.monotonic()
+        if gap := stream.gaps.before(frame_time):
+            self._recorder.put_gap(gap)
+        if stream.integrator.is_due(frame_time):
+            self._recorder.put_integrated(*stream.integrator.take())
+        stream.integrator.add_frame(frame_time, spectrum)
         if self._captures and samples is not None:
             self._captures.add(frame_time, samples, detections)
         thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
+        if span.tuning.sweep_step_hz:
+            usable = partial(span.tuning.is_usable, real=span.real)
+            detections = [part for part in detections if usable(part.freq_low_hz, part.freq_high_hz)]
         if self._config.ignore:
             detections = [part for part in detections if not rules.is_ignored(self._config.ignore, span.stream, part)]
         emissions = stream.tracker.add(frame_time, detections)
@@ -100,6 +119,7 @@ class Monitor:
         self._take_events(stream)
         named = []
         for part, emission in zip(detections, emissions, strict=True):
+            stream.integrator.add_part(emission, part)
             emitter = emission.emitter and emission.emitter.itself
             named.append(replace(part, emitter_id=emitter.id) if emitter else part)
             if emitter and emitter.id and not (emitter.ignored or emission.is_fragment):
@@ -115,6 +135,7 @@ class Monitor:
         if stream := self._streams.get(name):
             stream.heard_s = None
             stream.tracker.fall_silent()
+            self._recorder.put_integrated(*stream.integrator.take())
             self._take_events(stream)
             self._update(stream)
             self._queue_events(name)
@@ -126,7 +147,7 @@ class Monitor:
             self._to_call = deque([*self._alerts, *self._emitters.values()])
         elif emitter := self._emitters.get(request["emitter_id"]):
             if request["request"] == "details":
-                self._recorder.ask(request["emitter_id"])
+                self._recorder.ask(partial(details, request["emitter_id"]), partial(self._tell_details, emitter))
             else:
                 changes = request["changes"]
                 emitter.name, emitter.ignored = (
@@ -143,18 +164,20 @@ class Monitor:
         outgoing, self._outgoing = self._outgoing, []
         return iter(outgoing)
 
-    def close(self) -> None:
-        """Its last `messages` and `complaints` can be read afterwards."""
+    def close(self, patient: bool = False) -> None:
+        """If ``patient``, it waits for the history however long. `messages` and `complaints` can be read after."""
         for name in self._streams:
             self.end(name)
-        for worker in (self._recorder, self._captures, *self._webhooks.values()):
+        self._recorder.close(patient)
+        for worker in (self._captures, *self._webhooks.values()):
             if worker:
                 worker.close()
 
     def _stream(self, name: str) -> _Stream:
         if name not in self._streams:
             tracker = Tracker(self._config.emitters.gone_after_s, self._ids["emitters"], self._ids["emissions"])
-            self._streams[name] = _Stream(tracker)
+            integrator = Integrator(self._integration_s, self._config.calibration_of(name))
+            self._streams[name] = _Stream(tracker, integrator, GapFinder(self._observed_s.get(name, (0, None))[1]))
         return self._streams[name]
 
     def _tick(self, now_s: float) -> None:
@@ -163,10 +186,8 @@ class Monitor:
                 self._stream(known["stream"]).events.append({"event": "known", "alert": known})
             elif known.id in self._emitters:
                 self._streams[known.stream].events.append({"event": "known", "emitter": known.record()})
-        while self._recorder.answers:
-            key, details = self._recorder.answers.popleft()
-            if emitter := self._emitters.get(key):
-                self._streams[emitter.stream].events.append({"event": "details", "emitter": emitter.record()} | details)
+        while self._recorder.replies:
+            self._recorder.replies.popleft()()
         if now_s >= self._update_due_s:
             updates = sum(self._update(stream) for stream in self._streams.values())
             self._update_due_s = now_s + max(UPDATE_S, updates / UPDATES_PER_S)
@@ -178,6 +199,10 @@ class Monitor:
             crowded = stream.heard_s is None and len(self._streams) > KEPT_STREAMS
             if crowded and not any(emitter.id for emitter in stream.tracker.emitters):
                 del self._streams[name]
+
+    def _tell_details(self, emitter: Emitter, found: dict[str, Any]) -> None:
+        if emitter.id in self._emitters:
+            self._streams[emitter.stream].events.append({"event": "details", "emitter": emitter.record()} | found)
 
     def _take_events(self, stream: _Stream) -> None:
         events = stream.tracker.changes.events
@@ -247,5 +272,5 @@ class Monitor:
 
     def _queue(self, kind: str, name: str, body: dict[str, Any]) -> None:
         sent = self._streams[name].sent
-        self._outgoing.append((kind, name, sent[kind], body))
+        self._outgoing.append((kind, name, sent[kind], body | {"history_id": self.history_id}))
         sent[kind] += 1

@@ -15,6 +15,7 @@ from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
 from emitscope.dsp.noise import Floor
 from emitscope.monitor.pictures import Pictures
+from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
 from emitscope.pipeline.ledger import MAX_STREAMS
 from emitscope.records import Detection
@@ -27,7 +28,7 @@ MAX_ENTRIES = 2**14
 _TYPE = "!"
 _ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning, Detection
 """What the stage loop, the ledger and the monitor rely on. Other content that makes no sense only fails its frame."""
-_CONTENTS = Transformed, Baseband, Floor, Tile, FrameImage, FrameMeans, Grid, Pictures
+_CONTENTS = Transformed, Baseband, Floor, Tile, FrameImage, FrameMeans, Grid, Pictures, FrameSpectrum
 _RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, *_CONTENTS)}
 _ARRAYS = {np.dtype(kind).str: kind for kind in (np.bool, np.int64, np.float32, np.float64, np.complex64)}
 _POSITIVE_PARAMS = "period_s", "pulse_width_s", "symbol_rate_hz"

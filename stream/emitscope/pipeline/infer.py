@@ -8,6 +8,7 @@ from emitscope.analysis.records import Transformed
 from emitscope.analysis.warm_up import warm_up
 from emitscope.dsp.image import FrameImage
 from emitscope.monitor.pictures import PictureRenderer
+from emitscope.monitor.spectrum.frame import frame_spectrum
 from emitscope.pipeline.items import Job, Status, Ticket
 
 
@@ -25,6 +26,7 @@ class Inference:
         """By their rows in the ledger, of which there are only so many."""
         for resolved, parts in warm_up(analyzer):
             PictureRenderer().render(resolved.span, resolved.frame, parts)
+            frame_spectrum(resolved.span, resolved.frame)
 
     def __call__(self, job: Job) -> Job:
         frame: Transformed = job.content
@@ -37,7 +39,8 @@ class Inference:
         parts = stream.analysis.add(resolved)[0]
         self._streams[job.ticket.row] = stream
         pictures = self._renderer.render(job.span, resolved.frame, parts)
-        return replace(job, content=parts, numbering=stream.begun_ns, overflow=resolved.overflow, pictures=pictures)
+        job = replace(job, pictures=pictures, spectrum=frame_spectrum(job.span, resolved.frame))
+        return replace(job, content=parts, numbering=stream.begun_ns, overflow=resolved.overflow)
 
     def notice(self, status: Status) -> None:
         if status.ended:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from emitscope.analysis.framing import Span
+from emitscope.monitor.spectrum.frame import FrameSpectrum
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Job:
     samples: Any = None
     """Its new samples, which go on to the last stage only if a rule may capture them."""
     pictures: Any = None
+    spectrum: FrameSpectrum | None = None
+    """None if it is as the last frame's."""
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,10 @@ class Account(Structure):
         # The publisher's, which may be in another process with a ledger of its own.
         *_numbers("published_ns", "last_emission_id"),
         ("sent", c_int64 * len(wire.KINDS)),
+        ("published_name", c_char * (4 * wire.MAX_STREAM_NAME)),
+        # The receiver's state, as powers with 1 for 0 dBFS. They are 0 before its first frame and after its last.
+        *((name, c_double) for name in ("noise_power", "dc_power")),
+        *_numbers("clipping", "clipped_samples"),
     )
 
     def count(self, name: str) -> int:
@@ -86,6 +90,7 @@ class Account(Structure):
         self._begin(PUBLISH_COUNTS)
         self.before.analyzed -= analyzed_elsewhere
         self.last_emission_id, self.sent[:] = 0, [0] * len(wire.KINDS)
+        self.noise_power, self.dc_power, self.clipping, self.clipped_samples = 0.0, 0.0, 0, 0
         self.published_ns = opened_ns
 
     @property

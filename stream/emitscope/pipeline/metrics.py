@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import accumulate
@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from emitscope.monitor.spectrum.levels import decibels
 from emitscope.pipeline.health import STATES
 from emitscope.pipeline.ledger import BUCKETS_S, STAGES, Histogram
 from emitscope.pipeline.supervisor import Supervisor
@@ -52,6 +53,7 @@ class _Books(Collector):
         yield _family(GaugeMetricFamily, "health", "1 for the pipeline's present state", "state", states)
         if "ingest" in books:
             yield from self._inputs()
+        yield from self._receivers()
         latency = HistogramMetricFamily(
             "emitscope_stage_latency_seconds", "A stage's work on one frame", labels=["stage"]
         )
@@ -76,8 +78,20 @@ class _Books(Collector):
         yield _family(CounterMetricFamily, "stream_samples", "Samples received from a stream", "stream", received)
         yield GaugeMetricFamily("emitscope_streams", "Streams that have a place", len(accounts))
 
+    def _receivers(self) -> Iterator[Metric]:
+        heard = [account for account in self._supervisor.ledger.accounts[1:] if account.noise_power]
+        accounts = {account.published_name.decode(errors="replace"): account for account in heard}
+        for name, meaning, field in (
+            ("noise_floor_dbfs", "The noise's power in the whole sampled band", "noise_power"),
+            ("dc_offset_dbfs", "The DC offset's power; -300 if there is none", "dc_power"),
+        ):
+            levels = {stream: decibels(getattr(account, field)) for stream, account in accounts.items()}
+            yield _family(GaugeMetricFamily, name, meaning, "stream", levels)
+        clipped = {stream: account.clipped_samples for stream, account in accounts.items()}
+        yield _family(CounterMetricFamily, "clipped_samples", "Samples in frames that clipped", "stream", clipped)
 
-def _family(kind: Any, name: str, meaning: str, label: str, values: dict[str, int]) -> Metric:
+
+def _family(kind: Any, name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
     family = kind(f"emitscope_{name}", meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

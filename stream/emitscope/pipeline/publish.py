@@ -64,7 +64,14 @@ class Publisher:
             stream.numbering, stream.ids_used = job.numbering, stream.account.last_emission_id
         detections = [replace(found, emission_id=stream.ids_used + found.emission_id) for found in job.content]
         taken_s = None if job.taken_ns is None else job.taken_ns / 1e9
-        tracked = self._monitor.add(job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples, taken_s)
+        tracked = self._monitor.add(
+            job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples, taken_s, job.spectrum
+        )
+        account, spectrum = stream.account, job.spectrum
+        if spectrum:
+            account.noise_power, account.dc_power = spectrum.noise_power, spectrum.dc_power
+            account.clipping = spectrum.clipped
+        account.clipped_samples += job.span.fresh_count * account.clipping
         return replace(job, content=tracked)
 
     def send(self, item: Item, timeout_s: float) -> bool:
@@ -136,6 +143,7 @@ class Publisher:
                 self._ledger.accounts[ticket.row],
             )
             stream = self._streams[ticket.row] = _Stream(name, ticket, account)
+            account.published_name = name[: wire.MAX_STREAM_NAME].encode()
         return stream
 
     def _send_detections(self, stream: _Stream, job: Job) -> None:
@@ -164,6 +172,7 @@ class Publisher:
             stream.counts, stream.error, stream.asked = counts, None, False
             stream.latencies_s.clear()
         if status.ended:
+            stream.account.noise_power = 0.0
             del self._streams[status.ticket.row]
 
     def _send(self, kind: str, stream: _Stream, body: dict[str, Any], analyzed: int = 0) -> None:

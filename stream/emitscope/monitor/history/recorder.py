@@ -5,27 +5,37 @@ import math
 import sqlite3
 import threading
 import time
+import uuid
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field, replace
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
 
 from emitscope.monitor.config import HistorySettings
 from emitscope.monitor.history import store
 from emitscope.monitor.history.retention import UNCLAIMED, Retention
+from emitscope.monitor.spectrum.gaps import Gap
+from emitscope.monitor.spectrum.levels import Level
+from emitscope.monitor.spectrum.trace import Trace, merged
 from emitscope.tracking.emitters.emitter import Emitter
 
 INTERVAL_S, RETRY_S = 0.2, 1.0
 CLOSING_S, COMPLAINT_S = 5.0, 10.0
 MOST_WAITING = 50_000
 """Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
+MOST_TRACES = 512
+"""If more wait, those of each tuning are merged."""
 IN_MEMORY_MB = 20.0
 MOST_EMITTERS, RECENT_ALERTS, TIMELINE_EMISSIONS = 10_000, 200, 1000
 
 Record = dict[str, Any]
+Answer = TypeVar("Answer")
 _TIMES = {"emitters": ("first_seen_s", "last_seen_s"), "emissions": ("start_s", "stop_s"), "alerts": ("time_s",) * 2}
 _COLUMNS = ("id", "emitter_id", "stream", "label", "start_s", "stop_s", "freq_low_hz", "freq_high_hz", "written_s")
 _UNFIT = ArithmeticError, LookupError, TypeError, ValueError, sqlite3.IntegrityError, sqlite3.ProgrammingError
@@ -43,6 +53,8 @@ def _upsert(table: str, *more: str) -> str:
 
 
 _UPSERTS = {table: _upsert(table) for table in store.TABLES} | {"emitters": _upsert("emitters", "memory", "portrait")}
+_INSERT_LEVEL = f"INSERT INTO levels VALUES (?, 0, {'?, ' * len(store.LEVEL_SUMS)}?)"
+_level_sums = attrgetter(*store.LEVEL_SUMS)
 
 
 @dataclass
@@ -52,6 +64,10 @@ class Past:
     emitters: list[Emitter] = field(default_factory=list)
     alerts: list[Record] = field(default_factory=list)
     last_ids: dict[str, int] = field(default_factory=dict)
+    observed_s: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For each stream, how long it has been observed, and until when."""
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Tells this history, and so its ids, from any other."""
 
 
 @dataclass
@@ -60,6 +76,9 @@ class _Batch:
     memories: dict[int, Record] = field(default_factory=dict)
     thumbnails: dict[int, Record] = field(default_factory=dict)
     merges: dict[int, int] = field(default_factory=dict)
+    traces: list[Trace] = field(default_factory=list)
+    levels: list[tuple[int, Level]] = field(default_factory=list)
+    gaps: dict[tuple[str, float], Gap] = field(default_factory=dict)
 
 
 def read_past(path: Path | None) -> Past:
@@ -72,22 +91,28 @@ def read_past(path: Path | None) -> Past:
             f"SELECT record, memory FROM emitters ORDER BY {UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
         )
         alerts = database.execute(f"SELECT record, emitter_id FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
+        observed = database.execute("SELECT stream, sum(observed_s), max(stop_s) FROM traces GROUP BY stream")
         return Past(
             [Emitter.restored(json.loads(record), json.loads(memory)) for record, memory in emitters],
             [json.loads(record) | {"emitter_id": key} for record, key in alerts][::-1],
             dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
+            {stream: (total_s, until_s) for stream, total_s, until_s in observed},
+            *database.execute("SELECT token FROM identity").fetchone() or (),
         )
 
 
 class Recorder:
     """With no ``path`` the history is kept in memory, for the dashboard. ``complain`` is called from its thread."""
 
-    def __init__(self, path: Path | None, settings: HistorySettings, complain: Callable[[str], None]) -> None:
-        self.answers: deque[tuple[int, Record]] = deque()
-        self._path, self._complain = path, complain
+    def __init__(
+        self, path: Path | None, settings: HistorySettings, complain: Callable[[str], None], token: str = ""
+    ) -> None:
+        self.replies: deque[Callable[[], None]] = deque()
+        """For the asker's thread to call."""
+        self._path, self._complain, self._token = path, complain, token
         self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb or math.inf, IN_MEMORY_MB))
         self._waiting, self._lock = _Batch(), threading.Lock()
-        self._questions: deque[int] = deque(maxlen=64)
+        self._questions: deque[tuple[Callable[[sqlite3.Connection], Any], Callable[[Any], None]]] = deque(maxlen=64)
         self._lost, self._complained_s = 0, -math.inf
         self._closing = threading.Event()
         self._database: sqlite3.Connection | None = None
@@ -114,13 +139,22 @@ class Recorder:
         with self._lock:
             self._waiting.merges[emitter_id] = into
 
-    def ask(self, emitter_id: int) -> None:
-        """Its timeline and thumbnail will appear in `answers`."""
-        self._questions.append(emitter_id)
+    def put_integrated(self, traces: list[Trace], levels: list[tuple[int, Level]]) -> None:
+        with self._lock:
+            self._waiting.traces += traces
+            self._waiting.levels += levels
 
-    def close(self) -> None:
+    def put_gap(self, gap: Gap) -> None:
+        with self._lock:
+            self._waiting.gaps[gap.stream, gap.start_s] = gap
+
+    def ask(self, question: Callable[[sqlite3.Connection], Answer], reply: Callable[[Answer], None]) -> None:
+        """It is asked after the next try at writing. Its reply will appear in `replies`."""
+        self._questions.append((question, reply))
+
+    def close(self, patient: bool = False) -> None:
         self._closing.set()
-        self._thread.join(CLOSING_S)
+        self._thread.join(None if patient else CLOSING_S)
         if self._thread.is_alive():
             self._complain("stopped with the history's last records unwritten")
 
@@ -134,8 +168,8 @@ class Recorder:
                 self._database = self._database or store.open_to_write(self._path)
                 retention = retention or Retention(self._database, self._settings, announced=bool(self._path))
                 self._write(self._database, batch)
-                batch, wait_s = _Batch(), INTERVAL_S
-                retention.prune()
+                written, batch, wait_s = len(batch.traces), _Batch(), INTERVAL_S
+                retention.prune(written)
             except Exception as error:  # whatever it is, recording must not end
                 self._put_back(batch)
                 self._report(f"cannot write the history{'' if last else ', and will go on trying'}: {error}", last)
@@ -154,19 +188,34 @@ class Recorder:
         with database:
             for table, rows in batch.rows.items():
                 for key, record in rows.items():
-                    try:
+                    with self._or_lost(table):
                         row = _row(table, key, record, now_s)
                         if table == "emitters":
                             thumbnail = batch.thumbnails.get(key)
                             row += json.dumps(batch.memories[key]), thumbnail and msgpack.packb(thumbnail)
                         database.execute(_UPSERTS[table], row)
-                    except _UNFIT as error:  # tried again, it would hold up all the rest
-                        self._lost += 1
-                        self._report(f"one of the {table} cannot be stored in the history: {error!r}")
+            for trace in batch.traces:
+                with self._or_lost("traces"):
+                    store.insert_trace(database, trace, 0, now_s)
+            with self._or_lost("levels"):
+                database.executemany(_INSERT_LEVEL, ((key, *_level_sums(level), now_s) for key, level in batch.levels))
+            for gap in batch.gaps.values():
+                with self._or_lost("gaps"):
+                    database.execute("REPLACE INTO gaps VALUES (?, ?, ?, ?, ?, ?)", (*astuple(gap), now_s))
+            if not database.execute("SELECT 1 FROM identity").fetchone():
+                database.execute("INSERT INTO identity VALUES (?)", (self._token,))
             for key, into in batch.merges.items():
                 database.execute("DELETE FROM emitters WHERE id = ?", (key,))
-                for table in ("emissions", "alerts"):
+                for table in ("emissions", "alerts", "levels"):
                     database.execute(f"UPDATE {table} SET emitter_id = ? WHERE emitter_id = ?", (into, key))
+
+    @contextmanager
+    def _or_lost(self, table: str) -> Iterator[None]:
+        try:
+            yield
+        except _UNFIT as error:  # tried again, it would hold up all the rest
+            self._lost += 1
+            self._report(f"one of the {table} cannot be stored in the history: {error!r}")
 
     def _put_back(self, batch: _Batch) -> None:
         with self._lock:
@@ -174,6 +223,13 @@ class Recorder:
             batch.memories |= newer.memories
             batch.thumbnails |= newer.thumbnails
             batch.merges |= newer.merges
+            batch.gaps |= newer.gaps
+            batch.traces += newer.traces
+            if len(batch.traces) > MOST_TRACES:
+                batch.traces = merged(batch.traces)
+            batch.levels += newer.levels
+            self._lost += len(batch.levels[MOST_WAITING:]) + len(batch.traces[MOST_TRACES:])
+            del batch.levels[MOST_WAITING:], batch.traces[MOST_TRACES:]
             for table, rows in newer.rows.items():
                 kept = batch.rows[table]
                 kept |= rows
@@ -186,19 +242,22 @@ class Recorder:
 
     def _answer(self) -> None:
         while self._questions and self._database:
-            key = self._questions.popleft()
+            question, reply = self._questions.popleft()
             try:
-                portrait = self._database.execute("SELECT portrait FROM emitters WHERE id = ?", (key,)).fetchone()
-                timeline = self._database.execute(
-                    "SELECT start_s, stop_s, json_extract(record, '$.snr_db') FROM emissions WHERE emitter_id = ? "
-                    f"ORDER BY start_s DESC LIMIT {TIMELINE_EMISSIONS}",
-                    (key,),
-                ).fetchall()
-                cwd = msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None
+                self.replies.append(partial(reply, question(self._database)))
             except Exception as error:  # a damaged thumbnail must not end the recording
                 self._complain(f"cannot read the history: {error!r}")
-                continue
-            self.answers.append((key, {"timeline": timeline[::-1], "cwd": cwd}))
+
+
+def details(emitter_id: int, database: sqlite3.Connection) -> Record:
+    """An emitter's latest emissions, and its thumbnail."""
+    portrait = database.execute("SELECT portrait FROM emitters WHERE id = ?", (emitter_id,)).fetchone()
+    timeline = database.execute(
+        "SELECT start_s, stop_s, json_extract(record, '$.snr_db') FROM emissions WHERE emitter_id = ? "
+        f"ORDER BY start_s DESC LIMIT {TIMELINE_EMISSIONS}",
+        (emitter_id,),
+    ).fetchall()
+    return {"timeline": timeline[::-1], "cwd": msgpack.unpackb(portrait[0]) if portrait and portrait[0] else None}
 
 
 def _row(table: str, key: int, record: Record, now_s: float) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict
 
 from emitscope.monitor.config import HistorySettings
+from emitscope.monitor.history.coarsening import coarsen
 
 USUAL = {"keep_days": 30.0, "max_mb": 1000.0}
 PRUNE_S = 10.0
@@ -17,6 +18,11 @@ UNCLAIMED = (
 )
 # Emissions go first of what was written together.
 _EXPIRED = {"emissions": "written_s <= ?", "alerts": "written_s < ?", "emitters": f"written_s < ? AND {UNCLAIMED}"}
+_EXPIRED |= {"gaps": "written_s < ?"}
+_COARSENED = dict.fromkeys(("traces", "levels"), "written_s < ?")
+"""These have a share of the room to themselves."""
+COARSEN_TRACES = 200
+"""Traces and levels are coarsened after so many traces are written, if that is sooner than `PRUNE_S`."""
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +31,7 @@ class Retention:
     """Make it before anything is written. A history in memory is not ``announced``."""
 
     def __init__(self, database: sqlite3.Connection, configured: HistorySettings, announced: bool) -> None:
-        self._database, self._pruned_s = database, -math.inf
+        self._database, self._pruned_s, self._written = database, -math.inf, 0
         limits = _remembered(database, configured)
         self._keep_days, self._max_mb = limits["keep_days"], limits["max_mb"]
         self._unannounced = set(limits) if announced else set()
@@ -33,20 +39,26 @@ class Retention:
             if limit == math.inf:
                 log.warning("the history has no limit of %s, as it was written without one; set history.%s", name, name)
 
-    def prune(self) -> None:
-        """Freed pages are used again, so the file stops growing. Emitters that are named or ignored stay."""
+    def prune(self, written: int) -> None:
+        """After so many more traces. Freed pages are used again. Emitters that are named or ignored stay."""
+        self._written += written
+        if self._written >= COARSEN_TRACES or time.monotonic() - self._pruned_s >= PRUNE_S:
+            coarsen(self._database, self._max_mb)
+            self._written = 0
         if time.monotonic() - self._pruned_s >= PRUNE_S:
             self._pruned_s, before_s = time.monotonic(), time.time() - self._keep_days * 86_400
             if "keep_days" in self._unannounced and (expired := self._count_expired(before_s)):
                 self._announce("keep_days", f"{expired} written over {self._keep_days:g} days ago")
-            while self._delete_oldest(before_s, PRUNED_ROWS):
+            while self._delete_oldest(_EXPIRED | _COARSENED, before_s, PRUNED_ROWS):
                 pass
+        if _used_mb(self._database) > self._max_mb and self._written:
+            coarsen(self._database, self._max_mb)
         while (used_mb := _used_mb(self._database)) > self._max_mb:
             self._announce("max_mb", f"the oldest {used_mb - self._max_mb:.3g} MB of records, to keep {self._max_mb:g}")
             rows = min(PRUNED_ROWS, int(self._max_mb * 20))  # about a hundredth of the room
             # An emitter is rewritten whenever it is heard, so it outlasts its emissions.
             oldest = self._database.execute(f"SELECT written_s FROM emissions ORDER BY written_s LIMIT 1 OFFSET {rows}")
-            if not self._delete_oldest((oldest.fetchone() or [time.time()])[0], rows):
+            if not self._delete_oldest(_EXPIRED, (oldest.fetchone() or [time.time()])[0], rows):
                 break
 
     def _announce(self, name: str, what: str) -> None:
@@ -61,16 +73,16 @@ class Retention:
         }
         return ", ".join(f"{count} {table}" for table, count in counts.items() if count)
 
-    def _delete_oldest(self, before_s: float, most: int) -> int:
+    def _delete_oldest(self, tests: dict[str, str], before_s: float, most: int) -> int:
         """Up to ``most`` rows of each table."""
         with self._database:
             return sum(
                 self._database.execute(
-                    f"DELETE FROM {table} WHERE id IN "
-                    f"(SELECT id FROM {table} WHERE {test} ORDER BY written_s LIMIT {most})",
+                    f"DELETE FROM {table} WHERE rowid IN "
+                    f"(SELECT rowid FROM {table} WHERE {test} ORDER BY written_s LIMIT {most})",
                     (before_s,),
                 ).rowcount
-                for table, test in _EXPIRED.items()
+                for table, test in tests.items()
             )
 
 

@@ -1,0 +1,1 @@
+"""The spectrum, occupancy and levels that a history keeps."""

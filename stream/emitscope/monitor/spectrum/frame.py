@@ -1,0 +1,69 @@
+"""One frame's spectrum in absolute units, small enough to pass to the last stage."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from emitscope.analysis.framing import Span
+from emitscope.analysis.records import Transformed
+from emitscope.dsp.compiled import compiled
+from emitscope.monitor.spectrum.levels import MOST_DB, linear
+
+WIDEST_BIN_HZ = 2500.0
+"""Five bins to a 12.5 kHz channel, as far as `MOST_BINS` allows: up to 20 MS/s."""
+FEWEST_BINS, MOST_BINS = 2048, 8192
+FEWEST_STEP_BINS = 512
+"""Of one step of a sweep, which has many."""
+REAL_GAIN = 4.0
+"""A real tone's positive frequency has half its amplitude, and a full-scale tone is to read 0 dBFS."""
+
+
+@dataclass(frozen=True)
+class FrameSpectrum:
+    """Powers, with 1 for 0 dBFS. The arrays hold the power within each of `bin_count` bins, from the lowest up."""
+
+    mean: np.ndarray
+    maximum: np.ndarray
+    floor: np.ndarray
+    dc_power: float
+    clipped: bool
+
+    @property
+    def noise_power(self) -> float:
+        """In the whole sampled band."""
+        return float(self.floor.sum())
+
+
+def bin_count(span: Span) -> int:
+    low_hz, high_hz = span.tuning.band_hz(span.real)
+    fewest = FEWEST_STEP_BINS if span.tuning.sweep_step_hz else FEWEST_BINS
+    return 2 ** math.ceil(math.log2(min(max((high_hz - low_hz) / WIDEST_BIN_HZ, fewest), MOST_BINS)))
+
+
+def frame_spectrum(span: Span, frame: Transformed) -> FrameSpectrum:
+    bins, periodograms, gain = bin_count(span), frame.segments, min(frame.gain, linear(MOST_DB))
+    if periodograms.shape[1] < bins:  # a very short frame
+        periodograms = np.repeat(periodograms, bins // periodograms.shape[1], axis=1)
+    densities = np.empty((3, bins), np.float32)
+    _mean_and_maximum(periodograms, densities[0], densities[1])
+    densities[2] = np.repeat(frame.floor.density, bins // len(frame.floor.density))
+    mean, maximum, floor = densities * np.float32(gain * (REAL_GAIN if span.real else 1) / bins)
+    return FrameSpectrum(mean, maximum, floor, float(frame.dc_power * gain), frame.clipped)
+
+
+@compiled
+def _mean_and_maximum(periodograms: np.ndarray, mean: np.ndarray, maximum: np.ndarray) -> None:
+    """Over the periodograms, each first averaged down to the outputs' bins."""
+    width = periodograms.shape[1] // len(mean)
+    mean[:], maximum[:] = 0, 0
+    for row in periodograms:
+        for index in range(len(mean)):
+            total = np.float32(0)
+            for fine in range(width):
+                total += row[np.uint64(index * width + fine)]
+            mean[index] += total
+            maximum[index] = max(maximum[index], total)
+    for index in range(len(mean)):
+        mean[index] /= width * len(periodograms)
+        maximum[index] /= width

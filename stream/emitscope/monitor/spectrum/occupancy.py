@@ -1,0 +1,53 @@
+"""When each frequency was occupied, from the detections on it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from emitscope.dsp.compiled import compiled
+from emitscope.records import Detection
+from emitscope.waveforms import ROAMING_LABELS
+
+THRESHOLD_DB = 0.0
+"""In-band SNR. The level in the channel is then 3 dB over the noise, the usual threshold for occupancy."""
+
+Box = tuple[float, float, float, float, float]
+"""A start and a stop in seconds, two frequencies, and the share of the time between that they are occupied."""
+
+
+def boxes(part: Detection, start_s: float, stop_s: float, duty: float, band_hz: float) -> Iterator[Box]:
+    """A sweep or a hopper occupies only a part of its band at a time. ``band_hz`` is the sampled band's width."""
+    low_hz, high_hz = part.freq_low_hz, part.freq_high_hz
+    if part.label not in ROAMING_LABELS:
+        if 10 ** (min(part.snr_db - THRESHOLD_DB, 300) / 10) * band_hz >= high_hz - low_hz:
+            yield start_s, stop_s, low_hz, high_hz, duty
+    elif tones_hz := part.params.get("tones_hz"):
+        half_hz = max(min(min(tones_hz) - low_hz, (high_hz - low_hz) / len(tones_hz) / 2), 0.0)
+        for tone_hz in tones_hz:
+            yield start_s, stop_s, tone_hz - half_hz, tone_hz + half_hz, duty / len(tones_hz)
+    else:  # a chirp's instantaneous bandwidth is the root of its rate
+        sweep_s = part.params.get("pulse_width_s") or part.params.get("period_s") or stop_s - start_s
+        yield start_s, stop_s, low_hz, high_hz, duty / math.sqrt(max((high_hz - low_hz) * sweep_s, 1.0))
+
+
+def occupied_s(found: list[Box], low_hz: float, high_hz: float, bins: int) -> np.ndarray:
+    """For each bin. A box takes the bins whose centres it covers, and at least the one that holds its own."""
+    table = np.array(found, float).reshape(-1, 5)
+    table[:, 2:4] = np.clip((table[:, 2:4] - low_hz) * (bins / (high_hz - low_hz)), -bins, 2 * bins)
+    return _union_s(table[table[:, 0].argsort()], bins)
+
+
+@compiled
+def _union_s(table: np.ndarray, bins: int) -> np.ndarray:
+    """The boxes come in order of their starts. Time that two of them share counts once."""
+    total_s, until_s = np.zeros(bins), np.full(bins, -1e300)
+    for row in range(len(table)):
+        start_s, stop_s, low, high, duty = table[row, 0], table[row, 1], table[row, 2], table[row, 3], table[row, 4]
+        centre = math.floor((low + high) / 2)
+        first, stop = min(math.floor(low + 0.5), centre), max(math.floor(high + 0.5), centre + 1)
+        for index in range(max(first, 0), min(stop, bins)):
+            total_s[index] += duty * max(stop_s - max(start_s, until_s[index]), 0.0)
+            if duty == 1:
+                until_s[index] = max(until_s[index], stop_s)
+    return total_s
