@@ -15,3 +15,8 @@ def printable(text: str) -> str:
     if is_printable(text):
         return text
     return "".join(character if is_printable(character) else ascii(character)[1:-1] for character in text)
+
+
+def file_name(text: str) -> str:
+    """Only what is safe in a file's name on any system, and in a shell."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:64]

@@ -7,10 +7,10 @@ import pytest
 import sigmf
 
 from emitscope import Detection
-from emitscope.export.sigmf import annotation, write_recording
 from emitscope.export.spreadsheet import CsvWriter
 from emitscope.samples import Chunk, InputError, Tuning
-from emitscope.sources.formats.sigmf import annotations
+from emitscope.sigmf.annotations import annotation, annotations
+from emitscope.sigmf.writing import write_recording
 from support.file_writers import everything, opened
 from support.signals import noise
 

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 import zmq
 
-from emitscope.export.sigmf import write_recording
 from emitscope.protocol.sockets import open_socket
 from emitscope.samples import Chunk, InputError, Tuning
+from emitscope.sigmf.writing import write_recording
 from emitscope_tools.cli import main
 from emitscope_tools.cli.training import model_output
 from support.commands import COMMAND, TIMEOUT_S

@@ -13,7 +13,7 @@ from emitscope.monitor.config import read_config
 from emitscope.monitor.history.reading import open_history
 from emitscope.monitor.history.store import Filter
 from emitscope.samples import Tuning
-from emitscope.sources.formats.sigmf import annotations
+from emitscope.sigmf.annotations import annotations
 from emitscope_tools.cli import main
 from support import DATA
 from support.commands import cli

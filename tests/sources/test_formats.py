@@ -18,10 +18,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emitscope.samples import InputError, Tuning
+from emitscope.sigmf.annotations import annotations
 from emitscope.sources.folders import recordings_in
 from emitscope.sources.formats import archive, open_recordings
 from emitscope.sources.formats.names import named_format, tuning_of
-from emitscope.sources.formats.sigmf import annotations
 from emitscope.sources.source import Overrides
 from support import CHECKOUT, damaged_files
 from support.file_writers import (

@@ -9,9 +9,9 @@ import pytest
 import sigmf
 
 from emitscope.samples import InputError
+from emitscope.sigmf.annotations import annotations
 from emitscope.sources.folders import recordings_in
 from emitscope.sources.formats import open_recordings
-from emitscope.sources.formats.sigmf import annotations
 from emitscope.sources.source import Overrides
 from support.commands import cli, json_lines
 from support.file_writers import everything, opened, sigmf_text, tar, write_pair

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.io import savemat
 
 from emitscope.samples import InputError, Tuning
+from emitscope.sigmf.annotations import annotations
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.formats.names import named_format, tuning_of
-from emitscope.sources.formats.sigmf import annotations
 from emitscope.sources.source import Overrides
 from support.file_writers import blue, file_meta_header, iq_tar_xml, npy, rf64, riff_chunk, sdriq, sigmf_text, tar, wav
 

@@ -19,9 +19,9 @@ import sigmf
 import emitscope
 from emitscope.analysis.dropouts import usable_parts
 from emitscope.analysis.offline import Faults, frames
-from emitscope.export.sigmf import EXTENSION
 from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk, Tuning, sample_format
+from emitscope.sigmf.writing import EXTENSION
 from emitscope.sources.files import replay_file
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import free_ports

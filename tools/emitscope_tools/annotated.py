@@ -14,12 +14,13 @@ from emitscope.analysis.offline import emissions
 from emitscope.protocol.wire import whole_number
 from emitscope.records import Detection
 from emitscope.samples import InputError
-from emitscope.sources.formats import open_recordings, sigmf
-from emitscope.sources.formats.sigmf import Annotation
+from emitscope.sigmf.annotations import Annotation, annotations
+from emitscope.sigmf.metadata import ARCHIVES, CHANNEL, META
+from emitscope.sources.formats import open_recordings
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
 
-ENDINGS = (sigmf.META, *sigmf.ARCHIVES)
+ENDINGS = (META, *ARCHIVES)
 WHOLE_LABEL_KEYS = ("emitscope:label", "core:label")
 """In the metadata's global object."""
 LONGEST_LABEL = 64
@@ -82,7 +83,7 @@ def _by_channel(recording: Recording, annotations: list[Annotation]) -> list[Ann
     """An annotation is of the first channel, unless `scan --sigmf` said otherwise."""
     channels: dict[int, list[Annotation]] = {}
     for annotation in annotations:
-        channel = whole_number(sigmf.CHANNEL, annotation.fields.get(sigmf.CHANNEL, 0))
+        channel = whole_number(CHANNEL, annotation.fields.get(CHANNEL, 0))
         if channel >= recording.channels:
             raise InputError(f"an annotation is of channel {channel}, but there are only {recording.channels}")
         channels.setdefault(channel, []).append(annotation)
@@ -98,7 +99,7 @@ def _whole_labels(recording: Recording) -> Iterator[Annotation]:
 
 def _usable(recording: Recording, spellings: dict[str, str]) -> Iterator[Annotation]:
     end = recording.offset + recording.sample_count
-    for annotation in [*sigmf.annotations(recording), *_whole_labels(recording)]:
+    for annotation in [*annotations(recording), *_whole_labels(recording)]:
         start = annotation.start_sample
         if start >= end:
             raise InputError(f"an annotation starts at sample {start}, but the recording ends at {end}")

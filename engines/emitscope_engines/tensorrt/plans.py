@@ -2,13 +2,13 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from emitscope_engines.cache import cache_folder
+from emitscope_engines.replacing import WriteError, replacing
 
 FOLDER = "plans"
 BUILD_RECIPE = "fp16/1"
@@ -34,11 +34,9 @@ def cached_plan(path: Path, build: Callable[[], bytes], load: Callable[[bytes], 
             return loaded
     log.info("building the TensorRT plan %s", path)
     plan = build()
-    partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(hashlib.sha256(plan).digest() + plan)
-        partial.replace(path)
-    except OSError as error:
+        with replacing(path) as draft:
+            draft.write_bytes(hashlib.sha256(plan).digest() + plan)
+    except WriteError as error:
         log.warning("cannot keep the plan (%s); set EMITSCOPE_CACHE to a writable folder", error)
     return load(plan)

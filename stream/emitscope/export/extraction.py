@@ -13,10 +13,10 @@ import numpy as np
 from scipy import fft
 
 from emitscope.export.outputs import register, require_replaceable
-from emitscope.export.sigmf import pair_paths, write_recording
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, Tuning, finite_count
-from emitscope.sources.formats.sigmf import Fields
+from emitscope.sigmf.metadata import Fields, pair_paths
+from emitscope.sigmf.writing import write_recording
 from emitscope.sources.recording import Capture, Recording, require_file
 
 PASS_WIDTHS, STOP_WIDTHS = 0.55, 0.75

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from emitscope.export.replacing import replacing
 from emitscope.samples import InputError
 from emitscope_engines.cache import cache_folder
+from emitscope_engines.replacing import replacing
 
 
 def is_replaceable(path: Path) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from emitscope.samples import InputError
+from emitscope.sigmf.metadata import DATA, META, SOURCE, dataset_name, read_metadata
 from emitscope.sources.formats import (
     FORMATS,
     compressed,
@@ -19,8 +20,8 @@ from emitscope.sources.formats import (
 )
 from emitscope.sources.formats.names import named_format_ending
 
-RAW_ENDINGS = ".raw", ".iq", ".bin", ".dat", sigmf.DATA
-ENDINGS = (sigmf.META, *(ending for known in FORMATS for ending in known.endings if ending not in (".flac", ".tgz")))
+RAW_ENDINGS = ".raw", ".iq", ".bin", ".dat", DATA
+ENDINGS = (META, *(ending for known in FORMATS for ending in known.endings if ending not in (".flac", ".tgz")))
 NAMES_SHOWN = 5
 
 log = logging.getLogger(__name__)
@@ -61,12 +62,12 @@ def _repeats(found: list[Path]) -> set[Path]:
     """Files that metadata stands for, and what ``scan --sigmf`` made from another of the files."""
     repeats, everything = set[Path](), {os.path.abspath(path) for path in found}  # noqa: PTH100 - links stay as they are
     repeats.update(path.with_suffix("") for path in found if path.suffix == file_meta.DETACHED)
-    for meta in (path for path in found if path.suffix.lower() == sigmf.META):
-        repeats.update(sigmf.dataset_paths(meta, sigmf.dataset_name(meta.name, {"global": {}})))
+    for meta in (path for path in found if path.suffix.lower() == META):
+        repeats.update(sigmf.dataset_paths(meta, dataset_name(meta.name, {"global": {}})))
         with suppress(InputError, OSError):  # it is reported when it is opened
-            document = sigmf.read_metadata(meta)
-            repeats.update(sigmf.dataset_paths(meta, sigmf.dataset_name(meta.name, document)))
-            source = document["global"].get(sigmf.SOURCE)
+            document = read_metadata(meta)
+            repeats.update(sigmf.dataset_paths(meta, dataset_name(meta.name, document)))
+            source = document["global"].get(SOURCE)
             if isinstance(source, str) and os.path.abspath(meta.parent / source) in everything:  # noqa: PTH100
                 repeats.add(meta)
     return repeats

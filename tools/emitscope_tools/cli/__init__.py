@@ -9,10 +9,10 @@ from importlib import import_module
 from io import TextIOWrapper
 from typing import NoReturn
 
-from emitscope.export.replacing import WriteError
 from emitscope.samples import InputError
 from emitscope.text import printable
 from emitscope_engines.engine import EngineError
+from emitscope_engines.replacing import WriteError
 
 COMMANDS = {
     "demo": "watch emitters come and go in a simulated live stream",

@@ -12,8 +12,9 @@ from typing import Any
 
 from emitscope.export.outputs import output
 from emitscope.monitor.history import store
-from emitscope.monitor.history.exports import utc_text, write_csv, write_sigmf
+from emitscope.monitor.history.exports import utc_text, write_csv
 from emitscope.samples import InputError
+from emitscope.sigmf.history import write_sigmf
 from emitscope.units import band_hertz
 from emitscope_tools.cli.options import add_force_option
 from emitscope_tools.table import snr, with_prefix

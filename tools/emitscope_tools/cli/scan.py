@@ -14,15 +14,15 @@ from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.offline import Analyzed, Faults, frames, overflow_text
 from emitscope.export.outputs import output, require_replaceable
-from emitscope.export.replacing import WriteError
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError
+from emitscope.sigmf.annotating import Found, annotating
 from emitscope.sources.recording import ENDLESS, Recording
 from emitscope_engines.device import choose_device
+from emitscope_engines.replacing import WriteError
 from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides
 from emitscope_tools.cli.progress import progress_bar
 from emitscope_tools.scanning import local
-from emitscope_tools.scanning.annotating import Found, annotating
 from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, Table, csv_file
 from emitscope_tools.scanning.targets import Target, find_targets, unused
 

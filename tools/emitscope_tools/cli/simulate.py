@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from emitscope.export.outputs import register, require_replaceable
-from emitscope.export.sigmf import pair_paths
 from emitscope.protocol import wire
 from emitscope.protocol.client import Sender
 from emitscope.samples import InputError, sample_format
+from emitscope.sigmf.metadata import pair_paths
 from emitscope.sources.source import Replay, replay_chunk_samples
 from emitscope_tools.cli import keys
 from emitscope_tools.cli.options import add_force_option, add_sample_options, at_least

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TextIO
 
 from emitscope.export.outputs import is_replaceable, output
-from emitscope.export.replacing import WriteError, blamed_on
 from emitscope.export.spreadsheet import PARAMS, CsvWriter
 from emitscope.records import Detection
 from emitscope.samples import InputError
 from emitscope.sources.recording import ENDLESS
+from emitscope_engines.replacing import WriteError, blamed_on
 from emitscope_tools import table
 from emitscope_tools.scanning.targets import Target
 

@@ -15,9 +15,9 @@ from emitscope.analysis.offline import Faults
 from emitscope.analysis.records import Finder, Proposal, View
 from emitscope.dsp.image import FrameMeans, Grid
 from emitscope.dsp.zoom import Box
-from emitscope.export.replacing import replacing
 from emitscope.samples import Tuning
 from emitscope_engines.cache import cache_folder
+from emitscope_engines.replacing import replacing
 from emitscope_tools.scanning.sightings import Sighting, Sightings, UsualFloor
 
 VERSION = 1

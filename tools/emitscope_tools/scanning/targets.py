@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emitscope.samples import InputError
+from emitscope.sigmf.metadata import DATA, META
 from emitscope.sources.folders import recordings_in
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.formats.raw import STANDARD_INPUT
-from emitscope.sources.formats.sigmf import DATA, META
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
 from emitscope.text import printable

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from emitscope.export.sigmf import write_recording
 from emitscope.samples import Chunk, SampleFormat, Tuning, sample_format
+from emitscope.sigmf.writing import write_recording
 from emitscope.sources.source import Overrides, Replay, replay_chunk_samples
 from emitscope_tools.simulator.catalogue import named_scene, usual_tuning
 from emitscope_tools.simulator.scene import Scene

@@ -21,6 +21,7 @@ from emitscope_engines.export import export, restore
 from emitscope_engines.networks.classifier import Classifier
 from emitscope_engines.networks.detector import Detector
 from emitscope_engines.networks.identifier import Identifier
+from emitscope_engines.replacing import replacing
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import LABELS
 from emitscope_tools.training import classifier_task, detector_task, identifier_task
@@ -153,6 +154,5 @@ class Trainer:
             yield loss.item()
 
     def _save(self) -> None:
-        partial = self._checkpoint.with_suffix(".partial")
-        torch.save({"done": self.done, "parts": [part.state_dict() for part in self._parts]}, partial)
-        partial.replace(self._checkpoint)
+        with replacing(self._checkpoint) as draft, draft.open("wb") as file:
+            torch.save({"done": self.done, "parts": [part.state_dict() for part in self._parts]}, file)

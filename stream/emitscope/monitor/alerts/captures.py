@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emitscope.export.sigmf import annotation, is_untouched, pair_paths, write_recording
 from emitscope.monitor.alerts.background import BackgroundQueue
 from emitscope.monitor.config import CaptureSettings
-from emitscope.monitor.history.exports import file_name
 from emitscope.records import Detection
 from emitscope.samples import Chunk
-from emitscope.sources.formats.sigmf import META
+from emitscope.sigmf.annotations import annotation
+from emitscope.sigmf.metadata import META, pair_paths
+from emitscope.sigmf.writing import is_untouched, write_recording
+from emitscope.text import file_name
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.emitter import LiveEmission
 

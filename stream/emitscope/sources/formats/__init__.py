@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emitscope.samples import InputError
+from emitscope.sigmf.metadata import ARCHIVES, DATA, META
 from emitscope.sources.formats import compressed, digital_rf, file_meta, iq_tar, sigmf, sigmf_collection
 from emitscope.sources.formats.archive import open_archive
 from emitscope.sources.formats.blue import open_blue
@@ -52,7 +53,7 @@ def _refuse_flac(path: Path, overrides: Overrides) -> Iterator[Recording]:
     raise InputError("it is FLAC; convert it to WAV with `flac -d`")
 
 
-ARCHIVE = FileFormat("archive", _signature(rb".{257}ustar|PK\x03\x04"), (*sigmf.ARCHIVES, ".iq.tar"), open_archive)
+ARCHIVE = FileFormat("archive", _signature(rb".{257}ustar|PK\x03\x04"), (*ARCHIVES, ".iq.tar"), open_archive)
 FILE_META = FileFormat("GNU Radio file-meta", _signature(file_meta.SIGNATURE), (), file_meta.open_file_meta)
 FORMATS = (
     FileFormat("WAV", _signature(rb"(RIFF|RIFX|RF64|BW64)....WAVE"), (".wav", ".rf64"), open_wav),
@@ -94,8 +95,8 @@ def _recordings(path: Path, overrides: Overrides) -> Iterator[Recording]:
         yield from file_meta.open_file_meta(header, overrides)
     elif opener := UNSIGNED.get(path.suffix.lower()):
         yield from opener(path, overrides)
-    elif overrides.format is None and path.suffix.lower() == sigmf.DATA:
-        raise InputError(f"{path.stem}{sigmf.META} is not beside it; without it, give --format and --rate")
+    elif overrides.format is None and path.suffix.lower() == DATA:
+        raise InputError(f"{path.stem}{META} is not beside it; without it, give --format and --rate")
     elif known := next((known for known in FORMATS if path.name.lower().endswith(known.endings)), None):
         raise InputError(f"its {known.name} header is missing; if it holds raw samples, give it another ending")
     else:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from emitscope.samples import InputError
+from emitscope.sigmf.metadata import META, check_metadata_size, dataset_name, parse_metadata
 from emitscope.sources.formats import iq_tar, sigmf
 from emitscope.sources.formats.compressed import Unpacker, check_expansion, damage_reported, unpacker_of
 from emitscope.sources.recording import Dataset, Opener, Recording, open_parts
@@ -36,21 +37,21 @@ def open_archive(path: Path, overrides: Overrides) -> Iterator[Recording]:
     openers = {
         str(name.with_suffix("")): partial(_open_member, path, name, text, members, overrides)
         for name, text in documents.items()
-        if name.suffix.lower() == sigmf.META or iq_tar.ROOT in text
+        if name.suffix.lower() == META or iq_tar.ROOT in text
     }
     if not openers:
-        raise InputError(f"the archive holds no {sigmf.META} file, and is no iq-tar; unpack it")
+        raise InputError(f"the archive holds no {META} file, and is no iq-tar; unpack it")
     yield from open_parts(openers)
 
 
 def _open_member(
     path: Path, name: PurePosixPath, text: bytes, members: Datasets, overrides: Overrides
 ) -> Iterator[Recording]:
-    if name.suffix.lower() != sigmf.META:
+    if name.suffix.lower() != META:
         yield iq_tar.recording_of(path, text, lambda wanted: members.get(name.parent / wanted), overrides)
         return
-    document = sigmf.parse_metadata(text)
-    if (wanted := name.parent / sigmf.dataset_name(name.name, document)) not in members:
+    document = parse_metadata(text)
+    if (wanted := name.parent / dataset_name(name.name, document)) not in members:
         raise InputError(f"its samples, {wanted.name}, are not in the archive")
     yield from sigmf.recordings_of(path, document, members[wanted], overrides)
 
@@ -68,7 +69,7 @@ class _Limits:
         if self._members > MAX_MEMBERS:
             raise InputError(f"the archive has more than the limit of {MAX_MEMBERS} members")
         check_expansion(self._packed_bytes, self._bytes if size >= 0 else size)
-        sigmf.check_metadata_size(self._meta_bytes)
+        check_metadata_size(self._meta_bytes)
 
 
 class _Headers:
@@ -128,7 +129,7 @@ def _zip_members(path: Path) -> Members:
 
 
 def _is_metadata(name: PurePosixPath) -> bool:
-    return name.suffix.lower() in (sigmf.META, ".xml") and not name.name.startswith("._")  # macOS adds one to each file
+    return name.suffix.lower() in (META, ".xml") and not name.name.startswith("._")  # macOS adds one to each file
 
 
 @contextmanager

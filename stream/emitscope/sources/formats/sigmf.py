@@ -1,35 +1,33 @@
-"""Reads SigMF metadata: where a recording's samples are, and its annotations."""
+"""Opens a SigMF recording: where its samples are, with their tunings, gaps and times."""
 
 import hashlib
-import json
 import logging
-import re
-import reprlib
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from operator import itemgetter
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
-from emitscope.protocol.wire import whole_number
-from emitscope.samples import InputError, Tuning, checked_hertz, sample_format
+from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.sigmf.metadata import (
+    DATA,
+    META,
+    Fields,
+    count_of,
+    dataset_name,
+    positions,
+    read_metadata,
+    segments,
+    time_ns_of,
+)
 from emitscope.sources.formats import compressed
 from emitscope.sources.formats.names import overridden
 from emitscope.sources.formats.segments import Segment, recordings_by_rate, runs_of_one_rate
 from emitscope.sources.recording import Blocks, Dataset, Recording, checked_channels, read_span, whole_samples
 from emitscope.sources.source import Overrides
 
-META, DATA = ".sigmf-meta", ".sigmf-data"
-ARCHIVES = ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zst", ".sigmf.zip"
-CHANNEL = "emitscope:channel"
-SOURCE = "emitscope:source"
-"""The file that ``scan --sigmf`` made a recording from, relative to the metadata."""
-CHECKSUM = "emitscope:checksum"
-"""Of an annotation as ``scan --sigmf`` wrote it."""
-MAX_META_BYTES = 2**28
 CLOCK_ERROR_S = 0.01
 """Captures whose times disagree with their samples by more than this have a gap between them."""
 CAPTURE_RATES = "sdrangel:sample_rate", "core:sample_rate"
@@ -47,24 +45,10 @@ KNOWN_EXTENSIONS = {
 }
 """Those that are read, or that leave the samples' meaning alone."""
 
-Fields = Mapping[str, Any]
 Placed = Sequence[tuple[int, Fields]]
 """Captures or annotations, each with its position in the dataset."""
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Annotation:
-    """Its indices are those of `Recording.read`, and of what `scan` reports."""
-
-    start_sample: int
-    stop_sample: int
-    label: str | None
-    band_hz: tuple[float, float] | None
-    """Including the centre frequency."""
-    fields: Fields
-    """All of it, as it was written."""
 
 
 def open_pair(meta: Path, overrides: Overrides) -> Iterator[Recording]:
@@ -98,42 +82,6 @@ def find_metadata(path: Path) -> Path | None:
     return None
 
 
-def read_metadata(meta: Path, section: str = "global") -> dict[str, Any]:
-    check_metadata_size(meta.stat().st_size)
-    return parse_metadata(meta.read_bytes(), section)
-
-
-def check_metadata_size(size: int) -> None:
-    if size > MAX_META_BYTES:
-        raise InputError(f"the metadata is larger than the limit of {MAX_META_BYTES >> 20} MiB")
-
-
-def parse_metadata(text: bytes, section: str = "global") -> dict[str, Any]:
-    """``section`` is the object that it must have."""
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the metadata is not JSON: {error}") from None
-    if not isinstance(document, dict) or not isinstance(document.get(section), dict):
-        raise InputError(f'the metadata has no "{section}" object')
-    if isinstance(old := document[section].get("core:extensions"), dict):  # before 1.0: "optional", or a version
-        document[section]["core:extensions"] = [
-            {"name": name, "version": "0.0.0" if value == "optional" else str(value), "optional": value == "optional"}
-            for name, value in old.items()
-        ]
-    return document
-
-
-def dataset_name(meta_name: str, document: Fields) -> str:
-    """Always that of a sibling: metadata cannot point anywhere else."""
-    if (named := document["global"].get("core:dataset")) is None:
-        return meta_name[: -len(DATA)] + (DATA.upper() if meta_name.endswith(META.upper()) else DATA)
-    name = PureWindowsPath(str(named)).name
-    if name in ("", "..") or not name.isprintable():
-        raise InputError(f"core:dataset must be a file's name, not {reprlib.repr(named)}")
-    return name
-
-
 def recordings_of(path: Path, document: Fields, dataset: Dataset, overrides: Overrides) -> Iterator[Recording]:
     """One, unless the captures' rates differ."""
     common, listed = document["global"], segments(document, "captures") or [{}]
@@ -142,10 +90,10 @@ def recordings_of(path: Path, document: Fields, dataset: Dataset, overrides: Ove
         raise InputError("the metadata has no core:datatype; give --format")
     _check_extensions(path, common)
     tunings = _tunings(path, common, listed, overrides)
-    kind, channels = sample_format(format_name), checked_channels(_count(common, "core:num_channels", 1))
-    headers, row_bytes = [_count(capture, "core:header_bytes") for capture in listed], kind.sample_bytes * channels
-    sample_bytes = max(dataset.size - sum(headers) - _count(common, "core:trailing_bytes"), 0)
-    total, offset = whole_samples(dataset.path, sample_bytes, row_bytes), _count(common, "core:offset")
+    kind, channels = sample_format(format_name), checked_channels(count_of(common, "core:num_channels", 1))
+    headers, row_bytes = [count_of(capture, "core:header_bytes") for capture in listed], kind.sample_bytes * channels
+    sample_bytes = max(dataset.size - sum(headers) - count_of(common, "core:trailing_bytes"), 0)
+    total, offset = whole_samples(dataset.path, sample_bytes, row_bytes), count_of(common, "core:offset")
     if (starts := positions(listed, offset)) != sorted(starts):
         raise InputError("the captures are not in order of core:sample_start")
     starts[0] = 0  # whatever comes before the first capture is read as part of it
@@ -156,7 +104,7 @@ def recordings_of(path: Path, document: Fields, dataset: Dataset, overrides: Ove
     for number, tuning in enumerate(tunings):
         lost = _lost_between(listed[number - 1], listed[number], stored[-1]) if stored else offset
         count = starts[number + 1] - starts[number]
-        stored.append(Segment(at + headers[number], count, tuning, lost, _time_ns(listed[number])))
+        stored.append(Segment(at + headers[number], count, tuning, lost, time_ns_of(listed[number])))
         at = stored[-1].offset + stored[-1].count * row_bytes
     runs = runs_of_one_rate(stored)
     notes = segments(document, "annotations") if len(runs) > 1 else []
@@ -248,62 +196,21 @@ class _Verified:
             log.warning("%s: the samples do not match its core:sha512, so they are damaged or are others", self.path)
 
 
-def annotations(recording: Recording) -> list[Annotation]:
-    """In the order written. One without a sample count lasts to the end of its capture."""
-    listed, found = segments(recording.metadata, "annotations"), []
-    for fields, position in zip(listed, positions(listed, recording.offset), strict=True):
-        capture, label = recording.capture_at(position), " ".join(str(fields.get("core:label") or "").split())
-        count = _count(fields, "core:sample_count", max(capture.position + capture.count - position, 0))
-        names = [name for name in ("core:freq_lower_edge", "core:freq_upper_edge") if fields.get(name) is not None]
-        edges, start = sorted(checked_hertz(name, fields[name]) for name in names), recording.offset + position
-        band = (edges[0], edges[1]) if len(edges) == 2 else None
-        found.append(Annotation(start, start + count, label or None, band, fields))
-    return found
-
-
-def segments(document: Fields, name: str) -> list[dict[str, Any]]:
-    listed = document.get(name) or []
-    if not isinstance(listed, list) or not all(isinstance(segment, dict) for segment in listed):
-        raise InputError(f'"{name}" must be a list of objects')
-    return listed
-
-
 def _describes(meta: Path, path: Path) -> bool:
     with suppress(InputError):
         return dataset_name(meta.name, read_metadata(meta)) == path.name
     return False
 
 
-def positions(listed: Sequence[Fields], offset: int) -> list[int]:
-    """Indices should include core:offset, but many writers count from the file's first sample."""
-    starts = [_count(segment, "core:sample_start") for segment in listed]
-    ours = [CHECKSUM in segment for segment in listed]
-    absolute = all(own or start >= offset for own, start in zip(ours, starts, strict=True))
-    return [start - offset * (absolute or own) for own, start in zip(ours, starts, strict=True)]
-
-
 def _lost_between(before: Fields, after: Fields, earlier: Segment) -> int:
     """Negative where the stream went backward."""
     stored, rate = earlier.count, earlier.tuning.sample_rate
     if after.get("core:global_index") is not None:
-        first = _count(before, "core:global_index", _count(before, "core:sample_start"))
-        return _count(after, "core:global_index") - first - stored
-    first_ns, second_ns = earlier.time_ns, _time_ns(after)
+        first = count_of(before, "core:global_index", count_of(before, "core:sample_start"))
+        return count_of(after, "core:global_index") - first - stored
+    first_ns, second_ns = earlier.time_ns, time_ns_of(after)
     if first_ns is None or second_ns is None or first_ns == second_ns:
         return 0
     missing_s = (second_ns - first_ns) / 1e9 - stored / rate
     error_s = CLOCK_ERROR_S if first_ns % 10**9 or second_ns % 10**9 else 1
     return min(round(missing_s * rate), 2**48) if abs(missing_s) > error_s else 0
-
-
-def _time_ns(capture: Fields) -> int | None:
-    with suppress(KeyError, TypeError, ValueError):  # times are optional, and only advise
-        time = datetime.fromisoformat(text := capture["core:datetime"])
-        fraction = re.search(r"[.,]([0-9]{1,9})", text)  # which `datetime` cuts to microseconds
-        seconds = round(time.replace(microsecond=0, tzinfo=time.tzinfo or UTC).timestamp())
-        return seconds * 10**9 + (int(fraction[1].ljust(9, "0")) if fraction else 0)
-    return None
-
-
-def _count(fields: Fields, name: str, default: int = 0) -> int:
-    return default if fields.get(name) is None else whole_number(name, fields[name])

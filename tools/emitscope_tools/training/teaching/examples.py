@@ -10,7 +10,7 @@ from emitscope.dsp.arrays import power
 from emitscope.dsp.image import ROWS, Grid
 from emitscope.dsp.zoom import Box
 from emitscope.samples import require_finite
-from emitscope.sources.formats.sigmf import Annotation
+from emitscope.sigmf.annotations import Annotation
 from emitscope.sources.recording import Recording
 from emitscope_tools.annotated import Annotated, naming
 from emitscope_tools.simulator.air import random_scene

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.dsp.image import Grid
 from emitscope.records import Detection
-from emitscope.sources.formats.sigmf import Annotation
+from emitscope.sigmf.annotations import Annotation
 from emitscope_tools.annotated import Annotated
 
 SPUR_DB = 6.0

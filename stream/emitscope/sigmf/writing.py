@@ -1,38 +1,20 @@
-"""Writes SigMF. What the core has no field for goes in the declared ``emitscope`` namespace."""
+"""Writes a SigMF pair, or its metadata alone."""
 
 import json
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from emitscope.export.replacing import replacing
-from emitscope.protocol.wire import whole_number
-from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, SampleFormat
-from emitscope.sources.formats.sigmf import CHECKSUM, DATA, META, Fields, read_metadata, segments
+from emitscope.sigmf.metadata import CHECKSUM, Fields, checksum, count_of, iso_time, pair_paths, read_metadata, segments
 from emitscope.sources.recording import Capture, add_capture, position_of
+from emitscope_engines.replacing import replacing
 
 SPECIFICATION = "1.2.0"
 EXTENSION = {"name": "emitscope", "version": "1.0.0", "optional": True}
-
-
-def annotation(detection: Detection) -> dict[str, Any]:
-    return {
-        "core:sample_start": int(detection.start_sample),
-        "core:sample_count": int(detection.stop_sample - detection.start_sample),
-        "core:freq_lower_edge": detection.freq_low_hz,
-        "core:freq_upper_edge": detection.freq_high_hz,
-        "core:label": detection.label,
-        "core:generator": "emitscope",
-        "emitscope:confidence": detection.confidence,
-        "emitscope:snr_db": detection.snr_db,
-        "emitscope:params": detection.params,
-    }
 
 
 def write_recording(
@@ -85,10 +67,6 @@ def is_untouched(meta: Path) -> bool:
     return False
 
 
-def checksum(value: object) -> int:
-    return zlib.crc32(json.dumps(value, sort_keys=True, default=np.generic.item).encode())
-
-
 def new_document(kind: SampleFormat, captures: Sequence[Capture], channels: int = 1) -> dict[str, Any]:
     common = {"core:datatype": kind.name, "core:sample_rate": captures[0].tuning.sample_rate}
     listed = [
@@ -109,19 +87,6 @@ def metadata_bytes(document: Fields) -> bytes:
     return f"{text}\n".encode(errors="backslashreplace")
 
 
-def pair_paths(path: Path) -> tuple[Path, Path]:
-    """The metadata's and the samples'. ``path`` may have either's ending, an archive's, or none."""
-    stem = path.with_suffix("") if path.suffix.lower() in (META, DATA, ".sigmf") else path
-    if path.suffix in (META.upper(), DATA.upper()):
-        return Path(f"{stem}{META.upper()}"), Path(f"{stem}{DATA.upper()}")
-    return Path(f"{stem}{META}"), Path(f"{stem}{DATA}")
-
-
-def iso_time(time_ns: int) -> str:
-    seconds, nanoseconds = divmod(time_ns, 10**9)
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09d}Z"
-
-
 def _completed(document: Fields) -> dict[str, Any]:
     """Adds the version and our namespace, and sorts the annotations. Nothing else of ``document`` is changed."""
     common, extensions = dict(document["global"]), segments(document["global"], "core:extensions")
@@ -137,7 +102,7 @@ def _seal(document: Fields, meta: Path, data: Path) -> int:
 
 
 def _start(fields: Fields) -> int:
-    return whole_number("core:sample_start", fields.get("core:sample_start", 0))
+    return count_of(fields, "core:sample_start")
 
 
 def _placed(fields: Fields, captures: Sequence[Capture]) -> Fields | None:

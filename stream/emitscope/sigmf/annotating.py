@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from emitscope.export.outputs import is_replaceable, refusal, register
-from emitscope.export.replacing import blamed_on, replacing
-from emitscope.export.sigmf import annotation, checksum, new_document, pair_paths, write_metadata
 from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, sample_format
-from emitscope.sources.formats import sigmf
-from emitscope.sources.formats.sigmf import CHANNEL
+from emitscope.sigmf.annotations import annotation, annotations, is_unedited, with_checksum
+from emitscope.sigmf.metadata import CHANNEL, CHECKSUM, SOURCE, pair_paths, positions, read_metadata, segments
+from emitscope.sigmf.writing import new_document, write_metadata
+from emitscope.sources.formats.sigmf import open_pair
 from emitscope.sources.recording import BLOCK_BYTES, ENDLESS, Blocks, Recording
 from emitscope.sources.source import Overrides
+from emitscope_engines.replacing import blamed_on, replacing
 
 PART = "emitscope:source_part"
 SOURCE_CHECKSUM = "emitscope:source_checksum"
 """Of the first block of a file that is linked to. It shows a new recording under the old name."""
-LAYOUT_FIELDS = ("core:dataset", "core:trailing_bytes", "core:metadata_only", "core:collection", sigmf.CHECKSUM)
+LAYOUT_FIELDS = ("core:dataset", "core:trailing_bytes", "core:metadata_only", "core:collection", CHECKSUM)
 
 Found = list[tuple[int, Detection]]
 """Each with its channel."""
@@ -34,11 +35,11 @@ def annotating(recording: Recording, out: Path, found: Found, force: bool) -> It
     meta, data = pair_paths(out)
     piped = recording.sample_count == ENDLESS
     if meta.exists() and not piped and meta.samefile(recording.path):
-        sigmf.annotations(recording)  # bad ones are refused before the work, not after it
+        annotations(recording)  # bad ones are refused before the work, not after it
         if _overridden(recording):
             raise InputError(f"the flags disagree with {meta}, which is left as it is; give --sigmf another name")
         yield recording
-        write_metadata(meta, _annotated(sigmf.read_metadata(meta), recording, found))  # with any edits made meanwhile
+        write_metadata(meta, _annotated(read_metadata(meta), recording, found))  # with any edits made meanwhile
         return
     source = _source_fields(recording, meta)
     vacant = not data.exists() or (data.is_symlink() and not piped and data.samefile(recording.data))
@@ -54,7 +55,7 @@ def annotating(recording: Recording, out: Path, found: Found, force: bool) -> It
             if not has_samples:
                 _link_or_copy(recording, drafts.enter_context(replacing(data)))
         edited = adding and not is_replaceable(meta)
-        document = sigmf.read_metadata(meta) if adding else _first_document(recording)
+        document = read_metadata(meta) if adding else _first_document(recording)
         _retune(document, recording)
         document["global"] |= source
         write_metadata(meta, _annotated(document, recording, found))
@@ -63,7 +64,7 @@ def annotating(recording: Recording, out: Path, found: Found, force: bool) -> It
 
 
 def _source_fields(recording: Recording, meta: Path) -> dict[str, Any]:
-    fields: dict[str, Any] = {sigmf.SOURCE: os.path.relpath(recording.path, meta.parent)}
+    fields: dict[str, Any] = {SOURCE: os.path.relpath(recording.path, meta.parent)}
     if recording.part:
         fields[PART] = recording.part
     if recording.bare and recording.sample_count != ENDLESS:
@@ -75,11 +76,11 @@ def _source_fields(recording: Recording, meta: Path) -> dict[str, Any]:
 def _adds_to(meta: Path, recording: Recording, source: dict[str, Any], force: bool) -> bool:
     """Whether to add to an earlier scan's metadata, or else to replace it. Raises if either would lose something."""
     try:
-        earlier = sigmf.read_metadata(meta)
+        earlier = read_metadata(meta)
     except InputError:
         earlier = {"global": {}}
     common = earlier["global"]
-    if recording.sample_count == ENDLESS or any(common.get(key) != source.get(key) for key in (sigmf.SOURCE, PART)):
+    if recording.sample_count == ENDLESS or any(common.get(key) != source.get(key) for key in (SOURCE, PART)):
         if not force:
             raise refusal(meta, "describes other samples")
         return False
@@ -112,7 +113,7 @@ def _saving_pipe(recording: Recording, data: Path, draft: Path) -> Iterator[Reco
 
 def _link_or_copy(recording: Recording, draft: Path) -> None:
     """A file of bare samples is linked to, unless it is an alert's capture, which the quota will delete."""
-    if recording.bare and sigmf.CHECKSUM not in recording.metadata.get("global", ()):
+    if recording.bare and CHECKSUM not in recording.metadata.get("global", ()):
         with suppress(OSError):  # exFAT has no links
             draft.symlink_to(os.path.relpath(recording.data.resolve(), draft.parent.resolve()))
             return
@@ -150,7 +151,7 @@ def _first_document(recording: Recording) -> dict[str, Any]:
     document = copy.deepcopy(dict(recording.metadata))
     for name in LAYOUT_FIELDS if recording.bare else (*LAYOUT_FIELDS, "core:sha512"):
         document["global"].pop(name, None)
-    document["captures"] = sigmf.segments(document, "captures") or [{"core:sample_start": recording.offset}]
+    document["captures"] = segments(document, "captures") or [{"core:sample_start": recording.offset}]
     for capture in document["captures"]:
         capture.pop("core:header_bytes", None)
     return document
@@ -159,8 +160,8 @@ def _first_document(recording: Recording) -> dict[str, Any]:
 def _retune(document: dict[str, Any], recording: Recording) -> None:
     """To what the scan used, which flags may have changed."""
     document["global"] |= {"core:datatype": _stored_format(recording).name, "core:sample_rate": recording.sample_rate}
-    captures = sigmf.segments(document, "captures")
-    for capture, position in zip(captures, sigmf.positions(captures, recording.offset), strict=True):
+    captures = segments(document, "captures")
+    for capture, position in zip(captures, positions(captures, recording.offset), strict=True):
         centre = recording.capture_at(position).tuning.center_frequency
         if centre or "core:frequency" in capture:
             capture["core:frequency"] = centre
@@ -173,17 +174,12 @@ def _overridden(recording: Recording) -> bool:
         sample_rate=None if common.get("core:sample_rate") else recording.sample_rate,
         format=None if common.get("core:datatype") else recording.format.name,
     )
-    return next(sigmf.open_pair(recording.path, lacking)).captures != recording.captures
+    return next(open_pair(recording.path, lacking)).captures != recording.captures
 
 
 def _annotated(document: dict[str, Any], recording: Recording, found: Found) -> dict[str, Any]:
     """An earlier scan's annotations are replaced, unless someone has edited them."""
-    kept = [old for old in sigmf.segments(document, "annotations") if old.get(sigmf.CHECKSUM) != _checksum(old)]
+    kept = [old for old in segments(document, "annotations") if not is_unedited(old)]
     for channel, detection in found:
-        new = annotation(detection) | ({CHANNEL: channel} if recording.channels > 1 else {})
-        kept.append(new | {sigmf.CHECKSUM: _checksum(new)})
+        kept.append(with_checksum(annotation(detection) | ({CHANNEL: channel} if recording.channels > 1 else {})))
     return document | {"annotations": kept}
-
-
-def _checksum(fields: dict[str, Any]) -> int:
-    return checksum({name: value for name, value in fields.items() if name != sigmf.CHECKSUM})
