@@ -145,6 +145,11 @@ class Chunk:
     settling_samples: int = 0
     """So many of those just before it were left out on purpose, while the receiver retuned. They are not lost."""
 
+    def part(self, first: int, stop: int) -> "Chunk":
+        """As a slice of its samples."""
+        time_ns = None if self.time_ns is None else self.time_ns + round(first * 1e9 / self.tuning.sample_rate)
+        return replace(self, samples=self.samples[first:stop], first_sample=self.first_sample + first, time_ns=time_ns)
+
 
 def finite_count(samples: np.ndarray) -> int:
     """How many samples come before the first NaN or infinity."""

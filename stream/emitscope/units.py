@@ -1,4 +1,4 @@
-"""Frequencies and bands as people type them."""
+"""Frequencies, bands and durations as people type them."""
 
 import logging
 import re
@@ -12,6 +12,7 @@ HIGHEST_LIKELY_MSPS = 1000
 _POWERS = {"": 0, "k": 3, "m": 6, "g": 9}
 _FREQUENCY = re.compile(r"([-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+))(?:e([-+]?\d{1,3}))?\s*([kmg]?)(hz|s/s|sps)?")
 _BETWEEN_EDGES = re.compile(r"(?<=[\dkmgz])\s*(?:[-–—]|\.\.|to)\s*", re.I)
+_SECONDS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +33,21 @@ def hertz(text: str) -> float:
     return _typed(text).hertz()
 
 
-def centre_hertz(name: str, text: str) -> float:
-    """A centre frequency that the user gave under ``name``, such as ``--freq``."""
-    return _queried(name, text, HIGHEST_LIKELY_MHZ)
+def centre_hertz(text: str) -> float:
+    """A centre frequency. A bare number that may be meant as megahertz is refused."""
+    return _with_clear_unit(text, HIGHEST_LIKELY_MHZ)
 
 
-def rate_hertz(name: str, text: str) -> float:
-    """A sample rate that the user gave under ``name``, such as ``--rate``."""
-    return _queried(name, text, HIGHEST_LIKELY_MSPS)
+def rate_hertz(text: str) -> float:
+    """A sample rate. A bare number that may be meant as thousands or millions is refused."""
+    return _with_clear_unit(text, HIGHEST_LIKELY_MSPS)
+
+
+def stated_hertz(name: str, value_hz: float, highest_mhz: float) -> float:
+    """What a file gives under ``name``. Its format says hertz and slow sensors exist, so a doubt is only a warning."""
+    if _is_doubtful(value_hz, highest_mhz):
+        log.warning("%s is read as %.10g Hz; if it is in megahertz, give --rate and --freq", name, value_hz)
+    return value_hz
 
 
 def band_hertz(*given: str) -> tuple[float, float]:
@@ -60,8 +68,15 @@ def band_hertz(*given: str) -> tuple[float, float]:
     if 0 in powers:
         low, high = lower.hertz(), upper.hertz()
         raise InputError(f"the lower edge comes first, but {low:.10g} Hz is not below {high:.10g} Hz")
-    bare = doubtful[0]
-    raise InputError(f"{bare:.10g} needs a unit: write {bare:.10g}M, {bare:.10g}k or {bare:.10g}Hz, lower edge first")
+    raise InputError(f"{_needs_unit(doubtful[0])}, lower edge first")
+
+
+def seconds(text: str) -> float:
+    """0.25, 250ms, 10 min, 8h or 2d."""
+    match = re.fullmatch(r"(\d{1,15}\.?\d*|\.\d+)\s*([a-zµ]*)", text.strip().lower())
+    if not match or match[2] not in _SECONDS:
+        raise InputError(f"{text[:80]!r} is not a duration; write it like 0.25, 250ms, 10min or 8h")
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def _typed(text: str) -> _Typed:
@@ -70,9 +85,17 @@ def _typed(text: str) -> _Typed:
     return _Typed(match[1], int(match[2] or 0), _POWERS[match[3]] if match[3] or match[4] else None)
 
 
-def _queried(name: str, text: str, highest_mhz: float) -> float:
-    """Not an error, since slow sensors exist. A rate of 1 is the usual way to ask for cycles per sample."""
+def _with_clear_unit(text: str, highest_mhz: float) -> float:
     value_hz = (typed := _typed(text)).hertz()
-    if typed.unit_power is None and value_hz != 1 and 0 < value_hz < highest_mhz:
-        log.warning("%s is read as %.10g Hz; for megahertz, write %.10gM", name, value_hz, value_hz)
+    if typed.unit_power is None and _is_doubtful(value_hz, highest_mhz):
+        raise InputError(_needs_unit(value_hz))
     return value_hz
+
+
+def _is_doubtful(value_hz: float, highest_mhz: float) -> bool:
+    """A rate of 1 is the usual way to ask for cycles per sample."""
+    return value_hz != 1 and 0 < value_hz < highest_mhz
+
+
+def _needs_unit(bare: float) -> str:
+    return f"{bare:.10g} needs a unit: write {bare:.10g}M, {bare:.10g}k or {bare:.10g}Hz"

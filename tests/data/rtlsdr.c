@@ -1,13 +1,20 @@
 // A librtlsdr with no dongle, for the real rtl_tcp and SoapyRTLSDR to load. It is an R820T that starts at 100 MHz,
-// and hears noise and one carrier, at CARRIER_HZ or else a quarter of the rate below wherever it is tuned.
+// and hears noise and the signals in $STAND_IN_SIGNALS: for each, its frequency, its FM deviation, and the share of
+// every 20 ms that it is on. Like the real one it has a DC offset, and lets through aliases at the band's edges.
+#include <complex.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#define CARRIER_HZ 434.02e6
+#define USUAL_SIGNALS "434.02e6 0 1  99.75e6 0 1"
+#define AMPLITUDE 12
+#define PERIOD_S 0.02
+#define TONE_HZ 1000
+#define MOST_SIGNALS 64
 #define R820T 5
 #define NANOSECONDS 1000000000L
 
@@ -54,30 +61,63 @@ int rtlsdr_cancel_async(void *device) {
     return 0;
 }
 
+struct signal {
+    double hz, deviation_hz, on_share;
+    double complex phasor;
+};
+
+static int read_signals(struct signal *signals) {
+    const char *text = getenv("STAND_IN_SIGNALS") ?: USUAL_SIGNALS;
+    int count = 0, used;
+    for (struct signal *next = signals; count < MOST_SIGNALS; next++, count++, text += used) {
+        if (sscanf(text, "%lf %lf %lf%n", &next->hz, &next->deviation_hz, &next->on_share, &used) < 3) break;
+        next->phasor = 1;
+    }
+    return count;
+}
+
+// The filter is flat to 0.4 of the rate, and shut from 0.6.
+static void add_signal(struct signal *signal, double complex *samples, uint32_t count, double start_s) {
+    double rate = rate_hz, cycles = (signal->hz - centre_hz) / rate;
+    double gain = AMPLITUDE * fmin((0.6 - fabs(cycles)) / 0.2, 1);
+    double complex turn = 1;
+    for (uint32_t at = 0; at < count && gain > 0; at++) {
+        double time_s = start_s + at / rate;
+        if (at % 16 == 0) {
+            double swing = signal->deviation_hz / rate * sin(2 * M_PI * TONE_HZ * time_s);
+            turn = cexp(2 * M_PI * I * (cycles + swing));
+        }
+        signal->phasor *= turn;
+        if (time_s / PERIOD_S - floor(time_s / PERIOD_S) < signal->on_share) samples[at] += gain * signal->phasor;
+    }
+}
+
 int rtlsdr_read_async(
     void *device, void (*deliver)(uint8_t *, uint32_t, void *), void *context, uint32_t buffers, uint32_t size) {
-    size = size ? size : 1 << 18;
-    uint8_t *buffer = malloc(size);
-    uint32_t noise = 1;
-    double i = 20, q = 0;
+    uint32_t count = (size ?: 1 << 18) / 2;
+    uint8_t *buffer = malloc(2 * count);
+    double complex *samples = malloc(count * sizeof *samples);
+    struct signal signals[MOST_SIGNALS];
+    int signal_count = read_signals(signals);
+    uint64_t noise = 1;
+    double time_s = 0;
     struct timespec due;
     clock_gettime(CLOCK_MONOTONIC, &due);
-    for (cancelled = 0; !cancelled;) {
-        double cycles = (CARRIER_HZ - centre_hz) / rate_hz, turn = 2 * M_PI * (fabs(cycles) < 0.5 ? cycles : -0.25);
-        double cosine = cos(turn), sine = sin(turn);
-        for (uint32_t at = 0; at < size; at += 2) {
-            noise = noise * 1664525 + 1013904223;
-            buffer[at] = 120.5 + i + (noise >> 28);
-            buffer[at + 1] = 120.5 + q + (noise >> 24 & 15);
-            double turned = i * cosine - q * sine;
-            q = i * sine + q * cosine, i = turned;
+    // A whole buffer is of the tuning at its start, which is the worst that a real one can be.
+    for (cancelled = 0; !cancelled; time_s += (double)count / rate_hz) {
+        memset(samples, 0, count * sizeof *samples);
+        for (int n = 0; n < signal_count; n++) add_signal(&signals[n], samples, count, time_s);
+        for (uint32_t at = 0; at < 2 * count; at++) {
+            noise = noise * 6364136223846793005 + 1442695040888963407;
+            buffer[at] = 119 + ((double *)samples)[at] + (noise >> 61) + (noise >> 58 & 7) + (noise >> 55 & 7);
         }
-        long nanoseconds = due.tv_nsec + size / 2 * NANOSECONDS / rate_hz;
+        long nanoseconds = due.tv_nsec + count * NANOSECONDS / rate_hz;
         due = (struct timespec){due.tv_sec + nanoseconds / NANOSECONDS, nanoseconds % NANOSECONDS};
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-        deliver(buffer, size, context);
+        deliver(buffer, 2 * count, context);
     }
     free(buffer);
+    free(samples);
     return 0;
 }
 

@@ -1,8 +1,12 @@
 """The real rtl_tcp, SoapyRTLSDR and SoapyRemote, over a librtlsdr that needs no dongle."""
 
+import os
 import socket
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager, nullcontext, suppress
+from itertools import groupby
+from multiprocessing import get_context
 from pathlib import Path
 from threading import Event
 
@@ -15,7 +19,7 @@ from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
 from support.commands import TIMEOUT_S, cli
 from support.hosts import Host, output, program
-from support.radios import joined, layout, link_soapy_bindings, read_samples
+from support.radios import joined, layout, link_soapy_bindings, read_samples, read_steps_with_a_stall
 
 CARRIER_HZ, CENTRE_HZ, RATE = 434.02e6, 433.92e6, 1.024e6
 RTL_TCP = ["rtl_tcp", "-a", "127.0.0.1", "-p", "1234"]
@@ -44,7 +48,7 @@ def soapy(tmp_path, monkeypatch):
     if not {"librtlsdrSupport.so", "libremoteSupport.so"} <= modules.keys():
         pytest.skip("needs soapysdr-module-rtlsdr and soapysdr-module-remote")
     link_soapy_bindings(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.syspath_prepend(tmp_path)
     import SoapySDR
 
@@ -70,8 +74,8 @@ def remote_server():
         yield
 
 
-def strongest_hz(samples):
-    return CENTRE_HZ + np.fft.fftfreq(len(samples), 1 / RATE)[np.abs(np.fft.fft(samples)).argmax()]
+def strongest_hz(samples, centre_hz=CENTRE_HZ):
+    return centre_hz + np.fft.fftfreq(len(samples), 1 / RATE)[np.abs(np.fft.fft(samples)).argmax()]
 
 
 def test_rtl_tcp_gives_nothing_from_before_it_was_tuned():
@@ -108,3 +112,23 @@ def test_soapy_remote_gives_long_unbroken_chunks(soapy, options):
     assert len(layout(chunks)) <= 2  # the driver may drop part of its first buffer
     assert len(chunks) < 2**20 / 714 / 4
     assert strongest_hz(joined(chunks)[-1024:]) == pytest.approx(CARRIER_HZ, abs=1e3)
+
+
+@pytest.mark.parametrize(
+    ("text", "server"),
+    [
+        ("rtl_tcp:127.0.0.1:1234", lambda: running(*RTL_TCP)),
+        ("soapy:driver=rtlsdr", nullcontext),
+        (REMOTE, remote_server),
+    ],
+    ids=["rtl_tcp", "soapy", "remote"],
+)
+def test_a_sweep_gives_no_sample_of_the_step_before(soapy, monkeypatch, text, server):
+    monkeypatch.setenv("STAND_IN_SIGNALS", f"{CARRIER_HZ} 0 1")
+    given = Overrides(RATE, sweep_hz=(CARRIER_HZ - 2e5, CARRIER_HZ + 3e5), dwell_s=0.01)
+    with server(), ProcessPoolExecutor(1, get_context("spawn")) as pool:  # only a new process loads the stand-in
+        chunks = pool.submit(read_steps_with_a_stall, text, given).result()
+    steps = [(tuning, joined(list(step))) for tuning, step in groupby(chunks, lambda chunk: chunk.tuning)]
+    assert len({tuning for tuning, _ in steps}) == 2
+    for tuning, samples in steps:
+        assert strongest_hz(samples[:512], tuning.center_frequency) == pytest.approx(CARRIER_HZ, abs=3e3)

@@ -3,7 +3,7 @@
 import pytest
 
 from emitscope.samples import InputError
-from emitscope.units import band_hertz, centre_hertz, hertz, rate_hertz
+from emitscope.units import band_hertz, centre_hertz, hertz, rate_hertz, seconds
 
 
 @pytest.mark.parametrize("text", ["2400000", "2.4e6", "2.4M", "2.4 MHz", "2400k", "2.4MS/s", "2_400_000", "0.0024G"])
@@ -56,7 +56,16 @@ def test_a_band_with_no_obvious_reading_is_refused(given, said):
         band_hertz(*given)
 
 
-def test_only_a_small_bare_number_is_queried(caplog):
-    assert [centre_hertz("freq=", text) for text in ("433.92", "433.92Hz", "77500", "0")] == [433.92, 433.92, 77500, 0]
-    assert [rate_hertz("--rate", text) for text in ("2.4", "1", "8000")] == [2.4, 1, 8000]
-    assert [message.split()[-1] for message in caplog.messages] == ["433.92M", "2.4M"]
+def test_a_centre_or_rate_with_a_doubtful_unit_is_refused():
+    assert [centre_hertz(text) for text in ("433.92M", "433.92Hz", "77500", "0")] == [433.92e6, 433.92, 77500, 0]
+    assert [rate_hertz(text) for text in ("250sps", "1", "8000")] == [250, 1, 8000]
+    for read, text in (centre_hertz, "433.92"), (centre_hertz, "1090"), (rate_hertz, "2.4"), (rate_hertz, "250"):
+        with pytest.raises(InputError, match=f"{text} needs a unit: write {text}M"):
+            read(text)
+
+
+def test_a_duration():
+    assert [seconds(text) for text in ("0.25", "250ms", " 10 Min", "8h")] == [0.25, 0.25, 600, 28_800]
+    for text in "1m", "-1", "1,5", "nan", "":
+        with pytest.raises(InputError, match="not a duration"):
+            seconds(text)

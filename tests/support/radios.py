@@ -4,6 +4,7 @@ import socket
 import struct
 import sys
 import time
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from emitscope.protocol.wire import MessageError
+from emitscope.sources.kinds import open_source
 from support.commands import TIMEOUT_S
 
 START_S = 1_700_000_000
@@ -45,6 +47,14 @@ def read_until(source, done):
 
 def read_samples(source, count):
     return read_until(source, lambda chunks, _: sum(len(chunk.samples) for chunk in chunks) >= count)
+
+
+def read_steps_with_a_stall(text, overrides):
+    """Of a sweep. Samples of the old tuning pile up during the stall."""
+    with closing(open_source(text, overrides)) as source:
+        chunks = read_until(source, lambda chunks, _: len(layout(chunks)) > 1)[0]
+        time.sleep(0.6)
+        return chunks + read_until(source, lambda chunks, _: len(layout(chunks)) > 2)[0]
 
 
 def joined(chunks):

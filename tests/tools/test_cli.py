@@ -13,6 +13,7 @@ from emitscope_tools.table import with_prefix
         ("help scan", 0, "--plot"),
         ("scan a.cu8 --sample-rate 250k", 2, "[--rate HZ]"),
         ("scan a.cu8 --rate 1.2.3M", 2, "write it like"),
+        ("run --freq 433.92", 2, "--freq: 433.92 needs a unit: write 433.92M"),
         ("history --since 1M", 2, "months or minutes"),
         ("run --metrics-port 99999", 2, "from 0 to 65535"),
         ("demo --dashboard-port 99999", 2, "from 0 to 65535"),
@@ -25,12 +26,19 @@ def test_the_answer_says_what_to_type(line, status, said, capsys):
 
 
 @pytest.mark.parametrize(
-    ("flags", "meant"),
-    [("--rate 2.4 --freq 1090", ["2.4M", "1090M"]), ("--rate 2.4M --freq 77.5k", []), ("--rate 1 --freq 0", [])],
+    ("flags", "said"),
+    [
+        ("--sweep 400M 470M", "needs a radio"),
+        ("--source soapy:x --sweep 400 470", "400 needs a unit"),
+        ("--source soapy:x --sweep 470M 400M", "lower edge comes first"),
+        ("--source soapy:x --sweep 400-470M --freq 433M", "either --sweep or --freq"),
+        ("--source soapy:x --sweep 400M 470M --settle 50", "write 50ms"),
+        ("--source soapy:x --dwell 1", "needs --sweep"),
+    ],
 )
-def test_a_forgotten_mega_is_pointed_out(flags, meant, caplog):
-    parse(["scan", "a.cu8", *flags.split()])
-    assert [message.split()[-1] for message in caplog.messages] == meant
+def test_a_sweep_that_cannot_be_made_is_refused(flags, said, caplog):
+    assert main(["run", *flags.split()]) == 1
+    assert said in caplog.text
 
 
 def test_no_frequency_is_shown_in_millihertz():

@@ -10,6 +10,8 @@ from emitscope.sources.radios.difi import open_difi
 from emitscope.sources.radios.gnuradio import open_gnuradio
 from emitscope.sources.radios.rtl_tcp import open_rtl_tcp
 from emitscope.sources.radios.soapy import open_soapy
+from emitscope.sources.radios.sweep import Sweep
+from emitscope.sources.retunes import FollowingRetunes
 from emitscope.sources.source import Overrides, Source
 
 Opener = Callable[[str, Overrides], Source]
@@ -29,4 +31,5 @@ def open_source(text: str, overrides: Overrides, kinds: Mapping[str, Opener] = K
     kind = kind.strip().lower()
     if kind not in kinds or not address:
         raise InputError(f"a source is KIND:ADDRESS, where KIND is one of {', '.join(kinds)}; got {text!r}")
-    return kinds[kind](address, overrides)
+    source = kinds[kind](address, overrides)
+    return source if isinstance(source, Sweep) else FollowingRetunes(source, overrides.settle_s or 0.0)

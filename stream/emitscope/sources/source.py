@@ -11,11 +11,14 @@ from emitscope.samples import Chunk, InputError, require_finite
 
 @dataclass(frozen=True)
 class Overrides:
-    """What the user said of the samples, where a source does not say, or says wrongly."""
+    """What the user said of the samples, where a source does not say or says wrongly, and how a radio is to sweep."""
 
     sample_rate: float | None = None
     center_frequency: float | None = None
     format: str | None = None
+    sweep_hz: tuple[float, float] | None = None
+    dwell_s: float | None = None
+    settle_s: float | None = None
 
 
 class Source(Protocol):

@@ -17,14 +17,16 @@ HIGHEST_PORT = 65535
 Number = TypeVar("Number", int, float)
 
 
-def _hertz(read: Callable[[str, str], float], option: str) -> Callable[[str], float]:
-    def hertz(text: str) -> float:
+def quantity(read: Callable[[str], float]) -> Callable[[str], float]:
+    """One of the readers in `units`, as an option's ``type``."""
+
+    def checked(text: str) -> float:
         try:
-            return read(option, text)
+            return read(text)
         except InputError as error:
             raise ArgumentTypeError(str(error)) from None
 
-    return hertz
+    return checked
 
 
 def at_least(least: Number) -> Callable[[str], Number]:
@@ -92,11 +94,9 @@ def model_arguments(options: Namespace) -> list[str]:
 
 
 def add_sample_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--rate", type=quantity(units.rate_hertz), metavar="HZ", help="sample rate, such as 2.4M")
     parser.add_argument(
-        "--rate", type=_hertz(units.rate_hertz, "--rate"), metavar="HZ", help="sample rate, such as 2.4M"
-    )
-    parser.add_argument(
-        "--freq", type=_hertz(units.centre_hertz, "--freq"), metavar="HZ", help="centre frequency, such as 433.92M"
+        "--freq", type=quantity(units.centre_hertz), metavar="HZ", help="centre frequency, such as 433.92M"
     )
     parser.add_argument("--format", help=FORMAT_HELP)
 

@@ -15,8 +15,9 @@ from emitscope.pipeline.metrics import serve_metrics
 from emitscope.pipeline.supervisor import WORKER_VARIABLE, Supervisor
 from emitscope.protocol import wire
 from emitscope.protocol.access import Access
-from emitscope_tools.cli import dashboard, keys
-from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, overrides, port_number
+from emitscope.sources.source import Overrides
+from emitscope_tools.cli import dashboard, keys, sweeping
+from emitscope_tools.cli.options import add_engine_options, add_sample_options, at_least, port_number
 
 DEFAULT_SOURCE = f"push:{wire.INPUT_ENDPOINT}"
 NO_HISTORY = "none"
@@ -34,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         f"may be repeated (default: {DEFAULT_SOURCE})",
     )
     add_sample_options(parser)
+    sweeping.add_sweep_options(parser)
     parser.add_argument(
         "--publish",
         default=wire.OUTPUT_ENDPOINT,
@@ -88,8 +90,9 @@ def serve(
     ``beside`` is entered in the supervisor once the stages are built, and before they read anything.
     """
     sources = options.source or [DEFAULT_SOURCE]
+    given = sweeping.overrides_with_sweep(options, sources)
     if WORKER_VARIABLE in os.environ:
-        return _work(options, sources, stages, inputs)
+        return _work(options, sources, given, stages, inputs)
     if (
         all(source.startswith("push:") for source in sources)
         and (options.rate, options.freq, options.format) != (None,) * 3
@@ -122,7 +125,9 @@ def serve(
             return supervisor.watch()
 
 
-def _work(options: Namespace, sources: Sequence[str], stages: Sequence[str], inputs: dict[str, str]) -> int:
+def _work(
+    options: Namespace, sources: Sequence[str], given: Overrides, stages: Sequence[str], inputs: dict[str, str]
+) -> int:
     # Imported here, so that the supervisor loads no compiler, runtime or driver.
     from emitscope.pipeline.stages import Settings
     from emitscope.pipeline.worker import work
@@ -132,7 +137,7 @@ def _work(options: Namespace, sources: Sequence[str], stages: Sequence[str], inp
 
     access = Access.load(options.key, options.server_key, options.allow, options.insecure)
     kinds = {**KINDS, "push": lambda address, _: PushSource(address, access), "sim": replay_scene}
-    openers = [partial(open_source, source, overrides(options), kinds) for source in sources]
+    openers = [partial(open_source, source, given, kinds) for source in sources]
     settings = Settings(openers, options.publish, inputs, options.lossless, options.device, options.model, access)
     path = None if options.history in (None, NO_HISTORY) else Path(options.history)
     return work(replace(settings, config=options.config, history=path), stages)

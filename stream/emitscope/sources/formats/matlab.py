@@ -3,7 +3,7 @@
 import logging
 import re
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -39,17 +39,18 @@ def _plain(name: str) -> str:
 
 
 def _tuning(path: Path, settings: dict[str, Variable], overrides: Overrides) -> Tuning:
-    def setting(names: Sequence[str], hertz: Callable[[str, str], float] | None = None) -> float | None:
+    def setting(names: Sequence[str], highest_mhz: float = 0) -> float | None:
         if not (found := next((settings[name] for name in names if name in settings), None)):
             return None
-        value = float(found.rows(0, 1)[0, 0])
-        return hertz(f"{path}: {found.name}", repr(value)) if hertz else value
+        return units.stated_hertz(f"{path}: {found.name}", float(found.rows(0, 1)[0, 0]), highest_mhz)
 
     if setting(["xdomain"]) == FREQUENCY_DOMAIN:
         raise InputError("it holds a spectrum, not samples; save a recording or a time trace")
-    rate = rate_of_step(setting(["xdelta"]) or 0) or setting(RATE_NAMES, units.rate_hertz)
+    rate = rate_of_step(setting(["xdelta"]) or 0) or setting(RATE_NAMES, units.HIGHEST_LIKELY_MSPS)
     baseband = setting(["inputzoom"]) == 0  # such real samples begin at 0 Hz, wherever the display is centred
-    return tuning_of(path, overrides, rate or None, 0.0 if baseband else setting(CENTRE_NAMES, units.centre_hertz))
+    return tuning_of(
+        path, overrides, rate or None, 0.0 if baseband else setting(CENTRE_NAMES, units.HIGHEST_LIKELY_MHZ)
+    )
 
 
 def _series(arrays: list[Variable]) -> dict[str, list[Variable]]:

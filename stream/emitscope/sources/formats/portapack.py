@@ -33,12 +33,12 @@ def noted_tuning(capture: Path) -> tuple[float | None, float | None]:
     return rate, centre
 
 
-def _value(note: Path, lines: list[str], key: str, hertz: Callable[[str, str], float]) -> float | None:
+def _value(note: Path, lines: list[str], key: str, hertz: Callable[[str], float]) -> float | None:
     values = set()
     for number, line in enumerate(lines, 1):
         if match := re.match(rf"\s*{key}\s*[=:]([^#]*)", line, re.I):
             try:
-                values.add(hertz(f"{note}: {key}", match[1]))
+                values.add(hertz(match[1]))
             except InputError as error:
                 raise InputError(f"{note.name}, line {number}: {error}") from None
     if len(values) > 1:

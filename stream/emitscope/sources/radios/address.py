@@ -3,13 +3,15 @@
 import logging
 import math
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from emitscope.protocol.wire import MAX_STREAM_NAME, stream_name
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.source import Overrides
-from emitscope.units import centre_hertz, rate_hertz
+from emitscope.units import band_hertz, centre_hertz, rate_hertz
+
+UNCHECKED_HINT = "if it can do so all the same, add ,follow=no"
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +55,15 @@ class Address:
             pass
         raise InputError(f"{self}: {option} must be a number, not {self.options[option]!r}")
 
+    def require_tunable(self, centres_hz: Iterable[float], ranges_hz: Sequence[tuple[float, float]], who: str) -> None:
+        """Asked for anything else, a radio may go on where it was and say nothing."""
+        for centre_hz in centres_hz if ranges_hz and self.follows else ():
+            if not any(low <= centre_hz <= high for low, high in ranges_hz):
+                reach = " and ".join(f"{low / 1e6:g} to {high / 1e6:g}" for low, high in ranges_hz)
+                raise InputError(
+                    f"{self}: {who} tunes from {reach} MHz, not to {centre_hz / 1e6:.10g} MHz; {UNCHECKED_HINT}"
+                )
+
     def chosen(self, option: str, stated: float) -> float:
         """The ``rate`` or ``freq`` to use, now that the receiver has stated one."""
         given = self.given.sample_rate if option == "rate" else self.given.center_frequency
@@ -78,15 +89,23 @@ def parse_address(kind: str, text: str, overrides: Overrides, own: Collection[st
         else:
             raise InputError(f"{kind}: unknown option {item!r}; there are {', '.join(f'{name}=' for name in known)}")
     try:
-        rate = rate_hertz("rate=", options["rate"]) if "rate" in options else overrides.sample_rate
-        centre = centre_hertz("freq=", options["freq"]) if "freq" in options else overrides.center_frequency
+        rate = rate_hertz(options["rate"]) if "rate" in options else overrides.sample_rate
+        centre = centre_hertz(options["freq"]) if "freq" in options else overrides.center_frequency
         Tuning.checked(1 if rate is None else rate, centre or 0)
         if options.get("follow", "yes").lower() not in ("yes", "no"):
             raise InputError(f"follow must be yes or no, not {options['follow']!r}")
-        address = Address(
-            kind, ",".join(place), options, Overrides(rate, centre, options.get("format", overrides.format))
-        )
+        given = replace(overrides, sample_rate=rate, center_frequency=centre, sweep_hz=_sweep_hz(options, overrides))
+        address = Address(kind, ",".join(place), options, replace(given, format=options.get("format", given.format)))
         stream_name(options.get("stream", address.stream()))
     except InputError as error:
         raise InputError(f"{kind}:{text}: {error}") from None
     return address
+
+
+def _sweep_hz(options: Mapping[str, str], overrides: Overrides) -> tuple[float, float] | None:
+    """A source with a frequency of its own stays there."""
+    if "sweep" not in options:
+        return None if "freq" in options else overrides.sweep_hz
+    if "freq" in options:
+        raise InputError("give either sweep= or freq=")
+    return band_hertz(options["sweep"])

@@ -11,7 +11,7 @@ from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk
 from emitscope.sources.radios.address import Address
 
-CONNECT_S = 3.0
+CONNECT_S, RETRY_S = 3.0, 0.2
 SILENT_S = 10.0
 """A receiver that should never pause is taken for gone after this long."""
 
@@ -36,7 +36,7 @@ class Reconnecting:
         self,
         address: Address,
         connect: Callable[[], Connection],
-        retry_s: float = 0.2,
+        retry_s: float = RETRY_S,
         connection: Connection | None = None,
     ) -> None:
         self._address, self._connect, self._retry_s, self._connection = address, connect, retry_s, connection

@@ -1,17 +1,21 @@
 """The ``rtl_tcp:`` source. The server states nothing of its samples, so we set its tuning on every connection."""
 
+import fcntl
 import logging
 import socket
 import struct
+import sys
+import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from emitscope.protocol.wire import MessageError
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sources.misreading import FormatCheck
-from emitscope.sources.radios.address import Address, parse_address
-from emitscope.sources.radios.reconnecting import CONNECT_S, SILENT_S, Arrival, Reconnecting
+from emitscope.sources.radios.address import UNCHECKED_HINT, Address, parse_address
+from emitscope.sources.radios.reconnecting import CONNECT_S, RETRY_S, SILENT_S, Arrival, Reconnecting
+from emitscope.sources.radios.sweep import Sweep
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides
 
@@ -27,8 +31,7 @@ TUNERS_MHZ: dict[int, tuple[str, list[tuple[float, float]]]] = {
     5: ("R820T", [(24, 1766)]),
     6: ("R828D", [(0.5, 1766)]),  # the RTL-SDR Blog V4's, which has an upconverter
 }
-"""By the number in the greeting. Asked for anything else, the server goes on where it was and says nothing."""
-_UNCHECKED = "if this server can do it all the same, add ,follow=no"
+"""By the number in the greeting."""
 _FREQUENCY, _RATE, _MANUAL_GAIN, _GAIN, _PPM = 1, 2, 3, 4, 5
 _GREETING_BYTES, _READ_BYTES = 12, 2**19
 _CU8 = sample_format("cu8")
@@ -37,15 +40,19 @@ log = logging.getLogger(__name__)
 
 
 def open_rtl_tcp(text: str, overrides: Overrides) -> Reconnecting:
-    address = parse_address("rtl_tcp", text, overrides, ["gain", "ppm", "follow"])
-    rate, centre = round(address.given.sample_rate or USUAL_RATE_HZ), address.given.center_frequency
+    address = parse_address("rtl_tcp", text, overrides, ["gain", "ppm", "follow", "sweep"])
+    rate, sweep_hz = round(address.given.sample_rate or USUAL_RATE_HZ), address.given.sweep_hz
+    centre = None if sweep_hz else address.given.center_frequency
     timeline = Timeline(address.stream())
     timeline.tune(Tuning.checked(rate, round(centre or 0)))
     connect = partial(_Connection, address, address.host_and_port(), _commands(address, rate, centre), timeline, rate)
     if address.follows and not (225_000 < rate <= 300_000 or 900_000 < rate <= 3_200_000):
         raise InputError(
-            f"{address}: an RTL-SDR's rate is 225,001 to 300,000 or 900,001 to 3,200,000, not {rate:,}; {_UNCHECKED}"
+            f"{address}: an RTL-SDR's rate is 225,001 to 300,000 or 900,001 to 3,200,000, not {rate:,}; "
+            + UNCHECKED_HINT
         )
+    if sweep_hz:
+        return Sweep(address, connect, RETRY_S)
     if centre is None:
         log.warning("%s: without --freq, frequencies are offsets from wherever the server is tuned", address)
     return Reconnecting(address, connect)
@@ -56,6 +63,10 @@ def _commands(address: Address, rate: int, centre: float | None) -> bytes:
     commands = [(_RATE, "I", rate), (_PPM, "i", ppm), (_FREQUENCY, "I", centre)]
     if gain_db is not None:
         commands += [(_MANUAL_GAIN, "I", 1), (_GAIN, "i", gain_db * 10)]
+    return _packed(address, commands)
+
+
+def _packed(address: Address, commands: Sequence[tuple[int, str, float | None]]) -> bytes:
     try:
         return b"".join(
             struct.pack(f">B{form}", code, round(value)) for code, form, value in commands if value is not None
@@ -64,33 +75,51 @@ def _commands(address: Address, rate: int, centre: float | None) -> bytes:
         raise InputError(f"{address}: a setting is out of range; rate and frequency go from 0 to 4.29 GHz") from None
 
 
-def _check_tuner(address: Address, tuner: int) -> None:
-    if tuner not in TUNERS_MHZ or not address.follows or (centre := address.given.center_frequency) is None:
-        return
-    name, ranges_mhz = TUNERS_MHZ[tuner]
-    if not any(low <= centre / 1e6 <= high for low, high in ranges_mhz):
-        reach = " and ".join(f"{low} to {high}" for low, high in ranges_mhz)
-        raise InputError(f"{address}: its {name} tunes from {reach} MHz, not to {centre / 1e6:.10g} MHz; {_UNCHECKED}")
-    if name == "R828D" and centre < 24e6:
+def _checked_ranges_hz(address: Address, tuner: int) -> list[tuple[float, float]]:
+    """Where that tuner tunes, which must include the frequency given."""
+    name, ranges_mhz = TUNERS_MHZ.get(tuner, ("", []))
+    ranges_hz = [(low * 1e6, high * 1e6) for low, high in ranges_mhz]
+    sweep_hz, centre_hz = address.given.sweep_hz, address.given.center_frequency
+    if not sweep_hz and centre_hz is not None:
+        address.require_tunable([centre_hz], ranges_hz, f"its {name}")
+    lowest_hz = sweep_hz[0] if sweep_hz else centre_hz
+    if name == "R828D" and address.follows and lowest_hz is not None and lowest_hz < 24e6:
         log.warning("%s: below 24 MHz, the frequencies are right only if the dongle is an RTL-SDR Blog V4", address)
+    return ranges_hz
 
 
 class _Connection:
+    """A `Radio`."""
+
+    buffered_samples = SETTLING_SAMPLES
+
     def __init__(
         self, address: Address, server: tuple[str, int], commands: bytes, timeline: Timeline, rate: int
     ) -> None:
         self._socket = socket.create_connection(server, CONNECT_S)
         try:
-            _check_tuner(address, self._read_greeting())
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            self.ranges_hz: Sequence[tuple[float, float]] = _checked_ranges_hz(address, self._read_greeting())
             self._socket.sendall(commands)
         except (OSError, InputError):
             self.close()
             raise
-        self._timeline, self._rate, self._spare = timeline, rate, b""
+        self._address, self._timeline, self.sample_rate, self._spare = address, timeline, float(rate), b""
         self._heard_s = self._checked_s = time.monotonic()
         self._delivered, self._unsettled_bytes = 0, SETTLING_SAMPLES * _CU8.sample_bytes
         self._check = FormatCheck(str(address))
         timeline.interrupt()
+
+    def retune(self, centre_hz: float) -> None:
+        self._socket.sendall(_packed(self._address, [(_FREQUENCY, "I", centre_hz)]))
+        self._timeline.tune(Tuning(self.sample_rate, float(round(centre_hz))))
+
+    def has_command(self) -> bool:
+        """The server answers no command, but its host acknowledges the bytes. Only Linux tells us of that."""
+        return sys.platform != "linux" or not any(fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4)))
+
+    def drain(self) -> bool:
+        return False
 
     def read(self, timeout_s: float) -> Iterator[Arrival]:
         self._socket.settimeout(max(timeout_s, 1e-3))
@@ -109,7 +138,7 @@ class _Connection:
             self._check.add(_CU8, payload)
             yield self._timeline.chunk(_CU8.decode(payload))
         if (elapsed_s := self._heard_s - self._checked_s) >= RATE_CHECK_S:
-            share, self._checked_s, self._delivered = self._delivered / elapsed_s / self._rate, self._heard_s, 0
+            share, self._checked_s, self._delivered = self._delivered / elapsed_s / self.sample_rate, self._heard_s, 0
             if share < LEAST_SHARE:  # the only sign that the server is dropping buffers, or refused the rate
                 text = (
                     f"only {share:.0%} of the sample rate is arriving; rtl_tcp drops the rest, and does not say where"

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,12 +14,17 @@ from emitscope.protocol.wire import whole_number
 from emitscope.samples import Chunk, InputError, Tuning
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting
+from emitscope.sources.radios.sweep import Sweep
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides, finite
 
 READ_SAMPLES = 2**16
 TUNING_CHECK_S = 0.1
 RETRY_S = 2.0
+LONGEST_DRAIN_S = 0.5
+"""Enough to empty any driver's queue. Some drivers wait for more samples and never say that it is empty."""
+REMOTE_BUFFERED_SAMPLES = 2**18
+"""SoapyRemote does not tell its driver's buffer size. This is twice the largest of the common ones."""
 REMOTE_STREAM = {"remote:prot": "tcp", "remote:mtu": str(2**16 + 72)}
 """SoapyRemote's datagrams hold 714 samples, and a busy interpreter cannot read each. Its headers take 72 bytes."""
 
@@ -27,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def open_soapy(text: str, overrides: Overrides) -> Reconnecting:
-    address = parse_address("soapy", text, overrides, ["gain", "antenna", "channel"], pairs=True)
+    address = parse_address("soapy", text, overrides, ["gain", "antenna", "channel", "follow", "sweep"], pairs=True)
     channel, gain_db = whole_number("channel", address.number("channel") or 0), address.number("gain")
     try:
         import SoapySDR
@@ -37,7 +42,8 @@ def open_soapy(text: str, overrides: Overrides) -> Reconnecting:
             "python3-soapysdr and make the virtual environment with --system-site-packages, or conda-forge's soapysdr"
         ) from None
     timeline = Timeline(address.stream(str(channel or "")))
-    return Reconnecting(address, partial(_Connection, SoapySDR, address, channel, gain_db, timeline), RETRY_S)
+    connect = partial(_Connection, SoapySDR, address, channel, gain_db, timeline)
+    return Sweep(address, connect, RETRY_S) if address.given.sweep_hz else Reconnecting(address, connect, RETRY_S)
 
 
 @contextmanager
@@ -53,6 +59,8 @@ def _continues(chunk: Chunk, earlier: Chunk) -> bool:
 
 
 class _Connection:
+    """A `Radio`."""
+
     def __init__(self, soapy: Any, address: Address, channel: int, gain_db: float | None, timeline: Timeline) -> None:
         self._soapy, self._timeline, self._channel = soapy, timeline, (soapy.SOAPY_SDR_RX, channel)
         with _driver_errors(), ExitStack() as opened:
@@ -65,8 +73,16 @@ class _Connection:
             if failure := self._device.activateStream(self._stream):
                 raise ConnectionError(f"the radio does not start: {soapy.errToStr(failure)}")
             opened.callback(self._device.deactivateStream, self._stream)
-            tuned_hz, asked_hz = self._read_tuning().center_frequency, address.given.center_frequency
+            tuning, self._is_remote = self._read_tuning(), "remote" in address.place
+            self.sample_rate = tuning.sample_rate
+            self.buffered_samples = (
+                REMOTE_BUFFERED_SAMPLES if self._is_remote else self._device.getStreamMTU(self._stream)
+            )
+            self.ranges_hz: Sequence[tuple[float, float]] = [
+                (each.minimum(), each.maximum()) for each in self._device.getFrequencyRange(*self._channel)
+            ]
             self._opened = opened.pop_all()
+        tuned_hz, asked_hz = tuning.center_frequency, None if address.given.sweep_hz else address.given.center_frequency
         if asked_hz is not None and abs(tuned_hz - asked_hz) > 1e-3 * abs(asked_hz):
             log.warning("%s: the radio tuned to %.10g Hz, not to %.10g Hz", address, tuned_hz, asked_hz)
         self._heard_s = time.monotonic()
@@ -92,6 +108,23 @@ class _Connection:
             raise
         yield from map(finite, gathered)
 
+    def retune(self, centre_hz: float) -> None:
+        with _driver_errors():
+            self._device.setFrequency(*self._channel, float(centre_hz))
+            self._read_tuning()
+
+    def has_command(self) -> bool:
+        return True
+
+    def drain(self) -> bool:
+        if self._is_remote:
+            return False
+        buffer, deadline_s = np.empty(READ_SAMPLES, np.complex64), time.monotonic() + LONGEST_DRAIN_S
+        self._is_empty = False
+        while not self._is_empty and time.monotonic() < deadline_s:
+            self._read_into(buffer, 0)
+        return True
+
     def close(self) -> None:
         with suppress(RuntimeError):  # it may be gone
             self._opened.close()
@@ -102,6 +135,7 @@ class _Connection:
             result = self._device.readStream(self._stream, [samples], len(samples), timeoutUs=round(timeout_s * 1e6))
             if time.monotonic() - self._tuned_s >= TUNING_CHECK_S:
                 self._read_tuning()
+        self._is_empty = result.ret == soapy.SOAPY_SDR_TIMEOUT
         if result.ret > 0:
             self._heard_s = time.monotonic()
             if result.flags & soapy.SOAPY_SDR_HAS_TIME:
