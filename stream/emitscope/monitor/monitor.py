@@ -18,6 +18,7 @@ from emitscope.analysis.framing import Span
 from emitscope.monitor.alerts import rules
 from emitscope.monitor.alerts.captures import Captures
 from emitscope.monitor.alerts.webhook import Webhook
+from emitscope.monitor.calibration import Calibration
 from emitscope.monitor.config import AlertRule, Config
 from emitscope.monitor.history import store
 from emitscope.monitor.history.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, details, read_past
@@ -48,6 +49,7 @@ class _Stream:
     tracker: Tracker
     integrator: Integrator
     gaps: GapFinder
+    calibration: Calibration | None
     waterfall: Waterfall = field(default_factory=Waterfall)
     frame_time: FrameTime | None = None
     heard_s: float | None = None
@@ -100,6 +102,8 @@ class Monitor:
         if stream.integrator.is_due(frame_time):
             self._recorder.put_integrated(*stream.integrator.take())
         stream.integrator.add_frame(frame_time, spectrum)
+        if stream.calibration:
+            detections = stream.calibration.applied(detections)
         if self._captures and samples is not None:
             self._captures.add(frame_time, samples, detections)
         thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
@@ -176,8 +180,8 @@ class Monitor:
     def _stream(self, name: str) -> _Stream:
         if name not in self._streams:
             tracker = Tracker(self._config.emitters.gone_after_s, self._ids["emitters"], self._ids["emissions"])
-            integrator = Integrator(self._integration_s, self._config.calibration_of(name))
-            self._streams[name] = _Stream(tracker, integrator, GapFinder(self._observed_s.get(name, (0, None))[1]))
+            calibration, gaps = self._config.calibration_of(name), GapFinder(self._observed_s.get(name, (0, None))[1])
+            self._streams[name] = _Stream(tracker, Integrator(self._integration_s, calibration), gaps, calibration)
         return self._streams[name]
 
     def _tick(self, now_s: float) -> None:

@@ -12,7 +12,8 @@ def is_ignored(rules: Sequence[Selection], stream: str, part: Detection) -> bool
     """Half of its band must lie in the rule's, so that ignoring a spur hides no wide signal over it."""
     low, high = part.freq_low_hz, part.freq_high_hz
     return any(
-        min(high, rule.band[1]) - max(low, rule.band[0]) >= (high - low) / 2 and rule.covers(stream, part.label)
+        min(high, rule.band[1]) - max(low, rule.band[0]) >= (high - low) / 2
+        and rule.covers(stream, part.label, part.service)
         for rule in rules
     )
 
@@ -27,7 +28,7 @@ def set_off(rules: Sequence[AlertRule], emission: LiveEmission, emitter: Emitter
         if rule.name in emission.alerted or part.snr_db < rule.min_snr_db:
             continue
         in_band = part.freq_high_hz >= rule.band[0] and part.freq_low_hz <= rule.band[1]
-        if in_band and rule.covers(emitter.stream, emitter.label):
+        if in_band and rule.covers(emitter.stream, emitter.label, part.service):
             emission.alerted += (rule.name,)
             if last_s is None or emission.end_s - last_s >= rule.cooldown_s:
                 emitter.alerted_s[rule.name] = emission.end_s

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,18 +28,15 @@ class Webhook:
         self._background.close()
 
     async def _post(self, body: dict[str, Any]) -> None:
-        import aiohttp
+        from aiohttp import ClientError, ClientTimeout
+        from aiohttp_retry import ListRetry, RetryClient
 
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_S), trust_env=True) as session:
-            for wait_s in (0, *RETRY_WAITS_S):
-                await asyncio.sleep(wait_s)
-                try:
-                    async with session.post(self._url, json=body, allow_redirects=False) as response:
-                        if response.status < 300:
-                            return
-                        reason = f"it answered {response.status}"
-                        if response.status < 500 and response.status != 429:
-                            break
-                except (aiohttp.ClientError, TimeoutError) as error:
-                    reason = getattr(error, "strerror", None) or type(error).__name__
+        retries = ListRetry([0, *RETRY_WAITS_S], {HTTPStatus.TOO_MANY_REQUESTS}, {ClientError, TimeoutError})
+        try:
+            async with RetryClient(retry_options=retries, timeout=ClientTimeout(TIMEOUT_S), trust_env=True) as client:
+                if (status := (await client.post(self._url, json=body, allow_redirects=False)).status) < 300:
+                    return
+                reason = f"it answered {status}"
+        except (ClientError, TimeoutError) as error:
+            reason = getattr(error, "strerror", None) or type(error).__name__
         raise OSError(f"{reason}; alert {body['id']} was not delivered")

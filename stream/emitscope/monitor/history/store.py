@@ -111,23 +111,21 @@ def other_defaults(path: Path) -> list[Path]:
 @contextmanager
 def claimed(path: Path | None) -> Iterator[Path]:
     """Keeps other pipelines, whose ids would clash, out of the file. With None, takes the first free default file."""
+    from filelock import FileLock, Timeout
+
     first = path or default_path()
-    try:
-        first.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make {first}: {error.strerror}; give --history another file, or none") from None
     for number in count(1):
         chosen = first if number == 1 else first.with_stem(f"{first.stem}-{number}")
-        with explained(chosen), closing(sqlite3.connect(f"{chosen.resolve()}-lock", timeout=0)) as lock:
-            try:
-                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                if path:
-                    raise InputError(f"another pipeline is writing {path}; give this one its own --history") from None
-                continue
-            yield chosen
+        try:
+            lock = FileLock(f"{chosen.resolve()}-lock").acquire(blocking=False)
+        except Timeout:
+            if path:
+                raise InputError(f"another pipeline is writing {path}; give this one its own --history") from None
+        except OSError as error:
+            raise InputError(f"cannot make {chosen}: {error.strerror}; give --history another file, or none") from None
+        else:
+            with lock:
+                yield chosen
             return
 
 

@@ -1,0 +1,69 @@
+"""Planted traffic as samples, and its detections as a live pipeline would give them to the monitor."""
+
+from functools import cache
+
+import numpy as np
+
+from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.offline import Faults, frames
+from emitscope.samples import Chunk, Tuning
+from emitscope_engines.device import choose_device
+from emitscope_tools.simulator import digital
+from emitscope_tools.simulator.backdrop import Backdrop
+from emitscope_tools.simulator.bands import catalogue
+from emitscope_tools.simulator.bands.plan import Plan
+from emitscope_tools.simulator.draws import Draw
+from support.signals import noise
+
+CHANNELS = Tuning(1e6, 453e6)
+
+
+@cache
+def analyzer():
+    return Analyzer(choose_device("cpu"))
+
+
+def analysed(samples, tuning):
+    """Each frame's span and detections."""
+    stream = StreamAnalysis(analyzer())
+    return [
+        (frame.span, stream.add(analyzer().analyze(frame.span, frame.samples))[0])
+        for frame in frames([Chunk("s", samples, tuning, 0)], Faults())
+    ]
+
+
+def land_mobile_site(seed, count):
+    """Fixed transmitters of the `channels` scene: each one's kind, carrier and in-band SNR."""
+    draw = Draw(seed)
+    places = np.sort(draw.rng.choice(np.arange(-36, 36), count, replace=False))
+    return [
+        (draw.weighted(catalogue.LAND_MOBILE), (place + 0.5) * catalogue.RASTER_HZ, draw.uniform(14, 40))
+        for place in places.tolist()
+    ]
+
+
+def land_mobile_traffic(site, seed, seconds=2.0, on_share=0.7):
+    """Some of them, with fresh content and a level and a carrier that wander. Returns the samples and the signals."""
+    plan = Plan(Draw(seed), CHANNELS.sample_rate, seconds)
+    for number, (transmitter, carrier_hz, snr_db) in enumerate(site):
+        if plan.draw.chance(on_share):
+            plan.draw.pick = lambda choices, number=number: choices[number % len(choices)]  # it keeps its baud rate
+            transmitter(plan, carrier_hz + plan.draw.uniform(-200, 200), snr_db + plan.draw.uniform(-2, 2))
+    length = round(seconds * plan.rate_hz)
+    return Backdrop(plan.signals, plan.rate_hz, length).samples + noise(length, seed), plan.signals
+
+
+def hopper(rate_hz, seconds, starts_s, dwell_s, channels_hz, baud, seed=0):
+    """GFSK bursts, each on a random channel and 20 dB over the noise in band. Some channels may be out of sight."""
+    rng, samples = np.random.default_rng(seed), noise(round(seconds * rate_hz), seed)
+    count = round(dwell_s * rate_hz)
+    envelope = np.sin(
+        np.pi / 2 * np.minimum(np.minimum(np.arange(count), np.arange(count)[::-1]) * baud / rate_hz / 4, 1)
+    )
+    for start_s in starts_s[starts_s + dwell_s < seconds]:
+        if abs(channel_hz := rng.choice(channels_hz)) < 0.45 * rate_hz:
+            tones_hz = channel_hz + rng.choice([-0.16, 0.16], int(dwell_s * baud) + 1) * baud
+            burst = digital.frequency_keyed(count, rate_hz, baud, tones_hz - channel_hz, bandwidth_time=0.5)
+            burst = burst * envelope**2 * np.exp(2j * np.pi * channel_hz / rate_hz * np.arange(count))
+            samples[round(start_s * rate_hz) :][:count] += 10 ** rng.normal(1, 0.05) * (baud / rate_hz) ** 0.5 * burst
+    return samples
