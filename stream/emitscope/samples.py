@@ -3,6 +3,7 @@
 import re
 import reprlib
 from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Real
 from typing import cast
 
@@ -92,8 +93,13 @@ def sample_format(name: object) -> SampleFormat:
     word, joint, order = name.strip().lower().partition("_") if isinstance(name, str) else ("", "", "")
     if not (match := _FORMAT.fullmatch(SPELLINGS.get(word, word) + joint + order)):
         raise InputError(f"unknown sample format {reprlib.repr(name)}; it must be {FORMAT_HELP}")
-    component = np.dtype(f"{'>' if match[3] == 'b' else '<'}{match[2][0]}{int(match[2][1:]) // 8}")
-    return SampleFormat.of(component).as_real(match[1] == "r")
+    return _named_format(*match.groups())
+
+
+@cache  # every message names its format
+def _named_format(kind: str, number: str, order: str | None) -> SampleFormat:
+    component = np.dtype(f"{'>' if order == 'b' else '<'}{number[0]}{int(number[1:]) // 8}")
+    return SampleFormat.of(component).as_real(kind == "r")
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def test_the_alert_rules():
     assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"alertname: (\w+)\n +exp_alerts", tests))
 
 
-def test_prometheus_fragmentes_a_pipeline_and_every_panel_has_data(tmp_path):
+def test_prometheus_scrapes_a_pipeline_and_every_panel_has_data(tmp_path):
     prometheus, (port,) = program("prometheus"), free_ports(1)
     panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]

@@ -52,8 +52,9 @@ def test_bytes_mean_what_sigmf_says(name, payload, expected):
     ("parts", "cause"),
     [
         ([b"x"], "2 parts"),
-        ([b"\x81\xa6stream" + b"\x91" * 1010 + b"\x00", b""], "stream must be text"),
-        ([b"\xc1", b""], "not msgpack"),
+        ([b"\x81\xa6stream" + b"\x91" * 100 + b"\x00", b""], "stream must be text"),
+        ([b"\x81\xa1x" + b"\x91" * 60_000 + b"\x00", b""], "not a msgpack map"),
+        ([b"\xc1", b""], "not a msgpack map"),
         ([b"0" * 70_000, b""], "limit"),
         ([msgpack.packb([1]), b""], "map"),
         ([msgpack.packb({"stream": "s"}), b""], "lacks format, sample_rate"),

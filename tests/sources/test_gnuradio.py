@@ -1,5 +1,6 @@
 """The GNU Radio sources, against captured messages and real flowgraphs."""
 
+import itertools
 import json
 import logging
 import struct
@@ -7,6 +8,7 @@ import subprocess
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from hypothesis import strategies as st
 import emitscope
 from emitscope.samples import InputError, sample_format
 from emitscope.sources.kinds import open_source
+from emitscope.sources.radios import delivery
 from emitscope.sources.radios.address import parse_address
 from emitscope.sources.radios.gnuradio import MAX_MESSAGE_BYTES
 from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
@@ -109,13 +112,31 @@ def test_a_clock_that_counts_from_power_on_gives_no_date_and_setting_it_loses_no
     assert [chunk.time_ns for chunk in chunks] == [None, START_S * 10**9]
 
 
+def test_a_gap_that_may_hide_a_retune_is_reported():
+    target, retune = stream(), [(2500, "rx_freq", 2e8)]
+    feed(target, tagged(0, SAMPLES), tagged(2000, SAMPLES, retune), tagged(5000, SAMPLES, [(5000, "rx_freq", 3e8)]))
+    with pytest.raises(InputError, match="may have held a retune; the centre is taken to be 300000000 Hz"):
+        feed(target, tagged(9000, SAMPLES))
+
+
+@pytest.mark.parametrize(("pass_tags", "hint"), [(True, "resampler"), (False, "Pass Tags")])
+def test_samples_that_come_more_slowly_than_their_rate_are_reported_once(monkeypatch, pass_tags, hint):
+    monkeypatch.setattr(delivery, "time", SimpleNamespace(monotonic=itertools.count(step=4).__next__))
+    target = stream(rate=500)
+    messages = [tagged(1000 * index, SAMPLES) if pass_tags else SAMPLES.tobytes() for index in range(20)]
+    (error,) = (
+        each for message in messages for each in target.read(memoryview(message)) if isinstance(each, InputError)
+    )
+    assert hint in str(error)
+
+
 def test_tags_can_be_overruled():
     message = tagged(0, SAMPLES, [(0, "rx_rate", 8e6), (0, "rx_freq", 1e9)])
     assert layout(feed(stream(",follow=No"), message)) == [(0, 1000, 1e6, 1e9)]
 
 
 def test_indices_that_count_vectors():
-    messages = [tagged(item, SAMPLES, [(item + 5, "rx_freq", 1e9)] * (item == 20)) for item in (0, 10, 20, 50)]
+    messages = [tagged(item, SAMPLES, [(item + 5, "rx_freq", 1e9)] * (item >= 20)) for item in (0, 10, 20, 50)]
     assert layout(feed(stream(), *messages)) == [(0, 2500, 1e6, 0), (2500, 3000, 1e6, 1e9), (5000, 6000, 1e6, 1e9)]
 
 

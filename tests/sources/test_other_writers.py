@@ -97,7 +97,7 @@ def test_portapack(tmp_path, caplog, note):
 
 @pytest.mark.parametrize(
     ("note", "cause"),
-    [("sample_rate=1\nsample_rate=2", "2 different values"), ("\nsample_rate=500,000", "line 2"), ("hi", "--rate")],
+    [("sample_rate=1M\nsample_rate=2M", "2 different values"), ("\nsample_rate=500,000", "line 2"), ("hi", "--rate")],
 )
 def test_a_doubtful_portapack_note(tmp_path, note, cause):
     (tmp_path / "x.txt").write_text(note)

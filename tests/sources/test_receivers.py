@@ -16,9 +16,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import emitscope
-from emitscope.samples import InputError, sample_format
+from emitscope.pipeline.backlog import Backlog
+from emitscope.pipeline.ledger import Ledger
+from emitscope.pipeline.streams import Streams
+from emitscope.samples import Chunk, InputError, Tuning, sample_format
 from emitscope.sources.kinds import open_source
-from emitscope.sources.radios import rtl_tcp
+from emitscope.sources.radios import delivery, rtl_tcp
 from emitscope.sources.radios.address import parse_address
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
@@ -94,7 +97,7 @@ def test_rtl_tcp_waits_for_its_server_tunes_it_each_time_and_leaves_a_gap(caplog
 
 
 def test_rtl_tcp_reports_a_slow_link_and_gives_up_on_a_silent_one(monkeypatch):
-    monkeypatch.setattr(rtl_tcp, "RATE_CHECK_S", 0.3)
+    monkeypatch.setattr(delivery, "CHECK_S", 0.3)
     with server() as listener, client_of(listener) as source:
         client, commands, _ = accept(listener, source, 1)
         with client:
@@ -264,3 +267,12 @@ def test_three_kinds_of_receiver_in_one_pipeline_with_every_sample_counted():
         (found,) = last[name]
         assert (found.label, found.freq_low_hz) == ("lfm", pytest.approx(centre + 1e5, abs=1e4))
     assert [metrics["emitscope_samples_total", state] for state in ("received", "lost", "shed")] == [177_000, 3000, 0]
+
+
+def test_what_a_radio_sent_during_a_restart_is_lost():
+    ledger, chunk = Ledger(), Chunk("radio", noise(1000), Tuning(1e6, 0), 0)
+    Streams(ledger, Backlog(), [True]).take(chunk, 0)
+    ledger.accounts[1].heard_ns -= 5 * 10**9
+    Streams(ledger, Backlog(), [True]).take(chunk, 0)
+    assert ledger.accounts[1].lost > 4.99e6
+    assert ledger.accounts[1].next_sample == 1000

@@ -63,7 +63,7 @@ class Account(Structure):
         ("total", _Counts),
         ("before", _Counts),
         # Ingest's. The stream's next index is origin + arrived + skipped, which takes no store of its own.
-        *_numbers("opened_ns", "source", "origin"),
+        *_numbers("opened_ns", "source", "origin", "heard_ns"),
         ("name", c_char * (4 * wire.MAX_STREAM_NAME)),
         # The publisher's, which may be in another process with a ledger of its own.
         *_numbers("published_ns", "last_emission_id"),

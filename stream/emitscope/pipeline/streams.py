@@ -123,6 +123,7 @@ class Streams:
             self._follow(stream, chunk, jump)
         stream.account.add("arrived", count)
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
+        stream.account.heard_ns = stream.arrived_ns
         self._named.move_to_end(stream.name)
         frames = list(stream.framer.push(chunk))
         stream.busy_s += time.perf_counter() - started_s + chunk.decoding_s
@@ -195,6 +196,9 @@ class Streams:
             text = f"first_sample went back from {first_sample - jump} to {first_sample}; starting afresh"
             self.fault(text, stream.name, account.source)
             stream.gaps.clear()
+        elif jump < 0 and self._may_shed[account.source]:  # only the time tells what a radio sent meanwhile
+            passed = (time.time_ns() - account.heard_ns) / 1e9 * chunk.tuning.sample_rate
+            account.add("skipped", max(round(passed) - len(chunk.samples), 0))
         stream.left_off = max(first_sample - jump, stream.left_off or 0) if jump < 0 else None
         account.origin += first_sample - account.next_sample
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-import msgpack
+import msgspec
 import numpy as np
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -199,7 +199,7 @@ class Subscriber(_Client):
         deadline = _deadline(timeout_s)
         while self._wait(zmq.POLLIN, deadline):
             topic, body = self._socket.recv_multipart()
-            message = {"kind": topic.partition(b".")[0].decode()} | msgpack.unpackb(body)
+            message = {"kind": topic.partition(b".")[0].decode()} | msgspec.msgpack.decode(body)
             if self._stream in (None, message["stream"]):  # a subscription also matches longer names
                 if "detections" in message:
                     message["detections"] = [Detection.from_dict(values) for values in message["detections"]]

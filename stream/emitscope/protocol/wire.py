@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import msgpack
+import msgspec
 
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning, require_finite, sample_format
 
@@ -15,14 +15,13 @@ VERSION = 1
 KINDS = ("detections", "status")
 REQUIRED_FIELDS = ("stream", "format", "sample_rate", "center_frequency", "first_sample")
 MAX_HEADER_BYTES = 2**16
-MAX_HEADER_ENTRIES = 256
-"""Of one list or map."""
 MAX_MESSAGE_BYTES = 2**27
 MAX_MESSAGE_SAMPLES = 2**25
 MAX_STREAM_NAME = 128
 MAX_SAMPLE_INDEX = 2**62
 
 Part = bytes | memoryview
+_encode = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.item()).encode
 
 
 class MessageError(InputError):
@@ -44,7 +43,7 @@ def stream_name(name: object) -> str:
 def pack_header(stream: str, format_name: str, tuning: Tuning, first_sample: int, time_ns: int | None) -> bytes:
     values = stream, format_name, tuning.sample_rate, tuning.center_frequency, first_sample
     header = dict(zip(REQUIRED_FIELDS, values, strict=True))
-    return msgpack.packb(header if time_ns is None else header | {"time_ns": time_ns})
+    return _encode(header if time_ns is None else header | {"time_ns": time_ns})
 
 
 def unpack_input(parts: Sequence[Part], inspect: Callable[[str, SampleFormat, Part], None] | None = None) -> Chunk:
@@ -88,19 +87,16 @@ def whole_number(name: str, value: Any) -> int:
 
 
 def pack_output(kind: str, stream: str, seq: int, body: dict[str, Any]) -> list[bytes]:
-    return [f"{kind}.{stream}".encode(), msgpack.packb({"version": VERSION, "stream": stream, "seq": seq} | body)]
+    return [f"{kind}.{stream}".encode(), _encode({"version": VERSION, "stream": stream, "seq": seq} | body)]
 
 
 def _unpack_header(part: Part) -> dict[str, Any]:
     if len(part) > MAX_HEADER_BYTES:
         raise MessageError(f"the header has {len(part)} bytes, over the limit of {MAX_HEADER_BYTES}; it comes first")
     try:
-        header = msgpack.unpackb(part, max_array_len=MAX_HEADER_ENTRIES, max_map_len=MAX_HEADER_ENTRIES)
-    except (ValueError, TypeError, msgpack.UnpackException) as error:
-        raise MessageError(f"the header is not msgpack ({str(error)[:80] or type(error).__name__})") from None
-    if not isinstance(header, dict):
-        raise MessageError(f"the header must be a msgpack map, not {type(header).__name__}")
-    return header
+        return msgspec.msgpack.decode(part, type=dict)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise MessageError(f"the header is not a msgpack map ({str(error)[:80]})") from None
 
 
 def troubles(status: Mapping[str, Any], previous: Mapping[str, Any]) -> list[str]:

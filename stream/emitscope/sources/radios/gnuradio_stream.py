@@ -11,6 +11,7 @@ from emitscope.protocol.wire import MAX_SAMPLE_INDEX, MessageError
 from emitscope.samples import InputError, SampleFormat, Tuning
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import Address
+from emitscope.sources.radios.delivery import DeliveryCheck
 from emitscope.sources.radios.gnuradio_tags import MAGIC, Tag, read_header, surely_tagged, time_ns
 from emitscope.sources.radios.reconnecting import Arrival
 from emitscope.sources.radios.timeline import Timeline
@@ -33,13 +34,18 @@ class GnuRadioStream:
         self._doubled_steps = 0
         self._stamped_within = False
         """Whether the latest time tag lay past its message's first item."""
+        self._delivery: DeliveryCheck | None = DeliveryCheck()
+        """None once it has spoken, since a flowgraph may have reasons to be slow."""
+        self._retuned = self._unsure = False
+        """Whether tags have changed its tuning, and whether messages that may have held more have been missed."""
 
     def reconnected(self) -> None:
-        self._tagged = None
+        self._tagged, self._delivery = None, DeliveryCheck()
         self._timeline.interrupt()
 
     def read(self, message: memoryview) -> Iterator[Arrival]:
         """Samples that are refused leave a gap."""
+        before = self._timeline.next_sample
         try:
             samples, tags = self._open(message)
         except InputError as error:
@@ -54,6 +60,19 @@ class GnuRadioStream:
             except InputError as error:
                 yield MessageError(f"a tag was ignored: {error}", self.name)
         yield from self._stretch(samples[done:])
+        yield from (MessageError(text, self.name) for text in self._doubts(self._timeline.next_sample - before))
+
+    def _doubts(self, advance: int) -> Iterator[str]:
+        """What may make the counts or the frequencies wrong, and cannot be told from the samples."""
+        if self._unsure:
+            self._unsure = False
+            yield f"a missed message may have held a retune; the centre is taken to be {self._centre or 0:.10g} Hz"
+        if self._delivery and self._rate and (text := self._delivery.shortfall(max(advance, 0), self._rate)):
+            self._delivery = None
+            if self._tagged:
+                yield f"{text}; after a resampler, give the true --rate and ,follow=no"
+            else:
+                yield f"{text}; check --rate, and turn on Pass Tags to have losses counted"
 
     def _open(self, message: memoryview) -> tuple[np.ndarray, list[Tag]]:
         fresh = self._tagged is None
@@ -96,7 +115,9 @@ class GnuRadioStream:
         if "rx_rate" in values:
             self._rate = self._address.chosen("rate", stated.sample_rate)
         if "rx_freq" in values:
-            self._centre = self._address.chosen("freq", stated.center_frequency)
+            centre = self._address.chosen("freq", stated.center_frequency)
+            self._retuned |= self._first_tuning is not None and centre != self._centre
+            self._centre, self._unsure = centre, False
         if (clock_ns := time_ns(values.get("rx_time"))) is not None:
             # An overflow in the radio leaves the items' indices unbroken: only this shows it.
             self._timeline.stamp(clock_ns, announced=True)
@@ -108,12 +129,15 @@ class GnuRadioStream:
             raise InputError(f"a message's index, {first_item}, is beyond the limit of 2^61")
         previous, self._previous = self._previous, (first_item, count)
         if previous is None:
+            if first_item:
+                log.info("%s: joined late, so the flowgraph's earlier tags and retunes are unknown", self.name)
             self._timeline.restart(first_item)
             return
         step, before = first_item - previous[0], previous[1]
         if not fresh and self._vector_length is None and step > 0 and before:
             self._learn_item_size(step, before)
         missing = step * (self._vector_length or 1) - before
+        self._unsure = self._retuned and missing != 0
         if missing >= 0 and self._timeline.next_sample + missing < MAX_SAMPLE_INDEX:
             self._timeline.skip(missing)
         elif fresh:  # a new run of the flowgraph, whose first tags went out before we were back

@@ -14,13 +14,13 @@ from emitscope.protocol.wire import MessageError
 from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import UNCHECKED_HINT, Address, parse_address
+from emitscope.sources.radios.delivery import DeliveryCheck
 from emitscope.sources.radios.reconnecting import CONNECT_S, RETRY_S, SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.sweep import Sweep
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides
 
 USUAL_RATE_HZ = 2.048e6
-RATE_CHECK_S, LEAST_SHARE = 20.0, 0.95
 SETTLING_SAMPLES = 2**18
 """The server streams from the moment that we connect, so its first two buffers may be of its earlier tuning."""
 TUNERS_MHZ: dict[int, tuple[str, list[tuple[float, float]]]] = {
@@ -105,8 +105,8 @@ class _Connection:
             self.close()
             raise
         self._address, self._timeline, self.sample_rate, self._spare = address, timeline, float(rate), b""
-        self._heard_s = self._checked_s = time.monotonic()
-        self._delivered, self._unsettled_bytes = 0, SETTLING_SAMPLES * _CU8.sample_bytes
+        self._heard_s = time.monotonic()
+        self._delivery, self._unsettled_bytes = DeliveryCheck(), SETTLING_SAMPLES * _CU8.sample_bytes
         self._check = FormatCheck(str(address))
         timeline.interrupt()
 
@@ -131,19 +131,14 @@ class _Connection:
             return
         self._heard_s, data = time.monotonic(), self._spare + data
         whole = len(data) // 2 * 2
-        self._spare, self._delivered = data[whole:], self._delivered + whole // 2
+        self._spare = data[whole:]
         payload = memoryview(data)[self._unsettled_bytes : whole]
         self._unsettled_bytes = max(self._unsettled_bytes - whole, 0)
         if payload:
             self._check.add(_CU8, payload)
             yield self._timeline.chunk(_CU8.decode(payload))
-        if (elapsed_s := self._heard_s - self._checked_s) >= RATE_CHECK_S:
-            share, self._checked_s, self._delivered = self._delivered / elapsed_s / self.sample_rate, self._heard_s, 0
-            if share < LEAST_SHARE:  # the only sign that the server is dropping buffers, or refused the rate
-                text = (
-                    f"only {share:.0%} of the sample rate is arriving; rtl_tcp drops the rest, and does not say where"
-                )
-                yield MessageError(text, self._timeline.stream)
+        if text := self._delivery.shortfall(whole // 2, self.sample_rate):
+            yield MessageError(f"{text}; rtl_tcp drops the rest, and does not say where", self._timeline.stream)
 
     def close(self) -> None:
         self._socket.close()
