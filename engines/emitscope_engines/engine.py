@@ -13,6 +13,9 @@ DEVICES = ("auto", "cpu", "cuda")
 NETWORKS = ("detector", "classifier")
 """Those that every model folder holds. They share their labels, and are taught together."""
 IDENTIFIER = "identifier"
+EMBEDDING_SIZE, EMBEDDING_CONCENTRATION = 64, 16.0
+"""The identifier embeds each waveform as a unit vector. Those of one transmitter scatter about as a von Mises-Fisher
+distribution of this concentration does."""
 CARD_KEY = "emitscope"
 CARD_VERSION = 1
 

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from emitscope_engines.engine import Card, EngineError
+from emitscope_engines.replacing import replacing
 
 OPSET = 18
 
@@ -33,11 +34,11 @@ def export(network: nn.Module, card: Card, path: Path) -> None:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")  # stack traces, with the trainer's own paths
     onnx.helper.set_model_props(model, card.to_metadata())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, path)
     parameters = {name: value.numpy() for name, value in network.state_dict().items()}
     halved = {name: value.astype(np.float16) if value.ndim > 1 else value for name, value in parameters.items()}
-    np.savez(path.with_suffix(".npz"), allow_pickle=False, **halved)
+    with replacing(path) as graph_draft, replacing(path.with_suffix(".npz")) as parameters_draft:
+        onnx.save(model, graph_draft)
+        np.savez(parameters_draft, allow_pickle=False, **halved)
 
 
 def restore(network: nn.Module, path: Path) -> None:

@@ -12,6 +12,7 @@ from emitscope.analysis.identify.cut_outs import known_labels, label_probabiliti
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import emissions
 from emitscope.dsp.arrays import Array, to_host
+from emitscope.monitor.history.corrected import learned_labels
 from emitscope.records import Classification, Detection
 from emitscope.samples import Chunk, InputError, Tuning, require_finite
 from emitscope.sources.recording import Recording
@@ -26,6 +27,7 @@ def analyze(
     device: str = "auto",
     model: str | PathLike[str] | Model | None = None,
     classifier: str | None = None,
+    corrections: str | PathLike[str] | None = None,
 ) -> list[Detection]:
     """Find, name and measure every emission.
 
@@ -36,6 +38,7 @@ def analyze(
         device: ``auto``, ``cpu`` or ``cuda``.
         model: A folder that ``emitscope train`` wrote, in place of the shipped model.
         classifier: ``acfict`` for the first paper's hybrid network in place of the default; see docs/papers.md.
+        corrections: A history, or ``default`` for the usual one. Labels that were corrected there name their like.
 
     Returns:
         One detection an emission, in order of their starts.
@@ -43,6 +46,7 @@ def analyze(
     Raises:
         ValueError: The samples are not one-dimensional and finite, or a frequency is not a usable number.
     """
+    learned = learned_labels(corrections)
     analyze_chunks = partial(emissions, _analyzer(device, Model.of(model, classifier)))
     if isinstance(samples, Recording):
         if (sample_rate, center_frequency) != (None, None):
@@ -53,7 +57,7 @@ def analyze(
     else:
         tuning = Tuning.checked(sample_rate, 0.0 if center_frequency is None else center_frequency)
         found = analyze_chunks(_chunks(_one_channel(samples, "samples"), tuning))
-    return sorted(found, key=lambda detection: (detection.start_sample, detection.freq_low_hz))
+    return sorted(map(learned.renamed, found), key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 
 def classify(

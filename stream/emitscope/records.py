@@ -34,6 +34,8 @@ class Detection:
     duration_s: float = 0.0
     service: str | None = None
     """What it probably is, such as ``FM broadcast``. None where nothing fits."""
+    embedding: bytes | None = field(default=None, repr=False, compare=False)
+    """Internal: what corrected labels are matched by."""
 
     def placed(self, start_sample: int, stop_sample: int, sample_rate: float) -> "Detection":
         """The same between other samples, with its seconds to match."""
@@ -41,7 +43,8 @@ class Detection:
         return replace(self, start_sample=start_sample, stop_sample=stop_sample, start_s=start_s, duration_s=duration_s)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None} | {"params": dict(self.params)}
+        values = vars(self) | {"params": dict(self.params), "embedding": None}
+        return {name: value for name, value in values.items() if value is not None}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Detection":

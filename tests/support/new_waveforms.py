@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support.signals import RATE, at_frequency, noise, placed, sawtooth
+from support.signals import RATE, at_frequency, fsk, noise, placed, sawtooth
 
 CENTRE_HZ = 433e6
 LENGTH = 2**17
@@ -53,7 +53,94 @@ def beacon(rng):
     return (1 + 0.8 * np.cos(2 * np.pi * 0.006 * time)) / 1.15, 0.012
 
 
-KINDS = {kind.__name__: kind for kind in (p4, comb, costas, fob, radar, beacon)}
+def remote(rng):
+    """One device's pulse-width coded word."""
+    chips = np.where(rng.integers(0, 2, (40, 1)), [1, 1, 1, 0], [1, 0, 0, 0]).ravel()
+    return np.repeat(chips, rng.integers(118, 123)) + 0j, 2 / 120
+
+
+def nlfm(rng):
+    """A sweep that lingers in the middle of its band."""
+    period, span, length = rng.integers(2000, 9000), rng.uniform(0.04, 0.2), rng.integers(30_000, 90_000)
+    return at_frequency(span * np.tan(2.6 * (np.arange(length) / period % 1 - 0.5)) / (2 * np.tan(1.3)), length), span
+
+
+def fsk3(rng):
+    symbol = rng.integers(30, 120)
+    return fsk(
+        rng.integers(10_000, 60_000), np.array([-2, 0, 2]) / symbol, symbol, seed=rng.integers(10**9)
+    ), 6 / symbol
+
+
+def dsb(rng):
+    """Both sidebands of noise, without their carrier."""
+    length, width = rng.integers(20_000, 80_000), rng.uniform(0.01, 0.06)
+    frequency = np.fft.rfftfreq(length)
+    message = np.fft.irfft(np.fft.rfft(rng.normal(size=length)) * (frequency > width / 20) * (frequency < width / 2))
+    return message / message.std() + 0j, width
+
+
+def frank(rng):
+    """A polyphase code of 16 to 64 chips, back to back."""
+    order, chip = rng.integers(4, 9), rng.integers(8, 41)
+    code = np.exp(2j * np.pi * np.outer(np.arange(order), np.arange(order)).ravel() / order)
+    return np.resize(np.repeat(code, chip), rng.integers(10_000, 80_000)), 2 / chip
+
+
+def chirps(rng):
+    """One network's chirp spread spectrum: eight plain sweeps, then shifted ones."""
+    shifts = np.repeat(np.concatenate([np.zeros(8), rng.random(rng.integers(15, 50))]), 1024)
+    return at_frequency(0.125 * ((np.arange(len(shifts)) / 1024 + shifts) % 1 - 0.5), len(shifts)), 0.125
+
+
+def drone(rng):
+    """One link's OFDM bursts: 72 subcarriers, with a prefix of an eighth."""
+    spectra = np.zeros((rng.integers(20, 60), 512), complex)
+    spectra[:, np.r_[-36:0, 1:37]] = 1j ** rng.integers(0, 4, (len(spectra), 72))
+    symbols = np.fft.ifft(spectra, norm="forward") / 72**0.5
+    return np.hstack([symbols[:, -64:], symbols]).ravel(), 73 / 512
+
+
+def meter(rng):
+    """One device's minimum-shift keyed packet."""
+    frequency = np.convolve(
+        np.repeat(rng.integers(0, 2, rng.integers(200, 600)) - 0.5, 26), np.hanning(27) / 13, "same"
+    )
+    return at_frequency(frequency / 52, len(frequency)), 1.2 / 26
+
+
+def modem(rng):
+    """One device's audio tones, of 1,200 and 2,200 Hz, on FM."""
+    tones = np.repeat(rng.choice([0.0012, 0.0022], rng.integers(60, 140)), 833)
+    return at_frequency(0.003 * at_frequency(tones, len(tones)).real, len(tones)), 0.0104
+
+
+def barker(rng):
+    """One radar's coded pulses."""
+    pulse = np.repeat([1, 1, 1, -1, -1, -1, 1, -1, -1, 1, -1], 30)
+    return np.tile(np.pad(pulse, (0, 2170)), rng.integers(12, 45))[:-2170] + 0j, 2 / 30
+
+
+def ask4(rng):
+    """Four levels of one carrier."""
+    symbol = rng.integers(20, 100)
+    return np.repeat(rng.integers(1, 5, rng.integers(300, 800)), symbol) / 7.5**0.5 + 0j, 2 / symbol
+
+
+def zigzag(rng):
+    """Rising or falling sweeps, by the data."""
+    period, span = rng.integers(600, 2500), rng.uniform(0.05, 0.2)
+    signs = np.repeat(rng.choice([-1, 1], rng.integers(20, 45)), period)
+    return at_frequency(span * signs * (np.arange(len(signs)) / period % 1 - 0.5), len(signs)), span
+
+
+KINDS = {
+    kind.__name__: kind
+    for kind in (
+        *(p4, comb, costas, fob, radar, beacon, remote, nlfm, fsk3, dsb),
+        *(frank, chirps, drone, meter, modem, barker, ask4, zigzag),
+    )
+}
 
 
 def example(kind, rng):

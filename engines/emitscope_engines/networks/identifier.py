@@ -1,16 +1,44 @@
 """Names a whole emission from its signature: spectra, rhythms, histograms, traces and two spectrograms."""
 
+import math
+
 import torch
 from torch import nn
 
+from emitscope_engines.engine import EMBEDDING_CONCENTRATION, EMBEDDING_SIZE
 from emitscope_engines.networks.layers import Residual, conv, mean_and_max
 
 WIDTH = 224
+REFERENCES = 2048
 
 
 def _along(*layers: tuple[int, int, int]) -> nn.Sequential:
     """Each layer's inputs, outputs and stride along the last axis."""
     return nn.Sequential(*(conv(inputs, outputs, (1, 5), (1, stride)) for inputs, outputs, stride in layers))
+
+
+class Embedding(nn.Module):
+    """A unit vector, then the log of how densely ordinary waveforms lie about it. It is fitted after training."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.centre: torch.Tensor
+        self.projection: torch.Tensor
+        self.references: torch.Tensor
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("projection", torch.eye(features, EMBEDDING_SIZE))
+        self.register_buffer("references", torch.zeros(EMBEDDING_SIZE, REFERENCES))
+
+    def direction(self, features: torch.Tensor) -> torch.Tensor:
+        projected = (features - self.centre) @ self.projection
+        return projected / ((projected * projected).sum(1, keepdim=True) + 1e-4).sqrt()
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        direction = self.direction(features)
+        kernels = EMBEDDING_CONCENTRATION * (direction @ self.references - 1)
+        nearest = kernels.amax(1, keepdim=True)  # taken out, or the rest would underflow in half precision
+        density = nearest + (kernels - nearest).exp().sum(1, keepdim=True).log() - math.log(REFERENCES)
+        return torch.cat([direction, density], dim=1)
 
 
 class Identifier(nn.Module):
@@ -29,6 +57,7 @@ class Identifier(nn.Module):
         joined = 2 * 48 + 48 * 8 + 64 * 4 + 2 * 32 * 5 + 2 * 32 * 2 + 64
         self.hidden = nn.Sequential(conv(joined, WIDTH, 1), Residual(WIDTH, 1), Residual(WIDTH, 1))
         self.head = nn.Linear(WIDTH, label_count)
+        self.embedding = Embedding(joined + WIDTH)
 
     def forward(
         self,
@@ -39,6 +68,7 @@ class Identifier(nn.Module):
         spectrograms: torch.Tensor,
         figures: torch.Tensor,
     ) -> torch.Tensor:
+        """Each label's logit, then the `Embedding`."""
         branches = (
             mean_and_max(self.spectra(spectra[:, :, None]), (3,)),
             self.rhythms(rhythms[:, :, None]),
@@ -48,4 +78,5 @@ class Identifier(nn.Module):
             self.figures(figures[..., None, None]),
         )
         joined = torch.cat([branch.flatten(1) for branch in branches], dim=1)
-        return self.head(self.hidden(joined[..., None, None]).flatten(1))
+        hidden = self.hidden(joined[..., None, None]).flatten(1)
+        return torch.cat([self.head(hidden), self.embedding(torch.cat([joined, hidden], dim=1).detach())], dim=1)

@@ -135,6 +135,8 @@ class Proposal(Extent):
     kurtosis: float | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     """A fit's."""
+    embedded: bool = False
+    """The emission that it continues already has an embedding."""
 
     @property
     def own(self) -> Subband:

@@ -114,8 +114,11 @@ class Config:
         return any(rule.capture for rule in self.alert)
 
 
-def read_config(path: Path, labels: Collection[str] = ()) -> Config:
-    """``labels`` are the model's, if known. Raises `InputError` with every mistake in the file, each under its key."""
+def read_config(path: Path, labels: Collection[str] = (), corrected: Collection[str] = ()) -> Config:
+    """Raises `InputError` with every mistake in the file, each under its key.
+
+    ``labels`` are the model's, if known. Alerts may also use the ``corrected`` ones, which come after ignoring.
+    """
     mistakes: list[str] = []
     config = read_table("", read_toml(path), Config, mistakes)
     alerts = (replace(rule, name=rule.name or f"Alert {number}") for number, rule in enumerate(config.alert, 1))
@@ -124,7 +127,8 @@ def read_config(path: Path, labels: Collection[str] = ()) -> Config:
     )
     captures = replace(config.captures, folder=path.parent / config.captures.folder)
     config = replace(config, alert=tuple(alerts), services=services, captures=captures)
-    mistakes += _unknown_names(config, "label", labels)
+    mistakes += _unknown_names(replace(config, alert=()), "label", labels)
+    mistakes += _unknown_names(replace(config, ignore=()), "label", labels and [*labels, *corrected])
     if mistakes := mistakes or _conflicts(config):
         raise InputError("\n  ".join([f"in {path}:", *mistakes[:MOST_MISTAKES]]))
     return config

@@ -20,6 +20,7 @@ from emitscope.monitor.alerts.captures import Captures
 from emitscope.monitor.alerts.webhook import Webhook
 from emitscope.monitor.calibration import Calibration
 from emitscope.monitor.config import AlertRule, Config
+from emitscope.monitor.corrections import Corrections
 from emitscope.monitor.history import store
 from emitscope.monitor.history.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, details, read_past
 from emitscope.monitor.pictures import Pictures
@@ -72,6 +73,7 @@ class Monitor:
         self._emitters: dict[int | None, Emitter] = {emitter.id: emitter for emitter in past.emitters}
         for emitter in past.emitters:
             self._stream(emitter.stream).tracker.emitters.place(emitter)
+        self._corrections = Corrections(self._emitters)
         self._alerts = deque(past.alerts, RECENT_ALERTS)
         self._captures = Captures(config.captures, complain) if config.needs_samples else None
         self._webhooks = {url: Webhook(url, complain) for url in {rule.webhook for rule in config.alert} if url}
@@ -120,12 +122,14 @@ class Monitor:
                 and not emission.is_fragment
             ):
                 emission.emitter.itself.thumbnail = thumbnail
+        for renamed in self._corrections.hear(emissions):
+            self._tell(stream, "changed", renamed, {"changes": ["label"]})
         self._take_events(stream)
         named = []
         for part, emission in zip(detections, emissions, strict=True):
             stream.integrator.add_part(emission, part)
             emitter = emission.emitter and emission.emitter.itself
-            named.append(replace(part, emitter_id=emitter.id) if emitter else part)
+            named.append(replace(part, emitter_id=emitter.id, label=emission.label) if emitter else part)
             if emitter and emitter.id and not (emitter.ignored or emission.is_fragment):
                 for rule in rules.set_off(self._config.alert, emission, emitter):
                     self._alert(stream, rule, emission, emitter)
@@ -158,6 +162,9 @@ class Monitor:
                     changes.get("name", emitter.name),
                     changes.get("ignored", emitter.ignored),
                 )
+                if "label" in changes:
+                    self._corrections.correct(emitter, changes["label"])
+                    self._recorder.relabel(request["emitter_id"], emitter.taught_label)
                 self._tell(self._streams[emitter.stream], "changed", emitter, {"changes": list(changes)})
 
     def messages(self) -> Iterator[tuple[str, str, int, dict[str, Any]]]:
@@ -190,6 +197,9 @@ class Monitor:
                 self._stream(known["stream"]).events.append({"event": "known", "alert": known})
             elif known.id in self._emitters:
                 self._streams[known.stream].events.append({"event": "known", "emitter": known.record()})
+        for key, renamed in self._corrections.review():
+            self._recorder.relabel(key, renamed.taught_label)
+            self._tell(self._streams[renamed.stream], "changed", renamed, {"changes": ["label"]})
         while self._recorder.replies:
             self._recorder.replies.popleft()()
         if now_s >= self._update_due_s:
@@ -232,6 +242,8 @@ class Monitor:
         for emission in changes.emissions:
             place = {"stream": emission.frame_time.span.stream, "start_s": emission.start_s, "stop_s": emission.stop_s}
             record = emission.detection().to_dict() | place | vars(emission.frame_time.span.tuning)
+            if emission.label != emission.last.label:
+                record["model_label"] = emission.last.label
             self._recorder.put("emissions", emission.key, record | {"real": emission.frame_time.span.real})
         updated = list(changes.emitters)
         for emitter in updated:

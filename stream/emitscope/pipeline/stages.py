@@ -12,6 +12,7 @@ from pathlib import Path
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.model import ModelChoice
 from emitscope.monitor.config import Config, read_config
+from emitscope.monitor.history.corrected import corrected_emitters
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.infer import Inference
 from emitscope.pipeline.ingest import Ingest
@@ -52,7 +53,10 @@ class Pipeline:
         device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
         analyzer = Analyzer(device, settings.model) if device and "infer" in stages else None
         labels = analyzer.namer.labels if analyzer else ()
-        config = read_config(settings.config, labels) if settings.config else Config()
+        corrected = (
+            dict(corrected_emitters(settings.history)) if labels and settings.config and settings.history else {}
+        )
+        config = read_config(settings.config, labels, corrected) if settings.config else Config()
         work: dict[str, Callable[[Job], Job]] = {"infer": Inference(analyzer)} if analyzer else {}
         if device and "preprocess" in stages:
             work["preprocess"] = Preprocessing(device, config.needs_samples)

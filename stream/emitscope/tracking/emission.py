@@ -66,6 +66,8 @@ class Emission:
         self.jumps = 0
         self.period: float | None = None
         """Its latest fit's."""
+        self.embedding: bytes | None = None
+        self._embedded_rank = (False, 0)
         self._lower_bound = True
         self.add(part, look)
 
@@ -75,6 +77,9 @@ class Emission:
         if not self.looks or look is not self.looks[-1]:
             self.looks.append(look)
             self.looked_at = part
+            rank = look.label != "cw", look.samples.bit_length()  # a pause, or a glimpse, tells less
+            if look.embedding and rank >= self._embedded_rank:
+                self.embedding, self._embedded_rank = look.embedding, rank
         bare = int(look.label == "cw")
         self._evidence[bare] += weight * look.log_probabilities
         self._evidence_weights[bare] += weight
@@ -204,6 +209,7 @@ class Emission:
             self.number,
             start_s=first / span.tuning.sample_rate,
             duration_s=(last - first) / span.tuning.sample_rate,
+            embedding=self.embedding,
         )
 
     def _usual_band(self) -> tuple[float, float]:

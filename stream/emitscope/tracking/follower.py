@@ -82,6 +82,8 @@ class Follower:
             for index, owner in enumerate(owners)
             if proposals[index].finder is Finder.FIT or _is_due(owner, wholes[index], rate_hz)
         ]
+        for index in due:
+            proposals[index].embedded = bool((owner := owners[index]) and owner.embedding)
         looks = dict(zip(due, self._namer.look([proposals[index] for index in due]), strict=True))
         parts, claims = [], defaultdict(list)
         for index, (proposal, whole, owner) in enumerate(zip(proposals, wholes, owners, strict=True)):

@@ -14,6 +14,7 @@ from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.offline import Analyzed, Faults, frames, overflow_text
 from emitscope.export.outputs import output, require_replaceable
+from emitscope.monitor.history.corrected import learned_labels
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError
 from emitscope.sigmf.annotating import Found, annotating
@@ -54,6 +55,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="OUT.png",
         help="draw a labelled time-frequency picture of each recording",
     )
+    parser.add_argument(
+        "--corrections", metavar="HISTORY", help="use the labels that were corrected in this history, or in `default`"
+    )
     add_force_option(parser)
     parser.add_argument("--scheduler", metavar="URL", help="share the work over this Dask cluster")
     add_engine_options(parser)
@@ -83,6 +87,7 @@ def _scan_all(options: Namespace, printers: Printers) -> bool:
         log.error("error: %s: %s", name, f"{culprit}: {cause}" if culprit and str(culprit) != str(name) else cause)
 
     given, plot_names = overrides(options), Counter[str]()
+    learned = learned_labels(options.corrections)
     targets = find_targets(options.files, given, report)
     with ExitStack() as stack:
         if options.scheduler:
@@ -94,7 +99,8 @@ def _scan_all(options: Namespace, printers: Printers) -> bool:
             analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)
         for target, analysis in analyses:
             try:
-                _scan(target, analysis, printers, _plot_paths(options.plot, target, plot_names), options)
+                plots = _plot_paths(options.plot, target, plot_names)
+                _scan(target, local.renaming(analysis, learned), printers, plots, options)
             except BrokenPipeError:
                 raise
             except (InputError, OSError) as error:

@@ -55,3 +55,29 @@ class Draw:
         spectrum[0] = 0
         message = scipy.fft.irfft(spectrum, cycles * OVERSAMPLING)
         return message / np.abs(message).max()
+
+
+class Redraw(Draw):
+    """Makes the same choices for one ``settings`` seed, with new data and noise.
+
+    Each number moves by about ``jitter`` of its range.
+    """
+
+    def __init__(self, settings: int, seed: int, jitter: float) -> None:
+        super().__init__(seed)
+        self._settings, self._jitter = Draw(settings), jitter
+
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
+        return low + (high - low) * min(max(self._settings.uniform() + self._jitter * self.rng.normal(), 0.0), 1.0)
+
+    def integer(self, low: int, high: int) -> int:
+        return min(math.floor(self.uniform(low, high + 1)), high)
+
+    def chance(self, probability: float) -> bool:
+        return self._settings.chance(probability)
+
+    def pick(self, options: Sequence[T]) -> T:
+        return self._settings.pick(options)
+
+    def weighted(self, weights: dict[T, float]) -> T:
+        return self._settings.weighted(weights)

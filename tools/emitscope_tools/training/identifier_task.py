@@ -53,5 +53,5 @@ class Pool:
         return inputs, self._labels[chosen]
 
 
-def loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return functional.cross_entropy(logits, targets, label_smoothing=0.005)
+def loss(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return functional.cross_entropy(outputs[:, : len(LABELS)], targets, label_smoothing=0.005)

@@ -25,6 +25,7 @@ from emitscope_engines.replacing import replacing
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import LABELS
 from emitscope_tools.training import classifier_task, detector_task, identifier_task
+from emitscope_tools.training.embedding import fit_embedding
 from emitscope_tools.training.optimiser import Optimiser, has_bfloat16
 
 TRAINING_STREAM = 1
@@ -44,6 +45,8 @@ class Recipe:
     card: Card
     hidden_rate_share: float = 1.0
     """Of the usual learning rate, for the hidden convolutions."""
+    finish: Callable[[Any, Draw, int], None] | None = None
+    """Fits what is not learnt by gradients. It is given the trained network, and how many steps that took."""
 
 
 RECIPES = {
@@ -61,6 +64,7 @@ RECIPES = {
         identifier_task.Pool(),
         identifier_task.loss,
         Card(list(identifier_task.LABELS), signature.SETTINGS, IDENTIFIER_SHAPES),
+        finish=fit_embedding,
     ),
 }
 
@@ -125,8 +129,10 @@ class Trainer:
 
     def export(self) -> Path:
         """Write `network` into the folder, as a model."""
-        path = self._checkpoint.with_suffix(".onnx")
-        export(copy.deepcopy(self.network), self.recipe.card, path)
+        path, network = self._checkpoint.with_suffix(".onnx"), copy.deepcopy(self.network).cpu().eval()
+        if self.recipe.finish:
+            self.recipe.finish(network, Draw(TRAINING_STREAM, self._seed, self.done), self.done)
+        export(network, self.recipe.card, path)
         return path
 
     def run(self, steps: int, workers: int = 0) -> Iterator[float]:

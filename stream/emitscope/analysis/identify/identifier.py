@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from emitscope.dsp import signature
 from emitscope_engines.device import Device
-from emitscope_engines.engine import IDENTIFIER, EngineError
+from emitscope_engines.engine import EMBEDDING_SIZE, IDENTIFIER, EngineError
 
 MAX_SEQUENCES = 64
 """In one run of the network."""
@@ -31,11 +31,18 @@ class Identifier:
         self.labels = tuple(card.labels)
 
     def log_probabilities(self, sequences: Sequence[np.ndarray], fills: Sequence[float]) -> np.ndarray:
-        """(sequences, labels), for complex host arrays whose bands lie about 0 and take those shares of the rate."""
+        return self.identify(sequences, fills)[0]
+
+    def identify(self, sequences: Sequence[np.ndarray], fills: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+        """Log-probabilities and embeddings, a row for each complex host array.
+
+        Their bands lie about 0, and take those fractions of the rate.
+        """
         signatures = [signature.signature(*each) for each in zip(sequences, fills, strict=True)]
-        logits = [np.empty((0, len(self.labels)), np.float32)]
+        outputs = [np.empty((0, len(self.labels) + EMBEDDING_SIZE + 1), np.float32)]
         for first in range(0, len(signatures), MAX_SEQUENCES):
             batch = signatures[first : first + MAX_SEQUENCES]
             inputs = {name: self._device.place(np.stack([views[name] for views in batch])) for name in signature.SHAPES}
-            logits.append(self._engine.run(inputs))
-        return log_softmax(np.concatenate(logits), axis=1)
+            outputs.append(self._engine.run(inputs))
+        logits, embeddings = np.split(np.concatenate(outputs), [len(self.labels)], axis=1)
+        return log_softmax(logits, axis=1), embeddings

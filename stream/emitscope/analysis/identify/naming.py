@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
+from emitscope.analysis.identify.examples import packed_embedding
 from emitscope.analysis.measure.modulation import modulation_parameters
 from emitscope.analysis.measure.timing import folded_timing
 from emitscope.analysis.networks import Networks
@@ -46,6 +47,8 @@ class Look:
     samples: int
     duty: float = 1.0
     """Of keying too fast or too faint for its bursts to be read."""
+    embedding: bytes | None = None
+    """The identifier's, if it saw the signal."""
 
 
 class Namer:
@@ -69,8 +72,10 @@ class Namer:
         identified = [index for index, weight in enumerate(trust) if weight and not _is_bare_line(proposals[index])]
         views = {index: each.view for index, each in enumerate(proposals) if each.view}
         viewed = [index for index in views if proposals[index].finder is not Finder.FIT]
-        found = self._identified([proposals[index] for index in identified], [excerpts[index] for index in identified])
-        by_identifier, by_view = dict(zip(identified, found, strict=True)), {}
+        shown = identified + [index for index in views.keys() - identified if _lacks_embedding(proposals[index])]
+        found, embeddings = self._identified([proposals[at] for at in shown], [excerpts[at] for at in shown])
+        by_identifier, by_view = dict(zip(identified, found[: len(identified)], strict=True)), {}
+        embedded = dict(zip(shown, map(packed_embedding, embeddings), strict=True))
         if viewed:
             found = self._networks.view_opinion([views[index] for index in viewed])
             by_view = dict(zip(viewed, np.exp(found), strict=True))
@@ -94,23 +99,24 @@ class Namer:
                     proposal.parameters or _measured(label, proposal, excerpt),
                     len(excerpt),
                     _hidden_duty(label, proposal),
+                    embedded.get(index),
                 )
             )
         return looks
 
-    def _identified(self, proposals: list[Proposal], excerpts: list[np.ndarray]) -> np.ndarray:
+    def _identified(self, proposals: list[Proposal], excerpts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         faster = [
             _hurried(_squeezed(each), each.own.fill) if len(excerpt) == LONGEST_EXCERPT else None
             for each, excerpt in zip(proposals, excerpts, strict=True)
         ]
         shown = [excerpt if fast is None else fast for excerpt, fast in zip(excerpts, faster, strict=True)]
-        found = np.exp(self._networks.identifier.log_probabilities(shown, [each.own.fill for each in proposals]))
-        found = found @ self._from_identifier
+        found, embeddings = self._networks.identifier.identify(shown, [each.own.fill for each in proposals])
+        found = np.exp(found) @ self._from_identifier
         # Hurrying makes a hopper's dwells as short as MFSK's symbols.
         hurried, hop, mfsk = [fast is not None for fast in faster], LABELS.index("hop"), LABELS.index("mfsk")
         found[hurried, hop] += found[hurried, mfsk]
         found[hurried, mfsk] = 0
-        return found
+        return found, embeddings
 
     def _opinion(
         self, proposal: Proposal, trust: float, by_identifier: np.ndarray | None, by_view: np.ndarray | None
@@ -140,6 +146,12 @@ def _identifier_trust(proposal: Proposal) -> float:
     if proposal.finder is Finder.DETECTOR and proposal.roams and kurtosis(proposal) > CONSTANT_KURTOSIS:
         return 0.0  # its samples are mixed with another signal's
     return float(np.interp(proposal.in_band_snr, IDENTIFIER_SNRS, (0, 1))) * (0.3 if _sees_more(proposal) else 1)
+
+
+def _lacks_embedding(proposal: Proposal) -> bool:
+    """The detector, or a fit, can name a signal alone; but only the identifier embeds one."""
+    modulated = proposal.view is not None and proposal.view.label != "cw"
+    return modulated and not proposal.embedded and proposal.in_band_snr > IDENTIFIER_SNRS[0]
 
 
 def _is_bare_line(proposal: Proposal) -> bool:

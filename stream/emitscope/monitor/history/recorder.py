@@ -54,6 +54,12 @@ def _upsert(table: str, *more: str) -> str:
 
 _UPSERTS = {table: _upsert(table) for table in store.TABLES} | {"emitters": _upsert("emitters", "memory", "portrait")}
 _INSERT_LEVEL = f"INSERT INTO levels VALUES (?, 0, {'?, ' * len(store.LEVEL_SUMS)}?)"
+_MODEL_LABEL = "coalesce(json_extract(record, '$.model_label'), label)"
+_NEW_LABEL = f"coalesce(nullif(:label, ''), {_MODEL_LABEL})"
+_RELABEL = (
+    f"UPDATE emissions SET label = {_NEW_LABEL}, "
+    f"record = json_set(record, '$.label', {_NEW_LABEL}, '$.model_label', {_MODEL_LABEL}) WHERE emitter_id = :id"
+)
 _level_sums = attrgetter(*store.LEVEL_SUMS)
 
 
@@ -76,6 +82,7 @@ class _Batch:
     memories: dict[int, Record] = field(default_factory=dict)
     thumbnails: dict[int, Record] = field(default_factory=dict)
     merges: dict[int, int] = field(default_factory=dict)
+    relabels: dict[int, str] = field(default_factory=dict)
     traces: list[Trace] = field(default_factory=list)
     levels: list[tuple[int, Level]] = field(default_factory=list)
     gaps: dict[tuple[str, float], Gap] = field(default_factory=dict)
@@ -138,6 +145,11 @@ class Recorder:
     def merge(self, emitter_id: int, into: int) -> None:
         with self._lock:
             self._waiting.merges[emitter_id] = into
+
+    def relabel(self, emitter_id: int, label: str) -> None:
+        """Its stored emissions. With no label, they go back to the model's."""
+        with self._lock:
+            self._waiting.relabels[emitter_id] = label
 
     def put_integrated(self, traces: list[Trace], levels: list[tuple[int, Level]]) -> None:
         with self._lock:
@@ -208,6 +220,7 @@ class Recorder:
                 database.execute("DELETE FROM emitters WHERE id = ?", (key,))
                 for table in ("emissions", "alerts", "levels"):
                     database.execute(f"UPDATE {table} SET emitter_id = ? WHERE emitter_id = ?", (into, key))
+            database.executemany(_RELABEL, ({"id": key, "label": label} for key, label in batch.relabels.items()))
 
     @contextmanager
     def _or_lost(self, table: str) -> Iterator[None]:
@@ -223,6 +236,7 @@ class Recorder:
             batch.memories |= newer.memories
             batch.thumbnails |= newer.thumbnails
             batch.merges |= newer.merges
+            batch.relabels |= newer.relabels
             batch.gaps |= newer.gaps
             batch.traces += newer.traces
             if len(batch.traces) > MOST_TRACES:

@@ -1,5 +1,6 @@
 """An emitter, and the live emissions that are sorted to it."""
 
+from base64 import b64decode, b64encode
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -42,8 +43,10 @@ class LiveEmission:
     """It is a stray box on its emitter, and teaches nothing about it."""
     alerted: tuple[str, ...] = ()
     """The rules that it has set off."""
-    learned_label: str = ""
-    """That of the corrected emitters which it resembles."""
+    example: bytes | None = None
+    """What its emitter keeps of it."""
+    example_basis: tuple[Any, ...] = ()
+    """What that was made from."""
 
     @classmethod
     def begun(cls, key: int, frame_time: FrameTime, part: Detection) -> Self:
@@ -61,9 +64,7 @@ class LiveEmission:
     @property
     def label(self) -> str:
         """The one to show. Matching goes by the model's, which a correction does not change."""
-        if not (emitter := self.emitter and self.emitter.itself):
-            return self.learned_label or self.last.label
-        return emitter.corrected_label or self.learned_label or emitter.learned_label or self.last.label
+        return (self.emitter and self.emitter.itself.taught_label) or self.last.label
 
     @property
     def length_s(self) -> float:
@@ -132,7 +133,7 @@ class Emitter:
     learned_label: str = ""
     """That of the corrected emitters which it resembles."""
     examples: list[bytes] = field(default_factory=list)
-    """The embeddings of a few of its emissions."""
+    """Of a few of its emissions, for corrected labels to be matched by."""
     state: str = "gone"
     """``active``, ``quiet`` while it is expected back, or ``gone``."""
     detections: int = 0
@@ -169,9 +170,13 @@ class Emitter:
         return self.merged_into.itself if self.merged_into else self
 
     @property
+    def taught_label(self) -> str:
+        return self.corrected_label or self.learned_label
+
+    @property
     def label(self) -> str:
         """The one to show. Matching goes by its profile's, which a correction does not change."""
-        return self.corrected_label or self.learned_label or self.profile.label
+        return self.taught_label or self.profile.label
 
     @property
     def usual_silence_s(self) -> float:
@@ -242,6 +247,7 @@ class Emitter:
             "label": self.label,
             "label_source": "corrected" if self.corrected_label else "learned" if self.learned_label else "model",
             "model_label": profile.label,
+            "examples": len(self.examples),
             "confidence": profile.confidence,
             "votes": {label: round(share, 3) for label, share in profile.votes.items() if share >= 0.01},
             "state": self.state,
@@ -256,14 +262,17 @@ class Emitter:
     def memory(self) -> dict[str, Any]:
         """What it takes, besides its record, to know it again after a restart."""
         learnt = {name: getattr(self, name) for name in _LEARNT}
-        return learnt | {"profile": asdict(self.profile), "examples": [example.hex() for example in self.examples]}
+        return learnt | {
+            "profile": asdict(self.profile),
+            "examples": [b64encode(each).decode() for each in self.examples],
+        }
 
     @classmethod
     def restored(cls, record: dict[str, Any], memory: dict[str, Any]) -> Self:
         values = {name: record[name] for name in _STORED} | {name: memory[name] for name in _LEARNT}
         if (source := record.get("label_source", "model")) != "model":
             values[f"{source}_label"] = record["label"]
-        examples = [bytes.fromhex(example) for example in memory.get("examples", ())]
+        examples = [b64decode(example) for example in memory.get("examples", ())]
         return cls(**values, examples=examples, profile=Profile(**memory["profile"]))
 
 

@@ -1,0 +1,163 @@
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import emitscope
+from emitscope.analysis.framing import Span
+from emitscope.monitor.config import AlertRule, Config, read_config
+from emitscope.monitor.history import store
+from emitscope.pipeline import codec
+from emitscope.pipeline.items import Job, Ticket
+from emitscope.samples import InputError, Tuning
+from emitscope_tools.benchmark.target import PipelineProcess
+from support.commands import cli, json_lines
+from support.corrected import fresh
+from support.live import until, worker_of
+from support.new_waveforms import example
+from support.signals import RATE, noise
+from support.watching import Watched, api, fetch, part
+
+
+@pytest.fixture(scope="module")
+def fobs():
+    return fresh("fob", 8)
+
+
+@pytest.fixture(scope="module")
+def meter():
+    """It is `fsk2` too."""
+    return fresh("meter", 1)[0]
+
+
+def hear(watched, found, centre_hz):
+    """That emission again, at another frequency. Returns its emitter's id."""
+    start, stop, given = part(found.label, centre_hz, found.freq_high_hz - found.freq_low_hz, stop=3200, **found.params)
+    return watched.frame((start, stop, given | {"embedding": found.embedding}))[0]
+
+
+def correct(watched, key, label):
+    watched.monitor.answer({"request": "edit", "emitter_id": key, "changes": {"label": label}})
+    watched.collect()
+
+
+def shown(watched, key):
+    watched.collect()
+    record = watched.emitters()[key]
+    return record["label"], record["label_source"]
+
+
+def taught(watched, fobs, label="Garage door"):
+    keys = [hear(watched, found, 1e6 * number) for number, found in enumerate(fobs[:5])]
+    for key in keys:
+        correct(watched, key, label)
+    return keys
+
+
+def stored_labels(path, key):
+    with store.opened_to_read(path) as database:
+        wanted = store.Filter(emitter_id=key)
+        labels = [record["label"] for record in store.records(database, "emissions", wanted)]
+        assert len(list(store.records(database, "emissions", replace(wanted, labels=labels)))) == len(labels)
+        return labels
+
+
+def test_a_correction_sticks_to_its_emitter_and_alone_names_no_other(fobs, tmp_path):
+    with Watched(history=tmp_path / "h") as watched:
+        key = hear(watched, fobs[0], 0)
+        correct(watched, key, "FSK4")
+        assert (hear(watched, fobs[1], 0), shown(watched, key)) == (key, ("fsk4", "corrected"))
+        assert shown(watched, hear(watched, fobs[2], 1e6)) == ("fsk2", "model")
+    assert stored_labels(tmp_path / "h", key) == ["fsk4"] * 2
+    with Watched(history=tmp_path / "h") as watched:
+        correct(watched, key, "")
+        assert shown(watched, key) == ("fsk2", "model")
+    assert stored_labels(tmp_path / "h", key) == ["fsk2"] * 2
+
+
+def test_five_examples_name_the_known_and_the_new_until_one_is_undone(fobs, meter):
+    with Watched(Config(alert=(AlertRule(name="Door", labels=frozenset({"garage door"})),))) as watched:
+        earlier, other = hear(watched, fobs[5], -1e6), hear(watched, meter, -2e6)
+        keys = taught(watched, fobs)
+        until(lambda: shown(watched, earlier) == ("Garage door", "learned"))
+        later = hear(watched, fobs[6], -3e6)
+        assert watched.of("appeared")[-1]["emitter"]["label"] == "Garage door"
+        assert watched.alerts() == [("Door", later)]
+        assert shown(watched, other) == shown(watched, hear(watched, meter, -4e6)) == ("fsk2", "model")
+        correct(watched, keys[0], "")
+        until(lambda: {shown(watched, key) for key in (keys[0], earlier, later)} == {("fsk2", "model")})
+
+
+def test_one_emitter_heard_five_times_is_enough_and_what_it_taught_does_not_drift(fobs, meter):
+    with Watched() as watched:
+        (key,) = {hear(watched, found, 0) for found in fobs[:5]}
+        correct(watched, key, "fob")
+        for _ in range(5):
+            assert hear(watched, replace(fobs[0], embedding=meter.embedding), 0) == key
+        assert shown(watched, hear(watched, fobs[7], 1e6)) == ("fob", "learned")
+
+
+def test_a_wrongly_learned_label_is_corrected_back_for_its_like_too(fobs):
+    with Watched() as watched:
+        taught(watched, fobs)
+        correct(watched, hear(watched, fobs[5], -1e6), "fsk2")
+        assert shown(watched, hear(watched, fobs[5], -2e6)) == ("fsk2", "model")
+
+
+def test_bare_carriers_teach_nothing():
+    with Watched() as watched:
+        for key in watched.frame(*(part("cw", 1e4 * number, 10) for number in range(5))):
+            correct(watched, key, "spur")
+        assert shown(watched, watched.frame(part("cw", 1e5, 10))[0]) == ("cw", "model")
+
+
+def test_analyze_and_scan_use_a_historys_corrections_without_pytorch(fobs, tmp_path):
+    with Watched(history=tmp_path / "h") as watched:
+        taught(watched, fobs)
+    samples = example("fob", np.random.default_rng(1))[0].astype(np.complex64)
+    (found,) = emitscope.analyze(samples, RATE, corrections=tmp_path / "h")
+    assert (found.label, found.embedding) == ("Garage door", None)
+    samples.tofile(tmp_path / "x.cf32")
+    arguments = "scan", tmp_path / "x.cf32", "--rate", "1M", "--json", "--corrections", tmp_path / "h"
+    result = cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert [found["label"] for found in json_lines(result)] == ["Garage door"]
+    assert {"numpy", "torch"} & set(result.stderr.split()) == {"numpy"}
+    with pytest.raises(InputError, match="no history at"):
+        emitscope.analyze(samples, RATE, corrections=tmp_path / "missing")
+
+
+def test_alerts_may_use_a_corrected_label_but_ignoring_comes_before_it(tmp_path):
+    (tmp_path / "c.toml").write_text('[[alert]]\nlabels = "garage door"\n[[ignore]]\nlabels = "garage door"')
+    with pytest.raises(InputError, match=r"ignore\[1\]") as refusal:
+        read_config(tmp_path / "c.toml", ["fsk2"], ["Garage door"])
+    assert "alert" not in str(refusal.value).partition("\n")[2]
+
+
+def test_an_embedding_crosses_between_stages_and_is_not_published(fobs):
+    job = Job(Ticket(1, 1, 0), Span("s", Tuning(RATE, 0.0), False, 0, 0, 0, 100, None), 0, fobs[:1])
+    assert codec.decode(codec.encode(job)).content[0].embedding == fobs[0].embedding is not None
+    assert "embedding" not in fobs[0].to_dict()
+
+
+def test_a_running_pipeline_learns_and_remembers_when_its_worker_is_killed(tmp_path):
+    def emitters(stream):
+        samples = example("fob", np.random.default_rng(list(stream.encode())))[0].astype(np.complex64)
+        with emitscope.Sender(running.source, stream=stream, sample_rate=RATE, timeout_s=120) as sender:
+            sender.send(np.concatenate([samples, noise(2**18)]))
+        return until(lambda: [each for each in api(running.dashboard, "emitters") if each["stream"] == stream])
+
+    def stored():
+        with store.opened_to_read(tmp_path / "h") as database:
+            return [record["label"] for record in store.records(database, "emitters", store.Filter())]
+
+    with PipelineProcess(["--history", str(tmp_path / "h"), "--lossless"]) as running:
+        for stream in "abcde":
+            (record,) = emitters(stream)
+            assert fetch(running.dashboard, f"api/emitters/{record['id']}", "PATCH", {"label": "fob"})[0] == 200
+        assert [each["label"] for each in emitters("f")] == ["fob"]
+        until(lambda: stored() == ["fob"] * 6)
+        worker = worker_of(running.process)
+        worker.kill()
+        worker.wait()
+        assert [(each["label"], each["label_source"]) for each in emitters("g")] == [("fob", "learned")]
