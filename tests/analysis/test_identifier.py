@@ -15,12 +15,12 @@ from emitscope_engines.export import restore
 from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.build import half_precision, read_network
 from emitscope_tools.evaluation import EVALUATION_STREAM
-from emitscope_tools.evaluation.unseen import UNSEEN
+from emitscope_tools.evaluation.generators.unseen import UNSEEN
 from emitscope_tools.simulator import digital
 from emitscope_tools.simulator.channel import gaussian
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.specimens.cut_out import cut_out
-from emitscope_tools.simulator.specimens.specimen import Specimen
+from emitscope_tools.simulator.single_signals.clean import CleanSignal
+from emitscope_tools.simulator.single_signals.cut_out import cut_out
 from emitscope_tools.training import optimiser
 from emitscope_tools.training.identifier_task import LABELS, example
 from emitscope_tools.training.trainer import RECIPES
@@ -53,7 +53,7 @@ def test_codes_never_trained_on_are_unknown(identifier, family):
         emitter = UNSEEN[family](draw, 0, 30_000)
         stretch = min(np.ptp(emitter.band()) / 0.3, 1)
         samples = replace(emitter, bursts=emitter.bursts * stretch, stretch=stretch).render(0, 30_000)[1]
-        cut_outs.append(cut_out(draw, Specimen(samples, whole=True), 10))
+        cut_outs.append(cut_out(draw, CleanSignal(samples, whole=True), 10))
     assert (named(identifier, cut_outs)[0] == "unknown").mean() >= 0.85
 
 

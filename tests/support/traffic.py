@@ -8,10 +8,10 @@ from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
 from emitscope.analysis.offline import Faults, frames
 from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import choose_device
+from emitscope_tools.evaluation.generators.bands import catalogue
+from emitscope_tools.evaluation.generators.bands.plan import Plan
 from emitscope_tools.simulator import digital
 from emitscope_tools.simulator.backdrop import Backdrop
-from emitscope_tools.simulator.bands import catalogue
-from emitscope_tools.simulator.bands.plan import Plan
 from emitscope_tools.simulator.draws import Draw
 from support.signals import noise
 

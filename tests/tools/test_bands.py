@@ -11,10 +11,10 @@ import scipy.fft
 from emitscope import Detection
 from emitscope_tools.evaluation import EVALUATION_STREAM, bands
 from emitscope_tools.evaluation.figures import NOTHING
+from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, backdrop, band_scene
+from emitscope_tools.playback.catalogue import named_scene
 from emitscope_tools.simulator import analogue, audio, digital
 from emitscope_tools.simulator.backdrop import Signal
-from emitscope_tools.simulator.bands.catalogue import BANDS, backdrop, band_scene
-from emitscope_tools.simulator.catalogue import named_scene
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.irregular import jittered
 from emitscope_tools.simulator.radar import RADAR_LABELS

@@ -12,12 +12,12 @@ from scipy.stats import binomtest
 from emitscope import Detection
 from emitscope_tools.evaluation import EVALUATION_STREAM, figures, scenes, unknown
 from emitscope_tools.evaluation.figures import NOTHING
+from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ, task_scene
+from emitscope_tools.evaluation.generators.unseen import UNSEEN, frank_code, p4_code
 from emitscope_tools.evaluation.matching import Target, covers, simultaneous
 from emitscope_tools.evaluation.tally import Tally
 from emitscope_tools.evaluation.tasks import TASKS, Evaluation
-from emitscope_tools.evaluation.unseen import UNSEEN, frank_code, p4_code
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.radar import TASK_RATE_HZ, task_scene
 from support.commands import cli, json_lines
 from support.signals import RATE
 
@@ -69,12 +69,12 @@ def test_the_text_shows_intervals_and_confusion():
 @pytest.mark.parametrize(("hits", "trials"), [(0, 10), (7, 10), (200, 200), (970, 1000)])
 def test_independent_trials_get_wilsons_interval(hits, trials):
     expected = binomtest(hits, trials).proportion_ci(method="wilson")
-    assert figures.share(np.arange(trials) < hits) == pytest.approx((hits / trials, *expected), abs=1e-4)
+    assert figures.proportion(np.arange(trials) < hits) == pytest.approx((hits / trials, *expected), abs=1e-4)
 
 
 def test_trials_that_fall_together_count_once():
     hits = np.arange(50) < 40
-    assert figures.share(3 * hits, 3) == pytest.approx(figures.share(hits))
+    assert figures.proportion(3 * hits, 3) == pytest.approx(figures.proportion(hits))
 
 
 def test_no_events_still_have_an_upper_limit():

@@ -2,19 +2,16 @@ import json
 import pickle
 import shutil
 from argparse import ArgumentParser
-from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
-import onnx
 import pytest
 import torch
 
 import emitscope
 from emitscope.analysis.identify import paper_classifier
-from emitscope.analysis.model import PAPER_REPEATS, Model
+from emitscope.analysis.model import Model
 from emitscope.analysis.networks import Networks
-from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.image import ROWS, frame_image
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import EngineError, network_path
@@ -24,12 +21,14 @@ from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.build import build_plan, half_precision, read_network
 from emitscope_tools.cli import main
 from emitscope_tools.cli.options import add_engine_options, model_arguments
+from emitscope_tools.evaluation.generators.pulses import PULSE_LABELS, task_pulse
 from emitscope_tools.evaluation.tasks import Evaluation
 from emitscope_tools.papers import pulse_task, scene_task
+from emitscope_tools.papers.classifiers import REPEATS
+from emitscope_tools.papers.front_ends import FrontEnd
 from emitscope_tools.papers.images import psnr_db
 from emitscope_tools.papers.resolution import gains_db
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.pulses import PULSE_LABELS, task_pulse
 from support.signals import RATE, noise, sweep_and_train
 
 SHIPPED = network_path(None, "acfict")
@@ -61,7 +60,7 @@ def test_the_networks_have_the_papers_layers(name, kernels, features):
     assert network.head.in_features == features
 
 
-@pytest.mark.parametrize("name", PAPER_REPEATS)
+@pytest.mark.parametrize("name", REPEATS)
 def test_every_network_reads_every_image_it_is_given(name):
     recipe = pulse_task.recipe(name)
     images = torch.from_numpy(recipe.batch(Draw(0))[0]["images"][:2]).requires_grad_()
@@ -151,11 +150,11 @@ def test_the_options_give_one_model_in_either_order(tmp_path):
 def test_a_wrong_classifier_is_refused_with_the_cause(tmp_path):
     with pytest.raises(ValueError, match="default, acfict"):
         emitscope.analyze(noise(100), RATE, classifier="acfit")
-    with pytest.raises(EngineError, match="emitscope papers classifiers --network cnn2"):
+    with pytest.raises(ValueError, match="emitscope papers classifiers"):
         emitscope.analyze(noise(100), RATE, classifier="cnn2")
     with pytest.raises(EngineError, match="does not exist"):
         emitscope.analyze(noise(100), RATE, model=tmp_path / "mistyped", classifier="acfict")
-    shutil.copy(SHIPPED, tmp_path / "cnn3.onnx")
+    shutil.copy(network_path(None, "classifier"), tmp_path / "cnn3.onnx")
     with pytest.raises(EngineError, match="preprocessing"):
         emitscope.analyze(noise(100), RATE, model=tmp_path, classifier="cnn3")
 
@@ -230,16 +229,11 @@ def test_a_trained_classifier_is_scored_beside_the_default_and_can_be_selected(t
     assert "lfm" in [detection.label for detection in found]
 
 
-def test_a_detector_trained_on_a_front_end_is_given_that_front_end(tmp_path, capsys):
+def test_a_detector_trained_on_a_front_end_is_scored_and_never_served(tmp_path, capsys):
     options = "--steps", 2, "--count", 2, "--snr", -9, "--out", tmp_path, "--workers", 0, "--device", "cpu"
     default, likeness, trained = papers(capsys, "front-ends", "--front-end", "default", "cwd", *options)
     assert default["f1"] > trained["f1"]
     assert 0.98 < likeness["likeness"] < 1
-    folder, image = tmp_path / "cwd", frame_image(sweep_and_train(2**15).astype(np.complex64))
-    expected = CPU.open("detector", folder).run({"planes": FrontEnd("cwd").planes(image)[None]})[0]
-    np.testing.assert_array_equal(Networks(CPU, folder).detect(image), expected)
-    network, card = read_network(folder / "detector.onnx")
-    onnx.helper.set_model_props(network, replace(card, settings=card.settings | {"version": 0}).to_metadata())
-    onnx.save(network, folder / "detector.onnx")
+    shutil.copy(network_path(None, "classifier"), tmp_path / "cwd")
     with pytest.raises(EngineError, match="preprocessing"):
-        Networks(CPU, folder)
+        Networks(CPU, tmp_path / "cwd")

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emitscope_tools.evaluation.generators.scenes import task_scene
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.air import random_scene
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, train
 from emitscope_tools.simulator.families import FAMILIES
-from emitscope_tools.simulator.radar import task_scene
 from emitscope_tools.simulator.receiver import Receiver
 from emitscope_tools.simulator.scene import Scene
 

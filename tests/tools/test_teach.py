@@ -17,17 +17,21 @@ from emitscope.analysis.transform import transform
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
 from emitscope.export.outputs import register
-from emitscope.samples import InputError
+from emitscope.samples import Chunk, InputError, Tuning
+from emitscope.sigmf.annotations import annotation
+from emitscope.sigmf.writing import write_recording
 from emitscope.sources.source import Overrides
+from emitscope.waveforms import LABELS
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL
-from emitscope_tools.annotated import read_folder
+from emitscope_tools.annotated import read_folder, without_predictions
+from emitscope_tools.cli import main
 from emitscope_tools.evaluation import recordings
 from emitscope_tools.evaluation.tasks import Evaluation
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.training.teaching.examples import GRID
-from emitscope_tools.training.teaching.lesson import prepare
 from emitscope_tools.training.teaching.recipes import recipe
+from emitscope_tools.training.teaching.training_set import prepare
 from support import CHECKOUT
 from support.commands import cli, json_lines
 from support.new_waveforms import CENTRE_HZ, LENGTH, as_a_whole, example, write, write_examples
@@ -100,6 +104,40 @@ def test_bad_annotations_are_refused_with_their_cause(tmp_path, read, analyzer, 
         prepare(read(), analyzer)
 
 
+def edit(meta, change=lambda note: None, **options):
+    document = json.loads(meta.read_text(), **options)
+    change(document["annotations"][0])
+    meta.write_text(json.dumps(document))
+
+
+@pytest.mark.parametrize("writer", ["scan", "capture", "released capture"])
+def test_emitscopes_own_annotations_teach_only_once_corrected_or_confirmed(tmp_path, read, analyzer, writer):
+    def taught():
+        return [note.label for each in without_predictions(read(), LABELS) for note in each.annotations]
+
+    samples = (SWEEP + PACKET + noise(LENGTH)).astype(np.complex64)
+    if writer == "scan":
+        write(tmp_path / "a", samples, [])
+        assert main(["scan", str(tmp_path / "a.sigmf-meta"), "--sigmf", str(tmp_path / "a")]) == 0
+    elif writer == "capture":
+        found = [emitscope.Detection(label, 1.0, 5100, 9000, 1e5, 2e5, 3.0, {"pulse_count": 3}) for label in LABELS[:2]]
+        write_recording(tmp_path / "a", [Chunk("", samples, Tuning(RATE, 0.0), 5000)], map(annotation, found))
+    else:
+        shutil.copytree(CHECKOUT / "tests/data/stored-e9dbef2/captures", tmp_path, dirs_exist_ok=True)
+    (meta,) = tmp_path.glob("*.sigmf-meta")
+    edit(meta, parse_float=lambda text: int(float(text)) if float(text).is_integer() else float(text))  # as jq saves
+    with pytest.raises(InputError, match="own and unedited"):
+        taught()
+    original, label = meta.read_text(), read()[0].annotations[0].label
+    changes = {"mine": lambda note: note.update({"core:label": "mine"}), label: lambda note: note.pop("core:generator")}
+    if writer != "released capture":
+        changes["qam"] = lambda note: note.update({"core:label": "qam"})
+    for expected, change in changes.items():
+        meta.write_text(original)
+        edit(meta, change)
+        assert taught() == [expected]
+
+
 def test_a_label_on_nothing_but_noise_is_refused(tmp_path, read, analyzer, caplog):
     write(tmp_path / "quiet", noise(LENGTH), [as_a_whole("ghost")])
     with pytest.raises(InputError, match="no usable example is left of 'ghost'"):
@@ -115,14 +153,14 @@ def test_a_recording_labelled_as_a_whole_teaches_what_recurs_and_not_what_is_lou
     document = json.loads(meta.read_text())
     document["global"]["emitscope:label"] = "RADAR"
     meta.write_text(json.dumps(document), encoding="utf-8-sig")
-    radar, packet = prepare(read(), analyzer).topics
-    assert (radar.label, radar.chief_rival, len(radar.boxed), packet.label) == ("Radar", "lfm", 3, "fsk2")
+    radar, packet = prepare(read(), analyzer).classes
+    assert (radar.label, radar.nearest_label, len(radar.boxed), packet.label) == ("Radar", "lfm", 3, "fsk2")
     for each in radar.boxed:
         assert each.box == pytest.approx((20_000 / ROWS, 80_000 / ROWS, GRID.row(0.1), GRID.row(0.2)), abs=6)
 
 
 @pytest.fixture(scope="module")
-def awkward_lesson(tmp_path_factory, analyzer):
+def awkward_training_set(tmp_path_factory, analyzer):
     """Real and complex; long, short, noiseless and at the band's edge."""
     folder, chirp = tmp_path_factory.mktemp("awkward"), sawtooth(3000, 0.39, 0.49, 3000, 20)
     write(folder / "complex", 1e-20 * (10 * SWEEP + noise(LENGTH)), [box("a")])
@@ -135,8 +173,8 @@ def awkward_lesson(tmp_path_factory, analyzer):
 
 @settings(max_examples=40)
 @given(st.integers(0, 3), st.sampled_from([16, 64, 256]), st.integers(0, 10**6))
-def test_a_varied_example_stays_in_its_box_at_its_stated_level(awkward_lesson, number, columns, seed):
-    frame = awkward_lesson.topics[number].frame(Draw(seed), columns)
+def test_a_varied_example_stays_in_its_box_at_its_stated_level(awkward_training_set, number, columns, seed):
+    frame = awkward_training_set.classes[number].frame(Draw(seed), columns)
     ((_, (start, stop, low, high)),) = frame.boxes
     inside = frame.samples[int(start * ROWS) : int(stop * ROWS)]
     powers = np.fft.fftshift(np.abs(np.fft.fft(inside * np.kaiser(len(inside), 1), norm="forward")) ** 2)
@@ -148,9 +186,9 @@ def test_a_varied_example_stays_in_its_box_at_its_stated_level(awkward_lesson, n
 
 
 @pytest.mark.parametrize("network", NETWORKS)
-def test_awkward_examples_make_sound_batches(awkward_lesson, network):
-    assert awkward_lesson.topics[-1].cut_outs
-    made = recipe(network, awkward_lesson, SHIPPED_MODEL)
+def test_awkward_examples_make_sound_batches(awkward_training_set, network):
+    assert awkward_training_set.classes[-1].cut_outs
+    made = recipe(network, awkward_training_set, SHIPPED_MODEL)
     for seed in range(3):
         inputs, targets = made.batch(Draw(seed))
         assert all(np.isfinite(values).all() and len(values) == len(targets) for values in inputs.values())
@@ -177,12 +215,12 @@ def test_a_fit_does_not_overrule_a_taught_label(monkeypatch):
 @pytest.mark.parametrize("number", range(4))
 def test_a_model_that_e9dbef2_was_taught_still_names_its_recordings(number):
     path = STORED / f"p4/p4-{number}.sigmf-meta"
-    (annotation,) = json.loads(path.read_text())["annotations"]
+    (truth,) = json.loads(path.read_text())["annotations"]
     samples = np.fromfile(path.with_suffix(".sigmf-data"), np.complex64)
     detections = emitscope.analyze(samples, 1e6, 433e6, model=STORED / "model")
     (found,) = (each for each in detections if each.label == "p4")
-    assert annotation["core:freq_lower_edge"] < found.params["carrier_hz"] < annotation["core:freq_upper_edge"]
-    assert found.stop_sample - found.start_sample == pytest.approx(annotation["core:sample_count"], rel=0.2)
+    assert truth["core:freq_lower_edge"] < found.params["carrier_hz"] < truth["core:freq_upper_edge"]
+    assert found.stop_sample - found.start_sample == pytest.approx(truth["core:sample_count"], rel=0.2)
     assert labels(detections) == ["p4"]
 
 
@@ -199,15 +237,15 @@ def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):
     assert f"{name}: 20 examples; new" in result.stderr
     scoring = ("--data", tmp_path / "fresh", "--model", model, "--json", "--plot", tmp_path / "fresh.png")
     assert json_lines(cli("evaluate", *scoring))[0]["f1"] >= 0.8
-    samples, annotation = example("comb", np.random.default_rng(5))
-    cut_out = samples[annotation["core:sample_start"] :][:2000]
+    samples, truth = example("comb", np.random.default_rng(5))
+    cut_out = samples[truth["core:sample_start"] :][:2000]
     assert emitscope.classify([cut_out], RATE, model=model)[0].label == name
     assert labels(emitscope.analyze(sweep_and_train(2**18), RATE, model=model)) == ["lfm", "pulse"]
     before, after = (Evaluation(model=each).run("pulses", 300, -6).figures["accuracy"] for each in (None, model))
     assert after.value > before.value - 0.03
 
 
-def test_a_failed_lesson_leaves_the_old_model_whole(tmp_path):
+def test_a_failed_training_set_leaves_the_old_model_whole(tmp_path):
     register(*shutil.copytree(SHIPPED_MODEL, tmp_path / "model").iterdir())
     write(tmp_path / "data/broken", np.where(np.arange(LENGTH) == 50_000, np.nan, SWEEP), [box("x")])
     result = cli("train", "--data", tmp_path / "data", "--out", tmp_path / "model", status=1)

@@ -3,7 +3,7 @@
 import logging
 import reprlib
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,8 +14,8 @@ from emitscope.analysis.offline import emissions
 from emitscope.protocol.wire import whole_number
 from emitscope.records import Detection
 from emitscope.samples import InputError
-from emitscope.sigmf.annotations import Annotation, annotations
-from emitscope.sigmf.metadata import ARCHIVES, CHANNEL, META
+from emitscope.sigmf.annotations import Annotation, annotations, is_generated, is_unedited
+from emitscope.sigmf.metadata import ARCHIVES, CHANNEL, CHECKSUM, META
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
@@ -24,7 +24,7 @@ ENDINGS = (META, *ARCHIVES)
 WHOLE_LABEL_KEYS = ("emitscope:label", "core:label")
 """In the metadata's global object."""
 LONGEST_LABEL = 64
-WHOLE_SHARE = 0.98
+WHOLE_FRACTION = 0.98
 """An annotation that takes this much of the time, or of the band, says nothing about it."""
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,8 @@ class Annotated:
         """Whether it names the recording, or one capture, without saying when or where the signal is."""
         capture = self.recording.capture_at(annotation.start_sample - self.recording.offset)
         return (
-            not annotation.band_hz and annotation.stop_sample - annotation.start_sample >= WHOLE_SHARE * capture.count
+            not annotation.band_hz
+            and annotation.stop_sample - annotation.start_sample >= WHOLE_FRACTION * capture.count
         )
 
     def detections(self, analyzer: Analyzer) -> list[Detection]:
@@ -68,6 +69,31 @@ def read_folder(folder: Path, overrides: Overrides, known_labels: Iterable[str])
         lacking = "annotation with a core:label" if found else "SigMF recording"
         raise InputError(f"{folder} holds no {lacking}")
     return found
+
+
+def is_prediction(annotation: Annotation, known_labels: Collection[str]) -> bool:
+    """Whether Emitscope wrote it, and nothing shows that a person has since corrected or confirmed it.
+
+    The first release's captures and history exports have no checksum, so there only a new label shows an edit.
+    """
+    fields = annotation.fields
+    if not is_generated(fields):
+        return False
+    return is_unedited(fields) if CHECKSUM in fields else fields.get("core:label") in known_labels
+
+
+def without_predictions(folder: list[Annotated], known_labels: Collection[str]) -> list[Annotated]:
+    """Learning from the model's own answers would only entrench its mistakes."""
+    kept = [
+        replace(each, annotations=[note for note in each.annotations if not is_prediction(note, known_labels)])
+        for each in folder
+    ]
+    advice = "correct their labels, or confirm each by deleting its core:generator"
+    if not any(note.label for each in kept for note in each.annotations):
+        raise InputError(f"every labelled annotation is Emitscope's own and unedited; {advice}")
+    if skipped := sum(len(each.annotations) for each in folder) - sum(len(each.annotations) for each in kept):
+        log.warning("skipped %d annotations that are Emitscope's own and unedited; %s", skipped, advice)
+    return kept
 
 
 @contextmanager
@@ -125,7 +151,7 @@ def _band_within(recording: Recording, annotation: Annotation) -> tuple[float, f
     for origin in (0, tuning.center_frequency):  # edges should be absolute, but some tools write them from the centre
         low, high = max(annotation.band_hz[0] + origin, lowest), min(annotation.band_hz[1] + origin, highest)
         if low <= high:
-            return (low, high) if high - low < WHOLE_SHARE * (highest - lowest) else None
+            return (low, high) if high - low < WHOLE_FRACTION * (highest - lowest) else None
     raise InputError(
         f"the annotation at sample {annotation.start_sample} spans {annotation.band_hz[0]:.10g} to "
         f"{annotation.band_hz[1]:.10g} Hz, outside the recording's {lowest:.10g} to {highest:.10g} Hz"

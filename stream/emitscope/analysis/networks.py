@@ -12,7 +12,6 @@ from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model, ModelChoice
 from emitscope.analysis.records import View
 from emitscope.dsp import features, image
 from emitscope.dsp.arrays import Array
-from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.zoom import WINDOW, narrowed, strongest_windows, zoom
 from emitscope_engines.device import Device
 from emitscope_engines.engine import EngineError
@@ -55,14 +54,13 @@ class Networks:
         self.taught = np.arange(len(self.labels)) > self.labels.index("unknown")
         """Which of `labels` are the user's own."""
         self.identifier = Identifier(device, detector_folder)
-        front_end = self._detector.card.settings.get("front_end")
-        self._front_end = FrontEnd(front_end) if front_end else None
+        self._repeats = self._classifier.card.settings.get("repeats", 0)
         for name, engine, settings in (
-            ("detector", self._detector, self._front_end.settings if self._front_end else image.SETTINGS),
+            ("detector", self._detector, image.SETTINGS),
             (
                 "classifier",
                 self._classifier,
-                paper_classifier.settings(self._paper) if self._paper else features.SETTINGS,
+                paper_classifier.settings(self._repeats) if self._paper else features.SETTINGS,
             ),
         ):
             if engine.card.settings != settings:
@@ -73,8 +71,7 @@ class Networks:
 
     def detect(self, frame: image.FrameImage) -> np.ndarray:
         """One frame's cells: (fields, labels, rows, columns)."""
-        planes = self._front_end.planes(frame) if self._front_end else frame.planes
-        return self._detector.run({"planes": planes[None]})[0]
+        return self._detector.run({"planes": frame.planes[None]})[0]
 
     def view_opinion(self, views: Sequence[View]) -> np.ndarray:
         """Log-probabilities of `labels`. The detector sees what is slow and wide, the classifier what is fast."""
@@ -111,5 +108,5 @@ class Networks:
 
     def _inputs(self, windows: Array, contexts: np.ndarray) -> dict[str, Array]:
         if self._paper:
-            return paper_classifier.inputs(self._paper, windows)
+            return paper_classifier.inputs(self._repeats, windows)
         return features.window_features(windows, contexts)

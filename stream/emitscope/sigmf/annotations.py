@@ -1,5 +1,6 @@
 """Annotations as they are read, and detections as annotations. What the core lacks is in our own namespace."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,10 @@ from emitscope.records import Detection
 from emitscope.samples import checked_hertz
 from emitscope.sigmf.metadata import CHECKSUM, Fields, checksum, count_of, positions, segments
 from emitscope.sources.recording import Recording
+
+GENERATOR = "emitscope"
+_COUNTS = ("_start", "_count", "_id", "channel")
+"""The endings of the only fields that are written as whole numbers."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ def annotation(detection: Detection) -> dict[str, Any]:
         "core:freq_lower_edge": detection.freq_low_hz,
         "core:freq_upper_edge": detection.freq_high_hz,
         "core:label": detection.label,
-        "core:generator": "emitscope",
+        "core:generator": GENERATOR,
         "emitscope:confidence": detection.confidence,
         "emitscope:snr_db": detection.snr_db,
         "emitscope:params": detection.params,
@@ -53,9 +58,22 @@ def with_checksum(fields: Fields) -> dict[str, Any]:
     return {**fields, CHECKSUM: _checksum(fields)}
 
 
+def is_generated(fields: Fields) -> bool:
+    return fields.get("core:generator") == GENERATOR
+
+
 def is_unedited(fields: Fields) -> bool:
-    """Whether it is just as ``scan --sigmf`` wrote it."""
-    return fields.get(CHECKSUM) == _checksum(fields)
+    """Whether it has our checksum, and still says what we wrote."""
+    return fields.get(CHECKSUM) in (_checksum(fields), _checksum(_with_points("", fields)))
+
+
+def _with_points(name: str, value: Any) -> Any:
+    """jq and editors in JavaScript save 1.0 as 1, which is no edit."""
+    if isinstance(value, Mapping):
+        return {key: _with_points(key, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_points(name, each) for each in value]
+    return float(value) if type(value) is int and abs(value) < 2**63 and not name.endswith(_COUNTS) else value
 
 
 def _checksum(fields: Fields) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from emitscope.export.outputs import output, refusal
 from emitscope.records import Detection
 from emitscope.samples import InputError
-from emitscope.sigmf.annotations import annotation
+from emitscope.sigmf.annotations import annotation, with_checksum
 from emitscope.sigmf.metadata import iso_time, pair_paths
 from emitscope.sigmf.writing import metadata_bytes
 from emitscope.text import file_name
@@ -46,7 +46,9 @@ class _Document:
             Detection.from_dict(record), start_sample=start, stop_sample=record["stop_sample"] + self.offset
         )
         known = {"emitscope:emitter_id": record["emitter_id"], "core:comment": record["name"]}
-        self.annotations.append(annotation(moved) | {key: value for key, value in known.items() if value})
+        self.annotations.append(
+            with_checksum(annotation(moved) | {key: value for key, value in known.items() if value})
+        )
 
     def fields(self) -> dict[str, Any]:
         common = {

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from emitscope.samples import Chunk, InputError, SampleFormat
+from emitscope.sigmf.annotations import is_generated, with_checksum
 from emitscope.sigmf.metadata import CHECKSUM, Fields, checksum, count_of, iso_time, pair_paths, read_metadata, segments
 from emitscope.sources.recording import Capture, add_capture, position_of
 from emitscope_engines.replacing import replacing
@@ -52,7 +53,11 @@ def write_recording(
         document["global"] |= common or {}
         for number, time_ns in times_ns.items():
             document["captures"][number]["core:datetime"] = iso_time(time_ns)
-        document["annotations"] = [placed for fields in annotations if (placed := _placed(fields, captures))]
+        document["annotations"] = [
+            with_checksum(placed) if is_generated(placed) and CHECKSUM not in placed else placed
+            for fields in annotations
+            if (placed := _placed(fields, captures))
+        ]
         if sealed:
             document["global"][CHECKSUM] = _seal(_completed(document), meta, draft)
         write_metadata(meta, document)

@@ -13,8 +13,8 @@ from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals
 from emitscope_tools.benchmark.plain import cwd_bank, plain_cwd_rows
 from emitscope_tools.benchmark.rows import Bench, Row
+from emitscope_tools.evaluation.generators.pulses import PULSE_LABELS, task_pulse
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.pulses import PULSE_LABELS, task_pulse
 
 FULL_SECONDS = 5.0
 """With shorter trials the largest inputs shrink too."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
 from emitscope.samples import Tuning
+from emitscope_tools.playback.output import scene_chunks
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter
 from emitscope_tools.simulator.families import FAMILIES
-from emitscope_tools.simulator.output import scene_chunks
 from emitscope_tools.simulator.radar import RADAR_LABELS, periodic
 from emitscope_tools.simulator.scene import Scene
 

@@ -1,4 +1,5 @@
 import json
+import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from emitscope.export.outputs import output, require_replaceable
 from emitscope.samples import InputError
 from emitscope.text import printable
 from emitscope_engines.device import choose_device
-from emitscope_tools.annotated import Annotated, read_folder
+from emitscope_tools.annotated import Annotated, is_prediction, read_folder
 from emitscope_tools.cli.options import (
     add_engine_options,
     add_force_option,
@@ -23,6 +24,8 @@ from emitscope_tools.evaluation.figures import Result
 from emitscope_tools.evaluation.tasks import TASKS, Evaluation
 
 PICTURES = (".png", ".svg", ".pdf")
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -66,6 +69,8 @@ def _results(options: Namespace) -> Iterator[Result]:
     if options.data:
         analyzer = Analyzer(choose_device(options.device), options.model)
         folder = read_folder(options.data, overrides(options), analyzer.namer.labels)
+        if own := sum(is_prediction(note, analyzer.namer.labels) for each in folder for note in each.annotations):
+            log.warning("%d annotations are Emitscope's own and unedited, so agreeing with them proves little", own)
         yield recordings.score(analyzer, _counted(folder))
     evaluation = Evaluation(options.device, options.model, options.seed)
     for task in dict.fromkeys(options.task or ([] if options.data else TASKS)):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from emitscope import units
-from emitscope.analysis.model import CLASSIFIERS, Model
+from emitscope.analysis.model import Model
 from emitscope.samples import FORMAT_HELP, InputError
 from emitscope.sources.source import Overrides
 from emitscope_engines.engine import DEVICES
@@ -73,7 +73,6 @@ def add_model_option(parser: ArgumentParser) -> None:
         "--classifier",
         action=_ChooseModel,
         dest="model",
-        choices=CLASSIFIERS,
         metavar="NAME",
         help="acfict for the first paper's hybrid network, or another that `emitscope papers` trained",
     )
@@ -81,7 +80,7 @@ def add_model_option(parser: ArgumentParser) -> None:
 
 class _ChooseModel(Action):
     def __call__(self, parser: ArgumentParser, options: Namespace, value: Any, option: str | None = None) -> None:
-        if self.choices:
+        if "--classifier" in self.option_strings:
             options.model = Model.of(options.model, value)
         else:
             options.model = Model.of(value, options.model.classifier) if isinstance(options.model, Model) else value

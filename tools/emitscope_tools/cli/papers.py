@@ -1,5 +1,4 @@
 import json
-import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,18 +7,18 @@ from pathlib import Path
 
 import emitscope
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.analysis.model import DEFAULT_CLASSIFIER, PAPER_REPEATS, Model
-from emitscope.dsp.front_ends import FRONT_END_HELP, FrontEnd
+from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model
 from emitscope.samples import InputError
-from emitscope_engines.engine import network_path
 from emitscope_tools.cli.options import at_least, decibels
 from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
+from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ
 from emitscope_tools.papers import images, resolution, scores
+from emitscope_tools.papers.classifiers import REPEATS
+from emitscope_tools.papers.front_ends import FRONT_END_HELP, FrontEnd
 from emitscope_tools.papers.rows import Row
-from emitscope_tools.simulator.radar import TASK_RATE_HZ
 
 DEFAULT, SHIPPED = DEFAULT_CLASSIFIER, "shipped-acfict"
-NETWORKS = (DEFAULT, SHIPPED, *PAPER_REPEATS)
+NETWORKS = (DEFAULT, SHIPPED, *REPEATS)
 FRONT_ENDS = (DEFAULT, "bands-32", "cwd", "spectrogram", "wigner-ville", "bands-128", "fold-4")
 RESOLUTIONS = (256, 1024, 8192, 65536)
 
@@ -75,7 +74,7 @@ def _resolution(options: Namespace) -> Iterator[Row]:
 def _classifiers(options: Namespace) -> Iterator[Row]:
     for name in options.network:
         model, costs = Model(None, "acfict" if name == SHIPPED else DEFAULT), {}
-        if name in PAPER_REPEATS:
+        if name in REPEATS:
             device, workers = training_device(options)
             from emitscope_tools.papers.pulse_task import recipe
             from emitscope_tools.training.trainer import Trainer
@@ -102,11 +101,10 @@ def _front_ends(options: Namespace) -> Iterator[Row]:
 
         # As many frames as steps, so that each is seen about four times whatever the budget.
         own = recipe(front_end.name, frames=options.steps, seed=options.seed)
-        with model_output(folder, ["detector", "classifier"], options.force):
+        with model_output(folder, ["detector"], options.force):
             trainer = Trainer("detector", folder, device, options.seed, recipe=own)
             run_trainer(trainer, options.steps, workers)
             trainer.export()
-            shutil.copy(network_path(None, "classifier"), folder)  # which makes it a whole model
         detector = scores.BareDetector(front_end, folder, options.device)
         for row in scores.scene_rows(front_end.name, detector, options.snr, options.count):
             yield replace(row, costs={"steps": trainer.done})

@@ -133,7 +133,7 @@ def _work(
     from emitscope.pipeline.worker import work
     from emitscope.sources.kinds import KINDS, open_source
     from emitscope.sources.push import PushSource
-    from emitscope_tools.simulator.output import replay_scene
+    from emitscope_tools.playback.output import replay_scene
 
     access = Access.load(options.key, options.server_key, options.allow, options.insecure)
     kinds = {**KINDS, "push": lambda address, _: PushSource(address, access), "sim": replay_scene}

@@ -11,8 +11,8 @@ from emitscope.sigmf.metadata import pair_paths
 from emitscope.sources.source import Replay, replay_chunk_samples
 from emitscope_tools.cli import keys
 from emitscope_tools.cli.options import add_force_option, add_sample_options, at_least
-from emitscope_tools.simulator.catalogue import SCENE_HELP, named_scene
-from emitscope_tools.simulator.output import scene_chunks, scene_tuning, write_sigmf
+from emitscope_tools.playback.catalogue import SCENE_HELP, named_scene
+from emitscope_tools.playback.output import scene_chunks, scene_tuning, write_sigmf
 
 MAX_SNR_DB = 100
 

@@ -7,7 +7,7 @@ from emitscope.analysis.analyzer import Analyzer
 from emitscope.samples import InputError
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import IDENTIFIER, NETWORKS, SHIPPED_MODEL
-from emitscope_tools.annotated import read_folder
+from emitscope_tools.annotated import read_folder, without_predictions
 from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
 
@@ -57,22 +57,23 @@ def main(options: Namespace) -> None:
 
 
 def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:
-    from emitscope_tools.training.teaching.lesson import prepare
     from emitscope_tools.training.teaching.recipes import recipe
+    from emitscope_tools.training.teaching.training_set import prepare
     from emitscope_tools.training.trainer import Trainer
 
     if options.network:
         raise InputError("--data trains the detector and the classifier, which share their labels; leave out --network")
     analyzer = Analyzer(CPU, start)
-    lesson = prepare(read_folder(options.data, overrides(options), analyzer.namer.labels), analyzer)
-    for topic in lesson.topics:
-        news = "" if topic.label in lesson.known_labels else f"; new, and until now mostly {topic.chief_rival}"
-        log.info("%s: %d examples%s", topic.label, len(topic.boxed) + len(topic.cut_outs), news)
+    folder = read_folder(options.data, overrides(options), analyzer.namer.labels)
+    training_set = prepare(without_predictions(folder, analyzer.namer.labels), analyzer)
+    for taught in training_set.classes:
+        news = "" if taught.label in training_set.known_labels else f"; new, and until now {taught.nearest_label}"
+        log.info("%s: %d examples%s", taught.label, len(taught.boxed) + len(taught.cut_outs), news)
     options.out.mkdir(parents=True, exist_ok=True)
     # The data may have changed, so nothing is resumed; and a run that fails leaves the old model whole.
     with TemporaryDirectory(dir=options.out, prefix=".unfinished-") as scratch:
         for name in NETWORKS:
-            trainer = Trainer(name, Path(scratch), device, options.seed, recipe=recipe(name, lesson, start))
+            trainer = Trainer(name, Path(scratch), device, options.seed, recipe=recipe(name, training_set, start))
             run_trainer(trainer, options.steps or TEACHING_STEPS[name], workers)
             trainer.export()
         for path in Path(scratch).iterdir():

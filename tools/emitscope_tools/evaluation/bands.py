@@ -8,10 +8,18 @@ import numpy as np
 
 from emitscope.records import Detection
 from emitscope_tools.evaluation import EVALUATION_STREAM
-from emitscope_tools.evaluation.figures import NOTHING, Figure, Result, bootstrapped, calibration_error, measured, share
+from emitscope_tools.evaluation.figures import (
+    NOTHING,
+    Figure,
+    Result,
+    bootstrapped,
+    calibration_error,
+    measured,
+    proportion,
+)
+from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, band_scene
 from emitscope_tools.evaluation.matching import Target, covered_samples, shared_samples
 from emitscope_tools.simulator.backdrop import Signal
-from emitscope_tools.simulator.bands.catalogue import BANDS, band_scene
 from emitscope_tools.simulator.draws import Draw
 
 AnalyzeAt = Callable[[np.ndarray, float], list[Detection]]
@@ -82,9 +90,9 @@ def score(analyze: AnalyzeAt, count: int, seed: int = 0, names: Iterable[str] = 
         ]
         extras.append((len(detections) - len(truths), len(own)))
     figures = measured(
-        found=share([outcome.answer != NOTHING for outcome in every]),
-        named=share([outcome.answer == outcome.label for outcome in every]),
-        measured=share([sum(each.checks.values()) for each in every], [len(each.checks) for each in every]),
+        found=proportion([outcome.answer != NOTHING for outcome in every]),
+        named=proportion([outcome.answer == outcome.label for outcome in every]),
+        measured=proportion([sum(each.checks.values()) for each in every], [len(each.checks) for each in every]),
         extra=_ratio(extras),
         pieces=_ratio(
             [(max(len(each.pieces), each.transmissions), each.transmissions) for each in every if each.pieces]
@@ -92,7 +100,7 @@ def score(analyze: AnalyzeAt, count: int, seed: int = 0, names: Iterable[str] = 
         calibration_error=calibration_error(*np.reshape(answers, (-1, 3)).T),
     )
     by_band = {
-        wanted: share([each.answer != NOTHING for name, own, _ in scenes if name == wanted for each in own])
+        wanted: proportion([each.answer != NOTHING for name, own, _ in scenes if name == wanted for each in own])
         for wanted in names
     }
     return Result("bands", None, count, figures, confusion, measured(**by_band))

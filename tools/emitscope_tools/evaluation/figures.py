@@ -12,7 +12,8 @@ from scipy.special import gammaincinv
 NOTHING = "(none)"
 """In a confusion matrix: the answer for what was missed, and the truth behind a false detection."""
 TAILS = (0.025, 0.975)
-DEVIATIONS = 1.96
+Z_95 = 1.96
+"""In standard deviations: half of a 95% interval."""
 RESAMPLES = 400
 CONFIDENCE_BINS = 10
 
@@ -77,7 +78,7 @@ def measured(**figures: Figure | None) -> dict[str, Figure]:
     return {name: figure for name, figure in figures.items() if figure}
 
 
-def share(hits: ArrayLike, trials: ArrayLike = 1) -> Figure | None:
+def proportion(hits: ArrayLike, trials: ArrayLike = 1) -> Figure | None:
     """Wilson's interval, for the hits and trials in each example. Trials that stand or fall together count for less."""
     hits, trials = np.broadcast_arrays(np.asarray(hits, float), np.asarray(trials, float))
     if not (total := float(trials.sum())):
@@ -85,7 +86,7 @@ def share(hits: ArrayLike, trials: ArrayLike = 1) -> Figure | None:
     value = float(hits.sum()) / total
     variance = float(np.square(hits - value * trials).sum()) / total**2
     independent = min(total, value * (1 - value) / variance) if variance else total
-    pull = DEVIATIONS**2 / independent
+    pull = Z_95**2 / independent
     reach = (pull * value * (1 - value) + pull**2 / 4) ** 0.5
     low, high = ((value + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
     return Figure(value, min(max(low, 0.0), value), max(min(high, 1.0), value))

@@ -59,10 +59,10 @@ def _bars(axes: Axes, figures: dict[str, Figure]) -> None:
 
 def _confusion(axes: Axes, confusion: Counter[tuple[str, str]]) -> None:
     truths, answers, counts = confusion_table(confusion)
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    proportions = counts / counts.sum(axis=1, keepdims=True)
+    axes.imshow(proportions, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for row, column in np.argwhere(counts):
-        colour = "white" if shares[row, column] > 0.6 else "black"
+        colour = "white" if proportions[row, column] > 0.6 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, size="small")
     axes.set_xticks(range(len(answers)), answers, rotation=45, ha="right")
     axes.set_yticks(range(len(truths)), truths)
@@ -73,5 +73,5 @@ def _reliability(axes: Axes, result: Result) -> None:
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
     for name, bins in result.reliability.items():
         axes.plot([each.confidence for each in bins], [each.right for each in bins], marker="o", label=name)
-    axes.set(xlabel="confidence", ylabel="share right", title="reliability")
+    axes.set(xlabel="confidence", ylabel="proportion right", title="reliability")
     axes.legend()

@@ -8,9 +8,9 @@ import numpy as np
 
 from emitscope.records import Classification
 from emitscope_tools.evaluation import EVALUATION_STREAM
-from emitscope_tools.evaluation.figures import Result, calibration_error, measured, share
+from emitscope_tools.evaluation.figures import Result, calibration_error, measured, proportion
+from emitscope_tools.evaluation.generators.pulses import PULSE_LABELS, task_pulse
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.pulses import PULSE_LABELS, task_pulse
 
 Classify = Callable[[list[np.ndarray], Sequence[str]], list[Classification]]
 """From pulses and the labels to choose among."""
@@ -42,9 +42,9 @@ def answers(classify: Classify, snrs_db: Sequence[float], seed: int) -> Answers:
 def score(classify: Classify, snr_db: float, count: int, seed: int = 0) -> Result:
     given = answers(classify, [snr_db] * count, seed)
     figures = measured(
-        accuracy=share(given.right),
+        accuracy=proportion(given.right),
         calibration_error=calibration_error(given.confidences, given.right, np.arange(count)),
     )
     confusion = Counter(zip(given.truths.tolist(), given.labels.tolist(), strict=True))
-    by_label = measured(**{label: share(given.right[given.truths == label]) for label in PULSE_LABELS})
+    by_label = measured(**{label: proportion(given.right[given.truths == label]) for label in PULSE_LABELS})
     return Result("pulses", snr_db, count, figures, confusion, by_label)

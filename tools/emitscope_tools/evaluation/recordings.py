@@ -6,11 +6,11 @@ from statistics import fmean
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.records import Detection
 from emitscope_tools.annotated import Annotated
-from emitscope_tools.evaluation.figures import Result, mean, measured, share
+from emitscope_tools.evaluation.figures import Result, mean, measured, proportion
 from emitscope_tools.evaluation.matching import Target, centred_in, covers, shared_samples, simultaneous
 from emitscope_tools.evaluation.tally import Tally
 
-WITHIN_SHARE = 0.75
+WITHIN_FRACTION = 0.75
 """A `cw` detection with less of its time inside an annotation is taken for a receiver's spur."""
 
 
@@ -27,8 +27,8 @@ def score(analyzer: Analyzer, folder: Iterable[Annotated]) -> Result:
         for name, values in _add(tally, targets, annotated.detections(analyzer), rate).items():
             each[name] += [fmean(values)] if values else []
     lenient = measured(
-        found=share(each["found"]),
-        named=share(each["named"]),
+        found=proportion(each["found"]),
+        named=proportion(each["named"]),
         clutter=mean(each["clutter"]),
         pieces=mean(each["pieces"]),
     )
@@ -61,7 +61,7 @@ def _without_spurs(targets: Sequence[Target], detections: Sequence[Detection], r
     meant = set()
     for index, other in simultaneous(targets, detections):
         target, detection = targets[index], detections[other]
-        within = shared_samples(target, detection) >= WITHIN_SHARE * (detection.stop_sample - detection.start_sample)
+        within = shared_samples(target, detection) >= WITHIN_FRACTION * (detection.stop_sample - detection.start_sample)
         if centred_in(target, detection, rate) and (target.label == "cw" or (within and not target.anywhere)):
             meant.add(other)
     return [detection for other, detection in enumerate(detections) if detection.label != "cw" or other in meant]

@@ -6,12 +6,12 @@ import numpy as np
 
 from emitscope.records import Detection
 from emitscope_tools.evaluation import EVALUATION_STREAM
-from emitscope_tools.evaluation.figures import Result, measured, share
+from emitscope_tools.evaluation.figures import Result, measured, proportion
+from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ, task_scene
 from emitscope_tools.evaluation.matching import Target
 from emitscope_tools.evaluation.tally import Tally
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter
-from emitscope_tools.simulator.radar import TASK_RATE_HZ, task_scene
 
 Analyze = Callable[[np.ndarray], list[Detection]]
 """From samples at `TASK_RATE_HZ`."""
@@ -32,17 +32,17 @@ def score_irregular(analyze: Analyze, snr_db: float, count: int, seed: int = 0) 
 
 
 def score_parameters(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
-    """Shares of all the planted emitters: one that is missed or misnamed has every parameter wrong."""
+    """Proportions of all the planted emitters: one that is missed or misnamed has every parameter wrong."""
     checks = [
         (emitter.truths(0, np.inf)[0].label, _checks(emitter, detection))
         for emitter, detection in tallied(analyze, [snr_db] * count, seed)[1]
     ]
-    each = {name: share([own[name] for _, own in checks if name in own]) for name in (*TOLERANCES, "snr")}
+    each = {name: proportion([own[name] for _, own in checks if name in own]) for name in (*TOLERANCES, "snr")}
     by_label = {
-        wanted: share([all(own.values()) for label, own in checks if label == wanted])
+        wanted: proportion([all(own.values()) for label, own in checks if label == wanted])
         for wanted in sorted({label for label, _ in checks})
     }
-    figures = measured(all=share([all(own.values()) for _, own in checks]), **each)
+    figures = measured(all=proportion([all(own.values()) for _, own in checks]), **each)
     return Result("parameters", snr_db, count, figures, by_label=measured(**by_label))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from emitscope.records import Detection
-from emitscope_tools.evaluation.figures import NOTHING, Figure, bootstrapped, calibration_error, measured, share
+from emitscope_tools.evaluation.figures import NOTHING, Figure, bootstrapped, calibration_error, measured, proportion
 from emitscope_tools.evaluation.matching import Target, matches
 
 _PLANTED = np.dtype([("example", int), ("label", object)])
@@ -43,9 +43,9 @@ class Tally:
         planted, reported = np.array(self._planted, _PLANTED), self.reported
         right, wanted, given = self._counts(planted, reported)
         return measured(
-            f1=share(right, (wanted + given) / 2),
-            precision=share(right, given),
-            recall=share(right, wanted),
+            f1=proportion(right, (wanted + given) / 2),
+            precision=proportion(right, given),
+            recall=proportion(right, wanted),
             map=self._mean_average_precision(),
             calibration_error=calibration_error(reported["confidence"], reported["right"], reported["example"]),
         )
@@ -53,7 +53,7 @@ class Tally:
     def f1_by_label(self) -> dict[str, Figure]:
         counts = {label: self._counts(*own) for label, own in self._by_label().items()}
         return measured(
-            **{label: share(right, (wanted + given) / 2) for label, (right, wanted, given) in counts.items()}
+            **{label: proportion(right, (wanted + given) / 2) for label, (right, wanted, given) in counts.items()}
         )
 
     def _by_label(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -10,8 +10,8 @@ import emitscope
 from emitscope.analysis.model import ModelChoice
 from emitscope_tools.evaluation import bands, calibration, noise, pulses, scenes, unknown
 from emitscope_tools.evaluation.figures import Result
-from emitscope_tools.simulator.bands.catalogue import BANDS
-from emitscope_tools.simulator.radar import TASK_RATE_HZ
+from emitscope_tools.evaluation.generators.bands.catalogue import BANDS
+from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ
 
 
 class Defaults(NamedTuple):

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope_tools.evaluation import EVALUATION_STREAM
-from emitscope_tools.evaluation.figures import NOTHING, Result, measured, share
+from emitscope_tools.evaluation.figures import NOTHING, Result, measured, proportion
+from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ
+from emitscope_tools.evaluation.generators.unseen import UNSEEN
 from emitscope_tools.evaluation.matching import NARROWEST_BAND, Target, covers
 from emitscope_tools.evaluation.scenes import Analyze
-from emitscope_tools.evaluation.unseen import UNSEEN
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import FAMILIES, Family
-from emitscope_tools.simulator.radar import TASK_RATE_HZ
 from emitscope_tools.simulator.scene import Scene
 
 KNOWN = {label: family for label, family in FAMILIES.items() if label != "unknown"}
 SHORTEST_BURST = 4000
-REAL_SHARE = 0.25
+REAL_PROBABILITY = 0.25
 CLEAR_OF_DC = 0.002
 """A steady line nearer than this is taken for the receiver's own."""
 
@@ -26,18 +26,20 @@ def score(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
     """``count`` frames of unseen families and as many of known ones, each with one emitter at that SNR in its band."""
     unseen, known = (_answers(analyze, families, snr_db, count, seed) for families in (UNSEEN, KNOWN))
     figures = measured(
-        unseen_called_unknown=share([answer == "unknown" for _, answer in unseen]),
-        known_called_unknown=share([answer == "unknown" for _, answer in known]),
-        known_named_right=share([answer == name for name, answer in known]),
-        unseen_detected=share([answer != NOTHING for _, answer in unseen]),
+        unseen_called_unknown=proportion([answer == "unknown" for _, answer in unseen]),
+        known_called_unknown=proportion([answer == "unknown" for _, answer in known]),
+        known_named_right=proportion([answer == name for name, answer in known]),
+        unseen_detected=proportion([answer != NOTHING for _, answer in unseen]),
     )
-    by_family = {wanted: share([answer == "unknown" for name, answer in unseen if name == wanted]) for wanted in UNSEEN}
+    by_family = {
+        wanted: proportion([answer == "unknown" for name, answer in unseen if name == wanted]) for wanted in UNSEEN
+    }
     return Result("unknown", snr_db, count, figures, Counter(unseen + known), measured(**by_family))
 
 
 def lone_scene(draw: Draw, family: Family, in_band_snr_db: float, length: int = FRAME_SAMPLES) -> Scene:
     """One member of the family, on throughout or in a burst, on ``length`` real or complex samples."""
-    real = draw.chance(REAL_SHARE)
+    real = draw.chance(REAL_PROBABILITY)
     span = length // 2 if real else length
     duration = span if draw.chance(0.5) else draw.log_uniform(SHORTEST_BURST, 0.9 * span)
     start = draw.uniform(0, span - duration)

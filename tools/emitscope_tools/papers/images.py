@@ -7,9 +7,9 @@ import numpy as np
 from emitscope.dsp.acfict import pulse_images
 from emitscope_tools.evaluation import EVALUATION_STREAM
 from emitscope_tools.evaluation.figures import mean, measured
+from emitscope_tools.evaluation.generators.pulses import PULSE_LABELS, task_pulse
 from emitscope_tools.papers.rows import Row
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.pulses import PULSE_LABELS, task_pulse
 
 METHODS = ("cwd", "acfict-1", "acfict-2", "acfict-3")
 """The plain image, then those of the first, second and third autocorrelation."""

@@ -10,14 +10,14 @@ from emitscope.dsp.arrays import power
 from emitscope.dsp.cyclic import cyclic_mean
 from emitscope_tools.evaluation import EVALUATION_STREAM
 from emitscope_tools.evaluation.figures import mean, measured
+from emitscope_tools.evaluation.generators.scenes import task_scene
 from emitscope_tools.papers.rows import Row
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.radar import task_scene
 from emitscope_tools.simulator.receiver import Receiver
 
 
 def gains_db(samples: np.ndarray, resolution: int) -> dict[str, float]:
-    """For noiseless real samples: the share of their power in that many means, over the share of white noise's.
+    """For noiseless real samples: the fraction of their power in that many means, over the fraction of white noise's.
 
     The adjacent means are those that hold most, as in the best of a bank's bands.
     """

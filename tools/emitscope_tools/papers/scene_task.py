@@ -7,13 +7,13 @@ import numpy as np
 
 from emitscope.analysis.networks import DETECTOR_SHAPES
 from emitscope.analysis.propose.cells import CELL
-from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.image import ROWS, frame_image
 from emitscope_engines.engine import Card
 from emitscope_engines.networks.detector import Detector
+from emitscope_tools.evaluation.generators.scenes import task_scene
+from emitscope_tools.papers.front_ends import FrontEnd
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import LABELS
-from emitscope_tools.simulator.radar import task_scene
 from emitscope_tools.simulator.scene import Scene
 from emitscope_tools.training import detector_task
 from emitscope_tools.training.trainer import TRAINING_STREAM, Batch, Recipe
@@ -22,7 +22,7 @@ CROPS, CROP_COLUMNS = 8, 128
 SHIFT_CELLS = 6
 """The furthest that a crop moves in frequency, so that a frame seen again is not quite the same."""
 SNR_RANGES_DB = {(-25.0, -12.0): 0.75, (-12.0, 20.0): 0.25}
-"""Each range's share of the frames."""
+"""Each range's fraction of the frames."""
 CACHED_FRAMES = 1024
 
 

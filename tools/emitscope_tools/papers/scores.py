@@ -9,17 +9,17 @@ import emitscope
 from emitscope.analysis.model import Model
 from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.cells import CELL
-from emitscope.dsp.front_ends import FrontEnd
 from emitscope.dsp.image import frame_image
 from emitscope_engines.device import choose_device
 from emitscope_tools.evaluation import EVALUATION_STREAM, pulses, scenes
 from emitscope_tools.evaluation.figures import mean, measured
+from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ, task_scene
+from emitscope_tools.papers.front_ends import FrontEnd
 from emitscope_tools.papers.rows import Row, Timed
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.radar import TASK_RATE_HZ, task_scene
 
 LIKENESS_FRAMES, LIKENESS_SNR_DB = 12, -15.0
-SURE_OBJECTNESS = 0.52
+LEAST_OBJECTNESS = 0.52
 
 
 def classifier_rows(method: str, model: Model, device: str, snrs_db: Sequence[float], count: int) -> Iterator[Row]:
@@ -51,7 +51,7 @@ def likeness_row(front_end: FrontEnd) -> Row:
 
 
 class BareDetector:
-    """A detector's sure boxes, without the classifier and the checks that would make up for a poor front end."""
+    """A detector's confident boxes, without the classifier and checks that would make up for a poor front end."""
 
     def __init__(self, front_end: FrontEnd, model: Path, device: str) -> None:
         self._front_end, self._device = front_end, choose_device(device)
@@ -71,11 +71,11 @@ class BareDetector:
                 snr_db=np.nan,
             )
             for found in decode(cells[0], grid.filled_columns)
-            if _is_sure(found)
+            if _is_confident(found)
         ]
 
 
-def _is_sure(found: Candidate) -> bool:
+def _is_confident(found: Candidate) -> bool:
     """Noise offers far more short boxes than long ones, so a short one needs a higher objectness."""
     columns = max(found.box.stop - found.box.start, CELL)
-    return found.objectness * columns / (columns + CELL / 4) >= SURE_OBJECTNESS
+    return found.objectness * columns / (columns + CELL / 4) >= LEAST_OBJECTNESS

@@ -14,7 +14,7 @@ from emitscope_tools.simulator.radar import radar_emitters
 from emitscope_tools.simulator.receiver import Receiver
 from emitscope_tools.simulator.scene import Scene
 
-COMMONNESS = dict.fromkeys(FAMILIES, 1.0) | {
+CLASS_PRIORS = dict.fromkeys(FAMILIES, 1.0) | {
     "pulse": 3.5, "fsk2": 3.5, "lfm": 2.0, "bpsk": 1.7, "fm_tri": 0.9, "fm_sin": 1.0, "unknown": 2.2, "cw": 1.6,
 }  # fmt: skip
 NARROW_LABELS = ("cw", "cw", "pulse", "pulse", "am", "bpsk", "qpsk", "fsk2", "fsk2", "fm")
@@ -63,7 +63,7 @@ def _traffic(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
     count = draw.pick([1, 1, 1, 1, 2, 2, 3, 3, 4, 7])
     strong_scene = draw.chance(0.7)
     for _ in range(3 * count):
-        emitter = _transmitter(draw, length, draw.weighted(COMMONNESS))
+        emitter = _transmitter(draw, length, draw.weighted(CLASS_PRIORS))
         own_low, own_high = emitter.band()
         if own_high - own_low > (high - low) * (1 if count < 3 else 0.4):
             continue
@@ -96,7 +96,7 @@ def _crowd(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
     labels = [draw.pick(NARROW_LABELS) for _ in range(draw.pick([1, 3, 8]))]
     emitters = []
     for index in range(count):
-        drawn = (_transmitter(draw, length, draw.pick(labels), steady_share=0.65) for _ in range(4))
+        drawn = (_transmitter(draw, length, draw.pick(labels), steady_probability=0.65) for _ in range(4))
         if emitter := next((each for each in drawn if np.ptp(each.band()) < 0.7 * channel), None):
             carrier = (
                 first + (index + 0.5) * channel + draw.uniform(-0.5, 0.5) * (0.8 * channel - np.ptp(emitter.band()))
@@ -106,8 +106,8 @@ def _crowd(draw: Draw, length: int, low: float, high: float) -> list[Emitter]:
     return emitters
 
 
-def _transmitter(draw: Draw, length: int, label: str, steady_share: float = 0.3) -> Emitter:
-    if draw.chance(steady_share):
+def _transmitter(draw: Draw, length: int, label: str, steady_probability: float = 0.3) -> Emitter:
+    if draw.chance(steady_probability):
         start, stop = -draw.uniform(1, 2000), length + 2000.0
     else:
         shortest = SHORTEST_BURST if label in ("cw", "lfm", "bpsk") else 4 * SHORTEST_BURST

@@ -8,7 +8,7 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.waveforms import phasor
 
 PILOT_HZ, RDS_RATE_HZ, BROADCAST_DEVIATION_HZ = 19e3, 1187.5, 75e3
-SQUELCH_SHARE = 0.15
+SQUELCH_LEVEL = 0.15
 """Of the deviation, for a sub-audible tone."""
 
 
@@ -26,7 +26,7 @@ def narrow_fm(draw: Draw, count: int, rate_hz: float, deviation_hz: float, conte
         message = draw.uniform(0.5, 1) * audio.audio_fsk(draw, count, rate_hz)
     if content == "silence" or draw.chance(0.5):
         tone = audio.squelch_tone(draw, count, rate_hz, coded=draw.chance(0.3))
-        message = (1 - SQUELCH_SHARE) * message + SQUELCH_SHARE * draw.uniform(0.6, 1.4) * tone
+        message = (1 - SQUELCH_LEVEL) * message + SQUELCH_LEVEL * draw.uniform(0.6, 1.4) * tone
     return frequency_modulated(deviation_hz * message, rate_hz)
 
 

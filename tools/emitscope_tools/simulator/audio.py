@@ -10,7 +10,7 @@ from emitscope_tools.simulator.waveforms import phasor
 FRAME = 256
 """Samples over which the vocal tract keeps its shape."""
 FORMANTS_HZ, FORMANT_SWINGS, FORMANT_WIDTHS_HZ = np.array([[520, 1450, 2600], [0.3, 0.25, 0.1], [70, 110, 170]])
-HOARSE_SHARE = 0.2
+HOARSE_PROBABILITY = 0.2
 """Of voices, which show no pitch: whispered, vocoded or in a noisy cab."""
 DCS_RATE_HZ, DCS_BITS = 134.4, 23
 
@@ -31,7 +31,7 @@ def speech(
     pulses = np.diff((np.cumsum(pitch_hz / voice_rate_hz) % 1 - 0.5) ** 2, 2, prepend=0.25, append=0.25)
     source = np.lib.stride_tricks.sliding_window_view(pulses / pulses[2:-2].std(), 2 * FRAME)[::FRAME].astype("f4")
     breath = np.where(wander(draw, frames, 5 * time_s[-1]) > 1.2, 1, draw.uniform(0.03, 0.3)).astype("f4")[:, None]
-    if draw.chance(HOARSE_SHARE):
+    if draw.chance(HOARSE_PROBABILITY):
         breath[:] = draw.uniform(0.7, 1)
     source = (1 - breath) * source + 0.6 * breath * draw.rng.standard_normal(source.shape, np.float32)
     frequency_hz = scipy.fft.rfftfreq(2 * FRAME, 1 / voice_rate_hz).astype("f4")

@@ -9,7 +9,7 @@ import scipy.fft
 
 from emitscope_tools.simulator.emitter import Truth
 
-FILTER_SHARE = 0.3
+FILTER_FRACTION = 0.3
 """Of a signal's own rate, over which its spectrum is tapered off at the two ends, as by a transmitter's filter."""
 
 
@@ -47,7 +47,9 @@ class Backdrop:
             count = len(signal.samples)
             own = np.arange(count) - count // 2
             bins = own + round(signal.carrier_hz / self.rate_hz * self.length)
-            taper = np.sin(np.pi / 2 * np.minimum((1 - np.abs(own * (2 / count))) / FILTER_SHARE, 1), dtype="f4") ** 2
+            taper = (
+                np.sin(np.pi / 2 * np.minimum((1 - np.abs(own * (2 / count))) / FILTER_FRACTION, 1), dtype="f4") ** 2
+            )
             placed = (
                 scipy.fft.fftshift(scipy.fft.fft(signal.samples)) * taper * (size / count * 10 ** (signal.snr_db / 20))
             )

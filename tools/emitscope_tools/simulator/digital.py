@@ -85,13 +85,13 @@ def frequency_keyed(
     return frequency_modulated(frequency_hz, rate_hz)
 
 
-def ofdm(count: int, rate_hz: float, spacing_hz: float, grid: np.ndarray, prefix_share: float) -> np.ndarray:
+def ofdm(count: int, rate_hz: float, spacing_hz: float, grid: np.ndarray, prefix_fraction: float) -> np.ndarray:
     """``grid`` is (symbols, subcarriers), and is repeated if too short. A full grid of unit points has power 1."""
     size, subcarriers = round(rate_hz / spacing_hz), grid.shape[1]
     spectrum = np.zeros((len(grid), size), np.complex64)
     spectrum[:, np.arange(subcarriers) - subcarriers // 2] = grid * np.float32(size / subcarriers**0.5)
     bodies = scipy.fft.ifft(spectrum, overwrite_x=True)
-    return np.resize(np.hstack([bodies[:, size - round(prefix_share * size) :], bodies]), count)
+    return np.resize(np.hstack([bodies[:, size - round(prefix_fraction * size) :], bodies]), count)
 
 
 def full_grid(draw: Draw, symbols: int, subcarriers: int, pilot_step: int = 0) -> np.ndarray:
@@ -115,7 +115,7 @@ def packet_grid(draw: Draw, symbols: int, subcarriers: int) -> np.ndarray:
 
 
 def cell_grid(draw: Draw, symbols: int, subcarriers: int, load: float) -> np.ndarray:
-    """As an LTE or NR downlink: reference signals always, and data in the share ``load`` of the resource blocks."""
+    """As an LTE or NR downlink: reference signals always, and data in the fraction ``load`` of the resource blocks."""
     symbol = np.arange(symbols) + draw.integer(0, 10 * SLOT_SYMBOLS)
     slot, within = symbol // SLOT_SYMBOLS - symbol[0] // SLOT_SYMBOLS, symbol % SLOT_SYMBOLS
     subcarrier = np.arange(subcarriers)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from emitscope_tools.simulator import strangers, waveforms
+from emitscope_tools.simulator import out_of_set, waveforms
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, keyed, train
 from emitscope_tools.simulator.waveforms import Waveform
@@ -204,7 +204,7 @@ def _ofdm(draw: Draw, start: float, stop: float) -> Emitter:
 
 def _polyphase(draw: Draw, start: float, stop: float) -> Emitter:
     """One run of a code, a train of runs, or runs without a break."""
-    code = strangers.polyphase_code(draw)
+    code = out_of_set.polyphase_code(draw)
     shortest = 3.0 * len(code)
 
     def shape(width: float) -> Waveform:
@@ -224,7 +224,7 @@ def _unknown(draw: Draw, start: float, stop: float) -> Emitter:
     if kind in ("tones", "voice"):
         width = draw.log_uniform(max(0.012, 150 / (stop - start)), 0.5)
         return steady(
-            draw, (strangers.voice if kind == "voice" else strangers.parallel_tones)(draw, width), start, stop
+            draw, (out_of_set.voice if kind == "voice" else out_of_set.parallel_tones)(draw, width), start, stop
         )
     if kind == "qam":
         return _keyed_data(draw, "unknown", _qam(draw, draw.pick([4, 8]), SYMBOLS), start, stop)

@@ -1,4 +1,4 @@
-"""The emitters of the `scenes` task without their exact repetition: the `irregular` task."""
+"""Periodic emitters without their exact repetition."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst
 
 JITTER = 0.2
-"""The share by which a repeat may be longer or shorter than the nominal period."""
+"""The fraction by which a repeat may be longer or shorter than the nominal period."""
 HOPS = 5
 STEP = 4
 """Samples for which a frequency is held, in which a sweep moves by far less than its line's width."""

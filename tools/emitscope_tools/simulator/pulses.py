@@ -1,4 +1,4 @@
-"""Short cut-out pulses, as `classify` is given: the `pulses` task, and wider ranges for training."""
+"""Short cut-out pulses, as `classify` is given."""
 
 from dataclasses import replace
 
@@ -9,13 +9,6 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst
 from emitscope_tools.simulator.families import FAMILIES, LABELS
 
-PULSE_LABELS = ("cw", "lfm", "fm_sin", "bpsk", "fsk2", "fsk4")
-
-
-def task_pulse(draw: Draw, label: str, snr_db: float) -> np.ndarray:
-    length = draw.integer(256, 512)
-    return _noisy(draw, _paper_emitter(draw, label, length, widening=1.0), length, snr_db, draw.uniform(-0.5, 0.5))
-
 
 def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
     """Up to 512 real or complex samples of any label, at any carrier."""
@@ -23,7 +16,7 @@ def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
         label = draw.weighted({"cw": 0.9, "lfm": 0.8, "fm_sin": 0.9, "bpsk": 0.8, "fsk2": 1.5, "fsk4": 1.5})
         usual = draw.chance(0.75)
         length = draw.integer(240 if usual else 64, 512)
-        emitter = _paper_emitter(draw, label, length, widening=1.1 if usual else 2.0)
+        emitter = pulse_emitter(draw, label, length, widening=1.1 if usual else 2.0)
         snr_db = draw.uniform(-13, -3) if draw.chance(0.75) else draw.uniform(-3, 50 if draw.chance(0.5) else 12)
     else:
         label, length = draw.pick([*LABELS, "unknown"]), draw.integer(128, 512)
@@ -34,11 +27,11 @@ def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
         emitter, length = replace(emitter, bursts=emitter.bursts + margin, lead=lead), length + 2 * margin
     low, high = emitter.band()
     if high - low < 0.45 and draw.chance(0.1):
-        return _noisy(draw, emitter, length, snr_db + 2, draw.uniform(-low, 0.5 - high)).real.copy(), label
-    return _noisy(draw, emitter, length, snr_db, draw.uniform(-0.5, 0.5)), label
+        return in_noise(draw, emitter, length, snr_db + 2, draw.uniform(-low, 0.5 - high)).real.copy(), label
+    return in_noise(draw, emitter, length, snr_db, draw.uniform(-0.5, 0.5)), label
 
 
-def _paper_emitter(draw: Draw, label: str, length: int, widening: float) -> Emitter:
+def pulse_emitter(draw: Draw, label: str, length: int, widening: float) -> Emitter:
     """The first paper's waveforms; ``widening`` stretches each range at both ends."""
 
     def ranged(low: float, high: float) -> float:
@@ -67,7 +60,7 @@ def _paper_emitter(draw: Draw, label: str, length: int, widening: float) -> Emit
     return Emitter(waveform, 0.0, 0.0, burst(0, length), lead=lead)
 
 
-def _noisy(draw: Draw, emitter: Emitter, length: int, snr_db: float, carrier: float) -> np.ndarray:
+def in_noise(draw: Draw, emitter: Emitter, length: int, snr_db: float, carrier: float) -> np.ndarray:
     samples = draw.rng.standard_normal(2 * length, np.float32).view(np.complex64) * np.float32(0.5**0.5)
     placed = replace(emitter, carrier=carrier, snr_db=snr_db, phase=draw.uniform())
     active, signal = placed.render(0, length)

@@ -9,29 +9,29 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.waveforms import phasor
 
 Shape = Callable[[np.ndarray], np.ndarray]
-"""From the share of a period that has passed to a frequency between -1/2 and 1/2."""
+"""From the fraction of a period that has passed to a frequency between -1/2 and 1/2."""
 
 
 def sawtooth(flyback: float = 0.0, bend: float = 0.0) -> Shape:
-    """``flyback`` is the share of a period spent returning, and ``bend`` the sweep's departure from a line."""
+    """``flyback`` is the fraction of a period spent returning, and ``bend`` the sweep's departure from a line."""
 
-    def shape(share: np.ndarray) -> np.ndarray:
-        rise = np.minimum(share / (1 - flyback), (1 - share) / (flyback + 1e-9))
+    def shape(fraction: np.ndarray) -> np.ndarray:
+        rise = np.minimum(fraction / (1 - flyback), (1 - fraction) / (flyback + 1e-9))
         return rise + 4 * bend * rise * (1 - rise) - 0.5
 
     return shape
 
 
-def triangle(share: np.ndarray) -> np.ndarray:
-    return 0.5 - 2 * np.abs(share - 0.5)
+def triangle(fraction: np.ndarray) -> np.ndarray:
+    return 0.5 - 2 * np.abs(fraction - 0.5)
 
 
-def sine(share: np.ndarray) -> np.ndarray:
-    return -phasor(share).real / 2
+def sine(fraction: np.ndarray) -> np.ndarray:
+    return -phasor(fraction).real / 2
 
 
 def periods_passed(draw: Draw, count: int, rate_hz: float, period_s: float, jitter: float = 0.0) -> np.ndarray:
-    """At each sample, from 0. Every period is longer or shorter by up to the share ``jitter``."""
+    """At each sample, from 0. Every period is longer or shorter by up to the fraction ``jitter``."""
     if not jitter:
         return np.arange(count) / (rate_hz * period_s)
     lengths = (

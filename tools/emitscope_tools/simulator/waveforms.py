@@ -93,7 +93,7 @@ def sweep(label: str, span: float, period: float, exponent: float = 1.0) -> Wave
     """
 
     def shape(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Frequency, from -1/2 to 1/2, and its integral, at the share ``u`` of a period."""
+        """Frequency, from -1/2 to 1/2, and its integral, at the fraction ``u`` of a period."""
         if label == "fm_sin":
             turn = phasor(u)
             return -turn.real / 2, -turn.imag.astype(float) / (4 * np.pi)
@@ -123,29 +123,29 @@ def sweep(label: str, span: float, period: float, exponent: float = 1.0) -> Wave
 
 
 def shifted_chirps(shifts: np.ndarray, span: float, period: float) -> Waveform:
-    """Sweeps that each start at their own share of the band and wrap round, as LoRa's do."""
-    plain = sweep("lfm", span, period)
-    plain_cycles, offset = plain.cycles, held(shifts * period, period)
-    assert plain_cycles is not None
+    """Sweeps that each start at their own fraction of the band and wrap round, as LoRa's do."""
+    base = sweep("lfm", span, period)
+    base_cycles, offset = base.cycles, held(shifts * period, period)
+    assert base_cycles is not None
 
     def cycles(t: np.ndarray) -> np.ndarray:
         start = offset(t)
-        return plain_cycles(t + start) - plain_cycles(start)
+        return base_cycles(t + start) - base_cycles(start)
 
-    return Waveform("lfm", plain.low, plain.high, cycles, line_width=plain.line_width, params=plain.params)
+    return Waveform("lfm", base.low, base.high, cycles, line_width=base.line_width, params=base.params)
 
 
 def crossed_chirps(span: float, period: float) -> Waveform:
     """An up-sweep and a down-sweep at once."""
-    plain = sweep("lfm", span, period)
-    cycles = plain.cycles
+    base = sweep("lfm", span, period)
+    cycles = base.cycles
     assert cycles is not None
     return Waveform(
         "unknown",
-        plain.low,
-        plain.high,
+        base.low,
+        base.high,
         envelope=lambda t: 2**0.5 * phasor(cycles(t)).real,
-        line_width=plain.line_width,
+        line_width=base.line_width,
     )
 
 
@@ -191,14 +191,14 @@ def phase_keyed(label: str, symbols: ArrayLike, symbol_length: float, roll_off: 
     return Waveform(label, -half, half, envelope=envelope, line_width=rate, params={"symbol_rate": rate})
 
 
-def ofdm(symbols: np.ndarray, width: float, prefix_share: float) -> Waveform:
+def ofdm(symbols: np.ndarray, width: float, prefix_fraction: float) -> Waveform:
     """``symbols`` is (symbols in time, subcarriers)."""
     subcarriers = symbols.shape[1]
     size = scipy.fft.next_fast_len(8 * subcarriers)
     spectrum = np.zeros((len(symbols), size), np.complex64)
     spectrum[:, np.arange(subcarriers) - subcarriers // 2] = symbols
     bodies = scipy.fft.ifft(spectrum)
-    table = np.hstack([bodies[:, size - round(prefix_share * size) :], bodies]).ravel()
+    table = np.hstack([bodies[:, size - round(prefix_fraction * size) :], bodies]).ravel()
     return tabulated("ofdm", table, subcarriers / width / size, width)
 
 

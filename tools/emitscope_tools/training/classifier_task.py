@@ -14,7 +14,7 @@ from emitscope_tools.training.detector_task import draw_scene, labelled_boxes
 
 CUT_OUTS, ZOOMS = 96, 96
 WINDOWS_PER_BOX = 2
-SPUR_SHARE = 0.3
+SPUR_PROBABILITY = 0.3
 """Weak, steady carriers outnumber everything else, and teach little."""
 
 
@@ -27,7 +27,7 @@ def batch(draw: Draw, cut_outs: int = CUT_OUTS, zooms: int = ZOOMS) -> tuple[dic
         boxes = [
             (label, box)
             for label, box, emitter in labelled_boxes(scene)
-            if label != "cw" or emitter.bursts[0, 0] > 0 or emitter.snr_db > 0 or draw.chance(SPUR_SHARE)
+            if label != "cw" or emitter.bursts[0, 0] > 0 or emitter.snr_db > 0 or draw.chance(SPUR_PROBABILITY)
         ]
         if not boxes:
             continue

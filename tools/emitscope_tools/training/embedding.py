@@ -8,9 +8,9 @@ from emitscope.dsp.signature import SHAPES, signature
 from emitscope_engines.engine import EMBEDDING_SIZE
 from emitscope_engines.networks.identifier import REFERENCES, Identifier
 from emitscope_tools.simulator.draws import Draw, Redraw
-from emitscope_tools.simulator.specimens.cut_out import cut_out
-from emitscope_tools.simulator.specimens.kinds import KINDS
-from emitscope_tools.training.identifier_task import COMMONNESS
+from emitscope_tools.simulator.single_signals.cut_out import cut_out
+from emitscope_tools.simulator.single_signals.kinds import KINDS
+from emitscope_tools.training.identifier_task import CLASS_PRIORS
 
 TRANSMITTERS_PER_STEP, FEWEST_TRANSMITTERS, MOST_TRANSMITTERS = 2, 32, 6400
 """Of training, so that a brief trial is not followed by a long fit."""
@@ -50,9 +50,9 @@ def fit_discriminants(network: Identifier, features: np.ndarray) -> None:
 
 def _transmitter(draw: Draw) -> dict[str, torch.Tensor]:
     """The signatures of its emissions, which differ in data, length, noise and reception."""
-    kind, settings, jitter = KINDS[draw.weighted(COMMONNESS)], draw.seed(), draw.pick(JITTERS)
-    cells, signatures = draw.log_uniform(80, 4000), []
+    kind, settings, jitter = KINDS[draw.weighted(CLASS_PRIORS)], draw.seed(), draw.pick(JITTERS)
+    time_bandwidth, signatures = draw.log_uniform(80, 4000), []
     for _ in range(EMISSIONS):
-        specimen = kind(Redraw(settings, draw.seed(), jitter), cells * draw.log_uniform(0.5, 2))
-        signatures.append(signature(*cut_out(draw, specimen, draw.uniform(5, 30))[:2]))
+        clean = kind(Redraw(settings, draw.seed(), jitter), time_bandwidth * draw.log_uniform(0.5, 2))
+        signatures.append(signature(*cut_out(draw, clean, draw.uniform(5, 30))[:2]))
     return {name: torch.from_numpy(np.stack([views[name] for views in signatures])) for name in SHAPES}

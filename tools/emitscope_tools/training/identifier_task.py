@@ -6,30 +6,30 @@ from torch.nn import functional
 
 from emitscope.dsp.signature import SHAPES, signature
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.specimens.cut_out import CutOut, cut_out
-from emitscope_tools.simulator.specimens.kinds import KINDS
-from emitscope_tools.simulator.specimens.specimen import MAX_CELLS
+from emitscope_tools.simulator.single_signals.clean import MAX_TIME_BANDWIDTH
+from emitscope_tools.simulator.single_signals.cut_out import CutOut, cut_out
+from emitscope_tools.simulator.single_signals.kinds import KINDS
 
 LABELS = tuple(KINDS)
-COMMONNESS = dict.fromkeys(LABELS, 1.0) | {
+CLASS_PRIORS = dict.fromkeys(LABELS, 1.0) | {
     "cw": 1.3, "pulse": 1.6, "lfm": 1.7, "fm_tri": 0.6, "fm_sin": 0.7, "bpsk": 1.2, "fsk2": 1.7, "fsk4": 1.3,
     "ofdm": 1.7, "fm": 2.2, "ssb": 0.7, "psk8": 0.8, "qam": 0.9, "mfsk": 0.8, "unknown": 1.7,
 }  # fmt: skip
 """Broad families get more examples, and those that are common on the air win a doubtful case."""
-LONG_SHARE = dict.fromkeys(LABELS, 0.16) | {"noise": 0.45, "ofdm": 0.4, "fm": 0.25, "ssb": 0.35}
+LONG_PROBABILITY = dict.fromkeys(LABELS, 0.16) | {"noise": 0.45, "ofdm": 0.4, "fm": 0.25, "ssb": 0.35}
 """Long sequences cost the most, but only they show a cellular prefix, or speech with its pauses."""
-USUAL_CELLS = 3000
+USUAL_TIME_BANDWIDTH = 3000
 BATCH, FRESH = 256, 72
 """An example costs several times more to make than to learn from, so each is used three or four times."""
 POOL = 40_000
 
 
 def example(draw: Draw, label: str) -> CutOut:
-    if draw.chance(LONG_SHARE[label]):
-        cells = draw.log_uniform(USUAL_CELLS, 1.2 * MAX_CELLS)
+    if draw.chance(LONG_PROBABILITY[label]):
+        time_bandwidth = draw.log_uniform(USUAL_TIME_BANDWIDTH, 1.2 * MAX_TIME_BANDWIDTH)
     else:
-        cells = draw.log_uniform(8 if draw.chance(0.2) else 100, USUAL_CELLS)
-    return cut_out(draw, KINDS[label](draw, cells))
+        time_bandwidth = draw.log_uniform(8 if draw.chance(0.2) else 100, USUAL_TIME_BANDWIDTH)
+    return cut_out(draw, KINDS[label](draw, time_bandwidth))
 
 
 class Pool:
@@ -43,7 +43,7 @@ class Pool:
         self._views = self._views or {name: np.zeros((POOL, *shape), np.float16) for name, shape in SHAPES.items()}
         # While the pool is small, its examples would be used far more often than the later ones.
         for _ in range(BATCH if self._made < POOL // 16 else FRESH):
-            label, place = draw.weighted(COMMONNESS), self._made % POOL
+            label, place = draw.weighted(CLASS_PRIORS), self._made % POOL
             sequence, fill, _ = example(draw, label)
             for name, view in signature(sequence, fill).items():
                 self._views[name][place] = view

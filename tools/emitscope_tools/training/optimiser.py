@@ -6,7 +6,7 @@ from torch import nn
 PEAK_RATE = 3e-3
 WEIGHT_DECAY = 0.05
 WARM_UP_STEPS = 100
-DECAY_SHARE = 0.5
+DECAY_FRACTION = 0.5
 
 
 def has_bfloat16(device: str) -> bool:
@@ -37,8 +37,8 @@ class _SinglePrecisionMuon(torch.optim.Muon):
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, hidden_rate_share: float = 1.0) -> None:
-        self._network, self._hidden_rate_share = network, hidden_rate_share
+    def __init__(self, network: nn.Module, hidden_rate_fraction: float = 1.0) -> None:
+        self._network, self._hidden_rate_fraction = network, hidden_rate_fraction
         self._hidden = [
             layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer is not network.head
         ]
@@ -53,15 +53,15 @@ class Optimiser:
 
     def step(self, done: int, steps: int) -> None:
         """The rate is flat until its final decay, so a resumed run may be given more steps."""
-        warm_up_steps = WARM_UP_STEPS * self._hidden_rate_share
-        rate = PEAK_RATE * min((done + 1) / warm_up_steps, 1, (steps - done) / (DECAY_SHARE * steps))
+        warm_up_steps = WARM_UP_STEPS * self._hidden_rate_fraction
+        rate = PEAK_RATE * min((done + 1) / warm_up_steps, 1, (steps - done) / (DECAY_FRACTION * steps))
         nn.utils.clip_grad_norm_(self._network.parameters(), 5.0)
         for weight, matrix in zip(self._hidden, self._matrices, strict=True):
             assert weight.grad is not None
             matrix.grad = _as_matrix(weight.grad.contiguous(memory_format=torch.channels_last))
-        for part, share in zip(self.parts, (self._hidden_rate_share, 1), strict=True):
+        for part, fraction in zip(self.parts, (self._hidden_rate_fraction, 1), strict=True):
             for group in part.param_groups:
-                group["lr"] = share * rate
+                group["lr"] = fraction * rate
             part.step()
         self._network.zero_grad()
 

@@ -43,7 +43,7 @@ class Recipe:
     batch: Callable[[Draw], Batch]
     loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     card: Card
-    hidden_rate_share: float = 1.0
+    hidden_rate_fraction: float = 1.0
     """Of the usual learning rate, for the hidden convolutions."""
     finish: Callable[[Any, Draw, int], None] | None = None
     """Fits what is not learnt by gradients. It is given the trained network, and how many steps that took."""
@@ -113,7 +113,7 @@ class Trainer:
             restore(self._network, network_path(start, name))
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._average = AveragedModel(self._network, multi_avg_fn=_average_in, use_buffers=True)
-        self._optimiser = Optimiser(self._network, self.recipe.hidden_rate_share)
+        self._optimiser = Optimiser(self._network, self.recipe.hidden_rate_fraction)
         self._parts: list[Any] = [self._network, self._average, *self._optimiser.parts]
         folder.mkdir(parents=True, exist_ok=True)
         if self._checkpoint.exists():

@@ -7,19 +7,18 @@ import numpy as np
 import scipy.fft
 from scipy.special import softmax
 
-from emitscope.analysis.model import PAPER_REPEATS
 from emitscope.dsp.acfict import IMAGE_SIZE, network_images
 from emitscope.dsp.arrays import Array, pad_time
 from emitscope.dsp.zoom import WINDOW, strongest_windows
 
 SHORTEST_PULSE, STRETCHED_PULSE = 256, 448
-STRANGE_SHARE = 0.5
-"""The chance that a detection is unlike any pulse that they learnt from, so that their answer means nothing."""
+OUT_OF_SET_PROBABILITY = 0.5
+"""The probability that a detection is unlike any pulse that they learnt from, so that their answer means nothing."""
 
 
-def settings(name: str) -> dict[str, Any]:
-    """What that classifier's weights must have been trained with."""
-    return {"features": "acfict/1", "repeats": PAPER_REPEATS[name], "window": WINDOW, "size": IMAGE_SIZE}
+def settings(repeats: int) -> dict[str, Any]:
+    """What a classifier that reads so many autocorrelations must have been trained with."""
+    return {"features": "acfict/1", "repeats": repeats, "window": WINDOW, "size": IMAGE_SIZE}
 
 
 def stretched(windows: np.ndarray) -> np.ndarray:
@@ -31,8 +30,8 @@ def stretched(windows: np.ndarray) -> np.ndarray:
     return strongest_windows(scipy.fft.ifft(pad_time(spectrum, 0, STRETCHED_PULSE - len(pulse))), 1)
 
 
-def inputs(name: str, windows: Array) -> dict[str, Array]:
-    return {"images": network_images(windows, PAPER_REPEATS[name])}
+def inputs(repeats: int, windows: Array) -> dict[str, Array]:
+    return {"images": network_images(windows, repeats)}
 
 
 def votes(named: np.ndarray, own: Sequence[str], labels: Sequence[str], groups: Sequence[np.ndarray]) -> np.ndarray:
@@ -40,6 +39,6 @@ def votes(named: np.ndarray, own: Sequence[str], labels: Sequence[str], groups: 
 
     It has none on an emission that one window cannot hold: a sliver of a slow sweep is a steady carrier.
     """
-    trust = np.array([1 - STRANGE_SHARE if len(group) == 1 else 0 for group in groups])[:, None]
-    shares = softmax(named, axis=1) @ np.equal.outer(own, labels)
-    return np.log(trust * shares + (1 - trust) / len(labels))
+    trust = np.array([1 - OUT_OF_SET_PROBABILITY if len(group) == 1 else 0 for group in groups])[:, None]
+    probabilities = softmax(named, axis=1) @ np.equal.outer(own, labels)
+    return np.log(trust * probabilities + (1 - trust) / len(labels))

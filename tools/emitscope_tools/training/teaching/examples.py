@@ -120,7 +120,7 @@ def with_neighbours(draw: Draw, frame: Frame) -> Frame:
 def _excerpt(draw: Draw, example: Example, count: int) -> tuple[np.ndarray, float, tuple[float, float], bool]:
     """The spectrum of ``count`` complex samples' worth of time, from the lowest frequency up, its noise scaled to 1.
 
-    Also its first column; the shares of it at which the recording begins and ends, beyond which it is silent; and
+    Also its first column; the fractions of it at which the recording begins and ends, beyond which it is silent; and
     whether it is to end with the recording, as a short file's only frame does.
     """
     recording, box, span = example.source.recording, example.box, count / ROWS
@@ -143,8 +143,8 @@ def _excerpt(draw: Draw, example: Example, count: int) -> tuple[np.ndarray, floa
     padded[begin - first : end - first] = samples
     spectrum = scipy.fft.rfft(padded)[:-1] if recording.format.real else np.fft.fftshift(scipy.fft.fft(padded))
     noise = _noise_level(power(spectrum), box) * len(padded) / len(samples)
-    shares = (begin - first) / len(padded), (end - first) / len(padded)
-    return spectrum / np.float32(noise**0.5), first / scale, shares, as_recorded
+    fractions = (begin - first) / len(padded), (end - first) / len(padded)
+    return spectrum / np.float32(noise**0.5), first / scale, fractions, as_recorded
 
 
 def _noise_level(powers: np.ndarray, box: Box) -> float:

@@ -25,15 +25,15 @@ from emitscope_engines.export import restore
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.training import classifier_task, detector_task
 from emitscope_tools.training.teaching.examples import GRID, with_neighbours
-from emitscope_tools.training.teaching.lesson import Lesson
+from emitscope_tools.training.teaching.training_set import TrainingSet
 from emitscope_tools.training.trainer import RECIPES, Batch, Recipe
 
-HIDDEN_RATE_SHARE = 0.15
+HIDDEN_RATE_FRACTION = 0.15
 BATCH_COLUMNS = 1024
-SIMULATED_SHARE, RIVAL_SHARE, PACKED_SHARE = 0.45, 0.4, 0.7
-EXAMPLE_WINDOWS, RIVAL_WINDOWS, SIMULATED_WINDOWS = 28, 28, 64
-CUT_OUT_SHARE = 0.3
-NEIGHBOUR_SHARE = 0.35
+SIMULATED_PROBABILITY, CONFUSER_PROBABILITY, PACKED_PROBABILITY = 0.45, 0.4, 0.7
+EXAMPLE_WINDOWS, CONFUSER_WINDOWS, SIMULATED_WINDOWS = 28, 28, 64
+CUT_OUT_PROBABILITY = 0.3
+NEIGHBOUR_PROBABILITY = 0.35
 NEW_LABEL_LOGIT = -2.0
 """Where a new label starts, relative to the old one that it is copied from."""
 ABSENT_LOGIT = -20.0
@@ -44,22 +44,22 @@ _engine = cache(CPU.open)
 """Each worker opens its own."""
 
 
-def recipe(name: str, lesson: Lesson, start: Path) -> Recipe:
-    card = replace(CPU.open(name, start).card, labels=lesson.labels)
+def recipe(name: str, training_set: TrainingSet, start: Path) -> Recipe:
+    card = replace(CPU.open(name, start).card, labels=training_set.labels)
     if card.settings != RECIPES[name].card.settings:
         raise EngineError(f"the {name} in {start} is not of the default kind, which alone can be fine-tuned")
-    network, batches = partial(_widened, name, lesson, start), _Batches(lesson, start)
+    network, batches = partial(_widened, name, training_set, start), _Batches(training_set, start)
     if name == "detector":
-        return Recipe(network, batches.frames, _detector_loss, card, HIDDEN_RATE_SHARE)
-    return Recipe(network, batches.windows, functional.cross_entropy, card, HIDDEN_RATE_SHARE)
+        return Recipe(network, batches.frames, _detector_loss, card, HIDDEN_RATE_FRACTION)
+    return Recipe(network, batches.windows, functional.cross_entropy, card, HIDDEN_RATE_FRACTION)
 
 
-def _widened(name: str, lesson: Lesson, start: Path, label_count: int) -> nn.Module:
-    """The starting network, in whose head each new label begins as a doubtful copy of its chief rival."""
-    known = lesson.known_labels
+def _widened(name: str, training_set: TrainingSet, start: Path, label_count: int) -> nn.Module:
+    """The starting network, in whose head each new label begins as a doubtful copy of the nearest old one."""
+    known = training_set.known_labels
     old, new = RECIPES[name].network(len(known)), RECIPES[name].network(label_count)
     restore(old, network_path(start, name))
-    copied = [*range(len(known)), *(known.index(topic.chief_rival) for topic in lesson.new_topics)]
+    copied = [*range(len(known)), *(known.index(taught.nearest_label) for taught in training_set.new_classes)]
     state = old.state_dict()
     for key in ("head.weight", "head.bias"):
         state[key] = state[key].unflatten(0, (-1, len(known)))[:, copied].flatten(0, 1)
@@ -73,7 +73,7 @@ def _widened(name: str, lesson: Lesson, start: Path, label_count: int) -> nn.Mod
 
 @dataclass(frozen=True)
 class _Batches:
-    lesson: Lesson
+    training_set: TrainingSet
     start: Path
 
     def frames(self, draw: Draw) -> Batch:
@@ -88,43 +88,43 @@ class _Batches:
 
     def windows(self, draw: Draw) -> Batch:
         own: list[Window] = []
-        rivals: list[Window] = []
+        confusers: list[Window] = []
         labels: list[int] = []
         while len(own) < EXAMPLE_WINDOWS:
-            topic = draw.pick(self.lesson.topics)
-            cut_out = not topic.boxed or draw.chance(CUT_OUT_SHARE)
-            examples = topic.boxed + topic.cut_outs if cut_out else topic.boxed
-            frame = topic.frame(draw, min(topic.columns, draw.weighted({32: 4, 64: 3, 128: 1.5, 256: 0.5})), examples)
+            taught = draw.pick(self.training_set.classes)
+            cut_out = not taught.boxed or draw.chance(CUT_OUT_PROBABILITY)
+            examples = taught.boxed + taught.cut_outs if cut_out else taught.boxed
+            frame = taught.frame(draw, min(taught.columns, draw.weighted({32: 4, 64: 3, 128: 1.5, 256: 0.5})), examples)
             own += _windows(draw, frame.samples, frame.boxes[0][1], cut_out)
-            labels += [self.lesson.labels.index(topic.label)] * (len(own) - len(labels))
-            if len(rivals) < RIVAL_WINDOWS:
-                scene = topic.rival_scene(draw, frame)
+            labels += [self.training_set.labels.index(taught.label)] * (len(own) - len(labels))
+            if len(confusers) < CONFUSER_WINDOWS:
+                scene = taught.confuser_scene(draw, frame)
                 for _, box, _ in detector_task.labelled_boxes(scene)[:1]:
-                    rivals += _windows(draw, scene.render(), box, cut_out)
-        windows, contexts = map(np.array, zip(*own, *rivals, strict=True))
+                    confusers += _windows(draw, scene.render(), box, cut_out)
+        windows, contexts = map(np.array, zip(*own, *confusers, strict=True))
         simulated = classifier_task.batch(draw, SIMULATED_WINDOWS // 2, SIMULATED_WINDOWS // 2)[0]
         features = {
             name: np.concatenate([part, simulated[name]]) for name, part in window_features(windows, contexts).items()
         }
         logits = _engine("classifier", self.start).run({name: part[len(own) :] for name, part in features.items()})
-        chances = np.pad(softmax(logits, axis=1), ((len(own), 0), (0, len(self.lesson.new_topics))))
-        chances[np.arange(len(own)), labels] = 1
-        return features, chances
+        probabilities = np.pad(softmax(logits, axis=1), ((len(own), 0), (0, len(self.training_set.new_classes))))
+        probabilities[np.arange(len(own)), labels] = 1
+        return features, probabilities
 
     def _frame(self, draw: Draw, columns: int) -> tuple[np.ndarray, list[tuple[str, Box]]]:
-        topics = [topic for topic in self.lesson.topics if topic.boxed]
-        if draw.chance(SIMULATED_SHARE) or not topics:
+        classes = [taught for taught in self.training_set.classes if taught.boxed]
+        if draw.chance(SIMULATED_PROBABILITY) or not classes:
             return detector_task.draw_scene(draw, columns).render(), []
-        topic = draw.pick(topics)
+        taught = draw.pick(classes)
         # A short example would count for little alone in a frame, so several follow one another.
-        part_columns = min(topic.columns, columns) if draw.chance(PACKED_SHARE) else columns
+        part_columns = min(taught.columns, columns) if draw.chance(PACKED_PROBABILITY) else columns
         parts, boxes, first = [], [], 0.0
         for _ in range(columns // part_columns):
-            frame = topic.frame(draw, part_columns)
-            if draw.chance(RIVAL_SHARE):
-                parts.append(topic.rival_scene(draw, frame).render())
+            frame = taught.frame(draw, part_columns)
+            if draw.chance(CONFUSER_PROBABILITY):
+                parts.append(taught.confuser_scene(draw, frame).render())
             else:
-                parts.append((with_neighbours(draw, frame) if draw.chance(NEIGHBOUR_SHARE) else frame).samples)
+                parts.append((with_neighbours(draw, frame) if draw.chance(NEIGHBOUR_PROBABILITY) else frame).samples)
                 boxes += [
                     (label, box._replace(start=box.start + first, stop=box.stop + first)) for label, box in frame.boxes
                 ]
@@ -134,10 +134,10 @@ class _Batches:
     def _cell_targets(self, planes: np.ndarray, boxes: list[tuple[str, Box]]) -> np.ndarray:
         """(2, fields, labels, rows, columns): the starting model's cells, with NaN logits where annotated; marks."""
         cells = _engine("detector", self.start).run({"planes": planes[None]})[0]
-        kept, marks = targets = np.zeros((2, len(cells), len(self.lesson.labels), *cells.shape[2:]), np.float32)
+        kept, marks = targets = np.zeros((2, len(cells), len(self.training_set.labels), *cells.shape[2:]), np.float32)
         kept[LOGIT], kept[:, : cells.shape[1]] = ABSENT_LOGIT, cells
         for label, box in boxes:
-            detector_task.mark(marks[:, self.lesson.labels.index(label)], box, None, GRID)
+            detector_task.mark(marks[:, self.training_set.labels.index(label)], box, None, GRID)
             rows, columns = (
                 slice(max(int(first / CELL) - 1, 0), int(last / CELL) + 2) for first, last in (box[2:], box[:2])
             )
@@ -157,9 +157,11 @@ def _windows(draw: Draw, samples: np.ndarray, box: Box, cut_out: bool) -> Sequen
 def _detector_loss(cells: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     kept, marks = targets.unbind(1)
     annotated = kept[:, LOGIT].isnan()
-    chances = kept[:, LOGIT].nan_to_num(ABSENT_LOGIT).sigmoid()
-    drift = functional.binary_cross_entropy_with_logits(cells[:, LOGIT], chances, reduction="none")
-    drift = drift - functional.binary_cross_entropy(chances, chances, reduction="none")
+    probabilities = kept[:, LOGIT].nan_to_num(ABSENT_LOGIT).sigmoid()
+    distillation = functional.binary_cross_entropy_with_logits(cells[:, LOGIT], probabilities, reduction="none")
+    distillation = distillation - functional.binary_cross_entropy(probabilities, probabilities, reduction="none")
     errors = functional.smooth_l1_loss(cells[:, LOGIT + 1 :], kept[:, LOGIT + 1 :], reduction="none", beta=0.1)
-    drift = (drift + chances * errors.sum(1))[~annotated].sum() / (4 * cells.shape[0] * cells.shape[-1])
-    return drift + detector_task.loss(cells.where(annotated[:, None], ABSENT_LOGIT), marks)
+    distillation = (distillation + probabilities * errors.sum(1))[~annotated].sum() / (
+        4 * cells.shape[0] * cells.shape[-1]
+    )
+    return distillation + detector_task.loss(cells.where(annotated[:, None], ABSENT_LOGIT), marks)

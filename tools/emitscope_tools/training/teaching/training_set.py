@@ -27,29 +27,29 @@ LONGEST_CUT_OUT_COLUMNS = 8
 LEAST_SPREAD, MOST_SPREAD = 0.03, 0.3
 FEWEST_COLUMNS = 16
 PROBES = 24
-RIVAL_DRAWS = 4
-SHORTEST_RIVAL = 600
+CONFUSER_DRAWS = 4
+SHORTEST_CONFUSER = 600
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Topic:
+class LabelExamples:
     """One of the user's labels."""
 
     label: str
     boxed: list[Example]
     cut_outs: list[Example]
     """Short pulses whose band is not known. They teach `classify` alone."""
-    rivals: dict[str, float]
+    confusers: dict[str, float]
     """The starting model's other labels for it, by weight."""
 
     def frame(self, draw: Draw, columns: int, examples: Sequence[Example] = ()) -> Frame:
         return varied(draw, draw.pick(examples or self.boxed), columns, self.spread)
 
     @property
-    def chief_rival(self) -> str:
-        return max(self.rivals, key=self.rivals.__getitem__, default="unknown")
+    def nearest_label(self) -> str:
+        return max(self.confusers, key=self.confusers.__getitem__, default="unknown")
 
     @cached_property
     def columns(self) -> int:
@@ -63,14 +63,16 @@ class Topic:
         widths = [example.width for example in self.boxed] or [1.0]
         return min(LEAST_SPREAD + float(np.log(widths).std()) / 2, MOST_SPREAD)
 
-    def rival_scene(self, draw: Draw, frame: Frame) -> Scene:
+    def confuser_scene(self, draw: Draw, frame: Frame) -> Scene:
         """A simulated look-alike with that frame's size and level, so that neither is enough to earn the new label."""
         box = frame.boxes[0][1]
-        rivals = {label: weight for label, weight in self.rivals.items() if label in FAMILIES and label != "unknown"}
-        family = FAMILIES[draw.weighted(rivals) if rivals and draw.chance(0.8) else draw.pick(list(FAMILIES))]
+        confusers = {
+            label: weight for label, weight in self.confusers.items() if label in FAMILIES and label != "unknown"
+        }
+        family = FAMILIES[draw.weighted(confusers) if confusers and draw.chance(0.8) else draw.pick(list(FAMILIES))]
         start = box.start * ROWS
         emitter = min(
-            (family(draw, start, max(box.stop * ROWS, start + SHORTEST_RIVAL)) for _ in range(RIVAL_DRAWS)),
+            (family(draw, start, max(box.stop * ROWS, start + SHORTEST_CONFUSER)) for _ in range(CONFUSER_DRAWS)),
             key=lambda emitter: abs(math.log(np.ptp(emitter.band()) * ROWS / max(box.high - box.low, 1))),
         )
         low, high = emitter.band()
@@ -79,20 +81,20 @@ class Topic:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     known_labels: tuple[str, ...]
-    topics: list[Topic]
+    classes: list[LabelExamples]
 
     @property
-    def new_topics(self) -> list[Topic]:
-        return [topic for topic in self.topics if topic.label not in self.known_labels]
+    def new_classes(self) -> list[LabelExamples]:
+        return [taught for taught in self.classes if taught.label not in self.known_labels]
 
     @property
     def labels(self) -> list[str]:
-        return [*self.known_labels, *(topic.label for topic in self.new_topics)]
+        return [*self.known_labels, *(taught.label for taught in self.new_classes)]
 
 
-def prepare(folder: Sequence[Annotated], analyzer: Analyzer) -> Lesson:
+def prepare(folder: Sequence[Annotated], analyzer: Analyzer) -> TrainingSet:
     known = analyzer.networks.labels
     labels = sorted({note.label for each in folder for note in each.annotations if note.label})
     if (total := len({*labels, *known})) > MOST_LABELS:
@@ -101,23 +103,23 @@ def prepare(folder: Sequence[Annotated], analyzer: Analyzer) -> Lesson:
         raise InputError(f"{packed.path}: training reads each example many times; unpack this archive first")
     if unlabelled := sum(not note.label for each in folder for note in each.annotations):
         log.warning("annotations without a core:label teach nothing; there are %d", unlabelled)
-    topics = {label: Topic(label, [], [], {}) for label in labels}
+    classes = {label: LabelExamples(label, [], [], {}) for label in labels}
     for annotated, notes in zip(folder, located(folder, analyzer), strict=True):
         source = Source.of(annotated, notes)
         for index, note in enumerate(notes):
-            example, topic = Example(source, index), topics[source.labels[index]]
+            example, taught = Example(source, index), classes[source.labels[index]]
             if note.band_hz:
-                topic.boxed.append(example)
+                taught.boxed.append(example)
             elif example.box.stop - example.box.start <= LONGEST_CUT_OUT_COLUMNS and _alone(source, index):
-                topic.cut_outs.append(example)
+                taught.cut_outs.append(example)
             else:
                 log.warning(
                     "%s: skipped %r at sample %d: no signal could be singled out for it; give it frequency edges",
                     *(annotated.recording.path, note.label, note.start_sample),
                 )
-    if empty := [label for label, topic in topics.items() if not topic.boxed and not topic.cut_outs]:
+    if empty := [label for label, taught in classes.items() if not taught.boxed and not taught.cut_outs]:
         raise InputError(f"no usable example is left of {', '.join(map(repr, empty))}")
-    return Lesson(known, [replace(topic, rivals=_rivals(topic, analyzer)) for topic in topics.values()])
+    return TrainingSet(known, [replace(taught, confusers=_confusers(taught, analyzer)) for taught in classes.values()])
 
 
 def _alone(source: Source, index: int) -> bool:
@@ -125,12 +127,12 @@ def _alone(source: Source, index: int) -> bool:
     return int(((start < stop[index]) & (stop > start[index])).sum()) == 1
 
 
-def _rivals(topic: Topic, analyzer: Analyzer) -> dict[str, float]:
+def _confusers(taught: LabelExamples, analyzer: Analyzer) -> dict[str, float]:
     """Of the detector and the classifier, which alone are taught. A box on a small part of an example counts little."""
     weights: Counter[str] = Counter()
     networks = analyzer.networks
     for probe in range(PROBES):
-        frame = topic.frame(Draw(probe), 128, topic.boxed or topic.cut_outs)
+        frame = taught.frame(Draw(probe), 128, taught.boxed or taught.cut_outs)
         box = frame.boxes[0][1]
         for found in detected(transform(frame.samples), networks):
             assert found.view
@@ -138,6 +140,6 @@ def _rivals(topic: Topic, analyzer: Analyzer) -> dict[str, float]:
             during = (min(seen.stop, box.stop) - max(seen.start, box.start)) / (box.stop - box.start)
             within = (min(seen.high, box.high + 1) - max(seen.low, box.low - 1)) / (box.high - box.low + 2)
             if during > 0 and within > 0:
-                shares = np.exp(networks.view_opinion([found.view])[0]) * found.objectness * during * within
-                weights.update(dict(zip(networks.labels, shares.tolist(), strict=True)))
-    return {label: weight for label, weight in weights.most_common() if label != topic.label and weight > 0}
+                probabilities = np.exp(networks.view_opinion([found.view])[0]) * found.objectness * during * within
+                weights.update(dict(zip(networks.labels, probabilities.tolist(), strict=True)))
+    return {label: weight for label, weight in weights.most_common() if label != taught.label and weight > 0}

@@ -20,9 +20,9 @@ def polyphase_code(draw: Draw) -> np.ndarray:
         return waveforms.phasor(draw.rng.random(count))
     if kind == "zadoff-chu":
         return waveforms.phasor(draw.sign() * draw.pick([2, 2, 3, 3, 5, 7]) * chip * (chip + 1) / (2 * (count | 1)))
-    share = (chip + 0.5) / count
-    rise = np.abs(2 * share - 1) if kind == "folded" else share ** (draw.uniform(1.3, 2.5) ** draw.sign())
-    frequency = rise if draw.chance(0.6) else 0.5 + np.tan(2.2 * (share - 0.5)) / (2 * np.tan(1.1))
+    fraction = (chip + 0.5) / count
+    rise = np.abs(2 * fraction - 1) if kind == "folded" else fraction ** (draw.uniform(1.3, 2.5) ** draw.sign())
+    frequency = rise if draw.chance(0.6) else 0.5 + np.tan(2.2 * (fraction - 0.5)) / (2 * np.tan(1.1))
     return waveforms.phasor(draw.sign() * np.cumsum(frequency - draw.pick([0, 0.5])))
 
 

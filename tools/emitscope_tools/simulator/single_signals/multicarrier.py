@@ -6,10 +6,10 @@ import numpy as np
 
 from emitscope_tools.simulator import channel, digital
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.specimens.specimen import Specimen, sample_count
+from emitscope_tools.simulator.single_signals.clean import CleanSignal, sample_count
 
 
-def ofdm(draw: Draw, cells: float) -> Specimen:
+def ofdm(draw: Draw, time_bandwidth: float) -> CleanSignal:
     kind = draw.weighted({"packets": 2.5, "broadcast": 2.5, "cell": 4.5, "modem": 0.8, "brief": 1.5})
     if kind == "brief":
         return _brief_ofdm(draw)
@@ -18,13 +18,15 @@ def ofdm(draw: Draw, cells: float) -> Specimen:
     elif kind == "modem":
         subcarriers, prefix = draw.integer(12, 50), draw.uniform(0.1, 0.4)
     else:
-        most = min(max(cells / draw.pick([1.2, 3, 6]), 80), 3300)
+        most = min(max(time_bandwidth / draw.pick([1.2, 3, 6]), 80), 3300)
         subcarriers = round(draw.log_uniform(max(most / 25, 40), most))
         prefix = 0.0703 if kind == "cell" else draw.pick([1 / 4, 1 / 4, 1 / 4, 1 / 8, 1 / 8, 1 / 14, 1 / 16, 1 / 32])
-    # Fewer cells than this leave the prefix's correlation under the chance level, and a full grid is then noise.
-    cells = max(cells, 1.3 * subcarriers, min(draw.uniform(8, 30) / prefix**2, 12_000) * (kind != "packets"), 300)
+    # Any shorter, the prefix's correlation would be under the chance level, and a full grid would be noise.
+    time_bandwidth = max(
+        time_bandwidth, 1.3 * subcarriers, min(draw.uniform(8, 30) / prefix**2, 12_000) * (kind != "packets"), 300
+    )
     size = sample_count(subcarriers, 0.5)
-    count = sample_count(cells, subcarriers / size)
+    count = sample_count(time_bandwidth, subcarriers / size)
     symbols = int(count / (size * (1 + prefix))) + 3
     whole = False
     if kind == "packets":
@@ -51,19 +53,19 @@ def ofdm(draw: Draw, cells: float) -> Specimen:
     if kind == "cell" and draw.chance(0.25):  # the next cell, on the same channel
         grid = digital.cell_grid(draw, symbols, subcarriers, draw.pick([0, 0.1, 0.5, 1]))
         samples += np.complex64(draw.amplitude(-15, 0)) * digital.ofdm(count, size, 1, grid, prefix)
-    specimen, half = Specimen(_dispersed(draw, samples, prefix * size), whole), subcarriers / size / 2
+    clean, half = CleanSignal(_dispersed(draw, samples, prefix * size), whole), subcarriers / size / 2
     if kind == "cell" and draw.chance(0.6):  # the whole cell, however few blocks are on, or only its edge
-        return replace(specimen, band=(-half, half * (draw.uniform(-0.3, 0.8) if draw.chance(0.25) else 1)))
-    return specimen
+        return replace(clean, band=(-half, half * (draw.uniform(-0.3, 0.8) if draw.chance(0.25) else 1)))
+    return clean
 
 
-def _brief_ofdm(draw: Draw) -> Specimen:
+def _brief_ofdm(draw: Draw) -> CleanSignal:
     """A burst of one to four symbols."""
     subcarriers, symbols = round(draw.log_uniform(48, 3300)), draw.pick([1, 1, 2, 3, 4])
     size, prefix = sample_count(subcarriers, 0.5), draw.pick([0.0703, 0.0703, 1 / 8, 1 / 4])
     count = symbols * (size + round(prefix * size))
     samples = digital.ofdm(count, size, 1, digital.full_grid(draw, symbols, subcarriers), prefix)
-    return Specimen(_dispersed(draw, samples, prefix * size), whole=True)
+    return CleanSignal(_dispersed(draw, samples, prefix * size), whole=True)
 
 
 def _dispersed(draw: Draw, samples: np.ndarray, prefix_length: float) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from emitscope_tools.evaluation.generators.bands import transmitters as tx
+from emitscope_tools.evaluation.generators.bands.plan import Plan
 from emitscope_tools.simulator.backdrop import Backdrop
-from emitscope_tools.simulator.bands import transmitters as tx
-from emitscope_tools.simulator.bands.plan import Plan
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.scene import Scene
 
@@ -16,7 +16,7 @@ RASTER_HZ = 12.5e3
 LAND_MOBILE: dict[tx.Transmitter, float] = {
     tx.fm_call: 5, tx.dmr: 2, tx.nxdn: 0.7, tx.pager: 1.2, tx.trunked_data: 0.7, tx.carrier: 0.6,
 }  # fmt: skip
-USABLE_SHARE = 0.45
+USABLE_FRACTION = 0.45
 """Of the rate, either side of the centre."""
 
 
@@ -35,26 +35,26 @@ def land_mobile(plan: Plan, channels: Iterable[int], highest_db: float = 40) -> 
 
 
 def _broadcast(plan: Plan) -> None:
-    carrier_hz = -USABLE_SHARE * plan.rate_hz + 100e3
-    while carrier_hz < USABLE_SHARE * plan.rate_hz:
+    carrier_hz = -USABLE_FRACTION * plan.rate_hz + 100e3
+    while carrier_hz < USABLE_FRACTION * plan.rate_hz:
         tx.fm_station(plan, carrier_hz, plan.draw.uniform(12, 45))
         carrier_hz += plan.draw.pick([400e3, 400e3, 600e3, 800e3, 1200e3])
 
 
 def _channels(plan: Plan) -> None:
-    reach = int(USABLE_SHARE * plan.rate_hz / RASTER_HZ)
+    reach = int(USABLE_FRACTION * plan.rate_hz / RASTER_HZ)
     land_mobile(plan, (channel for channel in range(-reach, reach) if plan.draw.chance(0.5)))
 
 
 def _wide_channels(plan: Plan) -> None:
     """Clusters of neighbours, far apart."""
-    reach = int(USABLE_SHARE * plan.rate_hz / RASTER_HZ)
+    reach = int(USABLE_FRACTION * plan.rate_hz / RASTER_HZ)
     for first in plan.draw.rng.choice(np.arange(-reach, reach, 10), 14, replace=False):
         land_mobile(plan, (int(first) + step for step in range(6) if plan.draw.chance(0.6)))
 
 
 def _hf(plan: Plan) -> None:
-    draw, edge_hz = plan.draw, -USABLE_SHARE * plan.rate_hz
+    draw, edge_hz = plan.draw, -USABLE_FRACTION * plan.rate_hz
     # A transmitter, the room that each takes, and how many sit side by side.
     groups: list[tuple[tx.Transmitter, float, int]] = [
         (tx.morse, 700, 8), (tx.ft8, 160, 8), (tx.rtty, 2000, 4), (tx.ssb_call, 4000, 9), (tx.carrier, 1500, 3),
@@ -88,9 +88,9 @@ def _cellular(plan: Plan) -> None:
 
 def _satellite(plan: Plan) -> None:
     """A transponder four fifths full."""
-    draw, edge_hz = plan.draw, -USABLE_SHARE * plan.rate_hz
+    draw, edge_hz = plan.draw, -USABLE_FRACTION * plan.rate_hz
     tx.carrier(plan, edge_hz - 400e3, draw.uniform(20, 35))
-    while edge_hz + (width_hz := draw.log_uniform(300e3, 6e6)) < USABLE_SHARE * plan.rate_hz:
+    while edge_hz + (width_hz := draw.log_uniform(300e3, 6e6)) < USABLE_FRACTION * plan.rate_hz:
         label = draw.weighted({"bpsk": 1, "qpsk": 4, "psk8": 2, "qam": 2})
         tx.single_carrier(plan, edge_hz + width_hz / 2, draw.uniform(12, 22) + 4 * (label == "qam"), label, width_hz)
         edge_hz += width_hz * draw.uniform(1.03, 1.2) + 50e3

@@ -1,4 +1,4 @@
-"""Families that no shipped network has met. They lie outside the simulator so that training cannot draw them."""
+"""Families that no shipped network has met."""
 
 import numpy as np
 

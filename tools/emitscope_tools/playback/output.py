@@ -10,7 +10,7 @@ import numpy as np
 from emitscope.samples import Chunk, SampleFormat, Tuning, sample_format
 from emitscope.sigmf.writing import write_recording
 from emitscope.sources.source import Overrides, Replay, replay_chunk_samples
-from emitscope_tools.simulator.catalogue import named_scene, usual_tuning
+from emitscope_tools.playback.catalogue import named_scene, usual_tuning
 from emitscope_tools.simulator.scene import Scene
 
 HEADROOM = 3.0

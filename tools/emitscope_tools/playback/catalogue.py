@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from emitscope.samples import InputError
+from emitscope_tools.evaluation.generators.bands import transmitters
+from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, Band, backdrop, band_scene, land_mobile
+from emitscope_tools.evaluation.generators.bands.plan import Plan
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.air import random_scene
-from emitscope_tools.simulator.bands import transmitters
-from emitscope_tools.simulator.bands.catalogue import BANDS, Band, backdrop, band_scene, land_mobile
-from emitscope_tools.simulator.bands.plan import Plan
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, keyed, train
 from emitscope_tools.simulator.families import FAMILIES
@@ -68,18 +68,18 @@ def _at_level(scene: Scene, snr_db: float | None) -> Scene:
 
 
 def _side_by_side(draw: Draw, labels: list[str], length: int) -> list[Emitter]:
-    """A random member of each label's family, in a share of the band of its own."""
+    """A random member of each label's family, in a fraction of the band of its own."""
     if not set(labels) <= set(FAMILIES) or len(labels) > MAX_LABELS:
         raise InputError(
             f"no scene is called {','.join(labels)[:80]!r}; choose {SCENE_HELP}, up to {MAX_LABELS} of them"
         )
-    emitters, share = [], 0.9 / len(labels)
+    emitters, fraction = [], 0.9 / len(labels)
     for index, label in enumerate(labels):
         drawn = (FAMILIES[label](draw, 0, length) for _ in range(1000))
-        emitter = next((emitter for emitter in drawn if np.ptp(emitter.band()) < 0.8 * share), None)
+        emitter = next((emitter for emitter in drawn if np.ptp(emitter.band()) < 0.8 * fraction), None)
         if emitter is None:
             raise InputError(f"{length} samples are too few for {len(labels)} emitters side by side")
-        carrier = (index + draw.uniform(0.55, 0.6)) * share - 0.45 - float(np.mean(emitter.band()))
+        carrier = (index + draw.uniform(0.55, 0.6)) * fraction - 0.45 - float(np.mean(emitter.band()))
         emitters.append(replace(emitter, carrier=carrier, snr_db=USUAL_SNR_DB))
     return emitters
 

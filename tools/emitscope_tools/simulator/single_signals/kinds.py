@@ -1,22 +1,22 @@
-"""Every label's family of specimens."""
+"""Every label's family of clean signals."""
 
 import numpy as np
 
 from emitscope_tools.simulator.channel import shifted
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.specimens import keyed, multicarrier, swept, voices
-from emitscope_tools.simulator.specimens.specimen import Kind, Specimen
+from emitscope_tools.simulator.single_signals import keyed, multicarrier, swept, voices
+from emitscope_tools.simulator.single_signals.clean import CleanSignal, Kind
 
 MIXED = ("lfm", "lfm", "fm_tri", "fm_sin", "hop", "fm", "fsk2", "bpsk", "qpsk", "pulse", "am")
 LEAST_MIXED_SAMPLES = 600
 
 
-def _mixture(draw: Draw, cells: float) -> Specimen:
+def _mixture(draw: Draw, time_bandwidth: float) -> CleanSignal:
     """Two or three emitters of about one strength, on top of each other."""
     parts: list[np.ndarray] = []
     wanted = draw.pick([2, 2, 3])
     while len(parts) < wanted:
-        samples = KINDS[draw.pick(MIXED)](draw, min(max(cells, 400), 6000)).samples
+        samples = KINDS[draw.pick(MIXED)](draw, min(max(time_bandwidth, 400), 6000)).samples
         if len(samples) >= LEAST_MIXED_SAMPLES:
             parts.append(samples)
     count = min(map(len, parts))
@@ -24,11 +24,11 @@ def _mixture(draw: Draw, cells: float) -> Specimen:
     for part in parts:
         gain = draw.amplitude(-5, 0) / (float(np.linalg.norm(part[:count])) + 1e-9)
         total += np.complex64(gain) * shifted(part[:count], 1, draw.uniform(-0.13, 0.13))
-    return Specimen(total, least_snr_db=8)
+    return CleanSignal(total, least_snr_db=8)
 
 
-def _unknown(draw: Draw, cells: float) -> Specimen:
-    return draw.weighted({swept.polyphase: 5, swept.curved: 1, swept.crossed: 0.5, _mixture: 3})(draw, cells)
+def _unknown(draw: Draw, time_bandwidth: float) -> CleanSignal:
+    return draw.weighted({swept.polyphase: 5, swept.curved: 1, swept.crossed: 0.5, _mixture: 3})(draw, time_bandwidth)
 
 
 KINDS: dict[str, Kind] = {

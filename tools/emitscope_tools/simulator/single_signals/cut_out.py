@@ -1,4 +1,4 @@
-"""A specimen as the identifier receives it: through a receiver, its band roughly measured, and decimated."""
+"""A clean signal as the identifier receives it: through a receiver, its band roughly measured, and decimated."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,14 @@ import scipy.fft
 from emitscope.dsp.signature import LONGEST, SHORTEST
 from emitscope_tools.simulator import channel
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.specimens.specimen import Specimen
+from emitscope_tools.simulator.single_signals.clean import CleanSignal
 
 MASK_FLAT, MASK_EDGE = 0.55, 0.75
 """In units of the measured band, either side of its centre."""
-WIDE_SHARE = 0.13
+WIDE_PROBABILITY = 0.13
 """Of emissions, which are too wide to be decimated."""
-SQUEEZED_SHARE = 0.5
-SURVEY_CELLS = 192
+SQUEEZED_PROBABILITY = 0.5
+SURVEY_BINS = 192
 
 
 class CutOut(NamedTuple):
@@ -24,21 +24,21 @@ class CutOut(NamedTuple):
     snr_db: float
 
 
-def cut_out(draw: Draw, specimen: Specimen, snr_db: float | None = None) -> CutOut:
+def cut_out(draw: Draw, clean: CleanSignal, snr_db: float | None = None) -> CutOut:
     """``snr_db`` is the power while on over the noise in its band."""
     if snr_db is None:
         snr_db = draw.weighted({draw.uniform(8, 26): 5, draw.uniform(20, 42): 3, draw.uniform(1, 12): 1.3, 55.0: 0.5})
-        snr_db = snr_db if snr_db > specimen.least_snr_db else specimen.least_snr_db + draw.uniform(0, 12)
-    samples = _received(draw, specimen.samples, snr_db)
-    size = scipy.fft.next_fast_len(len(samples) + (len(samples) // 16 + 24) * specimen.whole, real=True)
+        snr_db = snr_db if snr_db > clean.least_snr_db else clean.least_snr_db + draw.uniform(0, 12)
+    samples = _received(draw, clean.samples, snr_db)
+    size = scipy.fft.next_fast_len(len(samples) + (len(samples) // 16 + 24) * clean.whole, real=True)
     spectrum = scipy.fft.fft(samples, size)
-    low, high, density = _measured_band(draw, specimen, spectrum, snr_db, _on_share(samples) * len(samples) / size)
+    low, high, density = _measured_band(draw, clean, spectrum, snr_db, _duty(samples) * len(samples) / size)
 
     roughly = draw.chance(0.3)
     width = (high - low) * (draw.log_uniform(0.75, 1.6) if roughly else draw.log_uniform(0.92, 1.2))
-    width = max(width * (draw.uniform(1.3, 2.5) if draw.chance(0.04) else 1), specimen.least_width * size, 5)
+    width = max(width * (draw.uniform(1.3, 2.5) if draw.chance(0.04) else 1), clean.least_width * size, 5)
     centre = round((low + high) / 2 + width * draw.rng.normal(0, 0.09 if roughly else 0.025))
-    wide = draw.chance(WIDE_SHARE)
+    wide = draw.chance(WIDE_PROBABILITY)
     count = scipy.fft.next_fast_len(
         int(max(width / (draw.uniform(0.5, 1) if wide else draw.log_uniform(0.25, 0.52)), SHORTEST)) + 1
     )
@@ -63,13 +63,13 @@ def cut_out(draw: Draw, specimen: Specimen, snr_db: float | None = None) -> CutO
     sequence = scipy.fft.ifft(decimated, overwrite_x=True)
 
     active = len(samples) * count // size
-    if specimen.whole:
+    if clean.whole:
         margin = min(draw.integer(0, 12), (count - active) // 2)
         sequence = np.roll(sequence, margin)[: active + 2 * margin]
     else:  # the ends, where the transform wraps round, are left off
         trim = min(6, active // 12)
         sequence = sequence[trim : active - trim - draw.integer(0, active // 20)]
-    if draw.chance(SQUEEZED_SHARE):
+    if draw.chance(SQUEEZED_PROBABILITY):
         sequence = _squeezed(draw, sequence)
     return CutOut(_disturbed(draw, sequence[:LONGEST], fill, wide), fill, snr_db)
 
@@ -90,7 +90,7 @@ def _squeezed(draw: Draw, sequence: np.ndarray) -> np.ndarray:
     return sequence[: len(on) * step][np.repeat(np.cumsum(marks)[:-1] > 0, step)]
 
 
-def _on_share(samples: np.ndarray) -> float:
+def _duty(samples: np.ndarray) -> float:
     power = np.abs(samples[:: 1 + len(samples) // 2000]) ** 2
     return max(float(np.mean(power > 0.03 * np.dot(power, power) / (power.sum() + 1e-20))), 0.01)
 
@@ -111,7 +111,7 @@ def _received(draw: Draw, samples: np.ndarray, snr_db: float) -> np.ndarray:
 
 
 def _measured_band(
-    draw: Draw, specimen: Specimen, spectrum: np.ndarray, snr_db: float, on_share: float
+    draw: Draw, clean: CleanSignal, spectrum: np.ndarray, snr_db: float, duty: float
 ) -> tuple[float, float, float]:
     """Its edges in signed bins, and the noise's power in a bin."""
     size = len(spectrum)
@@ -119,19 +119,19 @@ def _measured_band(
     sums = np.cumsum(power, dtype=float)
     tail = draw.pick([0.005, 0.005, 0.005, 0.002, 0.02])
     low, high = np.searchsorted(sums, [tail * sums[-1], (1 - tail) * sums[-1]]) + np.array([-0.5, 0.5]) - size // 2
-    if specimen.band:
-        low, high = specimen.band[0] * size, specimen.band[1] * size
-    density = sums[-1] / on_share / max(high - low, specimen.least_width * size) / 10 ** (snr_db / 10)
-    if not specimen.band and draw.chance(0.6):
-        step = max(size // SURVEY_CELLS, 1)
-        above = np.flatnonzero(np.diff(sums[::step]) > step * density * on_share * draw.log_uniform(0.5, 3))
+    if clean.band:
+        low, high = clean.band[0] * size, clean.band[1] * size
+    density = sums[-1] / duty / max(high - low, clean.least_width * size) / 10 ** (snr_db / 10)
+    if not clean.band and draw.chance(0.6):
+        step = max(size // SURVEY_BINS, 1)
+        above = np.flatnonzero(np.diff(sums[::step]) > step * density * duty * draw.log_uniform(0.5, 3))
         if len(above):
             spare = (high - low) * draw.pick([0, 0, 0.3])
             low, high = np.clip(np.array([above[0], above[-1] + 1]) * step - size // 2, low - spare, high + spare)
             # The level is then that within the narrower band.
             density = max(
                 density,
-                sums[-1] / on_share / max(high - low, specimen.least_width * size, 1) / 10 ** ((snr_db + 3) / 10),
+                sums[-1] / duty / max(high - low, clean.least_width * size, 1) / 10 ** ((snr_db + 3) / 10),
             )
     return float(low), float(high), float(density)
 

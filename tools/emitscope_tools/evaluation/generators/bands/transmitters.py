@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
+from emitscope_tools.evaluation.generators.bands.plan import Modulator, Plan
 from emitscope_tools.simulator import analogue, channel, digital, sweeps
-from emitscope_tools.simulator.bands.plan import Modulator, Plan
 from emitscope_tools.simulator.waveforms import BARKER
 
 Transmitter = Callable[[Plan, float, float], None]
 CARRIER_WIDTH = 1 / 4096
-"""Of the sample rate: the width in which a plain carrier's SNR is counted."""
+"""Of the sample rate: the width in which an unmodulated carrier's SNR is counted."""
 CONSTELLATIONS = {
     "bpsk": digital.psk_points(2),
     "qpsk": digital.psk_points(4),
@@ -22,7 +22,7 @@ CONSTELLATIONS = {
 }
 
 
-def _plain(count: int, rate_hz: float) -> np.ndarray:
+def _unmodulated(count: int, rate_hz: float) -> np.ndarray:
     return np.ones(count, np.complex64)
 
 
@@ -38,7 +38,7 @@ def _by_skywave(plan: Plan, modulator: Modulator) -> Modulator:
 
 
 def carrier(plan: Plan, carrier_hz: float, snr_db: float) -> None:
-    plan.add("cw", carrier_hz, CARRIER_WIDTH * plan.rate_hz, snr_db, _plain)
+    plan.add("cw", carrier_hz, CARRIER_WIDTH * plan.rate_hz, snr_db, _unmodulated)
 
 
 def fm_station(plan: Plan, carrier_hz: float, snr_db: float) -> None:
@@ -95,7 +95,7 @@ def ssb_call(plan: Plan, carrier_hz: float, snr_db: float) -> None:
 
 def morse(plan: Plan, carrier_hz: float, snr_db: float) -> None:
     marks_s = sweeps.morse_times(plan.draw, plan.duration_s, plan.draw.uniform(0.04, 0.08))
-    plan.add("pulse", carrier_hz, 100, snr_db, _by_skywave(plan, _plain), bursts_s=marks_s, ramp_s=8e-3)
+    plan.add("pulse", carrier_hz, 100, snr_db, _by_skywave(plan, _unmodulated), bursts_s=marks_s, ramp_s=8e-3)
 
 
 def rtty(plan: Plan, carrier_hz: float, snr_db: float) -> None:
@@ -161,7 +161,7 @@ def single_carrier(plan: Plan, carrier_hz: float, snr_db: float, label: str, wid
 
 
 def radar(plan: Plan, carrier_hz: float, snr_db: float, label: str) -> None:
-    """Plain (``pulse``), swept (``lfm``) or Barker-coded (``bpsk``) pulses, at a duty of 0.1% to 5%."""
+    """Unmodulated (``pulse``), swept (``lfm``) or Barker-coded (``bpsk``) pulses, at a duty of 0.1% to 5%."""
     draw = plan.draw
     width_s = draw.log_uniform(*{"pulse": (2e-6, 20e-6), "lfm": (30e-6, 100e-6), "bpsk": (20e-6, 50e-6)}[label])
     period_s = min(max(width_s / draw.log_uniform(1e-3, 0.05), 200e-6), 4e-3)
@@ -169,10 +169,10 @@ def radar(plan: Plan, carrier_hz: float, snr_db: float, label: str) -> None:
     pulses_s = plan.train(period_s, width_s)
 
     def modulator(count: int, rate_hz: float) -> np.ndarray:
-        share = np.minimum((np.arange(count) / rate_hz - pulses_s[0, 0]) % period_s / width_s, 1 - 1e-9)
+        fraction = np.minimum((np.arange(count) / rate_hz - pulses_s[0, 0]) % period_s / width_s, 1 - 1e-9)
         if label == "lfm":
-            return analogue.frequency_modulated(width_hz * (share - 0.5), rate_hz)
-        return np.asarray(BARKER[13])[(13 * share).astype(int)] if label == "bpsk" else _plain(count, rate_hz)
+            return analogue.frequency_modulated(width_hz * (fraction - 0.5), rate_hz)
+        return np.asarray(BARKER[13])[(13 * fraction).astype(int)] if label == "bpsk" else _unmodulated(count, rate_hz)
 
     plan.add(
         label, carrier_hz, width_hz, snr_db, modulator, bursts_s=pulses_s, ramp_s=0, oversampling=8,

@@ -1,4 +1,4 @@
 """Random single emissions of every label, each as the survey would cut it out: the identifier's examples.
 
-A family takes the number of cells wanted (duration times bandwidth) and renders about that many.
+A family takes the time-bandwidth product wanted, and renders about that much.
 """

@@ -12,14 +12,14 @@ from emitscope_tools.simulator.families import FAMILIES
 from emitscope_tools.simulator.waveforms import phasor
 
 BAND = 0.4
-"""The share of its rate that a specimen fills, unless it has sidelobes to keep."""
-MAX_CELLS = 13_000
+"""The fraction of its rate that a clean signal fills, unless it has sidelobes to keep."""
+MAX_TIME_BANDWIDTH = 13_000
 """As many as the longest sequence holds."""
 MAX_SAMPLES = 60_000
 
 
 @dataclass(frozen=True)
-class Specimen:
+class CleanSignal:
     """Frequencies are in cycles per sample."""
 
     samples: np.ndarray
@@ -32,11 +32,11 @@ class Specimen:
     """Given where the band is not measured from the samples."""
 
 
-Kind = Callable[[Draw, float], Specimen]
+Kind = Callable[[Draw, float], CleanSignal]
 
 
-def sample_count(cells: float, band: float = BAND) -> int:
-    return scipy.fft.next_fast_len(int(min(max(cells / band, 32), MAX_SAMPLES)), real=True)
+def sample_count(time_bandwidth: float, band: float = BAND) -> int:
+    return scipy.fft.next_fast_len(int(min(max(time_bandwidth / band, 32), MAX_SAMPLES)), real=True)
 
 
 def in_packets(draw: Draw, samples: np.ndarray, shortest: float) -> np.ndarray:
@@ -57,15 +57,15 @@ def in_packets(draw: Draw, samples: np.ndarray, shortest: float) -> np.ndarray:
     return keyed[: int(edges[-1, 1]) + 1]
 
 
-def from_scenes(draw: Draw, label: str, cells: float, band: float) -> Specimen:
+def from_scenes(draw: Draw, label: str, time_bandwidth: float, band: float) -> CleanSignal:
     """A member of the family that the detector is trained on, slowed or sped up to fill ``band`` of the rate."""
     while True:
-        duration = min(max(cells / draw.log_uniform(0.01, 0.5), 600), 250_000)
+        duration = min(max(time_bandwidth / draw.log_uniform(0.01, 0.5), 600), 250_000)
         emitter = FAMILIES[label](draw, 1, duration)
         low, high = emitter.band()
-        if (high - low) * duration < min(4 * cells + 200, MAX_SAMPLES * band):
+        if (high - low) * duration < min(4 * time_bandwidth + 200, MAX_SAMPLES * band):
             break
     stretch = (high - low) / band
     emitter = replace(emitter, bursts=emitter.bursts * stretch, stretch=stretch, ramp=draw.log_uniform(1, 4) / stretch)
     samples = emitter.render(0, MAX_SAMPLES)[1]
-    return Specimen(samples, whole=True, least_snr_db=6)
+    return CleanSignal(samples, whole=True, least_snr_db=6)

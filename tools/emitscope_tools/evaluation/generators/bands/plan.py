@@ -71,9 +71,9 @@ class Plan:
             )
         )
 
-    def call(self, steady_share: float = 0.5) -> np.ndarray | None:
+    def call(self, steady_probability: float = 0.5) -> np.ndarray | None:
         """One transmission that takes a good part of the time, or None for one that is on throughout."""
-        if self.draw.chance(steady_share):
+        if self.draw.chance(steady_probability):
             return None
         length_s = self.duration_s * self.draw.uniform(0.35, 0.8)
         return self.draw.uniform(0, self.duration_s - length_s) + np.array([[0, length_s]])

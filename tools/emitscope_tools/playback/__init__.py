@@ -1,0 +1,1 @@
+"""Named scenes, played as a live stream or written as a recording."""
