@@ -56,6 +56,17 @@ class Coverage:
     """The narrowest that is stored."""
 
 
+@dataclass(frozen=True)
+class TunedBand:
+    """What is stored of one tuning, or of one side of a sweep's step."""
+
+    freq_low_hz: float
+    freq_high_hz: float
+    observed_s: float
+    traces: int
+    longest_trace_s: float
+
+
 @contextmanager
 def open_history(path: Path) -> Iterator["History"]:
     """Read-only, and cheap: open it afresh to see what has been written since. A missing file is an empty history."""
@@ -82,6 +93,15 @@ class History:
             wanted.values(),
         )
         return [Coverage(*row) for row in rows]
+
+    def tuned_bands(self, wanted: Filter = EVERYTHING) -> list[TunedBand]:
+        """In order of frequency, and within the period and the band. It is quick, since no trace is unpacked."""
+        rows = self._database.execute(
+            f"SELECT max(freq_low_hz, :low), min(freq_high_hz, :high), sum(observed_s * {_SHARE}), count(*), "
+            f"max(stop_s - start_s) {_TRACES} GROUP BY freq_low_hz, freq_high_hz ORDER BY 1",
+            wanted.values(),
+        )
+        return [TunedBand(*row) for row in rows]
 
     def spectrum(self, wanted: Filter = EVERYTHING, bins: int = 1024, rows: int = 1) -> Spectrum | None:
         """With more rows than one, a waterfall. None if nothing was observed.
