@@ -15,6 +15,7 @@ from emitscope.dsp.arrays import Array, to_host
 from emitscope.monitor.history.corrected import learned_labels
 from emitscope.records import Classification, Detection
 from emitscope.samples import Chunk, InputError, Tuning, require_finite
+from emitscope.services.lookup import Lookup, Paths
 from emitscope.sources.recording import Recording
 from emitscope_engines.device import choose_device
 
@@ -28,6 +29,8 @@ def analyze(
     model: str | PathLike[str] | Model | None = None,
     classifier: str | None = None,
     corrections: str | PathLike[str] | None = None,
+    services: Paths = (),
+    band_plans: Paths = (),
 ) -> list[Detection]:
     """Find, name and measure every emission.
 
@@ -39,6 +42,8 @@ def analyze(
         model: A folder that ``emitscope train`` wrote, in place of the shipped model.
         classifier: ``acfict`` for the first paper's hybrid network in place of the default; see docs/papers.md.
         corrections: A history, or ``default`` for the usual one. Labels that were corrected there name their like.
+        services: Files of your own services, which outrank the shipped ones; see docs/services.md.
+        band_plans: Band plans or bookmarks, which give each detection its ``allocation``.
 
     Returns:
         One detection an emission, in order of their starts.
@@ -46,17 +51,19 @@ def analyze(
     Raises:
         ValueError: The samples are not one-dimensional and finite, or a frequency is not a usable number.
     """
-    learned = learned_labels(corrections)
+    learned, lookup = learned_labels(corrections), Lookup(services, band_plans)
     analyze_chunks = partial(emissions, _analyzer(device, Model.of(model, classifier)))
     if isinstance(samples, Recording):
         if (sample_rate, center_frequency) != (None, None):
             raise InputError("a recording has its own rate and centre; to change them, give them to emitscope.open")
         found: Iterable[Detection] = map(samples.in_file, analyze_chunks(samples.chunks(FRAME_SAMPLES)))
+        found = [lookup.described(each, samples.tuning_at(each.start_sample)) for each in found]
     elif isinstance(samples, str | PathLike):
         raise InputError("open the file first: emitscope.analyze(emitscope.open(path))")
     else:
         tuning = Tuning.checked(sample_rate, 0.0 if center_frequency is None else center_frequency)
         found = analyze_chunks(_chunks(_one_channel(samples, "samples"), tuning))
+        found = [lookup.described(each, tuning) for each in found]
     return sorted(map(learned.renamed, found), key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 

@@ -34,6 +34,8 @@ class Detection:
     duration_s: float = 0.0
     service: str | None = None
     """What it probably is, such as ``FM broadcast``. None where nothing fits."""
+    allocation: str | None = None
+    """What the user's band plan or bookmarks call its frequency."""
     embedding: bytes | None = field(default=None, repr=False, compare=False)
     """Internal: what corrected labels are matched by."""
 

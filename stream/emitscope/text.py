@@ -1,8 +1,22 @@
-"""Text from outside, such as a file's name, made safe to show."""
+"""Text from outside: read from a file, and made safe to show."""
 
 import re
+from pathlib import Path
+
+from emitscope.samples import InputError
 
 _NEEDED = re.compile("[\xa0\u200c\u200d\u202f\U0001f000-\U0001faff\U000e0020-\U000e007f]")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    with path.open("rb") as file:
+        data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MiB")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def is_printable(text: str) -> bool:

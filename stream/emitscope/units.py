@@ -11,8 +11,19 @@ HIGHEST_LIKELY_MHZ = 6000
 HIGHEST_LIKELY_MSPS = 1000
 _POWERS = {"": 0, "k": 3, "m": 6, "g": 9}
 _FREQUENCY = re.compile(r"([-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+))(?:e([-+]?\d{1,3}))?\s*([kmg]?)(hz|s/s|sps)?")
-_BETWEEN_EDGES = re.compile(r"(?<=[\dkmgz])\s*(?:[-–—]|\.\.|to)\s*", re.I)
-_SECONDS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_BETWEEN_EDGES = re.compile(r"(?<=[\dkmgsz])\s*(?:[-–—]|\.\.|to)\s*", re.I)
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "ms": 1e-3,
+    "": 1,
+    "s": 1,
+    "min": 60,
+    "h": 3600,
+    "d": 86_400,
+    "w": 604_800,
+}
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +70,7 @@ def stated_hertz(name: str, value_hz: float, highest_mhz: float) -> float:
 
 def band_hertz(*given: str) -> tuple[float, float]:
     """Two edges, or both in one text such as ``433.05-434.79 MHz``. A unit written once serves both."""
-    edges = _BETWEEN_EDGES.split(given[0], 1) if len(given) == 1 else given
+    edges = range_edges(given[0]) if len(given) == 1 else given
     if len(edges) != 2:
         raise InputError("must be two frequencies, such as 433.05M and 434.79M")
     lower, upper = map(_typed, edges)
@@ -78,9 +89,14 @@ def band_hertz(*given: str) -> tuple[float, float]:
     raise InputError(f"{_needs_unit(doubtful[0])}, lower edge first")
 
 
+def range_edges(text: str) -> list[str]:
+    """Two texts if it is a range, such as ``5-12 kHz``, and otherwise one."""
+    return _BETWEEN_EDGES.split(text, 1)
+
+
 def seconds(text: str) -> float:
     """0.25, 250ms, 10 min, 8h or 2d."""
-    match = re.fullmatch(r"(\d{1,15}\.?\d*|\.\d+)\s*([a-zµ]*)", text.strip().lower())
+    match = re.fullmatch(r"((?:\d{1,15}\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*([a-zµ]*)", text.strip().lower())
     if not match or match[2] not in _SECONDS:
         raise InputError(f"{text[:80]!r} is not a duration; write it like 0.25, 250ms, 10min or 8h")
     return float(match[1]) * _SECONDS[match[2]]

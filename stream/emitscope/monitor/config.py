@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +25,7 @@ from emitscope.monitor.config_values import (
     read_toml,
 )
 from emitscope.samples import InputError
+from emitscope.services.lookup import Lookup
 
 MOST_MISTAKES = 20
 
@@ -93,6 +95,10 @@ class ServiceSettings:
     files: Paths = ()
     band_plans: Paths = ()
 
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.files, self.band_plans)
+
 
 @dataclass(frozen=True)
 class Config:
@@ -129,6 +135,7 @@ def read_config(path: Path, labels: Collection[str] = (), corrected: Collection[
     config = replace(config, alert=tuple(alerts), services=services, captures=captures)
     mistakes += _unknown_names(replace(config, alert=()), "label", labels)
     mistakes += _unknown_names(replace(config, ignore=()), "label", labels and [*labels, *corrected])
+    mistakes += _unknown_names(config, "service", config.services.lookup.names)
     if mistakes := mistakes or _conflicts(config):
         raise InputError("\n  ".join([f"in {path}:", *mistakes[:MOST_MISTAKES]]))
     return config

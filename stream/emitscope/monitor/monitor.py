@@ -29,6 +29,7 @@ from emitscope.monitor.spectrum.gaps import GapFinder
 from emitscope.monitor.spectrum.integrator import INTEGRATION_S, Integrator
 from emitscope.monitor.waterfall import Waterfall
 from emitscope.records import Detection
+from emitscope.services.lookup import LiveLookup
 from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
 from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
 from emitscope.tracking.emitters.tracker import Tracker
@@ -51,6 +52,7 @@ class _Stream:
     integrator: Integrator
     gaps: GapFinder
     calibration: Calibration | None
+    services: LiveLookup
     waterfall: Waterfall = field(default_factory=Waterfall)
     frame_time: FrameTime | None = None
     heard_s: float | None = None
@@ -104,6 +106,7 @@ class Monitor:
         if stream.integrator.is_due(frame_time):
             self._recorder.put_integrated(*stream.integrator.take())
         stream.integrator.add_frame(frame_time, spectrum)
+        detections = stream.services.described(detections, span.tuning)
         if stream.calibration:
             detections = stream.calibration.applied(detections)
         if self._captures and samples is not None:
@@ -188,7 +191,11 @@ class Monitor:
         if name not in self._streams:
             tracker = Tracker(self._config.emitters.gone_after_s, self._ids["emitters"], self._ids["emissions"])
             calibration, gaps = self._config.calibration_of(name), GapFinder(self._observed_s.get(name, (0, None))[1])
-            self._streams[name] = _Stream(tracker, Integrator(self._integration_s, calibration), gaps, calibration)
+            integrator, services = (
+                Integrator(self._integration_s, calibration),
+                LiveLookup(self._config.services.lookup),
+            )
+            self._streams[name] = _Stream(tracker, integrator, gaps, calibration, services)
         return self._streams[name]
 
     def _tick(self, now_s: float) -> None:

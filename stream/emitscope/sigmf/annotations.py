@@ -41,6 +41,7 @@ def annotations(recording: Recording) -> list[Annotation]:
 
 
 def annotation(detection: Detection) -> dict[str, Any]:
+    names = {"emitscope:service": detection.service, "emitscope:allocation": detection.allocation}
     return {
         "core:sample_start": int(detection.start_sample),
         "core:sample_count": int(detection.stop_sample - detection.start_sample),
@@ -51,7 +52,7 @@ def annotation(detection: Detection) -> dict[str, Any]:
         "emitscope:confidence": detection.confidence,
         "emitscope:snr_db": detection.snr_db,
         "emitscope:params": detection.params,
-    } | ({"emitscope:service": detection.service} if detection.service else {})
+    } | {name: value for name, value in names.items() if value}
 
 
 def with_checksum(fields: Fields) -> dict[str, Any]:

@@ -132,6 +132,9 @@ class Recording:
     def capture_at(self, position: int) -> Capture:
         return self.captures[self._capture_number(position)]
 
+    def tuning_at(self, file_sample: int) -> Tuning:
+        return self.capture_at(file_sample - self.offset).tuning
+
     def captures_between(self, start: int, stop: int) -> Sequence[Capture]:
         """Those that hold a sample between two positions."""
         if start >= min(stop, self.sample_count):

@@ -115,6 +115,7 @@ class LiveEmission:
             self.first.start_s,
             (self.last.stop_sample - self.first.start_sample) / self.rate,
             self.last.service,
+            self.last.allocation,
         )
 
 
