@@ -56,6 +56,7 @@ def service(detection, lookup=None, centre_hz=None):
         (None, signal("fsk2", 153e6, 7e3, symbol_rate_hz=2400, span_hz=4800)),
         (None, signal("fsk2", 2482.5e6, 2.4e6, symbol_rate_hz=2e6)),
         (None, signal("noise", 796e6, 6e6)),
+        (None, signal("noise", 796e6, 2.4e6, past_band_edge=True)),
         (None, signal("ofdm", 5180e6, 5e6)),
     ],
 )

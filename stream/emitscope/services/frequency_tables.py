@@ -84,7 +84,7 @@ def _reader(text: str, delimiter: str) -> Any:
 def _find_heading(text: str) -> _Heading | None:
     for number, line in enumerate(islice(io.StringIO(text, newline=None), HEADING_ROWS), 1):
         for delimiter in ";,\t|":
-            cells = next(_reader(line[:4096].replace("\0", ""), delimiter), [])
+            cells: list[str] = next(_reader(line[:4096].replace("\0", ""), delimiter), [])
             if heading := _heading(cells, delimiter, number):
                 return heading
     return None
@@ -127,9 +127,7 @@ def _rows(text: str, heading: _Heading) -> Iterator[tuple[int, dict[str, str]]]:
             if not stated or is_title or re.match(r"#(?!\d)", cells[0]) or _heading(cells, heading.delimiter, 0):
                 continue
             if any(cells[heading.count :]) and not heading.commented:
-                raise InputError(
-                    f"line {first_line} has more cells than the heading; quote any that holds the separator"
-                )
+                raise InputError(f"line {first_line} has more cells than the heading; put quotes round any with commas")
             yield first_line, row
     except csv.Error as error:
         raise InputError(f"line {line}: {error}") from None
@@ -184,9 +182,7 @@ class _Figures:
             return "."
         if not self._marks and self._heading.delimiter == ";":  # which is used where the comma is the decimal mark
             return ","
-        raise InputError(
-            f"the mark in {number} may be a decimal point or part thousands; write it in hertz, or add a 0"
-        )
+        raise InputError(f"the mark in {number} may be decimal or for thousands; write it in hertz, or add a 0")
 
 
 def _decimal_mark(number: str) -> str:
