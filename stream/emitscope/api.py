@@ -1,5 +1,6 @@
 """`analyze` and `classify`."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from os import PathLike
@@ -14,7 +15,7 @@ from emitscope.analysis.offline import emissions
 from emitscope.dsp.arrays import Array, to_host
 from emitscope.monitor.history.corrected import learned_labels
 from emitscope.records import Classification, Detection
-from emitscope.samples import Chunk, InputError, Tuning, require_finite
+from emitscope.samples import Chunk, InputError, SampleFormat, Tuning, require_finite
 from emitscope.services.lookup import Lookup, Paths
 from emitscope.sources.recording import Recording
 from emitscope_engines.device import choose_device
@@ -36,6 +37,7 @@ def analyze(
 
     Args:
         samples: A recording from `open`, or one channel of real or complex samples of any length and scale.
+            0 dBFS is an amplitude of 1.0, or an integer type's full range.
         sample_rate: In hertz. A recording has its own, and its own centre.
         center_frequency: Added to every frequency. Real samples span 0 to half the rate above it.
         device: ``auto``, ``cpu`` or ``cuda``.
@@ -62,8 +64,10 @@ def analyze(
         raise InputError("open the file first: emitscope.analyze(emitscope.open(path))")
     else:
         tuning = Tuning.checked(sample_rate, 0.0 if center_frequency is None else center_frequency)
-        found = analyze_chunks(_chunks(_one_channel(samples, "samples"), tuning))
-        found = [lookup.described(each, tuning) for each in found]
+        array = _one_channel(samples, "samples")
+        scale = _single_precision_scale(array)
+        found = analyze_chunks(_chunks(array, scale, tuning))
+        found = [lookup.described(_unscaled(each, scale), tuning) for each in found]
     return sorted(map(learned.renamed, found), key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 
@@ -115,8 +119,13 @@ def _analyzer(device: str, model: Model) -> Analyzer:
     return Analyzer(choose_device(device), model)
 
 
-def _chunks(samples: np.ndarray, tuning: Tuning) -> Iterator[Chunk]:
-    scale = _single_precision_scale(samples)
+def _unscaled(detection: Detection, scale: float) -> Detection:
+    for name in detection.params.keys() & {"power_dbfs", "peak_dbfs"}:
+        detection.params[name] -= 20 * math.log10(scale)
+    return detection
+
+
+def _chunks(samples: np.ndarray, scale: float, tuning: Tuning) -> Iterator[Chunk]:
     for first in range(0, len(samples), FRAME_SAMPLES):
         yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
 
@@ -138,5 +147,7 @@ def _single_precision_scale(samples: np.ndarray) -> float:
 
 
 def _single_precision(samples: np.ndarray, scale: float) -> np.ndarray:
+    if samples.dtype.kind in "iu":
+        return SampleFormat.of(samples.dtype).decode(samples.tobytes())
     scaled = samples if scale == 1 else samples * scale
     return np.ascontiguousarray(scaled, np.complex64 if samples.dtype.kind == "c" else np.float32)

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+PULSE_COLUMNS = ("emission_id", "start_s", "width_s", "power_dbfs", "frequency_hz")
+"""Of a list of single pulses. The start and the width are between the half-amplitude points."""
+
 
 @dataclass(frozen=True)
 class Classification:

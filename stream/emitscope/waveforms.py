@@ -13,6 +13,8 @@ ROAMING_LABELS = SWEEP_LABELS | {"hop"}
 """One frame may show only a part of their band."""
 TONE_LABELS = frozenset({"fsk2", "fsk4", "mfsk", "hop"})
 DIGITAL_LABELS = frozenset({"bpsk", "qpsk", "psk8", "qam", "fsk2", "fsk4", "mfsk", "ofdm"})
+CONSTANT_ENVELOPE_LABELS = ROAMING_LABELS | TONE_LABELS | {"cw", "pulse", "fm"}
+"""While they are on."""
 VOICE_CARRIER_LABELS = frozenset({"am", "fm"})
 """In a pause these are a bare carrier."""
 VOICE_LABELS = VOICE_CARRIER_LABELS | {"ssb"}

@@ -91,7 +91,8 @@ def test_what_cannot_be_measured_is_left_out():
     (carrier,) = found_in(at_frequency(CARRIER, LENGTH, 0))
     (data,) = found_in(keyed([0, 1], 400) * at_frequency(CARRIER, LENGTH, 10))
     assert (carrier.label, data.label) == ("cw", "pulse")
-    assert set(carrier.params) == set(data.params) == {"carrier_hz", "in_band_snr_db"}
+    always = {"carrier_hz", "in_band_snr_db", "power_dbfs", "peak_dbfs", "occupied_bandwidth_hz"}
+    assert set(carrier.params) == set(data.params) - {"pulse_count", "duty"} == always
     assert carrier.params["carrier_hz"] == pytest.approx(CENTRE + CARRIER * RATE, abs=RATE / LENGTH)
 
 

@@ -70,7 +70,11 @@ class StreamAnalysis:
     def add(self, resolved: Resolved) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
         proposals = self._floor.with_rises(resolved.span, resolved.frame, resolved.proposals)
-        return self._follower.add(resolved.span, proposals, resolved.frame.floor.hidden)
+        return self._follower.add(resolved.span, proposals, resolved.frame)
 
     def finish(self) -> list[Detection]:
         return self._follower.finish()
+
+    def take_pulses(self) -> np.ndarray:
+        """Those that the last `add` or `finish` reported."""
+        return self._follower.take_pulses()

@@ -4,6 +4,7 @@ import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer, Resolved, StreamAnalysis
 from emitscope.analysis.framing import Span
+from emitscope.analysis.measure.deinterleave import deinterleave
 from emitscope.analysis.measure.modulation import modulation_parameters
 from emitscope.records import Detection
 from emitscope.samples import Tuning
@@ -37,4 +38,6 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     analyzer.networks.identifier.log_probabilities([excerpt], [0.5])
     for label in LABELS:
         modulation_parameters(label, excerpt, 0.5, 1.0)
+    starts = np.sort(np.concatenate([np.arange(8) * 700.0, np.arange(8) * 1130.0 + 50]))
+    deinterleave(np.column_stack([starts, np.ones((len(starts), 3))]))
     return results

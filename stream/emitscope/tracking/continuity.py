@@ -3,6 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.identify.naming import Look
+from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP, Part
@@ -23,6 +24,12 @@ HAND_KEYED_S = (0.03, 0.6)
 """From a dot at 40 words a minute to a dash at 6."""
 MEMORY_SAMPLES = 2**22
 """How long an emission is kept after its end, which limits a train's period to half of that."""
+RADAR_WIDTH_S, ANTENNA_TURN_S = 2e-4, 15.0
+"""A sparse train of pulses this short is kept for longer: through a turn of the slowest surveillance radar."""
+CHIRP_GAP_S = 3.5
+"""And a few chirps this short, through the longest gap of the FCC's long-pulse test radar."""
+INTERVAL_RATIO = 1.5
+"""After such a silence, a train whose pulses come this much faster or slower is another."""
 FAINT_LINE_SAMPLES = 2**21
 WIDTH_RATIO, LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
 FINEST_BOX = 4 / ROWS
@@ -49,9 +56,7 @@ def runs(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
 def _is_radar(bursts: np.ndarray) -> bool:
     if len(bursts) < RADAR_PULSES:
         return False
-    latest = bursts[-16:]
-    lengths, periods = latest[:, 1] - latest[:, 0], np.diff(latest[:, 0])
-    return bool(np.median(lengths) < RADAR_DUTY * np.median(periods))
+    return _median_width(bursts) < RADAR_DUTY * quantile(np.diff(bursts[-16:, 0]), 0.5)
 
 
 def longest_pause(label: str, bursts: np.ndarray | None, rate_hz: float) -> float:
@@ -82,10 +87,41 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
     if emission.label == "cw" and last.faint and part.faint:
         allowed = max(allowed, FAINT_LINE_SAMPLES)
-    if part.bursts is not None and _is_radar(emission.bursts):
-        lengths = [np.median(np.diff(bursts[-16:])) for bursts in (emission.bursts, part.bursts)]
-        return MEMORY_SAMPLES if max(lengths) < PULSE_WIDTH_RATIO * min(lengths) + part.slack else allowed
-    return allowed
+    if part.bursts is None or not (_is_radar(emission.bursts) or _is_chirped(emission, rate_hz)):
+        return allowed
+    lengths = [_median_width(bursts) for bursts in (emission.bursts, part.bursts)]
+    if max(lengths) > PULSE_WIDTH_RATIO * min(lengths) + part.slack:
+        return allowed
+    if min(len(emission.bursts), len(part.bursts)) >= RADAR_PULSES and not _is_chirped(emission, rate_hz):
+        intervals = [np.diff(bursts[-64:, 0]).min() for bursts in (emission.bursts, part.bursts)]
+        if max(intervals) > INTERVAL_RATIO * min(intervals):
+            return MEMORY_SAMPLES
+    return _memory(emission, rate_hz)
+
+
+def is_over(emission: Emission, now: float, rate_hz: float) -> bool:
+    """Whether it has been silent for so long that nothing can continue it."""
+    silence = now - emission.stop - emission.unseen
+    return silence > MEMORY_SAMPLES and silence > _memory(emission, rate_hz)
+
+
+def _memory(emission: Emission, rate_hz: float) -> float:
+    if _is_chirped(emission, rate_hz):
+        return max(MEMORY_SAMPLES, (ANTENNA_TURN_S if _is_radar(emission.bursts) else CHIRP_GAP_S) * rate_hz)
+    turns = emission.sure and _is_radar(emission.bursts) and _median_width(emission.bursts) < RADAR_WIDTH_S * rate_hz
+    return max(MEMORY_SAMPLES, turns * ANTENNA_TURN_S * rate_hz)
+
+
+def _is_chirped(emission: Emission, rate_hz: float) -> bool:
+    """Whether it is a radar's short chirps, however few."""
+    bursts = emission.bursts
+    if emission.label != "lfm" or not len(bursts) or _median_width(bursts) > RADAR_WIDTH_S * rate_hz:
+        return False
+    return len(bursts) == 1 or emission.on_time < 2 * RADAR_DUTY * (emission.stop - emission.start)
+
+
+def _median_width(bursts: np.ndarray) -> float:
+    return quantile(bursts[-16:, 1] - bursts[-16:, 0], 0.5)
 
 
 def likeness(emission: Emission, part: Part, label: str | None) -> float:

@@ -5,38 +5,37 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from emitscope.analysis.framing import Span
 from emitscope.analysis.identify.naming import Look
+from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.measure.timing import train_timing
-from emitscope.records import Detection
+from emitscope.analysis.records import Proposal
+from emitscope.tracking.levels import Levels
 from emitscope.tracking.parts import Part
+from emitscope.tracking.trains import Train, Trains
 from emitscope.waveforms import (
     CARRIER_LABELS,
+    CONSTANT_ENVELOPE_LABELS,
     DIGITAL_LABELS,
     ROAMING_LABELS,
     SWEEP_LABELS,
-    TONE_LABELS,
+    TRAIN_LABELS,
     VOICE_CARRIER_LABELS,
     VOICE_LABELS,
 )
 
 KEPT_BURSTS, KEPT_BANDS, KEPT_LOOKS = 512, 64, 8
 FEWEST_PULSES = 4
+SORTED_LABELS = TRAIN_LABELS | {"unknown"}
+"""Their pulses may be those of several radars."""
 SPOKEN_SHARE = 0.08
 """A carrier that is modulated for this share of its time is a call with pauses."""
 SWEEP_DRIFT = 0.01
 """A carrier that moves this far, always the same way, is a sweep."""
 JUMP_WIDTHS, HOP_JUMPS = 1.5, 2
 DETECTED_CONFIDENCE, SURE_CONFIDENCE = 0.35, 0.9
-_UNITS = {
-    "period": ("_s", 1),
-    "pulse_width": ("_s", 1),
-    "sweep": ("_hz", -1),
-    "symbol_rate": ("_hz", -1),
-    "depth": ("", 0),
-}
+HARD_KEYED_RATES = 1.8
+"""Phase keying that occupies more symbol rates than this is not shaped."""
 
 
 class Emission:
@@ -46,8 +45,8 @@ class Emission:
         self.start, self.stop, self.last = part.start, part.start, part
         self.reported = -math.inf
         """Up to when."""
-        self.unseen = 0.0
-        """Samples lost or shed since its last part, which are no silence."""
+        self.unseen = self._bridged = 0.0
+        """Samples lost or shed since its last part, which are no silence; and those before that part."""
         self.sure = self._plain = False
         self.label, self.probability = "unknown", 0.0
         self.looked_at, self.looks = part, deque[Look](maxlen=KEPT_LOOKS)
@@ -59,7 +58,7 @@ class Emission:
         self._labels = labels
         self._evidence, self._evidence_weights = np.zeros((2, len(labels))), np.zeros(2)
         """Weighted log-probabilities: of the looks that saw modulation, and of those that saw a bare carrier."""
-        self._sums, self._weight = np.zeros(2), 0.0
+        self._snr_sum = self._objectness_sum = self._weight = 0.0
         self._bands = deque[tuple[float, float, float]](maxlen=KEPT_BANDS)
         self.drift = self._wander = 0.0
         """The sum of its centre's small steps from part to part, with their signs and without."""
@@ -68,7 +67,11 @@ class Emission:
         """Its latest fit's."""
         self.embedding: bytes | None = None
         self._embedded_rank = (False, 0)
-        self._lower_bound = True
+        self.lower_bound = True
+        self.parts, self.levels, self.trains = 0, Levels(), Trains()
+        self._medians: tuple[str, dict[str, Any]] | None = None
+        self._latest_weight = self._unread = 0.0
+        """The latest part's time on that is new, and all the time for which its bursts were too faint to read."""
         self.add(part, look)
 
     def add(self, part: Part, look: Look) -> None:
@@ -76,27 +79,28 @@ class Emission:
         weight = part.on_time * max(part.stop - max(part.start, self.stop), 1.0) / max(part.duration, 1.0)
         if not self.looks or look is not self.looks[-1]:
             self.looks.append(look)
-            self.looked_at = part
+            self.looked_at, self._medians = part, None
             rank = look.label != "cw", look.samples.bit_length()  # a pause, or a glimpse, tells less
             if look.embedding and rank >= self._embedded_rank:
                 self.embedding, self._embedded_rank = look.embedding, rank
         bare = int(look.label == "cw")
         self._evidence[bare] += weight * look.log_probabilities
         self._evidence_weights[bare] += weight
-        self._sums += weight * np.array([part.snr, part.objectness])
+        self._snr_sum += weight * part.snr
+        self._objectness_sum += weight * part.objectness
         self._bands.append((part.low, part.high, weight))
-        self._weight += weight
+        self._weight, self._latest_weight, self.parts = self._weight + weight, weight, self.parts + 1
         self._add_bursts(part)
         self.period = part.period or self.period
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
-        self._plain, self._lower_bound = self._plain or part.plain, self._lower_bound and part.lower_bound
+        self._plain, self.lower_bound = self._plain or part.plain, self.lower_bound and part.lower_bound
         if part.stop >= self.stop:
             step = part.centre - self.last.centre
             if abs(step) > JUMP_WIDTHS * (part.width + self.last.width):
                 self.jumps += 1
             else:
                 self.drift, self._wander = self.drift + step, self._wander + abs(step)
-            self.last, self.unseen = part, 0.0
+            self.last, self._bridged, self.unseen = part, self.unseen, 0.0
         self.start, self.stop = min(self.start, part.start), max(self.stop, part.stop)
         self._decide()
         # A faint one must be recognised, since a receiver's floor has bumps and spurs of its own.
@@ -116,7 +120,47 @@ class Emission:
 
     @property
     def snr(self) -> float:
-        return float(self._sums[0] / self._weight)
+        return self._snr_sum / self._weight
+
+    @property
+    def objectness(self) -> float:
+        return self._objectness_sum / self._weight
+
+    @property
+    def hidden_duty(self) -> float:
+        """Of keying too fast or too faint for its bursts to be read."""
+        return self.looks[-1].duty if self.label == "pulse" and not self.levels.fitted else 1.0
+
+    @property
+    def has_constant_envelope(self) -> bool:
+        """If so, any ripple on it is the channel filter's."""
+        rate = self._modulation().get("symbol_rate")
+        width = self.levels.occupied_width or self.last.width
+        hard_keyed = self.label in CARRIER_LABELS and rate and width > HARD_KEYED_RATES * rate
+        return self.label in CONSTANT_ENVELOPE_LABELS or bool(hard_keyed)
+
+    def measure(self, meter: Meter, proposal: Proposal, part: Part) -> None:
+        """The part that was last added, which is all or some of that proposal."""
+        on_time, bursts = self._latest_weight, None if part.bursts is None else part.bursts - meter.first
+        reading = meter.read(proposal, bursts, plain=self.label in ("pulse", "cw"))
+        if self.label in ROAMING_LABELS or (self.label != "cw" and self.levels.spectrum_is_due(on_time)):
+            reach = proposal.own.noise_width / 2
+            passband = proposal.centre - reach, proposal.centre + reach
+            self.levels.add_spectrum(meter.quantiles(proposal, bursts), passband, reading.power, on_time)
+        self.levels.add(reading, on_time)
+        if len(reading.pulses):
+            slack = self._bridged + part.slack
+            self.trains.add(reading.pulses, reading.open_ended, slack, sortable=self.label in SORTED_LABELS)
+            self.sure |= len(self.trains.all) > 1
+        else:
+            self._unread += on_time
+
+    def carry_on(self, part: Part) -> None:
+        """Through frames that were not analysed, since it went on unchanged but for its level."""
+        gain = part.snr / self.last.snr
+        self.add(part, self.looks[-1])
+        self.levels.repeat(gain, self._latest_weight)
+        self.trains.prolong(part.stop)
 
     def extend(self, part: Part) -> None:
         """By a part that shows too little of it to name or measure it by."""
@@ -127,6 +171,7 @@ class Emission:
         """Take an earlier lone burst as this train's first pulse."""
         self.longest_gap = max(self.longest_gap, self.start - earlier.stop)
         self.start, self.bursts = earlier.start, np.concatenate([earlier.bursts, self.bursts])
+        self.trains.absorb(earlier.trains)
 
     def _is_train(self) -> bool:
         return len(self.bursts) >= FEWEST_PULSES and "period" in train_timing(*self.bursts.T)
@@ -148,8 +193,8 @@ class Emission:
     def _decide(self) -> None:
         (other, bare), (other_weight, bare_weight) = self._evidence, self._evidence_weights
         spoken = other_weight > SPOKEN_SHARE * bare_weight and self._labels[other.argmax()] in VOICE_CARRIER_LABELS
-        probabilities = softmax(other / other_weight if spoken else (bare + other) / (bare_weight + other_weight))
-        named = dict(zip(self._labels, probabilities.tolist(), strict=True))
+        odds = np.exp(other / other_weight if spoken else (bare + other) / (bare_weight + other_weight))
+        named = dict(zip(self._labels, (odds / odds.sum()).tolist(), strict=True))
         if abs(self.drift) > max(SWEEP_DRIFT, 0.9 * self._wander) and abs(self.drift) > self.last.width:
             named["lfm"] += named.pop("cw")
         elif self.jumps >= HOP_JUMPS and max(named, key=named.__getitem__) not in SWEEP_LABELS:
@@ -159,60 +204,7 @@ class Emission:
         self.label = max(named, key=named.__getitem__)
         self.probability = min(named[self.label], 1.0)
 
-    def detection(self, span: Span, part: Part | None = None) -> Detection:
-        """The whole of it so far, or one frame's part."""
-        (low, high), (snr, objectness) = self._usual_band(), (self._sums / self._weight).tolist()
-        start, stop = (max(part.start, self.reported), part.stop) if part else (self.start, self.stop)
-        parameters = self._parameters()
-        glimpsed = self.label in SWEEP_LABELS and "period" not in parameters and len(self._bands) > 1
-        roams = glimpsed or (self.label == "hop" and self.high - self.low > 1.25 * (high - low))
-        if part:
-            low, high, snr = part.low, part.high, part.snr
-        elif roams:
-            low, high = self.low, self.high
-        if self.label == "pulse":
-            snr /= self.looks[-1].duty
-        if self.label == "ssb":  # its pauses are its modulation
-            snr *= min(self._weight / (self.stop - self.start), 1.0)
-        if not roams:
-            low, high = self._implied_band(low, high, parameters)
-        if self.label in SWEEP_LABELS and (roams or "sweep" not in parameters):
-            parameters["sweep"] = high - low
-        low, high = min(max(low, 0.0), 1 - 1e-9), min(max(high, 1e-9), 1.0)
-        stride = 2 if span.real else 1
-        band_hz = span.tuning.sample_rate / stride
-        lowest_hz = span.tuning.center_frequency - (0 if span.real else band_hz / 2)
-        carrier = parameters.get("carrier", (low + high) / 2) if self.label in CARRIER_LABELS else (low + high) / 2
-        params: dict[str, Any] = {"carrier_hz": lowest_hz + band_hz * min(max(carrier, low), high)}
-        params |= {
-            name + unit: parameters[name] / band_hz**power
-            for name, (unit, power) in _UNITS.items()
-            if name in parameters
-        }
-        if "tones" in parameters and self.label in TONE_LABELS:
-            params["tones_hz"] = [lowest_hz + band_hz * tone for tone in parameters["tones"]]
-        snr_db = 10 * math.log10(snr)
-        params["in_band_snr_db"] = snr_db - 10 * math.log10(max(high - low, 1e-9))
-        if self._lower_bound:
-            params["snr_is_lower_bound"] = True
-        first = min(max(round(start * stride), 0), span.stop_sample - 1)
-        last = min(max(round(stop * stride), first + 1), span.stop_sample)
-        return Detection(
-            self.label,
-            objectness * self.probability,
-            first,
-            last,
-            lowest_hz + band_hz * low,
-            lowest_hz + band_hz * max(high, low + 1e-9),
-            snr_db,
-            params,
-            self.number,
-            start_s=first / span.tuning.sample_rate,
-            duration_s=(last - first) / span.tuning.sample_rate,
-            embedding=self.embedding,
-        )
-
-    def _usual_band(self) -> tuple[float, float]:
+    def usual_band(self) -> tuple[float, float]:
         """The median of its parts' edges, which a frame that mixed it with a neighbour does not move."""
         if len(self._bands) == 1:
             return self._bands[0][:2]
@@ -221,43 +213,46 @@ class Emission:
             weights = weights * np.minimum(highs - lows, np.sort(highs - lows)[3 * len(lows) // 4])
         return _weighted_median(lows, weights), _weighted_median(highs, weights)
 
-    def _parameters(self) -> dict[str, Any]:
-        """The median of what its looks measured, and its bursts' timing."""
-        looks = [look for look in self.looks if look.label == self.label] or [
-            look for look in self.looks if look.label == "cw"
-        ]
-        parameters: dict[str, Any] = {}
-        for name in {name for look in looks for name in look.parameters}:
-            values = [look.parameters[name] for look in looks if name in look.parameters]
-            if name == "tones":
-                parameters[name] = max(reversed(values), key=len)
-            elif 3 * len(values) >= len(looks):  # a stretch of irregular data can look regular by chance
-                parameters[name] = sorted(values)[len(values) // 2]
-        if len(self.bursts) > 2 and self.label != "hop":
-            parameters |= train_timing(*self.bursts.T)
+    def parameters(self, train: Train, final: bool) -> dict[str, Any]:
+        """What its looks measured, and that train's timing. Until it is ``final``, the timing may be a little old."""
+        parameters = dict(self._modulation())
+        if self.label == "hop":
+            return parameters
+        if not (self.period and "period" in parameters):  # a fit times it more closely
+            parameters |= train.timing(self.label == "lfm" and "period" not in parameters, final)
+        timed = parameters.keys() >= {"period", "pulse_width"}
+        if timed or (self.label == "pulse" and train.count > 1 and self.hidden_duty == 1):
+            parameters["pulse_count"] = train.count
+        if timed and "intervals" not in parameters:
+            parameters["intervals"] = [parameters["period"]]
+        if timed and self._unread:
+            parameters["pulse_count"] += round(self._unread / parameters["period"])
+        if timed and parameters["pulse_count"] < 2:
+            parameters["pulse_count"] = round((self.stop - self.start) / parameters["period"])
         return parameters
 
-    def _implied_band(self, low: float, high: float, parameters: dict[str, Any]) -> tuple[float, float]:
-        """Hard keying spreads 1% of the power far beyond the main lobe, which is the band that is reported."""
-        rate, centre = parameters.get("symbol_rate"), parameters.get("carrier", (low + high) / 2)
-        if self.label == "cw" and low < centre < high:
-            return centre - (high - low) / 2, centre + (high - low) / 2
-        if self.label in SWEEP_LABELS and "sweep" in parameters:
-            width = max(parameters["sweep"], 2 / parameters.get("period", math.inf))
-            if width < (high - low) / 2:  # another signal has crossed it
-                del parameters["sweep"]
-                return low, high
-        elif rate and (tones := parameters.get("tones")):
-            spread = tones[-1] - tones[0]
-            centre, width = tones[0] + spread / 2, spread + min(max(spread, rate), 2 * rate)  # close tones share a lobe
-        elif self.label == "pulse" and len(self.bursts) > 2:
-            width = 2 / float(np.quantile(np.diff(self.bursts[1:-1]), 0.2))
-        elif self.label in CARRIER_LABELS and rate:
-            width = 2 * rate
-        else:
-            return low, high
-        fits = low <= centre <= high and (high - low) / 30 < width < high - low
-        return (centre - width / 2, centre + width / 2) if fits else (low, high)
+    def _modulation(self) -> dict[str, Any]:
+        """The median of what its looks measured."""
+        if self._medians is None or self._medians[0] != self.label:
+            self._medians = (
+                self.label,
+                _medians(
+                    [look for look in self.looks if look.label == self.label]
+                    or [look for look in self.looks if look.label == "cw"]
+                ),
+            )
+        return self._medians[1]
+
+
+def _medians(looks: list[Look]) -> dict[str, Any]:
+    parameters: dict[str, Any] = {}
+    for name in {name for look in looks for name in look.parameters}:
+        values = [look.parameters[name] for look in looks if name in look.parameters]
+        if name == "tones":
+            parameters[name] = max(reversed(values), key=len)
+        elif 3 * len(values) >= len(looks):  # a stretch of irregular data can look regular by chance
+            parameters[name] = sorted(values)[len(values) // 2]
+    return parameters
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

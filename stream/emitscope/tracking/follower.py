@@ -8,11 +8,13 @@ import numpy as np
 
 from emitscope.analysis.framing import OVERLAP_SAMPLES, Span, frame_samples
 from emitscope.analysis.identify.naming import Look, Namer
-from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.measure.meter import Meter
+from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.image import ROWS
-from emitscope.records import Detection
+from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.tracking import continuity, hosts
-from emitscope.tracking.continuity import MEMORY_SAMPLES, goes_on, likeness
+from emitscope.tracking.continuity import goes_on, likeness
+from emitscope.tracking.description import Describer
 from emitscope.tracking.emission import KEPT_LOOKS, Emission
 from emitscope.tracking.parts import GUESSED_END, NARROW, UNREAD_GAP, Part
 
@@ -65,14 +67,18 @@ class Follower:
         self._span: Span | None = None
         self._slivers: list[Emission] = []
         """Those that began at the very end of the last frame. The next frame sees them better, if it comes."""
+        self._pulses: list[np.ndarray] = []
 
     def add(
-        self, span: Span, proposals: list[Proposal], hidden_noise: bool = False
+        self, span: Span, proposals: list[Proposal], transformed: Transformed | None = None
     ) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
         stride = 2 if span.real else 1
         first, fresh, rate_hz = span.first_sample / stride, span.fresh_sample / stride, span.tuning.sample_rate / stride
+        self._pulses = []
         frame, ended = (first, span.stop_sample / stride), self._begin(span)
+        meter = Meter(span, transformed, proposals) if transformed else None
+        hidden_noise = bool(transformed and transformed.floor.hidden)
         # What ends well inside the overlap was seen whole by the frame before.
         proposals = [each for each in proposals if first + each.stop > fresh - ROWS]
         wholes = [Part.of(each, each.bursts, frame, hidden_noise) for each in proposals]
@@ -95,9 +101,9 @@ class Follower:
                 else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, proposal.bursts, rate_hz))
             )
             stretches = [Part.of(proposal, run, frame, hidden_noise) for run in runs] if len(runs) > 1 else [whole]
-            parts += [(part, look, owner) for part in stretches if part.stop > fresh - ROWS]
+            parts += [(part, look, owner, proposal) for part in stretches if part.stop > fresh - ROWS]
         heard: dict[Emission, Part] = {}
-        for part, look, owner in sorted(parts, key=lambda entry: entry[0].start):
+        for part, look, owner, proposal in sorted(parts, key=lambda entry: entry[0].start):
             emission = (
                 owner
                 if owner and goes_on(owner, part, rate_hz)
@@ -107,6 +113,8 @@ class Follower:
                 emission.add(part, look)
             else:
                 emission = Emission(part, look, self._namer.labels)
+            if meter:
+                emission.measure(meter, proposal, part)
             self._open.put(emission)
             heard[emission] = _union(heard[emission], part) if emission in heard else part
         return self._report(span, heard), ended
@@ -116,6 +124,11 @@ class Follower:
             sliver.number = next(self._numbers)
         self._slivers = []
         return self._close(np.inf)
+
+    def take_pulses(self) -> np.ndarray:
+        """Of what has been reported since `add` was last called: a row of `PULSE_COLUMNS` for each, in order."""
+        pulses, self._pulses = np.concatenate([np.empty((0, len(PULSE_COLUMNS))), *self._pulses]), []
+        return pulses[pulses[:, PULSE_COLUMNS.index("start_s")].argsort()]
 
     def _begin(self, span: Span) -> list[Detection]:
         """Ends what cannot go on into this frame."""
@@ -129,7 +142,7 @@ class Follower:
                     sliver.number = next(self._numbers)
                 else:
                     self._open.remove(sliver)
-            self._slivers, ended = [], self._close((span.fresh_sample - unseen) / stride - MEMORY_SAMPLES)
+            self._slivers, ended = [], self._close((span.fresh_sample - unseen) / stride)
             for emission in self._open.all():
                 emission.unseen += unseen / stride
         self._span = span
@@ -185,7 +198,7 @@ class Follower:
     def _report(self, span: Span, heard: dict[Emission, Part]) -> list[Detection]:
         stride = 2 if span.real else 1
         whole_frame = span.stop_sample - span.first_sample == frame_samples(span.tuning.sample_rate)
-        others, detections = hosts.Hosts(list(heard)), []
+        others, describer, detections = hosts.Hosts(list(heard)), Describer(span, self._numbers), []
         for emission, part in heard.items():
             if not emission.number:
                 if host := others.whole_of(emission):
@@ -203,18 +216,21 @@ class Follower:
                     continue
                 emission.number = next(self._numbers)
             if part.stop > emission.reported + 1:
-                detections.append(emission.detection(span, part))
-                emission.reported = part.stop
+                detections += describer.detections(emission, part)
+        self._pulses += describer.pulses
         return sorted(detections, key=lambda detection: detection.start_sample)
 
-    def _close(self, before: float) -> list[Detection]:
-        emissions = self._open.all()
-        self._open = _Open([each for each in emissions if each.stop + each.unseen >= before], len(emissions) + 16)
-        ended = sorted(
-            (each for each in emissions if each.stop + each.unseen < before and each.number),
-            key=lambda each: (each.start, each.number),
-        )
-        return [emission.detection(self._span) for emission in ended if self._span]
+    def _close(self, now: float) -> list[Detection]:
+        if not (span := self._span):
+            return []
+        emissions, rate_hz = self._open.all(), span.tuning.sample_rate / (2 if span.real else 1)
+        over = {each for each in emissions if continuity.is_over(each, now, rate_hz)}
+        self._open = _Open([each for each in emissions if each not in over], len(emissions) + 16)
+        ended = sorted((each for each in over if each.number), key=lambda each: (each.start, each.number))
+        describer = Describer(span, self._numbers)
+        detections = [detection for emission in ended for detection in describer.detections(emission)]
+        self._pulses += describer.pulses
+        return detections
 
 
 def _union(one: Part, other: Part) -> Part:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emitscope.analysis.measure.meter import LEAST_SNR
 from emitscope.analysis.records import Extent, Finder, Proposal
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import time_on_within
@@ -25,7 +26,6 @@ DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
 """In band. A line under this is hidden at times by a stronger signal's splatter."""
-LEAST_SNR = 1e-6
 
 
 @dataclass(eq=False)

@@ -4,8 +4,6 @@ Each finder leads where it is best: the fits on what repeats, the survey on chan
 detector on what overlaps or is faint. They are taken in that order, and what the kept ones explain is left out.
 """
 
-import numpy as np
-
 from emitscope.analysis.reading import READABLE_SNR, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train, is_slice
@@ -14,7 +12,7 @@ from emitscope.analysis.resolve.packets import packets_on_top
 from emitscope.analysis.resolve.powers import share_powers
 from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.table import Table
-from emitscope.analysis.resolve.trains import burst_trains
+from emitscope.analysis.resolve.trains import burst_trains, is_sparse
 from emitscope.analysis.resolve.traits import (
     NARROW,
     PLAIN_SNR,
@@ -30,8 +28,6 @@ from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TONE_LABELS
 
 LEAST_OBJECTNESS, SURE = 0.52, 0.8
-SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
-"""The detector sees little of a train of pulses this short and this sparse."""
 QUIET_CHANNELS = 6
 """With no more plain channels than this, a frame is like those that the detector learnt from."""
 EXCESS_SIGMAS = 4.0
@@ -59,7 +55,7 @@ def distinct(
     channels = [
         channel for channel in channels if not is_slice(channel, found.touching(channel, 1 / WIDE_BURST_CELLS), frame)
     ]
-    pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, _is_sparse)
+    pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
 
     absorbing = _keep_channels(
         kept, channels, leading, Table.of([box for box in boxes if box.width < NARROW]), pulses, quiet, frame
@@ -151,15 +147,6 @@ def _is_made_of(box: Proposal, channels: list[Proposal], frame: Transformed) -> 
     if box.finder is not Finder.FIT or "tones" not in box.parameters:
         return False
     return sum(each.power for each in channels if is_steady(each, frame) and not is_line(each, frame)) > 4 * box.power
-
-
-def _is_sparse(train: Proposal) -> bool:
-    bursts = train.on_times
-    return (
-        len(bursts) >= 3
-        and np.median(np.diff(bursts)) < SHORT_PULSE_SAMPLES
-        and train.on_time < SPARSE_DUTY * train.duration
-    )
 
 
 def _is_same(box: Proposal, other: Proposal) -> bool:

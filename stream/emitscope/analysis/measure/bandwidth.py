@@ -1,0 +1,167 @@
+"""How an emission's power is spread over frequency, from which its occupied bandwidth is read (ITU-R SM.443).
+
+Frequencies run from 0 to 1 across the sampled band.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from emitscope.dsp.baseband import Band, Subband, squared
+from emitscope.dsp.compiled import compiled
+
+TAIL_SHARE = 0.005
+"""Of the power, on each side of the occupied band."""
+_LOWER_SHARES = np.array([0, 0.001, 0.003, TAIL_SHARE, 0.008, 0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.4])
+SHARES = np.concatenate([_LOWER_SHARES, [0.5], 1 - _LOWER_SHARES[::-1]])
+"""Of the power: where a distribution is sampled, most closely about the band's edges."""
+BAND_BINS = 128
+"""Across the band. The window then widens a sharp-edged spectrum by about 1%."""
+PADDING = 3
+"""A short burst's transform is this many times its length: more bins would show no more detail."""
+MOST_SAMPLES = 2**15
+"""That are transformed for one measurement. Segments are picked evenly from more."""
+SKIRT_SIGMAS, FLOOR_ERROR = 3.0, 0.04
+"""A skirt goes on while it stands this many σ, and this share of the noise, above the floor."""
+RISE_RATIO = 2.0
+"""A skirt that rises by 3 dB has met another signal."""
+
+
+class Distribution(NamedTuple):
+    frequencies: np.ndarray
+    """Below each lies one of the `SHARES`."""
+    weight: float
+
+    @property
+    def occupied_width(self) -> float:
+        low, high = np.interp([TAIL_SHARE, 1 - TAIL_SHARE], SHARES, self.frequencies).tolist()
+        return high - low
+
+    def share_within(self, low: float, high: float) -> float:
+        below, upto = np.interp([low, high], self.frequencies, SHARES).tolist()
+        return upto - below
+
+    def mixed(self, other: "Distribution") -> "Distribution":
+        grid, weight = np.sort(np.concatenate([self.frequencies, other.frequencies])), self.weight + other.weight
+        reached = sum(np.interp(grid, each.frequencies, SHARES) * (each.weight / weight) for each in (self, other))
+        return Distribution(np.interp(SHARES, reached, grid), weight)
+
+
+class Spectrum(NamedTuple):
+    densities: np.ndarray
+    """In equal bins, from the lowest frequency up."""
+    lowest: float
+    span: float
+    averages: float
+    """Independent values that each bin is worth."""
+
+    def quantiles(self, noise: np.ndarray, band: Band, limits: Band) -> np.ndarray | None:
+        """Of a signal that has that band, and skirts within the limits. None if nothing stands above the noise."""
+        bins = len(self.densities)
+        lowest, first, stop, highest = (
+            min(max(round((edge - self.lowest) / self.span * bins), 0), bins) for edge in (limits[0], *band, limits[1])
+        )
+        places = _quantiles(self.densities, noise, self.averages, lowest, first, stop, highest, SHARES)
+        return self.lowest + places * (self.span / bins) if len(places) else None
+
+
+def gated_spectrum(source: Subband, bursts: np.ndarray, width: float) -> Spectrum:
+    """While a signal of that width is on. ``bursts`` are in the frame's samples."""
+    fill = width * source.step
+    gates = (bursts - source.start) / source.step + 0.5
+    padded = PADDING * (float((gates[:, 1] - gates[:, 0]).max()) + 4 / fill)
+    size = 2 ** math.ceil(math.log2(min(BAND_BINS / fill, padded, MOST_SAMPLES / 2)))
+    rows, weight = _segments(source.samples, gates, min(2 / fill, size / 8) + 2, size, MOST_SAMPLES // size)
+    powers = np.fft.fftshift(squared(scipy.fft.fft(rows, overwrite_x=True)).sum(axis=0))
+    span = 1 / source.step
+    return Spectrum(
+        powers * np.float32(source.step / weight), source.centre - span * (0.5 + 0.5 / size), span, weight / size
+    )
+
+
+@compiled
+def _segments(samples: np.ndarray, gates: np.ndarray, margin: float, size: int, most: int) -> tuple[np.ndarray, float]:
+    """Windowed rows, and the sum of the windows' squares.
+
+    A burst that fits is one row. A longer one has half-overlapping sine windows, which weigh all its samples alike,
+    except where the frame cuts it: a hard edge there would spread its spectrum.
+    """
+    plans, count = np.empty((len(gates) * 3 + 2 * len(samples) // size + 4, 4)), 0
+    for start, stop in gates:
+        first, last = max(start - margin, 0.0), min(stop + margin, float(len(samples)))
+        cut_first, cut_last = first == 0, last == len(samples)
+        if last - first <= size:
+            windows, length, at = 1, last - first if cut_first or cut_last else 0.0, first
+        else:
+            length, at = float(size), first if cut_first else first - size / 2
+            windows = int(((last - size if cut_last else last) - at) / (size / 2)) + 1
+        for window in range(min(windows, len(plans) - count)):
+            plans[count, 0], plans[count, 1], plans[count, 2] = at + window * size / 2, length, first
+            plans[count, 3] = last
+            count += 1
+    rows, weight = np.zeros((min(count, most), size), np.complex64), 1e-9
+    for row in range(len(rows)):
+        at, length, first, last = plans[int((row + 0.5) * count / len(rows))]
+        begin, end = int(max(at, first)), int(min(at + size, last))
+        turn = math.pi / max(length, 1.0)
+        # The sine, by its recurrence
+        twice, now, before = (
+            2 * math.cos(turn),
+            math.sin(turn * (begin - at + 0.5)),
+            math.sin(turn * (begin - at - 0.5)),
+        )
+        for index in range(begin, min(end, begin + size)):
+            gain = min(min(index + 1 - first, last - index) * (2 / margin), 1.0) * (now if length else 1.0)
+            now, before = twice * now - before, now
+            rows[row, index - begin] = samples[index] * np.float32(gain)
+            weight += gain * gain
+    return rows, weight
+
+
+@compiled
+def _skirt_end(densities: np.ndarray, noise: np.ndarray, averages: float, edge: int, limit: int, width: int) -> int:
+    """Goes outward by half the band, which spans any null between sidelobes, or by more once far out."""
+    way, at, before = (1 if limit > edge else -1), edge, np.inf
+    while at != limit:
+        block = min(max(width // 2, abs(at - edge) // 3, 2), abs(limit - at))
+        excess = floor = 0.0
+        for index in range(min(at, at + way * block), max(at, at + way * block)):
+            excess, floor = excess + densities[index] - noise[index], floor + noise[index]
+        significant = excess > floor * (SKIRT_SIGMAS / math.sqrt(averages * block) + FLOOR_ERROR)
+        if significant and at != edge and excess / block > RISE_RATIO * before:
+            break
+        at, before = at + way * block, excess / block
+        if not significant:
+            break
+    return at
+
+
+@compiled
+def _quantiles(
+    densities: np.ndarray,
+    noise: np.ndarray,
+    averages: float,
+    lowest: int,
+    first: int,
+    stop: int,
+    highest: int,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """In bins, from the first one's lower edge."""
+    low = _skirt_end(densities, noise, averages, first, min(lowest, first), stop - first)
+    high = _skirt_end(densities, noise, averages, stop, max(highest, stop), stop - first)
+    reached = np.zeros(high - low + 1)
+    for index in range(low, high):
+        reached[index - low + 1] = reached[index - low] + densities[index] - noise[index]
+    if not reached[-1] > 0:
+        return np.zeros(0)
+    # Noise makes the sum cross a share several times. The bins that lie below it count the middle crossing.
+    places = np.full(len(shares), float(low))
+    for share in range(len(shares)):
+        level = shares[share] * reached[-1]
+        for index in range(high - low):
+            least, most = min(reached[index], reached[index + 1]), max(reached[index], reached[index + 1])
+            places[share] += 1.0 if level >= most else 0.0 if level <= least else (level - least) / (most - least)
+    return places

@@ -1,0 +1,92 @@
+"""A train's pulse repetition intervals, in samples: one, the levels of a stagger, or the range of a jitter."""
+
+from typing import Any
+
+import numpy as np
+
+from emitscope.analysis.measure.pulses import START, WIDTH
+from emitscope.analysis.measure.timing import train_timing
+from emitscope.dsp.arrays import quantile
+
+SILENCE_RATIO = 5.0
+"""An interval this many times the usual one is a silence between groups of pulses."""
+LEVEL_TOLERANCE, WIDTH_SIGMAS = 0.003, 2.0
+"""Intervals are one level if they differ by less than this share, or than this many σ of the pulses' widths."""
+MOST_LEVELS, LEVELLED_SHARE = 32, 0.8
+"""A train has levels if at most that many hold this share of its intervals."""
+MISSING_RATIO = 0.7
+"""A sum of levels that is rarer than this, beside them, is left by a missing pulse."""
+JITTER_RANGE = (0.55, 1.45)
+"""Of the mean. Beyond it lie the intervals about a missing pulse or a foreign one."""
+GROUP_RATIO, GROUP_DUTY = 2.2, 0.15
+"""Radar pulses that come in twos and threes: how far their intervals differ, and the most of each that they fill."""
+
+
+def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
+    """`train_timing`, and ``intervals``: the rising levels, or the least and the most beside ``jitter``."""
+    starts, widths = pulses[:, START], pulses[:, WIDTH]
+    timing: dict[str, Any] = train_timing(starts, starts + widths) if len(pulses) > 2 else {}
+    intervals, width = np.diff(starts + widths / 2 * ("pulse_width" in timing)), quantile(widths, 0.5)
+    if chirped and "period" not in timing and len(intervals) and (grouped := _grouped_timing(intervals, widths)):
+        return grouped
+    if not timing:
+        return timing
+    intervals = intervals[intervals < SILENCE_RATIO * max(quantile(intervals, 0.3), timing.get("period", 0))]
+    error = max(WIDTH_SIGMAS * 1.5 * quantile(np.abs(widths - width), 0.5) * ("pulse_width" in timing), 1.0)
+    levels, counts = _levels(intervals, error)
+    if len(levels) and (len(levels) > 1 or "period" in timing):
+        if "period" not in timing and width < GROUP_DUTY * levels[0] and _is_switched(intervals, error):
+            timing["period"] = float(levels @ counts / counts.sum())
+        return timing | {"intervals": levels.tolist() if len(levels) > 1 else [timing["period"]]}
+    if period := timing.get("period"):
+        return timing | _jitter(
+            intervals[(intervals > JITTER_RANGE[0] * period) & (intervals < JITTER_RANGE[1] * period)], period, error
+        )
+    return timing
+
+
+def _grouped_timing(intervals: np.ndarray, widths: np.ndarray) -> dict[str, Any]:
+    """Of a few chirps at a time, whose width and interval change from group to group."""
+    width, within = quantile(widths, 0.5), intervals[intervals < SILENCE_RATIO * intervals.min()]
+    if widths.max() > GROUP_RATIO * widths.min() or widths.max() > GROUP_DUTY * within.min():
+        return {}
+    if within.max() > GROUP_RATIO * within.min():
+        return {}
+    if within.min() > width / GROUP_DUTY * 100:  # every group has one pulse
+        return {"pulse_width": width}
+    period = float(within.mean())
+    return {"pulse_width": width, "period": period} | _jitter(within, period, 1.0)
+
+
+def _jitter(intervals: np.ndarray, period: float, error: float) -> dict[str, Any]:
+    if len(intervals) < 2 or np.ptp(intervals) < 3 * max(error, LEVEL_TOLERANCE * period):
+        return {"intervals": [period]}
+    least, most = float(intervals.min()), float(intervals.max())
+    return {"intervals": [least, most], "jitter": most - least}
+
+
+def _levels(intervals: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray]:
+    """And how often each occurs. There are none unless nearly all the intervals lie in narrow clusters."""
+    ordered = np.sort(intervals)
+    tolerances = np.maximum(LEVEL_TOLERANCE * ordered, error)
+    firsts = np.append(0, np.flatnonzero(np.diff(ordered) > tolerances[1:]) + 1)
+    counts = np.diff(firsts, append=len(ordered))
+    spreads = ordered[firsts + counts - 1 - counts // 10] - ordered[firsts + counts // 10]
+    kept = (counts >= 2) & (spreads < 2 * tolerances[firsts])
+    if counts[kept].sum() < LEVELLED_SHARE * len(ordered) or not 0 < kept.sum() <= MOST_LEVELS:
+        return np.zeros(0), np.zeros(0)
+    levels, counts = (np.add.reduceat(ordered, firsts) / counts)[kept], counts[kept]
+    sums, rarer = np.add.outer(levels, levels), np.minimum.outer(counts, counts)
+    missing = [
+        ((np.abs(sums - level) < 2 * max(LEVEL_TOLERANCE * level, error)) & (count < MISSING_RATIO * rarer)).any()
+        or count < counts.max() / 8
+        for level, count in zip(levels.tolist(), counts.tolist(), strict=True)
+    ]
+    return np.delete(levels, missing), np.delete(counts, missing)
+
+
+def _is_switched(intervals: np.ndarray, error: float) -> bool:
+    """Whether it dwells on each level, where keyed data changes between them at random."""
+    return bool(
+        np.mean(np.abs(np.diff(intervals)) < np.maximum(LEVEL_TOLERANCE * intervals[1:], error)) > LEVELLED_SHARE
+    )

@@ -1,0 +1,245 @@
+"""Measures one frame's signals in absolute units. A power of 1 is that of a full-scale tone."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from emitscope.analysis.framing import Span
+from emitscope.analysis.measure.bandwidth import Spectrum, gated_spectrum
+from emitscope.analysis.measure.peak_power import crest_factors, settled_amplitudes
+from emitscope.analysis.measure.pulses import NO_PULSES, POWER, START, WIDTH, fit_unmodulated, parted, pulses_in_band
+from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.dsp.baseband import Band, Subband, squared
+from emitscope.dsp.compiled import compiled
+from emitscope.dsp.keying import on_times
+
+REAL_GAIN = 4.0
+"""A real tone of amplitude 1 has an analytic signal of amplitude 1/2."""
+STEADY_SHARE = 0.95
+"""Of the frame. A signal that is on for this long has the frame's mean spectrum."""
+RESOLVED_BINS = 80
+"""Of that spectrum. Its window widens a narrower band by more than 2%."""
+SKIRT_WIDTHS = 12.0
+"""Of a signal's band: the whole span in which its skirts are measured. A plain pulse's 99% takes ten."""
+NARROW_SPAN = 1 / 8
+"""Of the sampled band. A wider span is cheaper to take from the frame's own samples than to cut out."""
+LEAST_SNR = 1e-6
+"""Over the whole band. A power that noise has made negative is given this."""
+MEASURABLE_SNR = 3.0
+"""In band. Under this, an envelope and a spectrum's skirts are the noise's."""
+UNMODULATED_CYCLES = 16.0
+"""A pulse with a greater product of width and bandwidth is modulated, or is measured well enough in its own band."""
+NEIGHBOUR_SHARE = 0.01
+"""Of a signal's energy. What has less is taken for a part of its skirt."""
+DISTURBING_SHARE = 0.5
+"""Of a pulse's power. A signal this strong must be filtered off before the pulse is fitted."""
+EDGE_SHARE, WIDEST_EDGE = 0.1, 0.012
+"""A band that ends within this share of its width of the sampled band's edge, or of the sampled band, is cut by it."""
+STOPBAND_RATIO = 4.0
+"""Where the floor falls by 6 dB, the receiver's passband has ended."""
+RAIL_SAMPLES, RAIL_SHARE, RAIL_POWER = 2048, 0.01, 0.1
+"""Of that many samples, a clipped signal has this share at one extreme. It has this much of the peak's power."""
+
+
+class Reading(NamedTuple):
+    """Of a signal in one frame."""
+
+    power: float
+    """While on."""
+    duty: float
+    """The share of its bursts' time for which it is on, once they have been parted into pulses."""
+    noise: float
+    """In the whole sampled band."""
+    crest: float
+    slow_crest: float
+    """The peak power over the mean: of the envelope, and of its slow changes."""
+    pulses: np.ndarray
+    """In the stream's time."""
+    open_ended: bool
+    """Whether the last pulse is still on at the frame's end."""
+    fitted: bool
+    """Whether its power is that of whole pulses, with what lies outside its band."""
+    clipped: bool
+    past_band_edge: bool
+
+
+class Meter:
+    def __init__(self, span: Span, frame: Transformed, proposals: list[Proposal]) -> None:
+        self._frame, self._real, self._proposals = frame, span.real, proposals
+        self.first = span.first_sample / (2 if span.real else 1)
+        """When the frame starts, in the stream's time."""
+        self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), len(frame.baseband.samples)
+
+    def read(self, proposal: Proposal, bursts: np.ndarray | None, plain: bool) -> Reading:
+        """``bursts`` are some or all of the proposal's. A ``plain`` signal may be an unmodulated carrier in them."""
+        own, power, pulses, fitted = proposal.own, proposal.power, NO_PULSES, False
+        times = proposal.on_times if bursts is None else bursts
+        crests, duty = (1.0, 1.0), 1.0
+        if bursts is None and (bursts := _bursts_of_fit(proposal)) is not None:
+            times = bursts
+        if bursts is not None:
+            whole = proposal.bursts is None or len(bursts) == len(proposal.bursts)
+            on_time = float((bursts[:, 1] - bursts[:, 0]).sum())
+            if plain and len(bursts) > 2:
+                times = bursts = parted(own, bursts, proposal.background)
+            pulses, fitted = self._pulses(proposal, bursts, whole, plain)
+            duty = min(float(pulses[:, WIDTH].sum()) / on_time, 1.0)
+            power = float(pulses[:, POWER] @ pulses[:, WIDTH] / pulses[:, WIDTH].sum())
+        if fitted:
+            variance = proposal.background / 2 / float(pulses[:, WIDTH].mean())
+            crests = (crest_factors(np.sqrt(pulses[:, POWER]).astype(np.float32), variance, 1.0)[0],) * 2
+        elif proposal.in_band_snr > MEASURABLE_SNR:
+            fill = own.noise_width * own.step
+            clear = np.array([proposal.undisturbed]) if proposal.undisturbed else times
+            amplitudes = settled_amplitudes(own.samples, (clear - own.start) / own.step, fill)
+            crests = crest_factors(amplitudes, proposal.background * own.noise_width / 2, fill)
+        pulses[:, POWER] *= self._gain
+        pulses[:, START] += self.first
+        return Reading(
+            max(power, LEAST_SNR * proposal.noise) * self._gain,
+            duty,
+            proposal.noise * self._gain,
+            *crests,
+            pulses,
+            bool(times[-1, 1] > self._length - 1),
+            fitted,
+            self._is_clipped(power, times),
+            self._is_past_band_edge(proposal),
+        )
+
+    def quantiles(self, proposal: Proposal, bursts: np.ndarray | None) -> np.ndarray | None:
+        """The frequencies of a `Distribution`, if the signal is strong enough."""
+        if proposal.in_band_snr < MEASURABLE_SNR:
+            return None
+        frame, bins, limits = (
+            self._frame,
+            len(self._frame.spectrum),
+            self._limits(proposal, 0.0, NEIGHBOUR_SHARE * proposal.energy),
+        )
+        times = proposal.on_times if bursts is None else bursts
+        steady = len(times) == 1 and times[0, 1] - times[0, 0] > STEADY_SHARE * self._length
+        if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.roams):
+            spectrum, floor = Spectrum(frame.spectrum, -0.5 / bins, 1.0, frame.averages / 2), self._fine_floor
+        else:
+            times = np.array([proposal.undisturbed]) if proposal.undisturbed else times
+            source = self._wide(proposal, limits) if SKIRT_WIDTHS * proposal.width < NARROW_SPAN else self._whole
+            spectrum = gated_spectrum(source, times, proposal.width)
+            if source is self._whole:
+                floor = frame.floor.at(len(spectrum.densities))
+            else:
+                floor = np.full(len(spectrum.densities), proposal.noise, np.float32)
+                reach = SKIRT_WIDTHS * proposal.width / 2
+                limits = max(limits[0], proposal.centre - reach), min(limits[1], proposal.centre + reach)
+        if proposal.background > proposal.noise:
+            floor = floor + np.float32(proposal.background - proposal.noise)
+        return spectrum.quantiles(floor, proposal.band, limits)
+
+    def _pulses(self, proposal: Proposal, bursts: np.ndarray, whole: bool, plain: bool) -> tuple[np.ndarray, bool]:
+        if whole and len(bursts) == 1 and proposal.width * proposal.duration > UNMODULATED_CYCLES:
+            return np.array(
+                [[proposal.start, proposal.duration, max(proposal.power, LEAST_SNR * proposal.noise), proposal.centre]]
+            ), False
+        pulses = pulses_in_band(proposal.own, bursts, proposal.background)
+        short = plain and pulses[:, WIDTH].min() * proposal.width < UNMODULATED_CYCLES
+        if short and bursts[0, 1] - bursts[0, 0] < STEADY_SHARE * self._length:
+            limits = self._limits(proposal, DISTURBING_SHARE * proposal.power, 0.0)
+            alone = limits == (-1.0, 2.0) and pulses[:, WIDTH].sum() < NARROW_SPAN * self._length
+            source = self._whole if alone else self._wide(proposal, limits)
+            if fit_unmodulated(pulses, source, proposal.width, proposal.background):
+                return pulses, True
+        if whole and proposal.power > 0:  # the finders have allowed for other signals in its band
+            pulses[:, POWER] *= proposal.power * pulses[:, WIDTH].sum() / (pulses[:, POWER] @ pulses[:, WIDTH])
+        return pulses, False
+
+    def _wide(self, proposal: Proposal, limits: Band) -> Subband:
+        reach = min(SKIRT_WIDTHS * proposal.width / 2, 0.5)
+        low, high = max(proposal.centre - reach, limits[0]), min(proposal.centre + reach, limits[1])
+        margin = 8 / proposal.width
+        stretch = self._frame.baseband.during(proposal.start - margin, proposal.stop + margin)
+        return stretch.subband((low, high), limits)
+
+    def _limits(self, proposal: Proposal, least_power: float, least_energy: float) -> Band:
+        """Halfway to the nearest signals on each side that are on with it, and at least that strong."""
+        return _limits(
+            self._boxes, proposal.start, proposal.stop, proposal.low, proposal.high, least_power, least_energy
+        )
+
+    def _is_clipped(self, power: float, times: np.ndarray) -> bool:
+        frame = self._frame
+        if (
+            len(frame.overloads)
+            and ((frame.overloads[:, :1] < times[:, 1]) & (frame.overloads[:, 1:] > times[:, 0])).any()
+        ):
+            return True
+        if self._real:  # its analytic signal no longer shows the rails
+            return frame.clipped
+        return (frame.clipped or power > RAIL_POWER) and _is_railed(frame.baseband.samples, times)
+
+    def _is_past_band_edge(self, proposal: Proposal) -> bool:
+        margin = min(EDGE_SHARE * proposal.width, WIDEST_EDGE)
+        if proposal.low < margin or proposal.high > 1 - margin:
+            return True
+        floor = self._frame.floor.density
+        if proposal.width * len(floor) < 4 or proposal.finder is Finder.FIT:
+            return False
+        beyond = min(
+            floor[min(int(edge * len(floor)), len(floor) - 1)]
+            for edge in (proposal.low - margin, proposal.high + margin)
+        )
+        return bool(STOPBAND_RATIO * beyond < proposal.noise)
+
+    @cached_property
+    def _boxes(self) -> np.ndarray:
+        return np.array(
+            [(each.start, each.stop, each.low, each.high, each.power, each.energy) for each in self._proposals], float
+        )
+
+    @cached_property
+    def _whole(self) -> Subband:
+        return Subband(self._frame.baseband.samples, 0, 1, 0.5, 1.0, 1.0)
+
+    @cached_property
+    def _fine_floor(self) -> np.ndarray:
+        return self._frame.floor.at(len(self._frame.spectrum))
+
+
+def _bursts_of_fit(proposal: Proposal) -> np.ndarray | None:
+    """A fitted train's single pulses, if they are strong enough to be read and are as many as it says."""
+    if "pulse_width" not in proposal.parameters or proposal.in_band_snr < MEASURABLE_SNR:
+        return None
+    own = proposal.own
+    edges = on_times(squared(own.samples), proposal.background * own.noise_width, own.fill)
+    if edges is None or abs(len(edges) - proposal.duration / proposal.parameters["period"]) > 2:
+        return None
+    return own.start + (edges - 0.5) * own.step
+
+
+@compiled
+def _limits(
+    boxes: np.ndarray, start: float, stop: float, low: float, high: float, least_power: float, least_energy: float
+) -> Band:
+    lowest, highest = -1.0, 2.0
+    for other_start, other_stop, other_low, other_high, power, energy in boxes:
+        if other_start < stop and other_stop > start and power > least_power and energy > least_energy:
+            if other_low + other_high < 2 * low:
+                lowest = max(lowest, min((other_high + low) / 2, low))
+            elif other_low + other_high > 2 * high:
+                highest = min(highest, max((other_low + high) / 2, high))
+    return lowest, highest
+
+
+@compiled
+def _is_railed(samples: np.ndarray, times: np.ndarray) -> bool:
+    """Whether many of the samples in those times share the highest or the lowest value of a component."""
+    stride = int((times[:, 1] - times[:, 0]).sum() / RAIL_SAMPLES) + 1
+    highest, repeats, count = np.full(4, -np.float32(1e30)), np.zeros(4), 0
+    for start, stop in times:
+        for at in range(max(int(start), 0), min(int(stop), len(samples)), stride):
+            real, imag = samples[at].real, samples[at].imag
+            count += 1
+            for side, value in enumerate((real, -real, imag, -imag)):
+                if value > highest[side]:
+                    highest[side], repeats[side] = value, 0
+                repeats[side] += value == highest[side]
+    return repeats.max() > max(RAIL_SHARE * count, 3.0)

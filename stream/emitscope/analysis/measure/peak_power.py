@@ -1,0 +1,68 @@
+"""Peak envelope power, less what noise adds to the highest of many values."""
+
+import math
+
+import numpy as np
+
+from emitscope.dsp.compiled import compiled
+
+SETTLING_SAMPLES = 1.5
+"""Independent ones. The channel filter rings for this long inside each edge of a burst."""
+SLOW_SAMPLES = 24
+"""Independent ones. Over this many, the ripple that the channel filter puts on a constant envelope is gone."""
+MODULATED_RATIO, FADING_RATIO = 1.25, 1.6
+"""An envelope whose variance is this many times the noise's varies of itself: quickly, and slowly."""
+OUTLIER_SIGMAS = 2.0
+"""So does one whose highest value is this far over the highest that noise is expected to give."""
+BOUNDED_KURTOSIS, BOUNDED_NORM = -1.5, 1.3
+"""Noise adds to the peak of a tone's envelope, which has this excess kurtosis, almost linearly: by this norm. To that
+of an envelope like itself it adds in quadrature."""
+
+
+@compiled
+def settled_amplitudes(samples: np.ndarray, bursts: np.ndarray, fill: float) -> np.ndarray:
+    """Within ``bursts``, which are in indices. ``fill`` is the share of the samples that are independent."""
+    amplitudes, count = np.empty(len(samples), np.float32), 0
+    for start, stop in bursts:
+        first = max(int(start + SETTLING_SAMPLES / fill + 1), 0)
+        last = min(int(stop - SETTLING_SAMPLES / fill), len(samples), first + len(samples) - count)
+        for at in range(first, last):
+            amplitudes[count + at - first] = math.sqrt(samples[at].real ** 2 + samples[at].imag ** 2)
+        count += max(last - first, 0)
+    return amplitudes[:count]
+
+
+@compiled
+def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple[float, float]:
+    """The peak power over the mean: of the whole envelope, and of its slow changes alone.
+
+    ``variance`` is the noise's, in one amplitude. The envelope is averaged over 1, 2, 4... values, and the highest
+    peak that noise cannot explain at its own scale is taken. Without one, both are 1.
+    """
+    count, total, squares = len(amplitudes), 0.0, 0.0
+    for amplitude in amplitudes:
+        total, squares = total + amplitude, squares + amplitude * amplitude
+    if count < 2 or squares <= 4 * variance * count:
+        return 1.0, 1.0
+    mean, power = total / count, squares / count - 2 * variance
+    means, span, fast, slow = amplitudes.copy(), 1, 1.0, 1.0
+    while count >= 2:
+        highest, spread, fourth = np.float32(0), 0.0, 0.0
+        for at in range(count):
+            square = ((means[at] - np.float32(mean)) / np.float32(mean)) ** 2
+            highest, spread, fourth = max(highest, means[at]), spread + square, fourth + square * square
+        spread, fourth = spread * mean**2 / count, fourth * mean**4 / count
+        independent = max(min(count, count * span * fill), 2.0)
+        sigma, expected = math.sqrt(variance / max(span * fill, 1.0)), math.sqrt(2 * math.log(independent))
+        is_slow = span * fill >= SLOW_SAMPLES
+        varies = spread > sigma**2 * ((FADING_RATIO if is_slow else MODULATED_RATIO) + 5 / math.sqrt(independent))
+        if varies or highest - mean > (expected + OUTLIER_SIGMAS) * sigma:
+            kurtosis = (fourth - 3 * spread**2) / (spread - sigma**2) ** 2 if varies else BOUNDED_KURTOSIS
+            norm = 2 - (2 - BOUNDED_NORM) * min(max(kurtosis / BOUNDED_KURTOSIS, 0.0), 1.0)
+            excursion = max(max(highest - mean, 0.0) ** norm - (expected * sigma) ** norm, 0.0) ** (1 / norm)
+            crest = ((mean + excursion) ** 2 - variance) / power
+            fast, slow = max(fast, crest), max(slow, crest if is_slow else 1.0)
+        count, span = count // 2, span * 2
+        for at in range(count):
+            means[at] = (means[2 * at] + means[2 * at + 1]) * np.float32(0.5)
+    return fast, slow

@@ -1,0 +1,101 @@
+"""An emission's levels and occupied bandwidth, over all its frames. A power of 1 is that of a full-scale tone."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from emitscope.analysis.measure.bandwidth import Distribution
+from emitscope.analysis.measure.meter import Reading
+from emitscope.dsp.baseband import Band
+
+SPECTRUM_GROWTH = 1.5
+"""Its spectrum is measured again each time that its time on has grown by this factor."""
+MOST_SKIRT_GAIN = 1.15
+"""Hard keying has a tenth of its power outside its main lobe. More than this is another signal's."""
+MEAN_SIGMAS = 3.0
+"""The highest of many parts' mean powers is about this many σ too high."""
+
+
+@dataclass(slots=True)
+class Level:
+    """Of some stretch of an emission."""
+
+    energy: float = 0.0
+    on_time: float = 0.0
+    snr_sum: float = 0.0
+    peak: float = 0.0
+    slow_peak: float = 0.0
+    clipped: bool = False
+    past_band_edge: bool = False
+
+    def add(self, reading: Reading, on_time: float, gain: float) -> None:
+        power, on_time = reading.power * gain, on_time * reading.duty
+        self.snr_sum += power / reading.noise * on_time
+        self.energy, self.on_time = self.energy + power * on_time, self.on_time + on_time
+        steady = power * (1 - MEAN_SIGMAS * math.sqrt(2 * reading.noise / power / on_time))
+        self.peak = max(self.peak, power * reading.crest if reading.crest > 1 else steady)
+        self.slow_peak = max(self.slow_peak, power * reading.slow_crest if reading.slow_crest > 1 else steady)
+        self.clipped |= reading.clipped
+        self.past_band_edge |= reading.past_band_edge
+
+    def params(self, constant_envelope: bool, scale: float) -> dict[str, Any]:
+        """``scale`` takes the measured power to that while on."""
+        if not self.on_time:
+            return {}
+        params: dict[str, Any] = in_dbfs(
+            scale * self.energy / self.on_time, self.slow_peak if constant_envelope else self.peak
+        )
+        if self.clipped:
+            params["clipped"] = True
+        if self.past_band_edge:
+            params["past_band_edge"] = True
+        return params
+
+
+class Levels:
+    def __init__(self) -> None:
+        self.whole, self.unreported = Level(), Level()
+        self.distribution: Distribution | None = None
+        self.occupied_width: float | None = None
+        self._latest: Reading | None = None
+        self.noise = 1.0
+        """In the whole sampled band, in the latest frame."""
+        self.fitted = False
+        """Whether the latest part's power is that of single pulses."""
+        self._skirt_gain = 1.0
+        """From the power in its own band to all of it."""
+        self._spectrum_energy = self._spectrum_time = 0.0
+
+    def spectrum_is_due(self, on_time: float) -> bool:
+        return self.whole.on_time + on_time > SPECTRUM_GROWTH * self._spectrum_time
+
+    def add_spectrum(self, frequencies: np.ndarray | None, passband: Band, power: float, on_time: float) -> None:
+        """Of the part that is about to be added, whose power was measured in that passband.
+
+        It stands for all the parts since the last spectrum.
+        """
+        energy = self.whole.energy + power * on_time
+        weight, self._spectrum_energy = energy - self._spectrum_energy, energy
+        self._spectrum_time = self.whole.on_time + on_time
+        if frequencies is not None and weight > 0:
+            new = Distribution(frequencies, weight)
+            self.distribution = self.distribution.mixed(new) if self.distribution else new
+            self.occupied_width = self.distribution.occupied_width
+            gain = 1 / max(new.share_within(*passband), 1 / MOST_SKIRT_GAIN)
+            self._skirt_gain += (gain - self._skirt_gain) * weight / self.distribution.weight
+
+    def add(self, reading: Reading, on_time: float) -> None:
+        self._latest, self.noise, self.fitted = reading, reading.noise, reading.fitted
+        for level in self.whole, self.unreported:
+            level.add(reading, on_time, 1.0 if reading.fitted else self._skirt_gain)
+
+    def repeat(self, gain: float, on_time: float) -> None:
+        """The latest reading, at that multiple of its power, for time that has been reported."""
+        if self._latest:
+            self.whole.add(self._latest, on_time, gain * self._skirt_gain)
+
+
+def in_dbfs(power: float, peak: float) -> dict[str, float]:
+    return {"power_dbfs": 10 * math.log10(power), "peak_dbfs": 10 * math.log10(max(peak, power))}

@@ -1,0 +1,93 @@
+"""Levels, occupied bandwidth and their flags, against planted signals whose own spectrum is the truth."""
+
+import numpy as np
+import pytest
+import scipy.signal
+
+import emitscope
+from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.offline import Faults, frames
+from emitscope.samples import Chunk, Tuning
+from emitscope_engines.device import choose_device
+from support.planted import LENGTH, band_of_noise, decibels, shaped_qpsk
+from support.signals import RATE, at_frequency, fsk, noise, pulse_train, sawtooth
+
+TIMES = np.arange(LENGTH)
+WAVEFORMS = {
+    "qpsk": lambda: shaped_qpsk(0.1, 16, 0),
+    "narrow qpsk": lambda: shaped_qpsk(0.1, 512, 0),
+    "qpsk packet": lambda: shaped_qpsk(0.1, 16, 0) * (abs(TIMES - 100_000) < 8000),
+    "fsk": lambda: fsk(LENGTH, [0.09, 0.11], 200),
+    "am": lambda: at_frequency(0.1, LENGTH) * (1 + 0.5 * np.cos(TIMES * 0.01)),
+    "sweep": lambda: sawtooth(LENGTH, 0.1, 0.2, 30_000),
+    "noise": lambda: band_of_noise(0.1, 0.1, 0),
+}
+
+
+def occupied_width(signal):
+    reached = np.cumsum(np.fft.fftshift(abs(np.fft.fft(signal * scipy.signal.windows.tukey(len(signal), 0.05))) ** 2))
+    return np.diff(np.searchsorted(reached / reached[-1], [0.005, 0.995]))[0] / len(signal)
+
+
+def strongest(samples):
+    return max(emitscope.analyze(samples, RATE), key=lambda found: found.snr_db + decibels(found.duration_s)).params
+
+
+@pytest.mark.parametrize("name", WAVEFORMS)
+def test_power_peak_and_bandwidth(name):
+    signal = WAVEFORMS[name]()
+    signal = 0.1 * signal / np.mean(abs(signal[signal != 0]) ** 2) ** 0.5
+    width = occupied_width(signal)
+    faint, strong = (strongest(signal + noise(LENGTH, 7) * 0.1 / (snr * width) ** 0.5) for snr in (10, 100))
+    assert [faint["power_dbfs"], strong["power_dbfs"]] == pytest.approx([-20, -20], abs=0.5)
+    assert strong["peak_dbfs"] == pytest.approx(decibels(abs(signal).max() ** 2), abs=0.5)
+    if name in ("fsk", "am", "sweep"):
+        assert faint["peak_dbfs"] == pytest.approx(decibels(abs(signal).max() ** 2), abs=0.5)
+    assert strong["occupied_bandwidth_hz"] == pytest.approx(width * RATE, rel=0.05)
+    assert not strong.keys() & {"clipped", "past_band_edge"}
+
+
+@pytest.mark.parametrize(
+    ("stored", "level_db"),
+    [
+        (lambda tone: tone, -6),
+        (lambda tone: tone.real, -6),
+        (lambda tone: tone.astype(complex) * 1e-30, -606),
+        (lambda tone: np.rint(tone.real * 2**15).astype(">i2"), -6),
+        (lambda tone: np.rint(tone.real * 128 + 127.5).astype("u1"), -6),
+    ],
+)
+def test_full_scale_is_the_same_for_every_type(stored, level_db):
+    params = strongest(stored(at_frequency(0.1234, 2**15, -6) + 0.02 * noise(2**15)))
+    assert [params["power_dbfs"], params["peak_dbfs"]] == pytest.approx([level_db] * 2, abs=0.1)
+
+
+def test_a_short_pulse_has_the_power_of_its_top():
+    params = strongest(pulse_train(2**17, 0.1, 3000, 20, 10) + noise(2**17))
+    assert [params["power_dbfs"], params["peak_dbfs"]] == pytest.approx([10, 10], abs=0.3)
+    assert params["duty"] == pytest.approx(20 / 3000, rel=0.05)
+
+
+def test_each_live_part_has_its_own_level_and_the_whole_its_peak():
+    length = 4 * LENGTH - 3 * 2**14
+    levels_db = np.interp(np.arange(length), [0, 1.9 * LENGTH, 2.9 * LENGTH, length], [-30, -20, -20, -26])
+    samples = (fsk(length, [0.09, 0.11], 200) * 10 ** (levels_db / 20) + 0.01 * noise(length)).astype(np.complex64)
+    analyzer, parts = Analyzer(choose_device("cpu")), []
+    stream = StreamAnalysis(analyzer)
+    for frame in frames([Chunk("s", samples, Tuning(RATE, 0), 0)], Faults()):
+        parts += stream.add(analyzer.analyze(frame.span, frame.samples))[0]
+    true_db = [decibels(np.mean(10 ** (levels_db[part.start_sample : part.stop_sample] / 10))) for part in parts]
+    assert len(parts) == 4 and [part.params["power_dbfs"] for part in parts] == pytest.approx(true_db, abs=0.5)
+    assert stream.finish()[0].params["peak_dbfs"] == pytest.approx(-20, abs=0.5)
+
+
+@pytest.mark.parametrize("period", [1, 9000])
+def test_clipping_is_flagged_however_briefly_it_is_on(period):
+    samples = pulse_train(2**17, 0.1234, period, 40, 3) + 0.02 * noise(2**17)
+    assert strongest(np.clip(samples.view(np.float32), -1, 1).view(np.complex64))["clipped"]
+    assert "clipped" not in strongest(samples)
+
+
+def test_a_signal_that_the_band_cuts_is_flagged():
+    assert strongest(band_of_noise(0.48, 0.2, 20) + noise(LENGTH))["past_band_edge"]
+    assert "past_band_edge" not in strongest(band_of_noise(0.38, 0.2, 20) + noise(LENGTH))
