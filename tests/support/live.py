@@ -17,9 +17,9 @@ from support.signals import RATE, noise
 NAMES = (f"stream-{number}" for number in count())
 
 
-def subscribed(source, publish, **keys):
+def subscribed(source, publish, kinds=("detections", "status"), **keys):
     """A subscriber that has been seen to receive."""
-    subscriber = emitscope.Subscriber(publish, kinds=("detections", "status"), **keys)
+    subscriber = emitscope.Subscriber(publish, kinds=kinds, **keys)
     with emitscope.Sender(source, stream=next(NAMES), sample_rate=RATE, timeout_s=TIMEOUT_S, **keys) as sender:
         for _ in range(TIMEOUT_S):
             sender.send(noise(100))

@@ -6,6 +6,7 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.identify.naming import Namer
+from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.model import ModelChoice
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.propose.bursts import bursts
@@ -70,7 +71,7 @@ class StreamAnalysis:
     def add(self, resolved: Resolved) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
         proposals = self._floor.with_rises(resolved.span, resolved.frame, resolved.proposals)
-        return self._follower.add(resolved.span, proposals, resolved.frame)
+        return self._follower.add(resolved.span, proposals, Meter(resolved.span, resolved.frame, proposals))
 
     def finish(self) -> list[Detection]:
         return self._follower.finish()

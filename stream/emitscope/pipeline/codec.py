@@ -18,7 +18,7 @@ from emitscope.monitor.pictures import Pictures
 from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
 from emitscope.pipeline.ledger import MAX_STREAMS
-from emitscope.records import Detection
+from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.samples import InputError, Tuning
 
 MAX_PART_BYTES = 2**25
@@ -79,9 +79,17 @@ def _checked(record: Any) -> Any:
         raise ValueError("row")
     if isinstance(record, Span) and record.fresh_count <= 0:
         raise ValueError("span")
+    if isinstance(record, Job) and not _are_pulses(record.pulses):
+        raise ValueError("pulses")
     if isinstance(record, Detection) and not _is_sound(record):
         raise ValueError("detection")
     return record
+
+
+def _are_pulses(pulses: np.ndarray | None) -> bool:
+    if pulses is None:
+        return True
+    return pulses.dtype == float and pulses.shape[1:] == (len(PULSE_COLUMNS),) and bool((abs(pulses) < 2**53).all())
 
 
 def _is_sound(part: Detection) -> bool:

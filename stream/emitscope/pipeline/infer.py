@@ -40,6 +40,7 @@ class Inference:
         self._streams[job.ticket.row] = stream
         pictures = self._renderer.render(job.span, resolved.frame, parts)
         job = replace(job, pictures=pictures, spectrum=frame_spectrum(job.span, resolved.frame))
+        job = replace(job, pulses=stream.analysis.take_pulses())
         return replace(job, content=parts, numbering=stream.begun_ns, overflow=resolved.overflow)
 
     def notice(self, status: Status) -> None:

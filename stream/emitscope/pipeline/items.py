@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from emitscope.analysis.framing import Span
 from emitscope.monitor.spectrum.frame import FrameSpectrum
 
@@ -44,6 +46,8 @@ class Job:
     pictures: Any = None
     spectrum: FrameSpectrum | None = None
     """None if it is as the last frame's."""
+    pulses: np.ndarray | None = None
+    """Those of its detections: a row of `PULSE_COLUMNS` for each."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import zmq
 
+from emitscope.analysis.framing import Span
 from emitscope.analysis.offline import overflow_text
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
@@ -16,6 +18,7 @@ from emitscope.protocol import wire
 from emitscope.protocol.access import Access
 from emitscope.protocol.requests import unpack_request
 from emitscope.protocol.sockets import close_socket, open_socket
+from emitscope.records import PULSE_COLUMNS
 from emitscope.samples import InputError
 from emitscope.throttle import throttled_logger
 
@@ -79,6 +82,8 @@ class Publisher:
             return True
         if isinstance(item, Job):
             self._send_detections(stream, item)
+            if item.pulses is not None and len(item.pulses):
+                self._send_pulses(stream, item.span, item.pulses)
             if item.overflow > 0:
                 self._report_overflow(stream, item.overflow)
         elif isinstance(item, Failure):
@@ -155,6 +160,12 @@ class Publisher:
         self._ledger.frame_latency.observe(latency_s)
         stream.latencies_s.append([job.ingest_s, job.preprocess_s, job.infer_s, job.publish_s, latency_s])
         self._send("detections", stream, body | vars(span.tuning) | {"detections": detections}, span.fresh_count)
+
+    def _send_pulses(self, stream: _Stream, span: Span, pulses: np.ndarray) -> None:
+        columns = dict(zip(PULSE_COLUMNS, pulses.T.tolist(), strict=True))
+        columns["emission_id"] = [stream.ids_used + int(number) for number in columns["emission_id"]]
+        body = {"start_sample": span.fresh_sample, "time_ns": span.time_ns, "sample_rate": span.tuning.sample_rate}
+        self._send("pulses", stream, body | columns)
 
     def _send_status(self, stream: _Stream, status: Status) -> None:
         """Only if something has changed."""

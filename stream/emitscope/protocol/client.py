@@ -175,7 +175,7 @@ class Subscriber(_Client):
     Args:
         endpoint: The pipeline's ``--publish`` endpoint.
         stream: Only this stream's messages; by default all streams'.
-        kinds: Of ``detections``, ``emitters``, ``status`` and ``waterfall``.
+        kinds: Of ``detections``, ``emitters``, ``pulses``, ``status`` and ``waterfall``.
         key, server_key, insecure: As for `Sender`.
     """
 

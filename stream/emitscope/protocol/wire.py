@@ -12,7 +12,7 @@ from emitscope.samples import Chunk, InputError, SampleFormat, Tuning, require_f
 INPUT_ENDPOINT = "tcp://127.0.0.1:5555"
 OUTPUT_ENDPOINT = "tcp://127.0.0.1:5556"
 VERSION = 1
-KINDS = ("detections", "status")
+KINDS = ("detections", "status", "pulses")
 REQUIRED_FIELDS = ("stream", "format", "sample_rate", "center_frequency", "first_sample")
 MAX_HEADER_BYTES = 2**16
 MAX_MESSAGE_BYTES = 2**27

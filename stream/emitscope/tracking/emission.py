@@ -141,12 +141,10 @@ class Emission:
 
     def measure(self, meter: Meter, proposal: Proposal, part: Part) -> None:
         """The part that was last added, which is all or some of that proposal."""
-        on_time, bursts = self._latest_weight, None if part.bursts is None else part.bursts - meter.first
+        on_time, bursts = self._latest_weight, part.bursts
         reading = meter.read(proposal, bursts, plain=self.label in ("pulse", "cw"))
         if self.label in ROAMING_LABELS or (self.label != "cw" and self.levels.spectrum_is_due(on_time)):
-            reach = proposal.own.noise_width / 2
-            passband = proposal.centre - reach, proposal.centre + reach
-            self.levels.add_spectrum(meter.quantiles(proposal, bursts), passband, reading.power, on_time)
+            self.levels.add_spectrum(meter.quantiles(proposal, bursts), reading, on_time)
         self.levels.add(reading, on_time)
         if len(reading.pulses):
             slack = self._bridged + part.slack

@@ -9,7 +9,7 @@ import numpy as np
 from emitscope.analysis.framing import OVERLAP_SAMPLES, Span, frame_samples
 from emitscope.analysis.identify.naming import Look, Namer
 from emitscope.analysis.measure.meter import Meter
-from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
 from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.tracking import continuity, hosts
@@ -70,15 +70,14 @@ class Follower:
         self._pulses: list[np.ndarray] = []
 
     def add(
-        self, span: Span, proposals: list[Proposal], transformed: Transformed | None = None
+        self, span: Span, proposals: list[Proposal], meter: Meter | None = None
     ) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
         stride = 2 if span.real else 1
         first, fresh, rate_hz = span.first_sample / stride, span.fresh_sample / stride, span.tuning.sample_rate / stride
         self._pulses = []
         frame, ended = (first, span.stop_sample / stride), self._begin(span)
-        meter = Meter(span, transformed, proposals) if transformed else None
-        hidden_noise = bool(transformed and transformed.floor.hidden)
+        hidden_noise = bool(meter and meter.hidden_noise)
         # What ends well inside the overlap was seen whole by the frame before.
         proposals = [each for each in proposals if first + each.stop > fresh - ROWS]
         wholes = [Part.of(each, each.bursts, frame, hidden_noise) for each in proposals]

@@ -8,7 +8,6 @@ import numpy as np
 
 from emitscope.analysis.measure.bandwidth import Distribution
 from emitscope.analysis.measure.meter import Reading
-from emitscope.dsp.baseband import Band
 
 SPECTRUM_GROWTH = 1.5
 """Its spectrum is measured again each time that its time on has grown by this factor."""
@@ -71,19 +70,16 @@ class Levels:
     def spectrum_is_due(self, on_time: float) -> bool:
         return self.whole.on_time + on_time > SPECTRUM_GROWTH * self._spectrum_time
 
-    def add_spectrum(self, frequencies: np.ndarray | None, passband: Band, power: float, on_time: float) -> None:
-        """Of the part that is about to be added, whose power was measured in that passband.
-
-        It stands for all the parts since the last spectrum.
-        """
-        energy = self.whole.energy + power * on_time
+    def add_spectrum(self, frequencies: np.ndarray | None, reading: Reading, on_time: float) -> None:
+        """Of the part that is about to be added. It stands for all the parts since the last spectrum."""
+        energy = self.whole.energy + reading.power * on_time
         weight, self._spectrum_energy = energy - self._spectrum_energy, energy
         self._spectrum_time = self.whole.on_time + on_time
         if frequencies is not None and weight > 0:
             new = Distribution(frequencies, weight)
             self.distribution = self.distribution.mixed(new) if self.distribution else new
             self.occupied_width = self.distribution.occupied_width
-            gain = 1 / max(new.share_within(*passband), 1 / MOST_SKIRT_GAIN)
+            gain = 1 / max(new.share_within(*reading.passband), 1 / MOST_SKIRT_GAIN)
             self._skirt_gain += (gain - self._skirt_gain) * weight / self.distribution.weight
 
     def add(self, reading: Reading, on_time: float) -> None:

@@ -31,7 +31,9 @@ def add_json_option(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    subscriber = Subscriber(options.endpoint, stream=options.stream, kinds=wire.KINDS, **keys.client_keys(options))
+    subscriber = Subscriber(
+        options.endpoint, stream=options.stream, kinds=("detections", "status"), **keys.client_keys(options)
+    )
     with subscriber, suppress(KeyboardInterrupt):
         log.info("listening to %s", options.endpoint)
         print_messages(subscriber, options.json)

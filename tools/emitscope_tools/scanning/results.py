@@ -11,6 +11,7 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.identify.naming import Look
+from emitscope.analysis.measure.meter import Reading
 from emitscope.analysis.offline import Faults
 from emitscope.analysis.records import Finder, Proposal, View
 from emitscope.dsp.image import FrameMeans, Grid
@@ -18,12 +19,26 @@ from emitscope.dsp.zoom import Box
 from emitscope.samples import Tuning
 from emitscope_engines.cache import cache_folder
 from emitscope_engines.replacing import replacing
-from emitscope_tools.scanning.sightings import Sighting, Sightings, UsualFloor
+from emitscope_tools.scanning.sightings import Measurement, Sighting, Sightings, UsualFloor
 
 VERSION = 1
 KEPT_DAYS = 30
 _TYPE = "!"
-_KINDS = Sightings, Sighting, UsualFloor, Span, Tuning, Proposal, View, FrameMeans, Grid, Look, Faults
+_KINDS = (
+    Sightings,
+    Sighting,
+    UsualFloor,
+    Span,
+    Tuning,
+    Proposal,
+    View,
+    FrameMeans,
+    Grid,
+    Look,
+    Faults,
+    Measurement,
+    Reading,
+)
 _RECORDS = {kind.__name__: kind for kind in _KINDS}
 _VALUES: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "Box": Box._make, "Finder": Finder}
 

@@ -1,7 +1,7 @@
 """The analysis, split for a cluster: workers do all that needs samples, and the client follows the emissions.
 
 A single process names an emission only when it is new or has changed. A worker cannot know when that is, so it names
-every proposal, and the client's follower uses the looks that it would have asked for.
+and measures every proposal, and the client's follower uses what it would have asked for.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,10 +13,12 @@ from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.dropouts import Dropouts, is_flat, usable_parts
 from emitscope.analysis.framing import Frame, Span
 from emitscope.analysis.identify.naming import Look, Namer
+from emitscope.analysis.measure.meter import Meter, Reading
 from emitscope.analysis.offline import Analyzed, Faults
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.transform import transform
 from emitscope.dsp.noise import Floor
+from emitscope.tracking import continuity
 from emitscope.tracking.floor_rise import FloorMemory
 from emitscope.tracking.follower import Follower
 
@@ -31,6 +33,18 @@ class Sighting:
     overflow: int
     proposals: list[Proposal]
     looks: list[Look]
+    measurements: list[list["Measurement"]]
+    """For each proposal."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Of one run of a proposal's bursts, which the client may take for a part."""
+
+    run: tuple[float, ...]
+    readings: list[Reading]
+    """As a modulated signal, and as a plain one."""
+    quantiles: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ def sight(
             span, frame, flat = part.span, transform(part.samples, analyzer.device.place), is_flat(part)
             if (flat and not own) or not dropouts.keeps(span, flat):
                 # Only the client knows whether it is a dropout's. It holds no signal, and says nothing of the floor.
-                sightings += [Sighting(span, flat, frame.floor.hidden, 0, [], [])] * own
+                sightings += [Sighting(span, flat, frame.floor.hidden, 0, [], [], [])] * own
                 continue
             if not primed and usual and usual.epoch == span.epoch:
                 memory.with_rises(span, replace(frame, floor=Floor(np.array(usual.density) / frame.gain)), [])
@@ -75,8 +89,28 @@ def sight(
                 usual = _usual_floor(span, frame)
             if resolved:
                 looks, bare = analyzer.namer.look(proposals), [_without_samples(each) for each in proposals]
-                sightings.append(Sighting(span, flat, frame.floor.hidden, resolved.overflow, bare, looks))
+                meter = Meter(span, frame, proposals)
+                measured = [_measurements(meter, span, each) for each in proposals]
+                sightings.append(Sighting(span, flat, frame.floor.hidden, resolved.overflow, bare, looks, measured))
     return Sightings(analyzer.namer.labels, tuple(sightings), usual if risen or not primed else None)
+
+
+def _measurements(meter: Meter, span: Span, proposal: Proposal) -> list[Measurement]:
+    stride, runs = 2 if span.real else 1, dict[tuple[float, ...], np.ndarray | None]()
+    if proposal.bursts is None:
+        runs[()] = None
+    else:
+        for pause in 0, continuity.WORD_PAUSE_S * span.tuning.sample_rate / stride:
+            placed = [span.first_sample / stride + run for run in continuity.runs(proposal.bursts, pause)]
+            runs |= {_ends(run): run for run in placed}
+    return [
+        Measurement(ends, [meter.read(proposal, run, plain) for plain in (False, True)], meter.quantiles(proposal, run))
+        for ends, run in runs.items()
+    ]
+
+
+def _ends(bursts: np.ndarray | None) -> tuple[float, ...]:
+    return () if bursts is None else (float(bursts[0, 0]), float(bursts[-1, 1]))
 
 
 def _usual_floor(span: Span, frame: Transformed) -> UsualFloor:
@@ -98,6 +132,24 @@ class _Recalling(Namer):
         return [self.looks[each] for each in proposals]
 
 
+class _RecallingMeter(Meter):
+    """Gives the measurements that a worker made."""
+
+    def __init__(self, seen: Sighting) -> None:
+        self.hidden_noise = seen.hidden_noise
+        self._measured = {
+            (proposal, each.run): each
+            for proposal, own in zip(seen.proposals, seen.measurements, strict=True)
+            for each in own
+        }
+
+    def read(self, proposal: Proposal, bursts: np.ndarray | None, plain: bool) -> Reading:
+        return self._measured[proposal, _ends(bursts)].readings[plain]
+
+    def quantiles(self, proposal: Proposal, bursts: np.ndarray | None) -> np.ndarray | None:
+        return self._measured[proposal, _ends(bursts)].quantiles
+
+
 def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Analyzed]:
     """One channel's, in order."""
     namer, dropouts = _Recalling(), Dropouts()
@@ -108,5 +160,5 @@ def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Analyze
             if dropouts.keeps(seen.span, seen.flat):
                 faults.overflow += seen.overflow
                 namer.looks = dict(zip(seen.proposals, seen.looks, strict=True))
-                yield seen.span.fresh_count, follower.add(seen.span, seen.proposals, seen.hidden_noise)[1]
+                yield seen.span.fresh_count, follower.add(seen.span, seen.proposals, _RecallingMeter(seen))[1]
     yield 0, follower.finish()

@@ -1,7 +1,7 @@
 """Measures one frame's signals in absolute units. A power of 1 is that of a full-scale tone."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,8 @@ RAIL_SAMPLES, RAIL_SHARE, RAIL_POWER = 2048, 0.01, 0.1
 """Of that many samples, a clipped signal has this share at one extreme. It has this much of the peak's power."""
 
 
-class Reading(NamedTuple):
+@dataclass(frozen=True)
+class Reading:
     """Of a signal in one frame."""
 
     power: float
@@ -60,6 +61,8 @@ class Reading(NamedTuple):
     """Whether the last pulse is still on at the frame's end."""
     fitted: bool
     """Whether its power is that of whole pulses, with what lies outside its band."""
+    passband: Band
+    """In which its power was measured."""
     clipped: bool
     past_band_edge: bool
 
@@ -67,12 +70,14 @@ class Reading(NamedTuple):
 class Meter:
     def __init__(self, span: Span, frame: Transformed, proposals: list[Proposal]) -> None:
         self._frame, self._real, self._proposals = frame, span.real, proposals
-        self.first = span.first_sample / (2 if span.real else 1)
+        self.hidden_noise = frame.floor.hidden
+        self._first = span.first_sample / (2 if span.real else 1)
         """When the frame starts, in the stream's time."""
         self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), len(frame.baseband.samples)
 
     def read(self, proposal: Proposal, bursts: np.ndarray | None, plain: bool) -> Reading:
-        """``bursts`` are some or all of the proposal's. A ``plain`` signal may be an unmodulated carrier in them."""
+        """``bursts`` are some or all of the proposal's, in the stream's time. A ``plain`` one may be unmodulated."""
+        bursts = None if bursts is None else bursts - self._first
         own, power, pulses, fitted = proposal.own, proposal.power, NO_PULSES, False
         times = proposal.on_times if bursts is None else bursts
         crests, duty = (1.0, 1.0), 1.0
@@ -95,7 +100,7 @@ class Meter:
             amplitudes = settled_amplitudes(own.samples, (clear - own.start) / own.step, fill)
             crests = crest_factors(amplitudes, proposal.background * own.noise_width / 2, fill)
         pulses[:, POWER] *= self._gain
-        pulses[:, START] += self.first
+        pulses[:, START] += self._first
         return Reading(
             max(power, LEAST_SNR * proposal.noise) * self._gain,
             duty,
@@ -104,6 +109,7 @@ class Meter:
             pulses,
             bool(times[-1, 1] > self._length - 1),
             fitted,
+            (proposal.centre - own.noise_width / 2, proposal.centre + own.noise_width / 2),
             self._is_clipped(power, times),
             self._is_past_band_edge(proposal),
         )
@@ -117,7 +123,7 @@ class Meter:
             len(self._frame.spectrum),
             self._limits(proposal, 0.0, NEIGHBOUR_SHARE * proposal.energy),
         )
-        times = proposal.on_times if bursts is None else bursts
+        times = proposal.on_times if bursts is None else bursts - self._first
         steady = len(times) == 1 and times[0, 1] - times[0, 0] > STEADY_SHARE * self._length
         if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.roams):
             spectrum, floor = Spectrum(frame.spectrum, -0.5 / bins, 1.0, frame.averages / 2), self._fine_floor
