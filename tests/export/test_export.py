@@ -66,3 +66,11 @@ def test_csv_keeps_text_as_text_and_numbers_as_numbers():
         [r'a,"b"\n;=c\x1b', "-1.5", "[-1.0 2.0]"],
         ["", "", ""],
     ]
+
+
+def test_csv_keeps_the_digits_that_were_measured():
+    row = {"carrier_hz": 433920123.456, "sweep_hz": 0.123456789, "start_s": 1234.1234567891, "width_s": 1.23456789e-7}
+    row |= {"snr_db": -1e-5 - 12.3456, "confidence": 0.987654, "duty": 0.00123456, "tones_hz": [1e8 + 0.26], "n": 12345}
+    CsvWriter(file := io.StringIO(), list(row)).write(row)
+    expected = '433920123.5,0.123457,1234.123456789,1.23457e-07,-12.35,0.988,0.00123,"[100000000.3]",12345'
+    assert file.getvalue().splitlines()[1] == expected

@@ -68,3 +68,5 @@ def test_a_saved_extract_keeps_gaps_and_times_and_outlasts_a_nan(tmp_path):
     assert saved.get_annotations() == [{"core:label": "x", "core:sample_start": 0, "core:sample_count": 4000}]
     with pytest.raises(ValueError, match="--force"):
         write_extract(*arguments[:4], tmp_path / "r")
+    with pytest.raises(ValueError, match="holds other samples"):
+        write_extract(recording, 0, *arguments[2:])

@@ -152,7 +152,7 @@ def test_saved_results_keep_their_types_and_a_damaged_one_is_done_again(saved):
 
 def test_a_worker_refuses_other_weights_and_a_changed_file(tmp_path):
     recording = opened(tmp_path / "x_1k.cf32", noise(100).tobytes())
-    file = worker.File(recording.path, Overrides(), "", 0, worker.recording_digest(recording))
+    file = worker.File(recording.path, Overrides(), "", (None, None), 0, worker.recording_digest(recording))
     task = worker.Task(
         worker.Engines("cpu", Model(), worker.engines_digest(Model())), file, 0, stretches.Stretch(0, 100, 0)
     )

@@ -112,6 +112,7 @@ def test_the_same_signal_gives_the_same_detections_in_every_form(tmp_path, scan)
     assert len(expected) >= 2
     found = {name: [] for name in forms}
     for line in sorted(scan(tmp_path), key=lambda line: (line["start_sample"], line["freq_low_hz"])):
+        line.pop("start_utc", None)
         found[Path(line.pop("file")).name].append(line)
     assert found == dict.fromkeys(forms, expected)
 
@@ -309,7 +310,7 @@ def test_a_batch_gets_a_valid_pair_a_picture_and_csv_rows_for_each_recording(tmp
     assert sigmf.fromfile("out/r.sigmf-meta").get_global_field("core:author") == "me"
     rows = list(csv.DictReader(Path("out/all.csv").read_text().splitlines()))
     assert [(row["file"], row["label"], float(row["carrier_hz"])) for row in rows] == [
-        (f"'{line['file']}", "fsk2", line["params"]["carrier_hz"]) for line in lines
+        (f"'{line['file']}", "fsk2", round(line["params"]["carrier_hz"], 1)) for line in lines
     ]
 
 

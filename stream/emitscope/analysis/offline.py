@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer, Resolved, StreamAnalysis
 from emitscope.analysis.dropouts import Dropouts
-from emitscope.analysis.framing import Frame, Framer
+from emitscope.analysis.framing import Frame, Framer, Span
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
 from emitscope_engines.cores import usable_cores
@@ -18,10 +19,17 @@ from emitscope_engines.cores import usable_cores
 THREADS = min(usable_cores(), 4)
 """Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
 
-Analyzed = tuple[int, list[Detection]]
-"""How many more samples have been analysed, and the emissions that are now known to be over."""
-
 log = logging.getLogger(__name__)
+
+
+class Analyzed(NamedTuple):
+    span: Span | None
+    """The frame. None at the end."""
+    parts: list[Detection]
+    ended: list[Detection]
+    """The whole emissions that are now known to be over."""
+    pulses: np.ndarray
+    """A row of `PULSE_COLUMNS` for each."""
 
 
 @dataclass
@@ -62,8 +70,8 @@ def overflow_text(count: int) -> str:
 def emissions(analyzer: Analyzer, chunks: Iterable[Chunk]) -> Iterator[Detection]:
     """Each is yielded some time after it ends. Bad input raises `InputError` after the last."""
     faults = Faults()
-    for _, ended in analyzed(analyzer, frames(chunks, faults), faults):
-        yield from ended
+    for result in analyzed(analyzer, frames(chunks, faults), faults):
+        yield from result.ended
     if faults.overflow:
         log.warning("%s", overflow_text(faults.overflow))
     faults.check()
@@ -83,8 +91,8 @@ def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads
     stream = StreamAnalysis(analyzer)
     for resolved in _resolved(analyzer, whole, faults, threads):
         faults.overflow += resolved.overflow
-        yield resolved.span.fresh_count, stream.add(resolved)[1]
-    yield 0, stream.finish()
+        yield Analyzed(resolved.span, *stream.add(resolved), stream.take_pulses())
+    yield Analyzed(None, [], stream.finish(), stream.take_pulses())
 
 
 def _resolved(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads: int) -> Iterator[Resolved]:

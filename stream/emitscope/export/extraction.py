@@ -5,6 +5,7 @@ It is an overlap-save filter, so memory is bounded however long the signal.
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from emitscope.export.outputs import register, require_replaceable
+from emitscope.export.outputs import holds, refusal, register, require_replaceable
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, Tuning, finite_count
 from emitscope.sigmf.metadata import Fields, pair_paths
@@ -54,15 +55,21 @@ def write_extract(
     notes: Iterable[Fields] = (),
     force: bool = False,
 ) -> Path:
-    """As a SigMF pair, with each of ``notes`` as an annotation over all of it. Returns the metadata's path."""
+    """As a SigMF pair, with each of ``notes`` as an annotation over all of it. Returns the metadata's path.
+
+    Its source may be gone, so without ``force`` an earlier extract is replaced only by the same samples.
+    """
     meta, data = pair_paths(path)
-    require_replaceable(meta, data, force=force)
-    chunks = extracted_chunks(recording, start_sample, stop_sample, band_hz)
+    extracted = partial(extracted_chunks, recording, start_sample, stop_sample, band_hz)
+    require_replaceable(meta, force=force)
+    if data.exists() and not (force or holds(data, (chunk.samples.tobytes() for chunk in extracted()))):
+        raise refusal(data, "holds other samples")
+    chunks = extracted()
     chunks = chain([next(chunks)], chunks)  # a selection with nothing in it makes no folder
     whole = {"core:sample_start": 0, "core:sample_count": 2**62}
     description = f"Samples {start_sample} to {stop_sample} of {recording.name}"
     write_recording(meta, chunks, [{**note, **whole} for note in notes], common={"core:description": description})
-    register(meta, data)
+    register(meta)
     return meta
 
 

@@ -6,7 +6,7 @@ is only the safer. Copies of recorded samples are never registered: they cannot 
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -33,6 +33,14 @@ def require_replaceable(*paths: Path, force: bool) -> None:
 
 def refusal(path: Path, reason: str) -> InputError:
     return InputError(f"{path} {reason}, so it is left as it is; give another name, or --force to replace it")
+
+
+def holds(path: Path, blocks: Iterable[bytes]) -> bool:
+    """Whether the file is just these bytes."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return all(file.read(len(block)) == block for block in blocks) and not file.read(1)
 
 
 def register(*paths: Path) -> None:

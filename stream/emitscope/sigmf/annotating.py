@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from emitscope.export.outputs import is_replaceable, refusal, register
+from emitscope.export.outputs import holds, is_replaceable, refusal, register
 from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, sample_format
 from emitscope.sigmf.annotations import annotation, annotations, is_unedited, with_checksum
@@ -96,12 +96,7 @@ def _adds_to(meta: Path, recording: Recording, source: dict[str, Any], force: bo
 
 def _holds(data: Path, recording: Recording) -> bool:
     """Whether it is the recording's own file, or a copy of its samples."""
-    if not data.is_file():
-        return False
-    if data.samefile(recording.data):
-        return True
-    with data.open("rb") as file:
-        return all(file.read(len(block)) == block for block in _stored_blocks(recording)) and not file.read(1)
+    return data.samefile(recording.data) or holds(data, _stored_blocks(recording))
 
 
 def _saving_pipe(recording: Recording, data: Path, draft: Path) -> Iterator[Recording]:

@@ -3,11 +3,12 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from emitscope.samples import InputError
 from emitscope.text import printable
@@ -43,6 +44,10 @@ class _Formatter(logging.Formatter):
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # so that -200k is a value, as from Python 3.14
+
     def error(self, message: str) -> NoReturn:
         super().error(printable(message))
 

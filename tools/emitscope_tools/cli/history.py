@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from emitscope.export.outputs import output
+from emitscope.export.spreadsheet import utc_text
 from emitscope.monitor.history import store
-from emitscope.monitor.history.exports import utc_text, write_csv
+from emitscope.monitor.history.exports import write_csv
 from emitscope.samples import InputError
 from emitscope.sigmf.history import write_sigmf
 from emitscope.units import band_hertz

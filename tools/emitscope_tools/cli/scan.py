@@ -1,31 +1,24 @@
 import logging
-import os
 import signal
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from operator import methodcaller
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.analysis.offline import Analyzed, Faults, frames, overflow_text
-from emitscope.export.outputs import output, require_replaceable
-from emitscope.monitor.history.corrected import learned_labels
-from emitscope.records import Detection
-from emitscope.samples import Chunk, InputError
-from emitscope.sigmf.annotating import Found, annotating
-from emitscope.sources.recording import ENDLESS, Recording
+from emitscope.samples import InputError
+from emitscope.units import band_hertz, range_edges, seconds
 from emitscope_engines.device import choose_device
 from emitscope_engines.replacing import WriteError
-from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides
-from emitscope_tools.cli.progress import progress_bar
+from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides, quantity
 from emitscope_tools.scanning import local
+from emitscope_tools.scanning.describing import Describer
 from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, Table, csv_file
-from emitscope_tools.scanning.targets import Target, find_targets, unused
+from emitscope_tools.scanning.scanner import Scanner, Selection
+from emitscope_tools.scanning.targets import find_targets
 
 STANDARD_OUTPUT = Path("-")
 
@@ -33,10 +26,30 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="recordings, folders of them, or - for standard input"
+    files = parser.add_argument(
+        "files",
+        nargs="+",
+        action="extend",
+        type=Path,
+        metavar="FILE",
+        help="recordings, folders of them, or - for standard input",
     )
     add_sample_options(parser)
+    parser.add_argument("--start", type=quantity(seconds), metavar="TIME", help="from this far in, such as 1.5 or 2min")
+    parser.add_argument("--duration", type=quantity(seconds), metavar="TIME", help="for this long, such as 250ms")
+    parser.add_argument(
+        "--band",
+        action=_Band,
+        const=files,
+        nargs="+",
+        default=Selection.band_hz,
+        metavar=("LOW", "HIGH"),
+        help="only what overlaps this band, such as 433M 435M",
+    )
+    parser.add_argument(
+        "--min-confidence", type=_probability, default=0.0, metavar="P", help="only what is this sure, from 0 to 1"
+    )
+    parser.add_argument("--emitters", action="store_true", help="list emitters, grouped as `run` groups them")
     parser.add_argument("--json", action="store_true", help="print one detection a line, as JSON")
     parser.add_argument(
         "--csv",
@@ -55,12 +68,38 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="OUT.png",
         help="draw a labelled time-frequency picture of each recording",
     )
+    parser.add_argument("--extract", type=Path, metavar="FOLDER", help="save each emission's own samples as SigMF")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="take the calibration and services from this file")
+    parser.add_argument("--stream", metavar="NAME", help="the stream in --config whose calibration applies")
+    for option, what in {"--services": "your own services", "--band-plan": "a band plan or bookmarks"}.items():
+        parser.add_argument(option, action="append", default=[], type=Path, metavar="FILE", help=f"read {what}")
     parser.add_argument(
         "--corrections", metavar="HISTORY", help="use the labels that were corrected in this history, or in `default`"
     )
     add_force_option(parser)
     parser.add_argument("--scheduler", metavar="URL", help="share the work over this Dask cluster")
     add_engine_options(parser)
+
+
+class _Band(Action):
+    """Two edges, or one range such as 433-435M. What follows is for the positional argument in ``const``."""
+
+    def __call__(self, parser: ArgumentParser, options: Namespace, words: Any, option: str | None = None) -> None:
+        count = 3 - len(range_edges(words[0]))
+        try:
+            options.band = band_hertz(*words[:count])
+        except InputError as error:
+            raise ArgumentError(self, str(error)) from None
+        if words[count:]:
+            self.const.required = False
+            self.const(parser, options, list(map(Path, words[count:])))
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (value := float(text)) <= 1:
+            return value
+    raise ArgumentTypeError(f"must be from 0 to 1, such as 0.8, not {text}")
 
 
 class _Incomplete(Exception):
@@ -86,9 +125,11 @@ def _scan_all(options: Namespace, printers: Printers) -> bool:
         cause = getattr(error, "strerror", None) or error
         log.error("error: %s: %s", name, f"{culprit}: {cause}" if culprit and str(culprit) != str(name) else cause)
 
-    given, plot_names = overrides(options), Counter[str]()
-    learned = learned_labels(options.corrections)
-    targets = find_targets(options.files, given, report)
+    describer = Describer(options.config, options.stream, options.services, options.band_plan, options.corrections)
+    outputs = options.emitters, options.sigmf, options.plot, options.extract, options.force
+    scanner = Scanner(printers, describer, Selection(options.band, options.min_confidence), *outputs)
+    given = overrides(options)
+    targets = find_targets(options.files, given, report, (options.start, options.duration))
     with ExitStack() as stack:
         if options.scheduler:
             from emitscope_tools.scanning.cluster import Cluster
@@ -99,8 +140,7 @@ def _scan_all(options: Namespace, printers: Printers) -> bool:
             analyses = local.analyses(Analyzer(choose_device(options.device), options.model), targets)
         for target, analysis in analyses:
             try:
-                plots = _plot_paths(options.plot, target, plot_names)
-                _scan(target, local.renaming(analysis, learned), printers, plots, options)
+                scanner.scan(target, analysis)
             except BrokenPipeError:
                 raise
             except (InputError, OSError) as error:
@@ -139,93 +179,8 @@ def _printers(options: Namespace, stack: ExitStack) -> Printers:
     if options.csv == STANDARD_OUTPUT:
         if options.json:
             raise InputError("--json and --csv cannot share standard output; give --csv a file")
-        return Printers([Csv(sys.stdout)])
-    printers = Printers([JsonLines() if options.json else Table()])
+        return Printers([Csv(sys.stdout, options.emitters)])
+    printers = Printers([JsonLines() if options.json else Table(options.emitters)])
     if options.csv:
-        printers.append(stack.enter_context(csv_file(options.csv, options.force)))
+        printers.append(stack.enter_context(csv_file(options.csv, options.emitters, options.force)))
     return printers
-
-
-def _scan(target: Target, analysis: local.Analysis, printers: Printers, plots: list[Path], options: Namespace) -> None:
-    found: Found = []
-    faults, recording = Faults(), target.recording
-    out = options.sigmf and _sigmf_path(options.sigmf, target)
-    require_replaceable(*plots, force=options.force)
-    with ExitStack() as drafts:
-        if out:
-            recording = drafts.enter_context(annotating(recording, out, found, options.force))
-        for channel in range(recording.channels):
-            chunks, picture = _chunks(recording, channel), None
-            if plots:
-                from emitscope.export.spectrogram import Spectrogram
-
-                picture = Spectrogram(recording)
-                chunks = picture.watching(chunks)
-            own_faults, earlier = Faults(), len(found)
-            for detection in _printed(target, channel, analysis(channel, chunks, own_faults), printers):
-                if out or picture:
-                    found.append((channel, detection))
-            if picture:
-                for _ in frames(chunks, own_faults):  # a cluster has left them unread
-                    pass
-                shown = [detection for _, detection in found[earlier:]]
-                draft = drafts.enter_context(output(plots[channel], options.force))
-                picture.figure(target.title(channel), shown).savefig(draft, format=draft.suffix[1:].lower())
-            if own_faults.overflow:
-                log.warning("%s: %s", target.title(channel), overflow_text(own_faults.overflow))
-            faults.add(own_faults)
-        if faults.unreadable:  # half a scan must not replace a whole one's outputs
-            faults.check(recording.file_sample)
-    faults.check(recording.file_sample)
-
-
-def _chunks(recording: Recording, channel: int) -> Iterator[Chunk]:
-    """A pipe may never end, so the first Ctrl-C ends it, and the results so far are still given."""
-    if recording.sample_count != ENDLESS:
-        yield from recording.chunks(FRAME_SAMPLES, channel)
-        return
-    usual = signal.getsignal(signal.SIGINT)
-    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
-    try:
-        for chunk in recording.chunks(FRAME_SAMPLES):
-            yield chunk
-            if signal.getsignal(signal.SIGINT) is usual:
-                return
-    finally:
-        signal.signal(signal.SIGINT, usual)
-
-
-def _printed(target: Target, channel: int, results: Iterable[Analyzed], printers: Printers) -> Iterator[Detection]:
-    """With the file's own sample indices."""
-    recording = target.recording
-    printers.tell(methodcaller("begin", target, channel))
-    with progress_bar(
-        target.path.name, None if recording.sample_count == ENDLESS else recording.sample_count
-    ) as advance:
-        for whole in _counted(results, advance):
-            detection = recording.in_file(whole)
-            printers.tell(methodcaller("add", detection))
-            yield detection
-    printers.tell(methodcaller("end"))
-
-
-def _counted(results: Iterable[Analyzed], advance: Callable[[int], None]) -> Iterator[Detection]:
-    for count, ended in results:
-        yield from ended
-        advance(count)
-
-
-def _sigmf_path(out: str, target: Target) -> Path:
-    if target.alone and not out.endswith(("/", os.sep)) and not Path(out).is_dir():
-        return Path(out)
-    return Path(out, f"{target.output_name}.sigmf-meta")
-
-
-def _plot_paths(out: Path | None, target: Target, taken: Counter[str]) -> list[Path]:
-    """One for each channel."""
-    if not out:
-        return []
-    stem = "-".join([out.stem, *(() if target.alone else target.output_name.parts)])
-    channels = target.recording.channels
-    stems = [f"{stem}-channel{channel}" for channel in range(channels)] if channels > 1 else [stem]
-    return [out.with_name(f"{unused(Path(each), taken)}{out.suffix}") for each in stems]

@@ -40,8 +40,8 @@ def main(options: Namespace) -> None:
 
 
 def print_messages(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
-    """The table gets a line when an emission begins, and another if its label changes."""
-    labels: dict[tuple[str, int], str] = {}
+    """The table gets a line when an emission begins, and another if its label or its service changes."""
+    labels: dict[tuple[str, int], tuple[str, str | None]] = {}
     next_seq: dict[str, int] = {}
     statuses: dict[str, dict[str, Any]] = {}
     if not as_json:
@@ -65,10 +65,9 @@ def print_messages(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
             key = stream, detection.emission_id
             if as_json:
                 print(json.dumps(detection.to_dict() | {"stream": stream}), flush=True)
-            elif labels.pop(key, None) != detection.label:
-                print(
-                    f"{stream:10} {detection.emission_id:4}  {table.row(detection, message['sample_rate'])}", flush=True
-                )
-            labels[key] = detection.label
+            elif labels.pop(key, None) != (detection.label, detection.service):
+                timed = detection.placed(detection.start_sample, detection.stop_sample, message["sample_rate"])
+                print(f"{stream:10} {detection.emission_id:4}  {table.row(timed)}", flush=True)
+            labels[key] = detection.label, detection.service
             if len(labels) > REMEMBERED_EMISSIONS:
                 del labels[next(iter(labels))]

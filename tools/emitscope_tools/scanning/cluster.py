@@ -14,6 +14,7 @@ from types import TracebackType
 from emitscope.analysis.model import Model, ModelChoice
 from emitscope.analysis.offline import Analyzed, Faults
 from emitscope.samples import Chunk, InputError
+from emitscope.sources.formats.sigmf import MISMATCH, Verified
 from emitscope.sources.recording import ENDLESS
 from emitscope.sources.source import Overrides
 from emitscope_engines.engine import EngineError
@@ -86,9 +87,15 @@ class Cluster:
         if recording.sample_count == ENDLESS:
             raise ClusterError("a cluster cannot read a pipe; save it to shared storage, or leave out --scheduler")
         modified_ns = recording.data.stat().st_mtime_ns
-        file = File(target.path.absolute(), self._overrides, recording.part, modified_ns, recording_digest(recording))
-        cuts = list(stretches(recording))
-        return [[Task(self._engines, file, channel, cut) for cut in cuts] for channel in range(recording.channels)]
+        path, digest = target.path.absolute(), recording_digest(target.whole)
+        file, cuts = (
+            File(path, self._overrides, recording.part, target.window, modified_ns, digest),
+            [*stretches(recording)],
+        )
+        plan = [[Task(self._engines, file, channel, cut) for cut in cuts] for channel in range(recording.channels)]
+        if isinstance(recording.blocks, Verified):
+            plan[0].insert(0, Task(self._engines, file, 0, None))
+        return plan
 
     def _analysis(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Iterator[Analyzed]:
         return followed(self._sightings(plan[channel], faults), faults)
@@ -100,6 +107,8 @@ class Cluster:
             # One that begins during a rise of the floor is done again, now that the floor from before is known.
             results, found = unpack_results(self._results(replace(task, usual_floor=results.usual_floor)))
             faults.add(found)
+            if results.damaged:
+                log.warning(MISMATCH, task.file.path)
             yield results
             if found.unreadable:
                 return

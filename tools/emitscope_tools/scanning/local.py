@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.identify.learned import LearnedLabels
 from emitscope.analysis.offline import Analyzed, Faults, analyzed, frames
 from emitscope.samples import Chunk
 from emitscope_tools.scanning.targets import Target
@@ -15,11 +14,3 @@ Analysis = Callable[[int, Iterable[Chunk], Faults], Iterator[Analyzed]]
 def analyses(analyzer: Analyzer, targets: Iterable[Target]) -> Iterator[tuple[Target, Analysis]]:
     for target in targets:
         yield target, lambda _, chunks, faults: analyzed(analyzer, frames(chunks, faults), faults)
-
-
-def renaming(analysis: Analysis, learned: LearnedLabels) -> Analysis:
-    def renamed(channel: int, chunks: Iterable[Chunk], faults: Faults) -> Iterator[Analyzed]:
-        for count, ended in analysis(channel, chunks, faults):
-            yield count, list(map(learned.renamed, ended))
-
-    return renamed

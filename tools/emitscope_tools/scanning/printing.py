@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from emitscope.export.outputs import is_replaceable, output
-from emitscope.export.spreadsheet import PARAMS, CsvWriter
+from emitscope.export.spreadsheet import PARAMS, CsvWriter, utc_text
 from emitscope.records import Detection
 from emitscope.samples import InputError
 from emitscope.sources.recording import ENDLESS
@@ -22,7 +22,9 @@ CSV_COLUMNS = (
     *("file", "recording", "channel", "emission_id", "label", "confidence", "start_sample", "stop_sample"),
     *("start_s", "duration_s", "freq_low_hz", "freq_high_hz", "snr_db", "in_band_snr_db"),
     *PARAMS,
+    *("start_utc", "service", "allocation"),
 )
+EMITTER_COLUMNS = (*CSV_COLUMNS[:3], "emitter_id", "emissions", *CSV_COLUMNS[4:])
 
 log = logging.getLogger(__name__)
 
@@ -33,51 +35,65 @@ class Printer:
 
     def begin(self, target: Target, channel: int) -> None:
         recording = target.recording
-        self._rate, self.begun = recording.sample_rate, True
+        self._recording, self.begun = recording, True
         self._origin: dict[str, object] = {"file": str(target.path)}
         self._origin |= {"recording": recording.part} if recording.part else {}
         self._origin |= {"channel": channel} if recording.channels > 1 else {}
 
-    def add(self, detection: Detection) -> None:
+    def add(self, detection: Detection, emissions: int | None = None) -> None:
+        """With a number of ``emissions``, it is an emitter."""
         raise NotImplementedError
 
     def end(self) -> None:
         pass
 
+    def _record(self, detection: Detection, emissions: int | None) -> dict[str, Any]:
+        record = detection.to_dict() | self._origin
+        if (time_ns := self._recording.time_ns(detection.start_sample)) is not None:
+            record["start_utc"] = utc_text(time_ns / 1e9)
+        if emissions:
+            del record["emission_id"]
+            record["emissions"] = emissions
+        return record
+
 
 class Table(Printer):
+    def __init__(self, emitters: bool) -> None:
+        self._noun = "emitter" if emitters else "emission"
+        self._header = f"{'id':>4} {'emissions':>9} {'duty':>5}  " * emitters + table.HEADER
+
     def begin(self, target: Target, channel: int) -> None:
         super().begin(target, channel)
         self._count, recording = 0, target.recording
-        length = table.with_prefix(recording.sample_count / self._rate, "s")
+        length = table.with_prefix(recording.duration_s, "s")
         length = "a stream" if recording.sample_count == ENDLESS else length
-        rate = table.with_prefix(self._rate, "S/s", 7)
-        print(f"{target.title(channel)}: {length} of {recording.format.name} at {rate}", flush=True)
+        rate = table.with_prefix(recording.sample_rate, "S/s", 7)
+        when = f", from {start:%Y-%m-%d %H:%M:%S} UTC" if (start := recording.start_time) else ""
+        print(f"{target.title(channel)}: {length} of {recording.format.name} at {rate}{when}", flush=True)
 
-    def add(self, detection: Detection) -> None:
+    def add(self, detection: Detection, emissions: int | None = None) -> None:
         if not self._count:
-            print(table.HEADER)
+            print(self._header)
         self._count += 1
-        print(table.row(detection, self._rate), flush=True)
+        lead = f"{detection.emitter_id:4} {emissions:9} {detection.params['duty']:5.0%}  " if emissions else ""
+        print(lead + table.row(detection), flush=True)
 
     def end(self) -> None:
-        print(f"{self._count} emission{'' if self._count == 1 else 's'}", flush=True)
+        print(f"{self._count} {self._noun}{'' if self._count == 1 else 's'}", flush=True)
 
 
 class JsonLines(Printer):
-    def add(self, detection: Detection) -> None:
-        print(json.dumps(detection.to_dict() | self._origin), flush=True)
+    def add(self, detection: Detection, emissions: int | None = None) -> None:
+        print(json.dumps(self._record(detection, emissions)), flush=True)
 
 
 class Csv(Printer):
-    def __init__(self, file: TextIO, output: object = STANDARD_OUTPUT) -> None:
+    def __init__(self, file: TextIO, emitters: bool, output: object = STANDARD_OUTPUT) -> None:
         self.output = output
-        self._file, self._writer = file, CsvWriter(file, CSV_COLUMNS)
+        self._file, self._writer = file, CsvWriter(file, EMITTER_COLUMNS if emitters else CSV_COLUMNS)
 
-    def add(self, detection: Detection) -> None:
-        start, stop = detection.start_sample, detection.stop_sample
-        times = {"start_s": start / self._rate, "duration_s": (stop - start) / self._rate}
-        self._writer.write(detection.params | detection.to_dict() | times | self._origin)
+    def add(self, detection: Detection, emissions: int | None = None) -> None:
+        self._writer.write(detection.params | self._record(detection, emissions))
         self._file.flush()
 
 
@@ -89,10 +105,10 @@ class Printers(list[Printer]):
 
 
 @contextmanager
-def csv_file(path: Path, force: bool) -> Iterator[Csv]:
+def csv_file(path: Path, emitters: bool, force: bool) -> Iterator[Csv]:
     """If the block raises, an earlier table stays as it was, and the rows so far are kept beside it."""
     with output(path, force) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        printer = Csv(file, path)
+        printer = Csv(file, emitters, path)
         try:
             yield printer
         except BaseException as error:

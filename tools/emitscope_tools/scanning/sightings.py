@@ -63,6 +63,8 @@ class Sightings:
     frames: tuple[Sighting, ...] = ()
     usual_floor: UsualFloor | None = None
     """If the floor has risen at its end, which the next stretch could not tell by itself."""
+    damaged: bool = False
+    """Of the task that checks the recording's hash."""
 
 
 def sight(
@@ -160,5 +162,7 @@ def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Analyze
             if dropouts.keeps(seen.span, seen.flat):
                 faults.overflow += seen.overflow
                 namer.looks = dict(zip(seen.proposals, seen.looks, strict=True))
-                yield seen.span.fresh_count, follower.add(seen.span, seen.proposals, _RecallingMeter(seen))[1]
-    yield 0, follower.finish()
+                yield Analyzed(
+                    seen.span, *follower.add(seen.span, seen.proposals, _RecallingMeter(seen)), follower.take_pulses()
+                )
+    yield Analyzed(None, [], follower.finish(), follower.take_pulses())

@@ -18,13 +18,18 @@ from emitscope.text import printable
 MAX_PART_CHARACTERS = 60
 
 Report = Callable[[object, Exception], None]
+Window = tuple[float | None, float | None]
+"""The start and the duration in seconds, where they were given."""
 
 
 @dataclass(frozen=True)
 class Target:
     path: Path
     """As the user gave it, or as it was found in their folder."""
+    whole: Recording
+    window: Window
     recording: Recording
+    """The part that is scanned."""
     output_name: Path
     """Relative, and unlike any other target's."""
     alone: bool
@@ -36,7 +41,9 @@ class Target:
         return printable(", ".join(filter(None, names)))
 
 
-def find_targets(arguments: Sequence[Path], overrides: Overrides, report: Report) -> Iterator[Target]:
+def find_targets(
+    arguments: Sequence[Path], overrides: Overrides, report: Report, window: Window = (None, None)
+) -> Iterator[Target]:
     """Each file is opened when it is reached. One that cannot be is reported."""
     listed = [pair for argument in arguments for pair in _files(argument, report)]
     taken: Counter[str] = Counter()
@@ -44,7 +51,13 @@ def find_targets(arguments: Sequence[Path], overrides: Overrides, report: Report
         try:
             for recording in open_recordings(path, overrides):
                 output_name = unused(_output_name(name, recording.part), taken)
-                yield Target(path, recording, output_name, [path] == list(arguments) and not recording.part)
+                alone = [path] == list(arguments) and not recording.part
+                try:
+                    excerpt = recording.excerpt(*window)
+                except InputError as error:  # the file's other recordings may be longer
+                    report(recording.name, error)
+                else:
+                    yield Target(path, recording, window, excerpt, output_name, alone)
         except (InputError, OSError) as error:
             report(path, error)
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import threading
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from emitscope.analysis.model import Model
 from emitscope.analysis.offline import Faults
 from emitscope.samples import InputError
 from emitscope.sources.formats import open_recordings
+from emitscope.sources.formats.sigmf import Verified
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
 from emitscope_engines.device import choose_device
@@ -19,6 +21,7 @@ from emitscope_engines.engine import SHIPPED_MODEL, EngineError
 from emitscope_tools.scanning.results import pack_results
 from emitscope_tools.scanning.sightings import Sightings, UsualFloor, sight
 from emitscope_tools.scanning.stretches import Stretch, stretch_frames
+from emitscope_tools.scanning.targets import Window
 
 _loading = threading.Lock()
 
@@ -36,6 +39,7 @@ class File:
     path: Path
     overrides: Overrides
     part: str
+    window: Window
     modified_ns: int
     digest: str
     """`recording_digest` on the client."""
@@ -46,7 +50,8 @@ class Task:
     engines: Engines
     file: File
     channel: int
-    stretch: Stretch
+    stretch: Stretch | None
+    """None to check the recording's hash, which takes all of it in order."""
     usual_floor: UsualFloor | None = None
 
     @property
@@ -61,8 +66,14 @@ def analyze_stretch(task: Task) -> tuple[bytes, bool]:
         analyzer = _analyzer(task.engines)
     faults, results = Faults(), Sightings()
     try:
-        frames = stretch_frames(_recording(task.file), task.channel, task.stretch, faults)
-        results = sight(analyzer, frames, task.usual_floor, faults)
+        recording = _recording(task.file)
+        if task.stretch:
+            frames = stretch_frames(recording, task.channel, task.stretch, faults)
+            results = sight(analyzer, frames, task.usual_floor, faults)
+        elif isinstance(recording.blocks, Verified):
+            blocks = replace(recording.blocks, matches=None)
+            deque(blocks(0), maxlen=0)
+            results = Sightings(damaged=not blocks.matches)
     except (InputError, OSError) as error:
         faults.unreadable = f"a worker cannot use {task.file.path} ({error}); every host must have it at that path"
     return pack_results(results, faults), not faults.unreadable
@@ -97,7 +108,7 @@ def _recording(file: File) -> Recording:
     recordings = _recordings(file.path, file.overrides, file.modified_ns, file.path.stat().st_mtime_ns)
     if file.part not in recordings or recording_digest(recordings[file.part]) != file.digest:
         raise InputError("there it differs, or it has changed since the scan began")
-    return recordings[file.part]
+    return recordings[file.part].excerpt(*file.window)
 
 
 @lru_cache(maxsize=4)

@@ -1,10 +1,9 @@
 """Emitters, emissions and alerts as CSV."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Any, TextIO
 
-from emitscope.export.spreadsheet import PARAMS, CsvWriter
+from emitscope.export.spreadsheet import PARAMS, CsvWriter, utc_text
 
 _SIGNAL = ("label", "confidence", "freq_low_hz", "freq_high_hz", "snr_db")
 COLUMNS = {
@@ -31,7 +30,3 @@ def write_csv(file: TextIO, table: str, records: Iterable[dict[str, Any]]) -> No
     for record in records:
         times = {name: utc_text(record[f"{name}_s"]) for name in _TIMES if f"{name}_s" in record}
         writer.write(record.get("params", {}) | record | times)
-
-
-def utc_text(time_s: float) -> str:
-    return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%dT%H:%M:%S.%f}Z"

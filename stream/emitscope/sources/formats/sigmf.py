@@ -28,6 +28,7 @@ from emitscope.sources.formats.segments import Segment, recordings_by_rate, runs
 from emitscope.sources.recording import Blocks, Dataset, Recording, checked_channels, read_span, whole_samples
 from emitscope.sources.source import Overrides
 
+MISMATCH = "%s: the samples do not match its core:sha512, so they are damaged or are others"
 CLOCK_ERROR_S = 0.01
 """Captures whose times disagree with their samples by more than this have a gap between them."""
 CAPTURE_RATES = "sdrangel:sample_rate", "core:sample_rate"
@@ -119,7 +120,7 @@ def recordings_of(path: Path, document: Fields, dataset: Dataset, overrides: Ove
             own = {**own, "captures": [_without(each, *CAPTURE_RATES) for each in own["captures"]]}
         if run is runs[-1] and isinstance(sha512 := common.get("core:sha512"), str) and sha512.strip():
             extents = [(each.offset, each.count * row_bytes) for each in stored[run.start :]]
-            recording = replace(recording, blocks=_Verified(path, dataset, extents, sha512, recording.blocks))
+            recording = replace(recording, blocks=Verified(path, dataset, extents, sha512, recording.blocks))
         yield replace(recording, path=path, metadata=own)
 
 
@@ -168,7 +169,7 @@ def _without(fields: Fields, *names: str) -> dict[str, Any]:
 
 
 @dataclass
-class _Verified:
+class Verified:
     """`Blocks` that check the dataset's hash on the way, the first time that it is read from end to end."""
 
     path: Path
@@ -176,10 +177,11 @@ class _Verified:
     extents: Sequence[tuple[int, int]]
     sha512: str
     unverified: Blocks
-    checked: bool = False
+    matches: bool | None = None
+    """Once it has been read."""
 
     def __call__(self, first_byte: int) -> Iterator[bytes]:
-        if first_byte or self.checked:
+        if first_byte or self.matches is not None:
             yield from self.unverified(first_byte)
             return
         digest, at, base = hashlib.sha512(), 0, self.dataset.offset
@@ -191,9 +193,9 @@ class _Verified:
                     digest.update(block)
                     yield block
                 at = offset + length
-        self.checked = True
-        if digest.hexdigest() != self.sha512.strip().lower():
-            log.warning("%s: the samples do not match its core:sha512, so they are damaged or are others", self.path)
+        self.matches = digest.hexdigest() == self.sha512.strip().lower()
+        if not self.matches:
+            log.warning(MISMATCH, self.path)
 
 
 def _describes(meta: Path, path: Path) -> bool:
