@@ -23,6 +23,7 @@ COMMANDS = {
     "tail": "print what a pipeline publishes",
     "dashboard": "serve one dashboard over pipelines that run elsewhere",
     "history": "list or export past emitters, emissions and alerts",
+    "report": "write a printable report of a history or of recordings",
     "simulate": "write a simulated recording, or push a simulated live stream",
     "bench": "measure the pipeline's latency and highest rate",
     "evaluate": "score a model on the benchmark tasks, or on your annotated recordings",

@@ -1,0 +1,1 @@
+"""`emitscope report`: a history's or recordings' findings as one printable page."""

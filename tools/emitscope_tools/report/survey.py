@@ -1,0 +1,123 @@
+"""Gathers from a history all that the report says of each stream."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+import numpy as np
+
+from emitscope.monitor.history.grids import Spectrum
+from emitscope.monitor.history.reading import Coverage, History, Record, TunedBand
+from emitscope.monitor.history.store import Filter
+from emitscope.monitor.spectrum.gaps import Gap
+from emitscope_tools.report.changes import Changes, Period, changes, emitters_heard
+from emitscope_tools.report.occupancy import Occupancy, Raster, occupancy
+
+COLUMNS, MOST_ROWS = 1024, 300
+"""Of a waterfall: about what a printed page resolves."""
+MOST_RANGES = 6
+"""Of one stream, each with figures of its own."""
+ROWS_PER_PASS = 0.9
+"""A sweep's rows are a little longer than its passes, so that each holds every frequency."""
+
+Band = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Range:
+    """A stretch of frequencies that is drawn as one."""
+
+    band_hz: Band
+    waterfall: Spectrum
+    occupancy: Occupancy | None
+    """None if it holds no whole channel."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Of one stream."""
+
+    stream: str
+    period: Period
+    coverage: Coverage | None
+    """None in a history that kept no spectrum."""
+    tuned: list[TunedBand]
+    ranges: list[Range]
+    emitters: list[Record]
+    changes: Changes | None
+    alerts: list[Record]
+    gaps: list[Gap]
+    unobserved_hz: list[Band]
+
+    def missing_s(self, cause: str) -> float:
+        return sum(gap.missing_s for gap in self.gaps if gap.cause == cause)
+
+
+def surveys(history: History, wanted: Filter, earlier: Period | None, raster: Raster | None) -> Iterator[Survey]:
+    """Where ``wanted`` sets no limit, each stream's period is all that the history holds of it."""
+    for stream, (first_s, last_s) in sorted(_extents(history, wanted).items()):
+        since_s = wanted.since_s if math.isfinite(wanted.since_s) else first_s
+        until_s = wanted.until_s if math.isfinite(wanted.until_s) else last_s
+        own = replace(wanted, stream=stream, since_s=since_s, until_s=until_s)
+        tuned, emitters = history.tuned_bands(own), emitters_heard(history, own)
+        observed_hz = _joined([(each.freq_low_hz, each.freq_high_hz) for each in tuned])
+        yield Survey(
+            stream,
+            Period(since_s, until_s),
+            next(iter(history.coverage(own)), None),
+            tuned,
+            [_range(history, replace(own, band_hz=band_hz), tuned, raster) for band_hz in _drawn(observed_hz)],
+            emitters,
+            changes(history, own, emitters, earlier),
+            list(history.alerts(own)),
+            history.gaps(own),
+            _holes(observed_hz, wanted.band_hz),
+        )
+
+
+def _extents(history: History, wanted: Filter) -> dict[str, Period]:
+    """An emitter may be older than the oldest spectrum, or come from a release that kept none."""
+    spans = [(each.stream, each.start_s, each.stop_s) for each in history.coverage(wanted)]
+    spans += [(each["stream"], each["first_seen_s"], each["last_seen_s"]) for each in emitters_heard(history, wanted)]
+    extents: dict[str, Period] = {}
+    for stream, start_s, stop_s in spans:
+        known = extents.get(stream, Period(start_s, stop_s))
+        extents[stream] = Period(min(known.since_s, start_s), max(known.until_s, stop_s))
+    return extents
+
+
+def _range(history: History, wanted: Filter, tuned: Sequence[TunedBand], raster: Raster | None) -> Range:
+    low_hz, high_hz = wanted.band_hz
+    passes = [each.traces for each in tuned if each.freq_low_hz < high_hz and each.freq_high_hz > low_hz]
+    rows = MOST_ROWS if len(passes) == 1 else min(max(int(ROWS_PER_PASS * median(passes)), 1), MOST_ROWS)
+    waterfall = history.spectrum(wanted, COLUMNS, rows)
+    assert waterfall
+    return Range(wanted.band_hz, waterfall, occupancy(history, wanted, raster, waterfall.rbw_hz))
+
+
+def _joined(bands_hz: Sequence[Band]) -> list[Band]:
+    """Those that overlap or touch become one. They come in order."""
+    joined: list[Band] = []
+    for low_hz, high_hz in bands_hz:
+        if joined and low_hz <= joined[-1][1] + 1:
+            low_hz, high_hz = joined[-1][0], max(high_hz, joined.pop()[1])
+        joined.append((low_hz, high_hz))
+    return joined
+
+
+def _drawn(observed_hz: list[Band]) -> list[Band]:
+    """Bands are drawn apart where the hole between them is wider than both."""
+    if not observed_hz:
+        return []
+    lows, highs = np.array(observed_hz).T
+    holes, widths = lows[1:] - highs[:-1], highs - lows
+    wide = np.flatnonzero(holes > np.maximum(widths[1:], widths[:-1]))
+    cuts = np.sort(wide[np.argsort(-holes[wide])[: MOST_RANGES - 1]])
+    return list(zip(lows[np.r_[0, cuts + 1]].tolist(), highs[np.r_[cuts, -1]].tolist(), strict=True))
+
+
+def _holes(observed_hz: list[Band], asked_hz: Band) -> list[Band]:
+    edges_hz = [asked_hz[0], *(edge_hz for band_hz in observed_hz for edge_hz in band_hz), asked_hz[1]]
+    holes = zip(edges_hz[::2], edges_hz[1::2], strict=True)
+    return [(low_hz, high_hz) for low_hz, high_hz in holes if 0 < high_hz - low_hz < math.inf]
