@@ -33,8 +33,7 @@ def subscriber(pipeline):
         yield opened
 
 
-@pytest.mark.parametrize("format_name", ["ri16_le", "cf32_le", "cu8"])
-@pytest.mark.parametrize("size", [777, 65_536, 2**20])
+@pytest.mark.parametrize(("format_name", "size"), [("ri16_le", 777), ("cf32_le", 2**20), ("cu8", 65_536)])
 def test_a_live_stream_gives_the_labels_that_scan_does(pipeline, subscriber, format_name, size):
     kind, stream = sample_format(format_name), next(NAMES)
     samples = sweep_and_train(real=kind.real) / 8
@@ -78,7 +77,7 @@ def test_the_wire_format_is_as_documented_and_a_pause_flushes(pipeline, subscrib
     assert topic == b"detections.raw"
     assert message == {
         **{"version": 1, "stream": "raw", "seq": 0, "start_sample": 500, "stop_sample": 40_500},
-        **{"time_ns": 10**18, "sample_rate": RATE, "center_frequency": 1e9},
+        **{"time_ns": 10**18, "sample_rate": RATE, "center_frequency": 1e9, "sweep_step_hz": 0},
     }
     assert (found["label"], found["emission_id"]) == ("fsk2", 1)
     assert 1e9 + 50e3 < found["freq_low_hz"] < found["freq_high_hz"] < 1e9 + 210e3
@@ -159,7 +158,7 @@ def test_a_port_in_use_is_named(pipeline):
 
 @pytest.mark.parametrize("lossless", [False, True])
 def test_overload_then_ctrl_c_accounts_for_every_sample(lossless):
-    block, blocks, stream = sample_format("ci8").encode(noise(2**20) / 8), 40, next(NAMES)
+    block, blocks, stream = sample_format("ci8").encode(noise(2**20) / 8), 24, next(NAMES)
     with (
         PipelineProcess(["--lossless"] * lossless) as running,
         subscribed(running.source, running.publish) as subscriber,

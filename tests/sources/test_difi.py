@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emitscope.samples import Chunk, InputError
+from emitscope.sources.formats import open_recordings
 from emitscope.sources.kinds import open_source
 from emitscope.sources.radios.address import parse_address
 from emitscope.sources.radios.difi import MAX_HELD_PACKETS, DifiDecoder
@@ -19,6 +20,7 @@ from emitscope.sources.radios.difi_packets import DEPTHS
 from emitscope.sources.radios.pcap import CaptureReader
 from emitscope.sources.source import Overrides
 from support import CHECKOUT
+from support.file_writers import everything
 from support.radios import (
     START_S,
     as_samples,
@@ -252,3 +254,19 @@ def test_the_consortiums_captures(name, expected, band):
     # Wrongly unpacked bits would be white, where the real signal keeps to the stated bandwidth.
     power = np.abs(np.fft.fft(joined(chunks))) ** 2
     assert power[np.abs(np.fft.fftfreq(len(power))) > 1.15 * band / 2].sum() < 0.01 * power.sum()
+
+
+def test_difi_streams_and_rates_are_recordings_of_their_own(tmp_path):
+    values = integers(400, 12)
+    packets = [difi_context(12, 1e6, 1e9), difi_context(12, 2e6, 2e9, stream_id=7)]
+    first = difi_data(values, 12, 1e6, 100)
+    packets += [first[0], *difi_data(values, 12, 2e6, 100, stream_id=7), first[2], difi_context(12, 5e5, 1e9), first[3]]
+    (tmp_path / "x.pcap").write_bytes(capture_file([part for packet in packets for part in ip_packets(packet)]))
+    found = {recording.part: recording for recording in open_recordings(tmp_path / "x.pcap", Overrides())}
+    samples = as_samples(values, 12).tolist()
+    assert {part: (recording.sample_rate, everything(recording).tolist()) for part, recording in found.items()} == {
+        "stream0-part1": (1e6, samples[:100] + samples[200:300]),
+        "stream0-part2": (5e5, samples[300:]),
+        "stream7": (2e6, samples),
+    }
+    assert [capture.first_sample for capture in found["stream0-part1"].captures] == [0, 200]

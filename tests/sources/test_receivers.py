@@ -21,7 +21,7 @@ from emitscope.pipeline.ledger import Ledger
 from emitscope.pipeline.streams import Streams
 from emitscope.samples import Chunk, InputError, Tuning, sample_format
 from emitscope.sources.kinds import open_source
-from emitscope.sources.radios import delivery, rtl_tcp
+from emitscope.sources.radios import delivery, rtl_tcp, soapy
 from emitscope.sources.radios.address import parse_address
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
@@ -172,7 +172,8 @@ def test_soapy_gathers_short_reads(soapy_driver, tmp_path):
     assert np.array_equal(chunk.samples, np.arange(92 * 714) * (1 - 1j))
 
 
-def test_soapy_waits_for_its_radio_and_reopens_one_that_fails(soapy_driver, tmp_path, caplog):
+def test_soapy_waits_for_its_radio_and_reopens_one_that_fails(soapy_driver, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(soapy, "RETRY_S", 0.2)
     script = tmp_path / "script"
     with closing(open_source(f"soapy:driver=scripted,script={script}", Overrides())) as source:
         read_until(source, lambda *_: "no such radio" in caplog.text)
@@ -183,7 +184,7 @@ def test_soapy_waits_for_its_radio_and_reopens_one_that_fails(soapy_driver, tmp_
     first, second, third = layout(chunks)
     assert first == (0, 100, 1e6, 1e8)
     assert second[0] > 100
-    assert third[0] > 1.9e6  # it waits 2 s before opening the radio again
+    assert third[0] > 0.19e6  # it waits before opening the radio again
     assert "STREAM_ERROR" in error
 
 

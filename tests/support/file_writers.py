@@ -14,6 +14,9 @@ from support.radios import pmt
 from support.signals import RATE
 
 GLOBAL = {"core:datatype": "cf32_le", "core:sample_rate": RATE, "core:version": "1.2.0"}
+WHOLE = np.random.default_rng(0).integers(-128, 128, 6000)
+IQ = (WHOLE / 128).astype(np.float32).view(np.complex64)
+I16 = (WHOLE * 256).astype("<i2").tobytes()
 
 
 def sigmf_text(common=(), captures=({"core:sample_start": 0},), annotations=()):

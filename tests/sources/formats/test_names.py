@@ -1,12 +1,18 @@
-"""A name gives a centre only where it can mean nothing else."""
+"""What a file's name says. It gives a centre only where it can mean nothing else."""
 
+import logging
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from emitscope.samples import InputError, Tuning
 from emitscope.sources.formats.names import named_format, tuning_of
 from emitscope.sources.source import Overrides
+from support.file_writers import (
+    opened,
+)
 
 
 @pytest.mark.parametrize(
@@ -85,3 +91,43 @@ def test_a_header_that_contradicts_the_name_is_said(caplog):
 )
 def test_endings(names, kind):
     assert {named_format(Path(name)).name for name in names.split()} == {kind}
+
+
+@pytest.mark.parametrize("case", [str, str.upper, str.lower])
+@pytest.mark.parametrize(
+    ("name", "kind", "rate", "centre"),
+    [
+        ("g001_433.92M_250k.cu8", "cu8", 250e3, 433.92e6),
+        ("g002_868.3MHz_1.024Msps.cs16", "ci16_le", 1.024e6, 868.3e6),
+        ("door 2.4GHz 20Msps.cs8", "ci8", 20e6, 2.4e9),
+        ("g_1M_1000k.data", "cu8", 1e6, 1e6),
+        ("gqrx_20200101_120000_145800000_1800000_fc.raw", "cf32_le", 1.8e6, 145.8e6),
+        ("HackRF-20200101_120000-433_920MHz-2MSps-1_75MHz.complex16s", "ci8", 2e6, 433.92e6),
+        ("RTL-SDR-868,3MHz-250KSps.complex32s", "ci16_le", 250e3, 868.3e6),
+        ("SDRSharp_20130919_004154Z_14053000Hz_IQ.wav", None, None, 14053e3),
+        ("SDRuno_20200101_120000Z_7100kHz.wav", None, None, 7100e3),
+        ("20171127T104156Z_77500_HB9RYZ_iq.wav", None, None, 77500),
+        ("rtlsdr_868.950M_1M6_samples2.cu8", "cu8", None, 868.95e6),
+        ("gps_10ms_4MHz_cf32.iq", "cf32_le", None, 0),
+        ("tv_10MHz_5925Hz_500ksamples_cf32.data", "cf32_le", None, 0),
+        ("from_cu8.cfile", "cf32_le", None, 0),
+        ("cu8_to_cs16.bin", None, None, 0),
+    ],
+)
+def test_what_names_say(case, name, kind, rate, centre):
+    path = Path(case(name))
+    assert getattr(named_format(path), "name", None) == kind
+    assert tuning_of(path, Overrides(None if rate else 4e6)) == Tuning(rate or 4e6, centre)
+    assert tuning_of(path, Overrides(5.0, 0.0)) == Tuning(5, 0)
+
+
+@given(rate_k=st.integers(1, 10**5), centre_hz=st.integers(1, 10**10), joiner=st.sampled_from("_- "))
+def test_any_rtl_433_name(rate_k, centre_hz, joiner):
+    name = joiner.join(["g017", f"{centre_hz / 1e6:.6f}M", f"{rate_k}k.cu8"])
+    assert tuning_of(Path(name), Overrides()) == Tuning(rate_k * 1000, centre_hz)
+
+
+def test_what_is_taken_from_a_name_is_said(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    opened(tmp_path / "g_433.92M_250k.data", bytes(8))
+    assert all(fact in caplog.text for fact in ("250000 S/s", "433920000 Hz", "format is cu8"))
