@@ -21,7 +21,7 @@ from emitscope_tools.simulator.channel import gaussian
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.single_signals.clean import CleanSignal
 from emitscope_tools.simulator.single_signals.cut_out import cut_out
-from emitscope_tools.training import optimiser
+from emitscope_tools.training import embedding, optimiser
 from emitscope_tools.training.identifier_task import LABELS, example
 from emitscope_tools.training.trainer import RECIPES
 
@@ -115,6 +115,17 @@ def test_the_shipped_network_is_the_recipes_in_either_precision(tmp_path):
     assert CPU.open(IDENTIFIER).card == recipe.card
     for engine in (CPU.open(IDENTIFIER), OnnxRuntimeEngine(tmp_path / "half.onnx")):
         np.testing.assert_allclose(engine.run(inputs), expected, atol=0.06, rtol=0.02)
+
+
+def test_a_fitted_embedding_puts_one_transmitters_emissions_together():
+    network = RECIPES[IDENTIFIER].network(len(LABELS)).eval()
+    restore(network, network_path(None, IDENTIFIER))
+    shipped = network.embedding.projection.clone()
+    embedding.fit_embedding(network, Draw(0), steps=1)
+    assert not torch.allclose(network.embedding.projection, shipped)
+    outputs = torch.stack([network(**embedding.transmitter(Draw(1, seed))).detach() for seed in range(8)])
+    directions = outputs[..., len(LABELS) : -1]
+    assert ((directions[:, 0] @ directions[:, 1:].mean(1).T).argmax(1) == torch.arange(8)).sum() >= 6
 
 
 def test_muon_steps_alike_in_single_and_half_precision(monkeypatch):

@@ -14,9 +14,10 @@ import emitscope
 from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
 from emitscope.dsp.image import frame_image
 from emitscope_engines.device import CPU
-from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL, EngineError, network_path
-from emitscope_engines.export import restore
+from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL, Card, EngineError, network_path
+from emitscope_engines.export import export, restore
 from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
+from emitscope_engines.replacing import WriteError
 from emitscope_engines.tensorrt.build import build_plan, half_precision, read_network
 from emitscope_engines.tensorrt.plans import cached_plan, plan_path
 from emitscope_tools.training.trainer import RECIPES, Trainer
@@ -61,6 +62,19 @@ def test_tensorrt_builds_the_shipped_network(network, capfd):
     path = network_path(None, network)
     assert len(build_plan(path, for_this_gpu=False)) > 0.4 * path.stat().st_size
     assert capfd.readouterr().out == ""
+
+
+def test_a_failed_export_leaves_the_earlier_pair(tmp_path, monkeypatch):
+    def disk_full(path, **arrays):
+        raise OSError(28, "No space left on device")
+
+    earlier = {tmp_path / name: b"earlier" for name in ("tiny.onnx", "tiny.npz")}
+    for path, content in earlier.items():
+        path.write_bytes(content)
+    monkeypatch.setattr(np, "savez", disk_full)
+    with pytest.raises(WriteError, match="No space"):
+        export(torch.nn.Linear(2, 2), Card([], {}, {"input": [[1, 2], [2, 2], [4, 2]]}), tmp_path / "tiny.onnx")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == earlier
 
 
 def test_plans_are_kept_apart_by_weights_gpu_and_library():

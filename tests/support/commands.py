@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+from emitscope_tools.cli import main
+
 TIMEOUT_S = 120
 COMMAND = [sys.executable, "-m", "emitscope_tools"]
 ALONE = ["unshare", "--net", "--map-root-user"]
@@ -17,6 +19,12 @@ def cli(*arguments, status=0, **options):
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result
+
+
+def printed(capsys, *arguments, status=0):
+    """The lines of a command that runs in this process, which saves loading the libraries again."""
+    assert main(list(map(str, arguments))) == status
+    return capsys.readouterr().out.splitlines()
 
 
 def json_lines(result):

@@ -18,7 +18,7 @@ from emitscope_tools.simulator.backdrop import Signal
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.irregular import jittered
 from emitscope_tools.simulator.radar import RADAR_LABELS
-from support.commands import cli
+from support.commands import printed
 
 
 def short(name, real=False):
@@ -56,8 +56,8 @@ def test_a_band_is_seeded_repeats_and_is_the_same_however_it_is_cut():
     assert [(truth.start, truth.stop) for truth in scene.truths() if truth.label == "hop"] == [(0, 5_000_000)]
 
 
-def test_simulate_writes_a_band_at_its_own_tuning(tmp_path):
-    cli("simulate", "satellite", "--sigmf", tmp_path / "s", "--samples", 50_000, "--format", "ci16_le")
+def test_simulate_writes_a_band_at_its_own_tuning(tmp_path, capsys):
+    printed(capsys, "simulate", "satellite", "--sigmf", tmp_path / "s", "--samples", 50_000, "--format", "ci16_le")
     meta = json.loads((tmp_path / "s.sigmf-meta").read_text())
     assert (meta["global"]["core:sample_rate"], meta["captures"][0]["core:frequency"]) == (40e6, 1200e6)
     assert len(meta["annotations"]) > 8

@@ -1,6 +1,8 @@
 """The scoring itself is checked with made-up answers, whose right score is known."""
 
+import json
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -18,49 +20,75 @@ from emitscope_tools.evaluation.matching import Target, covers, simultaneous
 from emitscope_tools.evaluation.tally import Tally
 from emitscope_tools.evaluation.tasks import TASKS, Evaluation
 from emitscope_tools.simulator.draws import Draw
-from support.commands import cli, json_lines
+from support.commands import printed
+from support.floors import floor
 from support.signals import RATE
 
 BAND = (100e3, 200e3)
+NOT_MET = pytest.mark.xfail(reason="the target is not met; the next case keeps the figure from getting worse")
 
 
 def found(label, start=0, stop=1000, band=BAND, confidence=0.9):
     return Detection(label, confidence, start, stop, *band, 0.0)
 
 
+@cache
+def scored(task, snr_db, examples):
+    return Evaluation(seed=1).run(task, examples, snr_db).figures
+
+
 @pytest.mark.parametrize(
-    ("task", "snr_db", "examples", "figure", "least", "most"),
+    ("task", "snr_db", "examples", "figure", "least"),
     [
-        ("pulses", -6, 1200, "accuracy", 0.96, 1),
-        ("pulses", -12, 1200, "accuracy", 0.73, 1),
-        ("scenes", -21, 100, "f1", 0.93, 1),
-        ("scenes", 20, 100, "f1", 0.96, 1),
-        ("irregular", 0, 60, "f1", 0.94, 1),
-        ("bands", None, 9, "found", 0.93, 1),
-        ("parameters", -12, 60, "all", 0.9, 1),
-        ("unknown", 10, 60, "unseen_called_unknown", 0.8, 1),
-        ("calibration", None, 100, "scenes_error", 0, 0.05),
-        ("noise", None, 100, "detections_per_1000_frames", 0, 10),
+        ("pulses", -6, 1200, "accuracy", floor(0.97, 1200)),
+        ("pulses", -12, 1200, "accuracy", 0.73),
+        ("scenes", -21, 100, "f1", 0.95),
+        ("scenes", 20, 100, "f1", 0.96),
+        pytest.param("irregular", 0, 60, "f1", floor(0.98, 120), marks=NOT_MET),
+        ("irregular", 0, 60, "f1", 0.95),
+        ("bands", None, 9, "found", floor(0.97, 200)),
+        ("bands", None, 9, "named", 0.92),
+        ("bands", None, 9, "measured", 0.85),
+        ("parameters", -12, 60, "all", 0.9),
+        ("unknown", 10, 60, "unseen_called_unknown", 0.8),
     ],
 )
-def test_the_shipped_weights_hold_their_floor(task, snr_db, examples, figure, least, most):
-    assert least <= Evaluation(seed=1).run(task, examples, snr_db).figures[figure].value <= most
+def test_the_shipped_weights_reach_their_targets(task, snr_db, examples, figure, least):
+    """A floor is the target itself, or under one standard error below it: `scenes` at +20 dB has 0.97."""
+    assert scored(task, snr_db, examples)[figure].value >= least
 
 
-def test_the_command_scores_every_task_and_plots_it(tmp_path):
-    results = json_lines(cli("evaluate", "--count", 3, "--snr", -6, 10, "--json", "--plot", tmp_path / "new/all.png"))
+@pytest.mark.parametrize(
+    ("task", "snr_db", "examples", "figure", "most"),
+    [
+        pytest.param("noise", None, 160, "detections_per_1000_frames", 1, marks=NOT_MET),
+        ("noise", None, 160, "detections_per_1000_frames", 1000 / 160),
+        ("unknown", 10, 60, "known_called_unknown", 0.03),
+        ("calibration", None, 100, "scenes_error", 0.05),
+        ("calibration", None, 100, "pulses_error", 0.05),
+        ("bands", None, 9, "extra", 1 - floor(0.95, 200)),
+        ("bands", None, 9, "pieces", 1.15),
+    ],
+)
+def test_the_shipped_weights_stay_within_their_limits(task, snr_db, examples, figure, most):
+    assert scored(task, snr_db, examples)[figure].value <= most
+
+
+def test_the_command_scores_every_task_and_plots_it(tmp_path, capsys):
+    lines = printed(capsys, "evaluate", "--count", 1, "--snr", -6, 10, "--json", "--plot", tmp_path / "new/all.png")
+    results = list(map(json.loads, lines))
     assert [(result["task"], result["snr_db"]) for result in results] == [
         (task, snr_db) for task, defaults in TASKS.items() for snr_db in ([-6, 10] if defaults.snrs_db else [None])
     ]
     for result in results:
         assert result["intervals"]
         assert all(low <= result[name] <= high for name, (low, high) in result["intervals"].items())
-    assert sum(sum(row.values()) for row in results[0]["confusion"].values()) == 3
+    assert sum(sum(row.values()) for row in results[0]["confusion"].values()) == 1
     assert (tmp_path / "new/all.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_text_shows_intervals_and_confusion():
-    lines = cli("evaluate", "--task", "pulses", "--snr", 20, "--count", 12, "--confusion").stdout.splitlines()
+def test_the_text_shows_intervals_and_confusion(capsys):
+    lines = printed(capsys, "evaluate", "--task", "pulses", "--snr", 20, "--count", 12, "--confusion")
     assert lines[0] == "pulses at +20 dB, of 12"
     assert lines[1].split() == ["accuracy", "1.000", "(0.757", "to", "1.000)"]
     assert lines[-1].split() == ["lfm", ".", ".", ".", ".", ".", "2"]

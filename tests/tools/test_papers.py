@@ -29,6 +29,8 @@ from emitscope_tools.papers.front_ends import FrontEnd
 from emitscope_tools.papers.images import psnr_db
 from emitscope_tools.papers.resolution import gains_db
 from emitscope_tools.simulator.draws import Draw
+from support.commands import printed
+from support.floors import floor
 from support.signals import RATE, noise, sweep_and_train
 
 SHIPPED = network_path(None, "acfict")
@@ -36,8 +38,7 @@ FRONT_ENDS = ["cwd", "wigner-ville", "spectrogram", "bands-2", "bands-32", "band
 
 
 def papers(capsys, *arguments):
-    assert main(["papers", *map(str, arguments), "--json"]) == 0
-    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    return list(map(json.loads, printed(capsys, "papers", *arguments, "--json")))
 
 
 def chirp(length, sweep=0.08):
@@ -223,7 +224,7 @@ def test_a_trained_classifier_is_scored_beside_the_default_and_can_be_selected(t
     options = "--steps", 40, "--count", 60, "--snr", 9, "--out", tmp_path, "--workers", 0, "--device", "cpu"
     default, trained = papers(capsys, "classifiers", "--network", "default", "cnn1", *options)
     assert (default["method"], trained["method"], trained["steps"]) == ("default", "cnn1", 40)
-    assert default["accuracy"] > 0.9
+    assert default["accuracy"] >= floor(0.99, 60)
     assert trained["accuracy"] > 0.4
     found = emitscope.analyze(sweep_and_train(2**18), RATE, model=tmp_path, classifier="cnn1")
     assert "lfm" in [detection.label for detection in found]

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.fft
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,13 +25,13 @@ def test_every_family_is_where_and_as_strong_as_its_truth_says(label, real):
     for seed in range(12):
         emitter = replace(FAMILIES[label](Draw(seed), 5000, 60_000), carrier=0.01, snr_db=10, off_level=0)
         emitter = emitter.as_real_if() if real else emitter
-        scene = Scene([emitter], 4 * LENGTH, 0, real, SILENT)
+        scene = Scene([emitter], 2 * LENGTH, 0, real, SILENT)
         (truth,), samples = scene.truths(), scene.render()
         on = np.flatnonzero(samples)
         assert truth.label == label
         assert (on[0], on[-1]) == pytest.approx((truth.start, truth.stop), abs=4)
         assert 10 * np.log10(np.sum(np.abs(samples) ** 2) / np.diff(emitter.bursts).sum()) == pytest.approx(10, abs=1.5)
-        spectrum, frequency = np.abs(np.fft.fft(samples)) ** 2, np.fft.fftfreq(len(samples))
+        spectrum, frequency = np.abs(scipy.fft.fft(samples)) ** 2, np.fft.fftfreq(len(samples))
         frequency = np.abs(frequency) if real else frequency
         # A periodic sweep's power lies in lines, and the outermost may fall just past its extreme frequency.
         half_line = 0.5 / emitter.waveform.params.get("period", np.inf) / emitter.stretch

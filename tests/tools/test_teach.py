@@ -25,7 +25,6 @@ from emitscope.waveforms import LABELS
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL
 from emitscope_tools.annotated import read_folder, without_predictions
-from emitscope_tools.cli import main
 from emitscope_tools.evaluation import recordings
 from emitscope_tools.evaluation.tasks import Evaluation
 from emitscope_tools.simulator.draws import Draw
@@ -33,7 +32,8 @@ from emitscope_tools.training.teaching.examples import GRID
 from emitscope_tools.training.teaching.recipes import recipe
 from emitscope_tools.training.teaching.training_set import prepare
 from support import CHECKOUT
-from support.commands import cli, json_lines
+from support.commands import printed
+from support.floors import floor
 from support.new_waveforms import CENTRE_HZ, LENGTH, as_a_whole, example, write, write_examples
 from support.signals import RATE, at_frequency, fsk, labels, noise, placed, sawtooth, sweep_and_train
 
@@ -111,14 +111,14 @@ def edit(meta, change=lambda note: None, **options):
 
 
 @pytest.mark.parametrize("writer", ["scan", "capture", "released capture"])
-def test_emitscopes_own_annotations_teach_only_once_corrected_or_confirmed(tmp_path, read, analyzer, writer):
+def test_emitscopes_own_annotations_teach_only_once_corrected_or_confirmed(tmp_path, read, capsys, writer):
     def taught():
         return [note.label for each in without_predictions(read(), LABELS) for note in each.annotations]
 
     samples = (SWEEP + PACKET + noise(LENGTH)).astype(np.complex64)
     if writer == "scan":
         write(tmp_path / "a", samples, [])
-        assert main(["scan", str(tmp_path / "a.sigmf-meta"), "--sigmf", str(tmp_path / "a")]) == 0
+        printed(capsys, "scan", tmp_path / "a.sigmf-meta", "--sigmf", tmp_path / "a")
     elif writer == "capture":
         found = [emitscope.Detection(label, 1.0, 5100, 9000, 1e5, 2e5, 3.0, {"pulse_count": 3}) for label in LABELS[:2]]
         write_recording(tmp_path / "a", [Chunk("", samples, Tuning(RATE, 0.0), 5000)], map(annotation, found))
@@ -224,7 +224,7 @@ def test_a_model_that_e9dbef2_was_taught_still_names_its_recordings(number):
     assert labels(detections) == ["p4"]
 
 
-def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):
+def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path, capsys, caplog):
     """A far shorter run than the default, on boxed recordings and on others labelled as a whole."""
     model, name = tmp_path / "model", "Tone $comb$"
     write_examples(tmp_path / "taught/boxed", 10, 0, ["comb"])
@@ -233,23 +233,24 @@ def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path):
     for meta in tmp_path.rglob("*.sigmf-meta"):
         meta.write_text(meta.read_text().replace('"comb"', f'"{name}"'))
     register(*shutil.copytree(SHIPPED_MODEL, model).iterdir())  # an earlier result is replaced, never resumed
-    result = cli("train", "--data", tmp_path / "taught", "--out", model, "--steps", 80)
-    assert f"{name}: 20 examples; new" in result.stderr
+    with caplog.at_level("INFO"):
+        printed(capsys, "train", "--data", tmp_path / "taught", "--out", model, "--steps", 80)
+    assert f"{name}: 20 examples; new" in caplog.text
     scoring = ("--data", tmp_path / "fresh", "--model", model, "--json", "--plot", tmp_path / "fresh.png")
-    assert json_lines(cli("evaluate", *scoring))[0]["f1"] >= 0.8
+    assert json.loads(printed(capsys, "evaluate", *scoring)[0])["f1"] >= floor(0.9, 20)
     samples, truth = example("comb", np.random.default_rng(5))
     cut_out = samples[truth["core:sample_start"] :][:2000]
     assert emitscope.classify([cut_out], RATE, model=model)[0].label == name
     assert labels(emitscope.analyze(sweep_and_train(2**18), RATE, model=model)) == ["lfm", "pulse"]
     before, after = (Evaluation(model=each).run("pulses", 300, -6).figures["accuracy"] for each in (None, model))
-    assert after.value > before.value - 0.03
+    assert after.value > before.value - 0.02
 
 
-def test_a_failed_training_set_leaves_the_old_model_whole(tmp_path):
+def test_failed_training_leaves_the_old_model_whole(tmp_path, capsys, caplog):
     register(*shutil.copytree(SHIPPED_MODEL, tmp_path / "model").iterdir())
     write(tmp_path / "data/broken", np.where(np.arange(LENGTH) == 50_000, np.nan, SWEEP), [box("x")])
-    result = cli("train", "--data", tmp_path / "data", "--out", tmp_path / "model", status=1)
-    assert "broken.sigmf-meta: sample 50000 is NaN" in result.stderr.splitlines()[-1]
+    printed(capsys, "train", "--data", tmp_path / "data", "--out", tmp_path / "model", status=1)
+    assert "broken.sigmf-meta: sample 50000 is NaN" in caplog.messages[-1]
     assert {path.name: path.read_bytes() for path in (tmp_path / "model").iterdir()} == {
         path.name: path.read_bytes() for path in SHIPPED_MODEL.iterdir()
     }

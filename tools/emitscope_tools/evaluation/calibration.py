@@ -1,4 +1,4 @@
-"""The `calibration` task: whether a confidence is the chance of being right."""
+"""The `calibration` task: whether a confidence is the probability of being right."""
 
 import numpy as np
 

@@ -27,7 +27,7 @@ def fit_embedding(network: Identifier, draw: Draw, steps: int) -> None:
     features: list[torch.Tensor] = []
     with torch.no_grad(), network.embedding.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])):
         for _ in range(count):
-            network(**_transmitter(draw))
+            network(**transmitter(draw))
     fit_discriminants(network, torch.stack(features).numpy())
 
 
@@ -48,7 +48,7 @@ def fit_discriminants(network: Identifier, features: np.ndarray) -> None:
     embedding.references.copy_(embedding.direction(torch.from_numpy(references)).T)
 
 
-def _transmitter(draw: Draw) -> dict[str, torch.Tensor]:
+def transmitter(draw: Draw) -> dict[str, torch.Tensor]:
     """The signatures of its emissions, which differ in data, length, noise and reception."""
     kind, settings, jitter = KINDS[draw.weighted(CLASS_PRIORS)], draw.seed(), draw.pick(JITTERS)
     time_bandwidth, signatures = draw.log_uniform(80, 4000), []
