@@ -1,4 +1,4 @@
-# kubectl apply -k deploy/kubernetes. docs/deploy.md says how to make the secrets, which are not kept here.
+# kubectl apply -k deploy/kubernetes. docs/tasks/deploy.md says how to make the secrets, which are not kept here.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: emitscope

@@ -64,7 +64,7 @@ def test_the_systemd_unit(tmp_path):
 
 
 def test_the_systemd_recipes_environment_sees_the_systems_soapy(tmp_path):
-    manual = (DEPLOY.parent / "docs/deploy.md").read_text()
+    manual = (DEPLOY.parent / "docs/tasks/deploy.md").read_text()
     python, *arguments = re.search(r"sudo (\S*python3 -m venv .*?) /opt", manual)[1].split()
     if subprocess.run([program(python), "-c", "import SoapySDR"], capture_output=True, check=False).returncode:
         pytest.skip("needs python3-soapysdr")

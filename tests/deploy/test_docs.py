@@ -20,7 +20,7 @@ from support.commands import TIMEOUT_S
 from support.signals import RATE, noise, sawtooth
 
 ROOT = CHECKOUT
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 MANUALS_DASHBOARD = "http://127.0.0.1:8050/"
 MANUALS_WEBHOOK = "http://127.0.0.1:9000/"
@@ -155,4 +155,4 @@ def test_links_and_anchors_resolve(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in prose(PAGES[0])] == []

@@ -53,7 +53,7 @@ def test_each_service_selects_one_pod_and_each_group_has_a_gpu_and_keys_of_its_o
 
 def make_secrets(folder):
     """A folder for each secret, by the manual's own commands."""
-    manual = (DEPLOY.parent / "docs/deploy.md").read_text().replace("\\\n", "")
+    manual = (DEPLOY.parent / "docs/tasks/deploy.md").read_text().replace("\\\n", "")
     for name in re.search(r"for name in (.*); do emitscope keygen", manual)[1].split():
         cli("keygen", name, cwd=folder)
     for secret, options in re.findall(r"create secret generic (keys-\w+) (.*)", manual):

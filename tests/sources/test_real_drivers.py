@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import groupby
@@ -18,20 +17,17 @@ from emitscope.sources.kinds import open_source
 from emitscope.sources.source import Overrides
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
 from support.commands import TIMEOUT_S, cli
-from support.hosts import Host, output, program
+from support.hosts import Host
 from support.radios import joined, layout, link_soapy_bindings, read_samples, read_steps_with_a_stall
+from support.stand_in_radio import RTL_TCP, build_libraries, centre_hz, run_sweep, running, signals_text
 
 CARRIER_HZ, CENTRE_HZ, RATE = 434.02e6, 433.92e6, 1.024e6
-RTL_TCP = ["rtl_tcp", "-a", "127.0.0.1", "-p", "1234"]
 REMOTE = "soapy:driver=remote,remote=tcp://127.0.0.1:55132,remote:driver=rtlsdr"
 
 
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
-    folder, data = tmp_path_factory.mktemp("libraries"), Path(__file__).parents[1] / "data"
-    for source, library in {"rtlsdr.c": "librtlsdr.so.0", "avahi.c": "libavahi-client.so.3"}.items():
-        output(program("gcc"), "-O2", "-shared", "-fPIC", data / source, "-lm", "-o", folder / library)
-    return folder
+    return build_libraries(tmp_path_factory.mktemp("libraries"))
 
 
 @pytest.fixture(autouse=True)
@@ -56,15 +52,6 @@ def soapy(tmp_path, monkeypatch):
 
 
 @contextmanager
-def running(name, *arguments):
-    with subprocess.Popen([program(name), *arguments]) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
-@contextmanager
 def remote_server():
     with running("SoapySDRServer", "--bind=127.0.0.1:55132"):
         for _ in range(TIMEOUT_S * 20):
@@ -74,8 +61,8 @@ def remote_server():
         yield
 
 
-def strongest_hz(samples, centre_hz=CENTRE_HZ):
-    return centre_hz + np.fft.fftfreq(len(samples), 1 / RATE)[np.abs(np.fft.fft(samples)).argmax()]
+def strongest_hz(samples, tuned_hz=CENTRE_HZ):
+    return tuned_hz + np.fft.fftfreq(len(samples), 1 / RATE)[np.abs(np.fft.fft(samples)).argmax()]
 
 
 def test_rtl_tcp_gives_nothing_from_before_it_was_tuned():
@@ -132,3 +119,15 @@ def test_a_sweep_gives_no_sample_of_the_step_before(soapy, monkeypatch, text, se
     assert len({tuning for tuning, _ in steps}) == 2
     for tuning, samples in steps:
         assert strongest_hz(samples[:512], tuning.center_frequency) == pytest.approx(CARRIER_HZ, abs=3e3)
+
+
+def test_a_swept_range_has_each_signal_once_with_its_duty_and_loses_nothing(monkeypatch, tmp_path):
+    """The steps are 800 kHz apart from 430.8 MHz. The signals lie at DC, at a passband's end and at a band's edge."""
+    signals = [(430.8e6, 0, 1), (431.76e6, 5e3, 1), (432.8e6, 0, 0.3)]
+    monkeypatch.setenv("STAND_IN_SIGNALS", signals_text(signals))
+    with running(*RTL_TCP):
+        emitters, counts, frames = run_sweep("rtl_tcp:127.0.0.1:1234", 2.4e6, (430e6, 434e6), 2, tmp_path / "history")
+    assert {frame["center_frequency"] for frame in frames} == {430.8e6, 431.6e6, 432.4e6, 433.2e6}
+    assert list(map(centre_hz, emitters)) == pytest.approx([hz for hz, _, _ in signals], abs=2e3)
+    assert [each["duty"] for each in emitters] == pytest.approx([duty for *_, duty in signals], abs=0.04)
+    assert (counts["lost"], counts["shed"]) == (0, 0)
