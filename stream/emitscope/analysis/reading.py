@@ -5,6 +5,7 @@ import numpy as np
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Band, Baseband, Subband, squared
+from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import mean_while_on, on_times
 
@@ -19,6 +20,8 @@ STEADY_DUTY = 0.97
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
 CONSTANT_KURTOSIS = 1.3
+KURTOSIS_BURSTS, KURTOSIS_SAMPLES = 8, 8192
+"""It is taken from this much of each of that many bursts, the longest."""
 READABLE_SNR = 2.0
 """In band. Under this a box's ends are better left as the detector drew them."""
 
@@ -134,14 +137,27 @@ def cut_out(pulse: Proposal, frame: Transformed) -> None:
 def kurtosis(proposal: Proposal) -> float:
     """Of the signal alone while it is on: 1 for a constant envelope, and 2 for one like noise."""
     subband, bursts = proposal.own, proposal.on_times
-    longest = bursts[np.argsort(bursts[:, 0] - bursts[:, 1])[:8]]
-    trims = np.diff(longest)[:, 0] / 10
-    parts = [
-        subband.between(start + trim, stop - trim)[:8192] for (start, stop), trim in zip(longest, trims, strict=True)
-    ]
-    powers, noise = squared(np.concatenate(parts)).astype(float), proposal.background * subband.noise_width
-    signal = max(powers.mean() - noise, noise / 100)
-    return float((np.mean(powers**2) - 4 * signal * noise - 2 * noise**2) / signal**2)
+    if len(bursts) > KURTOSIS_BURSTS:
+        bursts = bursts[np.argsort(bursts[:, 0] - bursts[:, 1])[:KURTOSIS_BURSTS]]
+    mean, mean_square = _power_moments(subband.samples, np.ascontiguousarray((bursts - subband.start) / subband.step))
+    noise = proposal.background * subband.noise_width
+    signal = max(mean - noise, noise / 100)
+    return float((mean_square - 4 * signal * noise - 2 * noise**2) / signal**2)
+
+
+@compiled
+def _power_moments(samples: np.ndarray, bursts: np.ndarray) -> tuple[float, float]:
+    """The mean power and the mean of its square, clear of the bursts' edges."""
+    parts, total, squares, count = samples.view(np.float32), 0.0, 0.0, 0
+    for start, stop in bursts:
+        first = min(max(round(start + (stop - start) / 10), 0), len(samples) - 1)
+        last = min(max(round(stop - (stop - start) / 10), first + 1), first + KURTOSIS_SAMPLES, len(samples))
+        inside = parts[2 * first : 2 * last]
+        for at in range(last - first):
+            power = np.float64(inside[2 * at] ** 2 + inside[2 * at + 1] ** 2)
+            total, squares = total + power, squares + power * power
+        count += last - first
+    return total / count, squares / count
 
 
 def _far_from(flags: np.ndarray, reach: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
 from emitscope.dsp.image import FrameImage, FrameMeans
-from emitscope.dsp.keying import time_on_within
+from emitscope.dsp.keying import time_on_within, total_time
 from emitscope.dsp.noise import Floor
 from emitscope.dsp.zoom import Box
 from emitscope.waveforms import ROAMING_LABELS
@@ -94,7 +94,7 @@ class Extent:
 
     @property
     def on_time(self) -> float:
-        return self.duration if self.bursts is None else float((self.bursts[:, 1] - self.bursts[:, 0]).sum())
+        return self.duration if self.bursts is None else total_time(self.bursts)
 
 
 @dataclass(eq=False)
@@ -132,7 +132,6 @@ class Proposal(Extent):
     """Of a sweep's spectrum, where that has been seen as lines."""
     plainest_snr: float = 0.0
     """In band, of the plainest of the narrower proposals that it stands for."""
-    kurtosis: float | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     """A fit's."""
     embedded: bool = False

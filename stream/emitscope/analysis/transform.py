@@ -8,7 +8,9 @@ from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, spectrogram
-from emitscope.dsp.image import frame_image
+from emitscope.dsp.image import frame_image, peak_component
+from emitscope.dsp.compiled import compiled
+from emitscope.dsp.order_statistics import median
 from emitscope.dsp.noise import noise_floor
 
 MOST_BINS = 2**15
@@ -21,16 +23,18 @@ KEPT_SEGMENTS = 16
 DC_BLOCKS = 64
 DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
-RAIL_BLOCK, CLIPPED_SHARE, OVERLOAD_SHARE = 32, 4e-3, 0.45
+RAIL_BLOCK, RAIL_TESTS = 32, 8
+"""Clipping is looked for in this many samples of each block."""
+CLIPPED_SHARE, OVERLOAD_SHARE = 4e-3, 0.45
 
 
 def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asarray) -> Transformed:
     """Of finite float32 or complex64 samples. ``place`` puts an array on the device that makes the images."""
     real, peak = samples.dtype.kind != "c", _peak(samples)
-    scaled = samples / np.float32(peak)
+    scaled = (np.ascontiguousarray(samples).view(np.float32) / np.float32(peak)).view(samples.dtype)
     rails = _rail_shares(scaled)
     scaled -= (offset := _dc_offset(scaled))
-    baseband = Baseband.of(analytic_baseband(scaled) if real else scaled, wraps=not real)
+    baseband = Baseband(analytic_baseband(scaled) if real else scaled, wraps=not real)
     bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
     fine = spectrogram(baseband.samples, bins)
     spectrum, averages = _between_wide_bursts(fine)
@@ -59,17 +63,26 @@ def _tiles(samples: np.ndarray, peak: float, place: Callable[[np.ndarray], Array
 
 
 def _peak(samples: np.ndarray) -> float:
-    parts = samples.view(np.float32)
-    return float(max(parts.max(), -parts.min(), np.finfo(np.float32).tiny))
+    return float(peak_component(samples))
 
 
 def _rail_shares(scaled: np.ndarray) -> np.ndarray:
     """In each block, the share of the samples with a component at its very highest or lowest."""
-    block, parts = min(RAIL_BLOCK, len(scaled)), scaled.view(np.float32)
-    picked = scaled[: len(scaled) // block * block].reshape(-1, block)[:, :8]
-    highest, lowest = parts.max(), parts.min()
-    railed = (picked.real == highest) | (picked.real == lowest) | (picked.imag == highest) | (picked.imag == lowest)
-    return railed.mean(axis=1)
+    parts = scaled.view(np.float32)
+    return _shares_at(parts.reshape(len(scaled), -1), parts.max(), parts.min())
+
+
+@compiled
+def _shares_at(components: np.ndarray, highest: np.float32, lowest: np.float32) -> np.ndarray:
+    block = min(RAIL_BLOCK, len(components))
+    shares, tested = np.empty(len(components) // block), min(RAIL_TESTS, block)
+    for index in range(len(shares)):
+        count = 0
+        for at in range(index * block, index * block + tested):
+            first, last = components[at, 0], components[at, -1]
+            count += (first == highest) | (first == lowest) | (last == highest) | (last == lowest)
+        shares[index] = count / tested
+    return shares
 
 
 def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
@@ -83,8 +96,8 @@ def _dc_offset(samples: np.ndarray) -> complex:
     """The level at which the samples' short-time mean rests, if it does. Bursts at DC do not move it."""
     blocks = min(DC_BLOCKS, max(len(samples) // 256, 1))
     means = samples[: len(samples) // blocks * blocks].reshape(blocks, -1).mean(axis=1)
-    offset = np.median(means.real) + 1j * np.median(means.imag) if samples.dtype.kind == "c" else np.median(means)
-    return offset.item() if abs(offset) ** 2 > DC_STEADINESS * np.median(np.abs(means - offset) ** 2) else 0.0
+    offset = median(means.real) + 1j * median(means.imag) if samples.dtype.kind == "c" else median(means)
+    return offset if abs(offset) ** 2 > DC_STEADINESS * median(np.abs(means - offset) ** 2) else 0.0
 
 
 def _between_wide_bursts(fine: np.ndarray) -> tuple[np.ndarray, float]:

@@ -13,13 +13,15 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.arrays import pad_time, sliding_windows
+from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.compiled import compiled
+from emitscope.dsp.fft import FULL_BATCH, fft, ifft
 
 MASK_FLAT, MASK_ZERO = 0.55, 0.75
 """In widths of a band, from its centre: where the mask that cuts it out starts to fall, and where it ends."""
 FEWEST_SAMPLES = 32
 """Of a cut-out band, however narrow."""
+_CACHED_VALUES = 2**16
 
 Band = tuple[float, float]
 WHOLE_BAND: Band = (-1.0, 2.0)
@@ -49,25 +51,28 @@ class Subband:
         return self.samples[first : max(round((stop - self.start) / self.step), first + 1)]
 
 
-@dataclass(frozen=True)
 class Baseband:
-    samples: np.ndarray
-    means: np.ndarray
-    """Of the samples padded with zeros, from the lowest frequency up."""
-    wraps: bool
-    """Complex samples' band is a circle."""
-    start: int = 0
+    def __init__(self, samples: np.ndarray, wraps: bool = True, start: int = 0, means: np.ndarray | None = None):
+        self.samples, self.start, self._means = samples, start, means
+        self.wraps = wraps
+        """Complex samples' band is a circle."""
 
-    @classmethod
-    def of(cls, samples: np.ndarray, wraps: bool = True, start: int = 0) -> "Baseband":
-        size = _padded_length(len(samples))
-        return cls(samples, np.fft.fftshift(scipy.fft.fft(samples, size, norm="forward")), wraps, start)
+    @property
+    def padded_length(self) -> int:
+        return _padded_length(len(self.samples))
+
+    @property
+    def means(self) -> np.ndarray:
+        """Of the samples padded with zeros, from the lowest frequency up. An empty band never needs them."""
+        if self._means is None:
+            self._means = fft(self.samples, self.padded_length, centred=True)
+        return self._means
 
     def during(self, start: float, stop: float) -> "Baseband":
         """Itself, or a shorter stretch that holds those times if that makes cutting cheaper."""
         first, last = max(int(start), 0), min(math.ceil(stop), len(self.samples))
         return (
-            self if 4 * (last - first) > len(self.samples) else Baseband.of(self.samples[first:last], self.wraps, first)
+            self if 4 * (last - first) > len(self.samples) else Baseband(self.samples[first:last], self.wraps, first)
         )
 
     def subband(self, band: Band, limits: Band = WHOLE_BAND) -> Subband:
@@ -92,7 +97,7 @@ class Baseband:
             for row, index, centre in zip(masked, indices, placed[:, 0].tolist(), strict=True):
                 for low, high in notches[index]:
                     row[np.arange(round((low - centre) * size), round((high - centre) * size) + 1) % len(row)] = 0
-            sequences = scipy.fft.ifft(masked, norm="forward", overwrite_x=True)[:, : -(-len(self.samples) // step)]
+            sequences = ifft(masked)[:, : -(-len(self.samples) // step)]
             for index, sequence, place in zip(indices, sequences, placed.tolist(), strict=True):
                 cut[index] = Subband(sequence, self.start, step, *place)
         return [cut[index] for index in range(len(bands))]
@@ -102,35 +107,66 @@ def analytic_baseband(samples: np.ndarray) -> np.ndarray:
     """Real samples' positive frequencies at half the rate, with a quarter of the rate moved to 0."""
     count = -(-len(samples) // 2)
     means = scipy.fft.rfft(samples, 2 * _padded_length(count), norm="forward")[:-1]
-    return scipy.fft.ifft(np.fft.ifftshift(means), norm="forward", overwrite_x=True)[:count]
+    return ifft(means, centred=True)[:count]
 
 
 def spectrogram(samples: np.ndarray, bins: int, hop: int | None = None) -> np.ndarray:
     """``(segments, bins)`` under a Hann window, the lowest frequency first. White noise of power 1 reads 1."""
-    segments = sliding_windows(
-        pad_time(samples, 0, bins - len(samples)) if len(samples) < bins else samples, bins, hop or bins // 2
-    )
-    return squared(scipy.fft.fft(segments * _centring_hann(bins), overwrite_x=True))
+    samples = pad_time(samples, 0, bins - len(samples)) if len(samples) < bins else np.ascontiguousarray(samples)
+    hop, batch = hop or bins // 2, max(_CACHED_VALUES // bins, FULL_BATCH)
+    powers = np.empty(((len(samples) - bins) // hop + 1, bins), np.float32)
+    for first in range(0, len(powers), batch):
+        block = powers[first : first + batch]
+        segments = _windowed(samples[first * hop :].view(np.float32), _centring_hann(bins), hop, len(block))
+        spectra = scipy.fft.fft(segments.view(np.complex64), overwrite_x=True)
+        _square(spectra.reshape(-1).view(np.float32), block.reshape(-1))
+    return powers
 
 
 def squared(values: np.ndarray) -> np.ndarray:
     """The power of each complex64 value."""
-    return _squared(np.ascontiguousarray(values).reshape(-1).view(np.float32)).reshape(values.shape)
+    powers = np.empty(values.shape, np.float32)
+    _square(values.ravel().view(np.float32), powers.ravel())
+    return powers
+
+
+def block_powers(samples: np.ndarray, block: int) -> np.ndarray:
+    """The mean power in each block of complex64 samples. A remainder is dropped."""
+    return _block_powers(np.ascontiguousarray(samples).view(np.float32), block)
 
 
 @compiled
-def _squared(parts: np.ndarray) -> np.ndarray:
-    powers = np.empty(len(parts) // 2, np.float32)
+def _block_powers(parts: np.ndarray, block: int) -> np.ndarray:
+    powers = np.empty(len(parts) // (2 * block), np.float32)
+    for index in range(len(powers)):
+        total, first = np.float32(0), np.uint64(2 * block * index)
+        for at in range(np.uint64(2 * block)):
+            total += parts[first + at] * parts[first + at]
+        powers[index] = total / block
+    return powers
+
+
+@compiled
+def _square(parts: np.ndarray, powers: np.ndarray) -> None:
     for index in range(len(powers)):
         powers[index] = parts[2 * index] ** 2 + parts[2 * index + 1] ** 2
-    return powers
+
+
+@compiled
+def _windowed(parts: np.ndarray, window: np.ndarray, hop: int, count: int) -> np.ndarray:
+    segments = np.empty((count, len(window)), np.float32)
+    for segment in range(count):
+        first = np.uint64(2 * hop * segment)
+        for at in range(np.uint64(len(window))):
+            segments[segment, at] = parts[first + at] * window[at]
+    return segments
 
 
 @lru_cache(maxsize=32)
 def _centring_hann(bins: int) -> np.ndarray:
-    """Its alternating signs put frequency 0 in the middle bin."""
+    """For real and imaginary parts in turn. Its alternating signs put frequency 0 in the middle bin."""
     window = np.sin(np.pi * (np.arange(bins) + 0.5) / bins) ** 2
-    return (window / np.linalg.norm(window) * (-1.0) ** np.arange(bins)).astype(np.complex64)
+    return np.repeat(window / np.linalg.norm(window) * (-1.0) ** np.arange(bins), 2).astype(np.float32)
 
 
 def _padded_length(count: int) -> int:

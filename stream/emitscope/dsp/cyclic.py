@@ -4,7 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, as_samples, fft_module, pad_time, sliding_windows
+from emitscope.dsp.arrays import Array, array_module, as_samples, fft_module, on_gpu, pad_time, sliding_windows
+from emitscope.dsp.fft import ifft
+
+BANK_FLAT_SHARE = 0.6
 
 
 def cyclic_mean(samples: Array, *, one_sided: bool = False, resolution: int | None = None) -> Array:
@@ -69,7 +72,7 @@ def take_band(means: Array, first: int, count: int, *, wrap: bool) -> Array:
 
 def tapered_ifft(bands: Array, flat_share: float) -> Array:
     """IFFT of bands whose edges roll off, so that a strong signal does not ring through time."""
-    return _inverse(bands * _taper(array_module(bands), bands.shape[-1], flat_share), overwrite=True)
+    return _inverse(bands * taper(array_module(bands), bands.shape[-1], flat_share), overwrite=True)
 
 
 def band_bank(means: Array, bands: int, *, wrap: bool) -> Array:
@@ -80,7 +83,7 @@ def band_bank(means: Array, bands: int, *, wrap: bool) -> Array:
     total = means.shape[-1]
     step = total // bands
     widened = take_band(means, -step // 2, total + step, wrap=wrap)
-    return tapered_ifft(sliding_windows(widened, 2 * step, step), flat_share=0.6)
+    return tapered_ifft(sliding_windows(widened, 2 * step, step), BANK_FLAT_SHARE)
 
 
 def analytic(samples: Array) -> Array:
@@ -92,10 +95,12 @@ def analytic(samples: Array) -> Array:
 
 
 def _inverse(means: Array, overwrite: bool = False) -> Array:
+    if not on_gpu(means) and means.ndim == 1:
+        return ifft(means)
     return fft_module(means).ifft(means, norm="forward", overwrite_x=overwrite)
 
 
 @lru_cache(maxsize=64)
-def _taper(xp: Array, length: int, flat_share: float) -> Array:
+def taper(xp: Array, length: int, flat_share: float) -> Array:
     from_edge = 1 - np.abs(np.linspace(-1, 1, length, endpoint=False, dtype=np.float32))
     return xp.asarray(np.sin(np.pi / 2 * np.minimum(from_edge / (1 - flat_share), 1)) ** 2)

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, sliding_windows
+from emitscope.dsp.order_statistics import running_median
 
 TILE_ROWS, TILE_COLUMNS = 4, 8
 MEDIAN_TILES = 13
@@ -14,26 +14,26 @@ DYNAMIC_RANGE = 1e9
 """The floor is at most this far below the strongest tile, so that noiseless input looks merely clean."""
 
 
-def noise_floor(spectrogram: Array) -> Array:
+def noise_floor(spectrogram: np.ndarray) -> np.ndarray:
     """Mean noise power in each row of ``(rows, columns)``.
 
     The lower quartile along time passes under bursts. The median across frequency then passes under steady
     carriers, and follows a filter's edges. A steady signal wider than 24 rows counts as floor.
     """
-    xp = array_module(spectrogram)
     rows, columns = spectrogram.shape
     width = min(TILE_COLUMNS, columns)
     count = columns // width
     by_rows = spectrogram[:, : count * width].reshape(rows // TILE_ROWS, TILE_ROWS, -1).sum(axis=1)
-    tiles = by_rows.reshape(-1, count, width) @ xp.full(width, 1 / (TILE_ROWS * width), np.float32)
+    tiles = by_rows.reshape(-1, count, width) @ np.full(width, 1 / (TILE_ROWS * width), np.float32)
     rank = (count - 1) // 4
-    quiet = xp.sort(tiles, axis=1)[:, rank] / _expected_order(rank, count, TILE_ROWS * width * INDEPENDENT_SHARE)
-    neighbours = sliding_windows(xp.pad(quiet, MEDIAN_TILES // 2, mode="reflect"), MEDIAN_TILES, 1)
-    floor = xp.sort(neighbours, axis=1)[:, MEDIAN_TILES // 2]
-    return xp.repeat(xp.maximum(floor, tiles.max() / DYNAMIC_RANGE + 1e-20), TILE_ROWS)
+    quiet = np.sort(tiles, axis=1)[:, rank] / expected_order(rank, count, TILE_ROWS * width * INDEPENDENT_SHARE)
+    reach = MEDIAN_TILES // 2
+    mirrored = np.concatenate([quiet[reach:0:-1], quiet, quiet[-2 : -reach - 2 : -1]])
+    floor = running_median(mirrored, reach)[reach:-reach].astype(np.float32)
+    return np.repeat(np.maximum(floor, tiles.max() / DYNAMIC_RANGE + 1e-20), TILE_ROWS)
 
 
-def _expected_order(rank: int, count: int, averaged: float) -> float:
+def expected_order(rank: int, count: int, averaged: float) -> float:
     """The median of that order statistic among means of unit exponentials (Wilson-Hilferty approximation)."""
     deviations = NormalDist().inv_cdf((rank + 0.7) / (count + 0.4))
     return (1 - 1 / (9 * averaged) + deviations / (3 * averaged**0.5)) ** 3

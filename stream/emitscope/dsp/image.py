@@ -1,13 +1,16 @@
 """The default chain: a frame's cyclic means, a bank of IFFTs, and the CWD of each band."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+import scipy.fft
 
-from emitscope.dsp.arrays import Array, array_module, pad_time, power
-from emitscope.dsp.cwd import cwd_rows
-from emitscope.dsp.cyclic import band_bank, cyclic_mean
+from emitscope.dsp import image_kernels as kernels
+from emitscope.dsp.arrays import Array
+from emitscope.dsp.cwd import lags_to_rows, smoothing_weights
+from emitscope.dsp.cyclic import BANK_FLAT_SHARE, taper
+from emitscope.dsp.fft import fft
 from emitscope.dsp.floor import noise_floor
 
 ROWS = 512
@@ -21,8 +24,13 @@ EDGE_RAMP = 96
 SETTINGS = {"chain": "cyclic-ifft-cwd/1", "rows": ROWS, "bands": BANDS, "lags": LAGS, "sigma": SIGMA}
 """What a detector's weights must have been trained with."""
 
-_BAND_ROWS = ROWS // BANDS
-_BAND_HOP = 2 * _BAND_ROWS
+BAND_ROWS = ROWS // BANDS
+BAND_HOP = 2 * BAND_ROWS
+"""A band's samples in one column."""
+USUAL_RANK = ROWS // 4
+"""Of the rows' floors: the one that stands for the whole frame's."""
+_CACHED_BANDS = 4
+_LOG_SCALES = np.float32([1 / 2, 1 / 4])[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Grid:
 @dataclass(frozen=True)
 class FrameMeans:
     grid: Grid
-    values: Array
+    values: np.ndarray
     """ROWS * columns cyclic means of the frame scaled to a peak of 1, from the lowest frequency up."""
 
 
@@ -68,71 +76,73 @@ class FrameImage:
     """A preprocessed frame."""
 
     means: FrameMeans
-    planes: Array
+    planes: np.ndarray
     """(2, ROWS, columns): the CWD over each row's floor, and the spectrogram over the frame's floor."""
-    floor: Array
+    floor: np.ndarray
     """Noise power in each row, on the scale of the means."""
 
-    def spectrogram(self, rows: slice, columns: int) -> Array:
+    def spectrogram(self, rows: slice, columns: int) -> np.ndarray:
         """On the floor's scale."""
-        return (array_module(self.planes).exp(4 * self.planes[1, rows, :columns]) - 0.5) * _usual(self.floor)
+        return (np.exp(4 * self.planes[1, rows, :columns]) - 0.5) * _usual(self.floor)
 
 
-def frame_image(samples: Array) -> FrameImage:
+def frame_image(samples: np.ndarray) -> FrameImage:
     """Preprocess one frame of finite float32 or complex64 samples. The result does not depend on their scale."""
-    xp = array_module(samples)
     means = frame_means(samples)
     grid = means.grid
-    sequences = band_bank(means.values, BANDS, wrap=not grid.real)
-    filled = grid.filled_columns
-    distribution = cwd_rows(sequences, (0.25, 0.75), _BAND_ROWS, _BAND_HOP, LAGS, SIGMA).reshape(ROWS, -1)[:, :filled]
-    spectrogram = _spectrogram(sequences)[:, :filled]
-    floor = noise_floor(spectrogram[:, : max(grid.samples // grid.samples_per_column, 1)])
-    planes = xp.empty((2, ROWS, grid.columns), np.float32)
-    planes[..., filled:] = 0
-    for plane, powers, scale, offset, compress, divisor in (
-        (planes[0, :, :filled], distribution, 1 / floor[:, None], -1, xp.arcsinh, 2),
-        (planes[1, :, :filled], spectrogram, 1 / _usual(floor), 0.5, xp.log, 4),
-    ):
-        powers *= scale
-        powers += offset
-        xp.multiply(compress(powers, out=powers), 1 / divisor, out=plane)
-    return FrameImage(means, planes, floor / _BAND_HOP)
+    planes = np.empty((2, ROWS, grid.columns), np.float32)
+    weights = smoothing_weights(np, LAGS, BAND_HOP, SIGMA, grid.columns)
+    fade = taper(np, BAND_HOP * grid.columns, BANK_FLAT_SHARE)
+    for first in range(0, BANDS, _CACHED_BANDS):
+        bands = kernels.tapered_bands(means.values, first, _CACHED_BANDS, fade, not grid.real)
+        sequences = scipy.fft.ifft(bands, norm="forward", overwrite_x=True)
+        kernels.draw_bands(sequences, weights, band_lags_to_rows(), spectrogram_window(), planes, first * BAND_ROWS)
+    floor = noise_floor(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])
+    kernels.scale_for_logarithm(planes, floor, _usual(floor), grid.filled_columns)
+    np.log(planes, out=planes)
+    planes *= _LOG_SCALES
+    return FrameImage(means, planes, floor / BAND_HOP)
 
 
-def frame_means(samples: Array) -> FrameMeans:
-    xp = array_module(samples)
+def frame_means(samples: np.ndarray) -> FrameMeans:
     grid = Grid(samples.dtype.kind != "c", len(samples))
-    frame = pad_time(samples, 0, grid.columns * grid.samples_per_column - grid.samples)
-    parts = frame.view(np.float32)
-    parts /= xp.maximum(xp.maximum(parts.max(), -parts.min()), np.finfo(np.float32).tiny)
+    frame, parts = np.empty(grid.columns * grid.samples_per_column, samples.dtype), _components(samples)
+    np.divide(parts, peak_component(samples), out=frame.view(np.float32)[: len(parts)])
+    frame[grid.samples :] = 0
     if grid.filled_columns < 4:  # too short to tell a receiver's DC offset from a burst
         frame[: grid.samples] -= frame[: grid.samples].mean()
     if faded := min(EDGE_RAMP, grid.samples // 8):
-        ramp = xp.sin(xp.linspace(0, np.pi / 2, faded, dtype=np.float32)) ** 2
-        frame[:faded] *= ramp
-        frame[grid.samples - faded : grid.samples] *= ramp[::-1]
-    if grid.real:
-        return FrameMeans(grid, cyclic_mean(frame, one_sided=True)[:-1])
-    return FrameMeans(grid, xp.fft.fftshift(cyclic_mean(frame)))
+        frame[:faded] *= edge_ramp(faded)
+        frame[grid.samples - faded : grid.samples] *= edge_ramp(faded)[::-1]
+    return FrameMeans(grid, scipy.fft.rfft(frame, norm="forward")[:-1] if grid.real else fft(frame, centred=True))
 
 
-def _usual(floor: Array) -> Array:
-    return array_module(floor).sort(floor)[ROWS // 4]
+def peak_component(samples: np.ndarray) -> np.float32:
+    """The largest real or imaginary part, in size. It is never 0."""
+    parts = _components(samples)
+    return max(parts.max(), -parts.min(), np.finfo(np.float32).tiny)
 
 
-def _spectrogram(sequences: Array) -> Array:
-    """The CWD's grid under a Blackman window. A strong signal's cross-terms and sidelobes do not reach far here."""
-    xp = array_module(sequences)
-    # Many small products: for one large one BLAS starts threads, which then spin on the cores that the networks need.
-    blocks = pad_time(sequences, _BAND_HOP // 2, _BAND_HOP // 2).reshape(-1, BANDS, _BAND_HOP)
-    halves = (blocks @ _half_window_transforms(xp)).reshape(BANDS, -1, 2, _BAND_ROWS)
-    return power(halves[:, :-1, 0] + halves[:, 1:, 1]).transpose(0, 2, 1).reshape(ROWS, -1)
+@lru_cache(maxsize=8)
+def edge_ramp(length: int) -> np.ndarray:
+    return np.sin(np.linspace(0, np.pi / 2, length, dtype=np.float32)) ** 2
 
 
 @cache
-def _half_window_transforms(xp: Array) -> Array:
-    window = np.blackman(2 * _BAND_HOP + 2)[1:-1]
-    turns = np.outer(np.arange(len(window)), 0.25 + np.arange(_BAND_ROWS) / _BAND_HOP)
-    transform = (window / np.linalg.norm(window))[:, None] * np.exp(-2j * np.pi * turns)
-    return xp.asarray(np.hstack(np.split(transform, 2)), np.complex64)
+def band_lags_to_rows() -> np.ndarray:
+    return lags_to_rows(np, (0.25, 0.75), BAND_ROWS, LAGS)
+
+
+@cache
+def spectrogram_window() -> np.ndarray:
+    """Blackman's, over two columns. A strong signal's cross-terms and sidelobes do not reach far under it."""
+    window = np.blackman(2 * BAND_HOP + 2)[1:-1]
+    return (window / np.linalg.norm(window)).astype(np.float32)
+
+
+def _components(samples: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(samples).view(np.float32)
+
+
+def _usual(floor: np.ndarray) -> np.float32:
+    return np.partition(floor, USUAL_RANK)[USUAL_RANK]

@@ -29,6 +29,8 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
     edges = _likeliest_edges(powers, off, min(level, OFF_RATIO * off), SWITCH_NATS / fill)
     if not len(edges):
         return None
+    if len(edges) == 1:
+        return _half_amplitude_edges(powers, edges, off)
     lengths, gaps = edges[:, 1] - edges[:, 0], edges[1:, 0] - edges[:-1, 1]
     kept = np.flatnonzero((gaps > CHANCE_DIP / fill) | (LONE_DIP_RATIO * gaps > lengths[1:] + lengths[:-1]))
     edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
@@ -37,9 +39,11 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
 
 def time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For each of ``times``. Both are ``(count, 2)`` starts and stops."""
-    ends = np.cumsum(bursts[:, 1] - bursts[:, 0])
-    reached = np.interp(times, bursts.ravel(), np.column_stack([ends - bursts[:, 1] + bursts[:, 0], ends]).ravel())
-    return reached[:, 1] - reached[:, 0]
+    return _time_on_within(np.ascontiguousarray(bursts, float), np.ascontiguousarray(times, float))
+
+
+def total_time(bursts: np.ndarray) -> float:
+    return _total_time(np.ascontiguousarray(bursts, float))
 
 
 def mean_while_on(powers: np.ndarray, bursts: np.ndarray) -> tuple[float, float]:
@@ -47,6 +51,30 @@ def mean_while_on(powers: np.ndarray, bursts: np.ndarray) -> tuple[float, float]
     on = _gathered(powers, bursts)
     sample = on[:: len(on) // 512 + 1]
     return float(on.mean()), float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
+
+
+@compiled
+def _total_time(bursts: np.ndarray) -> float:
+    total = 0.0
+    for index in range(len(bursts)):
+        total += bursts[index, 1] - bursts[index, 0]
+    return total
+
+
+@compiled
+def _time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
+    before, found = np.zeros(len(bursts)), np.zeros(len(times))
+    for index in range(1, len(bursts)):
+        before[index] = before[index - 1] + bursts[index - 1, 1] - bursts[index - 1, 0]
+    for index in range(len(times)):
+        for side in range(2):
+            time, last, later = times[index, side], 0, len(bursts)
+            while later - last > 1:
+                middle = (last + later) // 2
+                last, later = (middle, later) if bursts[middle, 0] <= time else (last, middle)
+            reached = before[last] + max(min(time, bursts[last, 1]) - bursts[last, 0], 0.0)
+            found[index] += reached if side else -reached
+    return found
 
 
 @compiled

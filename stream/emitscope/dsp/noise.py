@@ -4,15 +4,16 @@ A filter's response falls away from the middle of its passband. So the floor is 
 level, going outward from there, capped at the highest step that behaves like noise.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.arrays import sliding_windows
 from emitscope.dsp.baseband import spectrogram, squared
 from emitscope.dsp.compiled import compiled
+from emitscope.dsp.fft import fft, ifft
+from emitscope.dsp.order_statistics import interpolated_quantile, median, running_maximum, running_median, running_minimum
 
 MOST_CELLS = 512
 CELL_VALUES = 400
@@ -59,15 +60,14 @@ class Floor:
     """A signal fills the band and the time, so the noise may be lower still."""
 
     def at(self, bins: int) -> np.ndarray:
-        cells = len(self.density)
-        places = np.arange(bins) * (cells / bins) - 0.5
-        return np.exp(np.interp(places, np.arange(cells), np.log(self.density))).astype(np.float32)
+        return _interpolated(self.density, bins)
 
     def within(self, low: float, high: float) -> float:
         cells = len(self.density)
         first = min(max(int(low * cells), 0), cells - 1)
-        inside = self.density[first : max(int(high * cells) + 1, first + 1)]
-        return float(np.partition(inside, len(inside) // 2)[len(inside) // 2])
+        inside = self.density[first : max(int(high * cells) + 1, first + 1)].copy()
+        inside.sort()
+        return inside.item(len(inside) // 2)
 
     def beside(self, low: float, high: float) -> float:
         """Under a wide signal too faint to stand out, the floor follows it up. The higher side's is then nearer."""
@@ -88,6 +88,7 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
     quiet, glimpsed, gain = _quiet_levels(samples, fine, rails)
     cells = len(quiet)
     mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
+    quiet = np.maximum(quiet, mean.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
     response = _outward_minimum(quiet, real)
     hidden, top = True, np.inf
     while hidden and (level := _highest_step(quiet, response, top)) is not None:
@@ -110,11 +111,11 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
     near = quiet < TILT * floor
     if near.any():
         floor = floor * np.interp(
-            np.arange(cells), np.flatnonzero(near), _running(np.median, (quiet / floor)[near], cells // 16)
+            np.arange(cells), np.flatnonzero(near), running_median((quiet / floor)[near], cells // 16)
         )
-    floor = np.maximum(floor, np.quantile(floor, 0.9) / STOPBAND_RATIO)
+    floor = np.maximum(floor, interpolated_quantile(floor, 0.9) / STOPBAND_RATIO)
     # A cell astride a filter's edge reads its lower part.
-    return Floor(np.maximum(_running(np.max, floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
+    return Floor(np.maximum(running_maximum(floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
 
 
 def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -122,24 +123,22 @@ def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> t
     a short transform saw that, and the factor by which a receiver's gain lifts that for much of the time."""
     cells = int(min(MOST_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
-    quiet, gain = _censored_means(usable[:: max(len(usable) // 16, 1)].copy(), cells), 1.0
+    quiet, gain = _censored_means(np.ascontiguousarray(usable[:: max(len(usable) // 16, 1)]), cells), 1.0
     finest = quiet
     for bins in (bins for bins in PAUSE_BINS if len(samples) >= 64 * bins):
         short = _unclipped(spectrogram(samples, bins, max(len(samples) * bins // PAUSE_VALUES | 1, bins // 2)), rails)
         lowest = _censored_means(short, min(cells, PAUSE_CELLS))
-        pauses = np.repeat(_running(np.max, lowest, 1), cells // len(lowest))
+        pauses = np.repeat(running_maximum(lowest, 1), cells // len(lowest))
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
         if bins == PAUSE_BINS[0]:
             gain = _usual_gain(short, np.repeat(lowest, bins // len(lowest)))
-    return (
-        np.maximum(_running(np.median, quiet, 1), fine.mean(dtype=float) / DYNAMIC_RANGE + 1e-20),
-        quiet < finest,
-        gain,
-    )
+    return running_median(quiet, 1), quiet < finest, gain
 
 
 def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
     """A converter at its rails passes little of the noise."""
+    if rails.sum() * (len(segments) + 1) < 2 * CLIPPED_SHARE * len(rails):
+        return segments
     reached = np.interp(
         np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails))
     )
@@ -153,10 +152,10 @@ def _usual_gain(short: np.ndarray, lowest: np.ndarray) -> float:
     if not count:
         return 1.0
     stretches = short[: count * GAIN_SEGMENTS].reshape(count, GAIN_SEGMENTS, -1).mean(axis=1) / (lowest + 1e-30)
-    passband = stretches[:, lowest >= np.quantile(lowest, 0.8) / 1000]
-    lower, upper = np.quantile(passband, [0.25, 0.75], axis=1)
+    passband = stretches[:, lowest >= interpolated_quantile(lowest, 0.8) / 1000]
+    lower, upper = interpolated_quantile(passband, 0.25), interpolated_quantile(passband, 0.75)
     gains = lower[(lower < MOST_GAIN * _LOWER_QUARTILE) & (upper < STEP_RATIO * lower)] / _LOWER_QUARTILE
-    gain = float(np.quantile(gains, 0.85)) if len(gains) else 1.0
+    gain = float(interpolated_quantile(gains, 0.85)) if len(gains) else 1.0
     return gain if gain > TILT**0.5 else 1.0
 
 
@@ -167,14 +166,15 @@ def _censored_means(powers: np.ndarray, cells: int) -> np.ndarray:
     bits, means = powers.view(np.int32), np.empty(cells)
     counts, sums = np.zeros(2 ** (31 - shift), np.int32), np.zeros(2 ** (31 - shift), np.float32)
     for cell in range(cells):
-        counts[:], sums[:] = 0, 0
+        counts[:], sums[:], lowest = 0, 0, np.uint32(len(counts))
         for segment in range(len(powers)):
-            for at in range(cell * width, (cell + 1) * width):
-                level = bits[segment, at] >> shift
+            for at in range(np.uint64(cell * width), np.uint64((cell + 1) * width)):
+                level = np.uint32(bits[segment, at]) >> np.uint32(shift)
                 counts[level] += 1
                 sums[level] += powers[segment, at]
+                lowest = min(lowest, level)
         count, total, edge = 0, 0.0, 0.0
-        for level in range(len(counts)):
+        for level in range(lowest, len(counts)):
             # The lowest tenth says too little, and whatever it says, the rest must come down to it.
             enough = count > max(0.12 * width * len(powers), 8)
             if counts[level]:
@@ -186,11 +186,23 @@ def _censored_means(powers: np.ndarray, cells: int) -> np.ndarray:
     return means
 
 
+@compiled
+def _interpolated(density: np.ndarray, bins: int) -> np.ndarray:
+    """In straight lines, in decibels, between the cells' centres."""
+    cells, result, at = len(density), np.empty(bins, np.float32), 0
+    for cell in range(-1, cells):
+        lower, upper = density[max(cell, 0)], density[min(cell + 1, cells - 1)]
+        value, ratio = lower * (upper / lower) ** (at * cells / bins - 0.5 - cell), (upper / lower) ** (cells / bins)
+        while at < bins and 2 * at * cells < (2 * cell + 3) * bins:
+            result[at], value, at = value, value * ratio, at + 1
+    return result
+
+
 def _outward_minimum(quiet: np.ndarray, real: bool) -> np.ndarray:
     """A complex receiver's passband is centred. A real one's may lie anywhere, and is taken for the highest plateau."""
     cells = len(quiet)
-    smooth = _running(np.median, quiet, cells // 128)
-    middle = int(_running(np.min, smooth, cells // 20).argmax()) if real else cells // 2
+    smooth = running_median(quiet, cells // 128)
+    middle = int(running_minimum(smooth, cells // 20).argmax()) if real else cells // 2
     # A DC blocker's notch, or a DC spike's skirt, is not the passband's level.
     hole = 0 if real else cells // 128
     smooth[middle - hole : middle + hole] = min(smooth[middle - hole - 1], smooth[middle + hole])
@@ -215,22 +227,23 @@ def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     if size < 256 or len(fine) < 2:
         return True
     stretches = samples[: len(samples) // size * size].reshape(-1, size)
-    faded, ramp = stretches[squared(stretches[:, ::16]).sum(axis=1).argmin()].copy(), np.hanning(size // 4)[: size // 8]
+    faded, ramp = stretches[squared(stretches[:, ::16]).sum(axis=1).argmin()].copy(), _rising_hann(size // 8)
     faded[: len(ramp)] *= ramp
     faded[-len(ramp) :] *= ramp[::-1]
-    means = scipy.fft.fft(faded, overwrite_x=True) * np.repeat(np.fft.ifftshift(cells), size // len(cells))
-    envelope = squared(scipy.fft.ifft(means, overwrite_x=True)[len(ramp) : -len(ramp)]).astype(float)
+    means = fft(faded, centred=True)
+    means.reshape(len(cells), -1)[~cells] = 0
+    envelope = squared(ifft(means)[len(ramp) : -len(ramp)]).astype(float)
     error = 2 / (len(envelope) * cells.mean()) ** 0.5
     if np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
         return False
     # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
     bins = fine.shape[1]
-    inside = np.repeat(cells, bins // len(cells))
     halves = np.stack([half.mean(axis=0) for half in np.array_split(fine, 2)]).reshape(2, len(cells), -1)
-    ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3).reshape(2, -1)
-    ripples = (ripples - ripples[:, inside].mean(axis=1, keepdims=True)) * inside
-    correlations = np.abs(scipy.fft.rfft(ripples)).min(axis=0) / np.count_nonzero(inside)
-    shortest = int(24 / inside.mean())
+    ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3)
+    ripples -= ripples[:, cells].mean(axis=(1, 2), keepdims=True)
+    ripples[:, ~cells] = 0
+    correlations = np.abs(scipy.fft.rfft(ripples.reshape(2, -1))).min(axis=0) / (bins * cells.mean())
+    shortest = int(24 / cells.mean())
     if len(shared := correlations[shortest : bins // 3]) < 16:
         return True
     lag = shortest + int(shared.argmax())
@@ -238,9 +251,9 @@ def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     repeats = any(
         correlations[other - 1 : other + 2].max(initial=0) > shared.max() / 2 for other in (2 * lag, lag // 2)
     )
-    return repeats or bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * np.median(shared)))
+    return repeats or bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * median(shared)))
 
 
-def _running(reduce: Callable[..., np.ndarray], values: np.ndarray, reach: int) -> np.ndarray:
-    padded = values[np.clip(np.arange(-reach, len(values) + reach), 0, len(values) - 1)]
-    return reduce(sliding_windows(padded, 2 * reach + 1, 1), axis=1)
+@lru_cache(maxsize=8)
+def _rising_hann(length: int) -> np.ndarray:
+    return np.hanning(2 * length)[:length].astype(np.float32)

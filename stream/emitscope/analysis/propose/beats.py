@@ -8,7 +8,9 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.propose.islands import BASE, FIRST, HIGH, LAST, LOW, POWER
-from emitscope.dsp.baseband import Baseband, squared
+from emitscope.dsp.baseband import Baseband, block_powers, squared
+from emitscope.dsp.fft import fft, ifft
+from emitscope.dsp.order_statistics import interpolated_quantile
 
 TESTED_SAMPLES = 2**15
 TESTED_ENVELOPES = 6
@@ -25,7 +27,7 @@ class Cluster:
         low, high = islands[:, LOW].min(), islands[:, HIGH].max()
         subband = baseband.subband(((low - 1) / bins, (high + 1) / bins))
         self._islands = islands
-        self._spectrum = scipy.fft.fft(strongest_stretch(_while_on(subband.samples)), norm="forward")
+        self._spectrum = fft(strongest_stretch(_while_on(subband.samples)))
         self._means_a_bin = subband.step * len(self._spectrum) / bins
         self._owners = _owners(islands, subband.centre * bins, self._means_a_bin, len(self._spectrum))
         self._spectrum[self._owners == len(islands)] = 0
@@ -35,15 +37,15 @@ class Cluster:
         error of that."""
         islands, owners = self._islands, self._owners
         spectrum = self._spectrum * np.append(members, False)[owners]
-        samples = scipy.fft.ifft(spectrum, norm="forward")
+        samples = ifft(spectrum)
         envelope = squared(samples)
         total = np.float32(envelope.mean() + 1e-30)
         envelope /= total
-        beats = (scipy.fft.fft(samples * (envelope - 1), norm="forward") * spectrum.conj()).real
+        beats = (fft(samples * (envelope - 1)) * spectrum.conj()).real
         shares, covariances = self._sums(squared(spectrum)) / total, self._sums(beats) / total
         independent = np.maximum(1 - shares, 1e-9) * np.maximum(shares, 1e-30)
         strongest = np.argsort(-shares)[: min(TESTED_ENVELOPES, np.count_nonzero(members))]
-        own = squared(scipy.fft.ifft(spectrum * (owners == strongest[:, None]), norm="forward")) / total
+        own = squared(ifft(spectrum * (owners == strongest[:, None]))) / total
         covariances[strongest] -= own.var(axis=1)
         # Two slow envelopes often vary together by chance (Bartlett's formula).
         slow = squared(scipy.fft.rfft(np.stack([own, envelope - own]), norm="forward")[..., 1:]).astype(float)
@@ -67,8 +69,8 @@ class Cluster:
         parts = np.zeros((2, count), np.complex64)
         parts[0], parts[1, line] = self._spectrum, self._spectrum[line]
         parts[0, line] = 0
-        sidebands, phasors = scipy.fft.ifft(parts, overwrite_x=True)
-        centred = scipy.fft.fft(sidebands * (phasors.conj() / (np.abs(phasors) + 1e-30)))
+        sidebands, phasors = ifft(parts)
+        centred = fft(sidebands * (phasors.conj() / (np.abs(phasors) + 1e-30)))
         centred, mirrored = np.roll(centred, peak), np.roll(centred[::-1], peak + 1)
         products, sizes = centred * mirrored, (squared(centred) + squared(mirrored)) / 2
         sums = self._sums(sizes) + 1e-30
@@ -84,8 +86,8 @@ def _while_on(samples: np.ndarray) -> np.ndarray:
     block = len(samples) // ON_BLOCKS
     if block < 2:
         return samples
-    powers = squared(samples[: block * ON_BLOCKS]).reshape(ON_BLOCKS, block).mean(axis=1)
-    first, last = np.flatnonzero(powers >= np.quantile(powers, 0.9) / SILENT_RATIO)[[0, -1]]
+    powers = block_powers(samples[: block * ON_BLOCKS], block)
+    first, last = np.flatnonzero(powers >= interpolated_quantile(powers, 0.9) / SILENT_RATIO)[[0, -1]]
     first, stop = (first + (first > 0)) * block, last * block if last < ON_BLOCKS - 1 else len(samples)
     return samples[first:stop] if stop - first >= FEWEST_SAMPLES else samples
 

@@ -4,12 +4,13 @@ Steady signals are brought down to the noise first, or a short transform would s
 """
 
 import numpy as np
-import scipy.fft
 
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.compiled import compiled
+from emitscope.dsp.fft import fft, ifft
+from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise import Floor
 
 SHAPES = (16, 256, 4096)
@@ -31,6 +32,8 @@ MOST_BURSTS = 4096
 """At one shape: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
 
 _START, _STOP, _LOW, _HIGH, _ENERGY, _BINS = range(6)
+_MEDIAN = np.float32(np.log(2))
+"""Of unit exponentials."""
 
 
 def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal], Baseband]:
@@ -65,6 +68,8 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
         if channel.on_time > STEADY_SHARE * count:
             reach = channel.width * bins + SKIRT_BINS
             steady[max(int(channel.low * bins - reach), 0) : int(channel.high * bins + reach)] = True
+    if not steady.any():
+        return np.ones(bins, np.float32)
     smooth = np.convolve(frame.spectrum / floor, np.hanning(SKIRT_BINS + 1).astype(np.float32), "full")
     smooth = smooth[SKIRT_BINS // 2 :][:bins] / np.float32(SKIRT_BINS / 2)
     return np.where(steady & (smooth > 1.5), smooth, 1)
@@ -73,34 +78,57 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
 def _filtered(baseband: Baseband, gains: np.ndarray, ramp_samples: int) -> Baseband:
     """Its ends are faded, since a signal that starts at the frame's cut would ring through the filter."""
     samples = baseband.samples
-    padded = pad_time(samples, 0, len(baseband.means) - len(samples))
-    ramp = np.sin(np.linspace(0, np.pi / 2, ramp_samples, dtype=np.float32)) ** 2
+    padded = pad_time(samples, 0, baseband.padded_length - len(samples))
+    ramp = edge_ramp(ramp_samples)
     padded[:ramp_samples] *= ramp
     padded[len(samples) - ramp_samples : len(samples)] *= ramp[::-1]
-    means = scipy.fft.fft(padded, norm="forward", overwrite_x=True)
-    _scale(means, gains)
-    return Baseband(scipy.fft.ifft(means, norm="forward")[: len(samples)], np.fft.fftshift(means), baseband.wraps)
+    means = fft(padded, centred=True)
+    _scale(means.view(np.float32), gains)
+    return Baseband(ifft(means, centred=True)[: len(samples)], baseband.wraps, means=means)
 
 
 @compiled
-def _scale(means: np.ndarray, gains: np.ndarray) -> None:
-    """``means`` are in the FFT's order, and ``gains`` fewer, from the lowest frequency up."""
-    ratio, half = len(gains) / len(means), len(means) // 2
-    for index in range(len(means)):
-        place = (index + half if index < half else index - half) * ratio
-        at = min(int(place), len(gains) - 2)
-        means[index] *= np.float32(gains[at] + (place - at) * (gains[at + 1] - gains[at]))
+def _scale(parts: np.ndarray, gains: np.ndarray) -> None:
+    """The means' real and imaginary parts, by straight lines between fewer gains."""
+    ratio = 2 * len(gains) / len(parts)
+    for at in range(len(gains)):
+        slope = gains[min(at + 1, len(gains) - 1)] - gains[at]
+        if slope or gains[at] != 1:
+            for index in range(int(np.ceil(at / ratio)), min(int(np.ceil((at + 1) / ratio)), len(parts) // 2)):
+                gain = np.float32(gains[at] + (index * ratio - at) * slope)
+                parts[2 * index] *= gain
+                parts[2 * index + 1] *= gain
 
 
 def _boxes(samples: np.ndarray, shape: int, floor: Floor, margin_samples: float) -> np.ndarray:
     levels = spectrogram(samples, shape)
     sample = levels[:: len(levels) // 128 + 1]
-    usual = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2] / np.float32(np.log(2))
-    noise = floor.at(max(shape, 512)).reshape(shape, -1).max(axis=1)
-    background = np.where(usual > USUAL_RATIO * noise, usual, noise)
-    levels *= 1 / background
+    background = floor.at(max(shape, 512)).reshape(shape, -1).max(axis=1)
+    lifted = np.flatnonzero(_mostly_above(levels, len(levels) // 128 + 1, np.float32(USUAL_RATIO * _MEDIAN) * background))
+    background[lifted] = np.sort(sample.T[lifted])[:, len(sample) // 2] / _MEDIAN
+    _divide(levels, background)
     seeds, heights = _seeds(levels, max(round(2 * margin_samples / shape), 1))
     return _grow(levels, background, seeds[np.argsort(-heights)])
+
+
+@compiled
+def _mostly_above(levels: np.ndarray, step: int, limits: np.ndarray) -> np.ndarray:
+    """For each bin: whether the median of every ``step``-th level is over its limit."""
+    counts, rows = np.zeros(len(limits), np.int32), len(levels[::step])
+    for segment in range(0, len(levels), step):
+        for at in range(len(limits)):
+            counts[at] += levels[segment, at] > limits[at]
+    above = np.empty(len(limits), np.bool_)
+    for at in range(len(limits)):
+        above[at] = counts[at] >= rows - rows // 2
+    return above
+
+
+@compiled
+def _divide(levels: np.ndarray, background: np.ndarray) -> None:
+    for segment in range(len(levels)):
+        for at in range(len(background)):
+            levels[segment, at] /= background[at]
 
 
 @compiled
@@ -117,8 +145,12 @@ def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
     """The flat indices of the peaks that are no noise, and their patches' levels."""
     segments, bins = levels.shape
     seeds, heights, count = np.empty(levels.size // 2 + 1, np.int64), np.empty(levels.size // 2 + 1), 0
+    bits, least = levels.view(np.int32), np.float32(PATCH_LEVEL).view(np.int32)
     for segment in range(margin, segments - margin):
-        for at in range(bins):
+        peak = np.int32(0)
+        for at in range(bins):  # positive floats order as their bits do, and this loop vectorises
+            peak = max(peak, bits[segment, at])
+        for at in range(bins if peak > least else 0):
             level = levels[segment, at]
             if level > PATCH_LEVEL and level > levels[segment - 1, at] and level >= levels[segment + 1, at]:
                 patch = _patch(levels, segment, at)

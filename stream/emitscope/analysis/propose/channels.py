@@ -24,6 +24,8 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
         levels[:2], levels[-2:] = levels[:2] / 2, levels[-2:] / 2
         levels[0] /= 2  # both ends of the band meet here
     found = islands(levels, frame.averages, frame.segments, band_hz / bins)
+    if not (len(found) or frame.floor.hidden):
+        return []
     proposals = []
     for members in groups(found, frame.baseband, bins, band_hz / bins):
         group = found[members]

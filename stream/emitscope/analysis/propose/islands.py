@@ -38,6 +38,8 @@ def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: f
     """In rising order. ``levels`` is the mean of ``averages`` periodograms, and ``segments`` some of them."""
     levels = levels.astype(float)
     smooth, significant = _smoothed(levels, averages)
+    if not significant.any():
+        return np.empty((0, 7))
     if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:
         _blur_fitful(smooth, _steadiness(segments, reach // 5), reach)
     found = _cut(smooth, levels, significant)

@@ -8,7 +8,8 @@ import scipy.fft
 
 from emitscope.analysis.reading import enclosing, kurtosis, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.baseband import spectrogram, squared
+from emitscope.dsp.baseband import block_powers, spectrogram
+from emitscope.dsp.order_statistics import median
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
 """The widest gap between parts: in widths of the wider, or between a voice's formants."""
@@ -48,12 +49,13 @@ def _merged_once(
     envelopes: dict[tuple[int, int], np.ndarray | None] = {}
 
     skirts: set[int] = set()
-    levels = cache(partial(_wideband_levels, frame.baseband.samples))
+    levels = cache(partial(_cumulative_wideband_levels, frame.baseband.samples))
+    crashes = cache(lambda step, count: _crashes(levels(), step, count))
 
     def envelope(index: int, step: int) -> np.ndarray | None:
         if (index, step) not in envelopes:
             count, voice = len(frame.baseband.samples) // step - 2, channels[index].width * band_hz < VOICE_HZ
-            envelopes[index, step] = _log_envelope(channels[index], step, count, levels if voice else None)
+            envelopes[index, step] = _log_envelope(channels[index], step, count, crashes if voice else None)
         return envelopes[index, step]
 
     for index, one in enumerate(channels):
@@ -161,37 +163,32 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
     return rows
 
 
-def _wideband_levels(samples: np.ndarray) -> np.ndarray:
-    """In each `CRASH_BINS` samples, the level that most of the band is at."""
-    return np.partition(spectrogram(samples, CRASH_BINS, CRASH_BINS), CRASH_BINS // 3, axis=1)[:, CRASH_BINS // 3]
+def _cumulative_wideband_levels(samples: np.ndarray) -> np.ndarray:
+    """The running sum, over blocks of `CRASH_BINS` samples, of the level that most of the band is at."""
+    levels = np.sort(spectrogram(samples, CRASH_BINS, CRASH_BINS))[:, CRASH_BINS // 3]
+    return np.append(0, np.cumsum(levels, dtype=float))
 
 
-def _crashes(levels: np.ndarray, step: int, count: int) -> np.ndarray:
+def _crashes(reached: np.ndarray, step: int, count: int) -> np.ndarray:
     """For each block after the first: whether static, which lifts every channel at once, is in it."""
-    reached = np.interp(
-        np.arange(1, count + 2) * step / CRASH_BINS,
-        np.arange(len(levels) + 1),
-        np.append(0, np.cumsum(levels, dtype=float)),
-    )
-    means = np.diff(reached)
-    loud = means > 2 * np.median(means)
+    means = np.diff(np.interp(np.arange(1, count + 2) * step / CRASH_BINS, np.arange(len(reached)), reached))
+    loud = means > 2 * median(means)
     return loud & (np.count_nonzero(loud) < CRASH_SHARE * count)
 
 
 def _log_envelope(
-    channel: Proposal, step: int, count: int, levels: Callable[[], np.ndarray] | None
+    channel: Proposal, step: int, count: int, crashes: Callable[[int, int], np.ndarray] | None
 ) -> np.ndarray | None:
     """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
     subband = channel.own
     block = step // subband.step
     if count < 12:
         return None
-    powers = squared(subband.samples[block : (count + 1) * block]).reshape(count, block).mean(axis=1)
+    powers = block_powers(subband.samples[block : (count + 1) * block], block)
     noise = channel.background * subband.noise_width
     # A stronger burst that passes over both must not count, nor the depth of a fade.
     series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
-    if series.std() > LEAST_SWING and levels:
-        clear = ~_crashes(levels(), step, count)
+    if series.std() > LEAST_SWING and crashes and not (clear := ~crashes(step, count)).all():
         series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
     series -= np.linspace(series[0], series[-1], count)  # any two trends would agree in phase at every frequency
     return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_SWING else None

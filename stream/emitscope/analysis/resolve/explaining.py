@@ -50,9 +50,8 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             > 0.6 * proposal.width
             and time_within(proposal, other) > 0.6
         )
-        if other.kurtosis is None:
-            other.kurtosis = kurtosis(other)
-        if other.roams or other.kurtosis < CONSTANT_KURTOSIS or proposal.width > other.width / 3:
+        constant = other.roams or kurtosis(other) < CONSTANT_KURTOSIS
+        if constant or proposal.width > other.width / 3:
             # All of a constant envelope's power is somewhere in its band at each moment.
             reach = proposal.subband.noise_width / 2 if proposal.subband else proposal.width / 2
             seen = min(proposal.centre + reach, other.high) - max(proposal.centre - reach, other.low)
@@ -61,8 +60,7 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             accounted += other.power * during * DENSITY_RATIO * proposal.width / other.width
         if (
             inside
-            and not other.roams
-            and other.kurtosis > CONSTANT_KURTOSIS
+            and not constant
             and (other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * PLAIN_SNR)
             and (during > 0.5 or (other.duration > 4 * proposal.duration and other.on_time > proposal.on_time))
         ):

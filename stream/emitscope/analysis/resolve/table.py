@@ -3,11 +3,14 @@
 import numpy as np
 
 from emitscope.analysis.records import Proposal
+from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
 
 SKIRT_SHARE, SPLATTER_RATIO = 0.3, 20.0
 """Hard keying's density falls as this share of the power, times the width, over the distance squared."""
 ROAMING_JUMPS = 1 / 2048
+
+_START, _STOP, _LOW, _HIGH, _POWER, _KEYING_RATE = range(6)
 
 
 class Table:
@@ -36,24 +39,38 @@ class Table:
         self.rows.append(proposal)
 
     def touching(self, proposal: Proposal, margin: float = 0.0) -> list[Proposal]:
-        start, stop, low, high = self._boxes[: len(self.rows), :4].T
-        shared = (start < proposal.stop) & (stop > proposal.start)
-        shared &= (low < proposal.high + margin) & (high > proposal.low - margin)
-        return [self.rows[index] for index in np.flatnonzero(shared).tolist()]
+        box = float(proposal.start), float(proposal.stop), float(proposal.low - margin), float(proposal.high + margin)
+        return [self.rows[index] for index in _touching(self._boxes[: len(self.rows)], *box).tolist()]
 
     def outshining(self, proposal: Proposal) -> list[Proposal]:
         """Those whose keying could spread that much power so far."""
-        start, stop, low, high, power, rate = self._boxes[: len(self.rows)].T
-        nearest = np.maximum(np.maximum(low - proposal.high, proposal.low - high), 0) + rate / 2
-        skirts = SKIRT_SHARE * power * rate * (1 / nearest - 1 / (nearest + proposal.width))
-        reached = (skirts * np.maximum(proposal.duration, 1 / rate) > proposal.energy) & (
-            power > SPLATTER_RATIO * proposal.energy / np.maximum(proposal.duration, 1 / rate)
-        )
-        margin = 4 * ROWS if proposal.view else ROWS
-        reached &= (start - margin - proposal.duration / 2 < proposal.start) & (
-            stop + margin + proposal.duration / 2 > proposal.stop
-        )
-        return [self.rows[index] for index in np.flatnonzero(reached).tolist()]
+        margin = (4 * ROWS if proposal.view else ROWS) + proposal.duration / 2
+        figures = map(float, (proposal.start, proposal.stop, proposal.low, proposal.high, proposal.energy, margin))
+        return [self.rows[index] for index in _outshining(self._boxes[: len(self.rows)], *figures).tolist()]
+
+
+@compiled
+def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: float) -> np.ndarray:
+    found, count = np.empty(len(boxes), np.int64), 0
+    for row in range(len(boxes)):
+        if boxes[row, _LOW] < high and boxes[row, _HIGH] > low and boxes[row, _START] < stop and boxes[row, _STOP] > start:
+            found[count], count = row, count + 1
+    return found[:count]
+
+
+@compiled
+def _outshining(
+    boxes: np.ndarray, start: float, stop: float, low: float, high: float, energy: float, margin: float
+) -> np.ndarray:
+    found, count = np.empty(len(boxes), np.int64), 0
+    for row in range(len(boxes)):
+        if boxes[row, _START] - margin < start and boxes[row, _STOP] + margin > stop:
+            power, rate = boxes[row, _POWER], boxes[row, _KEYING_RATE]
+            nearest = max(boxes[row, _LOW] - high, low - boxes[row, _HIGH], 0.0) + rate / 2
+            skirt = SKIRT_SHARE * power * rate * (1 / nearest - 1 / (nearest + high - low))
+            if min(skirt, power / SPLATTER_RATIO) * max(stop - start, 1 / rate) > energy:
+                found[count], count = row, count + 1
+    return found[:count]
 
 
 def _keying_rate(proposal: Proposal) -> float:
