@@ -1,21 +1,17 @@
 """Chooses where the analysis runs, and opens networks there."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from emitscope_engines.engine import DEVICES, Engine, EngineError, network_path
+from emitscope_engines.engine import DEVICES, DeviceLostError, Engine, EngineError, network_path
 from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.library import load_tensorrt
 from emitscope_engines.tensorrt.memory import CupyMemory, Memory, PycudaMemory
-
-FFT_PLANS = 128
-"""For each thread. Zooms have more lengths than CuPy's 16 plans."""
 
 log = logging.getLogger(__name__)
 
@@ -23,24 +19,41 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Device:
     description: str
-    memory: Callable[[], Memory] | None = None
+    memory: type[Memory] | None = None
     """None on a CPU."""
+    _shipped: dict[str, Engine] = field(default_factory=dict, compare=False)
+
+    @property
+    def has_arrays(self) -> bool:
+        """Whether preprocessing runs there too, with CuPy."""
+        return self.memory is CupyMemory
 
     def place(self, array: Any) -> Any:
-        """Put an array where preprocessing runs: on the GPU with CuPy, on the host otherwise."""
-        if self.memory is CupyMemory:
+        if self.has_arrays:
             import cupy
 
-            cupy.fft.config.get_plan_cache().set_size(FFT_PLANS)
             return cupy.asarray(array)
         return np.asarray(array)
 
-    def synchronize(self) -> None:
-        """Wait for the work on arrays that `place` gave."""
-        if self.memory is CupyMemory:
+    def empty(self, length: int, dtype: np.dtype) -> np.ndarray:
+        """On the host. For a GPU it is page-locked, from a pool, and uploads eight times faster."""
+        if self.has_arrays:
             import cupy
 
-            cupy.cuda.Device().synchronize()
+            return np.frombuffer(cupy.cuda.alloc_pinned_memory(length * dtype.itemsize), dtype, length)
+        return np.empty(length, dtype)
+
+    def synchronize(self) -> None:
+        """Wait for all its work."""
+        if self.memory:
+            self.memory.synchronize()
+
+    def check(self) -> None:
+        """After an error: raises `DeviceLostError` if everything will now fail in the same way."""
+        try:
+            self.synchronize()
+        except Exception as error:  # each library has its own errors
+            raise DeviceLostError(f"the GPU has failed ({error}); only a new process can use it again") from error
 
     def open(self, network: str, model: Path | None = None) -> Engine:
         path = network_path(model, network)
@@ -48,7 +61,11 @@ class Device:
             return OnnxRuntimeEngine(path)
         from emitscope_engines.tensorrt.runner import TensorRtEngine
 
-        return TensorRtEngine(path, self.memory())
+        if model:  # which may have been trained again
+            return TensorRtEngine(path, self.memory())
+        if network not in self._shipped:
+            self._shipped[network] = TensorRtEngine(path, self.memory())
+        return self._shipped[network]
 
 
 CPU = Device("the CPU, with ONNX Runtime")
@@ -78,6 +95,7 @@ def cuda_device() -> Device:
         raise EngineError(
             "the `gpu` extra is not installed (on a Jetson, `pycuda`): pip install '.[gpu]' in a checkout"
         )
+    memory: type[Memory]
     memory, feeder = (CupyMemory, "CuPy") if find_spec("cupy") else (PycudaMemory, "PyCUDA")
     try:
         gpu = memory().gpu

@@ -16,12 +16,18 @@ IDENTIFIER = "identifier"
 EMBEDDING_SIZE, EMBEDDING_CONCENTRATION = 64, 16.0
 """The identifier embeds each waveform as a unit vector. Those of one transmitter scatter about as a von Mises-Fisher
 distribution of this concentration does."""
+MOST_TILES = 32
+"""In one run of the detector on a GPU."""
 CARD_KEY = "emitscope"
 CARD_VERSION = 1
 
 
 class EngineError(RuntimeError):
     """A model or a device cannot be used. The message says why, and what to do."""
+
+
+class DeviceLostError(EngineError):
+    """Its CUDA context has a sticky error."""
 
 
 @dataclass(frozen=True)

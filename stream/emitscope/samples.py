@@ -23,6 +23,7 @@ PASSBAND_SHARE = 0.8
 """Of the sampled band. Beyond it a receiver's filter rolls off, and lets through aliases from outside."""
 DC_SHARE = 0.01
 """Of the sampled band: what a zero-IF receiver's offset and flicker noise, or its DC blocker, spoil."""
+RAW_COMPONENTS = tuple(map(np.dtype, ("<f4", "<i2", "i1", "u1")))
 
 
 class InputError(ValueError):
@@ -60,6 +61,14 @@ class SampleFormat:
             raise InputError(
                 f"{byte_count} bytes is not a whole number of {self.sample_bytes}-byte {self.name} samples"
             )
+
+    def view(self, payload: bytes | memoryview) -> np.ndarray:
+        """Without a copy, where a GPU can convert them: raw samples, which `as_floats` decodes."""
+        self.require_whole_samples(len(payload))
+        if self.component not in RAW_COMPONENTS:
+            return self.decode(payload)
+        pair = np.complex64 if self.component.kind == "f" else [("i", self.component), ("q", self.component)]
+        return np.frombuffer(payload, self.component if self.real else np.dtype(pair))
 
     def decode(self, payload: bytes | memoryview) -> np.ndarray:
         """To float32 or complex64; integers are scaled to ±1."""
@@ -138,7 +147,7 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive samples of one stream, float32 or complex64."""
+    """Consecutive samples of one stream, float32 or complex64; or, on their way into a pipeline, raw."""
 
     stream: str
     samples: np.ndarray
@@ -157,8 +166,30 @@ class Chunk:
         return replace(self, samples=self.samples[first:stop], first_sample=self.first_sample + first, time_ns=time_ns)
 
 
+def is_real(samples: np.ndarray) -> bool:
+    return samples.dtype.kind not in "cV"
+
+
+def component_of(samples: np.ndarray) -> np.dtype:
+    return samples.dtype[0] if samples.dtype.names else samples.real.dtype
+
+
+def as_words(samples: np.ndarray) -> np.ndarray:
+    """Raw pairs as one integer each, which NumPy copies and compares many times faster."""
+    return samples.view(f"u{samples.itemsize}") if samples.dtype.names else samples
+
+
+def as_floats(samples: np.ndarray) -> np.ndarray:
+    """Raw samples as float32 or complex64."""
+    if samples.dtype.kind in "fc":
+        return samples
+    return SampleFormat.of(component_of(samples)).as_real(is_real(samples)).decode(samples.view(np.uint8).data)
+
+
 def finite_count(samples: np.ndarray) -> int:
     """How many samples come before the first NaN or infinity."""
+    if samples.dtype.kind not in "fc":
+        return len(samples)
     components = np.ascontiguousarray(samples).view(samples.real.dtype)  # several times faster than complex numbers
     return len(samples) if np.isfinite(components).all() else int(np.isfinite(samples).argmin())
 

@@ -22,7 +22,9 @@ from support.signals import fsk, noise, placed, pulse_train
 
 def outer_kernels():
     """Those that no other calls. One that comes from the cache has its callees built in."""
-    modules = [import_module(each.name) for each in walk_packages(emitscope.__path__, "emitscope.")]
+    modules = [
+        import_module(each.name) for each in walk_packages(emitscope.__path__, "emitscope.") if ".gpu." not in each.name
+    ]
     kernels = {each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)}
     inner = {
         each.py_func.__globals__.get(name)
@@ -38,7 +40,8 @@ def signatures(kernels):
 
 
 def check():
-    preprocess, infer = Preprocessing(CPU, False), Inference(Analyzer(CPU))
+    analyzer = Analyzer(CPU)
+    stages = Preprocessing(analyzer.preprocessor), Inference(analyzer)
     outer, kernels = outer_kernels()
     warm = signatures(kernels)
     assert len(outer) > 20
@@ -49,7 +52,9 @@ def check():
     for row, samples in enumerate([*inputs, packets.real.copy(), noise(1), noise(300), np.zeros(5000, np.float32)]):
         framer = Framer()
         for frame in [*framer.push(Chunk("s", samples, Tuning(20e6 if row else 1e6, 0), 0)), *framer.flush()]:
-            infer(preprocess(Job(Ticket(row, 1, 0), frame.span, 0, frame.samples)))
+            job = Job(Ticket(row, 1, 0), frame.span, 0, frame.samples)
+            for work in stages:
+                job = work.finish(work.start(job))
     assert not (late := [name for name, count in signatures(kernels).items() if count > warm[name]]), late
 
 

@@ -37,7 +37,7 @@ def host_kernels(tmp_path_factory):
         ctypes.c_int.in_dll(loaded, n) for n in ("blockIdx", "blockDim", "threadIdx")
     )
 
-    def kernel(name):
+    def kernel(file, name):
         def launch(grid, block, arguments):
             values = [
                 ctypes.c_void_p(value.ctypes.data) if value.ndim else np.ctypeslib.as_ctypes_type(value.dtype)(value)
@@ -60,5 +60,5 @@ def test_lag_product_kernels_match_the_cpu(host_kernels, count, length, hop, lag
     expected = lag_products.smoothed_lag_products(sequences, hop, weights)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lag_products, "on_gpu", lambda array: True)
-        patch.setattr(lag_products, "_kernel", host_kernels)
+        patch.setattr(lag_products, "cuda_kernel", host_kernels)
         np.testing.assert_allclose(lag_products.smoothed_lag_products(sequences, hop, weights), expected, atol=1e-4)

@@ -135,8 +135,8 @@ def test_alerts_may_use_a_corrected_label_but_ignoring_comes_before_it(tmp_path)
 
 
 def test_an_embedding_crosses_between_stages_and_is_not_published(fobs):
-    job = Job(Ticket(1, 1, 0), Span("s", Tuning(RATE, 0.0), False, 0, 0, 0, 100, None), 0, fobs[:1])
-    assert codec.decode(codec.encode(job)).content[0].embedding == fobs[0].embedding is not None
+    job = Job(Ticket(1, 1, 0), Span("s", Tuning(RATE, 0.0), False, 0, 0, 0, 100, None), 0, detections=fobs[:1])
+    assert codec.decode(codec.encode(job)).detections[0].embedding == fobs[0].embedding is not None
     assert "embedding" not in fobs[0].to_dict()
 
 

@@ -46,10 +46,10 @@ if "EMITSCOPE_WORKER" in os.environ:
     from emitscope.pipeline import publish
     trap, worked = pathlib.Path(__file__).with_name("trap"), loop.Stage._worked
     publish.QUEUED_MESSAGES = 50
-    def trapped(stage, item):
+    def trapped(stage, item, *rest):
         if stage.name == "infer" and isinstance(item, loop.Job) and trap.exists():
             exec(trap.read_text())
-        return worked(stage, item)
+        return worked(stage, item, *rest)
     loop.Stage._worked = trapped
 """
 HANG = "trap.unlink(); time.sleep(1000)"
@@ -316,9 +316,9 @@ def test_health_follows_the_data(trap):
 
         assert answers() == [(200, "idle"), (503, "idle")]
         assert probe(running.metrics_port, "/helth")[0] == 404
-        trap.write_text("stage.sound = getattr(stage, 'sound', stage.work); stage.work = lambda job: 1 / 0")
+        trap.write_text("stage.work.finish = lambda job: 1 / 0")
         sending_until([(503, "stalled")] * 2)
-        trap.write_text("stage.work = stage.sound")
+        trap.write_text("vars(stage.work).pop('finish', None)")
         sending_until([(200, "flowing")] * 2)
         until(lambda: answers() == [(200, "idle"), (503, "idle")])
         counts = drained(running.metrics_port)
@@ -377,7 +377,7 @@ def test_an_overloaded_worker_stays_under_500_mb_on_a_fast_streams_long_frames()
 def test_a_stalled_subscriber_holds_up_nobody_and_sees_what_it_missed(trap, tmp_path):
     """A stream with a long name and frames that hold little, so that the queues soon fill."""
     publish, frames = f"ipc://{tmp_path}/out", 1500
-    trap.write_text("stage.work = lambda job: loop.replace(job, content=[])")
+    trap.write_text("stage.work.start = stage.work.finish = lambda job: job.changed(samples=None, frame=None)")
     with (
         PipelineProcess(["--lossless", "--publish", publish]) as running,
         zmq.Context() as context,

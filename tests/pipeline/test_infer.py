@@ -8,9 +8,9 @@ import pytest
 
 import emitscope
 from emitscope.analysis import resolve
-from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import Span
-from emitscope.analysis.transform import transform
+from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline import codec
@@ -33,28 +33,33 @@ def analyzer():
     return Analyzer(CPU)
 
 
+class WholeInference(Inference):
+    def __call__(self, job):
+        return self.finish(self.start(job))
+
+
 def job(number, frequency=0.1, ticket=TICKET):
     first = number * LENGTH
     span = Span("s", Tuning(RATE, 0), False, 1, first, first, first + LENGTH, None)
-    return Job(ticket, span, 1, transform(noise(LENGTH, number) + at_frequency(frequency, LENGTH)), forwarded=first)
+    return Job(ticket, span, 1, noise(LENGTH, number) + at_frequency(frequency, LENGTH), forwarded=first)
 
 
 def test_emission_ids_are_not_used_again_when_infer_alone_restarts(analyzer):
     ids = []
     with closing(Publisher("inproc://restarts", Ledger(), Monitor(Config(), None))) as publisher:
         for first, frequency in (0, 0.1), (2, -0.2), (4, 0.3):
-            infer = Inference(analyzer)
+            infer = WholeInference(analyzer)
             for number in first, first + 1:
                 parts = codec.encode(infer(job(number, frequency)))
-                tracked = publisher.track(codec.decode([bytes(memoryview(part)) for part in parts]))
+                tracked = publisher.finish(codec.decode([bytes(memoryview(part)) for part in parts]))
                 publisher.send(tracked, 0)
-                ids += [part.emission_id for part in tracked.content]
+                ids += [part.emission_id for part in tracked.detections]
     assert ids == [1, 1, 2, 2, 3, 3]
 
 
 def test_a_streams_state_goes_when_it_ends_or_gives_up_its_place(analyzer):
-    infer = Inference(analyzer)
-    stage = Stage("infer", None, infer, None, StageBook(), None, False, notice=infer.notice)
+    infer = WholeInference(analyzer)
+    stage = Stage("infer", None, infer, None, StageBook(), None, False)
     numbering = infer(job(0)).numbering
     stage._worked(Status(TICKET, "s"))
     assert infer(job(1)).numbering == numbering
@@ -65,13 +70,13 @@ def test_a_streams_state_goes_when_it_ends_or_gives_up_its_place(analyzer):
 
 
 def test_a_frame_that_breaks_a_streams_state_fails_no_later_one(analyzer, monkeypatch):
-    infer = Inference(analyzer)
+    infer = WholeInference(analyzer)
     numbering = infer(job(0)).numbering
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(StreamAnalysis, "add", lambda *_: 1 / 0)
         infer(job(1))
     after = infer(job(2))
-    assert (after.numbering != numbering, len(after.content)) == (True, 1)
+    assert (after.numbering != numbering, len(after.detections)) == (True, 1)
 
 
 def test_analyze_and_scan_warn_of_signals_past_the_tables_capacity(monkeypatch, caplog, tmp_path):

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections import Counter
-from dataclasses import replace
 from itertools import count
 from unittest.mock import patch
 
@@ -19,7 +18,7 @@ from emitscope.pipeline import backlog, ingest, loop, streams
 from emitscope.pipeline.items import End, Failure, Job, Status, Ticket
 from emitscope.pipeline.ledger import MAX_STREAMS, Ledger, StageBook, new_ledger
 from emitscope.pipeline.links import LinkIn, LinkOut
-from emitscope.pipeline.loop import Stage
+from emitscope.pipeline.loop import Stage, Work
 from emitscope.pipeline.publish import Publisher
 from emitscope.protocol.client import Subscriber
 from emitscope.protocol.wire import MessageError
@@ -29,6 +28,7 @@ from support.commands import TIMEOUT_S
 from support.signals import noise
 
 FAST = Tuning(1e12, 0)
+TILE = Span("s", Tuning(1e6, 0), False, 1, 0, 0, FRAME_SAMPLES, None)
 
 
 class Unwaiting(Replay):
@@ -55,7 +55,7 @@ def test_overload_sheds_whole_frames_from_the_heaviest_stream():
     heavy = [chunk("heavy", index * 2**20, 2**20) for index in range(30)]
     items, statuses = ingested(Unwaiting(iter([heavy[0], chunk("light", 0, 2**19), *heavy[1:]])))
     jobs = [item for item in items if isinstance(item, Job)]
-    assert sum(len(job.content) for job in jobs) <= backlog.MAX_SAMPLES + 2**22
+    assert sum(len(job.samples) for job in jobs) <= backlog.MAX_SAMPLES + 2**22
     assert (statuses["light"].shed, statuses["heavy"].shed > 0) == (0, True)
     for name, status in statuses.items():
         assert status.received == status.shed + sum(job.span.fresh_count for job in jobs if job.span.stream == name)
@@ -94,8 +94,8 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
     before, after = (transport.format(tmp_path) + end for end in "12")
     inbox, results, feed = LinkIn(before), LinkIn(after), LinkOut(before)
 
-    def work(job):
-        return replace(job, content=1 / (job.span.stream == "b"))
+    work = Work()
+    work.finish = lambda job: job.changed(overflow=1 // (job.span.stream == "b"))
 
     stage = Stage("infer", inbox, work, LinkOut(after), StageBook(), threading.Event(), False)
     thread = threading.Thread(target=stage.run)
@@ -107,7 +107,7 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
     results.close()
     assert isinstance(failure, Failure)
     assert "ZeroDivisionError" in failure.error
-    assert (job.content, end) == (1, End())
+    assert (job.overflow, end) == (1, End())
 
 
 def test_a_flood_of_tiny_frames_is_shed_before_a_healthy_stream():
@@ -142,7 +142,7 @@ def test_a_stage_stops_even_if_the_one_before_goes_on(monkeypatch):
     monkeypatch.setattr(loop, "LONGEST_DRAIN_S", 0.1)
     stop = threading.Event()
     stop.set()
-    thread = threading.Thread(target=Stage("infer", Endless, print, Endless, StageBook(), stop, True).run, daemon=True)
+    thread = threading.Thread(target=Stage("infer", Endless, Work(), Endless, StageBook(), stop, True).run, daemon=True)
     thread.start()
     thread.join(TIMEOUT_S)
     assert not thread.is_alive()
@@ -151,7 +151,7 @@ def test_a_stage_stops_even_if_the_one_before_goes_on(monkeypatch):
 def test_frames_that_fail_vanish_or_come_too_late_count_as_shed():
     ledger = new_ledger()[0]
     items, statuses = ingested(Replay(chunk("s", first) for first in (0, 100, 200, 300)))
-    first, late, failed, last = (replace(item, content=[]) for item in items if isinstance(item, Job))
+    first, late, failed, last = (item for item in items if isinstance(item, Job))
     publisher = Publisher("tcp://127.0.0.1:*", ledger, Monitor(Config(), None))
     with Subscriber(ledger.published_at, kinds="status") as subscriber:
         for errors in count(1):
@@ -209,12 +209,10 @@ def test_each_frame_of_a_long_message_has_its_own_time():
 
 @pytest.mark.parametrize(("length", "queued"), [(FRAME_SAMPLES, 3), (4 * FRAME_SAMPLES, 1)])
 def test_a_link_holds_fewer_long_frames(length, queued):
-    inbox, outbox = LinkIn(f"inproc://{length}"), LinkOut(f"inproc://{length}")
-    job = Job(Ticket(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, None)
+    inbox, outbox = LinkIn(f"inproc://{length}", room_tiles=3), LinkOut(f"inproc://{length}")
+    job = Job(Ticket(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, np.empty(length, np.float32))
     assert sum(outbox.send(job, 0.05) for _ in range(6)) == queued
     assert inbox.receive(TIMEOUT_S) is job
-    assert not outbox.send(job, 0.05), "the one that is being worked on counts"
-    inbox.receive(0)
     assert outbox.send(job, TIMEOUT_S)
     outbox.close()
     inbox.close()
@@ -223,16 +221,16 @@ def test_a_link_holds_fewer_long_frames(length, queued):
 def test_a_light_stream_does_not_wait_behind_a_heavy_one():
     queue = backlog.Backlog()
     for row, frames in (1, 50), (2, 1):
-        queue.put_frames([Job(Ticket(row, 1, 0), None, 0, range(2**18))] * frames, may_shed=True)
+        queue.put_frames([Job(Ticket(row, 1, 0), TILE, 0)] * frames, may_shed=True)
     assert [queue.get(0).ticket.row for _ in range(3)] == [1, 2, 1]
 
 
 def test_a_file_has_room_beside_an_overloaded_receiver():
     queue = backlog.Backlog()
     for _ in range(200):
-        queue.put_frames([Job(Ticket(1, 1, 0), None, 0, range(2**18))], may_shed=True)
+        queue.put_frames([Job(Ticket(1, 1, 0), TILE, 0)], may_shed=True)
     assert queue.wait_for_room(0)
-    shed = queue.put_frames([Job(Ticket(2, 1, 0), None, 0, range(2**18))], may_shed=False)
+    shed = queue.put_frames([Job(Ticket(2, 1, 0), TILE, 0)], may_shed=False)
     assert [job.ticket.row for job in shed] == [1]
 
 

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emitscope.analysis.framing import Span
+from emitscope.analysis.frame_analysis import FrameAnalysis
+from emitscope.analysis.framing import Frame, Span
 from emitscope.dsp.image import frame_image
 from emitscope.pipeline import codec
 from emitscope.pipeline.items import Job, Ticket
 from emitscope.protocol import wire
-from emitscope.samples import InputError, Tuning, sample_format
+from emitscope.samples import InputError, Tuning, as_floats, sample_format
 from support.signals import noise
 
 HEADER = {"stream": "s", "format": "ci16_le", "sample_rate": 1e6, "center_frequency": 0, "first_sample": 0}
@@ -82,15 +83,19 @@ def test_any_message_is_read_or_refused(changes, payload, junk):
     for header in msgpack.packb(HEADER | changes), junk:
         with contextlib.suppress(wire.MessageError):
             chunk = wire.unpack_input([header, payload])
-            assert np.isfinite(chunk.samples).all()
+            assert np.isfinite(as_floats(chunk.samples)).all()
             assert chunk.tuning.sample_rate > 0
     with pytest.raises(InputError):
         codec.decode([junk])
 
 
 def test_a_frame_crosses_processes_unchanged():
-    job = Job(Ticket(1, 2, 3), Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, None), 7, frame_image(noise(5000)))
+    span, kind = Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, None), sample_format("ci16")
+    raw = kind.view(kind.encode(noise(5000) / 8).tobytes())
+    job = Job(Ticket(1, 2, 3), span, 7, raw, frame=FrameAnalysis(Frame(span, raw), None))
     copy = codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])
-    assert (copy.span, copy.content.means.grid) == (job.span, job.content.means.grid)
-    np.testing.assert_array_equal(copy.content.planes, job.content.planes)
-    np.testing.assert_array_equal(copy.content.means.values, job.content.means.values)
+    image = frame_image(as_floats(raw))
+    assert (copy.span, copy.tiles[0].image.means.grid) == (span, image.means.grid)
+    np.testing.assert_allclose(copy.samples, noise(5000) / 8, atol=1e-4)
+    np.testing.assert_array_equal(copy.tiles[0].image.planes, image.planes)
+    np.testing.assert_array_equal(copy.tiles[0].image.means.values, image.means.values)

@@ -8,7 +8,7 @@ import numpy as np
 
 from emitscope import Detection
 from emitscope.analysis.framing import Span
-from emitscope.analysis.transform import transform
+from emitscope.analysis.transform import tile_at
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline import codec
@@ -19,7 +19,7 @@ from emitscope.pipeline.loop import Stage
 from emitscope.pipeline.publish import Publisher
 from emitscope.pipeline.streams import Streams
 from emitscope.protocol import wire
-from emitscope.samples import InputError, Tuning
+from emitscope.samples import InputError, Tuning, as_floats
 
 
 def check_input(messages):
@@ -32,7 +32,7 @@ def check_input(messages):
         except wire.MessageError as error:
             streams.fault(str(error), error.stream, 0)
             continue
-        assert np.isfinite(chunk.samples).all()
+        assert np.isfinite(as_floats(chunk.samples)).all()
         received += len(chunk.samples)
         streams.take(chunk, 0)
     streams.end(0)
@@ -50,7 +50,7 @@ def check_link(parts):
     with suppress(InputError):
         item = codec.decode(parts)
         with closing(Publisher(f"inproc://{uuid4()}", Ledger(), Monitor(Config(), None))) as publisher:
-            stage = Stage("publish", None, publisher.track, publisher, StageBook(), None, True)
+            stage = Stage("publish", None, publisher, publisher, StageBook(), None, True)
             assert publisher.send(stage._worked(item), 0)
 
 
@@ -69,8 +69,7 @@ def link_examples():
         "snr_is_lower_bound": True,
     }
     found, samples = Detection("pulse", 0.9, 10, 4000, 1e5, 2e5, 20.0, params, 1), np.ones(2, np.float32)
-    items = [
-        Job(ticket, span, 7, content, taken_ns=6, overflow=1) for content in ([found], transform(samples), samples)
-    ]
+    contents = {"detections": [found]}, {"samples": samples}, {"tiles": [tile_at(samples, 0)]}
+    items = [Job(ticket, span, 7, taken_ns=6, overflow=1, **content) for content in contents]
     items += [Status(ticket, "s", 10, 1, 2, 3, "bad", True, 8), Failure(ticket, span, "broke", 0), End()]
     return [[bytes(memoryview(part)) for part in codec.encode(item)] for item in items]

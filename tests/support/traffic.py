@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.offline import Faults, frames
+from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import choose_device
 from emitscope_tools.evaluation.generators.bands import catalogue
@@ -25,9 +26,9 @@ def analyzer():
 
 def analysed(samples, tuning):
     """Each frame's span and detections."""
-    stream = StreamAnalysis(analyzer())
+    stream = StreamAnalysis(analyzer().namer)
     return [
-        (frame.span, stream.add(analyzer().analyze(frame.span, frame.samples))[0])
+        (frame.span, stream.add(analyzer().begin(frame)).parts)
         for frame in frames([Chunk("s", samples, tuning, 0)], Faults())
     ]
 

@@ -13,7 +13,7 @@ import emitscope
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.propose import detector
 from emitscope.analysis.propose.boxes import Candidate, Fitted
-from emitscope.analysis.transform import transform
+from emitscope.analysis.transform import tile_at, transform
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
 from emitscope.export.outputs import register
@@ -199,7 +199,7 @@ def test_a_fit_does_not_overrule_a_taught_label(monkeypatch):
     def candidate(low, high, label="unknown", fitted=None):
         return Candidate(Box(0, 100, low, high), 1.0, np.equal(networks.labels, label) * 1.0, fitted)
 
-    networks = SimpleNamespace(labels=("unknown", "mine"), taught=np.array([False, True]), detect=lambda image: None)
+    networks = SimpleNamespace(labels=("unknown", "mine"), taught=np.array([False, True]))
     networks.view_opinion = lambda views: [view.probabilities for view in views]
     fit, taught = Fitted({"period": 10.0}, 1.0), [candidate(100, 140, "mine"), candidate(300, 340, "mine")]
     its_tones_and_a_repeat = [candidate(*rows, fitted=fit) for rows in ((105, 106), (135, 136), (301, 339))]
@@ -207,7 +207,7 @@ def test_a_fit_does_not_overrule_a_taught_label(monkeypatch):
     monkeypatch.setattr(detector, "decode", lambda *_: [*taught, other_box])
     monkeypatch.setattr(detector, "with_fitted_trains", lambda given, *_: given)
     monkeypatch.setattr(detector, "with_fitted_sweeps", lambda given, *_: [*given, *its_tones_and_a_repeat, other_fit])
-    found = detector.detected(transform(noise(LENGTH)), networks)
+    found = detector.detected(transform(noise(LENGTH)), [tile_at(noise(LENGTH), 0)], [None], [], networks)
     assert {each.view.box for each in found} == {each.box for each in (*taught, other_fit, other_box)}
 
 

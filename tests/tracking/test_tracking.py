@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import FRAME_SAMPLES, Framer, Span
+from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.dashboard.view import PipelineView, View
 from emitscope.monitor import monitor
 from emitscope.monitor.config import Config
@@ -60,10 +61,10 @@ def ten_emitters(seed, length):
 def tracked(scene):
     """Its detections as they would be published, and every event."""
     analyzer, framer, watcher = Analyzer(choose_device("cpu")), Framer(), Monitor(Config(), None)
-    stream, detections = StreamAnalysis(analyzer), []
+    stream, detections = StreamAnalysis(analyzer.namer), []
     for first in range(0, scene.length, FRAME_SAMPLES):
         for frame in framer.push(Chunk("s", scene.render(first, FRAME_SAMPLES), Tuning(RATE, 0), first)):
-            detections += watcher.add(frame.span, 0, stream.add(analyzer.analyze(frame.span, frame.samples))[0])
+            detections += watcher.add(frame.span, 0, stream.add(analyzer.begin(frame)).parts)
     watcher.close()
     return detections, [event for *_, body in watcher.messages() for event in body["events"]]
 

@@ -19,8 +19,8 @@ def load_tensorrt() -> ModuleType:
     name = next(filter(find_spec, LIBRARIES), None)
     if name is None:
         raise EngineError(
-            "TensorRT is not installed: `pip install tensorrt` for a data-centre card or Jetson, "
-            "or `pip install tensorrt-rtx` for an RTX card"
+            "TensorRT is not installed: `pip install tensorrt` for a data-centre card, or `pip install tensorrt-rtx` "
+            "for an RTX card. On a Jetson it comes with JetPack: make the environment with --system-site-packages"
         )
     try:
         return import_module(name)

@@ -14,6 +14,10 @@ class Memory(Protocol):
     gpu: str
     stream_handle: int
 
+    @staticmethod
+    def synchronize() -> None:
+        """Waits for the whole GPU."""
+
     def current(self) -> AbstractContextManager[Any]:
         """Makes the CUDA context current in this thread."""
 
@@ -43,6 +47,12 @@ class CupyMemory:
         # cuFFT, cuBLAS and the kernel compiler load on first use: a missing one should fail here, not on a frame.
         square = cupy.ones((2, 2), np.float32)
         cupy.fft.fft(square @ square + 1).get()
+
+    @staticmethod
+    def synchronize() -> None:
+        import cupy
+
+        cupy.cuda.Device().synchronize()
 
     def current(self) -> AbstractContextManager[Any]:
         return self._device
@@ -75,6 +85,15 @@ def _primary_context() -> tuple[Any, Any]:
     return device, device.retain_primary_context()
 
 
+@contextmanager
+def _current(context: Any) -> Iterator[None]:
+    context.push()
+    try:
+        yield
+    finally:
+        context.pop()
+
+
 class PycudaMemory:
     """Host arrays go through page-locked buffers, as on a Jetson without CuPy."""
 
@@ -89,13 +108,13 @@ class PycudaMemory:
         self.stream_handle = self._stream.handle
         self._buffers: dict[str, tuple[np.ndarray, Any]] = {}
 
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        self._context.push()
-        try:
-            yield
-        finally:
-            self._context.pop()
+    @staticmethod
+    def synchronize() -> None:
+        with _current(context := _primary_context()[1]):
+            context.synchronize()
+
+    def current(self) -> AbstractContextManager[Any]:
+        return _current(self._context)
 
     def upload(self, name: str, array: Any) -> int:
         address = self.reserve(name, array.size)

@@ -11,7 +11,7 @@ from emitscope_engines.cache import cache_folder
 from emitscope_engines.replacing import WriteError, replacing
 
 FOLDER = "plans"
-BUILD_RECIPE = "fp16/1"
+BUILD_RECIPE = "fp16/2"
 """Changes whenever `build_plan` would make a different plan from the same network."""
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -26,17 +26,25 @@ def plan_path(network: Path, gpu: str, library: str) -> Path:
 
 def cached_plan(path: Path, build: Callable[[], bytes], load: Callable[[bytes], Loaded | None]) -> Loaded | None:
     """Load the plan at ``path``, first building it if it is missing, damaged, or refused by ``load``."""
+    if (plan := read_checked(path)) and (loaded := load(plan)) is not None:
+        return loaded
+    log.info("building the TensorRT plan %s", path)
+    write_checked(path, plan := build())
+    return load(plan)
+
+
+def read_checked(path: Path) -> bytes | None:
+    """TensorRT trusts what it is given, and a damaged file can crash it."""
     with suppress(OSError):
         stored = path.read_bytes()
-        # TensorRT trusts a plan, and a damaged one can crash it: the checksum comes first.
-        digest, plan = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-        if hashlib.sha256(plan).digest() == digest and (loaded := load(plan)) is not None:
-            return loaded
-    log.info("building the TensorRT plan %s", path)
-    plan = build()
+        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return stored[_DIGEST_BYTES:]
+    return None
+
+
+def write_checked(path: Path, content: bytes) -> None:
     try:
         with replacing(path) as draft:
-            draft.write_bytes(hashlib.sha256(plan).digest() + plan)
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
     except WriteError as error:
-        log.warning("cannot keep the plan (%s); set EMITSCOPE_CACHE to a writable folder", error)
-    return load(plan)
+        log.warning("%s; set EMITSCOPE_CACHE to a writable folder", error)

@@ -6,7 +6,7 @@ import numpy as np
 
 from emitscope.analysis.framing import Frame, Span
 from emitscope.dsp.arrays import power, runs
-from emitscope.samples import finite_count
+from emitscope.samples import as_floats, as_words, finite_count
 
 LEAST_FILL = 256
 LEAST_PART = 256
@@ -14,11 +14,15 @@ LEAST_PART = 256
 NEIGHBOURS = 256
 NOISE_SHARE = 1e-7
 """The median of a spectrum over its mean: 0.69 for white noise, and under this only for a noiseless signal."""
+_PROBES = np.arange(1, LEAST_FILL // 2, 16)
 
 
 def usable_parts(frame: Frame) -> Iterator[Frame]:
     """The frame itself or, as if they were gaps, what lies between its NaNs and its zero-filled dropouts."""
     samples, span = frame.samples, frame.span
+    if not _may_have_fills(samples) and finite_count(samples) == len(samples):
+        yield frame
+        return
     finite = [(0, len(samples))] if finite_count(samples) == len(samples) else _runs(np.isfinite(samples), LEAST_PART)
     parts = [(first + start, first + stop) for first, end in finite for start, stop in _live(samples[first:end])]
     for start, stop in parts:
@@ -46,15 +50,23 @@ class Dropouts:
 
 def is_flat(frame: Frame) -> bool:
     """Whether its new samples are all the same."""
-    fresh = frame.samples[-frame.span.fresh_count :]
+    fresh = as_words(frame.samples[-frame.span.fresh_count :])
     return bool((fresh[:LEAST_FILL] == fresh[0]).all() and (fresh == fresh[0]).all())
+
+
+def _may_have_fills(samples: np.ndarray) -> bool:
+    """A quick look at a few samples of any stretch that long. It passes over a quiet 8-bit converter's chance runs."""
+    words, step = as_words(samples), LEAST_FILL // 2
+    sparse = words[::step]
+    firsts = np.flatnonzero(sparse[:-1] == sparse[1:]) * step
+    return bool(len(firsts) and (words[firsts[:, None] + _PROBES] == words[firsts, None]).all(axis=1).any())
 
 
 def _live(samples: np.ndarray) -> list[tuple[int, int]]:
     """A receiver's noise never stops. Between a noiseless signal's pulses, though, zeros are true silence."""
-    sparse = samples[:: LEAST_FILL // 4]
-    if not ((sparse[:-3] == sparse[1:-2]) & (sparse[1:-2] == sparse[2:-1]) & (sparse[2:-1] == sparse[3:])).any():
+    if not _may_have_fills(samples):
         return [(0, len(samples))]
+    samples = as_floats(samples)
     edges = [0]
     for start, last in _runs(samples[1:] == samples[:-1], LEAST_FILL - 1):
         sides = [samples[max(start - NEIGHBOURS, 0) : start], samples[last + 1 : last + 1 + NEIGHBOURS]]

@@ -45,10 +45,10 @@ class Networks:
         detector_folder, classifier_folder = chosen.folders()
         self._device = device
         self._paper = None if chosen.classifier == DEFAULT_CLASSIFIER else chosen.classifier
-        self._detector = device.open("detector", detector_folder)
+        self.detector = device.open("detector", detector_folder)
         self._classifier = device.open(self._paper or "classifier", classifier_folder)
         self.paper_chosen = self._paper is not None
-        self.labels, self.classifier_labels = tuple(self._detector.card.labels), tuple(self._classifier.card.labels)
+        self.labels, self.classifier_labels = tuple(self.detector.card.labels), tuple(self._classifier.card.labels)
         if self.classifier_labels != self.labels and not self._paper:
             raise EngineError("the model's detector and classifier have different labels; train them together")
         self.taught = np.arange(len(self.labels)) > self.labels.index("unknown")
@@ -56,7 +56,7 @@ class Networks:
         self.identifier = Identifier(device, detector_folder)
         self._repeats = self._classifier.card.settings.get("repeats", 0)
         for name, engine, settings in (
-            ("detector", self._detector, image.SETTINGS),
+            ("detector", self.detector, image.SETTINGS),
             (
                 "classifier",
                 self._classifier,
@@ -71,7 +71,7 @@ class Networks:
 
     def detect(self, frame: image.FrameImage) -> np.ndarray:
         """One frame's cells: (fields, labels, rows, columns)."""
-        return self._detector.run({"planes": frame.planes[None]})[0]
+        return self.detector.run({"planes": frame.planes[None]})[0]
 
     def view_opinion(self, views: Sequence[View]) -> np.ndarray:
         """Log-probabilities of `labels`. The detector sees what is slow and wide, the classifier what is fast."""
@@ -99,7 +99,7 @@ class Networks:
         if self._paper:
             groups = [paper_classifier.stretched(group) for group in groups]
         counts = np.array([len(group) for group in groups])
-        windows, repeated = self._device.place(np.concatenate(groups)), np.repeat(contexts, counts, axis=0)
+        windows, repeated = np.concatenate(groups), np.repeat(contexts, counts, axis=0)
         batches = (slice(first, first + MAX_WINDOWS) for first in range(0, len(windows), MAX_WINDOWS))
         logits = [self._classifier.run(self._inputs(windows[batch], repeated[batch])) for batch in batches]
         return (
@@ -107,6 +107,8 @@ class Networks:
         )
 
     def _inputs(self, windows: Array, contexts: np.ndarray) -> dict[str, Array]:
+        if len(windows) == MAX_WINDOWS:  # each other count would need FFT plans of its own on a GPU, for little work
+            windows = self._device.place(windows)
         if self._paper:
             return paper_classifier.inputs(self._repeats, windows)
         return features.window_features(windows, contexts)

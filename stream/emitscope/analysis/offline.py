@@ -3,21 +3,19 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.analysis.analyzer import Analyzer, Resolved, StreamAnalysis
+from emitscope.analysis.analyzer import THREADS, Analyzer
 from emitscope.analysis.dropouts import Dropouts
-from emitscope.analysis.framing import Frame, Framer, Span
+from emitscope.analysis.frame_analysis import FrameAnalysis
+from emitscope.analysis.framing import Allocator, Frame, Framer, Span, tile_starts
+from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
-from emitscope_engines.cores import usable_cores
-
-THREADS = min(usable_cores(), 4)
-"""Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
 
 log = logging.getLogger(__name__)
 
@@ -70,15 +68,15 @@ def overflow_text(count: int) -> str:
 def emissions(analyzer: Analyzer, chunks: Iterable[Chunk]) -> Iterator[Detection]:
     """Each is yielded some time after it ends. Bad input raises `InputError` after the last."""
     faults = Faults()
-    for result in analyzed(analyzer, frames(chunks, faults), faults):
+    for result in analyzed(analyzer, frames(chunks, faults, analyzer.device.empty), faults):
         yield from result.ended
     if faults.overflow:
         log.warning("%s", overflow_text(faults.overflow))
     faults.check()
 
 
-def frames(chunks: Iterable[Chunk], faults: Faults) -> Iterator[Frame]:
-    framer = Framer()
+def frames(chunks: Iterable[Chunk], faults: Faults, empty: Allocator = np.empty) -> Iterator[Frame]:
+    framer = Framer(empty=empty)
     try:
         for chunk in chunks:
             yield from framer.push(chunk)
@@ -87,24 +85,50 @@ def frames(chunks: Iterable[Chunk], faults: Faults) -> Iterator[Frame]:
     yield from framer.flush()
 
 
-def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads: int = THREADS) -> Iterator[Analyzed]:
-    stream = StreamAnalysis(analyzer)
-    for resolved in _resolved(analyzer, whole, faults, threads):
-        faults.overflow += resolved.overflow
-        yield Analyzed(resolved.span, *stream.add(resolved), stream.take_pulses())
+def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults) -> Iterator[Analyzed]:
+    stream = StreamAnalysis(analyzer.namer)
+    for frame, found in findings(analyzer, stream, whole, faults):
+        yield Analyzed(frame.span, found.parts, found.ended, stream.take_pulses())
     yield Analyzed(None, [], stream.finish(), stream.take_pulses())
 
 
-def _resolved(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults, threads: int) -> Iterator[Resolved]:
-    """In order. Each frame's signals depend on that frame alone, so threads share them out."""
-    running: deque[Future[Resolved]] = deque()
-    dropouts = Dropouts()
-    with ThreadPoolExecutor(threads) as pool:
+def findings(
+    analyzer: Analyzer, stream: StreamAnalysis, whole: Iterable[Frame], faults: Faults
+) -> Iterator[tuple[FrameAnalysis, Findings]]:
+    """Each usable frame's, in order. A GPU's batches, and then some threads, work ahead."""
+
+    def begun() -> Iterator[FrameAnalysis]:
+        dropouts = Dropouts()
         for frame in whole:
             faults.count_nans(frame)
-            for part in dropouts.usable_parts(frame):
-                running.append(pool.submit(analyzer.analyze, part.span, part.samples))
-                if len(running) > threads:
-                    yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            yield from map(analyzer.begin, dropouts.usable_parts(frame))
+
+    def prepared() -> Iterator[FrameAnalysis]:
+        for frame in _ahead(begun(), lambda each: len(tile_starts(len(each.raw))), analyzer.preprocessor.lead_tiles):
+            stream.prepare(frame, pool)
+            yield frame
+
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        for frame in _ahead(prepared(), lambda _: 1, THREADS):
+            found = stream.add(frame)
+            faults.overflow += found.overflow
+            yield frame, found
+    except Exception:
+        analyzer.device.check()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _ahead(frames: Iterable[FrameAnalysis], size: Callable[[FrameAnalysis], int], lead: int) -> Iterator[FrameAnalysis]:
+    """Gives each frame once those taken after it come to ``lead``."""
+    waiting, total = deque[FrameAnalysis](), 0
+    for frame in frames:
+        waiting.append(frame)
+        total += size(frame)
+        while total > lead:
+            total -= size(waiting[0])
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()

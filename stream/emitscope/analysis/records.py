@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
 from emitscope.dsp.image import FrameImage, FrameMeans
 from emitscope.dsp.keying import time_on_within, total_time
@@ -24,7 +25,7 @@ class Tile:
     start: float
     image: FrameImage
     gain: float
-    """From its powers to the frame's."""
+    """From its powers to the input's."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,18 @@ class Transformed:
     averages: float
     """Independent periodograms in that."""
     segments: np.ndarray
-    """Some of the periodograms that it is the mean of."""
+    """The periodograms that it is the mean of."""
     floor: Floor
-    tiles: list[Tile]
     gain: float
     """From its powers to the input's."""
     dc_power: float
     clipped: bool
     overloads: np.ndarray
     """``(count, 2)``: when the converter was at its rails, which blocks weaker signals and makes false ones."""
+
+    @property
+    def has_several_tiles(self) -> bool:
+        return len(self.baseband.samples) * (1 if self.baseband.wraps else 2) > FRAME_SAMPLES
 
 
 class Finder(Enum):

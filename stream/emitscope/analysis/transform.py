@@ -1,17 +1,15 @@
 """A frame's preprocessing: cyclic means, the fine spectrum, the noise floor, and the detector's CWD images."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
+from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
-from emitscope.dsp.arrays import Array, runs
+from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, spectrogram
-from emitscope.dsp.image import frame_image, peak_component
 from emitscope.dsp.compiled import compiled
-from emitscope.dsp.order_statistics import median
+from emitscope.dsp.image import frame_image, peak_component
 from emitscope.dsp.noise import noise_floor
+from emitscope.dsp.order_statistics import median
 
 MOST_BINS = 2**15
 """Of the fine spectrum: a channel of 1/10,000 of the rate takes three."""
@@ -19,7 +17,6 @@ SEGMENTS = 8
 """A shorter frame is cut into at least this many, which overlap by half."""
 WIDE_BURST_CELLS = 32
 """A rise across a whole one of this many parts of the band is a wide burst."""
-KEPT_SEGMENTS = 16
 DC_BLOCKS = 64
 DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
@@ -28,9 +25,9 @@ RAIL_BLOCK, RAIL_TESTS = 32, 8
 CLIPPED_SHARE, OVERLOAD_SHARE = 4e-3, 0.45
 
 
-def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asarray) -> Transformed:
-    """Of finite float32 or complex64 samples. ``place`` puts an array on the device that makes the images."""
-    real, peak = samples.dtype.kind != "c", _peak(samples)
+def transform(samples: np.ndarray) -> Transformed:
+    """Of finite float32 or complex64 samples."""
+    real, peak = samples.dtype.kind != "c", float(peak_component(samples))
     scaled = (np.ascontiguousarray(samples).view(np.float32) / np.float32(peak)).view(samples.dtype)
     rails = _rail_shares(scaled)
     scaled -= (offset := _dc_offset(scaled))
@@ -38,15 +35,13 @@ def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asa
     bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
     fine = spectrogram(baseband.samples, bins)
     spectrum, averages = _between_wide_bursts(fine)
-    segments = np.ascontiguousarray(fine[:: -(-len(fine) // KEPT_SEGMENTS)])
     floor = noise_floor(baseband.samples, fine, real, rails)
     return Transformed(
         baseband,
         spectrum,
         averages,
-        segments,
+        fine,
         floor,
-        _tiles(samples, peak, place),
         peak**2,
         abs(offset) ** 2,
         bool(rails.mean() > CLIPPED_SHARE + 8 / len(samples)),
@@ -54,16 +49,9 @@ def transform(samples: np.ndarray, place: Callable[[np.ndarray], Array] = np.asa
     )
 
 
-def _tiles(samples: np.ndarray, peak: float, place: Callable[[np.ndarray], Array]) -> list[Tile]:
-    placed, stride = place(samples), 1 if samples.dtype.kind == "c" else 2
-    firsts = range(0, max(len(samples) - OVERLAP_SAMPLES, 1), FRAME_SAMPLES - OVERLAP_SAMPLES)
-    parts = [slice(first, first + FRAME_SAMPLES) for first in firsts]
-    gains = [(_peak(samples[part]) / peak) ** 2 for part in parts] if len(parts) > 1 else [1.0]
-    return [Tile(part.start / stride, frame_image(placed[part]), gain) for part, gain in zip(parts, gains, strict=True)]
-
-
-def _peak(samples: np.ndarray) -> float:
-    return float(peak_component(samples))
+def tile_at(samples: np.ndarray, first: int) -> Tile:
+    part = samples[first : first + FRAME_SAMPLES]
+    return Tile(first / (1 if samples.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
 
 
 def _rail_shares(scaled: np.ndarray) -> np.ndarray:

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from emitscope.analysis.analyzer import Analyzer, Resolved, StreamAnalysis
-from emitscope.analysis.framing import Span
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.frame_analysis import Resolved
+from emitscope.analysis.framing import Frame
+from emitscope.analysis.mask import Mask
 from emitscope.analysis.measure.deinterleave import deinterleave
 from emitscope.analysis.measure.modulation import modulation_parameters
+from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.records import Detection
-from emitscope.samples import Tuning
 from emitscope.waveforms import LABELS
 
 LENGTH = 2**16
-RATE_HZ = 1e6
 
 
-def warm_up_frames() -> list[np.ndarray]:
+def warm_up_frames() -> list[Frame]:
     """A signal for each finder in noise, whole and as a short, real frame."""
     rng, time = np.random.default_rng(0), np.arange(LENGTH)
     noise = rng.standard_normal(2 * LENGTH, np.float32).view(np.complex64)
@@ -23,18 +24,19 @@ def warm_up_frames() -> list[np.ndarray]:
     symbols = 2 * np.exp(-2.6j * time) * np.repeat(rng.choice([-1, 1], LENGTH // 128), 128)
     burst = 9 * np.exp(1j * np.cumsum(2.3 + np.repeat(rng.choice([-0.2, 0.2], LENGTH // 16), 16)))
     whole = (noise + carrier + sweep + train + symbols + burst * (abs(time - 12_000) < 300)).astype(np.complex64)
-    return [whole, whole.real[:20_000].copy()]
+    return [Frame.alone(whole), Frame.alone(whole.real[:20_000].copy())]
 
 
 def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     """Returns each frame's signals and detections, for whatever else needs warming."""
     results, frames = [], warm_up_frames()
-    for samples in frames:
-        span = Span("", Tuning(RATE_HZ, 0), samples.dtype.kind != "c", 0, 0, 0, len(samples), None)
-        resolved = analyzer.analyze(span, samples)
-        results.append((resolved, StreamAnalysis(analyzer).add(resolved)[0]))
+    for frame in map(analyzer.begin, frames):
+        results.append((frame.resolved(), StreamAnalysis(analyzer.namer).add(frame).parts))
+    frame = analyzer.begin(frames[0])
+    if mask := Mask.about(frame.traces(), frame.transformed(), []):
+        mask.levels(frame.traces())
     # Which of these a frame reaches depends on the model's answers.
-    excerpt = frames[0][:4096]
+    excerpt = frames[0].samples[:4096]
     analyzer.networks.identifier.log_probabilities([excerpt], [0.5])
     for label in LABELS:
         modulation_parameters(label, excerpt, 0.5, 1.0)

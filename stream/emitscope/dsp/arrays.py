@@ -1,5 +1,7 @@
 """Picks the library that matches an array."""
 
+from collections.abc import Callable
+from functools import lru_cache, wraps
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -29,6 +31,17 @@ def fft_module(array: Array) -> ModuleType:
 
         return cupyx.scipy.fft
     return scipy.fft
+
+
+def cached_constant(make: Callable[..., Array]) -> Callable[..., Array]:
+    """For a function whose first argument is the array module. Each GPU has its own copy."""
+    cached = lru_cache(maxsize=64)(lambda _, *arguments: make(*arguments))
+
+    @wraps(make)
+    def constant(xp: ModuleType, *arguments: Any) -> Array:
+        return cached(None if xp is np else xp.cuda.runtime.getDevice(), xp, *arguments)
+
+    return constant
 
 
 def to_host(array: Array) -> np.ndarray:

@@ -71,9 +71,7 @@ class Baseband:
     def during(self, start: float, stop: float) -> "Baseband":
         """Itself, or a shorter stretch that holds those times if that makes cutting cheaper."""
         first, last = max(int(start), 0), min(math.ceil(stop), len(self.samples))
-        return (
-            self if 4 * (last - first) > len(self.samples) else Baseband(self.samples[first:last], self.wraps, first)
-        )
+        return self if 4 * (last - first) > len(self.samples) else Baseband(self.samples[first:last], self.wraps, first)
 
     def subband(self, band: Band, limits: Band = WHOLE_BAND) -> Subband:
         return self.subbands([band], [limits], [()])[0]
@@ -117,8 +115,10 @@ def spectrogram(samples: np.ndarray, bins: int, hop: int | None = None) -> np.nd
     powers = np.empty(((len(samples) - bins) // hop + 1, bins), np.float32)
     for first in range(0, len(powers), batch):
         block = powers[first : first + batch]
-        segments = _windowed(samples[first * hop :].view(np.float32), _centring_hann(bins), hop, len(block))
-        spectra = scipy.fft.fft(segments.view(np.complex64), overwrite_x=True)
+        stretch = samples[first * hop : (first + len(block) - 1) * hop + bins]
+        spectra = scipy.fft.fft(
+            windowed(stretch.view(np.float32), centring_hann(bins), 2 * hop).view(np.complex64), overwrite_x=True
+        )
         _square(spectra.reshape(-1).view(np.float32), block.reshape(-1))
     return powers
 
@@ -153,20 +153,27 @@ def _square(parts: np.ndarray, powers: np.ndarray) -> None:
 
 
 @compiled
-def _windowed(parts: np.ndarray, window: np.ndarray, hop: int, count: int) -> np.ndarray:
-    segments = np.empty((count, len(window)), np.float32)
-    for segment in range(count):
-        first = np.uint64(2 * hop * segment)
+def windowed(values: np.ndarray, window: np.ndarray, hop: int) -> np.ndarray:
+    """``(segments, len(window))`` of floats."""
+    segments = np.empty(((len(values) - len(window)) // hop + 1, len(window)), np.float32)
+    for segment in range(len(segments)):
+        first = np.uint64(hop * segment)
         for at in range(np.uint64(len(window))):
-            segments[segment, at] = parts[first + at] * window[at]
+            segments[segment, at] = values[first + at] * window[at]
     return segments
 
 
 @lru_cache(maxsize=32)
-def _centring_hann(bins: int) -> np.ndarray:
+def hann(length: int) -> np.ndarray:
+    """Of unit energy. Halves that overlap add up to a constant."""
+    window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
+    return (window / np.linalg.norm(window)).astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def centring_hann(bins: int) -> np.ndarray:
     """For real and imaginary parts in turn. Its alternating signs put frequency 0 in the middle bin."""
-    window = np.sin(np.pi * (np.arange(bins) + 0.5) / bins) ** 2
-    return np.repeat(window / np.linalg.norm(window) * (-1.0) ** np.arange(bins), 2).astype(np.float32)
+    return np.repeat(hann(bins) * (-1.0) ** np.arange(bins), 2).astype(np.float32)
 
 
 def _padded_length(count: int) -> int:

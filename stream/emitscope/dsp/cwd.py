@@ -1,11 +1,10 @@
 """The Choi-Williams distribution."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, as_samples
+from emitscope.dsp.arrays import Array, array_module, as_samples, cached_constant
 from emitscope.dsp.cyclic import analytic
 from emitscope.dsp.lag_products import smoothed_lag_products
 
@@ -55,7 +54,7 @@ def cwd_rows(sequences: Array, band: tuple[float, float], bins: int, hop: int, l
     return lags_to_rows(xp, band, bins, lags) @ products
 
 
-@lru_cache(maxsize=64)
+@cached_constant
 def smoothing_weights(xp: Array, lags: int, hop: int, sigma: float, columns: int) -> Array:
     """The kernel as a Gaussian along time for each lag, sampled once a column."""
     deviations = np.maximum(np.arange(lags)[:, None] * math.sqrt(2 / sigma) / hop, 1e-3)
@@ -65,7 +64,7 @@ def smoothing_weights(xp: Array, lags: int, hop: int, sigma: float, columns: int
     return xp.asarray(weights / (hop * (2 * weights.sum(axis=1, keepdims=True) - 1)), np.float32)
 
 
-@lru_cache(maxsize=8)
+@cached_constant
 def lags_to_rows(xp: Array, band: tuple[float, float], bins: int, lags: int) -> Array:
     lag = np.arange(lags)
     window = np.cos(np.pi / 2 * lag / lags) * np.where(lag, 2, 1)  # negative lags are the conjugates

@@ -1,10 +1,17 @@
 """Cyclic means, and the short sequences that an IFFT of adjacent ones gives."""
 
-from functools import lru_cache
-
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, as_samples, fft_module, on_gpu, pad_time, sliding_windows
+from emitscope.dsp.arrays import (
+    Array,
+    array_module,
+    as_samples,
+    cached_constant,
+    fft_module,
+    on_gpu,
+    pad_time,
+    sliding_windows,
+)
 from emitscope.dsp.fft import ifft
 
 BANK_FLAT_SHARE = 0.6
@@ -100,7 +107,7 @@ def _inverse(means: Array, overwrite: bool = False) -> Array:
     return fft_module(means).ifft(means, norm="forward", overwrite_x=overwrite)
 
 
-@lru_cache(maxsize=64)
+@cached_constant
 def taper(xp: Array, length: int, flat_share: float) -> Array:
     from_edge = 1 - np.abs(np.linspace(-1, 1, length, endpoint=False, dtype=np.float32))
     return xp.asarray(np.sin(np.pi / 2 * np.minimum(from_edge / (1 - flat_share), 1)) ** 2)

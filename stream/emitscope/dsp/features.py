@@ -1,11 +1,10 @@
 """What the classifier sees of each window of samples."""
 
 import math
-from functools import cache
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, fft_module, pad_time, power, sliding_windows
+from emitscope.dsp.arrays import Array, array_module, cached_constant, fft_module, pad_time, power, sliding_windows
 from emitscope.dsp.cyclic import analytic
 from emitscope.dsp.matched import SCORES, matched_scores
 from emitscope.dsp.zoom import WINDOW, Zoom, strongest_windows
@@ -104,13 +103,13 @@ def _spectra(windows: Array, traces: Array) -> Array:
     return xp.log1p(abs(xp.fft.fftshift(fft_module(windows).fft(series, norm="ortho"), axes=-1)))
 
 
-@cache
+@cached_constant
 def _centring_window(xp: Array, length: int) -> Array:
     """A sine window of unit energy whose alternating signs put frequency zero in the middle bin."""
     index = np.arange(length)
     return xp.asarray(np.sin(np.pi * (index + 0.5) / length) * (2 / length) ** 0.5 * (-1.0) ** index, np.float32)
 
 
-@cache
+@cached_constant
 def _undo_bin_advance(xp: Array) -> Array:
     return xp.asarray(np.exp(-2j * np.pi * np.arange(BINS) * HOP / BINS), np.complex64)

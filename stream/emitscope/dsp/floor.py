@@ -25,15 +25,15 @@ def noise_floor(spectrogram: np.ndarray) -> np.ndarray:
     count = columns // width
     by_rows = spectrogram[:, : count * width].reshape(rows // TILE_ROWS, TILE_ROWS, -1).sum(axis=1)
     tiles = by_rows.reshape(-1, count, width) @ np.full(width, 1 / (TILE_ROWS * width), np.float32)
-    rank = (count - 1) // 4
-    quiet = np.sort(tiles, axis=1)[:, rank] / expected_order(rank, count, TILE_ROWS * width * INDEPENDENT_SHARE)
+    quiet = np.sort(tiles, axis=1)[:, (count - 1) // 4] / expected_quartile(count, width)
     reach = MEDIAN_TILES // 2
     mirrored = np.concatenate([quiet[reach:0:-1], quiet, quiet[-2 : -reach - 2 : -1]])
     floor = running_median(mirrored, reach)[reach:-reach].astype(np.float32)
     return np.repeat(np.maximum(floor, tiles.max() / DYNAMIC_RANGE + 1e-20), TILE_ROWS)
 
 
-def expected_order(rank: int, count: int, averaged: float) -> float:
-    """The median of that order statistic among means of unit exponentials (Wilson-Hilferty approximation)."""
+def expected_quartile(count: int, width: int) -> float:
+    """Of that many tiles of noise, each that many columns wide (Wilson-Hilferty approximation)."""
+    rank, averaged = (count - 1) // 4, TILE_ROWS * width * INDEPENDENT_SHARE
     deviations = NormalDist().inv_cdf((rank + 0.7) / (count + 0.4))
     return (1 - 1 / (9 * averaged) + deviations / (3 * averaged**0.5)) ** 3

@@ -30,7 +30,7 @@ BAND_HOP = 2 * BAND_ROWS
 USUAL_RANK = ROWS // 4
 """Of the rows' floors: the one that stands for the whole frame's."""
 _CACHED_BANDS = 4
-_LOG_SCALES = np.float32([1 / 2, 1 / 4])[:, None, None]
+_LOG_SCALES = np.array([1 / 2, 1 / 4], np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,8 @@ def _multiply(matrix: np.ndarray, values: np.ndarray, product: np.ndarray) -> No
         for term in range(0, len(values), 4):
             a, b, c, d = matrix[row, term], matrix[row, term + 1], matrix[row, term + 2], matrix[row, term + 3]
             for at in range(len(out)):
-                out[at] += (
-                    a * values[term, at] + b * values[term + 1, at] + c * values[term + 2, at] + d * values[term + 3, at]
-                )
+                pair = a * values[term, at] + b * values[term + 1, at]
+                out[at] += pair + c * values[term + 2, at] + d * values[term + 3, at]
 
 
 @compiled

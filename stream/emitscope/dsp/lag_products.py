@@ -1,12 +1,9 @@
 """The inner loop of the Choi-Williams distribution, for the CPU and, in lag_products.cu, for the GPU."""
 
-from functools import cache
-from importlib.resources import files
-
 import numpy as np
 
 from emitscope.dsp.arrays import Array, array_module, on_gpu
-from emitscope.dsp.compiled import compiled
+from emitscope.dsp.compiled import compiled, cuda_kernel
 
 THREADS_PER_BLOCK = 128
 _VECTOR = 8
@@ -35,16 +32,13 @@ def smoothed_lag_products(sequences: Array, hop: int, weights: Array) -> Array:
         sums = xp.empty((count, lags, blocks), np.complex64)
         launch = (-(-sums.size // THREADS_PER_BLOCK),), (THREADS_PER_BLOCK,)
         shape = np.int64(sums.size), np.int32(lags), np.int32(blocks)
-        _kernel("sum_lag_products")(*launch, (sequences, sums, *shape, np.int32(length), np.int32(hop)))
-        _kernel("smooth_lag_products")(*launch, (sums, weights, smoothed, *shape, np.int32(reach)))
+        cuda_kernel("lag_products.cu", "sum_lag_products")(
+            *launch, (sequences, sums, *shape, np.int32(length), np.int32(hop))
+        )
+        cuda_kernel("lag_products.cu", "smooth_lag_products")(
+            *launch, (sums, weights, smoothed, *shape, np.int32(reach))
+        )
     return smoothed
-
-
-@cache
-def _kernel(name: str) -> Array:
-    import cupy
-
-    return cupy.RawKernel(files("emitscope.dsp").joinpath("lag_products.cu").read_text(), name)
 
 
 @compiled

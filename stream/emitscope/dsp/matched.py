@@ -1,10 +1,8 @@
 """Matched filters for a whole pulse, which gather over its length what no short transform can see."""
 
-from functools import cache
-
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, fft_module
+from emitscope.dsp.arrays import Array, array_module, cached_constant, fft_module
 from emitscope.dsp.zoom import WINDOW
 
 BARKER = {
@@ -63,7 +61,7 @@ def _barker_codes(lengths: Array) -> Array:
     return xp.stack([xp.asarray(code, np.float32)[(share * chips).astype(int)] for chips, code in BARKER.items()], 1)
 
 
-@cache
+@cached_constant
 def _chirps(xp: Array) -> Array:
     count = CHIRP_GROUPS * CHIRPS_A_GROUP
     rates = (np.arange(count) - (count - 1) / 2) * CHIRP_STEP

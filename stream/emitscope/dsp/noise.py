@@ -13,7 +13,13 @@ import scipy.fft
 from emitscope.dsp.baseband import spectrogram, squared
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
-from emitscope.dsp.order_statistics import interpolated_quantile, median, running_maximum, running_median, running_minimum
+from emitscope.dsp.order_statistics import (
+    interpolated_quantile,
+    median,
+    running_maximum,
+    running_median,
+    running_minimum,
+)
 
 MOST_CELLS = 512
 CELL_VALUES = 400
@@ -174,14 +180,14 @@ def _censored_means(powers: np.ndarray, cells: int) -> np.ndarray:
                 sums[level] += powers[segment, at]
                 lowest = min(lowest, level)
         count, total, edge = 0, 0.0, 0.0
-        for level in range(lowest, len(counts)):
+        for step in range(int(lowest), len(counts)):
             # The lowest tenth says too little, and whatever it says, the rest must come down to it.
             enough = count > max(0.12 * width * len(powers), 8)
-            if counts[level]:
-                edge = sums[level] / counts[level]
+            if counts[step]:
+                edge = sums[step] / counts[step]
                 if enough and edge > CENSOR * total / count / _CENSORED_MEAN:
                     break
-            count, total = count + counts[level], total + sums[level]
+            count, total = count + counts[step], total + sums[step]
         means[cell] = total / count / _CENSORED_MEAN
     return means
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, pad_time, power, sliding_windows, to_host
+from emitscope.dsp.arrays import pad_time, power, sliding_windows
 from emitscope.dsp.cyclic import cyclic_mean, take_band, tapered_ifft
 from emitscope.dsp.image import ROWS, FrameMeans
 
@@ -53,7 +53,7 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Zoom:
     whole: np.ndarray
-    """The frame's whole time span, on the host, with `centre_row` moved to frequency 0."""
+    """The frame's whole time span, with `centre_row` moved to frequency 0."""
     centre_row: float
     rows: float
     """The band that the sequence spans, which is also its samples per column."""
@@ -122,9 +122,9 @@ def strongest_windows(sequence: np.ndarray, most: int) -> np.ndarray:
     return sliding_windows(sequence, WINDOW, _WINDOW_STEP)[chosen]
 
 
-def _centred(means: Array, centre: int, count: int, *, wrap: bool) -> np.ndarray:
-    """The sequence in an even ``count`` of means about ``centre``, on the host."""
-    sequence = to_host(tapered_ifft(take_band(means, centre - count // 2, count, wrap=wrap), FLAT_SHARE))
+def _centred(means: np.ndarray, centre: int, count: int, *, wrap: bool) -> np.ndarray:
+    """The sequence in an even ``count`` of means about ``centre``."""
+    sequence = tapered_ifft(take_band(means, centre - count // 2, count, wrap=wrap), FLAT_SHARE)
     sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
     return sequence
 

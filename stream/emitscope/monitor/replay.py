@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
-from emitscope.analysis.dropouts import Dropouts
-from emitscope.analysis.offline import Faults, frames
+from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.offline import Faults, findings, frames
+from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.monitor.spectrum.frame import frame_spectrum
@@ -34,18 +34,13 @@ def replay(
     monitor = Monitor(config, history_path, integration_s)
     try:
         for number, chunks in enumerate(streams):
-            analysis, dropouts, names = StreamAnalysis(analyzer), Dropouts(), set()
-            for whole in frames(_timed(chunks), faults):
-                faults.count_nans(whole)
-                for frame in dropouts.usable_parts(whole):
-                    resolved = analyzer.analyze(frame.span, frame.samples)
-                    faults.overflow += resolved.overflow
-                    spectrum = frame_spectrum(frame.span, resolved.frame)
-                    span = replace(frame.span, epoch=(number << 32) + frame.span.epoch)  # streams may share a name
-                    monitor.add(span, 0.0, analysis.add(resolved)[0], spectrum=spectrum)
-                    monitor.messages()
-                names.add(whole.span.stream)
-                progress(whole.span.fresh_count)
+            analysis, names = StreamAnalysis(analyzer.namer), set()
+            for frame, found in findings(analyzer, analysis, frames(_timed(chunks), faults), faults):
+                span = replace(frame.span, epoch=(number << 32) + frame.span.epoch)  # streams may share a name
+                monitor.add(span, 0.0, found.parts, spectrum=frame_spectrum(frame.span, frame.transformed()))
+                monitor.messages()
+                names.add(span.stream)
+                progress(span.fresh_count)
             for name in names:
                 monitor.end(name)
     finally:

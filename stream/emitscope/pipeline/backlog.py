@@ -14,6 +14,8 @@ LEAST_COST = 2**13
 be takes a fifth of the room, and so sheds nothing of a real stream."""
 LONGEST_COST = MAX_SAMPLES // 3
 """A frame of four tiles counts as this many: the later stages need the rest of the memory to analyse one."""
+GPU_WAIT_S, MOST_GPU_FRAMES = 0.25, 256
+"""A GPU takes fast streams in batches, so this much of one may wait: 1 GB of 16-bit samples at 1 GS/s."""
 
 
 @dataclass
@@ -26,7 +28,8 @@ class _Lane:
 class Backlog:
     """The sources' threads put, and the ingest stage gets. Streams take turns, so none waits behind a busier one."""
 
-    def __init__(self) -> None:
+    def __init__(self, for_gpu: bool = False) -> None:
+        self._for_gpu = for_gpu
         self._lanes: OrderedDict[int, _Lane] = OrderedDict()
         self._frames = self._samples = self._unsheddable = 0
         self._allowance = 0
@@ -102,8 +105,12 @@ class Backlog:
         return item
 
     def _count(self, lane: _Lane, job: Job, sign: int) -> None:
-        length = len(job.content)
-        cost = sign * (LONGEST_COST if length > 2 * FRAME_SAMPLES else max(length, LEAST_COST))
+        length = job.span.stop_sample - job.span.first_sample
+        cost = LONGEST_COST if length > 2 * FRAME_SAMPLES else max(length, LEAST_COST)
+        if self._for_gpu:
+            share = length / job.span.tuning.sample_rate / GPU_WAIT_S
+            cost = min(cost, max(round(MAX_SAMPLES * share), MAX_SAMPLES // MOST_GPU_FRAMES))
+        cost *= sign
         self._frames += sign
         self._samples += cost
         lane.samples += cost

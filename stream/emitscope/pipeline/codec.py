@@ -9,17 +9,14 @@ import msgpack
 import numpy as np
 
 from emitscope.analysis.framing import Span
-from emitscope.analysis.records import Tile, Transformed
-from emitscope.dsp.arrays import on_gpu, to_host
-from emitscope.dsp.baseband import Baseband
+from emitscope.analysis.records import Tile
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
-from emitscope.dsp.noise import Floor
 from emitscope.monitor.pictures import Pictures
 from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
 from emitscope.pipeline.ledger import MAX_STREAMS
 from emitscope.records import PULSE_COLUMNS, Detection
-from emitscope.samples import InputError, Tuning
+from emitscope.samples import InputError, Tuning, as_floats
 
 MAX_PART_BYTES = 2**25
 MAX_DESCRIPTION_BYTES = 2**23
@@ -28,20 +25,23 @@ MAX_ENTRIES = 2**14
 _TYPE = "!"
 _ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning, Detection
 """What the stage loop, the ledger and the monitor rely on. Other content that makes no sense only fails its frame."""
-_CONTENTS = Transformed, Baseband, Floor, Tile, FrameImage, FrameMeans, Grid, Pictures, FrameSpectrum
+_CONTENTS = Tile, FrameImage, FrameMeans, Grid, Pictures, FrameSpectrum
 _RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, *_CONTENTS)}
+_CONTENT_TYPES = {"frame": type(None), "tiles": list, "pictures": Pictures | None}
 _ARRAYS = {np.dtype(kind).str: kind for kind in (np.bool, np.int64, np.float32, np.float64, np.complex64)}
 _POSITIVE_PARAMS = "period_s", "pulse_width_s", "symbol_rate_hz"
 
 
 def encode(item: Item) -> list[Any]:
     arrays: list[np.ndarray] = []
+    if isinstance(item, Job) and item.samples is not None:
+        item = item.changed(samples=as_floats(item.samples), frame=None, tiles=item.frame.tiles() if item.frame else [])
 
     def describe(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if isinstance(value, np.ndarray) or on_gpu(value):
-            arrays.append(np.ascontiguousarray(to_host(value)))
+        if isinstance(value, np.ndarray):
+            arrays.append(np.ascontiguousarray(value))
             return {_TYPE: value.dtype.str, "part": len(arrays), "shape": value.shape}
         return {_TYPE: type(value).__name__} | vars(value)
 
@@ -69,11 +69,10 @@ def _checked(record: Any) -> Any:
     if not isinstance(record, _ENVELOPES):
         return record
     for field in fields(record):
-        kind: Any = int | float if field.type is float else dict if get_origin(field.type) is dict else field.type
+        kind: Any = _CONTENT_TYPES.get(field.name, int | float if field.type is float else field.type)
+        kind = get_origin(kind) if get_origin(kind) in (dict, list) else kind
         value = getattr(record, field.name)
-        if kind is not Any and (
-            not isinstance(value, kind) or (isinstance(value, int) and not -(2**63) < value < 2**63)
-        ):
+        if not isinstance(value, kind) or (isinstance(value, int) and not -(2**63) < value < 2**63):
             raise TypeError(field.name)
     if isinstance(record, Ticket) and not 0 <= record.row <= MAX_STREAMS:
         raise ValueError("row")

@@ -1,15 +1,26 @@
 """The third stage's work: finds each frame's signals, follows and names each stream's emissions, and draws pictures."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
-from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.analyzer import THREADS, Analyzer
+from emitscope.analysis.frame_analysis import FrameAnalysis
+from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_SAMPLES, Frame, Span
 from emitscope.analysis.records import Transformed
+from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
+from emitscope.analysis.transform import transform
 from emitscope.analysis.warm_up import warm_up
-from emitscope.dsp.image import FrameImage
 from emitscope.monitor.pictures import PictureRenderer
 from emitscope.monitor.spectrum.frame import frame_spectrum
 from emitscope.pipeline.items import Job, Status, Ticket
+from emitscope.pipeline.loop import Work
+from emitscope.samples import as_floats
+
+LONGEST_JOINED_S = 0.05
+"""Frames that pass the mask, and are already waiting, go out as one message of up to this much signal."""
+GLIMPSE_INTERVAL_S = 0.1
+"""While long frames pass the mask, the waterfall and the kept spectrum are given a short one this often."""
 
 
 @dataclass
@@ -17,38 +28,79 @@ class _Stream:
     ticket: Ticket
     analysis: StreamAnalysis
     begun_ns: int = field(default_factory=time.time_ns)
+    shown_sample: int = 0
 
 
-class Inference:
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer, self._renderer = analyzer, PictureRenderer()
+class Inference(Work):
+    """``keep_samples`` passes each frame's new samples on, for a rule to capture."""
+
+    lead_frames = 2
+    lead_tiles = THREADS
+
+    def __init__(self, analyzer: Analyzer, keep_samples: bool = False) -> None:
+        super().__init__(analyzer.device)
+        self._analyzer, self._keep_samples, self._renderer = analyzer, keep_samples, PictureRenderer()
+        self._pool = ThreadPoolExecutor(THREADS, "infer", self.note_thread)
         self._streams: dict[int, _Stream] = {}
         """By their rows in the ledger, of which there are only so many."""
         for resolved, parts in warm_up(analyzer):
             PictureRenderer().render(resolved.span, resolved.frame, parts)
             frame_spectrum(resolved.span, resolved.frame)
 
-    def __call__(self, job: Job) -> Job:
-        frame: Transformed = job.content
-        tiles = [replace(tile, image=self._placed(tile.image)) for tile in frame.tiles]
-        resolved = self._analyzer.infer(job.span, replace(frame, tiles=tiles))
+    def start(self, job: Job) -> Job:
+        if not (frame := job.frame):  # it comes from another process
+            assert job.samples is not None
+            frame = FrameAnalysis(Frame(job.span, job.samples), self._analyzer.networks, job.tiles)
+            job = job.changed(frame=frame)
+        stream = self._streams.get(job.ticket.row)
+        (stream.analysis if stream else StreamAnalysis(self._analyzer.namer)).prepare(frame, self._pool)
+        return job
+
+    def join(self, job: Job, later: Job) -> Job | None:
+        span, stream = job.span, self._streams.get(job.ticket.row)
+        follows = later.ticket == job.ticket and later.span.fresh_sample == span.stop_sample
+        brief = later.span.stop_sample - span.fresh_sample <= LONGEST_JOINED_S * span.tuning.sample_rate
+        if self._keep_samples or not (follows and brief and stream and stream.ticket == job.ticket):
+            return None
+        if not (job.frame and later.frame and stream.analysis.holds(job.frame) and stream.analysis.holds(later.frame)):
+            return None
+        joined = replace(span, stop_sample=later.span.stop_sample)
+        return later.changed(span=joined, forwarded=job.forwarded)
+
+    def finish(self, job: Job) -> Job:
+        frame = job.frame
+        assert frame
         # It is put back only if all goes well, so that what one frame breaks cannot fail every later one.
         stream = self._streams.pop(job.ticket.row, None)
         if not stream or stream.ticket != job.ticket:
-            stream = _Stream(job.ticket, StreamAnalysis(self._analyzer))
-        parts = stream.analysis.add(resolved)[0]
+            stream = _Stream(job.ticket, StreamAnalysis(self._analyzer.namer))
+        found = stream.analysis.add(frame, job.span)
         self._streams[job.ticket.row] = stream
-        pictures = self._renderer.render(job.span, resolved.frame, parts)
-        job = replace(job, pictures=pictures, spectrum=frame_spectrum(job.span, resolved.frame))
-        job = replace(job, pulses=stream.analysis.take_pulses())
-        return replace(job, content=parts, numbering=stream.begun_ns, overflow=resolved.overflow)
+        if shown := self._shown(stream, frame, found):
+            span, transformed = shown
+            pictures = self._renderer.render(span, transformed, found.parts if span is frame.span else [])
+            job = job.changed(pictures=pictures, spectrum=frame_spectrum(span, transformed))
+        # A view would hold on to the whole frame.
+        kept = frame.samples()[-job.span.fresh_count :].copy() if self._keep_samples else None
+        results = {"detections": found.parts, "numbering": stream.begun_ns, "overflow": found.overflow}
+        pulses = None if found.held else stream.analysis.take_pulses()
+        return job.changed(frame=None, tiles=[], samples=kept, pulses=pulses, **results)
 
     def notice(self, status: Status) -> None:
         if status.ended:
             self._streams.pop(status.ticket.row, None)
 
-    def _placed(self, image: FrameImage) -> FrameImage:
-        """It is on the host if it came from another process."""
-        place = self._analyzer.device.place
-        means = replace(image.means, values=place(image.means.values))
-        return replace(image, means=means, planes=place(image.planes), floor=place(image.floor))
+    def stop(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _shown(self, stream: _Stream, frame: FrameAnalysis, found: Findings) -> tuple[Span, Transformed] | None:
+        span = frame.span
+        whole = not found.held or len(frame.raw) <= FRAME_SAMPLES
+        if not whole and span.stop_sample - stream.shown_sample < GLIMPSE_INTERVAL_S * span.tuning.sample_rate:
+            return None
+        stream.shown_sample = span.stop_sample
+        if whole:
+            return span, frame.transformed()
+        return span.part(span.stop_sample - LEAST_SAMPLES, span.stop_sample), transform(
+            as_floats(frame.raw[-LEAST_SAMPLES:])
+        )

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from emitscope.pipeline.backlog import Backlog
 from emitscope.pipeline.items import Item, Job, Status
@@ -16,6 +15,7 @@ from emitscope.pipeline.streams import Streams
 from emitscope.protocol.wire import MessageError
 from emitscope.samples import InputError
 from emitscope.sources.source import Source
+from emitscope_engines.device import CPU, Device
 
 DRAIN_S, LOSSLESS_DRAIN_S = 1.0, 5.0
 """How long a stopping pipeline goes on reading messages that are already on their way."""
@@ -30,15 +30,17 @@ log = logging.getLogger(__name__)
 class Ingest:
     """An `Inbox`. Reading begins with the first `receive`."""
 
-    def __init__(self, sources: Sequence[Source], ledger: Ledger, stop: threading.Event, lossless: bool) -> None:
+    def __init__(
+        self, sources: Sequence[Source], ledger: Ledger, stop: threading.Event, lossless: bool, device: Device = CPU
+    ) -> None:
         if len(sources) > MAX_SOURCES:
             raise InputError(f"a pipeline takes at most {MAX_SOURCES} sources")
         self.failed = False
         """A source ended in an error."""
         self._sources, self._ledger, self._stop, self._lossless = sources, ledger, stop, lossless
-        self._backlog, self._lock = Backlog(), threading.Lock()
+        self._backlog, self._lock = Backlog(device.has_arrays), threading.Lock()
         self._may_shed = [not (lossless or source.can_wait) for source in sources]
-        self._streams = Streams(ledger, self._backlog, self._may_shed)
+        self._streams = Streams(ledger, self._backlog, self._may_shed, device.empty)
         self._unstarted, self._reading = list(range(len(sources))), len(sources)
 
     def receive(self, timeout_s: float) -> Item | None:
@@ -47,7 +49,7 @@ class Ingest:
         item = self._backlog.get(timeout_s)
         if isinstance(item, Job | Status):
             total = self._ledger.accounts[item.ticket.row].total
-            item = replace(item, forwarded=total.forwarded - item.ticket.forwarded_before)
+            item = item.changed(forwarded=total.forwarded - item.ticket.forwarded_before)
             if isinstance(item, Job):
                 total.forwarded += item.span.fresh_count
         return item

@@ -1,12 +1,18 @@
 """What passes from stage to stage."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.monitor.spectrum.frame import FrameSpectrum
+from emitscope.records import Changeable, Detection
+
+if TYPE_CHECKING:  # the supervisor, which has no need of the analysis, imports this too
+    from emitscope.analysis.frame_analysis import FrameAnalysis
+    from emitscope.analysis.records import Tile
+    from emitscope.monitor.pictures import Pictures
 
 
 @dataclass(frozen=True)
@@ -20,14 +26,15 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Job:
-    """A frame on its way. Each stage replaces ``content``: samples, then a `Transformed`, then a `Detection` list."""
+class Job(Changeable):
+    """A frame on its way. Ingest gives it samples, preprocess a frame or tiles, and infer its results."""
 
     ticket: Ticket
     span: Span
     arrived_ns: int
     """When ingest received its last sample, by the wall clock, which other hosts share."""
-    content: Any
+    samples: np.ndarray | None = None
+    """After infer only the new ones, and only if a rule may capture them."""
     forwarded: int = 0
     """The stream's samples that left ingest before this. The last stage can tell from it what never arrived."""
     ingest_s: float = 0.0
@@ -41,9 +48,11 @@ class Job:
     """Changes whenever infer begins to number the stream's emissions from 1 again."""
     overflow: int = 0
     """Signals that the analysis had no room for."""
-    samples: Any = None
-    """Its new samples, which go on to the last stage only if a rule may capture them."""
-    pictures: Any = None
+    frame: "FrameAnalysis | None" = None
+    tiles: "list[Tile]" = field(default_factory=list)
+    """What goes to another process in place of `frame`."""
+    detections: list[Detection] = field(default_factory=list)
+    pictures: "Pictures | None" = None
     spectrum: FrameSpectrum | None = None
     """None if it is as the last frame's."""
     pulses: np.ndarray | None = None
@@ -51,7 +60,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Changeable):
     """A stream's counts at ingest, sent every second. It follows the frames that it counts."""
 
     ticket: Ticket

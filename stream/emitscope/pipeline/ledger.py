@@ -34,9 +34,9 @@ def _numbers(*names: str) -> list[tuple[str, type]]:
 class Histogram(Structure):
     _fields_ = (("counts", c_int64 * (len(BUCKETS_S) + 1)), ("sum_s", c_double))
 
-    def observe(self, seconds: float) -> None:
-        self.counts[bisect_left(BUCKETS_S, seconds)] += 1
-        self.sum_s += seconds
+    def observe(self, seconds: float, times: int = 1) -> None:
+        self.counts[bisect_left(BUCKETS_S, seconds)] += times
+        self.sum_s += seconds * times
 
 
 class StageBook(Structure):

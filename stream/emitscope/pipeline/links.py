@@ -5,10 +5,11 @@ Over ``inproc://`` a message is only a signal that an item lies ready, so that a
 
 import threading
 from collections import deque
+from contextlib import suppress
 
 import zmq
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_SAMPLES
 from emitscope.pipeline import codec
 from emitscope.pipeline.items import Item, Job
 from emitscope.protocol.access import Access
@@ -16,76 +17,83 @@ from emitscope.protocol.sockets import close_socket, milliseconds, open_socket
 
 QUEUED_ITEMS = 2
 """At each end. Frames wait at ingest instead, where they are smallest and can be shed."""
-QUEUED_SAMPLES = 3 * FRAME_SAMPLES
-"""With this many ready or being worked on, a stage takes no more: a transformed frame is 35 bytes a sample."""
 LINGER_MS = 2000
 
 
 class _Ready:
     """The items that have come, and that the stage has not yet taken."""
 
-    def __init__(self) -> None:
-        self.items: deque[Item] = deque()
-        self._working = 0
-        """The samples of the item that was last taken, until the stage has finished with it."""
-        self._changed = threading.Condition()
+    def __init__(self, room_samples: int) -> None:
+        self._items: deque[Item] = deque()
+        self._room_samples, self._changed = room_samples, threading.Condition(threading.Lock())
+        self.jobs = self._samples = 0
+        self._waiting = False
 
-    def jobs(self) -> list[Job]:
-        return [item for item in self.items.copy() if isinstance(item, Job)]
+    def __len__(self) -> int:
+        return len(self._items)
 
     def has_room(self, timeout_s: float = 0.0) -> bool:
+        if self._is_short():
+            return True
         with self._changed:
-            return self._changed.wait_for(
-                lambda: self._working + sum(map(_sample_count, self.jobs())) < QUEUED_SAMPLES, timeout_s
-            )
+            return self._changed.wait_for(self._is_short, timeout_s)
+
+    def put(self, item: Item) -> bool:
+        """Whether the stage is waiting for it, and must be signalled."""
+        with self._changed:
+            self._items.append(item)
+            self._count(item, 1)
+            waiting, self._waiting = self._waiting, False
+            return waiting
+
+    def must_wait(self) -> bool:
+        with self._changed:
+            self._waiting = not self._items
+            return self._waiting
 
     def take(self) -> Item | None:
         with self._changed:
-            item = self.items.popleft() if self.items else None
-            self._working = _sample_count(item) if isinstance(item, Job) else 0
+            if not self._items:
+                return None
+            self._count(item := self._items.popleft(), -1)
+            self._changed.notify()
             return item
 
-    def finish(self) -> None:
-        with self._changed:
-            self._working = 0
-            self._changed.notify()
+    def _is_short(self) -> bool:
+        return self._samples < self._room_samples
 
-
-def _sample_count(job: Job) -> int:
-    return job.span.stop_sample - job.span.first_sample
+    def _count(self, item: Item, sign: int) -> None:
+        length = len(item.samples) if isinstance(item, Job) and item.samples is not None else 0
+        self.jobs += sign * isinstance(item, Job)
+        self._samples += sign * max(length, LEAST_SAMPLES // 2)
 
 
 _in_process: dict[str, _Ready] = {}
 
 
 class LinkIn:
-    """Binds. Open it before its `LinkOut` when both are in one process."""
+    """Binds. Open it before its `LinkOut` when both are in one process.
 
-    def __init__(self, endpoint: str, access: Access | None = None) -> None:
+    It takes no more once ``room_tiles`` are waiting: with its tiles, a frame is 30 bytes a sample.
+    """
+
+    def __init__(self, endpoint: str, access: Access | None = None, room_tiles: int = 1) -> None:
         self._endpoint, self._local = endpoint, endpoint.startswith("inproc:")
         options = {zmq.RCVHWM: QUEUED_ITEMS, zmq.MAXMSGSIZE: codec.MAX_PART_BYTES}
         self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
-        self._ready = _Ready()
+        self._ready = _Ready(room_tiles * FRAME_SAMPLES)
         if self._local:
             _in_process[endpoint] = self._ready
 
     def depth(self) -> int:
-        return len(self._ready.jobs())
+        return self._ready.jobs
 
     def receive(self, timeout_s: float) -> Item | None:
-        self._ready.finish()
-        if self._local:
-            if not self._socket.poll(milliseconds(timeout_s)):
-                return None
-            self._socket.recv()
-        else:  # ZeroMQ does not tell its queue's length, so what has arrived is taken out to be counted
-            items = self._ready.items
-            while (
-                len(items) <= QUEUED_ITEMS
-                and self._ready.has_room()
-                and self._socket.poll(0 if items else milliseconds(timeout_s))
-            ):
-                items.append(codec.decode([part.buffer for part in self._socket.recv_multipart(copy=False)]))
+        if not self._local:  # ZeroMQ does not tell its queue's length, so what has arrived is taken out to be counted
+            while self._ready.has_room() and self._socket.poll(0 if len(self._ready) else milliseconds(timeout_s)):
+                self._ready.put(codec.decode([part.buffer for part in self._socket.recv_multipart(copy=False)]))
+        while self._local and timeout_s and self._ready.must_wait() and self._socket.poll(milliseconds(timeout_s)):
+            self._socket.recv()  # which may be left from an item that was taken without it
         return self._ready.take()
 
     def close(self) -> None:
@@ -95,20 +103,23 @@ class LinkIn:
 
 class LinkOut:
     def __init__(self, endpoint: str, access: Access | None = None) -> None:
-        options = {zmq.SNDHWM: QUEUED_ITEMS, zmq.IMMEDIATE: 1, zmq.LINGER: LINGER_MS}
+        # ZeroMQ learns late that a queue has emptied, so a signal could be refused with none there to wake the stage.
+        queued = 0 if endpoint.startswith("inproc:") else QUEUED_ITEMS
+        options = {zmq.SNDHWM: queued, zmq.IMMEDIATE: 1, zmq.LINGER: LINGER_MS}
         self._socket = open_socket(zmq.PUSH, endpoint, options, bind=False, access=access)
         self._ready = _in_process.get(endpoint)
 
     def send(self, item: Item, timeout_s: float) -> bool:
         """False if the next stage had no room in time."""
-        if not self._socket.poll(milliseconds(timeout_s), zmq.POLLOUT):
-            return False
         if self._ready is not None:
             if not self._ready.has_room(timeout_s):
                 return False
-            self._ready.items.append(item)
-            self._socket.send(b"")
+            if self._ready.put(item):
+                with suppress(zmq.Again):  # it has closed
+                    self._socket.send(b"", zmq.DONTWAIT)
             return True
+        if not self._socket.poll(milliseconds(timeout_s), zmq.POLLOUT):
+            return False
         try:
             self._socket.send_multipart(codec.encode(item), zmq.DONTWAIT, copy=False)
         except zmq.Again:  # the next stage went away just now

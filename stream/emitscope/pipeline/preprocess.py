@@ -1,20 +1,24 @@
-"""The second stage's work: transforms each frame."""
+"""The second stage's work: each frame's cyclic means, IFFTs and CWD. On a GPU the detector runs in the same graph."""
 
-from dataclasses import replace
-
-from emitscope.analysis.transform import transform
+from emitscope.analysis.analyzer import Preprocessor
+from emitscope.analysis.framing import Frame
 from emitscope.analysis.warm_up import warm_up_frames
 from emitscope.pipeline.items import Job
-from emitscope_engines.device import Device
+from emitscope.pipeline.loop import Work
 
 
-class Preprocessing:
-    def __init__(self, device: Device, keep_samples: bool) -> None:
-        self._device, self._keep_samples = device, keep_samples
-        for samples in warm_up_frames():
-            transform(samples, device.place)
+class Preprocessing(Work):
+    def __init__(self, preprocessor: Preprocessor) -> None:
+        super().__init__(preprocessor.device)
+        self._preprocessor, self.lead_tiles = preprocessor, preprocessor.lead_tiles
+        for frame in warm_up_frames():
+            preprocessor.begin(frame).preprocess()
 
-    def __call__(self, job: Job) -> Job:
-        # A view would hold on to the whole frame.
-        kept = job.content[-job.span.fresh_count :].copy() if self._keep_samples else None
-        return replace(job, content=transform(job.content, self._device.place), samples=kept)
+    def start(self, job: Job) -> Job:
+        assert job.samples is not None
+        return job.changed(frame=self._preprocessor.begin(Frame(job.span, job.samples)))
+
+    def finish(self, job: Job) -> Job:
+        assert job.frame
+        gpu_s = job.frame.preprocess()
+        return job if gpu_s is None else job.changed(preprocess_s=gpu_s)

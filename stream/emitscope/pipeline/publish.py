@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
 from emitscope.pipeline.ledger import STAGES, Account, Ledger
 from emitscope.pipeline.links import LINGER_MS
+from emitscope.pipeline.loop import Work
 from emitscope.protocol import wire
 from emitscope.protocol.access import Access
 from emitscope.protocol.requests import unpack_request
@@ -49,10 +50,11 @@ class _Stream:
     """Of the frames since the last status: each stage's work, then its whole time in the pipeline."""
 
 
-class Publisher:
-    """`track` is the stage's work, and the rest its `Outbox`."""
+class Publisher(Work):
+    """It is also the stage's `Outbox`."""
 
     def __init__(self, endpoint: str, ledger: Ledger, monitor: Monitor, access: Access | None = None) -> None:
+        super().__init__()
         options = {zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES}
         self._socket = open_socket(zmq.XPUB, ledger.published_at or endpoint, options, bind=True, access=access)
         ledger.published_at = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
@@ -60,12 +62,14 @@ class Publisher:
         self._streams: dict[int, _Stream] = {}
         """By their rows in the ledger."""
 
-    def track(self, job: Job) -> Job:
+    def finish(self, job: Job) -> Job:
         if not (stream := self._arrived(job)):
             return job
         if job.numbering != stream.numbering:
             stream.numbering, stream.ids_used = job.numbering, stream.account.last_emission_id
-        detections = [replace(found, emission_id=stream.ids_used + found.emission_id) for found in job.content]
+        detections = job.detections
+        if stream.ids_used:
+            detections = [found.changed(emission_id=stream.ids_used + found.emission_id) for found in detections]
         taken_s = None if job.taken_ns is None else job.taken_ns / 1e9
         tracked = self._monitor.add(
             job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples, taken_s, job.spectrum
@@ -75,7 +79,7 @@ class Publisher:
             account.noise_power, account.dc_power = spectrum.noise_power, spectrum.dc_power
             account.clipping = spectrum.clipped
         account.clipped_samples += job.span.fresh_count * account.clipping
-        return replace(job, content=tracked)
+        return job.changed(detections=tracked)
 
     def send(self, item: Item, timeout_s: float) -> bool:
         if isinstance(item, End) or not (stream := self._arrived(item)):
@@ -92,11 +96,11 @@ class Publisher:
             stream.error = item.error
         else:
             self._send_status(stream, item)
-        self.attend()
+        self.idle()
         return True
 
-    def attend(self) -> None:
-        """To dashboards' requests, and to what the monitor has to say."""
+    def idle(self) -> None:
+        """Attends to dashboards' requests, and to what the monitor has to say."""
         for _ in range(REQUESTS_AT_ONCE):
             if not self._socket.poll(0):
                 break
@@ -111,7 +115,7 @@ class Publisher:
 
     def close(self) -> None:
         self._monitor.close()
-        self.attend()
+        self.idle()
         close_socket(self._socket)
 
     def _answer(self, request: dict[str, Any] | None) -> None:
@@ -154,8 +158,8 @@ class Publisher:
     def _send_detections(self, stream: _Stream, job: Job) -> None:
         span, account = job.span, stream.account
         body = {"start_sample": span.fresh_sample, "stop_sample": span.stop_sample, "time_ns": span.time_ns}
-        detections = [detection.to_dict() for detection in job.content]
-        account.last_emission_id = max([account.last_emission_id, *(found.emission_id for found in job.content)])
+        detections = [detection.to_dict() for detection in job.detections]
+        account.last_emission_id = max([account.last_emission_id, *(found.emission_id for found in job.detections)])
         latency_s = max(time.time_ns() - job.arrived_ns, 0) / 1e9
         self._ledger.frame_latency.observe(latency_s)
         stream.latencies_s.append([job.ingest_s, job.preprocess_s, job.infer_s, job.publish_s, latency_s])
@@ -171,7 +175,7 @@ class Publisher:
         """Only if something has changed."""
         if status.ended:  # so that its last status is its last message
             self._monitor.end(stream.name)
-            self.attend()
+            self.idle()
         analyzed, dropped, failures = map(stream.account.count, ("analyzed", "dropped", "failures"))
         counts = {"received": status.received, "analyzed": analyzed, "lost": status.lost, "shed": status.shed + dropped}
         counts |= {"errors": status.errors + failures, "ended": status.ended}

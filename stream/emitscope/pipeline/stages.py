@@ -2,30 +2,28 @@
 
 import queue
 import threading
-import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.analyzer import Analyzer, Preprocessor
 from emitscope.analysis.model import ModelChoice
 from emitscope.monitor.config import Config, read_config
 from emitscope.monitor.history.corrected import corrected_emitters
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.infer import Inference
 from emitscope.pipeline.ingest import Ingest
-from emitscope.pipeline.items import Job
 from emitscope.pipeline.ledger import STAGES, Ledger
 from emitscope.pipeline.links import LinkIn, LinkOut
-from emitscope.pipeline.loop import POLL_S, Inbox, Outbox, Stage
+from emitscope.pipeline.loop import POLL_S, Inbox, Outbox, Stage, Work
 from emitscope.pipeline.preprocess import Preprocessing
 from emitscope.pipeline.publish import Publisher
 from emitscope.protocol import wire
 from emitscope.protocol.access import Access
 from emitscope.sources.source import Source
-from emitscope_engines.device import choose_device
+from emitscope_engines.device import CPU, choose_device
 
 
 @dataclass(frozen=True)
@@ -50,16 +48,17 @@ class Pipeline:
     def __init__(self, settings: Settings, ledger: Ledger, stages: Sequence[str] = STAGES) -> None:
         self._stop = threading.Event()
         self._ingest: Ingest | None = None
-        device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else None
-        analyzer = Analyzer(device, settings.model) if device and "infer" in stages else None
+        device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else CPU
+        analyzer = Analyzer(device, settings.model) if "infer" in stages else None
         labels = analyzer.namer.labels if analyzer else ()
         corrected = (
             dict(corrected_emitters(settings.history)) if labels and settings.config and settings.history else {}
         )
         config = read_config(settings.config, labels, corrected) if settings.config else Config()
-        work: dict[str, Callable[[Job], Job]] = {"infer": Inference(analyzer)} if analyzer else {}
-        if device and "preprocess" in stages:
-            work["preprocess"] = Preprocessing(device, config.needs_samples)
+        work: dict[str, Work] = {"infer": Inference(analyzer, config.needs_samples)} if analyzer else {}
+        if "preprocess" in stages:
+            work["preprocess"] = Preprocessing(analyzer.preprocessor if analyzer else Preprocessor(device))
+        room_tiles = max(work["preprocess"].lead_tiles, 1) if "preprocess" in stages else 1
         private = f"inproc://{uuid.uuid4()}"
         inputs = {name: settings.inputs.get(name, f"{private}-{name}") for name in STAGES}
         self._stages = []
@@ -67,21 +66,19 @@ class Pipeline:
             outbox: Outbox
             inbox: Inbox
             if name == "publish":
-                outbox = Publisher(settings.publish, ledger, Monitor(config, settings.history), settings.access)
-                work[name] = outbox.track
+                outbox = work[name] = Publisher(
+                    settings.publish, ledger, Monitor(config, settings.history), settings.access
+                )
             else:
                 outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]], settings.access)
             if name == "ingest":
                 sources = [open_source() for open_source in settings.sources]
-                inbox = self._ingest = Ingest(sources, ledger, self._stop, settings.lossless)
+                inbox = self._ingest = Ingest(sources, ledger, self._stop, settings.lossless, device)
             else:
-                inbox = LinkIn(inputs[name], settings.access)
+                inbox = LinkIn(inputs[name], settings.access, room_tiles)
             alone = len(stages) < len(STAGES)
-            self._stages.append(Stage(name, inbox, work.get(name), outbox, ledger.book(name), self._stop, alone))
-            if isinstance(outbox, Publisher):
-                self._stages[-1].idle = outbox.attend
-            if isinstance(inference := work.get(name), Inference):
-                self._stages[-1].notice = inference.notice
+            book = ledger.book(name)
+            self._stages.append(Stage(name, inbox, work.get(name) or Work(), outbox, book, self._stop, alone))
 
     def stop(self) -> None:
         """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
@@ -90,12 +87,9 @@ class Pipeline:
     def run(self, beat: Callable[[], None]) -> bool:
         """Until stopped, or every source has ended; False if one ended in an error. Calls ``beat`` every `POLL_S`."""
         outcomes: queue.Queue[BaseException | None] = queue.Queue()
-        cpu_clocks: dict[int, Stage] = {}
 
         def run_stage(stage: Stage) -> None:
             try:
-                if hasattr(time, "pthread_getcpuclockid"):
-                    cpu_clocks[time.pthread_getcpuclockid(threading.get_ident())] = stage
                 stage.run()
                 outcomes.put(None)
             except BaseException as error:
@@ -106,9 +100,8 @@ class Pipeline:
         running = len(self._stages)
         while running:
             beat()
-            for clock, stage in cpu_clocks.copy().items():
-                with suppress(OSError):  # its thread has ended
-                    stage.book.cpu_ns = time.clock_gettime_ns(clock)
+            for stage in self._stages:
+                stage.book.cpu_ns = stage.work.cpu_ns()
             with suppress(queue.Empty):
                 if error := outcomes.get(timeout=POLL_S):
                     raise error

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from emitscope.analysis.dropouts import Dropouts
-from emitscope.analysis.framing import Frame, Framer
+from emitscope.analysis.framing import Allocator, Frame, Framer
 from emitscope.pipeline.backlog import Backlog
 from emitscope.pipeline.items import Job, Status, Ticket
 from emitscope.pipeline.ledger import MAX_STREAMS, Account, Ledger
@@ -30,17 +32,12 @@ RESTARTED = "the pipeline restarted; the samples that it held count as shed"
 log = throttled_logger(__name__)
 
 
-def _new_framer() -> Framer:
-    """Its epochs differ from those of any earlier run, which a stage in another process may remember."""
-    return Framer(LONGEST_WAIT_S, epoch=time.time_ns())
-
-
 @dataclass
 class _Stream:
     name: str
     ticket: Ticket
     account: Account
-    framer: Framer = field(default_factory=_new_framer)
+    framer: Framer
     dropouts: Dropouts = field(default_factory=Dropouts)
     heard_s: float = field(default_factory=time.monotonic)
     arrived_ns: int = 0
@@ -87,7 +84,8 @@ class _Stream:
 class Streams:
     """Not for two threads at once. A source is known by its index in ``may_shed``."""
 
-    def __init__(self, ledger: Ledger, backlog: Backlog, may_shed: Sequence[bool]) -> None:
+    def __init__(self, ledger: Ledger, backlog: Backlog, may_shed: Sequence[bool], empty: Allocator = np.empty) -> None:
+        self._empty = empty
         self._ledger, self._book, self._backlog, self._may_shed = ledger, ledger.book("ingest"), backlog, may_shed
         if not ledger.accounts[0].opened_ns:
             ledger.accounts[0].open("", NO_SOURCE)
@@ -159,9 +157,13 @@ class Streams:
             if stream.account.source == source:
                 self._end(stream)
 
+    def _new_framer(self) -> Framer:
+        """Its epochs differ from those of any earlier run, which a stage in another process may remember."""
+        return Framer(LONGEST_WAIT_S, time.time_ns(), self._empty)
+
     def _load(self, row: int) -> _Stream:
         account = self._ledger.accounts[row]
-        stream = _Stream(account.name.decode(), self._ledger.ticket(row), account)
+        stream = _Stream(account.name.decode(), self._ledger.ticket(row), account, self._new_framer())
         stream.reported = stream.status()
         return stream
 
@@ -232,5 +234,5 @@ class Streams:
         """It keeps its account, which a restart may yet have to settle."""
         if not stream.ended:
             self._queue(stream, stream.framer.flush())
-            stream.ended, stream.framer = True, _new_framer()
+            stream.ended, stream.framer = True, self._new_framer()
             self._report(stream)

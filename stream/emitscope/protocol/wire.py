@@ -65,7 +65,7 @@ def unpack_input(parts: Sequence[Part], inspect: Callable[[str, SampleFormat, Pa
         kind.require_whole_samples(len(parts[1]))
         if inspect:
             inspect(stream, kind, parts[1])
-        samples = kind.decode(parts[1])
+        samples = kind.view(parts[1])
         if kind.component.kind == "f":
             require_finite(samples, first_sample)
     except InputError as error:

@@ -1,12 +1,12 @@
 """Follows one stream's emissions from frame to frame, and has each named when it is new or has changed."""
 
 from collections import defaultdict
-from dataclasses import replace
-from itertools import count
+from dataclasses import dataclass, replace
+from itertools import chain, count
 
 import numpy as np
 
-from emitscope.analysis.framing import OVERLAP_SAMPLES, Span, frame_samples
+from emitscope.analysis.framing import OVERLAP_SAMPLES, Span
 from emitscope.analysis.identify.naming import Look, Namer
 from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.records import Finder, Proposal
@@ -23,6 +23,16 @@ ENOUGH_SAMPLES, FEWEST_LOOKS, SURE_PROBABILITY = 2048, 2, 0.9
 LOOK_INTERVAL_S = 2.0
 """In the stream's own time."""
 CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
+
+
+@dataclass(frozen=True)
+class Lasting:
+    """The named emissions that were on all through the last frame, and their parts of it."""
+
+    emissions: list[Emission]
+    parts: list[Part]
+    alone: bool
+    """No burst came and went beside them."""
 
 
 class _Open:
@@ -68,6 +78,12 @@ class Follower:
         self._slivers: list[Emission] = []
         """Those that began at the very end of the last frame. The next frame sees them better, if it comes."""
         self._pulses: list[np.ndarray] = []
+        self._heard: dict[Emission, Part] = {}
+        self._reported: dict[Emission, list[Detection]] = {}
+        """Both are of the last frame that was analysed."""
+        self._held_samples, self._held_levels = 0, np.zeros(0)
+        """Since then, and the sum over those samples of each lasting emission's level."""
+        self._lasting: Lasting | None = None
 
     def add(
         self, span: Span, proposals: list[Proposal], meter: Meter | None = None
@@ -116,9 +132,32 @@ class Follower:
                 emission.measure(meter, proposal, part)
             self._open.put(emission)
             heard[emission] = _union(heard[emission], part) if emission in heard else part
-        return self._report(span, heard), ended
+        self._heard, self._reported = heard, self._report(span, heard)
+        self._lasting = self._all_lasting(span)
+        return sorted(chain(*self._reported.values()), key=lambda detection: detection.start_sample), ended
+
+    def lasting(self) -> Lasting | None:
+        """None while any emission is yet to be named, or is keyed or too faint to be sure of in every frame."""
+        return self._lasting
+
+    def hold(self, span: Span, levels: np.ndarray) -> list[Detection]:
+        """Carries the `lasting` emissions on through frames that were not analysed, at those multiples of their power.
+
+        Returns their parts. The emissions themselves are brought up to date only when they are next needed.
+        """
+        assert self._lasting
+        self._held_levels = span.fresh_count * levels + (self._held_levels if self._held_samples else 0)
+        self._held_samples, self._span = self._held_samples + span.fresh_count, span
+        steps_db = (10 * np.log10(levels)).tolist()
+        return [
+            self._reported[emission][0].carried_on(
+                span.fresh_sample, span.stop_sample, span.tuning.sample_rate, step_db
+            )
+            for emission, step_db in zip(self._lasting.emissions, steps_db, strict=True)
+        ]
 
     def finish(self) -> list[Detection]:
+        self._catch_up()
         for sliver in self._slivers:
             sliver.number = next(self._numbers)
         self._slivers = []
@@ -131,6 +170,7 @@ class Follower:
 
     def _begin(self, span: Span) -> list[Detection]:
         """Ends what cannot go on into this frame."""
+        self._catch_up()
         last, stride = self._span, 2 if span.real else 1
         unseen = span.fresh_sample - last.stop_sample if last and last.epoch == span.epoch else np.inf
         if unseen == np.inf:
@@ -146,6 +186,40 @@ class Follower:
                 emission.unseen += unseen / stride
         self._span = span
         return ended
+
+    def _catch_up(self) -> None:
+        if not (self._held_samples and self._lasting and self._span):
+            return
+        stop = self._span.stop_sample / (2 if self._span.real else 1)
+        for emission, level in zip(self._lasting.emissions, self._held_levels / self._held_samples, strict=True):
+            emission.carry_on(emission.last.carried_on(stop, float(level)))
+            emission.reported = stop
+            self._open.put(emission)
+        self._held_samples = 0
+
+    def _all_lasting(self, span: Span) -> Lasting | None:
+        stride = 2 if span.real else 1
+        fresh, stop, rate_hz = span.fresh_sample / stride, span.stop_sample / stride, span.tuning.sample_rate / stride
+        lasting, alone = [], True
+        for emission, part in self._heard.items():
+            reaches_end = part.stop > stop - GUESSED_END
+            if not emission.number and (part.faint or not (part.plain or emission.sure or part.bursts is not None)):
+                continue  # it is not reported
+            if not reaches_end and not emission.longest_gap and not part.faint:
+                alone = False
+            elif (
+                len(self._reported.get(emission, ())) == 1
+                and reaches_end
+                and part.start < fresh + GUESSED_END
+                and not (part.longest_gap or emission.last.longest_gap or emission.label == "pulse")
+                and not _is_due(emission, emission.last, rate_hz)
+            ):
+                lasting.append(emission)
+            else:
+                return None
+        missed = any(each.number and each.last.faint and each not in self._heard for each in self._open.all())
+        lasting.sort(key=lambda each: each.number)
+        return None if missed else Lasting(lasting, [self._heard[each] for each in lasting], alone)
 
     def _owners(self, proposals: list[Proposal], wholes: list[Part], rate_hz: float) -> list[Emission | None]:
         """The emission of an earlier frame that each continues. The best pairs go first, so neighbours do not swap."""
@@ -194,10 +268,9 @@ class Follower:
             return train
         return None
 
-    def _report(self, span: Span, heard: dict[Emission, Part]) -> list[Detection]:
+    def _report(self, span: Span, heard: dict[Emission, Part]) -> dict[Emission, list[Detection]]:
         stride = 2 if span.real else 1
-        whole_frame = span.stop_sample - span.first_sample == frame_samples(span.tuning.sample_rate)
-        others, describer, detections = hosts.Hosts(list(heard)), Describer(span, self._numbers), []
+        others, describer, detections = hosts.Hosts(list(heard)), Describer(span, self._numbers), {}
         for emission, part in heard.items():
             if not emission.number:
                 if host := others.whole_of(emission):
@@ -207,7 +280,7 @@ class Follower:
                 if not emission.sure or others.have_made(emission):
                     continue
                 if (
-                    whole_frame
+                    span.is_whole
                     and emission.last.cut
                     and emission.start * stride > span.stop_sample - OVERLAP_SAMPLES / 2
                 ):
@@ -215,9 +288,9 @@ class Follower:
                     continue
                 emission.number = next(self._numbers)
             if part.stop > emission.reported + 1:
-                detections += describer.detections(emission, part)
+                detections[emission] = describer.detections(emission, part)
         self._pulses += describer.pulses
-        return sorted(detections, key=lambda detection: detection.start_sample)
+        return detections
 
     def _close(self, now: float) -> list[Detection]:
         if not (span := self._span):

@@ -3,7 +3,7 @@
 Times count complex samples from the stream's first, and frequencies run from 0 to 1 across the sampled band.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -87,6 +87,11 @@ class Part(Extent):
             period=proposal.parameters.get("period"),
             cut=first + stop > last - ROWS,
         )
+
+    def carried_on(self, stop: float, level: float) -> "Part":
+        """What follows a lasting part, up to ``stop``, at that multiple of its power."""
+        bursts = None if self.bursts is None else np.array([[self.stop, stop]])
+        return replace(self, start=self.stop, stop=stop, bursts=bursts, snr=self.snr * level)
 
     def is_concurrent(self, other: "Part") -> bool:
         """Two parts at once are two signals, but for the overlap of tiles and for a burst in a train's gap."""

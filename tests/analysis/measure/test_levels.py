@@ -5,8 +5,9 @@ import pytest
 import scipy.signal
 
 import emitscope
-from emitscope.analysis.analyzer import Analyzer, StreamAnalysis
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.offline import Faults, frames
+from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import choose_device
 from support.planted import LENGTH, band_of_noise, decibels, shaped_qpsk
@@ -73,9 +74,9 @@ def test_each_live_part_has_its_own_level_and_the_whole_its_peak():
     levels_db = np.interp(np.arange(length), [0, 1.9 * LENGTH, 2.9 * LENGTH, length], [-30, -20, -20, -26])
     samples = (fsk(length, [0.09, 0.11], 200) * 10 ** (levels_db / 20) + 0.01 * noise(length)).astype(np.complex64)
     analyzer, parts = Analyzer(choose_device("cpu")), []
-    stream = StreamAnalysis(analyzer)
+    stream = StreamAnalysis(analyzer.namer)
     for frame in frames([Chunk("s", samples, Tuning(RATE, 0), 0)], Faults()):
-        parts += stream.add(analyzer.analyze(frame.span, frame.samples))[0]
+        parts += stream.add(analyzer.begin(frame)).parts
     true_db = [decibels(np.mean(10 ** (levels_db[part.start_sample : part.stop_sample] / 10))) for part in parts]
     assert len(parts) == 4 and [part.params["power_dbfs"] for part in parts] == pytest.approx(true_db, abs=0.5)
     assert stream.finish()[0].params["peak_dbfs"] == pytest.approx(-20, abs=0.5)

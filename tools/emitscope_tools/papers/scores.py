@@ -58,7 +58,7 @@ class BareDetector:
         self._detector = self._device.open("detector", model)
 
     def __call__(self, samples: np.ndarray) -> list[emitscope.Detection]:
-        image = frame_image(self._device.place(samples))
+        image = frame_image(samples)
         grid, cells = image.means.grid, self._detector.run({"planes": self._front_end.planes(image)[None]})
         return [
             emitscope.Detection(

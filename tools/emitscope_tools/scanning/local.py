@@ -12,5 +12,6 @@ Analysis = Callable[[int, Iterable[Chunk], Faults], Iterator[Analyzed]]
 
 
 def analyses(analyzer: Analyzer, targets: Iterable[Target]) -> Iterator[tuple[Target, Analysis]]:
+    empty = analyzer.device.empty
     for target in targets:
-        yield target, lambda _, chunks, faults: analyzed(analyzer, frames(chunks, faults), faults)
+        yield target, lambda _, chunks, faults: analyzed(analyzer, frames(chunks, faults, empty), faults)

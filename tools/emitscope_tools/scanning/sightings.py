@@ -16,7 +16,6 @@ from emitscope.analysis.identify.naming import Look, Namer
 from emitscope.analysis.measure.meter import Meter, Reading
 from emitscope.analysis.offline import Analyzed, Faults
 from emitscope.analysis.records import Proposal, Transformed
-from emitscope.analysis.transform import transform
 from emitscope.dsp.noise import Floor
 from emitscope.tracking import continuity
 from emitscope.tracking.floor_rise import FloorMemory
@@ -77,14 +76,15 @@ def sight(
         if own:
             faults.count_nans(whole)
         for part in usable_parts(whole):
-            span, frame, flat = part.span, transform(part.samples, analyzer.device.place), is_flat(part)
+            analysis = analyzer.begin(part)
+            span, frame, flat = part.span, analysis.transformed(), is_flat(part)
             if (flat and not own) or not dropouts.keeps(span, flat):
                 # Only the client knows whether it is a dropout's. It holds no signal, and says nothing of the floor.
                 sightings += [Sighting(span, flat, frame.floor.hidden, 0, [], [], [])] * own
                 continue
             if not primed and usual and usual.epoch == span.epoch:
                 memory.with_rises(span, replace(frame, floor=Floor(np.array(usual.density) / frame.gain)), [])
-            primed, resolved = True, analyzer.infer(span, frame) if own else None
+            primed, resolved = True, analysis.resolved() if own else None
             found = resolved.proposals if resolved else []
             proposals = memory.with_rises(span, frame, found)
             if not (risen := proposals is not found):
@@ -120,7 +120,9 @@ def _usual_floor(span: Span, frame: Transformed) -> UsualFloor:
 
 
 def _without_samples(proposal: Proposal) -> Proposal:
-    view = proposal.view and replace(proposal.view, means=replace(proposal.view.means, values=None))
+    view = proposal.view and replace(
+        proposal.view, means=replace(proposal.view.means, values=np.empty(0, np.complex64))
+    )
     return replace(proposal, subband=None, cut_out=None, view=view)
 
 

@@ -42,7 +42,7 @@ class Identifier:
         outputs = [np.empty((0, len(self.labels) + EMBEDDING_SIZE + 1), np.float32)]
         for first in range(0, len(signatures), MAX_SEQUENCES):
             batch = signatures[first : first + MAX_SEQUENCES]
-            inputs = {name: self._device.place(np.stack([views[name] for views in batch])) for name in signature.SHAPES}
+            inputs = {name: np.stack([views[name] for views in batch]) for name in signature.SHAPES}
             outputs.append(self._engine.run(inputs))
         logits, embeddings = np.split(np.concatenate(outputs), [len(self.labels)], axis=1)
         return log_softmax(logits, axis=1), embeddings

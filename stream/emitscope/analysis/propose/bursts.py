@@ -12,17 +12,14 @@ from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise import Floor
+from emitscope.dsp.traces import CELL_LEVEL, PATCH_LEVEL, SHAPES, any_above, patch_level
 
-SHAPES = (16, 256, 4096)
-"""Bins of each spectrogram. A burst between two of them loses about 3 dB."""
 STEADY_SHARE = 0.9
 HARMLESS_SNR = 0.05
 """Steady signals this weak, in all, do not lift a short transform's bins enough to be worth filtering out."""
 SKIRT_BINS, RAMP_SAMPLES = 16, 4096
 USUAL_RATIO = 1.5
 """A bin whose median lies this far above the floor has a background of its own."""
-CELL_LEVEL, PATCH_LEVEL = 30.0, 8.5
-"""One cell of noise reaches the first, and the mean of 3 by 3 the second, less than once in 1e11."""
 EDGE_LEVEL, EDGE_RATIO = 2.7, 100.0
 """A burst goes on while its patches stand 4 dB above the noise, and within 20 dB of its peak."""
 TAIL_SHARE = 0.01
@@ -104,7 +101,9 @@ def _boxes(samples: np.ndarray, shape: int, floor: Floor, margin_samples: float)
     levels = spectrogram(samples, shape)
     sample = levels[:: len(levels) // 128 + 1]
     background = floor.at(max(shape, 512)).reshape(shape, -1).max(axis=1)
-    lifted = np.flatnonzero(_mostly_above(levels, len(levels) // 128 + 1, np.float32(USUAL_RATIO * _MEDIAN) * background))
+    lifted = np.flatnonzero(
+        _mostly_above(levels, len(levels) // 128 + 1, np.float32(USUAL_RATIO * _MEDIAN) * background)
+    )
     background[lifted] = np.sort(sample.T[lifted])[:, len(sample) // 2] / _MEDIAN
     _divide(levels, background)
     seeds, heights = _seeds(levels, max(round(2 * margin_samples / shape), 1))
@@ -132,28 +131,15 @@ def _divide(levels: np.ndarray, background: np.ndarray) -> None:
 
 
 @compiled
-def _patch(levels: np.ndarray, segment: int, at: int) -> float:
-    total = 0.0
-    for row in range(max(segment - 1, 0), min(segment + 2, len(levels))):
-        for column in range(max(at - 1, 0), min(at + 2, levels.shape[1])):
-            total += levels[row, column]
-    return total / 9
-
-
-@compiled
 def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
     """The flat indices of the peaks that are no noise, and their patches' levels."""
     segments, bins = levels.shape
     seeds, heights, count = np.empty(levels.size // 2 + 1, np.int64), np.empty(levels.size // 2 + 1), 0
-    bits, least = levels.view(np.int32), np.float32(PATCH_LEVEL).view(np.int32)
     for segment in range(margin, segments - margin):
-        peak = np.int32(0)
-        for at in range(bins):  # positive floats order as their bits do, and this loop vectorises
-            peak = max(peak, bits[segment, at])
-        for at in range(bins if peak > least else 0):
+        for at in range(bins if any_above(levels, segment, PATCH_LEVEL) else 0):
             level = levels[segment, at]
             if level > PATCH_LEVEL and level > levels[segment - 1, at] and level >= levels[segment + 1, at]:
-                patch = _patch(levels, segment, at)
+                patch = patch_level(levels, segment, at)
                 if level > CELL_LEVEL or patch > PATCH_LEVEL:
                     seeds[count], heights[count] = segment * bins + at, patch
                     count += 1
@@ -172,7 +158,7 @@ def _grow(levels: np.ndarray, background: np.ndarray, seeds: np.ndarray) -> np.n
     for seed in seeds:
         if taken[seed] or count == len(boxes):
             continue
-        edge = max(EDGE_LEVEL, _patch(levels, seed // bins, seed % bins) / EDGE_RATIO)
+        edge = max(EDGE_LEVEL, patch_level(levels, seed // bins, seed % bins) / EDGE_RATIO)
         cells[0], taken[seed] = seed, True
         done, found, energy = 0, 1, 0.0
         first, last, lowest, highest = segments, 0, bins, 0
@@ -186,7 +172,7 @@ def _grow(levels: np.ndarray, background: np.ndarray, seeds: np.ndarray) -> np.n
             first, last, lowest, highest = min(first, segment), max(last, segment), min(lowest, at), max(highest, at)
             for row, column in ((segment - 1, at), (segment + 1, at), (segment, at - 1), (segment, at + 1)):
                 inside = 0 <= row < segments and 0 <= column < bins
-                if inside and not taken[row * bins + column] and _patch(levels, row, column) > edge:
+                if inside and not taken[row * bins + column] and patch_level(levels, row, column) > edge:
                     cells[found], taken[row * bins + column] = row * bins + column, True
                     found += 1
         start, stop = _extent(by_time, first, last, energy)

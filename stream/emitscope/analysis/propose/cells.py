@@ -3,6 +3,10 @@
 Each cell of ``CELL`` rows by ``CELL`` columns holds, for each label, these fields.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
+
 CELL = 8
 LOGIT = 0
 CENTRE = 1
@@ -12,4 +16,11 @@ LOG_WIDTH = 2
 START = 3
 STOP = 4
 """The part of the cell's time that the emission covers, as offsets from the cell's own edges, in cells."""
+FIELDS = 5
 NARROWEST_ROWS = 1.0
+
+
+def row_objectness(tiles: Sequence[np.ndarray]) -> np.ndarray:
+    """`Traces.objectness`, from each whole tile's cells."""
+    scores = np.hstack([(1 / (1 + np.exp(-np.maximum(cells[LOGIT], -30)))).sum(axis=0) for cells in tiles])
+    return np.stack([scores.mean(axis=1), (scores[:, ::2] + scores[:, 1::2]).max(axis=1) / 2])

@@ -17,17 +17,19 @@ TAUGHT_PROBABILITY = 0.01
 """With less from the detector, the classifier could not make a taught label win."""
 
 
-def detected(frame: Transformed, networks: Networks) -> list[Proposal]:
+def detected(
+    frame: Transformed, tiles: list[Tile], cells: list[np.ndarray], channels: list[Proposal], networks: Networks
+) -> list[Proposal]:
+    """``cells`` are each tile's, and ``channels`` the survey's."""
     return [
         _proposal(candidate, tile, frame, networks.labels)
-        for tile in frame.tiles
-        for candidate in _candidates(tile, networks)
+        for tile, own_cells in zip(tiles, cells, strict=True)
+        for candidate in _candidates(tile, own_cells, networks)
     ]
 
 
-def _candidates(tile: Tile, networks: Networks) -> list[Candidate]:
+def _candidates(tile: Tile, cells: np.ndarray, networks: Networks) -> list[Candidate]:
     image, labels = tile.image, networks.labels
-    cells = networks.detect(image)
     candidates = decode(cells, image.means.grid.samples / image.means.grid.samples_per_column)
     # The fits know only the built-in labels, so they must not take the place of a box that may have another.
     taught = [each for each in candidates if each.probabilities[networks.taught].sum() > TAUGHT_PROBABILITY]
@@ -67,7 +69,7 @@ def _proposal(candidate: Candidate, tile: Tile, frame: Transformed, labels: tupl
         view=_view(candidate, tile, labels),
     )
     if fitted := candidate.fitted:
-        proposal.power = fitted.power * tile.gain
+        proposal.power = fitted.power * tile.gain / frame.gain
         proposal.parameters = {
             name: (np.array(value) * float(ROWS) ** _ROW_POWERS[name]).tolist()
             for name, value in fitted.parameters.items()

@@ -22,6 +22,7 @@ NESTED_RATIO = 6.0
 PLATEAU_RATIO = 2.5
 """A plateau varies by less than this about a peak, where a peak's own skirts fall faster."""
 GAP_RATIO = 16.0
+STEADINESS_SEGMENTS = 16
 FITFUL, STEADY = 0.42, 0.7
 """Of `_steadiness`, which is 1 for a constant envelope and about 0.25 for speech."""
 VOICE_DETAIL_HZ = 400.0
@@ -35,13 +36,14 @@ BINS_A_VALUE = 1.9
 
 
 def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: float) -> np.ndarray:
-    """In rising order. ``levels`` is the mean of ``averages`` periodograms, and ``segments`` some of them."""
+    """In rising order. ``levels`` is the mean of ``averages`` periodograms, the ``segments``."""
     levels = levels.astype(float)
     smooth, significant = _smoothed(levels, averages)
     if not significant.any():
         return np.empty((0, 7))
     if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:
-        _blur_fitful(smooth, _steadiness(segments, reach // 5), reach)
+        some = np.ascontiguousarray(segments[:: -(-len(segments) // STEADINESS_SEGMENTS)])
+        _blur_fitful(smooth, _steadiness(some, reach // 5), reach)
     found = _cut(smooth, levels, significant)
     if (speckled := _speckled(found, levels, min(SPECKLE_BINS, FINEST_RASTER_HZ / bin_hz))).any():
         blurred, standing = _despeckled(levels)
@@ -98,7 +100,7 @@ def occupied_band(excess: np.ndarray) -> tuple[float, float]:
 
 
 @compiled
-def _quantile(averages: float, sigmas: float) -> float:
+def mean_quantile(averages: float, sigmas: float) -> float:
     """Of a mean of unit exponentials (Wilson-Hilferty approximation)."""
     return max(1 - 1 / (9 * averages) + sigmas / (3 * averages**0.5), 0.05) ** 3
 
@@ -114,8 +116,8 @@ def _smoothed(levels: np.ndarray, averages: float) -> tuple[np.ndarray, np.ndarr
     significant, reach = np.zeros(bins, np.bool_), 0
     while reach <= bins // 128 + 1:
         count = averages * max((2 * reach + 1) / BINS_A_VALUE, 1.0)
-        over, under = 1 / _quantile(count, SMOOTHING_SIGMAS), 1 / _quantile(count, -SMOOTHING_SIGMAS)
-        threshold = max(LEAST_LEVEL, _quantile(count, FALSE_ALARM_SIGMAS))
+        over, under = 1 / mean_quantile(count, SMOOTHING_SIGMAS), 1 / mean_quantile(count, -SMOOTHING_SIGMAS)
+        threshold = max(LEAST_LEVEL, mean_quantile(count, FALSE_ALARM_SIGMAS))
         for at in range(reach, bins - reach):
             mean = (sums[at + reach + 1] - sums[at - reach]) / (2 * reach + 1)
             if least[at] <= mean <= most[at]:

@@ -11,7 +11,7 @@ import numpy as np
 from emitscope.analysis.propose import ridges
 from emitscope.analysis.propose.boxes import Candidate, Fitted, band_overlap
 from emitscope.analysis.propose.cells import CELL, LOGIT
-from emitscope.dsp.arrays import array_module, quantile, runs, to_host
+from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import Box
 
@@ -105,7 +105,7 @@ class _Canvas:
     """The spectrogram as (columns, rows), from which each fitted ridge is wiped. Rows are read as they are needed."""
 
     def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
-        self._image, self._floor = image, to_host(image.floor)
+        self._image, self._floor = image, image.floor
         self._left, self._read = np.empty((filled, ROWS), np.float32), np.zeros(ROWS, bool)
         self._weights = np.ones(ROWS, np.float32)
         for line in lines:
@@ -121,7 +121,7 @@ class _Canvas:
     def is_quiet(self) -> bool:
         """Nothing is strong enough to have harmonics or skirts."""
         parts = self._image.means.values.view(np.float32)
-        total = float(array_module(parts).einsum("i,i->", parts, parts))
+        total = float(np.einsum("i,i->", parts, parts))
         return total * self._image.means.grid.columns / len(self._left) < 2 * self.noise
 
     def take_ridges(self, region: Box) -> list[_Fit]:
@@ -173,7 +173,7 @@ class _Canvas:
         return self._left[:, low:high]
 
     def _unwiped(self, low: int, high: int) -> np.ndarray:
-        return to_host(self._image.spectrogram(slice(low, high), len(self._left))).T
+        return self._image.spectrogram(slice(low, high), len(self._left)).T
 
 
 def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: slice) -> slice | None:

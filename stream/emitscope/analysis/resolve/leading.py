@@ -47,7 +47,7 @@ def leads(box: Proposal, channels: list[Proposal], boxes: list[Proposal], quiet:
         return True
     if not channels or _is_one_tone(box, channels, frame):
         return False
-    if len(frame.tiles) > 1 and any(_is_whole_of(each, box) for each in channels):
+    if frame.has_several_tiles and any(_is_whole_of(each, box) for each in channels):
         return False
     if (
         quiet

@@ -53,7 +53,12 @@ class Table:
 def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: float) -> np.ndarray:
     found, count = np.empty(len(boxes), np.int64), 0
     for row in range(len(boxes)):
-        if boxes[row, _LOW] < high and boxes[row, _HIGH] > low and boxes[row, _START] < stop and boxes[row, _STOP] > start:
+        if (
+            boxes[row, _LOW] < high
+            and boxes[row, _HIGH] > low
+            and boxes[row, _START] < stop
+            and boxes[row, _STOP] > start
+        ):
             found[count], count = row, count + 1
     return found[:count]
 

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from emitscope.analysis import framing
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.propose.detector import detected
-from emitscope.analysis.transform import transform
+from emitscope.analysis.frame_analysis import FrameAnalysis
 from emitscope.dsp.image import ROWS
 from emitscope.samples import InputError
 from emitscope_tools.annotated import Annotated
@@ -134,7 +134,7 @@ def _confusers(taught: LabelExamples, analyzer: Analyzer) -> dict[str, float]:
     for probe in range(PROBES):
         frame = taught.frame(Draw(probe), 128, taught.boxed or taught.cut_outs)
         box = frame.boxes[0][1]
-        for found in detected(transform(frame.samples), networks):
+        for found in FrameAnalysis(framing.Frame.alone(frame.samples), networks).boxes():
             assert found.view
             seen = found.view.box
             during = (min(seen.stop, box.stop) - max(seen.start, box.start)) / (box.stop - box.start)

@@ -1,0 +1,104 @@
+"""The steps that depend on one frame alone. Each runs once, in whichever thread first asks for it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+
+from emitscope.analysis.framing import Frame, Span, tile_starts
+from emitscope.analysis.networks import Networks
+from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.propose.cells import row_objectness
+from emitscope.analysis.propose.channels import channels
+from emitscope.analysis.propose.detector import detected
+from emitscope.analysis.records import Proposal, Tile, Transformed
+from emitscope.analysis.resolve import resolve
+from emitscope.analysis.transform import tile_at, transform
+from emitscope.dsp.traces import Traces, traces
+from emitscope.samples import as_floats
+
+Result = TypeVar("Result")
+
+
+def once(step: Callable[[Any], Result]) -> Callable[[Any], Result]:
+    """Before Python 3.12, `functools.cached_property` has one lock for all instances."""
+
+    @wraps(step)
+    def result(owner: Any) -> Result:
+        if step not in owner.results:
+            with owner.locks.setdefault(step, threading.Lock()):
+                if step not in owner.results:
+                    owner.results[step] = step(owner)
+        return owner.results[step]
+
+    return result
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """One frame's signals."""
+
+    span: Span
+    frame: Transformed
+    proposals: list[Proposal]
+    overflow: int
+    """Proposals that there was no room for."""
+
+
+class FrameAnalysis:
+    """On the host. ``tiles`` are the frame's, if another process has made them."""
+
+    on_device = False
+
+    def __init__(self, frame: Frame, networks: Networks | None, tiles: list[Tile] | None = None) -> None:
+        self.span, self.raw, self._networks, self._tiles = frame.span, frame.samples, networks, tiles
+        self.results: dict[object, Any] = {}
+        self.locks: dict[object, threading.Lock] = {}
+
+    @property
+    def networks(self) -> Networks:
+        assert self._networks, "a preprocess stage on its own only makes tiles"
+        return self._networks
+
+    def preprocess(self) -> float | None:
+        """Waits for the cyclic means, IFFTs and CWD. Returns the seconds that they took, if a GPU timed them."""
+        self.tiles()
+        return None
+
+    @once
+    def samples(self) -> np.ndarray:
+        return as_floats(self.raw)
+
+    @once
+    def tiles(self) -> list[Tile]:
+        return self._tiles or [tile_at(self.samples(), first) for first in tile_starts(len(self.raw))]
+
+    @once
+    def cells(self) -> list[np.ndarray]:
+        """The detector's, for each tile."""
+        return [self.networks.detect(tile.image) for tile in self.tiles()]
+
+    @once
+    def traces(self) -> Traces:
+        return traces(self.samples(), row_objectness(self.cells()))
+
+    @once
+    def transformed(self) -> Transformed:
+        return transform(self.samples())
+
+    @once
+    def channels(self) -> list[Proposal]:
+        return channels(self.transformed(), self.span.tuning.sample_rate / (2 if self.span.real else 1))
+
+    def boxes(self) -> list[Proposal]:
+        return detected(self.transformed(), self.tiles(), self.cells(), self.channels(), self.networks)
+
+    @once
+    def resolved(self) -> Resolved:
+        """The survey comes first, so that another thread can run the detector meanwhile."""
+        frame, surveyed = self.transformed(), self.channels()
+        brief, residual = bursts(frame, surveyed)
+        return Resolved(self.span, frame, *resolve(frame, surveyed, self.boxes(), brief, residual))

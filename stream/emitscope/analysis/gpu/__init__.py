@@ -1,0 +1,1 @@
+"""What runs on every sample, on a GPU. These modules need CuPy."""

@@ -1,0 +1,210 @@
+"""All that runs on every sample, as one CUDA graph: cyclic means, IFFTs, CWD, the detector, and the mask's traces."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import cufft
+
+from emitscope.analysis.framing import FRAME_SAMPLES, tile_starts
+from emitscope.analysis.propose.cells import CELL, FIELDS
+from emitscope.analysis.records import Tile
+from emitscope.dsp import floor, image, traces
+from emitscope.dsp.arrays import Array
+from emitscope.dsp.baseband import hann
+from emitscope.dsp.compiled import cuda_kernel
+from emitscope.dsp.cwd import smoothing_weights
+from emitscope.dsp.cyclic import BANK_FLAT_SHARE, taper
+from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
+from emitscope.dsp.traces import BINS, SHAPES, SLICES, Traces
+from emitscope.samples import RAW_COMPONENTS
+from emitscope_engines.tensorrt.runner import TensorRtEngine
+
+THREADS = 256
+_ALIGNMENT = 64
+"""In floats, as TensorRT needs its arrays."""
+_FLOORS, _CELL_ROWS, _DRAWN_COLUMNS, _PEAK_BLOCKS = ROWS // floor.TILE_ROWS, ROWS // CELL, 26, 16
+_AVERAGES = 1
+_MAXIMA = _AVERAGES + SLICES * BINS
+_OBJECTNESS = _MAXIMA + sum(SHAPES)
+TRACE_VALUES = _OBJECTNESS + 2 * _CELL_ROWS
+"""Of one frame: its peak, and then each of `Traces`."""
+
+
+def unpacked_traces(values: np.ndarray) -> Traces:
+    averages, objectness = values[_AVERAGES:_MAXIMA].reshape(SLICES, BINS), values[_OBJECTNESS:].reshape(2, -1)
+    return Traces(values.item(0) ** 2, averages, values[_MAXIMA:_OBJECTNESS], objectness)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Frames that one graph takes at once."""
+
+    real: bool
+    length: int
+    frames: int
+
+    @property
+    def components(self) -> int:
+        return 1 if self.real else 2
+
+    @property
+    def tiles(self) -> int:
+        """Of one frame."""
+        return len(tile_starts(self.length))
+
+
+class GpuChain:
+    """Its arrays are its own, so each `queue` copies the results out. All its work goes to one stream."""
+
+    def __init__(self, layout: Layout, detector: TensorRtEngine | None, stream: cupy.cuda.Stream) -> None:
+        self._layout, self._grid, self._stream = layout, Grid(layout.real, FRAME_SAMPLES), stream
+        self._tiles, columns = layout.frames * layout.tiles, self._grid.columns
+        self._labels = len(detector.card.labels) if detector else 0
+        self._shapes = {
+            "traces": (layout.frames, TRACE_VALUES),
+            "peaks": (self._tiles,),
+            "loudest": (self._tiles,),
+            "floors": (self._tiles, _FLOORS + 1),
+            "means": (self._tiles, 2 * (ROWS * columns + layout.real)),
+            "planes": (self._tiles, 2, ROWS, columns),
+            "cells": (self._tiles, FIELDS, self._labels, _CELL_ROWS, columns // CELL),
+        }
+        sizes = [-(-math.prod(shape) // _ALIGNMENT) * _ALIGNMENT for shape in self._shapes.values()]
+        self._offsets = dict(zip(self._shapes, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self._steps: list[Any] = []
+        with stream:
+            self._values = cupy.empty(layout.frames * layout.length * layout.components, np.float32)
+            self._results = cupy.zeros(sum(sizes), np.float32)
+            # Each has room for twice the samples, which is what overlapping bands, or segments, come to.
+            self._scratch = [cupy.empty(2 * self._tiles * (ROWS * columns + BINS), np.complex64) for _ in range(2)]
+            self._plan_images()
+            if detector:
+                planes, cells = self._own("planes"), self._own("cells")
+                self._steps.append(detector.bound(planes.shape, planes.data.ptr, cells.data.ptr, stream.ptr))
+                self._plan_traces()
+            stream.begin_capture()
+            self._results[: self._offsets["floors"]].data.memset_async(0, 4 * self._offsets["floors"], stream)
+            for step in self._steps:
+                step()
+            self._graph = stream.end_capture()
+
+    def queue(self, raw: Array, component: np.dtype) -> Array:
+        """From the frames' bytes to their results, both on the device. Its stream must be the current one."""
+        count = self._values.size
+        arguments = raw, self._values, np.int32(RAW_COMPONENTS.index(component)), np.int32(count)
+        cuda_kernel("image.cu", "decode")((-(-count // THREADS),), (THREADS,), arguments)
+        self._graph.launch(self._stream)
+        return self._results.copy()
+
+    def tiles(self, results: Array, frame: int) -> list[Tile]:
+        """Downloads one frame's."""
+        peaks, floors, means, planes = (
+            self._download(results, name, frame) for name in ("peaks", "floors", "means", "planes")
+        )
+        means, floors = (
+            means.view(np.complex64)[:, : ROWS * self._grid.columns],
+            np.repeat(floors[:, :-1], floor.TILE_ROWS, 1),
+        )
+        return [
+            Tile(
+                first * self._layout.components / 2,
+                FrameImage(FrameMeans(self._grid, means[tile]), planes[tile], floors[tile] / BAND_HOP),
+                peaks.item(tile) ** 2,
+            )
+            for tile, first in enumerate(tile_starts(self._layout.length))
+        ]
+
+    def cells(self, results: Array, frame: int) -> list[np.ndarray]:
+        return list(self._download(results, "cells", frame))
+
+    def _download(self, results: Array, name: str, frame: int) -> np.ndarray:
+        return self._part(results, name)[frame * self._layout.tiles : (frame + 1) * self._layout.tiles].get()
+
+    def _part(self, results: Array, name: str) -> Array:
+        offset, shape = self._offsets[name], self._shapes[name]
+        return results[offset : offset + math.prod(shape)].reshape(shape)
+
+    def _own(self, name: str) -> Array:
+        return self._part(self._results, name)
+
+    def _plan_images(self) -> None:
+        layout, tiles, columns, bands = self._layout, self._tiles, self._grid.columns, self._scratch[0]
+        peaks, loudest, floors, means, planes = map(self._own, ("peaks", "loudest", "floors", "means", "planes"))
+        cut, quiet = (layout.tiles, layout.components), cupy.empty((tiles, _FLOORS), np.float32)
+        filled, length = bands.view(np.float32), BAND_HOP * columns
+
+        def launch(name: str, grid: tuple[int, ...], block: tuple[int, ...], *arguments: Any) -> None:
+            self._launch("image.cu", name, (grid[0], tiles, *grid[1:]), block, arguments)
+
+        launch("find_peaks", (_PEAK_BLOCKS,), (THREADS,), self._values, peaks, *cut)
+        blocks, ramp = FRAME_SAMPLES * layout.components // THREADS, image.edge_ramp(image.EDGE_RAMP)
+        launch("fill_tiles", (blocks,), (THREADS,), self._values, peaks, ramp, filled, *cut)
+        self._transform(filled, means, FRAME_SAMPLES, tiles, real=layout.real)
+        fade, stride = taper(np, length, BANK_FLAT_SHARE), means.shape[1] // 2
+        launch("taper_bands", (BANDS * length // THREADS,), (THREADS,), means, fade, bands, stride, layout.components)
+        self._transform(bands, bands, length, tiles * BANDS, inverse=True)
+        constants = (
+            smoothing_weights(np, LAGS, BAND_HOP, image.SIGMA, columns),
+            image.band_lags_to_rows(),
+            image.spectrogram_window(),
+            np.exp(-2j * np.pi * np.arange(BAND_HOP) / BAND_HOP).astype(np.complex64),
+        )
+        launch("draw_bands", (-(-columns // _DRAWN_COLUMNS), BANDS), (32, LAGS), bands, *constants, planes, columns)
+        groups = columns // floor.TILE_COLUMNS
+        expected = floor.expected_quartile(groups, floor.TILE_COLUMNS)
+        launch("find_quiet_levels", (_FLOORS,), (groups,), planes, quiet, loudest, expected, columns)
+        launch("smooth_floors", (1,), (_FLOORS,), quiet, loudest, floors, floor.DYNAMIC_RANGE)
+        launch("compress_planes", (ROWS * columns // THREADS,), (THREADS,), planes, floors, columns)
+
+    def _plan_traces(self) -> None:
+        layout, rows, (one, other) = self._layout, self._own("traces").ravel(), self._scratch
+        length, size, pitch = layout.length * layout.components, 2 * BINS, BINS + layout.real
+        count = (length - size) // BINS + 1
+        averages, maxima = rows[_AVERAGES:], dict(zip(SHAPES, _MAXIMA + np.cumsum([0, *SHAPES]), strict=False))
+
+        def launch(name: str, threads: int, *arguments: Any) -> None:
+            self._launch("traces.cu", name, (-(-threads // THREADS), layout.frames), (THREADS,), arguments)
+
+        window, cut = traces.segment_window(layout.real), (layout.tiles, length, size)
+        launch("window_segments", count * size, self._values, self._own("peaks"), window, one, rows, TRACE_VALUES, *cut)
+        self._transform(one, other, size if layout.real else BINS, layout.frames * count, real=layout.real)
+        launch("average_slices", SLICES * BINS, other, averages, TRACE_VALUES, count, pitch)
+        launch("whiten", count * BINS, other, averages, one, TRACE_VALUES, count, pitch)
+        launch("hold_maxima", count * BINS, one, rows[maxima[BINS] :], TRACE_VALUES, count * BINS, BINS)
+        self._transform(one, one, BINS, layout.frames * count, inverse=True)
+        for shape in SHAPES[:-1]:
+            total = (count - 1) * BINS - shape
+            launch(
+                "window_overlapped",
+                total,
+                one,
+                hann(shape) * np.float32(traces.OVERLAP_GAIN),
+                other,
+                count,
+                total,
+                shape,
+            )
+            self._transform(other, other, shape, layout.frames * total // shape)
+            launch("hold_maxima", total, other, rows[maxima[shape] :], TRACE_VALUES, total, shape)
+        cells = self._own("cells")
+        sizes = TRACE_VALUES, layout.tiles, self._labels, cells[0].size, cells.shape[-1]
+        pairs = layout.tiles * cells.shape[-1] // 2
+        self._launch(
+            "traces.cu", "hold_objectness", (_CELL_ROWS, layout.frames), (pairs,), (cells, rows[_OBJECTNESS:], *sizes)
+        )
+
+    def _launch(self, file: str, name: str, grid: tuple[int, ...], block: tuple[int, ...], given: tuple) -> None:
+        kernel, kinds = cuda_kernel(file, name), {int: np.int32, float: np.float32}
+        arguments = tuple(kinds.get(type(each), cupy.asarray)(each) for each in given)
+        self._steps.append(lambda: kernel(grid, block, arguments))
+
+    def _transform(
+        self, source: Array, target: Array, size: int, count: int, *, real: bool = False, inverse: bool = False
+    ) -> None:
+        """Unscaled. The plan is its own, not one from CuPy's cache, which each thread has apart."""
+        plan = cufft.Plan1d(size, cufft.CUFFT_R2C if real else cufft.CUFFT_C2C, count)
+        direction = cufft.CUFFT_INVERSE if inverse else cufft.CUFFT_FORWARD
+        self._steps.append(lambda: plan.fft(source, target, direction))

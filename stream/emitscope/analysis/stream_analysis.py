@@ -1,0 +1,123 @@
+"""What one stream's analysis remembers from frame to frame, and whether the next frame needs all of it."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from emitscope.analysis.frame_analysis import FrameAnalysis, Resolved
+from emitscope.analysis.framing import Span
+from emitscope.analysis.identify.naming import Namer
+from emitscope.analysis.mask import Mask
+from emitscope.analysis.measure.meter import Meter
+from emitscope.analysis.propose.sweeps import BUSY_SNR
+from emitscope.records import Detection
+from emitscope.tracking.emission import Emission
+from emitscope.tracking.floor_rise import FloorMemory
+from emitscope.tracking.follower import LOOK_INTERVAL_S, Follower
+
+MASK_LIFE_S = 2 * LOOK_INTERVAL_S
+FAST_RATE_HZ = 50e6
+"""No host can analyse every frame of a faster stream, nor pause for one without shedding. Its mask lasts until
+something changes, and is used on an empty band too, where the fits would find sweeps 3 dB fainter."""
+WORTHWHILE_FRAMES, LONGEST_REST = 4, 64
+"""After a mask that held fewer frames, twice as many as last time go by before the next is made."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    parts: list[Detection]
+    """Each emission's part of the frame."""
+    ended: list[Detection]
+    """The whole emissions that are now known to be over."""
+    overflow: int = 0
+    """Signals that there was no room for."""
+    held: bool = False
+    """The frame passed the mask, so its emissions were carried on without being sought again."""
+
+
+@dataclass
+class _Watch:
+    mask: Mask
+    emissions: list[Emission]
+    epoch: int
+    last_sample: float
+    armed: bool
+    """Two frames in a row have gone into it."""
+    held: int = 0
+    failures: int = 0
+    """In a row."""
+
+
+class StreamAnalysis:
+    def __init__(self, namer: Namer) -> None:
+        self._floor, self._follower = FloorMemory(), Follower(namer)
+        self._watch: _Watch | None = None
+        self._rest = self._last_rest = 0
+        self._tested: tuple[FrameAnalysis, np.ndarray | None] | None = None
+
+    def prepare(self, frame: FrameAnalysis, pool: Executor) -> None:
+        """Starts what a frame that is yet to be added will probably need. No result depends on the guess."""
+        if not frame.on_device:
+            pool.submit(frame.traces if self._covers(frame.span) else frame.cells)
+        if not self._covers(frame.span):
+            pool.submit(frame.resolved)
+
+    def holds(self, frame: FrameAnalysis) -> bool:
+        """Whether the frame would pass the mask, if it came next."""
+        if not (self._watch and self._covers(frame.span)):
+            return False
+        if not self._tested or self._tested[0] is not frame:
+            self._tested = frame, self._watch.mask.levels(frame.traces())
+        return self._tested[1] is not None
+
+    def add(self, frame: FrameAnalysis, span: Span | None = None) -> Findings:
+        """``span`` may begin with earlier frames, if each of them and this one `holds`."""
+        self.holds(frame)
+        tested, self._tested = self._tested, None
+        if self._watch and tested and tested[0] is frame and (levels := tested[1]) is not None:
+            self._watch.held, self._watch.failures = self._watch.held + 1, 0
+            return Findings(self._follower.hold(span or frame.span, levels), [], held=True)
+        resolved = frame.resolved()
+        findings = self._follow(resolved)
+        self._rearm(frame, resolved)
+        return findings
+
+    def _follow(self, resolved: Resolved) -> Findings:
+        proposals = self._floor.with_rises(resolved.span, resolved.frame, resolved.proposals)
+        meter = Meter(resolved.span, resolved.frame, proposals)
+        return Findings(*self._follower.add(resolved.span, proposals, meter), resolved.overflow)
+
+    def finish(self) -> list[Detection]:
+        return self._follower.finish()
+
+    def take_pulses(self) -> np.ndarray:
+        """Those that the last `add` or `finish` reported."""
+        return self._follower.take_pulses()
+
+    def _covers(self, span: Span) -> bool:
+        watch = self._watch
+        timely = watch and watch.armed and span.epoch == watch.epoch and span.stop_sample <= watch.last_sample
+        return bool(timely and span.is_whole)
+
+    def _rearm(self, frame: FrameAnalysis, resolved: Resolved) -> None:
+        span, old, lasting = frame.span, self._watch, self._follower.lasting()
+        same = old and lasting and old.epoch == span.epoch and lasting.emissions == old.emissions
+        if old and self._covers(span):
+            old.failures += 1
+            if same and old.failures == 1:  # a burst has come and gone
+                return
+            self._rest = self._last_rest = (
+                0 if old.held >= WORTHWHILE_FRAMES else min(max(2 * self._last_rest, 1), LONGEST_REST)
+            )
+            same = False
+        self._watch, self._rest = None, max(self._rest - 1, 0)
+        if self._rest or not (lasting and lasting.alone and span.is_whole) or resolved.overflow:
+            return
+        fast = span.tuning.sample_rate > FAST_RATE_HZ
+        if not fast and sum(part.snr for part in lasting.parts) < BUSY_SNR:
+            return
+        if mask := Mask.about(frame.traces(), resolved.frame, lasting.parts):
+            last_sample = np.inf if fast else span.stop_sample + MASK_LIFE_S * span.tuning.sample_rate
+            mask = mask.tightened(old.mask) if old and same else mask
+            self._watch = _Watch(mask, lasting.emissions, span.epoch, last_sample, armed=bool(same))

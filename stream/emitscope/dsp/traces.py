@@ -1,0 +1,105 @@
+"""A frame in a few kilobytes: the average and maximum-hold traces that a mask is tested on. traces.cu is the GPU's."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import scipy.fft
+
+from emitscope.dsp.baseband import centring_hann, hann, spectrogram, squared, windowed
+from emitscope.dsp.compiled import compiled
+from emitscope.dsp.image import peak_component
+
+SHAPES = (16, 256, 4096)
+"""Bins of each spectrogram in which bursts are sought. A burst between two of them loses about 3 dB."""
+BINS = SHAPES[-1]
+SLICES = 4
+CELL_LEVEL, PATCH_LEVEL = 30.0, 8.5
+"""One cell of noise reaches the first, and the mean of 3 by 3 the second, less than once in 1e11."""
+LEAST_POWER = 1e-12
+"""Of a bin, where the samples' peak is 1. Rounding leaves about this much."""
+OVERLAP_GAIN = (3 / 8 / BINS) ** 0.5
+"""Makes white spectra of power 1, inverted and overlapped, white samples of power 1."""
+
+
+@dataclass(frozen=True)
+class Traces:
+    gain: float
+    """From these powers to the input's."""
+    averages: np.ndarray
+    """``(SLICES, BINS)``: the mean spectrum of each equal stretch of the frame."""
+    maxima: np.ndarray
+    """For each of `SHAPES` in turn, each bin's highest burst over the frame's own spectrum; the survey's bar is 1."""
+    objectness: np.ndarray
+    """``(2, rows)``: in each row of the detector's cells, the mean over time, and the highest mean of two cells."""
+
+
+def traces(samples: np.ndarray, objectness: np.ndarray) -> Traces:
+    """Of finite float32 or complex64 samples, at least a tile's worth."""
+    peak = peak_component(samples)
+    spectra = _spectra(samples, peak)
+    powers = squared(spectra)
+    edges = np.arange(SLICES + 1) * len(powers) // SLICES
+    averages = np.stack([powers[first:stop].mean(axis=0) for first, stop in pairwise(edges)])
+    mean = averages.mean(axis=0) + np.float32(LEAST_POWER)
+    # With steady signals brought down to the noise, a short transform does not spread them over the band.
+    spectra.view(np.float32)[:] *= np.repeat(OVERLAP_GAIN * mean**-0.5, 2)
+    whitened = _overlapped(scipy.fft.ifft(spectra, norm="forward", overwrite_x=True).view(np.float32))
+    powers /= mean
+    maxima = [_max_hold(spectrogram(whitened.view(np.complex64), shape)) for shape in SHAPES[:-1]]
+    return Traces(float(peak) ** 2, averages, np.concatenate([*maxima, _max_hold(powers)]), objectness)
+
+
+def segment_window(real: bool) -> np.ndarray:
+    """For a segment's ``2 * BINS`` floats. Real ones come out on the scale of their analytic signal."""
+    return hann(2 * BINS) / np.float32(2**0.5) if real else centring_hann(BINS)
+
+
+@compiled
+def patch_level(levels: np.ndarray, segment: int, at: int) -> float:
+    total = 0.0
+    for row in range(max(segment - 1, 0), min(segment + 2, len(levels))):
+        for column in range(max(at - 1, 0), min(at + 2, levels.shape[1])):
+            total += levels[row, column]
+    return total / 9
+
+
+@compiled
+def any_above(levels: np.ndarray, segment: int, limit: float) -> bool:
+    count = np.int32(0)
+    for at in range(levels.shape[1]):
+        count += np.int32(levels[segment, at] > np.float32(limit))
+    return bool(count)
+
+
+def _spectra(samples: np.ndarray, peak: np.float32) -> np.ndarray:
+    real = samples.dtype.kind != "c"
+    segments = windowed(samples.view(np.float32), segment_window(real) / peak, BINS)
+    if real:
+        return np.ascontiguousarray(scipy.fft.rfft(segments)[:, :BINS])
+    return scipy.fft.fft(segments.view(np.complex64), overwrite_x=True)
+
+
+@compiled
+def _overlapped(segments: np.ndarray) -> np.ndarray:
+    """Real and imaginary parts, with the band's middle moved from half a cycle a sample to zero."""
+    half = segments.shape[1] // 2
+    joined, signs = np.empty((len(segments) - 1, half), np.float32), np.empty(half, np.float32)
+    for at in range(half):
+        signs[at] = 1 - (at & 2)
+    for index in range(len(joined)):
+        earlier, later = segments[index, half:], segments[index + 1]
+        for at in range(half):
+            joined[index, at] = (earlier[at] + later[at]) * signs[at]
+    return joined.ravel()
+
+
+@compiled
+def _max_hold(levels: np.ndarray) -> np.ndarray:
+    highest = np.zeros(levels.shape[1], np.float32)
+    for segment in range(len(levels)):
+        for at in range(levels.shape[1] if any_above(levels, segment, PATCH_LEVEL) else 0):
+            if levels[segment, at] > PATCH_LEVEL:
+                height = max(levels[segment, at] / CELL_LEVEL, patch_level(levels, segment, at) / PATCH_LEVEL)
+                highest[at] = max(highest[at], height)
+    return highest
