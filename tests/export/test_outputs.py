@@ -95,6 +95,20 @@ def test_only_an_own_unedited_output_is_replaced_without_force(line, name, caplo
     assert (run(line), files()) == (1, before)
 
 
+def test_an_output_is_known_without_the_cache_unless_it_was_moved(monkeypatch, tmp_path):
+    try:
+        os.setxattr(RAW, "user.test", b"")
+    except (OSError, AttributeError):
+        pytest.skip("this file system has no extended attributes")
+    assert run("history h --csv out.csv") == 0
+    monkeypatch.setenv("EMITSCOPE_CACHE", str(tmp_path / "fresh"))
+    assert run("history h --csv out.csv") == 0
+    Path("kept").mkdir()
+    for name in ("kept/out.csv", "other.csv"):
+        shutil.copy2("out.csv", name)
+        assert run(f"history h --csv {name}") == 1
+
+
 def test_a_model_is_held_to_the_same_rule():
     for _ in range(2):
         with model_output(Path(), ["detector"], force=False):

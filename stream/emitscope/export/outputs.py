@@ -1,7 +1,8 @@
 """The rule for every command's outputs: without ``--force``, only Emitscope's own unedited output is replaced.
 
-A table or a picture has no place for a checksum, so each output's is kept in the cache. If it is lost there, the output
-is only the safer. Copies of recorded samples are never registered: they cannot be made again.
+A table or a picture has no place for a checksum. So each output's is kept in an extended attribute, which outlasts a
+container, and in the cache, since not every file system has those. If both are lost, the output is only the safer.
+Copies of recorded samples are never registered: they cannot be made again.
 """
 
 import hashlib
@@ -19,8 +20,14 @@ def is_replaceable(path: Path) -> bool:
     """Whether nothing would be lost: it is absent, empty, or as it was when it was registered."""
     if not path.is_file():
         return not path.exists()
-    entry = _entry(path)
-    return not path.stat().st_size or (entry.is_file() and entry.read_bytes() == _digest(path))
+    if not path.stat().st_size:
+        return True
+    recorded = []
+    with suppress(OSError):
+        recorded.append(_entry(path).read_bytes())
+    with suppress(OSError, AttributeError):  # Python has them on Linux alone
+        recorded.append(os.getxattr(path, _attribute(path)))
+    return bool(recorded) and _digest(path) in recorded
 
 
 def require_replaceable(*paths: Path, force: bool) -> None:
@@ -48,6 +55,8 @@ def register(*paths: Path) -> None:
     for path in paths:
         with suppress(OSError):  # the output is whole all the same
             digest = _digest(path)
+            with suppress(OSError, AttributeError):
+                os.setxattr(path, _attribute(path), digest)
             (entry := _entry(path)).parent.mkdir(parents=True, exist_ok=True)
             entry.write_bytes(digest)
 
@@ -64,6 +73,12 @@ def output(path: Path, force: bool) -> Iterator[Path]:
 
 def _entry(path: Path) -> Path:
     return cache_folder("outputs") / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
+
+
+def _attribute(path: Path) -> str:
+    """Its name ties it to the file's name and folder, wherever that is mounted: a moved output is the user's."""
+    place = f"{path.resolve().parent.stat().st_ino}/".encode() + os.fsencode(path.resolve().name)
+    return f"user.emitscope.{hashlib.sha256(place).hexdigest()[:16]}"
 
 
 def _digest(path: Path) -> bytes:
