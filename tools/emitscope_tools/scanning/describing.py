@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from emitscope.monitor.calibration import Calibration
-from emitscope.monitor.history.corrected import learned_labels
 from emitscope.records import Detection
 from emitscope.samples import InputError
 from emitscope.services.lookup import Lookup
@@ -25,7 +23,7 @@ class Describer:
         band_plans: Sequence[Path],
         corrections: str | None,
     ) -> None:
-        self._calibration: Calibration | None = None
+        self._calibration, self._learned = None, None
         if config:
             from emitscope.monitor.config import read_config
 
@@ -40,7 +38,11 @@ class Describer:
                 log.warning("%s calibrates %s; for dBm, say with --stream which made the recording", config, names)
         elif stream:
             raise InputError("--stream chooses a calibration, so it needs --config")
-        self._lookup, self._learned = Lookup(service_files, band_plans), learned_labels(corrections)
+        if corrections:
+            from emitscope.monitor.history.corrected import learned_labels
+
+            self._learned = learned_labels(corrections)
+        self._lookup = Lookup(service_files, band_plans)
 
     def calibrated(self, detections: list[Detection]) -> list[Detection]:
         return self._calibration.applied(detections) if self._calibration else detections
@@ -48,4 +50,5 @@ class Describer:
     def described(self, whole: Detection, recording: Recording) -> Detection:
         """With the file's own sample indices."""
         (detection,) = self.calibrated([recording.in_file(whole)])
-        return self._learned.renamed(self._lookup.described(detection, recording.tuning_at(detection.start_sample)))
+        detection = self._lookup.described(detection, recording.tuning_at(detection.start_sample))
+        return self._learned.renamed(detection) if self._learned else detection
