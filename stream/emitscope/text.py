@@ -1,6 +1,7 @@
 """Text from outside: read from a file, and made safe to show."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from emitscope.samples import InputError
@@ -22,6 +23,11 @@ def read_text(path: Path, max_bytes: int) -> str:
 def is_printable(text: str) -> bool:
     """No-break spaces count, as do emoji newer than Python's tables, and the joiners and tags that some need."""
     return _NEEDED.sub("", text).isprintable()
+
+
+def plain_name(text: str) -> str:
+    """With its spaces and accents spelt one way."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def printable(text: str) -> str:

@@ -72,6 +72,7 @@ def test_every_form_gives_the_same_entries(read, text, expected):
         ('name,frequency (MHz)\nx,"1,090"\n', "line 2: the mark in 1,090"),
         ("name,frequency (MHz)\n\nx,n/a\n", "line 3: 'n/a' is not a frequency"),
         ('frequency (MHz),name\n1,"x\n2,y\n', "line 2: a quotation mark"),
+        ("frequency,name\n#DIV/0!,x\n", "line 2: '#DIV/0!' is not"),
         ("x,433920000\n", "no row is a heading"),
         ('{"bands": [{"name": "x", "start": 1}]}', "end"),
         ('{"other": 1}', "none of the"),
@@ -85,8 +86,9 @@ def test_what_is_in_doubt_is_refused_with_its_line(read, text, message):
 def test_another_encoding_is_named_and_an_unusable_entry_is_reported(read, caplog):
     with pytest.raises(ValueError, match="not UTF-8"):
         read("name,frequency\nCafé,433M\n", "cp1252")
-    assert read("name,start,end\nx\x1b,1M,2M\ny,5M,4M\n") == [("x\\x1b", 1e6, 2e6)]
+    assert read("name,start,end\nx\x1b,1M,2M\ny,5M,4M\nz,,4M\n") == [("x\\x1b", 1e6, 2e6)]
     assert "5000000 Hz ends below its start" in caplog.text
+    assert "z has no frequency" in caplog.text
 
 
 @given(st.lists(st.sampled_from([*'1,;.\n" e-#{\0', "name", "freq", "MHz", "000"]), max_size=14))

@@ -12,14 +12,21 @@ YOUNG_OBJECTS = 100_000
 
 def run() -> int:
     gc.set_threshold(YOUNG_OBJECTS)
+    gc.disable()
     # BLAS and OpenMP size their pools when they load, and know nothing of a container's CPU limit.
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     from emitscope_tools.cli import main
 
     try:
-        return main()
+        return main(loaded=_begin_collecting)
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def _begin_collecting() -> None:
+    """What the imports have made lasts to the end, so no collection need look at it."""
+    gc.freeze()
+    gc.enable()
 
 
 if __name__ == "__main__":

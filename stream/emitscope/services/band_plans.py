@@ -1,6 +1,7 @@
 """Users' band plans and bookmarks, and the name that they give a signal's frequency."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from emitscope.samples import InputError
 from emitscope.services.catalogue import TUNING_ERROR
 from emitscope.services.frequency_tables import Allocation, bookmark, read_table
-from emitscope.text import printable, read_text
+from emitscope.text import plain_name, printable, read_text
 
 MAX_BYTES, MAX_NAME = 2**24, 128
 WIDEST_WIDTHS = 3
@@ -50,9 +51,11 @@ def read_band_plan(path: Path) -> list[Allocation]:
     except (InputError, msgspec.DecodeError) as error:
         raise InputError(f"{path}: {error}") from None
     for name, low_hz, high_hz in found:
-        name = printable(" ".join(name.split()))[:MAX_NAME]
+        name = printable(plain_name(name))[:MAX_NAME]
         if name and low_hz <= high_hz:
             usable.append(Allocation(name, low_hz, high_hz))
+        elif math.isnan(low_hz):
+            log.warning("%s: %s has no frequency, and is left out", path, name or "an entry")
         else:
             fault = f"ends below its start, at {high_hz:.12g} Hz" if name else "has no name"
             log.warning("%s: the entry at %.12g Hz %s, and is left out", path, low_hz, fault)

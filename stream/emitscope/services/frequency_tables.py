@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -31,6 +32,8 @@ GQRX_BAND_PLAN_HEADING = "# min, max, mode, step, colour, name\n"
 
 _UNIT = re.compile(r"(?:\bin +)?([kmg]?hz)\b")
 _FREQUENCY_WORD = re.compile(r"frequency|freq|^f(?=min|max|low|high|start|stop)")
+_COMMENT = re.compile(r"#(?!\d|[A-Z/0]+[!?]$|N/A$)")
+"""Not a serial number, nor a spreadsheet's error."""
 _FIGURE = r"(\d[\d.,' ]*?(?:e[-+]?\d{1,2})?) *([kmg]?hz|[kmg]|)"
 _CELL = re.compile(rf"'?{_FIGURE}(?: *(?:[-–—−]|to|\.\.) *{_FIGURE})?")
 _WHOLE = re.compile(r"\d+(e[-+]?\d+)?|\d{1,3}([.,' ]\d{2,3})*[.,' ]\d{3}")
@@ -42,7 +45,7 @@ class Allocation(NamedTuple):
     name: str
     low_hz: float
     high_hz: float
-    """The same, for a bookmark with no width."""
+    """The same, for a bookmark with no width. Both are NaN if the frequency is missing."""
 
 
 def bookmark(name: str, frequency_hz: float, width_hz: float, mode: str) -> Allocation:
@@ -112,19 +115,24 @@ def _heading(cells: list[str], delimiter: str, line: int) -> _Heading | None:
 
 
 def _rows(text: str, heading: _Heading) -> Iterator[tuple[int, dict[str, str]]]:
-    """Those below the heading that state a frequency, each with its line."""
+    """Those below the heading that are not titles or comments, each with its line."""
     below = "".join(islice(io.StringIO(text, newline=""), heading.line, None))
     reader, line = _reader(below, heading.delimiter), heading.line + 1
     try:
         for cells in reader:
             first_line, line = line, heading.line + reader.line_num + 1
-            cells = [unicodedata.normalize("NFC", cell).strip() for cell in cells]
+            cells = [cell.strip().strip("\0") for cell in cells]
             row = {role: "".join(cells[column : column + 1]) for role, column in heading.columns.items()}
             stated = [row[role] for role in ("low", "high", "frequency") if row.get(role)]
             if any(heading.delimiter in later for cell in cells for later in cell.splitlines()[1:]):
                 raise InputError(f"line {first_line}: a quotation mark is not closed")
             is_title = sum(map(bool, cells)) == 1 and not _CELL.fullmatch(_plain("".join(cells)))
-            if not stated or is_title or re.match(r"#(?!\d)", cells[0]) or _heading(cells, heading.delimiter, 0):
+            if (
+                not (stated or row["name"])
+                or is_title
+                or _COMMENT.match(cells[0])
+                or _heading(cells, heading.delimiter, 0)
+            ):
                 continue
             if any(cells[heading.count :]) and not heading.commented:
                 raise InputError(f"line {first_line} has more cells than the heading; put quotes round any with commas")
@@ -149,10 +157,11 @@ class _Figures:
         self._in_hertz = heading.commented or max(sizes, default=0) >= LEAST_BARE_HZ
 
     def allocation(self, row: dict[str, str]) -> Allocation:
+        if not row.get("low", row.get("frequency")):
+            return Allocation(row["name"], math.nan, math.nan)
         if "low" in row:
             high = self._hertz(row, "high", row["low"]) if row["high"] else self._hertz(row, "low")
-            low = self._hertz(row, "low", row["high"]) if row["low"] else high
-            return Allocation(row["name"], low[0], high[-1])
+            return Allocation(row["name"], self._hertz(row, "low", row["high"])[0], high[-1])
         frequencies_hz = self._hertz(row, "frequency")
         if len(frequencies_hz) == 2:
             return Allocation(row["name"], *frequencies_hz)

@@ -13,7 +13,7 @@ import msgspec
 
 from emitscope.samples import InputError
 from emitscope.services.catalogue import Range, Service
-from emitscope.text import is_printable, read_text
+from emitscope.text import is_printable, plain_name, read_text
 from emitscope.units import band_hertz, hertz, plain_hertz, range_edges, seconds
 from emitscope.waveforms import LABELS
 
@@ -78,7 +78,7 @@ def _read(path: Path, groups: dict[str, list[Range]]) -> tuple[list[Service], di
 
 
 def _service(path: Path, entry: _Entry, groups: Mapping[str, list[Range]]) -> Service:
-    if not (0 < len(name := entry.name.strip()) <= MAX_NAME and is_printable(name)):
+    if not (0 < len(name := plain_name(entry.name)) <= MAX_NAME and is_printable(name)):
         raise InputError(f"its name must be 1 to {MAX_NAME} printable characters")
     ranges = {key: [_range(text, hertz) for text in _listed(getattr(entry, key))] for key in HERTZ}
     ranges |= {key: [_range(text, seconds) for text in _listed(getattr(entry, key))] for key in SECONDS}

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from io import TextIOWrapper
 from typing import Any, NoReturn
@@ -53,7 +53,8 @@ class _Parser(argparse.ArgumentParser):
         super().error(printable(message))
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, loaded: Callable[[], None] = lambda: None) -> int:
+    """``loaded`` is called once the command has been imported."""
     arguments = sys.argv[1:] if arguments is None else arguments
     (handler := logging.StreamHandler()).setFormatter(_Formatter())
     logging.basicConfig(handlers=[handler])
@@ -63,6 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot spell
     try:
         options = parse(arguments)
+        loaded()
         options.arguments = arguments  # for a command that starts itself again
         return options.main(options) or 0
     except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes on exit
