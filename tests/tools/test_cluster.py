@@ -1,5 +1,6 @@
 """`scan --scheduler` on a real Dask cluster of two worker processes, all on loopback."""
 
+import hashlib
 import json
 import os
 import signal
@@ -15,7 +16,9 @@ from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
+from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Span
+from emitscope.analysis.records import Finder, Proposal
+from emitscope_tools.scanning.sightings import Sighting, Sightings
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import Faults, frames
 from emitscope.samples import Tuning, sample_format
@@ -142,7 +145,9 @@ def test_the_stretches_frames_are_those_of_the_whole(tmp_path_factory, listed, f
 
 
 def test_saved_results_keep_their_types_and_a_damaged_one_is_done_again(saved):
-    results, faults = [([np.float32(0.1), np.float64(0.1), 0.1, {"a": (1, None)}],)], Faults("x", 2, 3)
+    proposal = Proposal(Finder.BURST, 0.0, 9.0, 0.1, 0.2, bursts=np.float32([[0.1, 9]]), tones=[(0.1, 0.2)])
+    seen = Sighting(Span("", Tuning(1.0, 0.0), False, 1, 0, 0, 9, None), False, False, 0, [proposal], [], [[]])
+    results, faults = Sightings(("cw",), (seen,)), Faults("x", 2, 3)
     store, packed = SavedResults(), pack_results(results, faults)
     store.put("key", packed)
     assert repr(unpack_results(store.get("key"))) == repr((results, faults))
@@ -198,6 +203,16 @@ def test_a_folder_gives_exactly_what_one_process_gives(cluster, tmp_path, capsys
     assert list(cluster.client.run(loads).values()) == [1, 1]
     sockets = [each for process in cluster.processes.values() for each in psutil.Process(process.pid).net_connections()]
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+def test_a_wrong_hash_is_reported_and_an_excerpt_is_the_same(cluster, tmp_path, capsys, caplog):
+    data = sweep_and_train(STEP + 50_000).tobytes()
+    for name, hashed in {"sound": data, "damaged": data[1:]}.items():
+        write_pair(tmp_path, data, {"core:sha512": hashlib.sha512(hashed).hexdigest()}, name=name)
+    scan(capsys, tmp_path, "--scheduler", cluster.url)
+    assert [text.split("/")[-1][:7] for text in caplog.messages if "core:sha512" in text] == ["damaged"]
+    part = tmp_path / "sound.sigmf-meta", "--start", "0.1", "--duration", "0.1", "--emitters"
+    assert scan(capsys, *part, "--scheduler", cluster.url) == scan(capsys, *part) != ""
 
 
 def test_slow_signals_a_long_dropout_and_a_long_rise_of_the_floor_cross_the_cuts(cluster, tmp_path, capsys):

@@ -38,7 +38,7 @@ class Lookup:
         if centre_known and not found:
             found = likelihoods(shipped_services(), detection, centre_known)
         allocation = self._plan.name_at(detection.freq_low_hz, detection.freq_high_hz) if centre_known else None
-        return replace(detection, service=clear_winner(found) if found else None, allocation=allocation)
+        return detection.changed(service=clear_winner(found) if found else None, allocation=allocation)
 
 
 @dataclass(slots=True)
@@ -73,7 +73,7 @@ class LiveLookup:
         if len(self._known) > REMEMBERED_EMISSIONS:
             del self._known[next(iter(self._known))]
         service, allocation = known.described.service, known.described.allocation
-        return replace(part, service=service, allocation=allocation) if service or allocation else part
+        return part.changed(service=service, allocation=allocation) if service or allocation else part
 
 
 def _has_moved(before: Detection, part: Detection, tuning: Tuning) -> bool:

@@ -2,75 +2,37 @@
 
 import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import msgpack
+import msgspec
 import numpy as np
 
-from emitscope.analysis.framing import Span
-from emitscope.analysis.identify.naming import Look
-from emitscope.analysis.measure.meter import Reading
 from emitscope.analysis.offline import Faults
-from emitscope.analysis.records import Finder, Proposal, View
-from emitscope.dsp.image import FrameMeans, Grid
-from emitscope.dsp.zoom import Box
-from emitscope.samples import Tuning
 from emitscope_engines.cache import cache_folder
 from emitscope_engines.replacing import replacing
-from emitscope_tools.scanning.sightings import Measurement, Sighting, Sightings, UsualFloor
+from emitscope_tools.scanning.sightings import Sightings
 
-VERSION = 1
+VERSION = 2
 KEPT_DAYS = 30
-_TYPE = "!"
-_KINDS = (
-    Sightings,
-    Sighting,
-    UsualFloor,
-    Span,
-    Tuning,
-    Proposal,
-    View,
-    FrameMeans,
-    Grid,
-    Look,
-    Faults,
-    Measurement,
-    Reading,
-)
-_RECORDS = {kind.__name__: kind for kind in _KINDS}
-_VALUES: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "Box": Box._make, "Finder": Finder}
 
 
 def pack_results(results: Sightings, faults: Faults) -> bytes:
-    return zlib.compress(msgpack.packb([results, faults], default=_describe, strict_types=True), level=1)
+    return zlib.compress(msgspec.msgpack.encode((results, faults), enc_hook=_describe), level=1)
 
 
 def unpack_results(packed: bytes) -> tuple[Sightings, Faults]:
-    results, faults = msgpack.unpackb(zlib.decompress(packed), object_hook=_revive)
-    return results, faults
+    return msgspec.msgpack.decode(zlib.decompress(packed), type=tuple[Sightings, Faults], dec_hook=_revive)
 
 
-def _describe(value: Any) -> dict[str, Any]:
-    """Types are kept, because following in single precision would not round as it does in double."""
-    if isinstance(value, np.generic | np.ndarray):
-        return {_TYPE: value.dtype.str, "value": value.tolist(), "shape": list(value.shape)}
-    if isinstance(value, tuple):
-        return {_TYPE: type(value).__name__, "value": list(value)}
-    if isinstance(value, Finder):
-        return {_TYPE: "Finder", "value": value.value}
-    return {_TYPE: type(value).__name__} | vars(value)
+def _describe(value: np.generic | np.ndarray) -> Any:
+    return value.item() if isinstance(value, np.generic) else (value.dtype.str, value.shape, value.tobytes())
 
 
-def _revive(fields: dict[str, Any]) -> Any:
-    if (kind := fields.pop(_TYPE, None)) is None:
-        return fields
-    if kind in _RECORDS:
-        return _RECORDS[kind](**fields)
-    if kind in _VALUES:
-        return _VALUES[kind](fields["value"])
-    return np.array(fields["value"], kind).reshape(fields["shape"])[()]
+def _revive(kind: type, described: Any) -> np.ndarray:
+    dtype, shape, data = described
+    return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
 class SavedResults:
