@@ -44,13 +44,6 @@ def hertz(text: str) -> float:
     return _typed(text).hertz()
 
 
-def plain_hertz(text: str) -> float:
-    """As `hertz`, but it refuses a bare number that may be meant as megahertz."""
-    if (typed := _typed(text)).unit_power is None and 0 < (bare := typed.hertz()) < HIGHEST_LIKELY_MHZ:
-        raise InputError(f"{bare:.10g} needs a unit: write {bare:.10g}M, {bare:.10g}k or {bare:.10g}Hz")
-    return typed.hertz()
-
-
 def centre_hertz(text: str) -> float:
     """A centre frequency. A bare number that may be meant as megahertz is refused."""
     return _with_clear_unit(text, HIGHEST_LIKELY_MHZ)

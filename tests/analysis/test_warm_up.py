@@ -11,6 +11,8 @@ from numba.core.dispatcher import Dispatcher
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import Framer
+from emitscope.monitor.config import Config
+from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.infer import Inference
 from emitscope.pipeline.items import Job, Ticket
 from emitscope.pipeline.preprocess import Preprocessing
@@ -42,6 +44,7 @@ def signatures(kernels):
 def check():
     analyzer = Analyzer(CPU)
     stages = Preprocessing(analyzer.preprocessor), Inference(analyzer)
+    Monitor(Config(), None).close()
     outer, kernels = outer_kernels()
     warm = signatures(kernels)
     assert len(outer) > 20

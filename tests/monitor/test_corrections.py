@@ -34,6 +34,7 @@ def meter():
 def hear(watched, found, centre_hz):
     """That emission again, at another frequency. Returns its emitter's id."""
     start, stop, given = part(found.label, centre_hz, found.freq_high_hz - found.freq_low_hz, stop=3200, **found.params)
+    watched.silence(1)  # like bursts in quicker succession would be a hopper's
     return watched.frame((start, stop, given | {"embedding": found.embedding}))[0]
 
 

@@ -90,6 +90,14 @@ def test_the_manuals_commands(listed, tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["gate.sigmf-meta", "sweeps.csv"]
 
 
+def test_occupancy_by_the_hour_and_misplaced_options(listed, night):
+    rows = list(csv.DictReader(listed("--occupancy", "--band", "190k", "210k", "--every", "1h", "--csv").splitlines()))
+    assert [row["start"][11:16] for row in rows] == ["08:00", "09:00", "10:00"]
+    assert [float(row["occupancy"]) > 0 for row in rows] == [False, True, False]
+    for flags in "--every 1h", "--levels", "--occupancy --label cw", "--occupancy --spacing 0", "--gaps --sigmf x":
+        assert main(["history", str(night), *flags.split()]) == 1
+
+
 def test_csv_keeps_text_as_text(listed):
     sweep, sensor = csv.DictReader(io.StringIO(listed("--csv")))
     assert (sweep["first_seen"], sweep["period_s"], sweep["snr_db"]) == ("2027-01-15T08:00:00.000000Z", "0.01", "-10.0")

@@ -253,7 +253,10 @@ def test_a_label_and_a_lower_bound_reach_alerts_the_history_and_its_exports(tmp_
     listed("--emissions", "--label", label, "--sigmf", str(tmp_path / "out"))
     (meta,) = tmp_path.rglob("*.sigmf-meta")
     (annotation,) = json.loads(meta.read_text())["annotations"]
-    assert (annotation["core:label"], annotation["emitscope:params"]) == (label, {"snr_is_lower_bound": True})
+    assert (annotation["core:label"], annotation["emitscope:params"]) == (
+        label,
+        {"snr_is_lower_bound": True},
+    )
 
 
 def test_an_emitters_snr_is_no_lower_bound_once_the_noise_has_been_seen():

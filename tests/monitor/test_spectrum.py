@@ -12,9 +12,11 @@ from emitscope.monitor.config import Config, HistorySettings
 from emitscope.monitor.history import coarsening, store
 from emitscope.monitor.history.reading import History, open_history, raster
 from emitscope.monitor.history.store import Filter
+from emitscope.monitor.replay import replay
 from emitscope.monitor.spectrum.frame import frame_spectrum
 from emitscope.monitor.spectrum.trace import Trace
-from emitscope.samples import InputError, Tuning
+from emitscope.samples import Chunk, InputError, Tuning
+from support import traffic
 from support.signals import RATE, noise
 from support.watching import FRAME, START_S, Watched, flat_spectrum, part
 
@@ -67,6 +69,7 @@ def test_time_that_was_not_observed_is_a_gap_and_never_quiet(tmp_path):
         ([part("pulse", 1e5, 2e3, period_s=0.01, pulse_width_s=0.001)], [0, 0.1, 0]),
         ([part("hop", 1.125e5, 6e4, tones_hz=[87.5e3, 112.5e3, 125e3, 137.5e3])], [0.25, 0, 0.25]),
         ([part("fm", 1e5, 10e3, snr_db=-23)], [0, 0, 0]),
+        ([part("cw", 1e5, 30, snr_db=-35)], [0, 0, 0]),  # a spur, 10 dB over the noise in its own band alone
     ],
 )
 def test_what_occupies_a_channel(tmp_path, signals, shares):
@@ -132,3 +135,17 @@ def test_an_empty_history_has_nothing_and_a_huge_question_is_refused(tmp_path):
         assert (history.spectrum(), history.coverage(), history.gaps(), history.levels(1)) == (None, [], [], [])
         with pytest.raises(InputError, match="limit"):
             history.channels(Filter(), raster((0, 1e9), 1))
+
+
+def test_occupancy_of_planted_traffic_is_within_two_points(tmp_path):
+    samples, shares = traffic.fm_calls(3)
+    chunks = [Chunk("s", samples, Tuning(RATE, 450e6), 0)]
+    replay(traffic.analyzer(), [chunks], tmp_path / "h").check()
+    with open_history(tmp_path / "h") as history:
+        channels = history.channels(Filter(), raster((449.6e6, 450.4e6), 25e3))
+        (coverage,) = history.coverage()
+    truth = [shares.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz]
+    assert channels.occupancy[0] == pytest.approx(truth, abs=0.02)
+    assert channels.band_occupancy[0] == pytest.approx(np.mean(truth), abs=0.005)
+    assert (coverage.start_s, coverage.stop_s, coverage.observed_s) == pytest.approx((0, 3, 3))
+    assert channels.floor_dbfs - 10 * np.log10(channels.rbw_hz / RATE) == pytest.approx(-40, abs=0.7)

@@ -68,3 +68,17 @@ def hopper(rate_hz, seconds, starts_s, dwell_s, channels_hz, baud, seed=0):
             burst = burst * envelope**2 * np.exp(2j * np.pi * channel_hz / rate_hz * np.arange(count))
             samples[round(start_s * rate_hz) :][:count] += 10 ** rng.normal(1, 0.05) * (baud / rate_hz) ** 0.5 * burst
     return samples
+
+
+def fm_calls(seconds, seed=0):
+    """FM calls on channels 25 kHz apart, and the share of the time that each is on."""
+    rng, time_s = np.random.default_rng(seed), np.arange(round(seconds * CHANNELS.sample_rate)) / CHANNELS.sample_rate
+    samples, shares = 0.01 * noise(len(time_s), seed), {}
+    for channel, (call_s, share) in enumerate([(9, 1), (0.6, 0.7), (0.3, 0.4), (0.1, 0.2), (0.03, 0.5), (0.02, 0.1)]):
+        lengths_s = rng.uniform(0.5, 1.5, (1000, 2)) * [call_s, call_s * (1 / share - 1)]
+        on = np.searchsorted(lengths_s.cumsum(), time_s) % 2 == 0
+        centre_hz = 100e3 + 25e3 * channel * (1 + channel % 2 * -3)
+        voice = sum(np.sin(2 * np.pi * tone_hz * time_s) for tone_hz in rng.uniform(500, 2000, 3))
+        samples += 0.01 * on * np.exp(2j * np.pi * centre_hz * time_s + 1j * voice)
+        shares[centre_hz] = on.mean()
+    return samples, shares

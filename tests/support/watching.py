@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from urllib.parse import urlsplit
 
@@ -19,6 +20,7 @@ from support.commands import TIMEOUT_S
 from support.signals import RATE
 
 FRAME = 250_000
+LABELS = ["cw", "pulse", "am", "lfm", "fm_tri", "fm_sin", "bpsk", "fsk2", "fsk4", "hop", "qpsk", "unknown"]
 START_S = 1_800_000_000
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -41,19 +43,42 @@ class Watched:
     def frame(self, *parts, length=FRAME, **more):
         """Each part is made by `part`. Returns their emitters' ids."""
         first, self.sample = self.sample, self.sample + length
-        time_ns = START_S * 10**9 + round((first / self.tuning.sample_rate + self.paused_s) * 1e9)
-        span = Span(self.stream, self.tuning, False, self.epoch, first, first, self.sample, time_ns)
         detections = [
             Detection(**values | {"start_sample": first + start, "stop_sample": first + min(stop, length)})
             for start, stop, given in parts
             for values in [given | {"emission_id": given["emission_id"] or 10**6 + self.new_id()}]
         ]
-        found = self.monitor.add(span, START_S, detections, **more)
+        found = self.monitor.add(self._span(first, first), START_S, detections, **more)
         self.collect()
         return [detection.emitter_id for detection in found]
 
     def silence(self, seconds):
         self.frame(length=round(seconds * self.tuning.sample_rate))
+
+    def retune(self, centre_hz, sweep_step_hz=0.0):
+        self.tuning, self.epoch = Tuning(self.tuning.sample_rate, centre_hz, sweep_step_hz), self.epoch + 1
+
+    def edit(self, emitter_id, **changes):
+        self.monitor.answer({"request": "edit", "emitter_id": emitter_id, "changes": changes})
+
+    def replay(self, analysed):
+        """Frames from `traffic.analysed`, as if they came next."""
+        offset, ids = self.sample, self.new_id() * 10**7
+        for span, parts in analysed:
+            self.tuning, self.sample = span.tuning, offset + span.stop_sample
+            first, fresh = offset + span.first_sample, offset + span.fresh_sample
+            moved = [
+                replace(found, emission_id=ids + found.emission_id).placed(
+                    offset + found.start_sample, offset + found.stop_sample, span.tuning.sample_rate
+                )
+                for found in parts
+            ]
+            self.monitor.add(self._span(first, fresh), START_S, moved)
+            self.collect()
+
+    def _span(self, first, fresh):
+        time_ns = START_S * 10**9 + round((fresh / self.tuning.sample_rate + self.paused_s) * 1e9)
+        return Span(self.stream, self.tuning, False, self.epoch, first, fresh, self.sample, time_ns)
 
     def collect(self):
         for kind, _, _, body in self.monitor.messages():

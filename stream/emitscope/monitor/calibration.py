@@ -1,6 +1,6 @@
 """From dBFS to dBm."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Calibration:
         """With ``power_dbm``, at the middle of each one's band."""
         offsets_db = self.offsets_db(np.array([(part.freq_low_hz + part.freq_high_hz) / 2 for part in parts]))
         return [
-            replace(part, params=part.params | {"power_dbm": part.params["power_dbfs"] + offset_db})
+            part.changed(params=part.params | {"power_dbm": part.params["power_dbfs"] + offset_db})
             if "power_dbfs" in part.params
             else part
             for part, offset_db in zip(parts, offsets_db.tolist(), strict=True)

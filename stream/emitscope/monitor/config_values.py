@@ -13,8 +13,8 @@ import msgspec
 
 from emitscope.monitor.calibration import Calibration
 from emitscope.samples import InputError
-from emitscope.text import is_printable
-from emitscope.units import band_hertz, plain_hertz
+from emitscope.text import is_printable, read_text
+from emitscope.units import band_hertz, centre_hertz
 
 MAX_BYTES = 2**20
 MAX_RULES = 256
@@ -25,14 +25,9 @@ Table = TypeVar("Table")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
+    text = read_text(path, MAX_BYTES)
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
@@ -125,7 +120,7 @@ def _offsets(value: Any) -> Calibration:
     shape = Annotated[list[tuple[str | float, Any]], msgspec.Meta(min_length=1)]
     offset = between(-MAX_OFFSET_DB, MAX_OFFSET_DB)
     pairs = _as(shape, pairs, 'a number, or pairs like [["400M", -12.5], ["470M", -11]]')
-    table = {plain_hertz(str(frequency)): offset(offset_db) for frequency, offset_db in pairs}
+    table = {centre_hertz(str(frequency)): offset(offset_db) for frequency, offset_db in pairs}
     if len(table) < len(pairs):
         raise InputError("gives one frequency twice")
     return Calibration(*zip(*sorted(table.items()), strict=True))

@@ -3,10 +3,11 @@
 It knows no sockets, and nothing here waits: files and webhooks have threads of their own.
 """
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -15,23 +16,23 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.framing import Span
-from emitscope.monitor.alerts import rules
-from emitscope.monitor.alerts.captures import Captures
-from emitscope.monitor.alerts.webhook import Webhook
+from emitscope.monitor.alerts.dispatch import Alerts
+from emitscope.monitor.alerts.rules import StreamRules, is_ignored
 from emitscope.monitor.calibration import Calibration
-from emitscope.monitor.config import AlertRule, Config
+from emitscope.monitor.config import Config
 from emitscope.monitor.corrections import Corrections
 from emitscope.monitor.history import store
-from emitscope.monitor.history.recorder import MOST_EMITTERS, RECENT_ALERTS, Recorder, details, read_past
+from emitscope.monitor.history.recorder import MOST_EMITTERS, Recorder, details, read_past
 from emitscope.monitor.pictures import Pictures
 from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.monitor.spectrum.gaps import GapFinder
 from emitscope.monitor.spectrum.integrator import INTEGRATION_S, Integrator
+from emitscope.monitor.spectrum.occupancy import occupied_s
 from emitscope.monitor.waterfall import Waterfall
 from emitscope.records import Detection
 from emitscope.services.lookup import LiveLookup
 from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.tracker import Tracker
 
 TICK_S = 0.05
@@ -53,6 +54,7 @@ class _Stream:
     gaps: GapFinder
     calibration: Calibration | None
     services: LiveLookup
+    rules: StreamRules
     waterfall: Waterfall = field(default_factory=Waterfall)
     frame_time: FrameTime | None = None
     heard_s: float | None = None
@@ -69,16 +71,15 @@ class Monitor:
         """What has gone wrong on the other threads, for the stage to report."""
         self._config, complain = config, self.complaints.append
         past = read_past(history_path)
-        self.history_id, self._observed_s, self._integration_s = past.token, past.observed_s, integration_s
+        occupied_s([], 0.0, 1.0, 1)  # so that no frame waits for the compiler
+        self.history_id, self._coverage, self._integration_s = past.token, past.coverage, integration_s
         self._ids = {table: count(past.last_ids.get(table, 0) + 1) for table in store.TABLES}
         self._streams: dict[str, _Stream] = {}
         self._emitters: dict[int | None, Emitter] = {emitter.id: emitter for emitter in past.emitters}
         for emitter in past.emitters:
-            self._stream(emitter.stream).tracker.emitters.place(emitter)
+            self._restore(emitter)
         self._corrections = Corrections(self._emitters)
-        self._alerts = deque(past.alerts, RECENT_ALERTS)
-        self._captures = Captures(config.captures, complain) if config.needs_samples else None
-        self._webhooks = {url: Webhook(url, complain) for url in {rule.webhook for rule in config.alert} if url}
+        self._alerts = Alerts(config, self._ids["alerts"], past.alerts, self._tell_alert, complain)
         self._recorder = Recorder(history_path, config.history, complain, past.token)
         self._outgoing: list[tuple[str, str, int, dict[str, Any]]] = []
         self._to_call: deque[Emitter | dict[str, Any]] = deque()
@@ -104,58 +105,43 @@ class Monitor:
         if gap := stream.gaps.before(frame_time):
             self._recorder.put_gap(gap)
         if stream.integrator.is_due(frame_time):
-            self._recorder.put_integrated(*stream.integrator.take())
+            self._integrate(stream)
         stream.integrator.add_frame(frame_time, spectrum)
         detections = stream.services.described(detections, span.tuning)
         if stream.calibration:
             detections = stream.calibration.applied(detections)
-        if self._captures and samples is not None:
-            self._captures.add(frame_time, samples, detections)
+        if self._alerts.captures and samples is not None:
+            self._alerts.captures.add(frame_time, samples, detections)
         thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
-        if span.tuning.sweep_step_hz:
-            usable = partial(span.tuning.is_usable, real=span.real)
-            detections = [part for part in detections if usable(part.freq_low_hz, part.freq_high_hz)]
-        if self._config.ignore:
-            detections = [part for part in detections if not rules.is_ignored(self._config.ignore, span.stream, part)]
+        detections = self._wanted(span, detections)
         emissions = stream.tracker.add(frame_time, detections)
-        for emission in emissions:
-            if (
-                (thumbnail := thumbnails.get(emission.last.emission_id))
-                and emission.emitter
-                and not emission.is_fragment
-            ):
+        for emission in emissions if thumbnails else ():
+            thumbnail = thumbnails.get(emission.last.emission_id)
+            if thumbnail and emission.emitter and not emission.is_fragment:
                 emission.emitter.itself.thumbnail = thumbnail
-        for renamed in self._corrections.hear(emissions):
-            self._tell(stream, "changed", renamed, {"changes": ["label"]})
-        self._take_events(stream)
-        named = []
-        for part, emission in zip(detections, emissions, strict=True):
-            stream.integrator.add_part(emission, part)
-            emitter = emission.emitter and emission.emitter.itself
-            named.append(replace(part, emitter_id=emitter.id, label=emission.label) if emitter else part)
-            if emitter and emitter.id and not (emitter.ignored or emission.is_fragment):
-                for rule in rules.set_off(self._config.alert, emission, emitter):
-                    self._alert(stream, rule, emission, emitter)
+        self._take_changes(stream)
+        self._alerts.release(span.stream, frame_time.elapsed_s + frame_time.duration_s)
         if body := stream.waterfall.add(frame_time, emissions, pictures.strip):
             self._queue("waterfall", span.stream, body)
         self._queue_events(span.stream)
-        return named
+        return [emission.named(part) for part, emission in zip(detections, emissions, strict=True)]
 
     def end(self, name: str) -> None:
         """The stream has ended, or has fallen silent."""
         if stream := self._streams.get(name):
             stream.heard_s = None
+            self._integrate(stream)
+            self._alerts.release(name, math.inf)
             stream.tracker.fall_silent()
-            self._recorder.put_integrated(*stream.integrator.take())
-            self._take_events(stream)
+            self._take_changes(stream)
             self._update(stream)
             self._queue_events(name)
-        if self._captures:
-            self._captures.end(name)
+        if self._alerts.captures:
+            self._alerts.captures.end(name)
 
     def answer(self, request: dict[str, Any]) -> None:
         if request["request"] == "roll_call":
-            self._to_call = deque([*self._alerts, *self._emitters.values()])
+            self._to_call = deque([*self._alerts.recent, *self._emitters.values()])
         elif emitter := self._emitters.get(request["emitter_id"]):
             if request["request"] == "details":
                 self._recorder.ask(partial(details, request["emitter_id"]), partial(self._tell_details, emitter))
@@ -182,21 +168,46 @@ class Monitor:
         """If ``patient``, it waits for the history however long. `messages` and `complaints` can be read after."""
         for name in self._streams:
             self.end(name)
+        self._alerts.close()
         self._recorder.close(patient)
-        for worker in (self._captures, *self._webhooks.values()):
-            if worker:
-                worker.close()
+        for name in self._streams:
+            self._queue_events(name)
 
     def _stream(self, name: str) -> _Stream:
         if name not in self._streams:
-            tracker = Tracker(self._config.emitters.gone_after_s, self._ids["emitters"], self._ids["emissions"])
-            calibration, gaps = self._config.calibration_of(name), GapFinder(self._observed_s.get(name, (0, None))[1])
-            integrator, services = (
-                Integrator(self._integration_s, calibration),
-                LiveLookup(self._config.services.lookup),
+            config, past = self._config, self._coverage.get(name)
+            tracker = Tracker(config.emitters.gone_after_s, self._ids["emitters"], self._ids["emissions"])
+            self._streams[name] = _Stream(
+                tracker,
+                Integrator(self._integration_s, config.calibration_of(name)),
+                GapFinder(past.stop_s if past else None),
+                config.calibration_of(name),
+                LiveLookup(config.services.lookup),
+                StreamRules(config.alert, name, tracker, past.observed_s if past else 0.0),
             )
-            self._streams[name] = _Stream(tracker, integrator, gaps, calibration, services)
         return self._streams[name]
+
+    def _restore(self, emitter: Emitter) -> None:
+        stream, past = self._stream(emitter.stream), self._coverage.get(emitter.stream)
+        stream.tracker.emitters.place(emitter)
+        if past and past.stop_s - emitter.last_seen_s < stream.tracker.gone_after_s(emitter):
+            stream.rules.miss(emitter)  # it was on the air when the last run stopped
+
+    def _wanted(self, span: Span, detections: list[Detection]) -> list[Detection]:
+        if span.tuning.sweep_step_hz:
+            usable = partial(span.tuning.is_usable, real=span.real)
+            detections = [part for part in detections if usable(part.freq_low_hz, part.freq_high_hz)]
+        if self._config.ignore:
+            detections = [part for part in detections if not is_ignored(self._config.ignore, span.stream, part)]
+        return detections
+
+    def _integrate(self, stream: _Stream) -> None:
+        stream.tracker.catch_up()
+        self._take_changes(stream)
+        traces, levels = stream.integrator.take()
+        self._recorder.put_integrated(traces, levels)
+        for cause in stream.rules.integrated(traces):
+            self._alerts.add(cause)
 
     def _tick(self, now_s: float) -> None:
         for _ in range(min(len(self._to_call), CALLED_PER_TICK)):
@@ -207,6 +218,7 @@ class Monitor:
         for key, renamed in self._corrections.review():
             self._recorder.relabel(key, renamed.taught_label)
             self._tell(self._streams[renamed.stream], "changed", renamed, {"changes": ["label"]})
+        self._alerts.report_captures()
         while self._recorder.replies:
             self._recorder.replies.popleft()()
         if now_s >= self._update_due_s:
@@ -225,24 +237,28 @@ class Monitor:
         if emitter.id in self._emitters:
             self._streams[emitter.stream].events.append({"event": "details", "emitter": emitter.record()} | found)
 
-    def _take_events(self, stream: _Stream) -> None:
-        events = stream.tracker.changes.events
+    def _take_changes(self, stream: _Stream) -> None:
+        changes = stream.tracker.changes
+        (taken, changes.taken), (events, changes.events) = (changes.taken, []), (changes.events, [])
+        for renamed in self._corrections.hear(each.emission for each in taken):
+            self._tell(stream, "changed", renamed, {"changes": ["label"]})
         for event, emitter, more in events:
             if event == "merged":
                 assert emitter.id and emitter.itself.id
                 self._emitters.pop(emitter.id, None)
                 self._recorder.merge(emitter.id, emitter.itself.id)
-                self._move_alerts(emitter.id, emitter.itself)
+                self._alerts.move(emitter.id, emitter.itself)
                 stream.events.append({"event": event, "emitter": emitter.record(), "into": emitter.itself.id})
             elif not emitter.merged_into:
                 self._emitters[emitter.id] = emitter
                 self._tell(stream, event, emitter, more)
-        events.clear()
-
-    def _move_alerts(self, merged_id: int, into: Emitter) -> None:
-        for number, alert in enumerate(list(self._alerts)):
-            if alert["emitter_id"] == merged_id:  # a copy, as the recorder's thread may be reading it
-                self._alerts[number] = alert | {"emitter_id": into.id, "name": into.name}
+                if event == "gone":
+                    stream.rules.miss(emitter)
+        for emission, part, parts in taken:
+            stream.integrator.add_part(emission, part, parts)
+            if (known := emission.emitter and emission.emitter.itself) and known.id and not emission.is_fragment:
+                for cause in stream.rules.heard(emission, known):
+                    self._alerts.add(cause)
 
     def _update(self, stream: _Stream) -> int:
         changes = stream.tracker.changes
@@ -264,17 +280,9 @@ class Monitor:
         stream.tracker.changes.emitters.pop(emitter, None)
         self._recorder.put_emitter(emitter, record)
 
-    def _alert(self, stream: _Stream, rule: AlertRule, emission: LiveEmission, emitter: Emitter) -> None:
-        alert = rules.alert_record(next(self._ids["alerts"]), rule, emission, emitter)
-        if rule.capture and self._captures:
-            alert["capture"] = self._captures.save(alert)
-            if not alert["capture"]:
-                self.complaints.append("a capture has no samples; give the preprocess stage the same --config")
-        if rule.webhook:
-            self._webhooks[rule.webhook].post(alert | {"emitter": emitter.record()})
-        self._alerts.append(alert)
+    def _tell_alert(self, event: str, alert: dict[str, Any]) -> None:
         self._recorder.put("alerts", alert["id"], alert)
-        stream.events.append({"event": "alert", "alert": alert})
+        self._stream(alert["stream"]).events.append({"event": event, "alert": alert})
 
     def _forget_oldest(self) -> None:
         """A twentieth at a time. Those that are named or ignored go last; all stay in the history."""

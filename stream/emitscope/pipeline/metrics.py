@@ -16,11 +16,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from emitscope.monitor.spectrum.levels import decibels
 from emitscope.pipeline.health import STATES
 from emitscope.pipeline.ledger import BUCKETS_S, STAGES, Histogram
 from emitscope.pipeline.supervisor import Supervisor
 from emitscope.samples import InputError
+from emitscope.tracking.emitters.levels import decibels
 
 GOOD_STATES = {"/health": ("flowing", "idle"), "/ready": ("flowing",)}
 

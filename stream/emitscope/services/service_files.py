@@ -14,7 +14,7 @@ import msgspec
 from emitscope.samples import InputError
 from emitscope.services.catalogue import Range, Service
 from emitscope.text import is_printable, plain_name, read_text
-from emitscope.units import band_hertz, hertz, plain_hertz, range_edges, seconds
+from emitscope.units import band_hertz, centre_hertz, hertz, range_edges, seconds
 from emitscope.waveforms import LABELS
 
 SHIPPED = Path(__file__).with_name("services.toml")
@@ -105,7 +105,7 @@ def _bands(given: Figures, groups: Mapping[str, list[Range]]) -> list[Range]:
 
 
 def _band(text: str) -> Range:
-    return band_hertz(text) if len(range_edges(text)) == 2 else (plain_hertz(text), plain_hertz(text))
+    return band_hertz(text) if len(range_edges(text)) == 2 else (centre_hertz(text), centre_hertz(text))
 
 
 def _range(text: str, read: Callable[[str], float]) -> Range:

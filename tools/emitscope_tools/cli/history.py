@@ -11,21 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from emitscope.export.outputs import output
-from emitscope.export.spreadsheet import utc_text
 from emitscope.monitor.history import store
 from emitscope.monitor.history.exports import write_csv
+from emitscope.monitor.history.occupancy import occupancy_records
+from emitscope.monitor.history.reading import History, open_history
 from emitscope.samples import InputError
 from emitscope.sigmf.history import write_sigmf
-from emitscope.units import band_hertz
-from emitscope_tools.cli.options import add_force_option
-from emitscope_tools.table import snr, with_prefix
+from emitscope.units import band_hertz, centre_hertz, rate_hertz, seconds
+from emitscope_tools import history_tables
+from emitscope_tools.cli.options import add_force_option, quantity
 
 _AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_SIGNAL_HEADER = f"{'label':8} {'centre':>15} {'width':>10} {'SNR':>8}"
-_HEADERS = {
-    "emitters": f"{'id':>5}  {'first seen (UTC)':19}  {'last seen':19}  {_SIGNAL_HEADER} {'duty':>6}",
-    "emissions": f"{'emitter':>7}  {'start (UTC)':23} {'length':>10}  {_SIGNAL_HEADER}",
-    "alerts": f"{'emitter':>7}  {'time (UTC)':19}  {_SIGNAL_HEADER}  {'rule':20}",
+_TABLES = {
+    "emissions": "every emission",
+    "alerts": "the alerts",
+    "occupancy": "the share of the time that the band, and with --spacing each channel, was occupied",
+    "gaps": "the times that were not observed",
+    "levels": "one --emitter's level over time",
 }
 
 log = logging.getLogger(__name__)
@@ -35,10 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", type=Path, help=f"the history (default: {store.default_path()})")
     parser.add_argument("--history", type=Path, metavar="FILE", help="the same, as `run` spells it")
     tables = parser.add_mutually_exclusive_group()
-    for table, text in (("emissions", "every emission"), ("alerts", "the alerts")):
-        tables.add_argument(
-            f"--{table}", dest="table", action="store_const", const=table, help=f"list {text}, not the emitters"
-        )
+    for table, text in _TABLES.items():
+        tables.add_argument(f"--{table}", dest="table", action="store_const", const=table, help=f"list {text}")
     parser.add_argument(
         "--since", type=when, default=-math.inf, metavar="TIME", help="such as 8h (ago), or 2027-01-02T06:00 (UTC)"
     )
@@ -47,6 +47,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--label", action="append", default=[], help="may be repeated, or list several with commas")
     parser.add_argument("--stream", help="only this stream")
     parser.add_argument("--emitter", type=int, metavar="ID", help="only this emitter")
+    parser.add_argument("--spacing", type=quantity(rate_hertz), metavar="HZ", help="of the channels, such as 12.5k")
+    parser.add_argument(
+        "--channel",
+        type=quantity(centre_hertz),
+        metavar="HZ",
+        help="any one's centre, if not a multiple of the spacing",
+    )
+    parser.add_argument("--every", type=quantity(seconds), metavar="TIME", help="occupancy by intervals, such as 1h")
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print one record a line")
     forms.add_argument("--csv", nargs="?", const="-", metavar="OUT.csv", help="write CSV (default: to standard output)")
@@ -78,18 +86,15 @@ def main(options: Namespace) -> None:
         log.info("another pipeline has written %s; name that file to list it", other)
     if not path.is_file():
         raise InputError(f"there is no history at {path}; `emitscope run` writes one")
-    if options.since > options.until:
-        raise InputError("--since is later than --until")
-    if options.sigmf and table == "alerts":
-        raise InputError("--sigmf writes emissions, not alerts")
+    _check_together(options, table)
     labels = [label.strip() for given in options.label for label in given.split(",")]
     try:
         band_hz = band_hertz(*options.band) if options.band else (-math.inf, math.inf)
     except InputError as error:
         raise InputError(f"--band: {error}") from None
     wanted = store.Filter(options.since, options.until, band_hz, labels, options.stream, options.emitter)
-    with store.opened_to_read(path) as database:
-        records = store.records(database, "emissions" if options.sigmf else table, wanted) if database else ()
+    with open_history(path) as history:
+        records = _records(history, "emissions" if options.sigmf else table, wanted, options)
         if options.sigmf:
             for written in write_sigmf(options.sigmf, records, options.force):
                 log.info("wrote %s", written)
@@ -104,29 +109,33 @@ def main(options: Namespace) -> None:
         elif options.json:
             sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)
         else:
-            _print_table(table, records)
+            line = None
+            for line in history_tables.lines(table, records):
+                print(line)
+            if line is None:
+                log.info("no %s match", "spectra" if table == "occupancy" else table)
 
 
-def _print_table(table: str, records: Iterable[dict[str, Any]]) -> None:
-    record = None
-    for number, record in enumerate(records):
-        if not number:
-            print(f"{_HEADERS[table]}  {'stream':10} name")
-        low, high = record["freq_low_hz"], record["freq_high_hz"]
-        signal = f"{record['label']:8} {with_prefix((low + high) / 2, 'Hz', 7):>15} {with_prefix(high - low, 'Hz'):>10}"
-        signal += f" {snr(record['snr_db'], record.get('params', record))}"
-        if table == "emitters":
-            times = "  ".join(_time(record[f"{end}_seen_s"]) for end in ("first", "last"))
-            line = f"{record['id']:5}  {times}  {signal} {record['duty']:6.1%}"
-        elif table == "emissions":
-            length = with_prefix((record["stop_sample"] - record["start_sample"]) / record["sample_rate"], "s")
-            line = f"{record['emitter_id'] or '-':>7}  {_time(record['start_s'], 23)} {length:>10}  {signal}"
-        else:
-            line = f"{record['emitter_id']:7}  {_time(record['time_s'])}  {signal}  {record['rule']:20}"
-        print(f"{line}  {record['stream']:10} {record['name']}{' (ignored)' * record.get('ignored', 0)}".rstrip())
-    if record is None:
-        log.info("no %s match", table)
+def _records(history: History, table: str, wanted: store.Filter, options: Namespace) -> Iterable[dict[str, Any]]:
+    if table == "occupancy":
+        return occupancy_records(history, wanted, options.spacing, options.channel or 0.0, options.every)
+    if table == "gaps":
+        return map(vars, history.gaps(wanted))
+    return history.levels(options.emitter, wanted) if table == "levels" else getattr(history, table)(wanted)
 
 
-def _time(time_s: float, length: int = 19) -> str:
-    return utc_text(time_s)[:length].replace("T", " ")
+def _check_together(options: Namespace, table: str) -> None:
+    if options.since > options.until:
+        raise InputError("--since is later than --until")
+    if options.sigmf and table not in ("emitters", "emissions"):
+        raise InputError(f"--sigmf writes emissions, not {table}")
+    if table != "occupancy" and (options.spacing, options.channel, options.every) != (None, None, None):
+        raise InputError("--spacing, --channel and --every go with --occupancy")
+    if options.channel is not None and options.spacing is None:
+        raise InputError("--channel needs --spacing, such as 12.5k")
+    if any(value is not None and not value > 0 for value in (options.spacing, options.every)):
+        raise InputError("--spacing and --every must be above zero")
+    if table in ("occupancy", "gaps") and (options.label or options.emitter is not None):
+        raise InputError(f"--{table} is of all signals together; leave out --label and --emitter")
+    if table == "levels" and options.emitter is None:
+        raise InputError("--levels needs --emitter ID")

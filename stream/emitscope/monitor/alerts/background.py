@@ -6,21 +6,24 @@ from collections.abc import Callable
 
 CLOSING_S = 5.0
 
+Done = Callable[[str | None], None]
+"""It is given the reason if the work failed."""
+
 
 class BackgroundQueue:
     """``what`` names them in a complaint, such as "a capture"."""
 
     def __init__(self, what: str, most_waiting: int, complain: Callable[[str], None]) -> None:
         self._what, self._most_waiting, self._complain = what, most_waiting, complain
-        self._waiting: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._run, name="errands", daemon=True)
+        self._waiting: queue.SimpleQueue[tuple[Callable[[], None], Done] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="background", daemon=True)
         self._thread.start()
 
-    def add(self, errand: Callable[[], None]) -> None:
+    def add(self, work: Callable[[], None], done: Done = lambda error: None) -> None:
         if self._waiting.qsize() < self._most_waiting:
-            self._waiting.put(errand)
+            self._waiting.put((work, done))
         else:
-            self._complain(f"{self._what} was dropped: {self._most_waiting} are already waiting")
+            self._fail("was dropped", f"{self._most_waiting} are already waiting", done)
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -29,8 +32,14 @@ class BackgroundQueue:
             self._complain(f"stopped with {self._what} unfinished")
 
     def _run(self) -> None:
-        while errand := self._waiting.get():
+        for work, done in iter(self._waiting.get, None):
             try:
-                errand()
+                work()
             except Exception as error:  # the next may succeed
-                self._complain(f"{self._what} failed: {error}")
+                self._fail("failed", str(error), done)
+            else:
+                done(None)
+
+    def _fail(self, how: str, reason: str, done: Done) -> None:
+        self._complain(f"{self._what} {how}: {reason}")
+        done(reason)

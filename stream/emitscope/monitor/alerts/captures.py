@@ -57,6 +57,8 @@ class Captures:
 
     def __init__(self, settings: CaptureSettings, complain: Callable[[str], None]) -> None:
         settings.folder.mkdir(parents=True, exist_ok=True)
+        self.outcomes: deque[tuple[str, str | None]] = deque()
+        """The name of each that is finished, and the reason if it failed."""
         self._settings = settings
         self._streams: dict[str, _Stream] = {}
         self._untouched: dict[tuple[Path, int, int], bool] = {}
@@ -89,7 +91,8 @@ class Captures:
             span, time = stream.frames[-1].frame_time.span, datetime.fromtimestamp(alert["time_s"], UTC)
             name = self._free_name(f"alert-{time:%Y%m%dT%H%M%S}Z-{alert['id']}-{file_name(alert['stream'])}")
             after = min(round(self._settings.after_s * span.tuning.sample_rate), LONGEST_SIDE)
-            description = f"{alert['rule']}: emitter {alert['emitter_id']} on stream {alert['stream']}"
+            what = f"emitter {alert['emitter_id']}" if alert["emitter_id"] else "the noise floor"
+            description = f"{alert['rule']}: {what} on stream {alert['stream']}"
             stream.capture = _Capture(name, description, list(stream.frames), span.stop_sample + after)
         return stream.capture.name
 
@@ -110,7 +113,10 @@ class Captures:
 
     def _finish(self, stream: _Stream) -> None:
         if stream.capture:
-            self._background.add(partial(self._write, stream.capture))
+            name = stream.capture.name
+            self._background.add(
+                partial(self._write, stream.capture), lambda error: self.outcomes.append((name, error))
+            )
             stream.capture = None
 
     def _write(self, capture: _Capture) -> None:

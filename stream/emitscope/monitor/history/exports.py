@@ -1,4 +1,4 @@
-"""Emitters, emissions and alerts as CSV."""
+"""A history's records as CSV."""
 
 from collections.abc import Iterable
 from typing import Any, TextIO
@@ -6,21 +6,25 @@ from typing import Any, TextIO
 from emitscope.export.spreadsheet import PARAMS, CsvWriter, utc_text
 
 _SIGNAL = ("label", "confidence", "freq_low_hz", "freq_high_hz", "snr_db")
+_KIND = ("service", "allocation")
+_POWERS = ("power_dbfs", "power_dbm")
 COLUMNS = {
     "emitters": (
-        "id",
-        "name",
-        "stream",
-        "first_seen",
-        "last_seen",
-        *_SIGNAL,
-        "duty",
-        "detections",
-        "ignored",
-        *PARAMS,
+        *("id", "name", "stream", "first_seen", "last_seen", *_SIGNAL, "duty", "detections", "ignored"),
+        *(name for name in PARAMS if name != "duty"),
+        *(*_KIND, "on_s", "occupancy"),
     ),
-    "emissions": ("emitter_id", "name", "stream", "start", "stop", *_SIGNAL, "start_sample", "stop_sample", *PARAMS),
-    "alerts": ("id", "time", "rule", "emitter_id", "name", "stream", "label", *_SIGNAL[2:], "capture"),
+    "emissions": (
+        *("emitter_id", "name", "stream", "start", "stop", *_SIGNAL, "start_sample", "stop_sample"),
+        *(*PARAMS, *_KIND),
+    ),
+    "alerts": (
+        *("id", "time", "rule", "emitter_id", "name", "stream", "label", *_SIGNAL[2:], "capture"),
+        *("cause", *_POWERS, "in_band_snr_db", *_KIND),
+    ),
+    "occupancy": ("stream", "of", "start", "stop", *_SIGNAL[2:4], "occupancy", "observed_s", *_POWERS, "floor_dbfs"),
+    "gaps": ("stream", "start", "stop", "missing_s", "cause"),
+    "levels": ("start", "stop", "on_s", "detections", *_POWERS, "highest_dbfs", "peak_dbfs", "snr_db"),
 }
 _TIMES = ("first_seen", "last_seen", "start", "stop", "time")
 

@@ -14,9 +14,9 @@ from emitscope.monitor.history import store
 from emitscope.monitor.history.grids import Spectrum, gridded
 from emitscope.monitor.history.store import Filter
 from emitscope.monitor.spectrum.gaps import Gap
-from emitscope.monitor.spectrum.levels import Level, decibels
 from emitscope.samples import InputError
 from emitscope.tracking.emitters.clock import PAUSE_S
+from emitscope.tracking.emitters.levels import POWERS, Level, decibels
 
 MOST_CELLS = 2**22
 """Of one answer: its rows times its columns."""
@@ -178,7 +178,9 @@ class History:
             band_hz, on_s = (record["freq_low_hz"], record["freq_high_hz"]), point["on_s"]
             heard_s = _observed_s(observed[stream], band_hz, point["start_s"], point["stop_s"])
             period_s = _observed_s(observed[stream], band_hz, period.since_s, period.until_s)
-            levels = {name: point[name] for name in ("power_dbfs", "peak_dbfs", "power_dbm") if point[name] is not None}
+            levels = {name: point[name] for name in POWERS if point[name] is not None}
+            if "in_band_snr_db" in record["params"]:
+                levels["in_band_snr_db"] = record["params"]["in_band_snr_db"] + point["snr_db"] - record["snr_db"]
             yield record | {
                 "first_seen_s": point["start_s"],
                 "last_seen_s": point["stop_s"],
@@ -236,19 +238,15 @@ def _check_size(rows: int, columns: float) -> None:
 
 
 def _point(level: Level, period: Filter) -> Record:
-    on_s = max(level.on_s, 1e-15)
-    power_dbfs = decibels(level.energy_s / on_s) if level.energy_s else None
-    calibrated = power_dbfs is not None and level.calibration_db is not None
     return {
         "start_s": max(level.start_s, period.since_s),
         "stop_s": min(level.stop_s, period.until_s),
         "on_s": level.on_s,
         "detections": max(round(level.detections), 1),
-        "snr_db": decibels(level.snr_s / on_s),
-        "power_dbfs": power_dbfs,
-        "power_dbm": (power_dbfs or 0.0) + (level.calibration_db or 0.0) if calibrated else None,
+        "snr_db": decibels(level.snr_s / max(level.on_s, 1e-15)),
         "highest_dbfs": level.highest_dbfs,
-        "peak_dbfs": level.peak_dbfs,
+        **dict.fromkeys(POWERS),
+        **level.params(),
     }
 
 

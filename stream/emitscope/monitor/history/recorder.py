@@ -19,11 +19,12 @@ import msgpack
 
 from emitscope.monitor.config import HistorySettings
 from emitscope.monitor.history import store
+from emitscope.monitor.history.reading import Coverage, History
 from emitscope.monitor.history.retention import UNCLAIMED, Retention
 from emitscope.monitor.spectrum.gaps import Gap
-from emitscope.monitor.spectrum.levels import Level
 from emitscope.monitor.spectrum.trace import Trace, merged
 from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.levels import Level
 
 INTERVAL_S, RETRY_S = 0.2, 1.0
 CLOSING_S, COMPLAINT_S = 5.0, 10.0
@@ -70,8 +71,7 @@ class Past:
     emitters: list[Emitter] = field(default_factory=list)
     alerts: list[Record] = field(default_factory=list)
     last_ids: dict[str, int] = field(default_factory=dict)
-    observed_s: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """For each stream, how long it has been observed, and until when."""
+    coverage: dict[str, Coverage] = field(default_factory=dict)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Tells this history, and so its ids, from any other."""
 
@@ -98,12 +98,11 @@ def read_past(path: Path | None) -> Past:
             f"SELECT record, memory FROM emitters ORDER BY {UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
         )
         alerts = database.execute(f"SELECT record, emitter_id FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
-        observed = database.execute("SELECT stream, sum(observed_s), max(stop_s) FROM traces GROUP BY stream")
         return Past(
             [Emitter.restored(json.loads(record), json.loads(memory)) for record, memory in emitters],
             [json.loads(record) | {"emitter_id": key} for record, key in alerts][::-1],
             dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
-            {stream: (total_s, until_s) for stream, total_s, until_s in observed},
+            {known.stream: known for known in History(database).coverage()},
             *database.execute("SELECT token FROM identity").fetchone() or (),
         )
 

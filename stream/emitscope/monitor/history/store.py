@@ -13,9 +13,9 @@ from typing import Any
 
 import platformdirs
 
-from emitscope.monitor.spectrum.levels import linear
 from emitscope.monitor.spectrum.trace import Trace, packed, unpacked
 from emitscope.samples import InputError
+from emitscope.tracking.emitters.levels import linear
 
 APPLICATION_ID = int.from_bytes(b"Emit")
 SCHEMA_VERSION = 2

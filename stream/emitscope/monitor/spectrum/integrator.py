@@ -8,12 +8,13 @@ import numpy as np
 from emitscope.monitor.calibration import Calibration
 from emitscope.monitor.spectrum import occupancy
 from emitscope.monitor.spectrum.frame import FrameSpectrum, bin_count
-from emitscope.monitor.spectrum.levels import Level, duty_of
 from emitscope.monitor.spectrum.trace import CALIBRATION, CURVES, FLOOR, MAXIMUM, MEAN, OCCUPANCY, Trace
 from emitscope.records import Detection
 from emitscope.samples import Tuning
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.levels import Level, duty_of
+from emitscope.tracking.emitters.seams import EVERYWHERE
 
 INTEGRATION_S = 1.0
 
@@ -86,16 +87,18 @@ class Integrator:
         self._present.observed_s += frame_time.duration_s
         self._unsummed_s += frame_time.duration_s
 
-    def add_part(self, emission: LiveEmission, part: Detection, detections: int = 1) -> None:
-        """Of the latest frame, or of the latest few as one."""
-        assert self._present
-        frame_time, duty = self._present.last, duty_of(part.params)
+    def add_part(self, emission: LiveEmission, part: Detection, detections: int) -> None:
+        """Of a frame since the last `take`, or of several as one."""
+        frame_time, duty = emission.frame_time, duty_of(part.params)
+        sums = self._sums[frame_time.span.tuning, frame_time.span.real]
         (low_hz, high_hz), watched_s = frame_time.band_hz, frame_time.watched_s
         start_s, stop_s = frame_time.offset_s(part.start_sample), frame_time.offset_s(part.stop_sample)
-        self._present.boxes += occupancy.boxes(part, watched_s + start_s, watched_s + stop_s, duty, high_hz - low_hz)
-        if emission.emitter and not emission.is_fragment:
+        sums.boxes += occupancy.boxes(part, watched_s + start_s, watched_s + stop_s, duty, high_hz - low_hz)
+        if (emitter := emission.emitter) and not emission.is_fragment:
+            if frame_time.span.tuning.sweep_step_hz and emission.seen_hz != emitter.seen_hz == EVERYWHERE:
+                part = emitter.detection()  # a view that is cut off lacks some of the power
             times_s = frame_time.time_s(part.start_sample), frame_time.time_s(part.stop_sample)
-            self._levels[emission.emitter].add(part, *times_s, (stop_s - start_s) * duty, detections)
+            self._levels[emitter].add(part, *times_s, (stop_s - start_s) * duty, detections)
 
     def take(self) -> tuple[list[Trace], list[tuple[int, Level]]]:
         """All since it was last called: each tuning's traces, and levels after their emitters' ids."""

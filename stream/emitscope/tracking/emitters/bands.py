@@ -37,7 +37,9 @@ class BandIndex:
             self._emitters[slot], self._slots[last] = last, slot
             self.place(last)
 
-    def within(self, low_hz: float, high_hz: float) -> list[Emitter]:
-        count = len(self._emitters)
-        slots = np.flatnonzero((self._lows[:count] <= high_hz) & (self._highs[:count] >= low_hz))
-        return [self._emitters[slot] for slot in slots.tolist()]
+    def within(self, low_hz: float, high_hz: float, narrowest_hz: float = 0.0) -> list[Emitter]:
+        lows, highs = self._lows[: len(self._emitters)], self._highs[: len(self._emitters)]
+        inside = (lows <= high_hz) & (highs >= low_hz)
+        if narrowest_hz:
+            inside &= highs - lows >= narrowest_hz
+        return [self._emitters[slot] for slot in inside.nonzero()[0].tolist()]

@@ -1,23 +1,35 @@
 """An emitter, and the live emissions that are sorted to it."""
 
 from base64 import b64decode, b64encode
-from dataclasses import asdict, dataclass, field
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from emitscope.analysis.framing import OVERLAP_SAMPLES
 from emitscope.records import Detection
+from emitscope.tracking.emitters import seams
 from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.profile import Profile
-from emitscope.waveforms import ROAMING_LABELS
+from emitscope.tracking.emitters.levels import POWERS, Level, duty_of
+from emitscope.tracking.emitters.profile import LASTING_FLAGS, Profile, same_waveform
+from emitscope.tracking.emitters.steady import Steady
+from emitscope.waveforms import DIGITAL_LABELS, ROAMING_LABELS, VOICE_CARRIER_LABELS, VOICE_LABELS
 
 FULL_WEIGHT_SAMPLES = 2**16
 ROAMED = 1.6
 """An emission whose parts together span this many times their usual width is moving through a wider band."""
 OVERGROWN = 4.0
 """A first box this many times as wide as the second has taken in a neighbour, and is forgotten."""
+SWOLLEN = 1.5
+"""So may a part over this many times as wide as its emitter, which learns the less from it the wider it is."""
+SPEECH_HZ = 8e3
+"""An AM or FM call is a bare carrier in its pauses, and may widen to this at any time."""
+CHANNEL_LABELS = DIGITAL_LABELS | VOICE_LABELS
+"""These stay on one channel."""
 LONGEST_USUAL_SILENCE_S = 3600.0
+FULL_DUTY = 0.995
 _STORED = ("id", "stream", "name", "ignored", "first_seen_s", "last_seen_s", "detections")
-_LEARNT = ("on_s", "watched_s", "silences_s", "burst_s", "roams", "channels_hz")
+_LEARNT = ("watched_s", "silences_s", "burst_s", "roams", "channels_hz", "dwell", "seen_hz")
+_NAMES = ("service", "allocation")
 
 
 @dataclass(eq=False, slots=True)
@@ -31,13 +43,19 @@ class LiveEmission:
     last: Detection
     start_s: float
     begin_s: float
-    stop_s: float = 0.0
     end_s: float = 0.0
+    watched_until_s: float = 0.0
+    """Its end on the stream's watched clock."""
     parts: int = 0
     sureness: float = 0.0
     """Of its label: the sum of its parts' squared confidences."""
     reach_hz: tuple[float, float] = (float("inf"), float("-inf"))
     profile: Profile = field(default_factory=Profile)
+    level: Level = field(default_factory=Level)
+    flags: dict[str, bool] = field(default_factory=dict)
+    """Those of `LASTING_FLAGS` that any part has had."""
+    steady: Steady | None = None
+    """Its parts since ``last``, while it only goes on."""
     emitter: "Emitter | None" = None
     is_fragment: bool = False
     """It is a stray box on its emitter, and teaches nothing about it."""
@@ -67,6 +85,28 @@ class LiveEmission:
         return (self.emitter and self.emitter.itself.taught_label) or self.last.label
 
     @property
+    def stop_s(self) -> float:
+        """Since 1970 UTC, and with its steady parts. A clock may be set back."""
+        return max(self.frame_time.time_s(self._stop_sample), self.start_s)
+
+    @property
+    def reached_s(self) -> float:
+        """Its `end_s` with its steady parts."""
+        return self.end_s + (self._stop_sample - self.last.stop_sample) / self.rate
+
+    @property
+    def _stop_sample(self) -> int:
+        return (self.steady or self.last).stop_sample
+
+    @property
+    def is_train(self) -> bool:
+        return "pulse_width_s" in self.last.params or "duty" in self.last.params
+
+    @property
+    def seen_hz(self) -> seams.Band:
+        return seams.passband_hz(self.frame_time, self.band_hz)
+
+    @property
     def length_s(self) -> float:
         return self.end_s - self.begin_s
 
@@ -85,37 +125,48 @@ class LiveEmission:
     def band_hz(self) -> tuple[float, float]:
         return self.reach_hz if self.roams else (self.profile.low_hz, self.profile.high_hz)
 
-    def add(self, frame_time: FrameTime, part: Detection) -> None:
+    def add(self, frame_time: FrameTime, part: Detection, parts: int = 1) -> None:
+        """``part`` may be several steady ones as one."""
         if part.label != self.last.label:  # a live label is already the vote of the emission so far
             self.sureness, self.profile.votes = 0.0, {}
         narrower = (part.freq_high_hz - part.freq_low_hz) * OVERGROWN < self.profile.width_hz
         if self.parts == 1 and narrower and part.label not in ROAMING_LABELS and weight(part) > self.profile.weight / 2:
             self.profile.weight = 0.0
-        self.frame_time, self.last, self.parts = frame_time, part, self.parts + 1
-        self.stop_s = max(frame_time.time_s(part.stop_sample), self.start_s)  # a clock may be set back
-        self.end_s = frame_time.elapsed_s + frame_time.offset_s(part.stop_sample)
-        self.sureness += part.confidence**2
+        self.frame_time, self.last, self.parts = frame_time, part, self.parts + parts
+        offset_s, length_s = frame_time.offset_s(part.stop_sample), (part.stop_sample - part.start_sample) / self.rate
+        self.end_s, self.watched_until_s = frame_time.elapsed_s + offset_s, frame_time.watched_s + offset_s
+        self.level.add(part, self.end_s - length_s, self.end_s, length_s * duty_of(part.params), parts)
+        for name in LASTING_FLAGS:
+            if name in part.params:
+                self.flags[name] = True
+        self.sureness += parts * part.confidence**2
         self.reach_hz = min(self.reach_hz[0], part.freq_low_hz), max(self.reach_hz[1], part.freq_high_hz)
         band_hz = part.freq_low_hz, part.freq_high_hz
-        self.profile.add(part.label, part.confidence, band_hz, part.snr_db, part.params, weight(part))
+        self.profile.add(part.label, part.confidence, band_hz, part.snr_db, part.params, weight(part, parts), parts)
+
+    def named(self, part: Detection) -> Detection:
+        """One of its parts, with its emitter's id and any label that an operator has taught."""
+        if not (emitter := self.emitter and self.emitter.itself):
+            return part
+        return part.changed(emitter_id=emitter.id, label=emitter.taught_label or part.label)
 
     def detection(self) -> Detection:
         """All its parts as one. A part's label and confidence are already those of the emission so far."""
         profile, band_hz = self.profile, self.band_hz
-        return Detection(
-            self.label,
-            self.last.confidence,
-            self.first.start_sample,
-            self.last.stop_sample,
-            *band_hz,
-            profile.snr_db,
-            _over_band(profile.params, band_hz) if self.roams else dict(profile.params),
-            self.last.emission_id,
-            self.emitter_id,
-            self.first.start_s,
-            (self.last.stop_sample - self.first.start_sample) / self.rate,
-            self.last.service,
-            self.last.allocation,
+        params = (_over_band(profile.params, band_hz) if self.roams else profile.params) | self.level.params()
+        params |= self.flags
+        if self.level.on_s < FULL_DUTY * self.length_s:
+            params["duty"] = self.level.on_s / self.length_s
+        return self.last.changed(
+            label=self.label,
+            start_sample=self.first.start_sample,
+            freq_low_hz=band_hz[0],
+            freq_high_hz=band_hz[1],
+            snr_db=profile.snr_db,
+            params=params,
+            emitter_id=self.emitter_id,
+            start_s=self.first.start_s,
+            duration_s=(self.last.stop_sample - self.first.start_sample) / self.rate,
         )
 
 
@@ -129,6 +180,8 @@ class Emitter:
     """None until there is evidence enough that it is no false detection."""
     name: str = ""
     ignored: bool = False
+    service: str | None = None
+    allocation: str | None = None
     corrected_label: str = ""
     """An operator's."""
     learned_label: str = ""
@@ -148,16 +201,25 @@ class Emitter:
     roams: bool = False
     channels_hz: list[float] = field(default_factory=list)
     """Of a hopper so slow that each dwell is detected alone."""
+    dwell: tuple[str, float, float] | None = None
+    """Of a hopper that rests between its hops: their usual label, width and length."""
+    seen_hz: seams.Band = seams.EVERYWHERE
+    """Until it has been seen whole, the passbands in which it has."""
 
-    evidence: int = 0
-    is_new: bool = False
-    """It has not yet been gone."""
+    found_s: float | None = None
+    """When it got its id, on the stream's watched clock. None if that was in an earlier run."""
+    slotted_bursts: int = 0
+    """How many of its latest bursts have fallen in a hopper's slots."""
+    may_hop_until_s: float = float("-inf")
+    """Until then, on the stream's elapsed clock, it may prove to be one channel of a hopper."""
     origin: LiveEmission | None = None
     """Its first emission, while that is its only one."""
     latest: LiveEmission | None = None
     end_s: float = float("-inf")
-    watched_until_s: float | None = None
+    watched_until_s: float = 0.0
     """When it was last heard, on the stream's elapsed clock and on its watched one."""
+    unheard_s: float = 0.0
+    """For how long its band has been observed since, at the tunings before the present one."""
     merged_into: "Emitter | None" = None
     announced: Profile = field(default_factory=Profile)
     """As it was at its last event."""
@@ -185,6 +247,15 @@ class Emitter:
         return min(*self.silences_s, LONGEST_USUAL_SILENCE_S) if len(self.silences_s) == 2 else 0.0
 
     @property
+    def channel_width_hz(self) -> float:
+        return max(self.profile.width_hz, SPEECH_HZ * (self.profile.label in VOICE_CARRIER_LABELS))
+
+    @property
+    def is_steady(self) -> bool:
+        """It is on the air, though its latest parts have not been learnt from yet."""
+        return bool(self.latest and self.latest.steady and self.latest.emitter is self)
+
+    @property
     def is_claimed(self) -> bool:
         """An operator has said what it is."""
         return bool(self.name or self.corrected_label) or self.ignored
@@ -193,49 +264,94 @@ class Emitter:
         """No merge loses a name, or changes what is ignored."""
         return not (other.is_claimed or (self.ignored and other.id))
 
-    def hear(self, emission: LiveEmission, long_silence_s: float) -> None:
-        """Learn from the emission's latest part."""
-        part, frame_time = emission.last, emission.frame_time
+    def is_seamed(self, emission: LiveEmission, stepping: bool) -> bool:
+        """Whether the emission and what is known are different views, of which a band's edge has cut one or both."""
+        return (stepping or self.seen_hz != seams.EVERYWHERE) and emission.seen_hz != self.seen_hz
+
+    def hear(
+        self, emission: LiveEmission, parts: int, observed_s: float, long_silence_s: float, stepping: bool
+    ) -> None:
+        """Learn from the emission's latest part. Its band has been observed for ``observed_s`` since it was heard."""
+        part = emission.last
         length_s = (part.stop_sample - part.start_sample) / emission.rate
-        silence_s = emission.end_s - length_s - self.end_s
-        if self.latest and silence_s > long_silence_s:
-            self.silences_s = [*self.silences_s[-1:], silence_s]
-        watched_until_s = frame_time.watched_s + frame_time.offset_s(part.stop_sample)
-        newly_s = length_s if self.watched_until_s is None else max(watched_until_s - self.watched_until_s, 0.0)
-        self.watched_s += newly_s
-        self.on_s += min(length_s, newly_s)
+        observed_s = max(observed_s, 0.0) if self.latest else length_s
+        if observed_s - length_s > long_silence_s:
+            self.silences_s = [*self.silences_s[-1:], observed_s - length_s]
+        self.watched_s += observed_s
+        # The trains on a hopper's channels overlap, though their bursts do not.
+        self.on_s += duty_of(part.params) * (length_s if self.dwell else min(length_s, observed_s))
         if emission.end_s >= self.end_s:
-            self.end_s, self.watched_until_s, self.last_seen_s = emission.end_s, watched_until_s, emission.stop_s
-            self.first_seen_s = min(self.first_seen_s, emission.start_s)
+            self.end_s, self.watched_until_s, self.unheard_s = emission.end_s, emission.watched_until_s, 0.0
+            self.first_seen_s, self.last_seen_s = min(self.first_seen_s, emission.start_s), emission.stop_s
         if emission is not self.origin:
             self.origin = None
-        self.latest, self.burst_s, self.detections = emission, emission.length_s, self.detections + 1
+        self.latest, self.burst_s, self.detections = emission, emission.length_s, self.detections + parts
+        if self.origin:
+            self.seen_hz = emission.seen_hz
+        elif not self.channels_hz and self.is_seamed(emission, stepping):
+            self._join_view(emission)
+            return
+        self._refine(emission, parts)
+
+    def _refine(self, emission: LiveEmission, parts: int) -> None:
+        part, profile, share = emission.last, self.profile, 1.0
         label, band_hz, params = part.label, (part.freq_low_hz, part.freq_high_hz), part.params
-        if emission.goes_on and not self.origin:  # its next frame will show whether it is this emitter's at all
-            unsure = [name for name in self.profile.conflicts(params) if emission.profile.support.get(name) == 1]
+        if (conflicts := profile.conflicts(params)) and emission.goes_on and not self.origin:
+            # Its next frame will show whether it is this emitter's at all.
+            unsure = [name for name in conflicts if emission.profile.support.get(name) == 1]
             params = {name: value for name, value in params.items() if name not in unsure}
         if self.channels_hz:
-            label, band_hz, params = "hop", (self.profile.low_hz, self.profile.high_hz), {}
+            label, band_hz = "hop", (profile.low_hz, profile.high_hz)
+            params = {name: params[name] for name in (*POWERS, "in_band_snr_db", "clipped") if name in params}
         elif emission.roams:
-            self.roams, band_hz = True, emission.reach_hz
-        elif self.roams and label in ROAMING_LABELS and band_hz[1] - band_hz[0] < self.profile.width_hz / ROAMED:
-            band_hz = self.profile.low_hz, self.profile.high_hz
-        self.profile.add(label, part.confidence, band_hz, part.snr_db, params, weight(part))
+            self.roams, band_hz = (
+                self.roams or profile.label in ("", *ROAMING_LABELS) or bool(self.origin),
+                emission.reach_hz,
+            )
+        elif self.roams and label in ROAMING_LABELS and band_hz[1] - band_hz[0] < profile.width_hz / ROAMED:
+            band_hz = profile.low_hz, profile.high_hz
+        elif label in CHANNEL_LABELS and profile.weight:
+            share = min(SWOLLEN * self.channel_width_hz / max(band_hz[1] - band_hz[0], 1e-9), 1.0) ** 3
+        profile.add(label, part.confidence, band_hz, part.snr_db, params, share * weight(part, parts), parts)
         if self.origin:
-            self.profile.low_hz, self.profile.high_hz = emission.band_hz
+            profile.low_hz, profile.high_hz = emission.band_hz
+        if same_waveform(label, profile.label):
+            self.service, self.allocation = part.service or self.service, part.allocation
 
-    def absorb(self, other: "Emitter") -> None:
+    def _join_view(self, emission: LiveEmission) -> None:
+        """A whole view replaces the cut ones. Those only add up, and teach nothing once there has been a whole one."""
+        if self.seen_hz == seams.EVERYWHERE:
+            return
+        known = self.profile
+        views = (known.snr_db, (known.low_hz, known.high_hz)), (emission.profile.snr_db, emission.band_hz)
+        self.seen_hz = seams.union(self.seen_hz, emission.seen_hz)
+        if self.seen_hz == seams.EVERYWHERE:
+            self.profile = Profile()
+        self._refine(emission, 1)
+        if self.profile is known:
+            snr_db, (known.low_hz, known.high_hz) = seams.joined(*views)
+            known.params |= {
+                name: known.params[name] + snr_db - known.snr_db for name in POWERS if name in known.params
+            }
+            known.snr_db = snr_db
+
+    def absorb(self, other: "Emitter", observed_s: float) -> None:
+        """Its band was observed for ``observed_s`` from when it was last heard to when the other was."""
         other.merged_into = self
         self.first_seen_s = min(self.first_seen_s, other.first_seen_s)
         self.detections += other.detections
         self.on_s += other.on_s
-        if other.end_s > self.end_s and other.watched_until_s is not None:
-            since_s = self.watched_until_s
-            self.watched_s += other.watched_s if since_s is None else other.watched_until_s - since_s
-            self.end_s, self.watched_until_s = other.end_s, other.watched_until_s
+        if other.end_s > self.end_s:
+            self.watched_s += max(observed_s, 0.0) if self.latest else other.watched_s
+            self.end_s, self.watched_until_s, self.unheard_s = other.end_s, other.watched_until_s, other.unheard_s
             self.latest, self.last_seen_s = other.latest, other.last_seen_s
         for rule, alerted_s in other.alerted_s.items():
             self.alerted_s[rule] = max(alerted_s, self.alerted_s.get(rule, alerted_s))
+
+    def detection(self) -> Detection:
+        """What it usually looks like, at no particular time."""
+        known = self.profile
+        return Detection(self.label, known.confidence, 0, 0, known.low_hz, known.high_hz, known.snr_db, known.params)
 
     def record(self) -> dict[str, Any]:
         """As it is published."""
@@ -243,8 +359,7 @@ class Emitter:
         params = _over_band(profile.params, band_hz) if self.roams else dict(profile.params)
         if self.channels_hz:
             params["tones_hz"] = list(self.channels_hz)
-        keyed = params["pulse_width_s"] / params["period_s"] if params.keys() >= {"pulse_width_s", "period_s"} else 1
-        return {name: getattr(self, name) for name in _STORED} | {
+        return {name: getattr(self, name) for name in (*_STORED, *_NAMES)} | {
             "label": self.label,
             "label_source": "corrected" if self.corrected_label else "learned" if self.learned_label else "model",
             "model_label": profile.label,
@@ -255,7 +370,7 @@ class Emitter:
             "freq_low_hz": profile.low_hz,
             "freq_high_hz": profile.high_hz,
             "snr_db": profile.snr_db,
-            "duty": min(keyed * self.on_s / max(self.watched_s, self.on_s, 1e-15), 1.0),
+            "duty": self.on_s / max(self.watched_s, self.on_s, 1e-15),
             "usual_silence_s": self.usual_silence_s or None,
             "params": params,
         }
@@ -264,22 +379,27 @@ class Emitter:
         """What it takes, besides its record, to know it again after a restart."""
         learnt = {name: getattr(self, name) for name in _LEARNT}
         return learnt | {
-            "profile": asdict(self.profile),
+            "profile": {name: copy(getattr(self.profile, name)) for name in Profile.__slots__},
             "examples": [b64encode(each).decode() for each in self.examples],
         }
 
     @classmethod
     def restored(cls, record: dict[str, Any], memory: dict[str, Any]) -> Self:
-        values = {name: record[name] for name in _STORED} | {name: memory[name] for name in _LEARNT}
+        values: dict[str, Any] = {name: record[name] for name in _STORED} | {name: record.get(name) for name in _NAMES}
+        values |= {name: memory[name] for name in _LEARNT if name in memory}
+        values |= {
+            "on_s": record["duty"] * memory["watched_s"],
+            "seen_hz": tuple(memory.get("seen_hz", seams.EVERYWHERE)),
+        }
         if (source := record.get("label_source", "model")) != "model":
             values[f"{source}_label"] = record["label"]
         examples = [b64decode(example) for example in memory.get("examples", ())]
         return cls(**values, examples=examples, profile=Profile(**memory["profile"]))
 
 
-def weight(part: Detection) -> float:
-    share = min(max((part.stop_sample - part.start_sample) / FULL_WEIGHT_SAMPLES, 0.1), 1.0)
-    return share * part.confidence**2 + 1e-4
+def weight(part: Detection, parts: int = 1) -> float:
+    share = min(max((part.stop_sample - part.start_sample) / parts / FULL_WEIGHT_SAMPLES, 0.1), 1.0)
+    return parts * (share * part.confidence**2 + 1e-4)
 
 
 def _over_band(params: dict[str, Any], band_hz: tuple[float, float]) -> dict[str, Any]:

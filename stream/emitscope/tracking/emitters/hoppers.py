@@ -14,6 +14,7 @@ MOST_CHANNELS = 128
 LONGEST_CHAIN = 16
 MOST_RIVALS = 2
 """If more bursts than this end together, they keep a common timetable, and none has handed over."""
+KEPT_DWELLS, LONGEST_DWELL_S = 32, 10.0
 DWELL_RATIO = 3.5
 """Dwells on neighbouring channels may be detected as one."""
 
@@ -34,51 +35,60 @@ class Dwell(NamedTuple):
     """The length of the last of those."""
 
 
-class Relay:
-    """One stream's bursts of this frame and the last."""
+class Handovers:
+    """One stream's latest bursts."""
 
     def __init__(self) -> None:
         self._dwells: dict[Emitter, Dwell] = {}
-
-    def forget_before(self, elapsed_s: float) -> None:
-        self._dwells = {
-            emitter: dwell for emitter, dwell in self._dwells.items() if 2 * dwell.end_s - dwell.begin_s >= elapsed_s
-        }
 
     def hopper_of(self, emission: LiveEmission, nearby: list[Emitter]) -> Emitter | None:
         """The known hopper that has just handed over to this burst, or that is free and has its channel."""
         dwell = _dwell(emission)
         for before, earlier in self._handovers(dwell, emission.rate):
             for known in (member.itself for member in (before, *earlier.chain[-1:])):
-                if known.channels_hz and abs(dwell.centre_hz - known.profile.centre_hz) < 1.5 * known.profile.width_hz:
+                if (
+                    known.channels_hz
+                    and not known.dwell
+                    and abs(dwell.centre_hz - known.profile.centre_hz) < 1.5 * known.profile.width_hz
+                ):
                     return known
         for emitter in nearby:
             if emitter.channels_hz and emitter.latest and emitter.latest is not emission:
                 free = emitter.end_s < dwell.begin_s + EDGE_SAMPLES / emission.rate
                 if not free or not _alike(_dwell(emitter.latest), dwell):
                     continue
-            if _has_channel(emitter, dwell, emission.rate):
+            if not emitter.dwell and _has_channel(emitter, dwell, emission.rate):
                 return emitter
         return None
 
-    def hear(self, emitter: Emitter, emission: LiveEmission) -> list[Emitter]:
-        """Returns the emitters, if any, whose bursts up to this one show them to be one hopper, which comes first."""
-        last, edge_s = self._dwells.get(emitter), EDGE_SAMPLES / emission.rate
+    def hear(self, emitter: Emitter, emission: LiveEmission, begins: bool) -> list[Emitter]:
+        """Returns the emitters whose bursts have led up to this one, if it ``begins`` one."""
+        last, edge_s = self._dwells.pop(emitter, None), EDGE_SAMPLES / emission.rate
+        if not begins and emission.length_s > LONGEST_DWELL_S:
+            return []
+        if len(self._dwells) >= KEPT_DWELLS:
+            del self._dwells[next(iter(self._dwells))]
         dwell = _dwell(emission)
         if last and dwell.begin_s - last.end_s < edge_s and not (emitter.channels_hz and _apart(last, dwell)):
             self._dwells[emitter] = Dwell(last.begin_s, dwell.end_s, *last[2:])
             return []
         if emitter.channels_hz:
             add_channel(emitter, dwell.centre_hz, dwell.width_hz, emission.rate)
-        if handovers := self._handovers(dwell, emission.rate):
+        if last:  # a hopper hands over to itself
+            self._dwells[emitter] = last
+        if not (begins or emitter.channels_hz):
+            dwell = dwell._replace(begin_s=emission.begin_s)
+        elif not emitter.dwell and (handovers := self._handovers(dwell, emission.rate)):
             before, earlier = max(reversed(handovers), key=lambda found: len(found[1].chain))
             length_s = earlier.end_s - earlier.begin_s
             chain = earlier.chain if 1 / DWELL_RATIO < length_s / (earlier.led_by_s or length_s) < DWELL_RATIO else ()
             dwell = dwell._replace(
                 chain=(*chain, before)[-LONGEST_CHAIN:], pause_s=dwell.begin_s - earlier.end_s, led_by_s=length_s
             )
+            for member in (*dwell.chain[1:], emitter):
+                member.may_hop_until_s = dwell.begin_s + DWELL_RATIO * length_s + emission.frame_time.duration_s
         self._dwells[emitter] = dwell
-        return _one_hopper(list(dict.fromkeys(member.itself for member in dwell.chain)))
+        return [member.itself for member in dwell.chain]
 
     def moved(self, emitter: Emitter, into: Emitter) -> None:
         if (dwell := self._dwells.pop(emitter, None)) and dwell.end_s >= self._dwells.get(into, dwell).end_s:
@@ -98,15 +108,18 @@ class Relay:
         return found if len(found) <= MOST_RIVALS else []
 
 
-def _one_hopper(chain: list[Emitter]) -> list[Emitter]:
+def one_hopper(found: list[Emitter], is_shown: bool) -> list[Emitter]:
+    """Those that may be merged, with the hopper first. Unless it ``is_shown`` to be one, that takes enough of them."""
     # A sweep that has shown a period of its own only happens to fit in.
-    chain = [each for each in chain if each.channels_hz or not (each.is_claimed or _has_own_period(each))]
+    chain = [
+        each for each in dict.fromkeys(found) if each.channels_hz or not (each.is_claimed or _has_own_period(each))
+    ]
     if not chain:
         return []
     hopper = min(chain, key=lambda each: (not each.channels_hz, not each.is_claimed, each.id is None, each.id))
     members = [hopper, *(each for each in chain if each is not hopper and hopper.may_absorb(each))]
     # What takes over from a known hopper, and hands on in its turn, is one more of its channels.
-    return members if len(members) >= (2 if chain[0].channels_hz else LEAST_CHANNELS) else []
+    return members if len(members) >= (2 if chain[0].channels_hz or is_shown else LEAST_CHANNELS) else []
 
 
 def _has_own_period(emitter: Emitter) -> bool:
@@ -139,7 +152,8 @@ def _has_channel(emitter: Emitter, dwell: Dwell, rate: float) -> bool:
 
 
 def _nearest_hz(channels: list[float], centre_hz: float) -> float:
-    return min((abs(channel - centre_hz) for channel in channels), default=float("inf"))
+    above = bisect_left(channels, centre_hz)
+    return min((abs(channel - centre_hz) for channel in channels[max(above - 1, 0) : above + 1]), default=float("inf"))
 
 
 def _dwell(emission: LiveEmission) -> Dwell:

@@ -1,9 +1,10 @@
-"""Whether an emission is a known emitter's, and whether it is an emitter at all."""
+"""Whether an emission is a known emitter's."""
 
 import math
 
 from emitscope.records import Detection
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters import seams
+from emitscope.tracking.emitters.emitter import CHANNEL_LABELS, Emitter, LiveEmission
 from emitscope.tracking.emitters.profile import Profile, same_waveform
 from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
 
@@ -23,11 +24,12 @@ FRAGMENT_LABELS = frozenset({"cw", "pulse", "lfm"})
 """What one tone, or one stretch, of a wider waveform looks like."""
 SHARED_SAMPLES = 2**15
 """Two emissions that overlap by this long are not one emitter's, with ends that were only guessed."""
+_ANY_WIDTH = ROAMING_LABELS | VOICE_CARRIER_LABELS | LINE_LABELS
 
 ENOUGH_EVIDENCE = 6
-STRAYED_CONFIDENCE, SURE_CONFIDENCE, CERTAIN_CONFIDENCE = 0.2, 0.7, 0.9
-BEYOND_NOISE, PLAIN = 50.0, 1000.0
-"""Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
+STRAYED_CONFIDENCE, SURE_CONFIDENCE = 0.2, 0.7
+SEAM_LEVEL_DB = 10.0
+"""Between the power densities of two views of one signal. The filter's edge takes some of each."""
 
 
 def reach_hz(emission: LiveEmission) -> tuple[float, float]:
@@ -37,14 +39,37 @@ def reach_hz(emission: LiveEmission) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def distance(emission: LiveEmission, emitter: Emitter) -> float | None:
-    """None if it cannot be that emitter's."""
+def narrowest_hz(emission: LiveEmission) -> float:
+    """No narrower emitter can match."""
+    low, high = emission.band_hz
+    least_hz = (high - low) / LINE_WIDTH_RATIO
+    any_width = emission.last.label in _ANY_WIDTH
+    return 0.0 if any_width or least_hz <= FINEST_WIDTH * emission.rate else least_hz
+
+
+def distance(emission: LiveEmission, emitter: Emitter, stepping: bool) -> float | None:
+    """None if it cannot be that emitter's. ``stepping`` is whether the stream has had other tunings."""
+    found = _distance(emission, emitter)
+    return _seam_distance(emission, emitter) if found is None and emitter.is_seamed(emission, stepping) else found
+
+
+def _seam_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    """A part of a signal is often misnamed, so only its place and its level count."""
+    known = emitter.profile
+    band_hz = known.low_hz, known.high_hz
+    apart_db = seams.density_db(emission.profile.snr_db, emission.band_hz) - seams.density_db(known.snr_db, band_hz)
+    fits = abs(apart_db) < SEAM_LEVEL_DB and seams.are_one(emission.band_hz, emission.seen_hz, band_hz, emitter.seen_hz)
+    return 2 + abs(apart_db) / 20 if fits and not _is_busy(emitter, emission) else None
+
+
+def _distance(emission: LiveEmission, emitter: Emitter) -> float | None:
+    if (by_band := _band_distance(emission, emitter)) is None:
+        return None
     known, conflicts = emitter.profile, _conflicts(emission, emitter.profile)
     # One reading may be wrong. If the emission goes on into the next frame, there will be another.
     if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not emission.goes_on)):
         return None
-    by_band, by_label = _band_distance(emission, emitter), _label_distance(emission, emitter)
-    if by_band is None or by_label is None:
+    if (by_label := _label_distance(emission, emitter)) is None:
         return None
     by_level = abs(emission.profile.snr_db - known.snr_db) / 20
     return by_band + by_label + by_level + 2 * len(conflicts) + (emitter.id is None)
@@ -56,8 +81,12 @@ def belies(emission: LiveEmission, emitter: Emitter) -> bool:
 
 
 def has_strayed(emission: LiveEmission, part: Detection) -> bool:
-    """Whether the follower has gone on from one emitter's last frame to a neighbour's: the label no longer fits."""
+    """Whether the follower has gone on from one emitter to another: the channel or the label no longer fits."""
     known = emission.profile
+    if part.label in CHANNEL_LABELS and known.label in CHANNEL_LABELS and emission.parts > 1:
+        margin_hz = max(known.width_hz, _finest_offset_hz(emission))
+        if part.freq_low_hz > known.high_hz + margin_hz or part.freq_high_hz < known.low_hz - margin_hz:
+            return True
     if not part.confidence < STRAYED_CONFIDENCE < SURE_CONFIDENCE < known.confidence:
         return False
     moved_hz = abs((part.freq_low_hz + part.freq_high_hz) / 2 - known.centre_hz)
@@ -81,25 +110,6 @@ def is_fragment(emission: LiveEmission, emitter: Emitter) -> bool:
     return emission.sureness < SURE / 4 or (a_part and emission.length_s * emission.rate <= FRAGMENT_SAMPLES)
 
 
-def evidence(emission: LiveEmission, neighbours: list[Emitter]) -> int:
-    """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
-    part, cycles = emission.last, 2 if emission.frame_time.span.real else 1
-    samples = max(part.stop_sample - part.start_sample, 1)
-    share = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
-    in_band = 10 ** (min(part.snr_db, 100) / 10) / share
-    likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
-    if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < PLAIN or in_band < 3):
-        return 1
-    if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:
-        return 1  # two emitters can pass for the tones of one
-    contested = any(
-        not belies(emission, other) and (part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label)
-        for other in neighbours
-        if _resembles(emission, other)
-    )
-    return ENOUGH_EVIDENCE // 2 if contested else ENOUGH_EVIDENCE
-
-
 def changes(before: Profile, after: Profile, rate: float) -> list[str]:
     """What differs by more than its estimate wanders."""
     widths = [max(profile.width_hz, FINEST_WIDTH * rate) for profile in (before, after)]
@@ -112,16 +122,10 @@ def changes(before: Profile, after: Profile, rate: float) -> list[str]:
     return [name for name, differs in found.items() if differs] + after.conflicts(before.params)
 
 
-def _resembles(emission: LiveEmission, emitter: Emitter) -> bool:
+def resembles(emission: LiveEmission, emitter: Emitter) -> bool:
     """Whether only its label, or a parameter, sets it apart: either may have been misread."""
     level_db = abs(emission.profile.snr_db - emitter.profile.snr_db)
     return level_db < SAME_LEVEL_DB and _band_distance(emission, emitter) is not None
-
-
-def _encloses(part: Detection, emitter: Emitter) -> bool:
-    known = emitter.profile
-    inside = part.freq_low_hz - known.width_hz < known.centre_hz < part.freq_high_hz + known.width_hz
-    return emitter.state == "active" and inside and part.snr_db < known.snr_db + SAME_LEVEL_DB
 
 
 def _finest_offset_hz(emission: LiveEmission) -> float:
@@ -145,7 +149,9 @@ def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:
     other = emitter.latest
     if other is None or other is emission or (emission.emitter is emitter and other.begin_s > emission.begin_s):
         return False
-    shared_s = min(emitter.end_s, emission.end_s) - max(other.begin_s, emission.begin_s)
+    shared_s = min(other.reached_s if emitter.is_steady else emitter.end_s, emission.end_s) - max(
+        other.begin_s, emission.begin_s
+    )
     return shared_s > min(emission.length_s / 2, SHARED_SAMPLES / emission.rate)
 
 
@@ -158,8 +164,13 @@ def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     if offset < 0.5 and wider < narrower * (LINE_WIDTH_RATIO if lines else WIDTH_RATIO):
         return 2 * offset + math.log(wider / narrower) / 2
     carriers_hz = [profile.params.get("carrier_hz", profile.centre_hz) for profile in (emission.profile, known)]
-    if {label, known.label} <= {"cw", "am"} and abs(carriers_hz[0] - carriers_hz[1]) < _finest_offset_hz(emission) / 2:
-        return 1.0  # its width is its programme's
+    keyed = label == known.label == "pulse" and "period_s" in known.params and "period_s" in emission.profile.params
+    one_carrier = abs(carriers_hz[0] - carriers_hz[1]) < max(_finest_offset_hz(emission) / 2, keyed * wider / 8)
+    if one_carrier and (keyed or {label, known.label} <= {"cw", "am"}):
+        return 1.0  # its width is its programme's, or depends on how much of its keying's sidebands shows
+    speaks = "fm" in (label, known.label) and {label, known.label} <= {"cw", "fm"}
+    if speaks and apart_hz < wider / 4 and abs(emission.profile.snr_db - known.snr_db) < 2 * SAME_LEVEL_DB:
+        return 1.0  # and an FM call's is its speech's
     if label != known.label or label not in ROAMING_LABELS:
         return None
     # Either may be only a part of the band that a hopper, or a slow sweep, moves through.

@@ -11,6 +11,9 @@ FINGERPRINTS = {"period_s": 0.1, "pulse_width_s": 0.25, "symbol_rate_hz": 0.1}
 MOST_SUPPORT = 8
 OUTVOTES = 1.2
 """A new label needs this many times the votes of the present one, so that a close vote does not flicker."""
+LASTING_FLAGS = ("clipped", "past_band_edge")
+FLAGS = (*LASTING_FLAGS, "snr_is_lower_bound")
+"""Parameters that are there only while they are true."""
 CARRIERS = frozenset({"cw", "pulse"})
 
 
@@ -43,8 +46,9 @@ class Profile:
         snr_db: float,
         params: Mapping[str, Any],
         weight: float,
+        detections: int = 1,
     ) -> None:
-        self.weight = self.weight * MEMORY + weight
+        self.weight = self.weight * MEMORY**detections + weight
         share = weight / self.weight
         self.confidence += share * (confidence - self.confidence)
         self.snr_db += share * (snr_db - self.snr_db)
@@ -54,10 +58,18 @@ class Profile:
             share = share if same_waveform(before, self.label) else 1.0
             self.low_hz += share * (band_hz[0] - self.low_hz)
             self.high_hz += share * (band_hz[1] - self.high_hz)
-            if "snr_is_lower_bound" not in params:  # the noise has been seen
-                self.params.pop("snr_is_lower_bound", None)
+            known = self.params
+            for name in FLAGS:
+                known.pop(name, None)
             for name, value in params.items():
-                self._refine(name, value, share)
+                if name in FINGERPRINTS:
+                    self._refine(name, value)
+                elif isinstance(value, float) and name in known:
+                    known[name] = (
+                        max(known[name], value) if name == "peak_dbfs" else known[name] + share * (value - known[name])
+                    )
+                elif name != "duty":  # which comes from the time on, over more than these detections
+                    known[name] = value
 
     def relabel(self, label: str) -> None:
         if not same_waveform(label, self.label):
@@ -80,15 +92,11 @@ class Profile:
         if votes[label] > OUTVOTES * votes.get(self.label, 0.0):
             self.relabel(label)
 
-    def _refine(self, name: str, value: Any, share: float) -> None:
+    def _refine(self, name: str, value: float) -> None:
         """A fingerprint is the mean of the majority, since a wrong reading is far out: twice the period, say."""
         known = self.params.get(name)
-        if known is None or not isinstance(value, float):
-            self.params[name] = value
-            if name in FINGERPRINTS:
-                self.support[name] = 1
-        elif name not in FINGERPRINTS:
-            self.params[name] = known + share * (value - known)
+        if known is None:
+            self.params[name], self.support[name] = value, 1
         elif _agree(name, value, known):
             self.support[name] = min(self.support[name] + 1, MOST_SUPPORT)
             self.params[name] = known + (value - known) / self.support[name]

@@ -2,26 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from emitscope.records import Detection
 from emitscope.tracking.continuity import MEMORY_SAMPLES
 from emitscope.tracking.emitters import matching
 from emitscope.tracking.emitters.bands import BandIndex
 from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
-from emitscope.tracking.emitters.hoppers import Relay, make_hopper
+from emitscope.tracking.emitters.emitter import SPEECH_HZ, Emitter, LiveEmission
+from emitscope.tracking.emitters.evidence import Doubt
+from emitscope.tracking.emitters.hop_sequences import HopSequences, Shape, resting_hopper_of, shape_of
+from emitscope.tracking.emitters.hoppers import Handovers, make_hopper, one_hopper
+from emitscope.tracking.emitters.observation import Observation
+from emitscope.tracking.emitters.profile import FINGERPRINTS
+from emitscope.tracking.emitters.steady import Steady
 
 YOUNG_PARTS = 4
 """An emission may move to another emitter until it has this many parts, or when it shows something new."""
-DOUBT_SAMPLES = 2**25
-"""An emitter with little evidence is dropped after this long unheard. It is in samples because false detections come
-so many a frame, however fast the stream."""
-LONG_DOUBT_S = 3600.0
-"""For one that lacks only a second, sure emission."""
 QUIET_S = 1.0
 USUAL_SILENCES = 3
-SWEEP_S = 0.25
+REVIEW_S = 0.25
+
+
+class Taken(NamedTuple):
+    """A part that the tracker has learnt from. It may be several steady ones as one."""
+
+    emission: LiveEmission
+    part: Detection
+    parts: int
 
 
 @dataclass
@@ -29,6 +37,7 @@ class Changes:
     """What a tracker has to tell, until its reader empties it."""
 
     events: list[tuple[str, Emitter, dict[str, Any]]] = field(default_factory=list)
+    taken: list[Taken] = field(default_factory=list)
     emitters: dict[Emitter, None] = field(default_factory=dict)
     emissions: dict[LiveEmission, None] = field(default_factory=dict)
 
@@ -40,87 +49,145 @@ class Tracker:
         self.changes = Changes()
         self.emitters = BandIndex()
         """With those still in doubt."""
+        self.observation = Observation(self.emitters)
         self._gone_after_s, self._ids, self._keys = gone_after_s, ids, keys
         self._open: dict[int, LiveEmission] = {}
+        self._steady: dict[LiveEmission, Steady] = {}
         self._present: dict[Emitter, None] = {}
-        self._doubted: dict[Emitter, list[LiveEmission]] = {}
-        self._relay = Relay()
-        self._tuned: FrameTime | None = None
-        """The first frame at the present tuning."""
-        self._swept_s = 0.0
+        self._heard: dict[Emitter, None] = {}
+        """Since the last review."""
+        self._doubted: dict[Emitter, Doubt] = {}
+        self._handovers, self._sequences = Handovers(), HopSequences()
+        self._reviewed_s = 0.0
 
     def add(self, frame_time: FrameTime, detections: list[Detection]) -> list[LiveEmission]:
         """One frame's detections. Returns each one's emission, in their order."""
-        if self._tuned is None or self._tuned.span.epoch != frame_time.span.epoch:
-            self._retune(frame_time)
-        self._relay.forget_before(frame_time.elapsed_s - frame_time.duration_s)
-        emissions = []
+        self._follow(frame_time)
+        emissions, unsteady, known = [], [], self._open
         for part in detections:
-            if not (emission := self._open.get(part.emission_id)) or matching.has_strayed(emission, part):
-                emission = self._open[part.emission_id] = LiveEmission.begun(next(self._keys), frame_time, part)
+            emission = known.get(part.emission_id)
+            if not (emission and emission.steady and emission.steady.takes(frame_time, part)):
+                if not emission or matching.has_strayed(emission, part):
+                    emission = known[part.emission_id] = LiveEmission.begun(next(self._keys), frame_time, part)
+                unsteady.append((part, emission))
             emissions.append(emission)
+        if len(emissions) - len(unsteady) < len(self._steady):
+            for emission in [each for each, steady in self._steady.items() if steady.frame_time is not frame_time]:
+                self._settle(emission)
         # What goes on from the last frame comes first, so that a newcomer finds those emitters busy.
-        for part, emission in sorted(zip(detections, emissions, strict=True), key=_turn):
+        for part, emission in sorted(unsteady, key=_turn):
+            self._settle(emission)
             self._take(frame_time, part, emission)
-        if (now_s := frame_time.elapsed_s + frame_time.duration_s) - self._swept_s >= SWEEP_S:
-            self._sweep(now_s, frame_time.span.tuning.sample_rate)
+        if (now_s := frame_time.elapsed_s + frame_time.duration_s) - self._reviewed_s >= REVIEW_S:
+            self._review(now_s, frame_time.span.tuning.sample_rate)
         return emissions
+
+    def catch_up(self) -> None:
+        """Take the steady emissions' parts that wait."""
+        for emission, steady in list(self._steady.items()):
+            if steady.parts:
+                self._settle(emission)
+                self._watch(emission)
 
     def fall_silent(self) -> None:
         """The stream has stopped, so nothing is heard any more."""
+        self._settle_all()
         for emitter in list(self._present):
             self._set_state(emitter, "gone")
 
     def forget(self, emitter: Emitter) -> None:
         self.emitters.remove(emitter)
-        for holder in (self._present, self._doubted, self.changes.emitters):
+        for holder in (self._present, self._heard, self._doubted, self.changes.emitters):
             holder.pop(emitter, None)
         if not emitter.merged_into:
             emitter.state = "gone"
-            for emission in self._open.values():
-                if emission.emitter and emission.emitter.itself is emitter:
-                    emission.emitter = None
+
+    def gone_after_s(self, emitter: Emitter) -> float:
+        return max(self._gone_after_s, USUAL_SILENCES * emitter.usual_silence_s)
+
+    def _follow(self, frame_time: FrameTime) -> None:
+        if last := self.observation.frame_time:
+            if (last.span.epoch, last.span.stop_sample) != (frame_time.span.epoch, frame_time.span.fresh_sample):
+                self._settle_all()
+            if last.span.epoch != frame_time.span.epoch:
+                # A receiver that steps from one station to the next sees each begin as the last one ends.
+                self._open, self._handovers, self._sequences = {}, Handovers(), HopSequences()
+        self.observation.follow(frame_time)
+
+    def _watch(self, emission: LiveEmission) -> None:
+        """Lets its next parts take the cheap way, if nothing about it is open."""
+        emitter = emission.emitter
+        settled = emitter and emitter.id and not emitter.channels_hz and emitter.may_hop_until_s < emission.end_s
+        if settled and emission.parts > YOUNG_PARTS and not (emission.is_fragment or _has_news(emission)):
+            emission.steady = self._steady[emission] = Steady(emission.frame_time, emission.last)
+
+    def _settle_all(self) -> None:
+        for emission in list(self._steady):
+            self._settle(emission)
+
+    def _settle(self, emission: LiveEmission) -> None:
+        steady, emission.steady = self._steady.pop(emission, None), None
+        if steady and steady.parts:
+            self._add_part(steady.frame_time, steady.joined(), emission, len(steady.parts))
+            if emission.emitter:
+                self._learn(emission.emitter, emission, len(steady.parts), begins=False)
+                self._set_state(emission.emitter.itself, "active")
+
+    def _add_part(self, frame_time: FrameTime, part: Detection, emission: LiveEmission, parts: int = 1) -> None:
+        emission.add(frame_time, part, parts)
+        self.changes.emissions[emission] = None
+        self.changes.taken.append(Taken(emission, part, parts))
+        emitter = emission.emitter and emission.emitter.itself
+        emission.emitter = emitter if emitter and emitter in self.emitters else None
 
     def _take(self, frame_time: FrameTime, part: Detection, emission: LiveEmission) -> None:
-        relabelled = part.label != emission.last.label
-        emission.add(frame_time, part)
-        self.changes.emissions[emission] = None
-        emitter = emission.emitter = emission.emitter and emission.emitter.itself
+        relabelled, begins = part.label != emission.last.label, not _goes_on(part, emission)
+        self._add_part(frame_time, part, emission)
+        if emission.emitter and emission.emitter.dwell and not shape_of(emission):  # it has outstayed any hop
+            emission.emitter = None
+        emitter = emission.emitter
         unsettled = emission.parts <= YOUNG_PARTS or emission.is_fragment or not (emitter and emitter.id)
-        news = relabelled or any(emission.profile.support.get(name) in (1, 2) for name in part.params)
-        nearby: list[Emitter] = []
-        if not emitter or (not emitter.channels_hz and (unsettled or news)):
-            nearby = self.emitters.within(*matching.reach_hz(emission))
-            emitter = emission.emitter = self._choose(emission, nearby)
+        if not emitter or (not emitter.channels_hz and (unsettled or relabelled or _has_news(emission))):
+            emitter = emission.emitter = self._choose(emission)
         if emission.is_fragment:
             return
-        emitter.hear(emission, min(self._gone_after_s, QUIET_S))
-        members = self._relay.hear(emitter, emission)
-        self.emitters.place(emitter)
-        if members and all(member in self.emitters for member in members):
-            self._join_hopper(members, emission.rate)
-            emitter = emission.emitter = emitter.itself
-        if emitter.id is None:
-            self._doubted[emitter].append(emission)
-            emitter.evidence += matching.evidence(emission, [other for other in nearby if other.id])
-            if emitter.evidence < matching.ENOUGH_EVIDENCE:
+        emitter = self._learn(emitter, emission, 1, begins)
+        if is_new := emitter.id is None:
+            low_hz, high_hz = matching.reach_hz(emission)
+            neighbours = [other for other in self.emitters.within(low_hz - SPEECH_HZ, high_hz + SPEECH_HZ) if other.id]
+            if not self._doubted[emitter].is_resolved_by(emission, neighbours):
                 return
         self._set_state(emitter, "active")
+        if begins or is_new:
+            self._join_hopper(emission, *self._sequences.hear(emitter, emission, is_new))
+        self._watch(emission)
 
-    def _choose(self, emission: LiveEmission, nearby: list[Emitter]) -> Emitter:
+    def _learn(self, emitter: Emitter, emission: LiveEmission, parts: int, begins: bool) -> Emitter:
+        """Returns the emitter, or the hopper that it proves to be."""
+        observed_s = self.observation.since_heard_s(emitter, emission.watched_until_s)
+        emitter.hear(emission, parts, observed_s, min(self._gone_after_s, QUIET_S), self.observation.is_stepping)
+        members = self._handovers.hear(emitter, emission, begins)
+        self.emitters.place(emitter)
+        self._heard[emitter] = None
+        self._join_hopper(emission, members)
+        return emitter.itself
+
+    def _choose(self, emission: LiveEmission) -> Emitter:
         current = None if emission.is_fragment else emission.emitter
         own = current if current and current.origin is emission else None
+        stepping = self.observation.is_stepping  # so an emitter may be known by a sliver alone
+        nearby = self.emitters.within(*matching.reach_hz(emission), 0 if stepping else matching.narrowest_hz(emission))
         others = [other for other in nearby if other is not own]
         if own:  # which is merged into any other that it matches
             others = [other for other in others if other.may_absorb(own) and (other.id or not own.id)]
         distances = {
             other: found - (other is current) / 2
             for other in others
-            if not other.channels_hz and (found := matching.distance(emission, other)) is not None
+            if not other.channels_hz and (found := matching.distance(emission, other, stepping)) is not None
         }
         best = min(distances, key=distances.__getitem__, default=None)
         if not (best and best.id) and emission.parts == 1:
-            best = self._relay.hopper_of(emission, others) or best
+            best = resting_hopper_of(emission, others) or self._handovers.hopper_of(emission, others) or best
         emission.is_fragment = False
         if best:
             if own:
@@ -132,20 +199,25 @@ class Tracker:
             emission.is_fragment = True
             return host
         emitter = Emitter(emission.frame_time.span.stream, emission.start_s, emission.stop_s, origin=emission)
-        self._doubted[emitter] = []
+        self._doubted[emitter] = Doubt(emitter)
         return emitter
 
-    def _join_hopper(self, members: list[Emitter], rate: float) -> None:
-        hopper = members[0]
-        make_hopper(hopper, members, rate)
-        for member in members[1:]:
-            self._merge(member, hopper)
-        self.emitters.place(hopper)
-        self._set_state(hopper, "active")
+    def _join_hopper(self, emission: LiveEmission, found: list[Emitter], dwell: Shape | None = None) -> None:
+        if found and len(members := one_hopper([each for each in found if each in self.emitters], bool(dwell))) > 1:
+            hopper = members[0]
+            make_hopper(hopper, members, emission.rate)
+            hopper.dwell = hopper.dwell or dwell
+            for member in members[1:]:
+                self._merge(member, hopper)
+            self.emitters.place(hopper)
+            self._set_state(hopper, "active")
+            emission.emitter = emission.emitter and emission.emitter.itself
 
     def _merge(self, emitter: Emitter, into: Emitter) -> None:
-        into.absorb(emitter)
-        self._relay.moved(emitter, into)
+        into.absorb(emitter, self.observation.since_heard_s(into, emitter.watched_until_s))
+        self._handovers.moved(emitter, into)
+        if doubt := self._doubted.get(emitter):
+            self.changes.emissions |= dict.fromkeys(doubt.emissions)
         self.forget(emitter)
         if emitter.id:
             self.changes.events.append(("merged", emitter, {}))
@@ -158,46 +230,44 @@ class Tracker:
             self.changes.events.append(("gone", emitter, {}))
         elif was == "gone":
             self.changes.events.append(("appeared", emitter, {"new": emitter.id is None}))
-            emitter.is_new, emitter.id = emitter.id is None, emitter.id or next(self._ids)
-            self.changes.emissions |= dict.fromkeys(self._doubted.pop(emitter, ()))
+            if emitter.id is None:
+                emitter.id, emitter.found_s = next(self._ids), emitter.watched_until_s
+                self.changes.emissions |= dict.fromkeys(self._doubted.pop(emitter).emissions)
             self._present[emitter] = None
             _announce(emitter)
 
-    def _sweep(self, now_s: float, rate: float) -> None:
-        self._swept_s = now_s
-        for emitter in list(self._present):
-            silence_s = now_s - emitter.end_s
-            if emitter.latest and silence_s < 2 * SWEEP_S + QUIET_S:
-                if found := matching.changes(emitter.announced, emitter.profile, rate):
-                    self.changes.events.append(("changed", emitter, {"changes": found}))
-                if found or len(emitter.announced.params) < len(emitter.profile.params):
-                    _announce(emitter)
-            if silence_s > max(self._gone_after_s, USUAL_SILENCES * emitter.usual_silence_s):
+    def _review(self, now_s: float, rate: float) -> None:
+        self._reviewed_s, heard, self._heard = now_s, self._heard, {}
+        for emitter in filter(self._present.__contains__, heard):
+            if found := matching.changes(emitter.announced, emitter.profile, rate):
+                self.changes.events.append(("changed", emitter, {"changes": found}))
+            if found or len(emitter.announced.params) < len(emitter.profile.params):
+                _announce(emitter)
+        for emitter in [each for each in self._present if not each.is_steady]:
+            if (absence_s := self.observation.absence_s(emitter)) > self.gone_after_s(emitter):
                 self._set_state(emitter, "gone")
-            elif silence_s > QUIET_S and emitter.state == "active":
+            elif absence_s > QUIET_S and emitter.state == "active":
                 self._set_state(emitter, "quiet")
-        for emitter in list(self._doubted):
-            half_sure = emitter.evidence >= matching.ENOUGH_EVIDENCE // 2 > emitter.detections
-            if now_s - emitter.end_s > max(DOUBT_SAMPLES / rate, LONG_DOUBT_S * half_sure):
+        for emitter, doubt in list(self._doubted.items()):
+            if self.observation.absence_s(emitter) > doubt.patience_s(rate):
                 self.forget(emitter)
         horizon_s = now_s - 2 * MEMORY_SAMPLES / rate
-        self._open = {number: emission for number, emission in self._open.items() if emission.end_s > horizon_s}
+        self._open = {number: each for number, each in self._open.items() if each.steady or each.end_s > horizon_s}
 
-    def _retune(self, frame_time: FrameTime) -> None:
-        """The time that the receiver spent on other bands does not count against an emitter's duty."""
-        if self._tuned:
-            (low_hz, high_hz), dwell_s = self._tuned.band_hz, frame_time.watched_s - self._tuned.watched_s
-            for emitter in self.emitters:
-                if emitter.watched_until_s is not None and not low_hz <= emitter.profile.centre_hz <= high_hz:
-                    emitter.watched_until_s += dwell_s
-        # A receiver that steps from one station to the next sees each begin as the last one ends.
-        self._tuned, self._open, self._relay = frame_time, {}, Relay()
+
+def _has_news(emission: LiveEmission) -> bool:
+    """Whether its latest part has one of the first readings of a parameter that tells emitters apart."""
+    support, params = emission.profile.support, emission.last.params
+    return any(support.get(name) in (1, 2) for name in FINGERPRINTS if name in params)
+
+
+def _goes_on(part: Detection, emission: LiveEmission) -> bool:
+    return emission.parts > 0 and part.start_sample <= emission.last.stop_sample + 1
 
 
 def _turn(pair: tuple[Detection, LiveEmission]) -> tuple[int, float]:
     part, emission = pair
-    goes_on = emission.parts and part.start_sample <= emission.last.stop_sample + 1
-    return (0, emission.begin_s) if goes_on else (1, part.start_sample)
+    return (0, emission.begin_s) if _goes_on(part, emission) else (1, part.start_sample)
 
 
 def _announce(emitter: Emitter) -> None:

@@ -1,4 +1,4 @@
-"""An emitter's level and time on the air over a stretch of time."""
+"""A signal's level and time on the air over a stretch of time."""
 
 import math
 from collections.abc import Mapping
@@ -7,13 +7,14 @@ from typing import Any
 
 from emitscope.records import Detection
 
+POWERS = ("power_dbfs", "peak_dbfs", "power_dbm")
 MOST_DB = 300.0
 """Any level beyond this is senseless, and might overflow."""
 
 
 @dataclass(slots=True)
 class Level:
-    """A row of the history's ``levels``, but for the emitter. Its sums are of linear powers, so rows simply add."""
+    """Its sums are of linear powers, so those of several stretches simply add."""
 
     start_s: float = math.inf
     stop_s: float = -math.inf
@@ -39,6 +40,15 @@ class Level:
             self.peak_dbfs = highest(self.peak_dbfs, part.params.get("peak_dbfs"))
             if "power_dbm" in part.params:
                 self.calibration_db = part.params["power_dbm"] - power_dbfs
+
+    def params(self) -> dict[str, float]:
+        """Those of `POWERS` that were measured, over all its time."""
+        if not self.energy_s:
+            return {}
+        power_dbfs = decibels(self.energy_s / max(self.on_s, 1e-15))
+        power_dbm = None if self.calibration_db is None else power_dbfs + self.calibration_db
+        powers = zip(POWERS, (power_dbfs, self.peak_dbfs, power_dbm), strict=True)
+        return {name: value for name, value in powers if value is not None}
 
 
 def duty_of(params: Mapping[str, Any]) -> float:

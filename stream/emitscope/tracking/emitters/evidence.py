@@ -1,0 +1,131 @@
+"""Whether what fits no known emitter is a new one: neither noise, nor a known one that has been misread."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+from emitscope.records import Detection
+from emitscope.tracking.emitters import matching
+from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.matching import ENOUGH_EVIDENCE, SAME_LEVEL_DB, SURE_CONFIDENCE
+from emitscope.tracking.emitters.profile import FINGERPRINTS
+from emitscope.waveforms import ROAMING_LABELS
+
+CERTAIN_CONFIDENCE = 0.9
+BEYOND_NOISE, STRONG = 50.0, 1000.0
+"""Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
+DOUBT_SAMPLES = 2**25
+"""An emitter with little evidence is dropped after this long unheard. It is in samples because false detections come
+so many a frame, however fast the stream."""
+LONG_DOUBT_S = 3600.0
+"""For one that lacks only a second, sure emission."""
+
+ESTABLISHED_DETECTIONS, ESTABLISHED_S = 12, 86_400.0
+"""An emitter with so many, heard within that time, is the likelier cause of what turns up in its channel."""
+STRONGER_DB = 6.0
+"""A misread signal, or a box round several, has no more power than this over the strongest of them."""
+MISREAD_WIDTHS, LEAST_SHARED, CARRIER_OFFSET = 6.0, 0.3, 0.15
+"""A misreading is within this factor of the true width, and shares this much of the narrower band. Or it is the
+carrier alone, this share of the width from the centre."""
+PROOF_S, UNSURE_PROOF_S, PROOF_EMISSIONS = 5.0, 30.0, 8
+"""What it takes to be another emitter there: so long on the air, longer if its label is unsure, or so many bursts."""
+MISREAD_SHARE = 0.15
+"""Of an emitter's detections, fewer than this are misread in any one way."""
+MISREAD_DOUBT_S = 20.0
+KEPT_EMISSIONS = 64
+
+
+@dataclass(eq=False)
+class Doubt:
+    """What has been seen of an emitter that has no id yet."""
+
+    emitter: Emitter
+    emissions: deque[LiveEmission] = field(default_factory=lambda: deque(maxlen=KEPT_EMISSIONS))
+    points: int = 0
+    cause: tuple[Emitter, int] | None = None
+    """The established emitter that it may be a misreading of, and how many detections that had when it began."""
+
+    def is_resolved_by(self, emission: LiveEmission, neighbours: list[Emitter]) -> bool:
+        """By its latest part, of which the emitter has learnt."""
+        if emission not in self.emissions:
+            self.emissions.append(emission)
+        if causes := _causes(emission, neighbours):
+            self.cause = self.cause or (causes[0], causes[0].detections)
+            return self._is_proven(*self.cause) and not _is_in_step(self.emitter, causes)
+        self.points += 1 if self.cause else _points(emission, neighbours)
+        return self.points >= ENOUGH_EVIDENCE
+
+    def patience_s(self, rate: float) -> float:
+        """How long it is kept without being heard."""
+        half_sure = self.points >= ENOUGH_EVIDENCE // 2 > self.emitter.detections
+        return max(DOUBT_SAMPLES / rate, LONG_DOUBT_S * half_sure, MISREAD_DOUBT_S * bool(self.cause))
+
+    def _is_proven(self, cause: Emitter, detections_before: int) -> bool:
+        own = self.emitter
+        if own.detections < MISREAD_SHARE * (cause.detections - detections_before):
+            return False
+        if own.profile.confidence < CERTAIN_CONFIDENCE:
+            return own.on_s >= UNSURE_PROOF_S
+        return max(own.on_s, self.emissions[-1].length_s) >= PROOF_S or len(self.emissions) >= PROOF_EMISSIONS
+
+
+def _causes(emission: LiveEmission, neighbours: list[Emitter]) -> list[Emitter]:
+    """The established emitters that it may be a misreading of, or a box round; the strongest first."""
+    low_hz, high_hz = emission.last.freq_low_hz, emission.last.freq_high_hz
+    width_hz = max(high_hz - low_hz, matching.FINEST_WIDTH * emission.rate)
+    established = [
+        other
+        for other in neighbours
+        if other.detections >= ESTABLISHED_DETECTIONS
+        and emission.start_s - other.last_seen_s < ESTABLISHED_S
+        and other.profile.label not in ROAMING_LABELS
+    ]
+    enclosed = sum(low_hz <= other.profile.centre_hz <= high_hz for other in established)
+
+    def may_be(other: Emitter) -> bool:
+        centre_hz, channel_hz = other.profile.centre_hz, other.channel_width_hz
+        ratio = width_hz / max(channel_hz, matching.FINEST_WIDTH * emission.rate)
+        shared_hz = min(high_hz, centre_hz + channel_hz / 2) - max(low_hz, centre_hz - channel_hz / 2)
+        is_carrier = ratio < 1 and abs((low_hz + high_hz) / 2 - centre_hz) < CARRIER_OFFSET * channel_hz
+        alike = enclosed > 1 or is_carrier or 1 / MISREAD_WIDTHS < ratio < MISREAD_WIDTHS
+        return alike and shared_hz >= LEAST_SHARED * min(high_hz - low_hz, channel_hz)
+
+    causes = sorted(filter(may_be, established), key=lambda other: -other.profile.snr_db)
+    return causes if causes and emission.last.snr_db < causes[0].profile.snr_db + STRONGER_DB else []
+
+
+def _is_in_step(emitter: Emitter, causes: list[Emitter]) -> bool:
+    """Whether it is far wider than one of them, and keyed with that one's period: its splatter, or several as one."""
+    known = emitter.profile
+    period_s = known.params.get("period_s", math.inf)
+    return any(
+        abs(period_s - other.profile.params.get("period_s", 0)) < FINGERPRINTS["period_s"] * period_s
+        and known.width_hz > matching.WIDTH_RATIO * other.profile.width_hz
+        for other in causes
+    )
+
+
+def _points(emission: LiveEmission, neighbours: list[Emitter]) -> int:
+    """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
+    part, cycles = emission.last, 2 if emission.frame_time.span.real else 1
+    samples = max(part.stop_sample - part.start_sample, 1)
+    share = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
+    in_band = 10 ** (min(part.snr_db, 100) / 10) / share
+    likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
+    if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < STRONG or in_band < 3):
+        return 1
+    if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:
+        return 1  # two emitters can pass for the tones of one
+    contested = any(
+        not matching.belies(emission, other)
+        and (part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label)
+        for other in neighbours
+        if matching.resembles(emission, other)
+    )
+    return ENOUGH_EVIDENCE // 2 if contested else ENOUGH_EVIDENCE
+
+
+def _encloses(part: Detection, emitter: Emitter) -> bool:
+    known = emitter.profile
+    inside = part.freq_low_hz - known.width_hz < known.centre_hz < part.freq_high_hz + known.width_hz
+    return emitter.state == "active" and inside and part.snr_db < known.snr_db + SAME_LEVEL_DB
