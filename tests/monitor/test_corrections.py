@@ -113,11 +113,12 @@ def test_bare_carriers_teach_nothing():
         assert shown(watched, watched.frame(part("cw", 1e5, 10))[0]) == ("cw", "model")
 
 
-def test_analyze_and_scan_use_a_historys_corrections_without_pytorch(fobs, tmp_path):
+def test_analyze_and_scan_use_a_historys_corrections_without_pytorch(fobs, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "default_path", lambda: tmp_path / "h")
     with Watched(history=tmp_path / "h") as watched:
         taught(watched, fobs)
     samples = example("fob", np.random.default_rng(1))[0].astype(np.complex64)
-    (found,) = emitscope.analyze(samples, RATE, corrections=tmp_path / "h")
+    (found,) = emitscope.analyze(samples, RATE, corrections="default")
     assert (found.label, found.embedding) == ("Garage door", None)
     samples.tofile(tmp_path / "x.cf32")
     arguments = "scan", tmp_path / "x.cf32", "--rate", "1M", "--json", "--corrections", tmp_path / "h"

@@ -29,7 +29,7 @@ def learned_labels(history: str | PathLike[str] | None) -> LearnedLabels:
     """``default`` is the history that `run` keeps unless told otherwise."""
     if history is None:
         return LearnedLabels(())
-    path = store.default_path() if history == "default" else Path(history)
+    path = store.default_path() if history == "default" else Path(history).expanduser()
     if not path.is_file():
         raise InputError(f"there is no history at {path} to take corrected labels from")
     if not (learned := LearnedLabels(corrected_emitters(path))):
