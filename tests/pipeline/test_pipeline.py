@@ -17,7 +17,7 @@ from emitscope.pipeline.ledger import STAGES
 from emitscope.samples import sample_format
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
 from support.commands import COMMAND, TIMEOUT_S, cli, json_lines
-from support.live import NAMES, emission_labels, frames_until, subscribed, wait_for
+from support.live import NAMES, emission_labels, frames_until, last_status, subscribed, wait_for
 from support.signals import RATE, fsk, labels, noise, placed, sawtooth, sweep_and_train
 
 
@@ -241,3 +241,18 @@ def test_samples_that_never_left_are_an_error():
             sender.send(np.zeros(2**20, np.complex64))
         with pytest.raises(TimeoutError, match="lost"):
             sender.close()
+
+
+def test_a_sender_that_sweeps_loses_nothing_and_a_signal_on_its_seam_is_one_emitter(pipeline, subscriber):
+    length, settling, station_hz = 2**16, 5000, 100.4e6
+    with emitscope.Sender(pipeline.source, stream=next(NAMES), sample_rate=RATE) as sender:
+        for number in range(6):
+            sender.center_frequency = 100e6 + 0.8 * RATE * (number % 3)
+            cycles = (station_hz - sender.center_frequency) / RATE
+            samples = noise(length, number) + (abs(cycles) < 0.5) * fsk(length, [cycles - 0.01, cycles + 0.01], 100, 5)
+            sender.send(samples, first_sample=sender.next_sample + settling)
+    frames = frames_until(subscriber, sender.stream, sender.next_sample)
+    assert [frame["sweep_step_hz"] for frame in frames] == [0, 0, *[0.8 * RATE] * 4]
+    emitter_ids = [found.emitter_id for frame in frames for found in frame["detections"]]
+    assert emitter_ids == [emitter_ids[0]] * 4 != [None] * 4
+    assert last_status(subscriber, sender.stream, 6 * length)["lost"] == 0
