@@ -21,18 +21,6 @@ from support.live import NAMES, emission_labels, frames_until, last_status, subs
 from support.signals import RATE, fsk, labels, noise, placed, sawtooth, sweep_and_train
 
 
-@pytest.fixture(scope="module")
-def pipeline():
-    with PipelineProcess() as running:
-        yield running
-
-
-@pytest.fixture
-def subscriber(pipeline):
-    with subscribed(pipeline.source, pipeline.publish) as opened:
-        yield opened
-
-
 @pytest.mark.parametrize(("format_name", "size"), [("ri16_le", 777), ("cf32_le", 2**20), ("cu8", 65_536)])
 def test_a_live_stream_gives_the_labels_that_scan_does(pipeline, subscriber, format_name, size):
     kind, stream = sample_format(format_name), next(NAMES)

@@ -3,18 +3,22 @@
 import http.client
 import json
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import count
 
 import msgpack
+import numpy as np
 import psutil
+import zmq
 
 import emitscope
+from emitscope.samples import sample_format
 from emitscope_tools.benchmark.target import read_metrics
 from support.commands import TIMEOUT_S
 from support.signals import RATE, noise
 
 NAMES = (f"stream-{number}" for number in count())
+QUIET = sample_format("ci8").encode(noise(2**20) / 8)
 
 
 def subscribed(source, publish, kinds=("detections", "status"), **keys):
@@ -82,3 +86,32 @@ def probe(metrics_port, path):
 def header(stream, first_sample=0, format="ci8"):
     values = {"format": format, "sample_rate": RATE, "center_frequency": 0, "first_sample": first_sample}
     return msgpack.packb({"stream": stream} | values)
+
+
+def sender_to(source, **options):
+    return emitscope.Sender(source, stream=next(NAMES), sample_rate=RATE, timeout_s=TIMEOUT_S, **options)
+
+
+@contextmanager
+def raw_sender(source):
+    with zmq.Context() as context, context.socket(zmq.PUSH) as push:
+        push.linger = TIMEOUT_S * 1000
+        push.connect(source)
+        yield push
+
+
+def drained(*metrics_ports):
+    def balanced():
+        counts = samples_of(*metrics_ports)
+        return counts["received"] == counts["analyzed"] + counts["shed"] and counts
+
+    return until(balanced)
+
+
+def restarts(pipeline):
+    metrics = read_metrics(pipeline.metrics_port)
+    return np.array([metrics["emitscope_restarts_total", cause] for cause in ("died", "hung")])
+
+
+def errors(pipeline):
+    return read_metrics(pipeline.metrics_port)["emitscope_errors_total", "ingest"]
