@@ -43,15 +43,15 @@ def land_mobile_site(seed, count):
     ]
 
 
-def land_mobile_traffic(site, seed, seconds=2.0, on_share=0.7):
-    """Some of them, with fresh content and a level and a carrier that wander. Returns the samples and the signals."""
+def land_mobile_traffic(site, seed, seconds=2.0, on_share=0.7, always=()):
+    """Some of them, with fresh content and a level and a carrier that wander."""
     plan = Plan(Draw(seed), CHANNELS.sample_rate, seconds)
-    for number, (transmitter, carrier_hz, snr_db) in enumerate(site):
-        if plan.draw.chance(on_share):
+    for number, (transmitter, carrier_hz, snr_db) in enumerate([*site, *always]):
+        if number >= len(site) or plan.draw.chance(on_share):
             plan.draw.pick = lambda choices, number=number: choices[number % len(choices)]  # it keeps its baud rate
             transmitter(plan, carrier_hz + plan.draw.uniform(-200, 200), snr_db + plan.draw.uniform(-2, 2))
     length = round(seconds * plan.rate_hz)
-    return Backdrop(plan.signals, plan.rate_hz, length).samples + noise(length, seed), plan.signals
+    return Backdrop(plan.signals, plan.rate_hz, length).samples + noise(length, seed)
 
 
 def hopper(rate_hz, seconds, starts_s, dwell_s, channels_hz, baud, seed=0):

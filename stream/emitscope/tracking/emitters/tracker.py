@@ -128,9 +128,9 @@ class Tracker:
     def _settle(self, emission: LiveEmission) -> None:
         steady, emission.steady = self._steady.pop(emission, None), None
         if steady and steady.parts:
-            self._add_part(steady.frame_time, steady.joined(), emission, len(steady.parts))
+            self._add_part(steady.frame_time, steady.joined(), emission, steady.parts)
             if emission.emitter:
-                self._learn(emission.emitter, emission, len(steady.parts), begins=False)
+                self._learn(emission.emitter, emission, steady.parts, begins=False)
                 self._set_state(emission.emitter.itself, "active")
 
     def _add_part(self, frame_time: FrameTime, part: Detection, emission: LiveEmission, parts: int = 1) -> None:
