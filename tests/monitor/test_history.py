@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import sigmf.validate
 
-from emitscope.monitor.config import Config, HistorySettings
+from emitscope.monitor.config import Config, HistorySettings, read_config
 from emitscope.monitor.history import recorder, store
 from emitscope.samples import InputError
 from emitscope_tools.cli import main
@@ -88,6 +88,14 @@ def test_the_manuals_commands(listed, tmp_path, monkeypatch):
     for arguments in re.findall(r"^emitscope history ([^#\n]*)", manual, re.M):
         listed(*arguments.split())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["gate.sigmf-meta", "sweeps.csv"]
+
+
+def test_the_overnight_guides_rules_and_commands(listed, tmp_path):
+    guide = (CHECKOUT / "docs/tasks/watch-a-site.md").read_text()
+    (tmp_path / "site.toml").write_text(re.search(r"<<'END'\n(.*)^END", guide, re.S | re.M)[1])
+    assert len(read_config(tmp_path / "site.toml").alert) == 3
+    for arguments in re.findall(r"^emitscope history ([^#\n]*)", guide, re.M):
+        assert listed(*arguments.replace("8h", "2027-01-15").split())
 
 
 def test_occupancy_by_the_hour_and_misplaced_options(listed, night):
