@@ -100,7 +100,9 @@ def cost(seed, folder):
                 params |= {"power_dbfs": level_db - 40, "peak_dbfs": level_db - 38, "symbol_rate_hz": 4800.0}
                 band_hz = low_hz, low_hz + rate_hz / 2500
                 parts.append(Detection("fsk4", 0.99, first, first + length, *band_hz, level_db, params, at + 1))
-            span = Span("s", Tuning(rate_hz, 455e6), False, 1, first, first, first + length, round(first / rate_hz * 1e9))
+            span = Span(
+                "s", Tuning(rate_hz, 455e6), False, 1, first, first, first + length, round(first / rate_hz * 1e9)
+            )
             began_s = time.thread_time()
             monitor.add(span, 0, parts, spectrum=spectrum)
             monitor.messages()

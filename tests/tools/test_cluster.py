@@ -17,10 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Span
-from emitscope.analysis.records import Finder, Proposal
-from emitscope_tools.scanning.sightings import Sighting, Sightings
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import Faults, frames
+from emitscope.analysis.records import Finder, Proposal
 from emitscope.samples import Tuning, sample_format
 from emitscope.sources.recording import Recording, add_capture
 from emitscope.sources.source import Overrides
@@ -28,6 +27,7 @@ from emitscope_engines.engine import EngineError
 from emitscope_tools.cli import main
 from emitscope_tools.scanning import stretches, worker
 from emitscope_tools.scanning.results import SavedResults, pack_results, unpack_results
+from emitscope_tools.scanning.sightings import Sighting, Sightings
 from support.commands import TIMEOUT_S
 from support.file_writers import opened, sigmf_text, tar, write_pair
 from support.signals import at_frequency, fsk, noise, placed, pulse_train, sawtooth, sweep_and_train

@@ -1,7 +1,7 @@
 """Fills in `Detection.service` and `Detection.allocation`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 

@@ -1,12 +1,9 @@
 import json
 import logging
-import math
-import re
 import sys
-import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +14,11 @@ from emitscope.monitor.history.occupancy import occupancy_records
 from emitscope.monitor.history.reading import History, open_history
 from emitscope.samples import InputError
 from emitscope.sigmf.history import write_sigmf
-from emitscope.units import band_hertz, centre_hertz, rate_hertz, seconds
+from emitscope.units import seconds
 from emitscope_tools import history_tables
+from emitscope_tools.cli import periods
 from emitscope_tools.cli.options import add_force_option, quantity
 
-_AGO_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _TABLES = {
     "emissions": "every emission",
     "alerts": "the alerts",
@@ -39,43 +36,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     tables = parser.add_mutually_exclusive_group()
     for table, text in _TABLES.items():
         tables.add_argument(f"--{table}", dest="table", action="store_const", const=table, help=f"list {text}")
-    parser.add_argument(
-        "--since", type=when, default=-math.inf, metavar="TIME", help="such as 8h (ago), or 2027-01-02T06:00 (UTC)"
-    )
-    parser.add_argument("--until", type=when, default=math.inf, metavar="TIME", help="written as for --since")
-    parser.add_argument("--band", nargs=2, metavar=("LOW", "HIGH"), help="such as 433M 435M")
+    periods.add_selection_options(parser)
     parser.add_argument("--label", action="append", default=[], help="may be repeated, or list several with commas")
-    parser.add_argument("--stream", help="only this stream")
     parser.add_argument("--emitter", type=int, metavar="ID", help="only this emitter")
-    parser.add_argument("--spacing", type=quantity(rate_hertz), metavar="HZ", help="of the channels, such as 12.5k")
-    parser.add_argument(
-        "--channel",
-        type=quantity(centre_hertz),
-        metavar="HZ",
-        help="any one's centre, if not a multiple of the spacing",
-    )
     parser.add_argument("--every", type=quantity(seconds), metavar="TIME", help="occupancy by intervals, such as 1h")
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print one record a line")
     forms.add_argument("--csv", nargs="?", const="-", metavar="OUT.csv", help="write CSV (default: to standard output)")
     forms.add_argument("--sigmf", type=Path, metavar="OUT", help="write the emissions as SigMF annotations")
     add_force_option(parser)
-
-
-def when(text: str) -> float:
-    if re.fullmatch(r"[\d.]+ ?M( ago)?", text.strip()):
-        raise ArgumentTypeError(f"{text!r} may be months or minutes; write it like 30d or 30min")
-    if match := re.fullmatch(r"(\d+\.?\d*) ?(s|m|min|h|d|w)( ago)?", text.strip().lower()):
-        return time.time() - float(match[1]) * _AGO_S[match[2]]
-    if re.fullmatch(r"\d{9,10}(\.\d*)?", text.strip()):
-        return float(text)
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise ArgumentTypeError(
-            f"{text!r} is not a time; write it like 8h, 2027-01-02 or 2027-01-02T06:00+01:00"
-        ) from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def main(options: Namespace) -> None:
@@ -88,11 +57,7 @@ def main(options: Namespace) -> None:
         raise InputError(f"there is no history at {path}; `emitscope run` writes one")
     _check_together(options, table)
     labels = [label.strip() for given in options.label for label in given.split(",")]
-    try:
-        band_hz = band_hertz(*options.band) if options.band else (-math.inf, math.inf)
-    except InputError as error:
-        raise InputError(f"--band: {error}") from None
-    wanted = store.Filter(options.since, options.until, band_hz, labels, options.stream, options.emitter)
+    wanted = replace(periods.selection(options), labels=labels, emitter_id=options.emitter)
     with open_history(path) as history:
         records = _records(history, "emissions" if options.sigmf else table, wanted, options)
         if options.sigmf:
@@ -125,16 +90,12 @@ def _records(history: History, table: str, wanted: store.Filter, options: Namesp
 
 
 def _check_together(options: Namespace, table: str) -> None:
-    if options.since > options.until:
-        raise InputError("--since is later than --until")
     if options.sigmf and table not in ("emitters", "emissions"):
         raise InputError(f"--sigmf writes emissions, not {table}")
     if table != "occupancy" and (options.spacing, options.channel, options.every) != (None, None, None):
         raise InputError("--spacing, --channel and --every go with --occupancy")
-    if options.channel is not None and options.spacing is None:
-        raise InputError("--channel needs --spacing, such as 12.5k")
-    if any(value is not None and not value > 0 for value in (options.spacing, options.every)):
-        raise InputError("--spacing and --every must be above zero")
+    if options.every == 0:
+        raise InputError("--every must be above zero")
     if table in ("occupancy", "gaps") and (options.label or options.emitter is not None):
         raise InputError(f"--{table} is of all signals together; leave out --label and --emitter")
     if table == "levels" and options.emitter is None:

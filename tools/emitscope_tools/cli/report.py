@@ -1,17 +1,15 @@
 import logging
-import math
 import tempfile
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-from emitscope import units
 from emitscope.export.outputs import output
 from emitscope.monitor.history import store
 from emitscope.monitor.history.reading import open_history
 from emitscope.samples import InputError
-from emitscope_tools.cli.history import when
-from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides, quantity
+from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides
+from emitscope_tools.cli.periods import add_selection_options, selection, when
 from emitscope_tools.cli.progress import progress_bar
 from emitscope_tools.report.changes import Period
 from emitscope_tools.report.occupancy import Raster
@@ -33,30 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, type=_page_path, metavar="FILE.html", help="the page to write")
     parser.add_argument("--title", default="Spectrum monitoring report", metavar="TEXT", help="(default: %(default)s)")
-    parser.add_argument(
-        "--since", type=when, default=-math.inf, metavar="TIME", help="such as 8h (ago), or 2027-01-02T06:00 (UTC)"
-    )
-    parser.add_argument("--until", type=when, default=math.inf, metavar="TIME", help="written as for --since")
+    add_selection_options(parser)
     parser.add_argument(
         "--against",
         nargs=2,
         type=when,
         metavar=("SINCE", "UNTIL"),
         help="the earlier period, for what is new or gone (default: as long, and just before)",
-    )
-    parser.add_argument("--band", nargs=2, metavar=("LOW", "HIGH"), help="such as 433M 435M")
-    parser.add_argument("--stream", help="only this stream")
-    parser.add_argument(
-        "--spacing",
-        type=quantity(units.rate_hertz),
-        metavar="HZ",
-        help="of the channels, such as 12.5k (default: a usual one that gives at most 400)",
-    )
-    parser.add_argument(
-        "--channel",
-        type=quantity(units.centre_hertz),
-        metavar="HZ",
-        help="any one channel's centre, such as 446.00625M (default: multiples of the spacing)",
     )
     add_force_option(parser)
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="for recordings: calibration and services")
@@ -65,7 +46,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    sources, wanted, raster = options.sources or [store.default_path()], _filter(options), _raster(options)
+    sources, wanted = options.sources or [store.default_path()], selection(options)
+    raster = options.spacing and Raster(options.spacing, options.channel or 0.0)
+    if wanted.since_s == wanted.until_s:
+        raise InputError("--since and --until are the same time")
     if options.against and options.against[0] >= options.against[1]:
         raise InputError("--against takes the earlier time first, as in --against 2d 1d")
     if not (options.sources or sources[0].is_file()):
@@ -91,24 +75,6 @@ def _page_path(text: str) -> Path:
     if Path(text).suffix.lower() not in (".html", ".htm"):
         raise ArgumentTypeError(f"{text!r} must end in .html; a browser prints it as PDF")
     return Path(text)
-
-
-def _filter(options: Namespace) -> store.Filter:
-    if options.since >= options.until:
-        raise InputError("--since must be earlier than --until")
-    try:
-        band_hz = units.band_hertz(*options.band) if options.band else (-math.inf, math.inf)
-    except InputError as error:
-        raise InputError(f"--band: {error}") from None
-    return store.Filter(options.since, options.until, band_hz, stream=options.stream)
-
-
-def _raster(options: Namespace) -> Raster | None:
-    if options.spacing is None and options.channel is not None:
-        raise InputError("--channel needs --spacing")
-    if options.spacing is not None and options.spacing <= 0:
-        raise InputError("--spacing must be above zero")
-    return options.spacing and Raster(options.spacing, options.channel or 0.0)
 
 
 def _is_history(path: Path) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from emitscope.monitor.history.reading import Record
-from emitscope.monitor.spectrum.occupancy import THRESHOLD_DB
+from emitscope.monitor.spectrum import occupancy as occupied
 from emitscope.text import printable
 from emitscope_tools.report import figures, wording
 from emitscope_tools.report.changes import centre_hz
@@ -49,7 +49,7 @@ def page(title: str, inputs: Sequence[Input], notes: Sequence[str], surveys: Seq
         made_s=time.time(),
         version=version("emitscope"),
         most_rows=MOST_ROWS,
-        threshold_db=THRESHOLD_DB,
+        occupied=occupied,
         typical_s=lambda observed_s: float(np.median(observed_s.sum(axis=0))),
     )
 

@@ -38,7 +38,10 @@ class Steady:
             return False
         if self._is_train:
             self._on_samples += (part.stop_sample - part.start_sample) * duty_of(params)
-        elif part.start_sample > self.stop_sample + 1 or frame_time.span.stop_sample - part.stop_sample >= OVERLAP_SAMPLES:
+        elif (
+            part.start_sample > self.stop_sample + 1
+            or frame_time.span.stop_sample - part.stop_sample >= OVERLAP_SAMPLES
+        ):
             return False
         if not self.parts:
             self._start_sample = part.start_sample
