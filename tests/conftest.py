@@ -35,3 +35,11 @@ def private_folders(tmp_path_factory):
 def namespace():
     if not shutil.which("unshare") or subprocess.run([*ALONE, "true"], check=False).returncode:
         pytest.skip("network namespaces are not available")
+
+
+@pytest.fixture(scope="session")
+def gpu_analyzer():
+    pytest.importorskip("cupy")
+    from emitscope.analysis.analyzer import Analyzer
+
+    return Analyzer(cuda_device())

@@ -1,13 +1,14 @@
-"""The GPU's results against the CPU's: `pytest -m gpu`."""
+"""The GPU's results against the CPU's, and its faults: `pytest -m gpu`."""
 
 import json
+import os
 
 import numpy as np
 import pytest
 
 import emitscope
-from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import Span, frame_samples
+from emitscope.analysis.analyzer import Analyzer, Preprocessor
+from emitscope.analysis.framing import Frame, Span, frame_samples
 from emitscope.analysis.offline import emissions
 from emitscope.dsp import signature
 from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
@@ -16,14 +17,17 @@ from emitscope.pipeline import codec
 from emitscope.pipeline.infer import Inference
 from emitscope.pipeline.items import Job, Ticket
 from emitscope.pipeline.preprocess import Preprocessing
-from emitscope.samples import Chunk, Tuning
-from emitscope_engines.device import CPU, Device
+from emitscope.samples import Chunk, Tuning, sample_format
+from emitscope_engines.device import CPU, Device, choose_device
+from emitscope_engines.tensorrt import runner
+from emitscope_engines.tensorrt.library import load_tensorrt
 from emitscope_engines.tensorrt.memory import CupyMemory, PycudaMemory
 from emitscope_tools.evaluation.tasks import Evaluation
 from support.commands import cli
-from support.signals import RATE, fsk, labels, noise, sweep_and_train
+from support.signals import RATE, fsk, labels, noise, placed, sweep_and_train
 
 pytestmark = pytest.mark.gpu
+real_gpu_only = pytest.mark.skipif("GPU_EMULATOR" in os.environ, reason="an emulator says nothing of this")
 
 
 @pytest.fixture(params=[("cupy", CupyMemory), ("pycuda", PycudaMemory)], ids=lambda pair: pair[0])
@@ -43,6 +47,15 @@ def signature_inputs(count):
     return {name: np.stack([view[name] for view in views]) for name in signature.SHAPES}
 
 
+def whole_frame(name, rate):
+    """Raw, with steady signals, a train, and a burst for the traces to hold."""
+    kind, length = sample_format(name), frame_samples(rate)
+    samples = sweep_and_train(length) + fsk(length, [0.24, 0.26], 100, 5, seed=1)
+    samples = (samples + placed(fsk(300, [0.4, 0.42], 30, 10), 70_000, length)) / 16
+    raw = kind.view(kind.encode(samples.real if kind.real else samples).tobytes())
+    return Frame(Span("s", Tuning(rate, 0), kind.real, 1, 0, 0, length, None), raw)
+
+
 @pytest.mark.parametrize("real", [False, True])
 @pytest.mark.parametrize("transform", [emitscope.cyclic_mean, emitscope.cwd, emitscope.acfict])
 def test_transforms_on_cupy(transform, real):
@@ -52,12 +65,19 @@ def test_transforms_on_cupy(transform, real):
     np.testing.assert_allclose(transform(cupy.asarray(batch)).get(), expected, atol=1e-3 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("real", [False, True])
-@pytest.mark.parametrize("length", [5000, 2**18])
-def test_the_chain_on_cupy(real, length):
-    cupy = pytest.importorskip("cupy")
-    samples = sweep_and_train(length, real)
-    np.testing.assert_allclose(frame_image(cupy.asarray(samples)).planes.get(), frame_image(samples).planes, atol=5e-3)
+@pytest.mark.parametrize(("name", "rate"), [("cf32", 1e6), ("cu8", 1e6), ("ci16", 5e6), ("ri8", 5e6)])
+def test_the_graph_gives_the_cpus_tiles_cells_and_traces(gpu_analyzer, name, rate):
+    found, expected = (analyzer.begin(whole_frame(name, rate)) for analyzer in (gpu_analyzer, Analyzer(CPU)))
+    assert found.on_device and found.preprocess() > 0
+    for tile, twin in zip(found.tiles(), expected.tiles(), strict=True):
+        assert (tile.start, tile.gain) == (twin.start, pytest.approx(twin.gain))
+        np.testing.assert_allclose(tile.image.means.values, twin.image.means.values, atol=1e-6)
+        np.testing.assert_allclose(tile.image.floor, twin.image.floor, rtol=1e-3)
+        np.testing.assert_allclose(tile.image.planes, twin.image.planes, atol=5e-3)
+    np.testing.assert_allclose(found.cells(), expected.cells(), atol=0.15, rtol=0.03)
+    assert expected.traces().maxima.max() > 2
+    for field, tolerance in ("gain", 0), ("averages", 0), ("maxima", 0.01), ("objectness", 0.03):
+        np.testing.assert_allclose(*(getattr(each.traces(), field) for each in (found, expected)), 2e-3, tolerance)
 
 
 def test_classifier_features_on_cupy():
@@ -77,39 +97,44 @@ def test_tensorrt_engines_as_their_inputs_change_size(gpu):
             np.testing.assert_allclose(engine.run(inputs), reference.run(inputs), atol=0.15, rtol=0.03)
 
 
-def test_a_whole_frame(gpu):
-    samples = sweep_and_train(2**18)
-    found, expected = (
-        sorted(emissions(Analyzer(device), [Chunk("", samples, Tuning(RATE, 0), 0)]), key=lambda each: each.label)
-        for device in (gpu, CPU)
-    )
+def test_a_whole_frame_and_a_short_one(gpu):
+    chunks = [Chunk("", sweep_and_train(2**18 + 50_000), Tuning(RATE, 0), 0)]
+    found, expected = (sorted(emissions(Analyzer(on), chunks), key=lambda each: each.label) for on in (gpu, CPU))
     assert labels(found) == labels(expected) == ["lfm", "pulse"]
     assert [each.snr_db for each in found] == pytest.approx([each.snr_db for each in expected], abs=0.2)
 
 
-@pytest.mark.parametrize("real", [False, True])
-def test_a_fast_streams_frame_and_its_pictures_from_another_process(real):
-    pytest.importorskip("cupy")
-    length = frame_samples(5e6)
-    samples = sweep_and_train(length) + fsk(length, [0.24, 0.26], 100, 5, seed=1)
-    span = Span("s", Tuning(5e6, 0), real, 1, 0, 0, length, None)
-    jobs = []
-    for device in Device("cupy", CupyMemory), CPU:
-        job = Preprocessing(device, False)(Job(Ticket(1, 1, 0), span, 0, samples.real.copy() if real else samples))
-        jobs.append(Inference(Analyzer(device))(codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])))
-    assert labels(jobs[0].content) == labels(jobs[1].content) == ["fsk2", "lfm", "pulse"]
-    np.testing.assert_allclose(
-        *(np.frombuffer(job.pictures.strip["levels"], np.uint8).astype(int) for job in jobs), atol=1
-    )
+def test_a_preprocess_stage_on_its_own_gives_its_tiles_to_another_process(gpu_analyzer):
+    frame, preprocess = whole_frame("ci16", 5e6), Preprocessing(Preprocessor(gpu_analyzer.device))
+    job = preprocess.finish(preprocess.start(Job(Ticket(1, 1, 0), frame.span, 0, frame.samples)))
+    infer, passed = Inference(gpu_analyzer), codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])
+    assert len(passed.tiles) == 2 and passed.preprocess_s > 0
+    assert {"fsk2", "lfm", "pulse"} <= set(labels(infer.finish(infer.start(passed)).detections))
+
+
+def test_auto_loads_each_network_once(monkeypatch):
+    loaded, engine = [], runner.TensorRtEngine.__init__
+    monkeypatch.setattr(runner.TensorRtEngine, "__init__", lambda *given: loaded.append(given[1].stem) or engine(*given))
+    Analyzer(choose_device("auto"))
+    assert sorted(loaded) == ["classifier", "detector", "identifier"]
 
 
 def test_a_damaged_plan_is_rebuilt(gpu):
     plan = gpu.open("classifier").plan
     plan.write_bytes(plan.read_bytes()[:1000])
-    assert np.isfinite(gpu.open("classifier").run(window_inputs(2))).all()
+    assert np.isfinite(Device("again", gpu.memory).open("classifier").run(window_inputs(2))).all()
     assert plan.stat().st_size > 1000
 
 
+def test_tensorrt_rtx_keeps_its_kernels(gpu):
+    if load_tensorrt().__name__ != "tensorrt_rtx":
+        pytest.skip("only TensorRT-RTX compiles as it runs")
+    (engine := gpu.open("classifier")).run(window_inputs(2))
+    assert engine.plan.with_suffix(".kernels").exists()
+    assert np.isfinite(Device("again", gpu.memory).open("classifier").run(window_inputs(2))).all()
+
+
+@real_gpu_only
 def test_accuracy_holds_in_half_precision():
     for task, examples, snr_db, figure, tolerance in (
         ("pulses", 600, -6, "accuracy", 0.01),
@@ -120,10 +145,12 @@ def test_accuracy_holds_in_half_precision():
     assert emitscope.analyze(noise(2**19), RATE, device="cuda") == []
 
 
+@real_gpu_only
 def test_the_commands():
     assert "ready" in cli("build-engines").stdout
     assert "ok    cuda" in cli("doctor").stdout
 
 
+@real_gpu_only
 def test_bench():
     assert "tensorrt" in json.loads(cli("bench", "--device", "cuda", "--seconds", "1", "--json").stdout)["device"]
