@@ -13,7 +13,7 @@ class Changeable:
     def changed(self, **changes: Any) -> Self:
         """As `dataclasses.replace`, in a fifth of the time, for what a live stream copies at every step."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), **changes)
+        object.__setattr__(copy, "__dict__", vars(self) | changes)
         return copy
 
 
@@ -59,9 +59,14 @@ class Detection(Changeable):
     def carried_on(self, start_sample: int, stop_sample: int, sample_rate: float, step_db: float) -> "Detection":
         """A later part of a lasting emission, that much stronger."""
         params = self.params | {name: self.params[name] + step_db for name in _LEVELS if name in self.params}
-        times = {"start_s": start_sample / sample_rate, "duration_s": (stop_sample - start_sample) / sample_rate}
-        level = {"snr_db": self.snr_db + step_db, "params": params}
-        return self.changed(start_sample=start_sample, stop_sample=stop_sample, **times, **level)
+        return self.changed(
+            start_sample=start_sample,
+            stop_sample=stop_sample,
+            start_s=start_sample / sample_rate,
+            duration_s=(stop_sample - start_sample) / sample_rate,
+            snr_db=self.snr_db + step_db,
+            params=params,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         values = vars(self) | {"params": dict(self.params), "embedding": None}

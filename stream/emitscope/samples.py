@@ -3,7 +3,7 @@
 import re
 import reprlib
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import cast
 
@@ -65,10 +65,12 @@ class SampleFormat:
     def view(self, payload: bytes | memoryview) -> np.ndarray:
         """Without a copy, where a GPU can convert them: raw samples, which `as_floats` decodes."""
         self.require_whole_samples(len(payload))
-        if self.component not in RAW_COMPONENTS:
-            return self.decode(payload)
+        return self.decode(payload) if self._raw_type is None else np.frombuffer(payload, self._raw_type)
+
+    @cached_property
+    def _raw_type(self) -> np.dtype | None:
         pair = np.complex64 if self.component.kind == "f" else [("i", self.component), ("q", self.component)]
-        return np.frombuffer(payload, self.component if self.real else np.dtype(pair))
+        return np.dtype(self.component if self.real else pair) if self.component in RAW_COMPONENTS else None
 
     def decode(self, payload: bytes | memoryview) -> np.ndarray:
         """To float32 or complex64; integers are scaled to ±1."""
@@ -99,16 +101,18 @@ class SampleFormat:
 
 def sample_format(name: object) -> SampleFormat:
     """A SigMF datatype, or another program's word for one. Without a byte order it is little-endian."""
-    word, joint, order = name.strip().lower().partition("_") if isinstance(name, str) else ("", "", "")
-    if not (match := _FORMAT.fullmatch(SPELLINGS.get(word, word) + joint + order)):
+    if not (kind := isinstance(name, str) and len(name) < 64 and _named_format(name)):
         raise InputError(f"unknown sample format {reprlib.repr(name)}; it must be {FORMAT_HELP}")
-    return _named_format(*match.groups())
+    return kind
 
 
-@cache  # every message names its format
-def _named_format(kind: str, number: str, order: str | None) -> SampleFormat:
-    component = np.dtype(f"{'>' if order == 'b' else '<'}{number[0]}{int(number[1:]) // 8}")
-    return SampleFormat.of(component).as_real(kind == "r")
+@lru_cache(maxsize=64)
+def _named_format(name: str) -> SampleFormat | None:
+    word, joint, order = name.strip().lower().partition("_")
+    if not (match := _FORMAT.fullmatch(SPELLINGS.get(word, word) + joint + order)):
+        return None
+    component = np.dtype(f"{'>' if match[3] == 'b' else '<'}{match[2][0]}{int(match[2][1:]) // 8}")
+    return SampleFormat.of(component).as_real(match[1] == "r")
 
 
 @dataclass(frozen=True)
@@ -176,7 +180,7 @@ def component_of(samples: np.ndarray) -> np.dtype:
 
 def as_words(samples: np.ndarray) -> np.ndarray:
     """Raw pairs as one integer each, which NumPy copies and compares many times faster."""
-    return samples.view(f"u{samples.itemsize}") if samples.dtype.names else samples
+    return samples.view(np.uint16 if samples.itemsize == 2 else np.uint32) if samples.dtype.names else samples
 
 
 def as_floats(samples: np.ndarray) -> np.ndarray:
@@ -200,6 +204,7 @@ def require_finite(samples: np.ndarray, first_sample: int = 0) -> None:
 
 
 def checked_hertz(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not -MAX_HZ <= cast(float, value) <= MAX_HZ:
+    is_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    if not (is_number and -MAX_HZ <= cast(float, value) <= MAX_HZ):
         raise InputError(f"{name} must be a finite number of hertz, not {reprlib.repr(value)}")
-    return float(value)
+    return float(cast(float, value))

@@ -114,7 +114,9 @@ def test_a_preprocess_stage_on_its_own_gives_its_tiles_to_another_process(gpu_an
 
 def test_auto_loads_each_network_once(monkeypatch):
     loaded, engine = [], runner.TensorRtEngine.__init__
-    monkeypatch.setattr(runner.TensorRtEngine, "__init__", lambda *given: loaded.append(given[1].stem) or engine(*given))
+    monkeypatch.setattr(
+        runner.TensorRtEngine, "__init__", lambda *given: loaded.append(given[1].stem) or engine(*given)
+    )
     Analyzer(choose_device("auto"))
     assert sorted(loaded) == ["classifier", "detector", "identifier"]
 

@@ -12,6 +12,7 @@ from emitscope.analysis.networks import Networks
 from emitscope.analysis.records import Proposal
 from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import Device
+from emitscope_engines.engine import MOST_TILES
 
 if TYPE_CHECKING:
     from emitscope.analysis.gpu.batches import Batcher
@@ -24,9 +25,13 @@ THREADS = min(usable_cores(), 4)
 class Preprocessor:
     """Begins each frame's analysis. On a GPU, whole frames of any streams share batches."""
 
+    GPU_LEAD_TILES = 2 * MOST_TILES
+
     def __init__(self, device: Device, networks: Networks | None = None) -> None:
         self.device, self._networks = device, networks
         self._batcher: Batcher | None = None
+        self.lead_tiles = self.GPU_LEAD_TILES if device.has_arrays else 0
+        """How far ahead of the results frames should be begun."""
         if device.has_arrays:
             from emitscope.analysis.gpu import batches
 
@@ -36,11 +41,6 @@ class Preprocessor:
         if self._batcher and frame.span.is_whole:
             return self._batcher.add(frame)
         return FrameAnalysis(frame, self._networks)
-
-    @property
-    def lead_tiles(self) -> int:
-        """How far ahead of the results frames should be begun."""
-        return self._batcher.lead_tiles if self._batcher else 0
 
 
 class Analyzer:

@@ -57,7 +57,7 @@ def is_flat(frame: Frame) -> bool:
 def _may_have_fills(samples: np.ndarray) -> bool:
     """A quick look at a few samples of any stretch that long. It passes over a quiet 8-bit converter's chance runs."""
     words, step = as_words(samples), LEAST_FILL // 2
-    sparse = words[::step]
+    sparse = words[::step].copy()
     firsts = np.flatnonzero(sparse[:-1] == sparse[1:]) * step
     return bool(len(firsts) and (words[firsts[:, None] + _PROBES] == words[firsts, None]).all(axis=1).any())
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from emitscope.records import Changeable
 from emitscope.samples import Chunk, Tuning, as_words, is_real
 
 FRAME_SAMPLES = 2**18
@@ -35,7 +36,7 @@ def tile_starts(length: int) -> range:
 
 
 @dataclass(frozen=True)
-class Span:
+class Span(Changeable):
     """Where a frame lies in its stream."""
 
     stream: str

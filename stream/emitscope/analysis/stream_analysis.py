@@ -12,9 +12,8 @@ from emitscope.analysis.mask import Mask
 from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.propose.sweeps import BUSY_SNR
 from emitscope.records import Detection
-from emitscope.tracking.emission import Emission
 from emitscope.tracking.floor_rise import FloorMemory
-from emitscope.tracking.follower import LOOK_INTERVAL_S, Follower
+from emitscope.tracking.follower import LOOK_INTERVAL_S, Follower, Lasting
 
 MASK_LIFE_S = 2 * LOOK_INTERVAL_S
 FAST_RATE_HZ = 50e6
@@ -39,7 +38,8 @@ class Findings:
 @dataclass
 class _Watch:
     mask: Mask
-    emissions: list[Emission]
+    lasting: Lasting
+    """Of the frame that it was made from."""
     epoch: int
     last_sample: float
     armed: bool
@@ -59,13 +59,13 @@ class StreamAnalysis:
     def prepare(self, frame: FrameAnalysis, pool: Executor) -> None:
         """Starts what a frame that is yet to be added will probably need. No result depends on the guess."""
         if not frame.on_device:
-            pool.submit(frame.traces if self._covers(frame.span) else frame.cells)
-        if not self._covers(frame.span):
+            pool.submit(frame.traces if self.covers(frame.span) else frame.cells)
+        if not self.covers(frame.span):
             pool.submit(frame.resolved)
 
     def holds(self, frame: FrameAnalysis) -> bool:
         """Whether the frame would pass the mask, if it came next."""
-        if not (self._watch and self._covers(frame.span)):
+        if not (self._watch and self.covers(frame.span)):
             return False
         if not self._tested or self._tested[0] is not frame:
             self._tested = frame, self._watch.mask.levels(frame.traces())
@@ -77,7 +77,8 @@ class StreamAnalysis:
         tested, self._tested = self._tested, None
         if self._watch and tested and tested[0] is frame and (levels := tested[1]) is not None:
             self._watch.held, self._watch.failures = self._watch.held + 1, 0
-            return Findings(self._follower.hold(span or frame.span, levels), [], held=True)
+            snrs = levels * [part.snr for part in self._watch.lasting.parts]
+            return Findings(self._follower.hold(span or frame.span, snrs), [], held=True)
         resolved = frame.resolved()
         findings = self._follow(resolved)
         self._rearm(frame, resolved)
@@ -95,15 +96,16 @@ class StreamAnalysis:
         """Those that the last `add` or `finish` reported."""
         return self._follower.take_pulses()
 
-    def _covers(self, span: Span) -> bool:
+    def covers(self, span: Span) -> bool:
+        """Whether there is a mask for such a frame."""
         watch = self._watch
         timely = watch and watch.armed and span.epoch == watch.epoch and span.stop_sample <= watch.last_sample
         return bool(timely and span.is_whole)
 
     def _rearm(self, frame: FrameAnalysis, resolved: Resolved) -> None:
         span, old, lasting = frame.span, self._watch, self._follower.lasting()
-        same = old and lasting and old.epoch == span.epoch and lasting.emissions == old.emissions
-        if old and self._covers(span):
+        same = old and lasting and old.epoch == span.epoch and lasting.emissions == old.lasting.emissions
+        if old and self.covers(span):
             old.failures += 1
             if same and old.failures == 1:  # a burst has come and gone
                 return
@@ -120,4 +122,4 @@ class StreamAnalysis:
         if mask := Mask.about(frame.traces(), resolved.frame, lasting.parts):
             last_sample = np.inf if fast else span.stop_sample + MASK_LIFE_S * span.tuning.sample_rate
             mask = mask.tightened(old.mask) if old and same else mask
-            self._watch = _Watch(mask, lasting.emissions, span.epoch, last_sample, armed=bool(same))
+            self._watch = _Watch(mask, lasting, span.epoch, last_sample, armed=bool(same))

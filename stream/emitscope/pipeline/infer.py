@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from emitscope.analysis.analyzer import THREADS, Analyzer
 from emitscope.analysis.frame_analysis import FrameAnalysis
@@ -18,7 +18,8 @@ from emitscope.pipeline.loop import Work
 from emitscope.samples import as_floats
 
 LONGEST_JOINED_S = 0.05
-"""Frames that pass the mask, and are already waiting, go out as one message of up to this much signal."""
+JOINED_RATE_HZ = 200e6
+"""A faster stream's frames that pass the mask go out as one message, which waits at most that long for them."""
 GLIMPSE_INTERVAL_S = 0.1
 """While long frames pass the mask, the waterfall and the kept spectrum are given a short one this often."""
 
@@ -56,16 +57,21 @@ class Inference(Work):
         (stream.analysis if stream else StreamAnalysis(self._analyzer.namer)).prepare(frame, self._pool)
         return job
 
+    def linger_s(self, job: Job) -> float:
+        stream = self._streams.get(job.ticket.row)
+        fast = job.span.tuning.sample_rate > JOINED_RATE_HZ and not self._keep_samples
+        return LONGEST_JOINED_S if fast and stream and job.frame and stream.analysis.covers(job.frame.span) else 0.0
+
     def join(self, job: Job, later: Job) -> Job | None:
-        span, stream = job.span, self._streams.get(job.ticket.row)
+        span = job.span
         follows = later.ticket == job.ticket and later.span.fresh_sample == span.stop_sample
         brief = later.span.stop_sample - span.fresh_sample <= LONGEST_JOINED_S * span.tuning.sample_rate
-        if self._keep_samples or not (follows and brief and stream and stream.ticket == job.ticket):
+        if not (follows and brief and self.linger_s(later) and job.frame and later.frame):
             return None
-        if not (job.frame and later.frame and stream.analysis.holds(job.frame) and stream.analysis.holds(later.frame)):
+        analysis = self._streams[job.ticket.row].analysis
+        if not (analysis.holds(job.frame) and analysis.holds(later.frame)):
             return None
-        joined = replace(span, stop_sample=later.span.stop_sample)
-        return later.changed(span=joined, forwarded=job.forwarded)
+        return later.changed(span=span.changed(stop_sample=later.span.stop_sample), forwarded=job.forwarded)
 
     def finish(self, job: Job) -> Job:
         frame = job.frame

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
+from emitscope.analysis.analyzer import Preprocessor
 from emitscope.pipeline.backlog import Backlog
 from emitscope.pipeline.items import Item, Job, Status
 from emitscope.pipeline.ledger import MAX_SOURCES, Ledger
@@ -15,7 +16,7 @@ from emitscope.pipeline.streams import Streams
 from emitscope.protocol.wire import MessageError
 from emitscope.samples import InputError
 from emitscope.sources.source import Source
-from emitscope_engines.device import CPU, Device
+from emitscope_engines.device import CPU
 
 DRAIN_S, LOSSLESS_DRAIN_S = 1.0, 5.0
 """How long a stopping pipeline goes on reading messages that are already on their way."""
@@ -31,16 +32,22 @@ class Ingest:
     """An `Inbox`. Reading begins with the first `receive`."""
 
     def __init__(
-        self, sources: Sequence[Source], ledger: Ledger, stop: threading.Event, lossless: bool, device: Device = CPU
+        self,
+        sources: Sequence[Source],
+        ledger: Ledger,
+        stop: threading.Event,
+        lossless: bool,
+        preprocessor: Preprocessor | None = None,
     ) -> None:
         if len(sources) > MAX_SOURCES:
             raise InputError(f"a pipeline takes at most {MAX_SOURCES} sources")
+        preprocessor = preprocessor or Preprocessor(CPU)
         self.failed = False
         """A source ended in an error."""
         self._sources, self._ledger, self._stop, self._lossless = sources, ledger, stop, lossless
-        self._backlog, self._lock = Backlog(device.has_arrays), threading.Lock()
+        self._backlog, self._lock = Backlog(for_gpu=preprocessor.lead_tiles > 0), threading.Lock()
         self._may_shed = [not (lossless or source.can_wait) for source in sources]
-        self._streams = Streams(ledger, self._backlog, self._may_shed, device.empty)
+        self._streams = Streams(ledger, self._backlog, self._may_shed, preprocessor.device.empty)
         self._unstarted, self._reading = list(range(len(sources))), len(sources)
 
     def receive(self, timeout_s: float) -> Item | None:

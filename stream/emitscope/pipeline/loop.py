@@ -53,6 +53,10 @@ class Work:
         """One job for both, if they can be finished as one."""
         return None
 
+    def linger_s(self, job: Job) -> float:
+        """How long after it was taken it may wait for a later job to `join`."""
+        return 0.0
+
     def finish(self, job: Job) -> Job:
         return job
 
@@ -114,22 +118,26 @@ class Stage:
             self._start(self._receive())
         self._start_waiting()
         (item, taken_s), frames = self._take_oldest(), 1
-        while isinstance(item, Job) and self._started and isinstance(later := self._started[0][0], Job):
-            joined = None
-            with suppress(Exception):  # it comes again when that frame is finished
-                joined = self.work.join(item, later)
-            if not joined:
-                break
+        while isinstance(item, Job) and (joined := self._joined(item, taken_s)):
             self._take_oldest()
             item, frames = joined, frames + 1
-            self._start_waiting()
         return item, taken_s, frames
 
-    def _start_waiting(self) -> None:
+    def _joined(self, job: Job, taken_s: float) -> Job | None:
+        if not self._started and (linger_s := self.work.linger_s(job)):
+            self._start_waiting(max(taken_s + linger_s - time.perf_counter(), 0))
+        if self._started and isinstance(later := self._started[0][0], Job):
+            with suppress(Exception):  # it comes again when that frame is finished
+                return self.work.join(job, later)
+        return None
+
+    def _start_waiting(self, timeout_s: float = 0.0) -> None:
         work, started = self.work, self._started
         while self._patient() and (len(started) < work.lead_frames or self._tiles <= work.lead_tiles):
             try:
-                if (started and isinstance(started[-1][0], End)) or not (item := self.inbox.receive(0)):
+                if (started and isinstance(started[-1][0], End)) or not (
+                    item := self.inbox.receive(0 if started else timeout_s)
+                ):
                     return
                 self._start(item)
             except InputError as error:

@@ -45,11 +45,18 @@ class Settings:
 class Pipeline:
     """Everything that can fail at the start does so on construction."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, stages: Sequence[str] = STAGES) -> None:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, stages: Sequence[str] = STAGES, analyzer: Analyzer | None = None
+    ) -> None:
+        """``analyzer`` stands in for the one that the settings describe."""
         self._stop = threading.Event()
         self._ingest: Ingest | None = None
-        device = choose_device(settings.device) if {"preprocess", "infer"} & set(stages) else CPU
-        analyzer = Analyzer(device, settings.model) if "infer" in stages else None
+        if "infer" in stages and not analyzer:
+            analyzer = Analyzer(choose_device(settings.device), settings.model)
+        if analyzer:
+            preprocessor = analyzer.preprocessor
+        else:
+            preprocessor = Preprocessor(choose_device(settings.device) if "preprocess" in stages else CPU)
         labels = analyzer.namer.labels if analyzer else ()
         corrected = (
             dict(corrected_emitters(settings.history)) if labels and settings.config and settings.history else {}
@@ -57,8 +64,8 @@ class Pipeline:
         config = read_config(settings.config, labels, corrected) if settings.config else Config()
         work: dict[str, Work] = {"infer": Inference(analyzer, config.needs_samples)} if analyzer else {}
         if "preprocess" in stages:
-            work["preprocess"] = Preprocessing(analyzer.preprocessor if analyzer else Preprocessor(device))
-        room_tiles = max(work["preprocess"].lead_tiles, 1) if "preprocess" in stages else 1
+            work["preprocess"] = Preprocessing(preprocessor)
+        room_tiles = max(preprocessor.lead_tiles, 1)
         private = f"inproc://{uuid.uuid4()}"
         inputs = {name: settings.inputs.get(name, f"{private}-{name}") for name in STAGES}
         self._stages = []
@@ -73,7 +80,7 @@ class Pipeline:
                 outbox = LinkOut(inputs[STAGES[STAGES.index(name) + 1]], settings.access)
             if name == "ingest":
                 sources = [open_source() for open_source in settings.sources]
-                inbox = self._ingest = Ingest(sources, ledger, self._stop, settings.lossless, device)
+                inbox = self._ingest = Ingest(sources, ledger, self._stop, settings.lossless, preprocessor)
             else:
                 inbox = LinkIn(inputs[name], settings.access, room_tiles)
             alone = len(stages) < len(STAGES)

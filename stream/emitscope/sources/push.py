@@ -24,9 +24,11 @@ class PushSource:
         self._checks = Streams[tuple[str, str], FormatCheck](lambda key: FormatCheck(f"stream {key[0]}"))
 
     def receive(self, timeout_s: float) -> Chunk | None:
-        if not self._socket.poll(milliseconds(timeout_s)):
-            return None
-        return wire.unpack_input([part.buffer for part in self._socket.recv_multipart(copy=False)], self._check)
+        try:
+            parts = self._socket.recv_multipart(zmq.DONTWAIT, copy=False)
+        except zmq.Again:  # asking first would cost a fast stream as much as the message does
+            return self.receive(0) if timeout_s and self._socket.poll(milliseconds(timeout_s)) else None
+        return wire.unpack_input([part.buffer for part in parts], self._check)
 
     def close(self) -> None:
         close_socket(self._socket)

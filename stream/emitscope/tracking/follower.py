@@ -140,12 +140,13 @@ class Follower:
         """None while any emission is yet to be named, or is keyed or too faint to be sure of in every frame."""
         return self._lasting
 
-    def hold(self, span: Span, levels: np.ndarray) -> list[Detection]:
-        """Carries the `lasting` emissions on through frames that were not analysed, at those multiples of their power.
+    def hold(self, span: Span, snrs: np.ndarray) -> list[Detection]:
+        """Carries the `lasting` emissions on through frames that were not analysed, at those `Part.snr`.
 
         Returns their parts. The emissions themselves are brought up to date only when they are next needed.
         """
         assert self._lasting
+        levels = snrs / [part.snr for part in self._lasting.parts]
         self._held_levels = span.fresh_count * levels + (self._held_levels if self._held_samples else 0)
         self._held_samples, self._span = self._held_samples + span.fresh_count, span
         steps_db = (10 * np.log10(levels)).tolist()

@@ -1,9 +1,12 @@
 """The benchmark's input."""
 
+import math
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import scipy.fft
+import scipy.ndimage
 
 from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
 from emitscope.samples import Tuning
@@ -19,6 +22,8 @@ MESSAGE_SAMPLES = FRAME_SAMPLES - OVERLAP_SAMPLES
 MESSAGES_A_SCENE = 4
 SNR_DB = -10.0
 BENCHMARK_STREAM = 3
+LOOP_MESSAGES, SYMBOL_SAMPLES = 16, 8
+"""Of `lasting_band`, whose symbols are that many samples of their own channel."""
 
 
 @cache
@@ -39,6 +44,33 @@ def messages(real: bool = False) -> list[np.ndarray]:
 
 def stream(count: int, real: bool = False) -> np.ndarray:
     return np.resize(np.concatenate(messages(real)[: -(-count // MESSAGE_SAMPLES)]), count)
+
+
+@cache
+def lasting_band(emitter_count: int, real: bool = False) -> np.ndarray:
+    """FSK, QPSK and plain carriers side by side, about 20 dB over the noise in their bands. It loops without a seam."""
+    rng, length = Draw(BENCHMARK_STREAM, emitter_count, 1).rng, LOOP_MESSAGES * MESSAGE_SAMPLES
+    means, spacing = np.zeros(length, np.complex64), (0.45 if real else 0.9) / emitter_count
+    count = length // 2 ** math.ceil(math.log2(max(1 / spacing, 16)))
+    bins = scipy.fft.fftfreq(count, 1 / count).astype(int)
+    for index in range(emitter_count):
+        symbols = np.repeat(rng.integers(4, size=count // SYMBOL_SAMPLES), SYMBOL_SAMPLES)
+        if index % 3 == 0:
+            tones = scipy.ndimage.uniform_filter1d(symbols % 2 - 0.5, SYMBOL_SAMPLES // 2, mode="wrap") / SYMBOL_SAMPLES
+            own = scipy.fft.fft(np.exp(2j * np.pi * np.cumsum(tones - tones.mean())))
+        elif index % 3 == 1:
+            pulses = 1j**symbols * (np.arange(count) % SYMBOL_SAMPLES == 0)
+            own = scipy.fft.fft(pulses) * np.sqrt(np.clip((0.675 - np.abs(bins) * SYMBOL_SAMPLES / count) / 0.35, 0, 1))
+        else:
+            own = bins == 0
+        centre = (index + rng.uniform(0.35, 0.65)) * spacing + (0.025 if real else -0.45)
+        power = 10 ** rng.uniform(1.7, 2.3) * 1.5 * count / length / SYMBOL_SAMPLES
+        means[round(centre * length) + bins] += own * (power**0.5 / np.linalg.norm(own))
+    samples = (
+        scipy.fft.ifft(means, norm="forward")
+        + rng.standard_normal(2 * length, np.float32).view(np.complex64) * 0.5**0.5
+    )
+    return np.ascontiguousarray(samples.real if real else samples) / np.float32(6 * samples.std())
 
 
 def crowded_frame(emitter_count: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.pipeline.ledger import STAGES
 from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import CPU, choose_device
-from emitscope_tools.benchmark import commands, in_process, live
+from emitscope_tools.benchmark import ceiling, commands, in_process, live
 from emitscope_tools.benchmark.rows import Bench
 from emitscope_tools.benchmark.target import PipelineProcess
 from emitscope_tools.benchmark.trials import FORMAT, Feed, Trial, search
@@ -17,6 +17,7 @@ from emitscope_tools.cli.options import add_engine_options, at_least, model_argu
 PIPELINE = "pipeline"
 PARTS = {
     "streams": live.streams,
+    "ceiling": ceiling.ceiling,
     "scan": commands.scans,
     "interface": in_process.interface,
     "transforms": in_process.transforms,

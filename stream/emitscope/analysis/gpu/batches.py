@@ -22,15 +22,12 @@ from emitscope.samples import component_of
 from emitscope_engines.engine import MOST_TILES
 from emitscope_engines.tensorrt.runner import TensorRtEngine
 
-BATCHES_AHEAD = 2
 KEPT_GRAPHS = 6
 """One for a full batch and one for a lone frame, of three kinds of frame. The first takes about 500 MB."""
 
 
 class Batcher:
     """Threads may share it. With no ``networks`` it makes only the tiles."""
-
-    lead_tiles = BATCHES_AHEAD * MOST_TILES
 
     def __init__(self, networks: Networks | None) -> None:
         detector = networks.detector if networks else None

@@ -7,6 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 from cupy.cuda import cufft
+from cupyx.scipy.fft import get_fft_plan
 
 from emitscope.analysis.framing import FRAME_SAMPLES, tile_starts
 from emitscope.analysis.propose.cells import CELL, FIELDS
@@ -205,6 +206,7 @@ class GpuChain:
         self, source: Array, target: Array, size: int, count: int, *, real: bool = False, inverse: bool = False
     ) -> None:
         """Unscaled. The plan is its own, not one from CuPy's cache, which each thread has apart."""
-        plan = cufft.Plan1d(size, cufft.CUFFT_R2C if real else cufft.CUFFT_C2C, count)
+        rows = source.view(np.float32 if real else np.complex64).ravel()[: count * size].reshape(count, size)
+        plan = get_fft_plan(rows, axes=-1, value_type="R2C" if real else "C2C")
         direction = cufft.CUFFT_INVERSE if inverse else cufft.CUFFT_FORWARD
         self._steps.append(lambda: plan.fft(source, target, direction))
