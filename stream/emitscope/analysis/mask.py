@@ -12,7 +12,8 @@ import numpy as np
 from emitscope.analysis.propose.islands import FALSE_ALARM_SIGMAS, mean_quantile
 from emitscope.analysis.propose.sweeps import BUSY_HINT_SCORE
 from emitscope.analysis.records import Transformed
-from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS, QUIET_CHANNELS
+from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
+from emitscope.analysis.resolve.traits import QUIET_CHANNELS
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import running_maximum, running_median
 from emitscope.dsp.traces import BINS, LEAST_POWER, SHAPES, SLICES, Traces

@@ -42,7 +42,7 @@ class Ingest:
         if len(sources) > MAX_SOURCES:
             raise InputError(f"a pipeline takes at most {MAX_SOURCES} sources")
         preprocessor = preprocessor or Preprocessor(CPU)
-        self.failed = False
+        self._device, self.failed = preprocessor.device, False
         """A source ended in an error."""
         self._sources, self._ledger, self._stop, self._lossless = sources, ledger, stop, lossless
         self._backlog, self._lock = Backlog(for_gpu=preprocessor.lead_tiles > 0), threading.Lock()
@@ -54,6 +54,8 @@ class Ingest:
         while self._unstarted:
             threading.Thread(target=self._read, args=[self._unstarted.pop()], name="source", daemon=True).start()
         item = self._backlog.get(timeout_s)
+        if isinstance(item, End) and self.failed:
+            self._device.check()  # a source's frames are page-locked, which fails once the GPU is lost
         if isinstance(item, Job | Status):
             total = self._ledger.accounts[item.ticket.row].total
             item = item.changed(forwarded=total.forwarded - item.ticket.forwarded_before)

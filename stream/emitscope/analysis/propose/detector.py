@@ -9,6 +9,7 @@ from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.sweeps import with_fitted_sweeps
 from emitscope.analysis.propose.trains import with_fitted_trains
 from emitscope.analysis.records import Finder, Proposal, Tile, Transformed, View
+from emitscope.analysis.resolve.traits import is_crowded
 from emitscope.dsp.image import ROWS
 
 _ROW_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "carrier": -1, "tones": -1, "depth": 0}
@@ -21,14 +22,15 @@ def detected(
     frame: Transformed, tiles: list[Tile], cells: list[np.ndarray], channels: list[Proposal], networks: Networks
 ) -> list[Proposal]:
     """``cells`` are each tile's, and ``channels`` the survey's."""
+    crowded = is_crowded(channels, frame)
     return [
         _proposal(candidate, tile, frame, networks.labels)
         for tile, own_cells in zip(tiles, cells, strict=True)
-        for candidate in _candidates(tile, own_cells, networks)
+        for candidate in _candidates(tile, own_cells, crowded, networks)
     ]
 
 
-def _candidates(tile: Tile, cells: np.ndarray, networks: Networks) -> list[Candidate]:
+def _candidates(tile: Tile, cells: np.ndarray, crowded: bool, networks: Networks) -> list[Candidate]:
     image, labels = tile.image, networks.labels
     candidates = decode(cells, image.means.grid.samples / image.means.grid.samples_per_column)
     # The fits know only the built-in labels, so they must not take the place of a box that may have another.
@@ -36,7 +38,7 @@ def _candidates(tile: Tile, cells: np.ndarray, networks: Networks) -> list[Candi
     named = {each: int(networks.view_opinion([_view(each, tile, labels)])[0].argmax()) for each in taught}
     taught = [each for each in taught if networks.taught[named[each]]]
     candidates = with_fitted_trains([each for each in candidates if each not in taught], image.means, labels)
-    candidates = with_fitted_sweeps(candidates, cells, image, labels)
+    candidates = with_fitted_sweeps(candidates, cells, image, labels, crowded)
     return [each for each in candidates if not (each.fitted and any(each.box.is_inside(own.box) for own in taught))] + [
         _renamed(each, named[each]) for each in taught
     ]

@@ -47,16 +47,16 @@ class _Fit:
 
 
 def with_fitted_sweeps(
-    candidates: list[Candidate], cells: np.ndarray, image: FrameImage, labels: tuple[str, ...]
+    candidates: list[Candidate], cells: np.ndarray, image: FrameImage, labels: tuple[str, ...], crowded: bool
 ) -> list[Candidate]:
+    """In a ``crowded`` band the detector sees hints of sweeps everywhere, so only its sure boxes are searched."""
     grid, shapes = image.means.grid, [labels.index(label) for label in ridges.SHAPES]
     filled = grid.samples // grid.samples_per_column
     moving = [each for each in candidates if each.probabilities[shapes].sum() > 0.5]
-    searches = [
-        each.box for each in sorted(moving, key=lambda each: each.objectness * (each.box.start - each.box.stop))
-    ]
-    searches = [box for box in searches if box.stop - box.start >= LEAST_COLUMNS]
-    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
+    ranked = sorted(moving, key=lambda each: each.objectness * (each.box.start - each.box.stop))
+    sure = [each for each in ranked if not crowded or each.objectness * each.probabilities[shapes].sum() > SURE]
+    searches = [each.box for each in sure if each.box.stop - each.box.start >= LEAST_COLUMNS]
+    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)]) * (not crowded)
     if filled < LEAST_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
     others = [each for each in candidates if each.probabilities[shapes].sum() <= 0.5]

@@ -17,6 +17,7 @@ from emitscope.analysis.resolve.traits import (
     NARROW,
     PLAIN_SNR,
     ROW,
+    is_crowded,
     is_line,
     is_noisy,
     is_steady,
@@ -28,8 +29,6 @@ from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TONE_LABELS
 
 LEAST_OBJECTNESS, SURE = 0.52, 0.8
-QUIET_CHANNELS = 6
-"""With no more plain channels than this, a frame is like those that the detector learnt from."""
 EXCESS_SIGMAS = 4.0
 
 
@@ -38,7 +37,7 @@ def distinct(
 ) -> list[Proposal]:
     """``residual`` is the frame without its steady channels, in which whatever else there is must show."""
     surveyed, kept = Table.of(channels), Table(len(channels) + len(boxes) + 2 * len(bursts))
-    quiet = sum(each.in_band_snr > PLAIN_SNR and not is_line(each, frame) for each in channels) <= QUIET_CHANNELS
+    quiet = not is_crowded(channels, frame)
     boxes = sorted((box for box in boxes if _sureness(box) >= LEAST_OBJECTNESS), key=lambda box: -box.confidence)
     boxes = [box for box in boxes if quiet or not _is_made_of(box, surveyed.touching(box), frame)]
     leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])

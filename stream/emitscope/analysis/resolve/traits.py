@@ -13,11 +13,17 @@ PLAIN_SNR = 10.0
 """In its own band: such a signal is reported whatever else is on."""
 STEADY_SHARE, HOP_DUTY = 0.9, 0.35
 LINE_BINS = 7
+QUIET_CHANNELS = 6
+"""With no more plain channels than this, a frame is like those that the detector learnt from."""
 ALONE_KURTOSIS, NOISY_KURTOSIS = 1.15, 1.7
 
 
 def is_line(channel: Proposal, frame: Transformed) -> bool:
     return channel.width * len(frame.spectrum) < LINE_BINS and is_steady(channel, frame)
+
+
+def is_crowded(channels: list[Proposal], frame: Transformed) -> bool:
+    return sum(each.in_band_snr > PLAIN_SNR and not is_line(each, frame) for each in channels) > QUIET_CHANNELS
 
 
 def is_steady(proposal: Proposal, frame: Transformed) -> bool:
