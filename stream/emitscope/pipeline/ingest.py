@@ -9,7 +9,7 @@ from contextlib import closing
 
 from emitscope.analysis.analyzer import Preprocessor
 from emitscope.pipeline.backlog import Backlog
-from emitscope.pipeline.items import Item, Job, Status
+from emitscope.pipeline.items import End, Item, Job, Status
 from emitscope.pipeline.ledger import MAX_SOURCES, Ledger
 from emitscope.pipeline.loop import POLL_S
 from emitscope.pipeline.streams import Streams
