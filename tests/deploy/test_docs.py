@@ -14,7 +14,7 @@ import pytest
 import emitscope
 from emitscope import Sender, Subscriber
 from emitscope_tools.benchmark.target import PipelineProcess
-from emitscope_tools.cli import parse
+from emitscope_tools.cli import main, parse
 from support import CHECKOUT
 from support.commands import TIMEOUT_S
 from support.signals import RATE, noise, sawtooth
@@ -113,7 +113,7 @@ def test_the_curl_examples(site):
 
 
 @each([page for page in PAGES if blocks(page, "python")])
-def test_the_python_examples_print_what_their_comments_say(page, site, monkeypatch):
+def test_the_python_examples_print_what_their_comments_say(page, site, monkeypatch, tmp_path):
     pipeline, code = site.pipeline, "\n".join(blocks(page, "python"))
 
     class Fed(Subscriber):
@@ -125,6 +125,10 @@ def test_the_python_examples_print_what_their_comments_say(page, site, monkeypat
                 yield self.receive(TIMEOUT_S)
 
     printed = []
+    monkeypatch.chdir(tmp_path)
+    for arguments in commands(page, "emitscope"):
+        if arguments[0] == "simulate" and "--sigmf" in arguments:  # the recording that the examples open
+            assert main(arguments) == 0
     monkeypatch.setattr(emitscope, "Sender", partial(Sender, pipeline.source))
     monkeypatch.setattr(emitscope, "Subscriber", partial(Fed, pipeline.publish))
     exec(code, {"print": lambda *words: printed.append(" ".join(map(str, words)))})

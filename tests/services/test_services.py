@@ -9,6 +9,7 @@ import emitscope
 from emitscope.monitor.config import read_config
 from emitscope.samples import Tuning
 from emitscope.services.lookup import LiveLookup, Lookup
+from support import CHECKOUT
 from support.signals import RATE, fsk, noise
 from support.watching import Watched, part
 
@@ -62,6 +63,16 @@ def service(detection, lookup=None, centre_hz=None):
 )
 def test_a_standard_signal_gets_its_service_and_another_none(name, detection):
     assert service(detection) == name
+
+
+def test_the_manual_lists_every_service_and_its_examples_are_read(tmp_path):
+    page = (CHECKOUT / "docs/services.md").read_text()
+    assert [name for name in Lookup().names if f"`{name}`" not in page] == []
+    for language in ("ini", "text"):
+        (tmp_path / language).write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
+    lookup = Lookup(tmp_path / "ini", tmp_path / "text")
+    assert service(signal("fsk2", 459e6, 8e3, symbol_rate_hz=2400), lookup) == "Pump telemetry"
+    assert lookup.described(signal("pulse", 433.921e6, 8e3), Tuning(RATE, 434e6)).allocation == "Gate opener"
 
 
 def test_offsets_from_an_unknown_centre_lie_in_no_band():

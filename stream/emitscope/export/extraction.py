@@ -40,7 +40,7 @@ class Extract(NamedTuple):
 
 
 def extract(recording: Recording, detection: Detection) -> Extract:
-    """A detection's own samples, filtered, centred and decimated to two to four times its width, and their rate."""
+    """A detection's own samples, filtered, centred and decimated to two or three times its width, and their rate."""
     band_hz = detection.freq_low_hz, detection.freq_high_hz
     chunks = list(extracted_chunks(recording, detection.start_sample, detection.stop_sample, band_hz))
     return Extract(np.concatenate([chunk.samples for chunk in chunks]), chunks[0].tuning.sample_rate)

@@ -46,7 +46,7 @@ class Grouping:
         self._frame_time: FrameTime | None = None
         self._live: dict[int, LiveEmission] = {}
         self._heard: defaultdict[Emitter, _Heard] = defaultdict(_Heard)
-        self._ended = 0
+        self._selected: Counter[Emitter | None] = Counter()
 
     def add_frame(self, span: Span, parts: list[Detection]) -> None:
         extent = Chunk("", np.broadcast_to(np.float32(0), span.fresh_count), span.tuning, span.fresh_sample)
@@ -59,15 +59,16 @@ class Grouping:
         self._live.update(zip((part.emission_id for part in parts), emissions, strict=True))
         self._tracker.changes = Changes()
 
-    def add_ended(self, whole: Detection, shown: Detection) -> None:
+    def add_ended(self, whole: Detection, shown: Detection, selected: bool) -> None:
         """``shown`` is the same with the file's indices, its service, and any corrected label."""
-        self._ended += 1
-        if (emission := self._live.pop(whole.emission_id, None)) and emission.emitter:
+        emitter = emission.emitter if (emission := self._live.pop(whole.emission_id, None)) else None
+        self._selected[emitter] += selected
+        if emitter:
             corrected = shown.label if shown.label != whole.label else None
             heard = _Heard(1, shown.start_sample, shown.stop_sample)
             for name, value in {"label": corrected, "service": shown.service, "allocation": shown.allocation}.items():
                 heard.names[name][value] = max(shown.stop_sample - shown.start_sample, 1)
-            self._heard[emission.emitter].add(heard)
+            self._heard[emitter].add(heard)
 
     def emitters(self) -> Iterator[tuple[Detection, int]]:
         """In order of frequency: each as one detection, from its first emission to its last, and their number."""
@@ -86,5 +87,5 @@ class Grouping:
 
     @property
     def ungrouped(self) -> int:
-        """Emissions that were too few and too doubtful to make an emitter."""
-        return self._ended - sum(heard.emissions for emitter, heard in self._heard.items() if emitter.itself.id)
+        """Selected emissions that were too few and too doubtful to make an emitter."""
+        return sum(count for emitter, count in self._selected.items() if not (emitter and emitter.itself.id))

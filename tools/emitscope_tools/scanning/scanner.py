@@ -104,7 +104,7 @@ class Scanner:
                 for whole in result.ended:
                     detection = self.describer.described(whole, recording)
                     if grouping:
-                        grouping.add_ended(whole, detection)
+                        grouping.add_ended(whole, detection, self.selection.keeps(detection))
                     if self.selection.keeps(detection):
                         if not grouping:
                             self.printers.tell(methodcaller("add", detection))
@@ -119,7 +119,7 @@ class Scanner:
             if self.selection.keeps(emitter):
                 self.printers.tell(methodcaller("add", emitter, emissions))
         if count := grouping.ungrouped:
-            log.info("%s: %d emissions are too doubtful to make an emitter; see them without --emitters", title, count)
+            log.info("%s: emissions too doubtful to make an emitter: %d; see them without --emitters", title, count)
 
     def _grouping(self, target: Target) -> "Grouping | None":
         if not self.emitters:
