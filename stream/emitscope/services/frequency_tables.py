@@ -128,12 +128,7 @@ def _rows(text: str, heading: _Heading) -> Iterator[tuple[int, dict[str, str]]]:
                 raise InputError(f"line {first_line}: a quotation mark is not closed")
             is_heading = not "".join(stated)[:1].isdigit() and _heading(cells, heading.delimiter, 0)
             is_title = sum(map(bool, cells)) == 1 and not _CELL.fullmatch(_plain("".join(cells)))
-            if (
-                not (stated or row["name"])
-                or is_title
-                or _COMMENT.match(cells[0])
-                or is_heading
-            ):
+            if not (stated or row["name"]) or is_title or _COMMENT.match(cells[0]) or is_heading:
                 continue
             if any(cells[heading.count :]) and not heading.commented:
                 raise InputError(f"line {first_line} has more cells than the heading; put quotes round any with commas")
