@@ -11,8 +11,8 @@ from emitscope import Detection
 from emitscope.analysis.framing import Span, frame_samples
 from emitscope.analysis.transform import transform
 from emitscope.monitor import pictures
-from emitscope.monitor.levels import as_powers
 from emitscope.monitor.pictures import STRIP_BINS, PictureRenderer, Pictures
+from emitscope.protocol.levels import as_powers
 from emitscope.samples import Tuning
 from support.live import until
 from support.signals import RATE, at_frequency, noise
@@ -68,6 +68,14 @@ def test_a_fast_streams_strip_covers_the_frame_and_keeps_the_noise_after_a_stron
     assert (decibels[:, STRIP_BINS // 4] > 10).tolist() == [False, False, False, True]
     assert decibels[0, 3 * STRIP_BINS // 4] > 50
     assert decibels[1:, 3 * STRIP_BINS // 4] == pytest.approx(0, abs=3)
+
+
+def test_the_fine_spectrum_shows_a_wide_burst_when_it_was_on():
+    samples = noise(2**18)
+    samples[150_000:180_000] *= 10
+    density = PictureRenderer().render(span(2**18), transform(samples), []).strip["density"]
+    powers = as_powers(density["fine"], density["lowest_db"]).reshape(-1, density["fine_bins"]).mean(axis=1) * RATE
+    assert (powers > 10).tolist() == [False, False, True, False]
 
 
 def test_a_thumbnail_shows_its_own_channel_and_goes_to_its_own_emitter():

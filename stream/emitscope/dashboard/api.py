@@ -1,35 +1,48 @@
 """The JSON API. docs/dashboard.md describes it."""
 
-import base64
+import asyncio
 import io
-import json
-from functools import partial
+import time
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from aiohttp import web
 
+from emitscope.dashboard import pictures
 from emitscope.dashboard.feed import Feed
-from emitscope.dashboard.guard import refusal
-from emitscope.dashboard.view import Record, View
+from emitscope.dashboard.files import Files
+from emitscope.dashboard.guard import Refusal
+from emitscope.dashboard.pictures import Window
+from emitscope.dashboard.recordings import RecordingView
+from emitscope.dashboard.streams import Record
+from emitscope.dashboard.view import View
 from emitscope.monitor.history.exports import write_csv
-from emitscope.protocol.requests import checked_edit
+from emitscope.protocol.requests import AboutEmitter, CaptureName, Changes, Count
 
 FILTERS = ("pipeline", "stream", "label", "state")
+STORING_S, STORING_POLL_S = 2.0, 0.1
+"""An edit that is not in the history after this long has met a fault: it is written five times a second."""
+
+Query = TypeVar("Query")
 
 
-def _as_base64(levels: bytes) -> str:
-    return base64.b64encode(levels).decode()
+class _Strips(msgspec.Struct):
+    stream: str = ""
+    pipeline: str | None = None
+    after: Count = 0
 
 
-_json = partial(web.json_response, dumps=partial(json.dumps, default=_as_base64))
+class _Capture(msgspec.Struct):
+    name: CaptureName
+    pipeline: str | None = None
 
 
 class Api:
-    def __init__(self, view: View, feeds: list[Feed]) -> None:
-        self._view, self._feeds = view, {feed.pipeline.name: feed for feed in feeds}
+    def __init__(self, view: View, feeds: list[Feed], files: Files) -> None:
+        self._view, self._feeds, self._files = view, {feed.pipeline.name: feed for feed in feeds}, files
 
-    def routes(self) -> list[web.RouteDef]:
+    def routes(self) -> list[web.AbstractRouteDef]:
         return [
             web.get("/api/emitters", self._emitters),
             web.get("/api/emitters.csv", self._emitters_csv),
@@ -40,6 +53,11 @@ class Api:
             web.get("/api/pipelines", self._pipelines),
             web.get("/api/waterfall", self._waterfall),
             web.get("/api/changes", self._changes),
+            web.get("/api/picture", self._picture),
+            web.get("/api/occupancy", self._occupancy),
+            web.post("/api/captures", self._open_capture),
+            web.post("/api/selections", self._save_selection),
+            web.static("/api/selections/files", self._files.selections),
         ]
 
     async def _emitters(self, request: web.Request) -> web.Response:
@@ -52,24 +70,19 @@ class Api:
         return web.Response(text=text.getvalue(), content_type="text/csv", headers=headers)
 
     async def _emitter(self, request: web.Request) -> web.Response:
-        if not (record := self._view.emitter(request.match_info["id"])):
-            return refusal(404, "no emitter has that id")
-        details = await self._ask(record, "details", "details") or {}
-        record = self._view.emitter(request.match_info["id"]) or record
-        return _json(record | {name: details.get(name) for name in ("timeline", "cwd")})
+        record, details = await self._details(self._known(request))
+        return _json(record | {name: details.get(name) for name in ("timeline", "levels", "cwd", "stored")})
 
     async def _edit(self, request: web.Request) -> web.Response:
-        if not (record := self._view.emitter(request.match_info["id"])):
-            return refusal(404, "no emitter has that id")
+        record = self._known(request)
         try:
-            changes = checked_edit(json.loads(await request.read()))
+            changes = msgspec.json.decode(await request.read(), type=Changes)
         except (ValueError, RecursionError) as error:
-            return refusal(
-                400, f"the body must be JSON: {error}" if isinstance(error, json.JSONDecodeError) else str(error)
-            )
-        if not (event := await self._ask(record, "edit", "changed", changes=changes)):
-            return refusal(503, "the emitter's pipeline does not answer")
-        return _json(event["emitter"] | {name: record[name] for name in ("id", "pipeline")} | changes)
+            raise Refusal(400, str(error)) from None
+        if not await self._feeds[record["pipeline"]].edit(_number(record), changes):
+            raise Refusal(503, "the emitter's pipeline does not answer")
+        record, details = await self._details(record)
+        return _json(record | {"stored": details.get("stored", "no")})
 
     async def _alerts(self, request: web.Request) -> web.Response:
         return _json(_chosen(self._view.alerts(), request))
@@ -81,21 +94,89 @@ class Api:
         return _json([pipeline.record() for pipeline in self._view.pipelines])
 
     async def _waterfall(self, request: web.Request) -> web.Response:
-        name, after = request.query.get("stream", ""), request.query.get("after", "0")
-        if not (after.isdecimal() and len(after) <= 20):
-            return refusal(400, "after must be a strip's number")
-        for pipeline in self._view.pipelines:
-            if request.query.get("pipeline", pipeline.name) == pipeline.name and name in pipeline.streams:
-                newer = takewhile(lambda strip: strip["number"] > int(after), reversed(pipeline.streams[name].strips))
-                return _json(list(newer)[::-1])
-        return refusal(404, "no stream has that name")
+        query = _query(request, _Strips)
+        strips = self._feed_of(query.pipeline, query.stream).pipeline.streams[query.stream].recent.strips
+        return _json(list(takewhile(lambda strip: strip["number"] > query.after, reversed(strips)))[::-1])
 
     async def _changes(self, request: web.Request) -> web.Response:
         return _json(self._view.changes(request.query.get("cursor", "")))
 
-    async def _ask(self, record: Record, kind: str, answer: str, **fields: Any) -> Record | None:
-        number = int(str(record["id"]).rpartition(":")[2])
-        return await self._feeds[record["pipeline"]].ask(kind, number, answer, **fields)
+    async def _picture(self, request: web.Request) -> web.Response:
+        window = _query(request, Window)
+        if found := self._recording_of(window):
+            return _json(await pictures.recording_picture(self._view, *found, window))
+        return _json(await pictures.live_picture(self._view, self._feed_of(window.pipeline, window.stream), window))
+
+    async def _occupancy(self, request: web.Request) -> web.Response:
+        window = _query(request, Window)
+        if found := self._recording_of(window):
+            return _json(await pictures.occupancy(found[0], window, found[1].stop_s))
+        feed = self._feed_of(window.pipeline, window.stream)
+        return _json(await pictures.occupancy(feed, window, feed.pipeline.streams[window.stream].newest_s))
+
+    async def _open_capture(self, request: web.Request) -> web.Response:
+        query = _query(request, _Capture)
+        names = await self._files.open_capture(self._feed_of(query.pipeline), query.name)
+        return _json(next(each for each in self._view.streams() if (each["pipeline"], each["stream"]) == names))
+
+    async def _save_selection(self, request: web.Request) -> web.Response:
+        window = _query(request, Window)
+        if not (found := self._recording_of(window)):
+            raise Refusal(404, "no recording has that name")
+        return _json({"url": f"api/selections/files/{await self._files.save_selection(found[1], window)}"})
+
+    def _known(self, request: web.Request) -> Record:
+        if not (record := self._view.emitter(request.match_info["id"])):
+            raise Refusal(404, "no emitter has that id")
+        return record
+
+    def _feed_of(self, pipeline: str | None, stream: str | None = None) -> Feed:
+        for name, feed in self._feeds.items():
+            if pipeline in (None, name) and (stream is None or stream in feed.pipeline.streams):
+                return feed
+        raise Refusal(404, f"no {'pipeline' if stream is None else 'stream'} has that name")
+
+    def _recording_of(self, window: Window) -> tuple[Feed | None, RecordingView] | None:
+        """After the feed of the pipeline that analyses it."""
+        for (pipeline, stream), recording in self._view.recordings.items():
+            if window.pipeline in (None, pipeline) and window.stream == stream:
+                return self._feeds.get(pipeline), recording
+        return None
+
+    async def _details(self, record: Record) -> tuple[Record, Record]:
+        """Its latest record, and what its history has. ``stored`` says where the user's edits to it are."""
+        feed, deadline_s = self._feeds[record["pipeline"]], time.monotonic() + STORING_S
+        while True:
+            details = await feed.question(AboutEmitter(_number(record)))
+            record = self._view.emitter(record["key"]) or record
+            if "record" not in details:
+                return record, {}
+            if details["in_memory"] or feed.subscription.temporary:
+                return record, details | {"stored": "memory"}
+            if (stored := _edits(details["record"]) == _edits(record)) or time.monotonic() > deadline_s:
+                return record, details | {"stored": "history" if stored else "no"}
+            await asyncio.sleep(STORING_POLL_S)
+
+
+def _json(value: Any) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+
+
+def _query(request: web.Request, kind: type[Query]) -> Query:
+    try:
+        return msgspec.convert(dict(request.query), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(400, str(error)) from None
+
+
+def _number(record: Record) -> int:
+    """Its id in its own pipeline."""
+    return int(str(record["id"]).rpartition(":")[2])
+
+
+def _edits(record: Record) -> tuple[object, ...]:
+    corrected = record.get("label_source") == "corrected" and record["label"]
+    return record.get("name", ""), record.get("ignored", False), corrected
 
 
 def _chosen(records: list[Record], request: web.Request) -> list[Record]:

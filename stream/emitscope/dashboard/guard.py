@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from emitscope.protocol.access import is_local
+from emitscope.samples import InputError
 
 STATIC = Path(__file__).parent / "static"
 OPEN_PATHS = ("/health", "/static/style.css", "/static/icon.svg")
@@ -17,13 +18,23 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
+COOKIE_S = 365 * 86400
+WRONG_TOKEN = "wrong-token"
+
+
+class Refusal(Exception):
+    """Ends a request with that status, and the text as its ``error``."""
+
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(text)
+        self.status = status
 
 
 def is_loopback(host: str) -> bool:
     return is_local(f"tcp://{host}:0")
 
 
-def refusal(status: int, text: str) -> web.Response:
+def _refusal(status: int, text: str) -> web.Response:
     return web.json_response({"error": text}, status=status)
 
 
@@ -32,37 +43,48 @@ def guard(token: str | None) -> Middleware:
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        response = _turned_away(request, token) or await handler(request)
+        try:
+            response = await _turned_away(request, token) or await handler(request)
+        except (Refusal, InputError) as error:
+            response = _refusal(error.status if isinstance(error, Refusal) else 400, str(error))
+        except OSError as error:  # a recording has gone, or the disk is full
+            response = _refusal(500, str(error))
         response.headers.update(HEADERS)
         return response
 
     return check
 
 
-def _turned_away(request: web.Request, token: str | None) -> web.StreamResponse | None:
+async def _turned_away(request: web.Request, token: str | None) -> web.StreamResponse | None:
     host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
     try:
         address, origin_host = urlsplit(f"//{host}"), origin and urlsplit(origin).netloc.lower()
         cookie = f"emitscope-{address.port}"  # browsers share cookies among a host's ports
     except ValueError:
-        return refusal(400, "the Host or Origin header is malformed")
+        return _refusal(400, "the Host or Origin header is malformed")
     if token is None and not is_loopback(address.hostname or ""):
-        return refusal(403, "without a token, the dashboard answers only to localhost or a loopback address")
+        return _refusal(403, "without a token, the dashboard answers only to localhost or a loopback address")
     if origin is not None and origin_host != host:
-        return refusal(403, "the dashboard does not answer other sites' pages")
+        return _refusal(403, "the dashboard does not answer other sites' pages")
     if token is None or request.path in OPEN_PATHS:
         return None
-    if request.path == "/" and _matches(request.query.get("token", "").strip(), token):
-        response = web.Response(status=303, headers={"Location": "./"})
-        response.set_cookie(cookie, token, httponly=True, samesite="Lax")
+    if request.path == "/" and (request.method == "POST" or "token" in request.query):
+        given = (await request.post() if request.method == "POST" else request.query).get("token")
+        right = _matches(str(given).strip(), token)
+        # Either way, the token does not stay in the address bar.
+        response = web.Response(status=303, headers={"Location": "./" if right else f"./?{WRONG_TOKEN}"})
+        if right:
+            response.set_cookie(cookie, token, max_age=COOKIE_S, httponly=True, samesite="Lax")
         return response
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
     if _matches(bearer if scheme.lower() == "bearer" else request.cookies.get(cookie, ""), token):
         return None
     if request.path == "/":
-        response = web.Response(status=401, body=(STATIC / "token.html").read_bytes(), content_type="text/html")
+        page = (STATIC / "token.html").read_text()
+        page = page.replace(" hidden>", ">") if WRONG_TOKEN in request.query else page
+        response = web.Response(status=401, text=page, content_type="text/html")
     else:
-        response = refusal(401, "send the dashboard's token: Authorization: Bearer TOKEN")
+        response = _refusal(401, "send the dashboard's token: Authorization: Bearer TOKEN")
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

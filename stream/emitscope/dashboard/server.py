@@ -3,28 +3,28 @@
 import asyncio
 import secrets
 import socket
+import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Self
 
 from aiohttp import web
 
 from emitscope.dashboard.api import Api
-from emitscope.dashboard.feed import Feed
+from emitscope.dashboard.feed import Feed, Subscription
+from emitscope.dashboard.files import Files
 from emitscope.dashboard.guard import STATIC, guard, is_loopback
-from emitscope.dashboard.view import PipelineView, View
-from emitscope.protocol.access import Access
+from emitscope.dashboard.recordings import RecordingView
+from emitscope.dashboard.streams import PipelineView
+from emitscope.dashboard.view import View
 from emitscope.samples import InputError
 
 USUAL_PORT = 8050
 MAX_REQUEST_BYTES = 2**14
-
-
-class Subscription(NamedTuple):
-    name: str
-    endpoint: str
-    access: Access = Access()
+PING_S = 20.0
+"""A page that does not answer a ping is taken to be closed."""
 
 
 class Dashboard:
@@ -39,14 +39,17 @@ class Dashboard:
         host: str = "127.0.0.1",
         port: int | None = None,
         token: str | None = None,
+        recordings: Mapping[tuple[str, str], RecordingView] | None = None,
     ) -> None:
+        self.open_pages = 0
+        self._recordings = recordings or {}
         self._pipelines, self._listener = pipelines, _listen(host, port)
         made = None if token or is_loopback(self._listener.getsockname()[0]) else secrets.token_urlsafe(24)
         self._token = token or made
         shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         self.url = f"http://{shown}:{self._listener.getsockname()[1]}/" + (f"?token={made}" if made else "")
         self._started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="dashboard", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="dashboard", daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -58,12 +61,18 @@ class Dashboard:
         loop.call_soon_threadsafe(stop.set)
         self._thread.join()
 
-    async def _serve(self) -> None:
+    def _run(self) -> None:
+        with tempfile.TemporaryDirectory(prefix="emitscope-") as folder:
+            asyncio.run(self._serve(Path(folder)))
+
+    async def _serve(self, folder: Path) -> None:
         view = View([PipelineView(pipeline.name, pipeline.endpoint) for pipeline in self._pipelines])
-        feeds = [Feed(view, seen, given.access) for seen, given in zip(view.pipelines, self._pipelines, strict=True)]
+        view.recordings |= self._recordings
+        feeds = [Feed(view, seen, given) for seen, given in zip(view.pipelines, self._pipelines, strict=True)]
         application = web.Application(middlewares=[guard(self._token)], client_max_size=MAX_REQUEST_BYTES)
         pages = [web.get("/", _page), web.get("/health", _health), web.static("/static", STATIC)]
-        application.add_routes([*pages, *Api(view, feeds).routes()])
+        application.add_routes([*pages, web.get("/api/presence", self._presence)])
+        application.add_routes(Api(view, feeds, Files(view, folder)).routes())
         runner, stop = web.AppRunner(application, access_log=None, shutdown_timeout=0.5), asyncio.Event()
         await runner.setup()
         tasks = [asyncio.create_task(feed.run()) for feed in feeds]
@@ -76,6 +85,17 @@ class Dashboard:
             self._started.set_result((asyncio.get_running_loop(), stop))
             await stop.wait()
         await runner.cleanup()
+
+    async def _presence(self, request: web.Request) -> web.StreamResponse:
+        """Each page holds one of these open, and sends nothing on it."""
+        connection = web.WebSocketResponse(heartbeat=PING_S, max_msg_size=MAX_REQUEST_BYTES)
+        await connection.prepare(request)
+        self.open_pages += 1
+        try:
+            await connection.receive()
+        finally:
+            self.open_pages -= 1
+        return connection
 
 
 async def _page(request: web.Request) -> web.StreamResponse:

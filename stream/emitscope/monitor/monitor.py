@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.framing import Span
+from emitscope.monitor import questions
 from emitscope.monitor.alerts.dispatch import Alerts
 from emitscope.monitor.alerts.rules import StreamRules, is_ignored
 from emitscope.monitor.calibration import Calibration
@@ -55,7 +56,7 @@ class _Stream:
     calibration: Calibration | None
     services: LiveLookup
     rules: StreamRules
-    waterfall: Waterfall = field(default_factory=Waterfall)
+    waterfall: Waterfall
     frame_time: FrameTime | None = None
     heard_s: float | None = None
     """None once it has stopped."""
@@ -142,6 +143,10 @@ class Monitor:
     def answer(self, request: dict[str, Any]) -> None:
         if request["request"] == "roll_call":
             self._to_call = deque([*self._alerts.recent, *self._emitters.values()])
+        elif request["request"] == "ask":
+            question = partial(questions.answer, request["question"], self._config.captures.folder)
+            address = "answer", request["reply_to"], request["seq"]
+            self._recorder.ask(question, lambda found: self._outgoing.append((*address, found)))
         elif emitter := self._emitters.get(request["emitter_id"]):
             if request["request"] == "details":
                 self._recorder.ask(partial(details, request["emitter_id"]), partial(self._tell_details, emitter))
@@ -184,6 +189,7 @@ class Monitor:
                 config.calibration_of(name),
                 LiveLookup(config.services.lookup),
                 StreamRules(config.alert, name, tracker, past.observed_s if past else 0.0),
+                Waterfall(config.calibration_of(name)),
             )
         return self._streams[name]
 

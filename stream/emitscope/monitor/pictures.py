@@ -13,7 +13,7 @@ from emitscope.dsp.arrays import power
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.cwd import cwd
 from emitscope.dsp.zoom import WINDOW
-from emitscope.monitor.levels import as_levels, decibels, lowest_db_for
+from emitscope.protocol.levels import as_levels, decibels, lowest_db_for
 from emitscope.records import Detection
 from emitscope.waveforms import ROAMING_LABELS
 
@@ -22,6 +22,7 @@ STRIP_INTERVAL_S = 0.04
 STRIP_BINS, FINE_BINS = 512, 2**14
 """The fine bins are 1.2 kHz wide at 20 MS/s, a tenth of a 12.5 kHz channel."""
 ROW_S, MOST_ROWS = 0.01, 64
+FINE_ROW_S, MOST_FINE_ROWS = 0.05, 4
 FFTS_PER_ROW = 24
 """Spread evenly over the row: the noise varies by under 1 dB, and a burst of 0.5 ms is seen, at any sample rate."""
 LOWEST_DB, DB_PER_LEVEL = -4.0, 0.25
@@ -84,9 +85,10 @@ def _channel(span: Span, part: Detection) -> tuple[int, int]:
 
 def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
     stride = 2 if span.real else 1
-    fresh = frame.baseband.samples[-max(span.fresh_count // stride, STRIP_BINS) :]
-    rows = _rows(fresh, int(min(span.fresh_count / span.tuning.sample_rate / ROW_S, MOST_ROWS)))
-    rows_db, fine_db, floor_db = map(decibels, (rows, _pooled(frame.spectrum), frame.floor.at(STRIP_BINS)))
+    fresh, duration_s = span.fresh_count // stride, span.fresh_count / span.tuning.sample_rate
+    rows = _rows(frame.baseband.samples[-max(fresh, STRIP_BINS) :], int(min(duration_s / ROW_S, MOST_ROWS)))
+    fine = _fine_rows(frame.segments, fresh, int(min(duration_s / FINE_ROW_S, MOST_FINE_ROWS)))
+    rows_db, fine_db, floor_db = map(decibels, (rows, fine, frame.floor.at(STRIP_BINS)))
     lowest_db = lowest_db_for(rows_db, fine_db, floor_db)
     # A real tone's amplitude is halved in its analytic signal.
     to_dbfs_per_hz = 10 * (math.log10(frame.gain) + math.log10(stride**3 / span.tuning.sample_rate))
@@ -98,6 +100,7 @@ def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
             "lowest_db": lowest_db + to_dbfs_per_hz,
             "rows": as_levels(rows_db, lowest_db),
             "fine": as_levels(fine_db, lowest_db),
+            "fine_bins": fine.shape[1],
             "floor": as_levels(floor_db, lowest_db),
         },
     }
@@ -112,12 +115,14 @@ def _rows(samples: np.ndarray, wanted: int) -> np.ndarray:
     return powers[: rows * ffts].reshape(rows, ffts, STRIP_BINS).mean(axis=1)
 
 
-def _pooled(spectrum: np.ndarray) -> np.ndarray:
-    """To at most `FINE_BINS`, which stay centred where the FFT's bins are."""
-    while len(spectrum) > FINE_BINS:
-        odd = spectrum[1::2]
-        spectrum = spectrum[::2] / 2 + (odd + np.roll(odd, 1)) / 4
-    return spectrum
+def _fine_rows(periodograms: np.ndarray, fresh: int, wanted: int) -> np.ndarray:
+    """From those of the ``fresh`` samples, in at most `FINE_BINS`, which stay centred where the FFT's bins are."""
+    latest = periodograms[-max(round(2 * fresh / periodograms.shape[1]), 1) :]  # they overlap by half
+    rows = np.stack([group.mean(axis=0) for group in np.array_split(latest, max(min(wanted, len(latest)), 1))])
+    while rows.shape[1] > FINE_BINS:
+        odd = rows[:, 1::2]
+        rows = rows[:, ::2] / 2 + (odd + np.roll(odd, 1, axis=1)) / 4
+    return rows
 
 
 def _thumbnail(span: Span, baseband: Baseband, part: Detection) -> dict[str, Any]:

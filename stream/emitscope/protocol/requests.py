@@ -1,15 +1,23 @@
 """What a dashboard may ask of a pipeline. It sends these up the socket that it subscribes with."""
 
 import unicodedata
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
-from emitscope.samples import InputError
+from emitscope.samples import MAX_HZ, InputError
 from emitscope.text import is_printable
 
 MAX_NAME, MAX_LABEL = 80, 40
+MOST_PIXELS = 2048
+"""Of a picture's rows, and of its bins."""
+
+Seconds = Annotated[float, Meta(ge=-(2.0**34), le=2.0**34)]
+Hertz = Annotated[float, Meta(ge=-2 * MAX_HZ, le=2 * MAX_HZ)]
+Pixels = Annotated[int, Meta(ge=1, le=MOST_PIXELS)]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+CaptureName = Annotated[str, Meta(pattern=r"\Aalert-[A-Za-z0-9_-]+\.sigmf-meta\Z")]
 
 
 class Changes(Struct, forbid_unknown_fields=True):
@@ -26,6 +34,40 @@ class Changes(Struct, forbid_unknown_fields=True):
             self.name = _typed_text("name", self.name, MAX_NAME)
         if self.label is not UNSET:
             self.label = _typed_text("label", self.label, MAX_LABEL)
+
+
+class _Question(Struct, tag_field="about"):
+    pass
+
+
+class AboutPeriod(_Question, tag="period"):
+    """Its spectrum, emissions, alerts and gaps. Without a band, it is of the last band that the stream was tuned to."""
+
+    stream: str
+    start_s: Seconds
+    stop_s: Seconds
+    band_hz: tuple[Hertz, Hertz] | None
+    rows: Pixels
+    bins: Pixels
+    marks: bool = True
+    """False for the spectrum alone."""
+
+
+class AboutEmitter(_Question, tag="emitter"):
+    """Its emissions, its level over time, its CWD, and how it is stored."""
+
+    emitter_id: Count
+
+
+class AboutCapture(_Question, tag="capture"):
+    """A piece of its metadata, or of its samples."""
+
+    name: CaptureName
+    samples: bool
+    first_byte: Count
+
+
+Question = AboutPeriod | AboutEmitter | AboutCapture
 
 
 class _Request(Struct, tag_field="request"):
@@ -45,7 +87,15 @@ class Edit(_Request, tag="edit"):
     changes: Changes
 
 
-Request = RollCall | Details | Edit
+class Ask(_Request, tag="ask"):
+    """The answer's topic is ``answer.REPLY_TO``, and its ``seq`` is this one."""
+
+    reply_to: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    seq: Count
+    question: Question
+
+
+Request = RollCall | Details | Edit | Ask
 
 
 def pack_request(kind: str, **fields: Any) -> bytes:
@@ -60,10 +110,6 @@ def unpack_request(message: bytes) -> dict[str, Any] | None:
         return msgspec.to_builtins(msgspec.msgpack.decode(message, type=Request))
     except (ValueError, RecursionError) as error:
         raise InputError(f"a subscriber's request must be a msgpack map of a known kind: {error}") from None
-
-
-def checked_edit(changes: object) -> dict[str, Any]:
-    return msgspec.to_builtins(msgspec.convert(changes, Changes))
 
 
 def _typed_text(what: str, text: str, longest: int) -> str:

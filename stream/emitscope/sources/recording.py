@@ -21,7 +21,8 @@ from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning
 from emitscope.sources.misreading import FormatCheck
 
-BLOCK_BYTES = 2**21
+BLOCK_BYTES, FIRST_BLOCK_BYTES = 2**21, 2**17
+"""Reading begins with less, since a viewer reads a little at each of many places."""
 MAX_CHANNELS = 1024
 ENDLESS = MAX_SAMPLE_INDEX
 """The sample count of a pipe."""
@@ -347,10 +348,11 @@ def read_extents(open_file: Opener, extents: Iterable[tuple[int, int]], first_by
 def read_span(file: IO[bytes] | BufferedIOBase, offset: int, length: int) -> Iterator[bytes]:
     if length:
         file.seek(offset)
+    size = FIRST_BLOCK_BYTES
     while length:
-        if not (block := file.read(min(length, BLOCK_BYTES))):
+        if not (block := file.read(min(length, size))):
             raise OSError("became shorter while it was read")
-        length -= len(block)
+        length, size = length - len(block), min(4 * size, BLOCK_BYTES)
         yield block
 
 

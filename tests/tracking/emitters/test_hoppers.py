@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from emitscope.dashboard.view import PipelineView, View
+from emitscope.dashboard.streams import PipelineView
+from emitscope.dashboard.view import View
 from emitscope.monitor.config import AlertRule, Config
 from emitscope.samples import Tuning
 from support.live import until

@@ -18,6 +18,7 @@ from emitscope_engines.replacing import WriteError
 COMMANDS = {
     "demo": "watch emitters come and go in a simulated live stream",
     "scan": "find and name the emissions in recordings",
+    "view": "look through recordings in the dashboard, down to single pulses",
     "run": "run the live pipeline",
     "stage": "run one stage of the pipeline in this process",
     "tail": "print what a pipeline publishes",

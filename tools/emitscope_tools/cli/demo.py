@@ -1,7 +1,5 @@
 import logging
 import math
-import os
-import sys
 import threading
 import time
 from argparse import ArgumentParser, Namespace
@@ -14,7 +12,7 @@ from typing import Any
 from emitscope.pipeline.ledger import STAGES
 from emitscope.pipeline.supervisor import Supervisor
 from emitscope.protocol.client import Subscriber
-from emitscope_tools.cli import run, tail
+from emitscope_tools.cli import dashboard, run, tail
 from emitscope_tools.cli.options import add_engine_options, at_least
 
 AS_RUN = "--source sim:demo --rate 2M --freq 434M --publish tcp://127.0.0.1:* --metrics-port 0"
@@ -27,8 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     tail.add_json_option(parser)
     run.add_operator_options(parser, run.NO_HISTORY)
     add_engine_options(parser)
-    on_a_desktop = sys.platform == "darwin" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
-    parser.set_defaults(open=on_a_desktop and sys.stdout.isatty())
+    dashboard.open_on_a_desktop(parser)
 
 
 def main(options: Namespace) -> int:

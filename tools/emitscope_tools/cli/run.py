@@ -101,6 +101,7 @@ def serve(
     # -P keeps the working folder's files from standing in for modules.
     command = [sys.executable, "-P", "-m", "emitscope_tools", *options.arguments]
     with ExitStack() as stack:
+        path = served = None
         if "publish" in stages and options.history != NO_HISTORY:
             path = stack.enter_context(store.claimed(Path(options.history).expanduser() if options.history else None))
             command.append(f"--history={path.absolute()}")
@@ -110,7 +111,9 @@ def serve(
             return status
         if "publish" in stages and not options.no_dashboard:
             own = Access.load(options.key, insecure=options.insecure)
-            stack.enter_context(dashboard.serving(options, [("local", supervisor.ledger.published_at, own)]))
+            served = stack.enter_context(
+                dashboard.serving(options, [("local", supervisor.ledger.published_at, own, path)])
+            )
         # Each stage on its own takes the next port up, so that one set of options serves all four.
         port = options.metrics_port and options.metrics_port + STAGES.index(stages[0])
         port = serve_metrics(supervisor, sources, options.metrics_host, port)
@@ -122,7 +125,12 @@ def serve(
             port,
         )
         with beside(supervisor):
-            return supervisor.watch()
+            status = supervisor.watch()
+        if supervisor.ledger.finished:
+            log.info("every source has ended")
+            if served:
+                dashboard.stay_while_viewed(served, options.open)
+        return status
 
 
 def _work(

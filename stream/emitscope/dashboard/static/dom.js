@@ -1,6 +1,6 @@
 // Everything that comes from the wire or from a user reaches the page through these, as text.
 
-import { labelColour } from "./paint.js";
+import { labelColour } from "./labels.js";
 
 export const byId = (id) => document.getElementById(id);
 
@@ -22,3 +22,22 @@ export function setChip(target, label) {
   setText(target, label, "chip");
   return target;
 }
+
+/** Unless the user is typing there. */
+export function setValue(input, value) {
+  if (document.activeElement !== input && input.value !== String(value)) input.value = value;
+}
+
+/** `entries` are each option's text and value. */
+export function setOptions(list, entries) {
+  if (list.dataset.entries === JSON.stringify(entries)) return;
+  list.dataset.entries = JSON.stringify(entries);
+  list.replaceChildren(...entries.map((entry) => new Option(...entry)));
+}
+
+export function download(href, name = "") {
+  Object.assign(element("a"), { href, download: name }).click();
+}
+
+/** On a phone the panels lie one below another. */
+export const reveal = (id) => requestAnimationFrame(() => byId(id).scrollIntoView({ block: "nearest" }));
