@@ -9,6 +9,7 @@ import numpy as np
 
 from emitscope.analysis.measure.meter import LEAST_SNR
 from emitscope.analysis.records import Extent, Finder, Proposal
+from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import time_on_within
 
@@ -22,6 +23,8 @@ PLAIN_SNR, PLAIN_WIDE_SNR = 8.0, 6.0
 """In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
 CLICK_CYCLES, LOUD_SNR = 4.0, 100.0
 """A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
+CRACKLE_BURSTS, CRACKLE_DUTY, CRACKLE_CYCLES = 32, 0.05, 10.0
+"""So may longer ones, where there are this many in a frame and they fill less than this share of it."""
 DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
@@ -69,7 +72,9 @@ class Part(Extent):
             gap = proposal.parameters["period"] - width
         narrow, snr = proposal.width < NARROW, proposal.in_band_snr
         lengths = proposal.on_times[:, 1] - proposal.on_times[:, 0]
-        clicks = proposal.finder is Finder.BURST and proposal.width * float(np.median(lengths)) < CLICK_CYCLES
+        crackles = len(lengths) >= CRACKLE_BURSTS and proposal.on_time < CRACKLE_DUTY * proposal.duration
+        longest_click = CRACKLE_CYCLES if crackles else CLICK_CYCLES
+        clicks = proposal.finder is Finder.BURST and proposal.width * quantile(lengths, 0.5) < longest_click
         return cls(
             first + start,
             first + stop,

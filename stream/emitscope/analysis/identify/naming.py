@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
+from emitscope.analysis.identify.evidence import is_antipodal, is_on_off_keyed
 from emitscope.analysis.identify.examples import packed_embedding
 from emitscope.analysis.measure.modulation import modulation_parameters
 from emitscope.analysis.measure.timing import folded_timing
@@ -30,6 +31,8 @@ PULSE_TRUST = 0.5
 TONES_DOUBT, LINE_DOUBT = 0.003, 0.003
 LINE_CYCLES, LINE_SNR = 300, 30.0
 LEAST_LOG_PROBABILITY = -9.0
+SURE_SHARE = 0.95
+"""Of a label's probability, which goes to the one that a physical test shows."""
 _NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
 """The labels that only the identifier knows, and what the other networks call each."""
 _STEP_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "depth": 0}
@@ -90,6 +93,8 @@ class Namer:
         for index, (proposal, excerpt) in enumerate(zip(proposals, excerpts, strict=True)):
             if proposal.finder is Finder.FIT:
                 by_view[index] = views[index].probabilities
+            if index in by_identifier:
+                self._weigh_evidence(by_identifier[index], proposal, excerpt, by_view.get(index))
             opinion = self._opinion(proposal, trust[index], by_identifier.get(index), by_view.get(index))
             label = self.labels[int(opinion.argmax())]
             looks.append(
@@ -118,6 +123,18 @@ class Namer:
         found[hurried, mfsk] = 0
         return found, embeddings
 
+    def _weigh_evidence(
+        self, probabilities: np.ndarray, proposal: Proposal, excerpt: np.ndarray, by_view: np.ndarray | None
+    ) -> None:
+        """Moves the identifier's, in place, by what it cannot see or was not taught."""
+        likeliest = self.labels[int(probabilities.argmax())]
+        if by_view is not None:  # the classifier sees a polyphase code's single chips
+            _move(probabilities, ("lfm", "bpsk"), "unknown", float(by_view[self._networks.labels.index("unknown")]))
+        if likeliest == "unknown" and is_antipodal(excerpt):
+            _move(probabilities, ("unknown",), "bpsk", SURE_SHARE)
+        elif likeliest in ("fsk2", "fsk4", "fm") and is_on_off_keyed(proposal):
+            _move(probabilities, (likeliest,), "pulse", SURE_SHARE)
+
     def _opinion(
         self, proposal: Proposal, trust: float, by_identifier: np.ndarray | None, by_view: np.ndarray | None
     ) -> np.ndarray:
@@ -138,6 +155,12 @@ class Namer:
                 [1 if label in ROAMING_LABELS or label == "mfsk" else TONES_DOUBT for label in self.labels]
             )
         return np.maximum(log_softmax(opinion), LEAST_LOG_PROBABILITY)
+
+
+def _move(probabilities: np.ndarray, givers: tuple[str, ...], taker: str, share: float) -> None:
+    for giver in map(LABELS.index, givers):
+        probabilities[LABELS.index(taker)] += share * probabilities[giver]
+        probabilities[giver] *= 1 - share
 
 
 def _identifier_trust(proposal: Proposal) -> float:

@@ -5,6 +5,9 @@ import numpy as np
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
 
+LIFTED_RATIO = 2.5
+"""A floor that is higher than this beside another's follows the receiver's filter."""
+
 
 def share_powers(signals: list[Proposal]) -> None:
     """Boxes that overlap have each been measured with a part of the others' power."""
@@ -12,6 +15,7 @@ def share_powers(signals: list[Proposal]) -> None:
     if len(boxed) < 2:
         return
     start, stop, low, high = np.array([(each.start, each.stop, each.low, each.high) for each in boxed]).T
+    _share_floors(boxed, low, high)
     duties = np.array([each.on_time / each.duration for each in boxed])
     centre, reach = (low + high)[:, None] / 2, np.array([each.own.noise_width / 2 for each in boxed])[:, None]
     # seen[i, j] is the share of j's power in i's measurement.
@@ -25,3 +29,11 @@ def share_powers(signals: list[Proposal]) -> None:
         powers *= measured / (seen @ powers)
     for box, power in zip(boxed, powers.tolist(), strict=True):
         box.power = power
+
+
+def _share_floors(boxed: list[Proposal], low: np.ndarray, high: np.ndarray) -> None:
+    """The floor follows a faint, wide signal up, so the noise under it is known only from beside it."""
+    noises = np.array([each.noise for each in boxed])
+    under = (low[:, None] < high) & (high[:, None] > low) & (noises[:, None] < LIFTED_RATIO * noises)
+    for box, noise in zip(boxed, np.where(under, noises, np.inf).min(axis=1).tolist(), strict=True):
+        box.noise = noise
