@@ -32,6 +32,9 @@ INTERVAL_RATIO = 1.5
 """After such a silence, a train whose pulses come this much faster or slower is another."""
 FAINT_LINE_SAMPLES = 2**21
 WIDTH_RATIO, LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
+DWELL_LABELS = frozenset({"cw", "pulse", "hop"})
+DWELL_TOLERANCE, LONGEST_REST = 0.02, 1.5
+"""In lengths of a hopper's dwell: how far the next one's may differ, and how long after it that may start."""
 FINEST_BOX = 4 / ROWS
 
 
@@ -164,11 +167,15 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     ``fresh`` is when the part's frame takes over from the one before.
     """
     last, labels = emission.last, {emission.label, look.label}
+    if not (labels & ROAMING_LABELS or labels <= DWELL_LABELS) or not _is_as_strong(part, last):
+        return False
+    if labels <= DWELL_LABELS and _is_next_dwell(emission, part):
+        return True
     sweeps = bool(labels & SWEEP_LABELS) and labels <= SWEEP_LABELS | {"cw"}
     # A slow sweep is lost for a while about its flyback.
     tolerance = last.slack + part.slack + max(emission.longest_gap, part.longest_gap) + sweeps * UNREAD_GAP
     abuts = min(abs(max(part.start, fresh) - emission.stop), abs(part.start - emission.stop)) <= tolerance
-    if not (abuts and 1 / SAME_LEVEL_RATIO < part.snr / last.snr < SAME_LEVEL_RATIO):
+    if not abuts:
         return False
     reach = emission.high - emission.low
     inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
@@ -176,7 +183,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
         piece = part.width < 1.5 * reach if look.label == emission.label else part.duration < emission.period
         return inside and piece and emission.label in ROAMING_LABELS
     if sweeps:
-        repeats = "period" in look.parameters or "period" in emission.looks[-1].parameters
+        repeats = "period" in look.parameters or "period" in emission.looks.current.parameters
         touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + FINEST_BOX
         flies_back = emission.label == "lfm" and (part.centre - last.centre) * emission.drift <= 0
         return inside if repeats else touches or inside or flies_back
@@ -187,6 +194,23 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
         )
         return dwell and near and (emission.label == "hop" or emission.stop - emission.start < part.duration)
     return labels == {"cw"} and last.plain and part.plain and part.bursts is not None and last.bursts is not None
+
+
+def _is_as_strong(part: Part, other: Part) -> bool:
+    return 1 / SAME_LEVEL_RATIO < part.snr / other.snr < SAME_LEVEL_RATIO
+
+
+def _is_next_dwell(emission: Emission, part: Part) -> bool:
+    """Of a hopper that rests between its hops: a plain carrier, elsewhere, that lasts just as long as the last one."""
+    dwells = emission.bursts
+    if part.bursts is None or not len(dwells) or (len(dwells) > 1 and not emission.jumps) or not part.plain:
+        return False
+    (start, stop), (next_start, next_stop) = dwells[-1].tolist(), part.bursts[0].tolist()
+    error = DWELL_TOLERANCE * (stop - start)
+    excess = (next_stop - next_start) - (stop - start)
+    on_time = len(dwells) > 1 and abs(next_start - 2 * start + dwells[-2, 0]) < error
+    as_long = abs(excess) < error or (part.cut and excess < 0 and on_time)
+    return as_long and 0 < next_start - stop < LONGEST_REST * (stop - start)
 
 
 def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission] | None:

@@ -11,6 +11,7 @@ from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.measure.timing import train_timing
 from emitscope.analysis.records import Proposal
 from emitscope.tracking.levels import Levels
+from emitscope.tracking.looks import Looks
 from emitscope.tracking.parts import Part
 from emitscope.tracking.trains import Train, Trains
 from emitscope.waveforms import (
@@ -20,16 +21,13 @@ from emitscope.waveforms import (
     ROAMING_LABELS,
     SWEEP_LABELS,
     TRAIN_LABELS,
-    VOICE_CARRIER_LABELS,
     VOICE_LABELS,
 )
 
-KEPT_BURSTS, KEPT_BANDS, KEPT_LOOKS = 512, 64, 8
+KEPT_BURSTS, KEPT_BANDS = 512, 64
 FEWEST_PULSES = 4
 SORTED_LABELS = TRAIN_LABELS | {"unknown"}
 """Their pulses may be those of several radars."""
-SPOKEN_SHARE = 0.08
-"""A carrier that is modulated for this share of its time is a call with pauses."""
 SWEEP_DRIFT = 0.01
 """A carrier that moves this far, always the same way, is a sweep."""
 JUMP_WIDTHS, HOP_JUMPS = 1.5, 2
@@ -49,15 +47,12 @@ class Emission:
         """Samples lost or shed since its last part, which are no silence; and those before that part."""
         self.sure = self._plain = False
         self.label, self.probability = "unknown", 0.0
-        self.looked_at, self.looks = part, deque[Look](maxlen=KEPT_LOOKS)
+        self.looks = Looks(look, labels)
         self.bursts = np.empty((0, 2))
         """The latest."""
         self.longest_gap = 0.0
         self.low, self.high = part.low, part.high
         """The extremes."""
-        self._labels = labels
-        self._evidence, self._evidence_weights = np.zeros((2, len(labels))), np.zeros(2)
-        """Weighted log-probabilities: of the looks that saw modulation, and of those that saw a bare carrier."""
         self._snr_sum = self._objectness_sum = self._weight = 0.0
         self._bands = deque[tuple[float, float, float]](maxlen=KEPT_BANDS)
         self.drift = self._wander = 0.0
@@ -65,27 +60,16 @@ class Emission:
         self.jumps = 0
         self.period: float | None = None
         """Its latest fit's."""
-        self.embedding: bytes | None = None
-        self._embedded_rank = (False, 0)
         self.lower_bound = True
         self.parts, self.levels, self.trains = 0, Levels(), Trains()
-        self._medians: tuple[str, dict[str, Any]] | None = None
         self._latest_weight = self._unread = 0.0
         """The latest part's time on that is new, and all the time for which its bursts were too faint to read."""
         self.add(part, look)
 
     def add(self, part: Part, look: Look) -> None:
-        """``look`` is the part's own, or else the latest."""
+        """``look`` is the part's own, or else an earlier one."""
         weight = part.on_time * max(part.stop - max(part.start, self.stop), 1.0) / max(part.duration, 1.0)
-        if not self.looks or look is not self.looks[-1]:
-            self.looks.append(look)
-            self.looked_at, self._medians = part, None
-            rank = look.label != "cw", look.samples.bit_length()  # a pause, or a glimpse, tells less
-            if look.embedding and rank >= self._embedded_rank:
-                self.embedding, self._embedded_rank = look.embedding, rank
-        bare = int(look.label == "cw")
-        self._evidence[bare] += weight * look.log_probabilities
-        self._evidence_weights[bare] += weight
+        self.looks.add(look, part, weight)
         self._snr_sum += weight * part.snr
         self._objectness_sum += weight * part.objectness
         self._bands.append((part.low, part.high, weight))
@@ -115,6 +99,10 @@ class Emission:
         )
 
     @property
+    def embedding(self) -> bytes | None:
+        return self.looks.embedding
+
+    @property
     def on_time(self) -> float:
         return self._weight
 
@@ -129,12 +117,12 @@ class Emission:
     @property
     def hidden_duty(self) -> float:
         """Of keying too fast or too faint for its bursts to be read."""
-        return self.looks[-1].duty if self.label == "pulse" and not self.levels.fitted else 1.0
+        return self.looks.current.duty if self.label == "pulse" and not self.levels.fitted else 1.0
 
     @property
     def has_constant_envelope(self) -> bool:
         """If so, any ripple on it is the channel filter's."""
-        rate = self._modulation().get("symbol_rate")
+        rate = self.looks.parameters(self.label).get("symbol_rate")
         width = self.levels.occupied_width or self.last.width
         hard_keyed = self.label in CARRIER_LABELS and rate and width > HARD_KEYED_RATES * rate
         return self.label in CONSTANT_ENVELOPE_LABELS or bool(hard_keyed)
@@ -156,7 +144,7 @@ class Emission:
     def carry_on(self, part: Part) -> None:
         """Through frames that were not analysed, since it went on unchanged but for its level."""
         gain = part.snr / self.last.snr
-        self.add(part, self.looks[-1])
+        self.add(part, self.looks.current)
         self.levels.repeat(gain, self._latest_weight)
         self.trains.prolong(part.stop)
 
@@ -189,10 +177,7 @@ class Emission:
         self.bursts = np.concatenate([self.bursts, bursts])[-KEPT_BURSTS:]
 
     def _decide(self) -> None:
-        (other, bare), (other_weight, bare_weight) = self._evidence, self._evidence_weights
-        spoken = other_weight > SPOKEN_SHARE * bare_weight and self._labels[other.argmax()] in VOICE_CARRIER_LABELS
-        odds = np.exp(other / other_weight if spoken else (bare + other) / (bare_weight + other_weight))
-        named = dict(zip(self._labels, (odds / odds.sum()).tolist(), strict=True))
+        named = self.looks.probabilities()
         if abs(self.drift) > max(SWEEP_DRIFT, 0.9 * self._wander) and abs(self.drift) > self.last.width:
             named["lfm"] += named.pop("cw")
         elif self.jumps >= HOP_JUMPS and max(named, key=named.__getitem__) not in SWEEP_LABELS:
@@ -213,7 +198,7 @@ class Emission:
 
     def parameters(self, train: Train, final: bool) -> dict[str, Any]:
         """What its looks measured, and that train's timing. Until it is ``final``, the timing may be a little old."""
-        parameters = dict(self._modulation())
+        parameters = dict(self.looks.parameters(self.label, final))
         if self.label == "hop":
             return parameters
         if not (self.period and "period" in parameters):  # a fit times it more closely
@@ -228,29 +213,6 @@ class Emission:
         if timed and parameters["pulse_count"] < 2:
             parameters["pulse_count"] = round((self.stop - self.start) / parameters["period"])
         return parameters
-
-    def _modulation(self) -> dict[str, Any]:
-        """The median of what its looks measured."""
-        if self._medians is None or self._medians[0] != self.label:
-            self._medians = (
-                self.label,
-                _medians(
-                    [look for look in self.looks if look.label == self.label]
-                    or [look for look in self.looks if look.label == "cw"]
-                ),
-            )
-        return self._medians[1]
-
-
-def _medians(looks: list[Look]) -> dict[str, Any]:
-    parameters: dict[str, Any] = {}
-    for name in {name for look in looks for name in look.parameters}:
-        values = [look.parameters[name] for look in looks if name in look.parameters]
-        if name == "tones":
-            parameters[name] = max(reversed(values), key=len)
-        elif 3 * len(values) >= len(looks):  # a stretch of irregular data can look regular by chance
-            parameters[name] = sorted(values)[len(values) // 2]
-    return parameters
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

@@ -15,14 +15,8 @@ from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.tracking import continuity, hosts
 from emitscope.tracking.continuity import goes_on, likeness
 from emitscope.tracking.description import Describer
-from emitscope.tracking.emission import KEPT_LOOKS, Emission
+from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import GUESSED_END, NARROW, UNREAD_GAP, Part
-
-ENOUGH_SAMPLES, FEWEST_LOOKS, SURE_PROBABILITY = 2048, 2, 0.9
-"""An emission is looked at in each frame until it has had these, or `KEPT_LOOKS` looks."""
-LOOK_INTERVAL_S = 2.0
-"""In the stream's own time."""
-CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
 
 
 @dataclass(frozen=True)
@@ -108,7 +102,8 @@ class Follower:
         looks = dict(zip(due, self._namer.look([proposals[index] for index in due]), strict=True))
         parts, claims = [], defaultdict(list)
         for index, (proposal, whole, owner) in enumerate(zip(proposals, wholes, owners, strict=True)):
-            look = owner.looks[-1] if owner and index not in looks else looks[index]
+            look = looks.get(index) or (owner and owner.looks.like(whole))
+            assert look
             claims[owner].append(whole)
             runs = (
                 []
@@ -311,16 +306,4 @@ def _union(one: Part, other: Part) -> Part:
 
 
 def _is_due(emission: Emission | None, part: Part, rate_hz: float) -> bool:
-    if emission is None:
-        return True
-    looks, before = emission.looks, emission.looked_at
-    seen = emission.label == "cw" or sum(look.samples for look in looks) >= ENOUGH_SAMPLES
-    named = len(looks) == KEPT_LOOKS or (
-        seen and len(looks) >= FEWEST_LOOKS and emission.probability > SURE_PROBABILITY
-    )
-    return (
-        not named
-        or part.stop - before.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * part.duration)
-        or not 1 / CHANGED_WIDTH < part.width / before.width < CHANGED_WIDTH
-        or not 1 / CHANGED_LEVEL < part.snr / before.snr < CHANGED_LEVEL
-    )
+    return emission is None or emission.looks.is_due(part, emission.label, emission.probability, rate_hz)

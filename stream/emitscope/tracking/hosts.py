@@ -8,6 +8,7 @@ from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE
 
 MOVING_LABELS = ROAMING_LABELS | TONE_LABELS | {"fm"}
 """Their whole power is at one frequency at each moment."""
+HOST_LABELS = MOVING_LABELS | {"am", "ofdm"}
 TONE_LEVELS = (0.4, 1.8)
 """Of a piece's power over the whole's. The piece's own band cuts off some."""
 FLYBACK_RATIO = 20.0
@@ -35,7 +36,11 @@ class Hosts:
         """The one of which it is a single tone, a short stretch of the sweep, the carrier, or a resource block."""
         hoppers = [each for each in self._about(new, 0.6) if each.label == "hop"]  # a box may miss the outermost tone
         for whole in self._about(new, 0.25) + hoppers:
-            if _is_within(new, whole) and (_is_moment(new, whole) or _is_carrier(new, whole) or _is_block(new, whole)):
+            if (
+                whole.label in HOST_LABELS
+                and _is_within(new, whole)
+                and (_is_moment(new, whole) or _is_carrier(new, whole) or _is_block(new, whole))
+            ):
                 self._absorbed.add(new)
                 return whole
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from emitscope.analysis.measure.bandwidth import Distribution
 from emitscope.analysis.measure.meter import Reading
 
-SPECTRUM_GROWTH = 1.5
+SPECTRUM_GROWTH = 1.9
 """Its spectrum is measured again each time that its time on has grown by this factor."""
 MOST_SKIRT_GAIN = 1.15
 """Hard keying has a tenth of its power outside its main lobe. More than this is another signal's."""

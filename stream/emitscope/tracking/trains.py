@@ -14,6 +14,8 @@ from emitscope.dsp.arrays import quantile
 KEPT_PULSES = 512
 SORTED_PULSES = 256
 """The latest of all the trains together, which are deinterleaved again with each frame's."""
+RESORTED_PARTS = 4
+"""While there is one train, a second is sought when one in this many of those pulses is new."""
 MOST_TRAINS = 8
 MOST_UNLISTED = 2**16
 """Pulses that wait for their emission to be reported."""
@@ -88,6 +90,7 @@ class Trains:
         self.all = [Train()]
         self._stop = -np.inf
         """Of the latest whole pulse."""
+        self._unsorted = 0
         self._open: np.ndarray | None = None
         """The pulse that was on at the end of the last frame."""
 
@@ -109,10 +112,13 @@ class Trains:
         self._open, pulses = (pulses[-1], pulses[:-1]) if open_ended else (None, pulses)
         if len(pulses):
             self._stop = float(pulses[-1, START] + pulses[-1, WIDTH])
-            if sortable or len(self.all) > 1:
+            first = self.all[0]
+            self._unsorted += len(pulses)
+            if len(self.all) > 1 or (sortable and self._unsorted > min(first.count, SORTED_PULSES) / RESORTED_PARTS):
+                self._unsorted = 0
                 self._sort(pulses)
             else:
-                self.all[0].add(pulses)
+                first.add(pulses)
 
     def prolong(self, stop: float) -> None:
         """The pulse that is on, if any."""

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
-from emitscope.analysis.identify.evidence import is_antipodal, is_on_off_keyed
+from emitscope.analysis.identify.evidence import is_antipodal, is_bare_carrier, is_faint_line, is_on_off_keyed
 from emitscope.analysis.identify.examples import packed_embedding
-from emitscope.analysis.measure.modulation import modulation_parameters
+from emitscope.analysis.measure.excerpts import LONGEST_EXCERPT, Excerpt, strongest_part, without_long_gaps
 from emitscope.analysis.measure.timing import folded_timing
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis
@@ -16,12 +15,18 @@ from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.periodicity import phasor
-from emitscope.waveforms import LABELS, ROAMING_LABELS, TRAIN_LABELS
+from emitscope.waveforms import DIGITAL_LABELS, LABELS, ROAMING_LABELS, TRAIN_LABELS
 
-LONGEST_EXCERPT = 2**15
+LONGEST_SWEEP = 2**18
+"""In samples of its own band: the most that a sweep or a hopper is measured on."""
+ENOUGH_SAMPLES = 2048
+"""To name a signal by, and to find its symbol rate."""
+GATHERED_LABELS = DIGITAL_LABELS - TRAIN_LABELS
+"""With fewer, such a signal's samples are kept, to be measured together with those of other frames."""
+GLANCE_SAMPLES, GLANCE_PROBABILITY = 2**13, 0.97
+GLANCED_LABELS = ("bpsk", "qpsk", "psk8", "qam", "ofdm", "fm")
+"""That many samples name these, if the identifier is that sure. Any other may be a part of something slower."""
 HURRIED_SAMPLES, HELD_TONE, SLOW_SHARE = 2048, 0.7, 0.25
-SHORTEST_GAP = 8
-"""In samples of an excerpt."""
 IDENTIFIER_SNRS = (1.0, 4.0)
 """In band. The identifier's opinion starts to count at the first, and counts in full from the second."""
 VIEW_WEIGHT, VIEW_DOUBT = 0.6, 0.01
@@ -29,16 +34,18 @@ VIEW_WEIGHT, VIEW_DOUBT = 0.6, 0.01
 PULSE_TRUST = 0.5
 """In the identifier, where the classifier has a short pulse's own samples."""
 TONES_DOUBT, LINE_DOUBT = 0.003, 0.003
-LINE_CYCLES, LINE_SNR = 300, 30.0
+DECIDED_PROBABILITY = 0.98
+"""The identifier's, which the other two cannot outweigh."""
+CODED_LABELS = ("lfm", "bpsk")
+"""What the identifier takes a polyphase code for."""
 LEAST_LOG_PROBABILITY = -9.0
 SURE_SHARE = 0.95
 """Of a label's probability, which goes to the one that a physical test shows."""
 _NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
 """The labels that only the identifier knows, and what the other networks call each."""
-_STEP_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "depth": 0}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Look:
     """What one frame's samples of a signal say."""
 
@@ -52,6 +59,8 @@ class Look:
     """Of keying too fast or too faint for its bursts to be read."""
     embedding: bytes | None = None
     """The identifier's, if it saw the signal."""
+    excerpt: Excerpt | None = None
+    """Its samples, in place of ``parameters``, where they are too few."""
 
 
 class Namer:
@@ -60,68 +69,104 @@ class Namer:
         self.labels = (*LABELS, *(label for label in networks.labels if label not in LABELS))
         self._from_view = np.equal.outer(networks.labels, self.labels).astype(float)
         self._from_identifier = np.equal.outer(networks.identifier.labels, self.labels).astype(float)
+        self._glanced = np.isin(self.labels, GLANCED_LABELS)
+        self._line = np.log(np.where(np.equal(self.labels, "cw"), 1, LINE_DOUBT))
+        self._taught = bool(networks.taught.any())
         self._kin = np.array(
             [networks.labels.index(label if label in networks.labels else _NEWER[label]) for label in self.labels]
         )
 
     def look(self, proposals: list[Proposal]) -> list[Look]:
         """Each network runs once for them all."""
-        excerpts = [_excerpt(each) for each in proposals]
+        sequences = [without_long_gaps(each) for each in proposals]
+        excerpts = [strongest_part(each) for each in sequences]
         chosen = self._networks.paper_chosen  # the user asked for that classifier's answer
         trust = [
             0.0 if each.finder is Finder.FIT or (chosen and each.view) else _identifier_trust(each)
             for each in proposals
         ]
-        identified = [index for index, weight in enumerate(trust) if weight and not _is_bare_line(proposals[index])]
-        views = {index: each.view for index, each in enumerate(proposals) if each.view}
-        viewed = [index for index in views if proposals[index].finder is not Finder.FIT]
-        shown = identified + [index for index in views.keys() - identified if _lacks_embedding(proposals[index])]
-        found, embeddings = self._identified([proposals[at] for at in shown], [excerpts[at] for at in shown])
+        # Only the classifier knows a taught label, so then it sees whatever the detector did.
+        insisted = [bool(each.view) and (chosen or self._taught) for each in proposals]
+        unsettled = [
+            index
+            for index, each in enumerate(proposals)
+            if each.finder is not Finder.FIT and (insisted[index] or not is_bare_carrier(each, excerpts[index]))
+        ]
+        identified = [index for index in unsettled if trust[index] and not is_faint_line(proposals[index])]
+        shown = identified + [index for index, each in enumerate(proposals) if _is_unembedded_fit(each)]
+        found, embeddings = self._identified([proposals[at] for at in shown], [sequences[at] for at in shown])
         by_identifier, by_view = dict(zip(identified, found[: len(identified)], strict=True)), {}
         embedded = dict(zip(shown, map(packed_embedding, embeddings), strict=True))
-        if viewed:
-            found = self._networks.view_opinion([views[index] for index in viewed])
-            by_view = dict(zip(viewed, np.exp(found), strict=True))
+        views = {
+            index: view
+            for index in unsettled
+            if (view := proposals[index].view)
+            and (insisted[index] or not self._is_decided(proposals[index], trust[index], by_identifier.get(index)))
+        }
+        if views:
+            by_view = dict(zip(views, np.exp(self._networks.view_opinion(list(views.values()))), strict=True))
         pulses = {index: each.cut_out for index, each in enumerate(proposals) if each.cut_out is not None}
         if pulses:
-            found = self._networks.pulse_opinion(list(pulses.values()))
-            by_view |= dict(zip(pulses, np.exp(found), strict=True))
-            trust = [
-                each * (0 if chosen else PULSE_TRUST) if index in pulses else each for index, each in enumerate(trust)
-            ]
+            by_view |= dict(zip(pulses, np.exp(self._networks.pulse_opinion(list(pulses.values()))), strict=True))
+            for index in pulses:
+                trust[index] *= 0 if chosen else PULSE_TRUST
         looks = []
-        for index, (proposal, excerpt) in enumerate(zip(proposals, excerpts, strict=True)):
-            if proposal.finder is Finder.FIT:
-                by_view[index] = views[index].probabilities
+        for index, (proposal, samples) in enumerate(zip(proposals, excerpts, strict=True)):
+            if proposal.finder is Finder.FIT and proposal.view:
+                by_view[index] = proposal.view.probabilities
             if index in by_identifier:
-                self._weigh_evidence(by_identifier[index], proposal, excerpt, by_view.get(index))
+                self._weigh_evidence(by_identifier[index], proposal, samples, by_view.get(index))
             opinion = self._opinion(proposal, trust[index], by_identifier.get(index), by_view.get(index))
-            label = self.labels[int(opinion.argmax())]
+            label, excerpt = self.labels[int(opinion.argmax())], Excerpt.of(proposal, samples)
+            brief = label in GATHERED_LABELS and len(samples) < ENOUGH_SAMPLES and not proposal.parameters
             looks.append(
                 Look(
                     opinion,
                     label,
-                    proposal.parameters or _measured(label, proposal, excerpt),
-                    len(excerpt),
+                    proposal.parameters or ({} if brief else _measured(label, proposal, excerpt)),
+                    len(samples),
                     _hidden_duty(label, proposal),
                     embedded.get(index),
+                    Excerpt.of(proposal, samples.copy()) if brief else None,
                 )
             )
         return looks
 
-    def _identified(self, proposals: list[Proposal], excerpts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def _identified(self, proposals: list[Proposal], sequences: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities and embeddings. A long sequence is first tried by a glance at a part of it."""
+        fills = [each.own.fill for each in proposals]
         faster = [
-            _hurried(_squeezed(each), each.own.fill) if len(excerpt) == LONGEST_EXCERPT else None
-            for each, excerpt in zip(proposals, excerpts, strict=True)
+            _hurried(each, fill) if len(each) >= LONGEST_EXCERPT else None
+            for each, fill in zip(sequences, fills, strict=True)
         ]
-        shown = [excerpt if fast is None else fast for excerpt, fast in zip(excerpts, faster, strict=True)]
-        found, embeddings = self._networks.identifier.identify(shown, [each.own.fill for each in proposals])
+        glanced = [
+            fast is None and len(each) > 1.5 * GLANCE_SAMPLES and not proposal.roams
+            for proposal, each, fast in zip(proposals, sequences, faster, strict=True)
+        ]
+        shown = [
+            strongest_part(each, GLANCE_SAMPLES if glance else LONGEST_EXCERPT) if fast is None else fast
+            for each, fast, glance in zip(sequences, faster, glanced, strict=True)
+        ]
+        found, embeddings = self._networks.identifier.identify(shown, fills)
         found = np.exp(found) @ self._from_identifier
+        again = np.flatnonzero(np.array(glanced, bool) & (found[:, self._glanced].max(axis=1) < GLANCE_PROBABILITY))
+        if len(again):
+            longer = [strongest_part(sequences[index]) for index in again]
+            logs, embeddings[again] = self._networks.identifier.identify(longer, [fills[index] for index in again])
+            found[again] = np.exp(logs) @ self._from_identifier
         # Hurrying makes a hopper's dwells as short as MFSK's symbols.
-        hurried, hop, mfsk = [fast is not None for fast in faster], LABELS.index("hop"), LABELS.index("mfsk")
-        found[hurried, hop] += found[hurried, mfsk]
-        found[hurried, mfsk] = 0
+        for probabilities, fast in zip(found, faster, strict=True):
+            if fast is not None:
+                _move(probabilities, ("mfsk",), "hop", 1.0)
         return found, embeddings
+
+    def _is_decided(self, proposal: Proposal, trust: float, by_identifier: np.ndarray | None) -> bool:
+        """Whether the classifier's view could not change its label."""
+        if proposal.cut_out is not None:
+            return True
+        if by_identifier is None or trust < 1 or _sees_more(proposal):
+            return False
+        return by_identifier.max() > DECIDED_PROBABILITY and self.labels[by_identifier.argmax()] not in CODED_LABELS
 
     def _weigh_evidence(
         self, probabilities: np.ndarray, proposal: Proposal, excerpt: np.ndarray, by_view: np.ndarray | None
@@ -129,7 +174,7 @@ class Namer:
         """Moves the identifier's, in place, by what it cannot see or was not taught."""
         likeliest = self.labels[int(probabilities.argmax())]
         if by_view is not None:  # the classifier sees a polyphase code's single chips
-            _move(probabilities, ("lfm", "bpsk"), "unknown", float(by_view[self._networks.labels.index("unknown")]))
+            _move(probabilities, CODED_LABELS, "unknown", float(by_view[self._networks.labels.index("unknown")]))
         if likeliest == "unknown" and is_antipodal(excerpt):
             _move(probabilities, ("unknown",), "bpsk", SURE_SHARE)
         elif likeliest in ("fsk2", "fsk4", "fm") and is_on_off_keyed(proposal):
@@ -140,7 +185,7 @@ class Namer:
     ) -> np.ndarray:
         opinion = np.zeros(len(self.labels))
         if by_view is None and by_identifier is None:
-            opinion += np.log(np.where(np.equal(self.labels, "cw"), 1, LINE_DOUBT))
+            opinion += self._line
         elif by_view is not None and (by_identifier is None or self._networks.taught[by_view.argmax()]):
             opinion += np.log(by_view @ self._from_view + 1e-6)
         else:
@@ -154,7 +199,7 @@ class Namer:
             opinion += np.log(
                 [1 if label in ROAMING_LABELS or label == "mfsk" else TONES_DOUBT for label in self.labels]
             )
-        return np.maximum(log_softmax(opinion), LEAST_LOG_PROBABILITY)
+        return np.maximum(opinion - np.logaddexp.reduce(opinion), LEAST_LOG_PROBABILITY)
 
 
 def _move(probabilities: np.ndarray, givers: tuple[str, ...], taker: str, share: float) -> None:
@@ -177,10 +222,9 @@ def _lacks_embedding(proposal: Proposal) -> bool:
     return modulated and not proposal.embedded and proposal.in_band_snr > IDENTIFIER_SNRS[0]
 
 
-def _is_bare_line(proposal: Proposal) -> bool:
-    """A steady line too faint to show any sidebands."""
-    narrow = proposal.finder is Finder.CHANNEL and proposal.width * proposal.duration < LINE_CYCLES
-    return narrow and len(proposal.on_times) == 1 and proposal.in_band_snr < LINE_SNR
+def _is_unembedded_fit(proposal: Proposal) -> bool:
+    """A fit names its signal, but only the identifier embeds one."""
+    return proposal.finder is Finder.FIT and not proposal.embedded and proposal.in_band_snr > IDENTIFIER_SNRS[0]
 
 
 def _hidden_duty(label: str, proposal: Proposal) -> float:
@@ -203,33 +247,6 @@ def _sees_more(proposal: Proposal) -> bool:
     )
 
 
-def _squeezed(proposal: Proposal) -> np.ndarray:
-    """Its samples with the long gaps shortened."""
-    subband, bursts = proposal.own, np.array([proposal.undisturbed]) if proposal.undisturbed else proposal.on_times
-    edges = (bursts - subband.start) / subband.step
-    margin = np.maximum(np.minimum(np.diff(edges)[:, 0], np.median(np.diff(edges))), SHORTEST_GAP) / 2
-    middles = (edges[1:, 0] + edges[:-1, 1]) / 2
-    firsts = np.maximum(edges[:, 0] - margin, np.append(edges[0, 0] - 1, middles))
-    stops = np.minimum(edges[:, 1] + margin, np.append(middles, edges[-1, 1] + 2))
-    firsts, stops = np.clip(np.rint([firsts, stops]).astype(int), 0, len(subband.samples))
-    if len(bursts) == 1:
-        samples = subband.samples[min(firsts[0], len(subband.samples) - 1) : max(stops[0], firsts[0] + 1)]
-    else:
-        counts = np.maximum(stops - firsts, 0)
-        samples = subband.samples[np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
-    return np.pad(samples, 8) if len(samples) < 16 else samples
-
-
-def _excerpt(proposal: Proposal) -> np.ndarray:
-    """Of more than `LONGEST_EXCERPT` samples, the strongest stretch."""
-    samples = _squeezed(proposal)
-    if len(samples) <= LONGEST_EXCERPT:
-        return samples
-    energies = np.cumsum(squared(samples[::64]), dtype=float)
-    first = 64 * int((energies[LONGEST_EXCERPT // 64 :] - energies[: -LONGEST_EXCERPT // 64]).argmax())
-    return samples[first : first + LONGEST_EXCERPT]
-
-
 def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
     """The same frequencies in far less time, if it stays on one tone for long: a slow sweep, or a slow hopper."""
     block, lag = -(-len(samples) // HURRIED_SAMPLES), round(2 / fill)
@@ -245,17 +262,10 @@ def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
     return np.sqrt(powers) * phasor(np.cumsum(steps, dtype=float) / (2 * np.pi))
 
 
-def _measured(label: str, proposal: Proposal, excerpt: np.ndarray) -> dict[str, Any]:
-    subband = proposal.own
-    step, density = subband.step, proposal.background / subband.step
-    whole = subband.between(proposal.start, proposal.stop)
-    unbroken = len(proposal.on_times) == 1
-    found = modulation_parameters(
-        label, whole[: 2**18] if unbroken and label in ROAMING_LABELS else excerpt, subband.fill, density
-    )
+def _measured(label: str, proposal: Proposal, excerpt: Excerpt) -> dict[str, Any]:
+    whole = proposal.own.between(proposal.start, proposal.stop)
+    unbroken = label in ROAMING_LABELS and len(proposal.on_times) == 1
+    found = (Excerpt.of(proposal, whole[:LONGEST_SWEEP]) if unbroken else excerpt).measured(label)
     if label in TRAIN_LABELS and proposal.bursts is None and proposal.duration > 8 * ROWS:
-        found |= folded_timing(whole, density, subband.fill)
-    placed = {name: value * float(step) ** _STEP_POWERS[name] for name, value in found.items() if name in _STEP_POWERS}
-    return placed | {
-        name: (subband.centre + np.array(found[name]) / step).tolist() for name in found.keys() - placed.keys()
-    }
+        found |= excerpt.placed(folded_timing(whole, excerpt.noise_density, excerpt.fill))
+    return found

@@ -15,6 +15,8 @@ ENVELOPE_SNR = 100.0
 """Noise lifts a message's peaks by a few percent at this ratio."""
 LEAST_SWING = 15.0
 """The deviation, peak to peak, in σ of the noise that is left on the message."""
+FM_CYCLES = 3000
+"""Independent samples, from which a deviation is measured: a syllable or two of a voice channel."""
 FM_THRESHOLD = 4.0
 """The carrier-to-noise ratio under which clicks swamp a discriminator."""
 
@@ -52,6 +54,7 @@ def am_parameters(signal: Baseband) -> Parameters:
 
 def fm_parameters(signal: Baseband) -> Parameters:
     """The discriminator's output is cut off where the message sinks under the noise, which rises with frequency."""
+    signal = signal.shortened(round(FM_CYCLES / signal.fill))
     carrier_power = signal.on_power - signal.noise_power
     if carrier_power < FM_THRESHOLD * signal.noise_power or len(signal.samples) < 64:
         return {}

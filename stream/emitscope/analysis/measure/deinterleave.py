@@ -44,7 +44,7 @@ def deinterleave(pulses: np.ndarray) -> list[np.ndarray]:
     if len(pulses) < 2 * FEWEST_PULSES:
         return []
     intervals = np.diff(pulses[:, START])
-    if quantile(pulses[:, WIDTH], 0.5) > MOST_DUTY * np.minimum(intervals, 4 * quantile(intervals, 0.75)).mean():
+    if pulses[:, WIDTH].mean() > MOST_DUTY * np.minimum(intervals, 4 * quantile(intervals, 0.75)).mean():
         return []
     trains = _trains(pulses, np.arange(len(pulses)))
     return trains if len(trains) > 1 and sum(map(len, trains)) > EXPLAINED_SHARE * len(pulses) else []

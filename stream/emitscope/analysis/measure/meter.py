@@ -1,7 +1,7 @@
 """Measures one frame's signals in absolute units. A power of 1 is that of a full-scale tone."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from emitscope.analysis.measure.bandwidth import Spectrum, gated_spectrum
 from emitscope.analysis.measure.peak_power import crest_factors, settled_amplitudes
 from emitscope.analysis.measure.pulses import NO_PULSES, POWER, START, WIDTH, fit_unmodulated, parted, pulses_in_band
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.baseband import Band, Subband, squared
+from emitscope.dsp.baseband import WHOLE_BAND, Band, Subband, squared
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.keying import on_times
 
@@ -22,6 +22,8 @@ RESOLVED_BINS = 80
 """Of that spectrum. Its window widens a narrower band by more than 2%."""
 SKIRT_WIDTHS = 12.0
 """Of a signal's band: the whole span in which its skirts are measured. A plain pulse's 99% takes ten."""
+SHAPED_WIDTHS, SKIRTED_SNR = 3.0, 150.0
+"""The span for an unkeyed signal under that in-band SNR, whose far skirts the noise hides."""
 NARROW_SPAN = 1 / 8
 """Of the sampled band. A wider span is cheaper to take from the frame's own samples than to cut out."""
 LEAST_SNR = 1e-6
@@ -32,8 +34,8 @@ UNMODULATED_CYCLES = 16.0
 """A pulse with a greater product of width and bandwidth is modulated, or is measured well enough in its own band."""
 NEIGHBOUR_SHARE = 0.01
 """Of a signal's energy. What has less is taken for a part of its skirt."""
-DISTURBING_SHARE = 0.5
-"""Of a pulse's power. A signal this strong must be filtered off before the pulse is fitted."""
+DISTURBING_SHARE = 0.1
+"""Of a pulse's power. A signal whose mean power is this high must be filtered off before the pulse is fitted."""
 EDGE_SHARE, WIDEST_EDGE = 0.1, 0.012
 """A band that ends within this share of its width of the sampled band's edge, or of the sampled band, is cut by it."""
 STOPBAND_RATIO = 4.0
@@ -70,6 +72,7 @@ class Reading:
 class Meter:
     def __init__(self, span: Span, frame: Transformed, proposals: list[Proposal]) -> None:
         self._frame, self._real, self._proposals = frame, span.real, proposals
+        self._floor_at = cache(frame.floor.at)
         self.hidden_noise = frame.floor.hidden
         self._first = span.first_sample / (2 if span.real else 1)
         """When the frame starts, in the stream's time."""
@@ -118,58 +121,55 @@ class Meter:
         """The frequencies of a `Distribution`, if the signal is strong enough."""
         if proposal.in_band_snr < MEASURABLE_SNR:
             return None
-        frame, bins, limits = (
-            self._frame,
-            len(self._frame.spectrum),
-            self._limits(proposal, 0.0, NEIGHBOUR_SHARE * proposal.energy),
-        )
-        times = proposal.on_times if bursts is None else bursts - self._first
+        frame, limits = self._frame, self._limits(proposal, NEIGHBOUR_SHARE * proposal.energy)
+        times, bins = proposal.on_times if bursts is None else bursts - self._first, len(frame.spectrum)
         steady = len(times) == 1 and times[0, 1] - times[0, 0] > STEADY_SHARE * self._length
+        keyed = proposal.in_band_snr > SKIRTED_SNR or len(proposal.on_times) > 2
+        reach = (SKIRT_WIDTHS if keyed else SHAPED_WIDTHS) * proposal.width / 2
+        times = np.array([proposal.undisturbed]) if proposal.undisturbed else times
         if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.roams):
-            spectrum, floor = Spectrum(frame.spectrum, -0.5 / bins, 1.0, frame.averages / 2), self._fine_floor
+            spectrum, floor = Spectrum(frame.spectrum, -0.5 / bins, 1.0, frame.averages / 2), self._floor_at(bins)
+        elif 2 * reach > NARROW_SPAN:
+            spectrum = gated_spectrum(self._whole, times, proposal.width)
+            floor = self._floor_at(len(spectrum.densities))
         else:
-            times = np.array([proposal.undisturbed]) if proposal.undisturbed else times
-            source = self._wide(proposal, limits) if SKIRT_WIDTHS * proposal.width < NARROW_SPAN else self._whole
-            spectrum = gated_spectrum(source, times, proposal.width)
-            if source is self._whole:
-                floor = frame.floor.at(len(spectrum.densities))
-            else:
-                floor = np.full(len(spectrum.densities), proposal.noise, np.float32)
-                reach = SKIRT_WIDTHS * proposal.width / 2
-                limits = max(limits[0], proposal.centre - reach), min(limits[1], proposal.centre + reach)
+            spectrum = gated_spectrum(self._wide(proposal, reach, limits), times, proposal.width)
+            floor = np.full(len(spectrum.densities), proposal.noise, np.float32)
+            limits = max(limits[0], proposal.centre - reach), min(limits[1], proposal.centre + reach)
         if proposal.background > proposal.noise:
             floor = floor + np.float32(proposal.background - proposal.noise)
         return spectrum.quantiles(floor, proposal.band, limits)
 
     def _pulses(self, proposal: Proposal, bursts: np.ndarray, whole: bool, plain: bool) -> tuple[np.ndarray, bool]:
-        if whole and len(bursts) == 1 and proposal.width * proposal.duration > UNMODULATED_CYCLES:
-            return np.array(
-                [[proposal.start, proposal.duration, max(proposal.power, LEAST_SNR * proposal.noise), proposal.centre]]
-            ), False
+        """And whether they have been fitted."""
+        power = max(proposal.power, LEAST_SNR * proposal.noise)
+        long = (
+            proposal.width * proposal.duration > UNMODULATED_CYCLES or proposal.duration > STEADY_SHARE * self._length
+        )
+        if whole and len(bursts) == 1 and long:
+            return np.array([[proposal.start, proposal.duration, power, proposal.centre]]), False
         pulses = pulses_in_band(proposal.own, bursts, proposal.background)
-        short = plain and pulses[:, WIDTH].min() * proposal.width < UNMODULATED_CYCLES
-        if short and bursts[0, 1] - bursts[0, 0] < STEADY_SHARE * self._length:
-            limits = self._limits(proposal, DISTURBING_SHARE * proposal.power, 0.0)
-            alone = limits == (-1.0, 2.0) and pulses[:, WIDTH].sum() < NARROW_SPAN * self._length
-            source = self._whole if alone else self._wide(proposal, limits)
+        if plain and pulses[:, WIDTH].min() * proposal.width < UNMODULATED_CYCLES:
+            limits = self._limits(proposal, DISTURBING_SHARE * power * self._length)
+            alone = limits == WHOLE_BAND and pulses[:, WIDTH].sum() < NARROW_SPAN * self._length
+            source = self._whole if alone else self._wide(proposal, SKIRT_WIDTHS * proposal.width / 2, limits)
             if fit_unmodulated(pulses, source, proposal.width, proposal.background):
                 return pulses, True
-        if whole and proposal.power > 0:  # the finders have allowed for other signals in its band
-            pulses[:, POWER] *= proposal.power * pulses[:, WIDTH].sum() / (pulses[:, POWER] @ pulses[:, WIDTH])
+        if whole:  # the finders have allowed for other signals in its band
+            pulses[:, POWER] *= power * pulses[:, WIDTH].sum() / (pulses[:, POWER] @ pulses[:, WIDTH])
         return pulses, False
 
-    def _wide(self, proposal: Proposal, limits: Band) -> Subband:
-        reach = min(SKIRT_WIDTHS * proposal.width / 2, 0.5)
+    def _wide(self, proposal: Proposal, reach: float, limits: Band) -> Subband:
+        """Its samples, and those within ``reach`` of its centre."""
+        reach, margin = min(reach, 0.5), 8 / proposal.width
         low, high = max(proposal.centre - reach, limits[0]), min(proposal.centre + reach, limits[1])
-        margin = 8 / proposal.width
         stretch = self._frame.baseband.during(proposal.start - margin, proposal.stop + margin)
         return stretch.subband((low, high), limits)
 
-    def _limits(self, proposal: Proposal, least_power: float, least_energy: float) -> Band:
-        """Halfway to the nearest signals on each side that are on with it, and at least that strong."""
-        return _limits(
-            self._boxes, proposal.start, proposal.stop, proposal.low, proposal.high, least_power, least_energy
-        )
+    def _limits(self, proposal: Proposal, least_energy: float) -> Band:
+        """Halfway to the nearest signals on each side that are on with it, and have that much energy."""
+        box = np.array([proposal.start, proposal.stop, proposal.low, proposal.high], float)
+        return _limits(self._boxes, box, float(least_energy))
 
     def _is_clipped(self, power: float, times: np.ndarray) -> bool:
         frame = self._frame
@@ -197,17 +197,11 @@ class Meter:
 
     @cached_property
     def _boxes(self) -> np.ndarray:
-        return np.array(
-            [(each.start, each.stop, each.low, each.high, each.power, each.energy) for each in self._proposals], float
-        )
+        return np.array([(each.start, each.stop, each.low, each.high, each.energy) for each in self._proposals], float)
 
     @cached_property
     def _whole(self) -> Subband:
         return Subband(self._frame.baseband.samples, 0, 1, 0.5, 1.0, 1.0)
-
-    @cached_property
-    def _fine_floor(self) -> np.ndarray:
-        return self._frame.floor.at(len(self._frame.spectrum))
 
 
 def _bursts_of_fit(proposal: Proposal) -> np.ndarray | None:
@@ -222,12 +216,10 @@ def _bursts_of_fit(proposal: Proposal) -> np.ndarray | None:
 
 
 @compiled
-def _limits(
-    boxes: np.ndarray, start: float, stop: float, low: float, high: float, least_power: float, least_energy: float
-) -> Band:
-    lowest, highest = -1.0, 2.0
-    for other_start, other_stop, other_low, other_high, power, energy in boxes:
-        if other_start < stop and other_stop > start and power > least_power and energy > least_energy:
+def _limits(boxes: np.ndarray, box: np.ndarray, least_energy: float) -> Band:
+    (start, stop, low, high), (lowest, highest) = box, WHOLE_BAND
+    for other_start, other_stop, other_low, other_high, energy in boxes:
+        if other_start < stop and other_stop > start and energy > least_energy:
             if other_low + other_high < 2 * low:
                 lowest = max(lowest, min((other_high + low) / 2, low))
             elif other_low + other_high > 2 * high:
