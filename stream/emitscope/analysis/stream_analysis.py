@@ -13,7 +13,8 @@ from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.propose.sweeps import BUSY_SNR
 from emitscope.records import Detection
 from emitscope.tracking.floor_rise import FloorMemory
-from emitscope.tracking.follower import LOOK_INTERVAL_S, Follower, Lasting
+from emitscope.tracking.follower import Follower, Lasting
+from emitscope.tracking.looks import LOOK_INTERVAL_S
 
 MASK_LIFE_S = 2 * LOOK_INTERVAL_S
 FAST_RATE_HZ = 50e6

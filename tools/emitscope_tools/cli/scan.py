@@ -4,6 +4,7 @@ import sys
 from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -17,6 +18,7 @@ from emitscope_tools.cli.options import add_engine_options, add_force_option, ad
 from emitscope_tools.scanning import local
 from emitscope_tools.scanning.describing import Describer
 from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, Table, csv_file
+from emitscope_tools.scanning.pulses import PulseList
 from emitscope_tools.scanning.scanner import Scanner, Selection
 from emitscope_tools.scanning.targets import find_targets
 
@@ -58,6 +60,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=lambda text: STANDARD_OUTPUT if text == "-" else _ending_in(text, ".csv", ".txt"),
         metavar="OUT.csv",
         help="write the detections as CSV (default: to standard output)",
+    )
+    parser.add_argument(
+        "--pulses",
+        type=lambda text: _ending_in(text, ".csv", ".txt"),
+        metavar="OUT.csv",
+        help="list each pulse's time, width, level and frequency",
     )
     parser.add_argument(
         "--sigmf", metavar="OUT", help="write them as SigMF annotations; for several recordings, a folder"
@@ -176,11 +184,15 @@ def _ending_in(text: str, *endings: str) -> Path:
 
 
 def _printers(options: Namespace, stack: ExitStack) -> Printers:
+    if options.csv == STANDARD_OUTPUT and options.json:
+        raise InputError("--json and --csv cannot share standard output; give --csv a file")
+    if options.pulses and options.csv and options.pulses.resolve() == options.csv.resolve():
+        raise InputError("--csv and --pulses need a file each")
     if options.csv == STANDARD_OUTPUT:
-        if options.json:
-            raise InputError("--json and --csv cannot share standard output; give --csv a file")
-        return Printers([Csv(sys.stdout, options.emitters)])
-    printers = Printers([JsonLines() if options.json else Table(options.emitters)])
-    if options.csv:
-        printers.append(stack.enter_context(csv_file(options.csv, options.emitters, options.force)))
+        printers = Printers([Csv(sys.stdout, options.emitters)])
+    else:
+        printers = Printers([JsonLines() if options.json else Table(options.emitters)])
+    for path, printer in (options.csv, partial(Csv, emitters=options.emitters)), (options.pulses, PulseList):
+        if path and path != STANDARD_OUTPUT:
+            printers.append(stack.enter_context(csv_file(path, partial(printer, output=path), options.force)))
     return printers

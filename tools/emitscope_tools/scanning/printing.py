@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from emitscope.export.outputs import is_replaceable, output
 from emitscope.export.spreadsheet import PARAMS, CsvWriter, utc_text
 from emitscope.records import Detection
@@ -43,6 +45,9 @@ class Printer:
     def add(self, detection: Detection, emissions: int | None = None) -> None:
         """With a number of ``emissions``, it is an emitter."""
         raise NotImplementedError
+
+    def add_pulses(self, pulses: np.ndarray, trains: list[Detection], keeps: Callable[[Detection], bool]) -> None:
+        """Rows of `PULSE_COLUMNS`, and the detections that they belong to."""
 
     def end(self) -> None:
         pass
@@ -105,10 +110,10 @@ class Printers(list[Printer]):
 
 
 @contextmanager
-def csv_file(path: Path, emitters: bool, force: bool) -> Iterator[Csv]:
+def csv_file(path: Path, begin: Callable[[TextIO], Printer], force: bool) -> Iterator[Printer]:
     """If the block raises, an earlier table stays as it was, and the rows so far are kept beside it."""
     with output(path, force) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        printer = Csv(file, emitters, path)
+        printer = begin(file)
         try:
             yield printer
         except BaseException as error:

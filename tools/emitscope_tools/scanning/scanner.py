@@ -101,6 +101,9 @@ class Scanner:
             for result in results:
                 if grouping and result.span:
                     grouping.add_frame(result.span, self.describer.calibrated(result.parts))
+                if len(result.pulses):
+                    trains = self.describer.calibrated(result.parts + result.ended)
+                    self.printers.tell(methodcaller("add_pulses", result.pulses, trains, self.selection.keeps))
                 for whole in result.ended:
                     detection = self.describer.described(whole, recording)
                     if grouping:

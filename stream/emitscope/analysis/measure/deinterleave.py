@@ -57,7 +57,7 @@ def _trains(pulses: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
     for column, ratio in (WIDTH, WIDTH_RATIO), (POWER, POWER_RATIO):
         if halves := _halves(pulses[members, column], ratio):
             found = [_trains(pulses, members[half]) for half in halves]
-            if all(found) and _are_apart(pulses, *(members[half] for half in halves), column):
+            if all(found) and _are_apart(pulses, members[halves[0]], members[halves[1]], column):
                 return found[0] + found[1]
     if _is_regular(pulses[members, START], REGULAR_SPREAD, 0.95):
         return [members]
@@ -70,7 +70,7 @@ def _trains(pulses: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
 
 def _is_regular(starts: np.ndarray, spread: float, share: float) -> bool:
     intervals = np.diff(starts)
-    return np.count_nonzero(np.abs(intervals / quantile(intervals, 0.5) - 1) < spread) >= share * len(intervals)
+    return bool(np.mean(np.abs(intervals / quantile(intervals, 0.5) - 1) < spread) >= share)
 
 
 def _halves(values: np.ndarray, ratio: float) -> tuple[np.ndarray, np.ndarray] | None:
@@ -88,7 +88,7 @@ def _halves(values: np.ndarray, ratio: float) -> tuple[np.ndarray, np.ndarray] |
 
 def _are_apart(pulses: np.ndarray, one: np.ndarray, other: np.ndarray, column: int) -> bool:
     """A beam that passes makes one train's pulses weak and strong, but not by turns."""
-    turns = np.count_nonzero(np.diff(np.searchsorted(pulses[one, START], pulses[other, START])))
+    turns = len(np.unique(np.searchsorted(pulses[one, START], pulses[other, START])))
     return column == WIDTH or 2 * turns > min(len(one), len(other))
 
 

@@ -59,7 +59,7 @@ def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple
         if varies or highest - mean > (expected + OUTLIER_SIGMAS) * sigma:
             kurtosis = (fourth - 3 * spread**2) / (spread - sigma**2) ** 2 if varies else BOUNDED_KURTOSIS
             norm = 2 - (2 - BOUNDED_NORM) * min(max(kurtosis / BOUNDED_KURTOSIS, 0.0), 1.0)
-            excursion = max(max(highest - mean, 0.0) ** norm - (expected * sigma) ** norm, 0.0) ** (1 / norm)
+            excursion = max(max(float(highest) - mean, 0.0) ** norm - (expected * sigma) ** norm, 0.0) ** (1 / norm)
             crest = ((mean + excursion) ** 2 - variance) / power
             fast, slow = max(fast, crest), max(slow, crest if is_slow else 1.0)
         count, span = count // 2, span * 2
