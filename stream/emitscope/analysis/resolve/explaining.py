@@ -105,8 +105,13 @@ def is_among(box: Proposal, train: Proposal, frame: Transformed) -> bool:
     """Whether the box is drawn about some of the train's pulses, or about a part of each."""
     read = box.width < 2 * train.width + 2 * ROW and shared_band(box, train) > -ROW
     during = float(train.on_time_within(np.array([[box.start, box.stop]]))[0])
-    if not (read and during) or _outlasts(box, train):
+    if not during or _outlasts(box, train):
         return False
+    if not read:  # it may have taken two radars' pulses for one signal's tones
+        if shared_band(box, train) < -ROW:
+            return False
+        read_box(box, frame.baseband)
+        return box.bursts is not None and 2 * train.power * float(box.on_time_within(train.on_times).sum()) > box.energy
     if box.confidence < 0.5 or (box.view and box.view.label in TRAIN_LABELS):
         return True
     read_box(box, frame.baseband)
