@@ -4,6 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emitscope.analysis.framing import OVERLAP_SAMPLES, Frame, Span
+from emitscope.analysis.measure.meter import Meter
+from emitscope.samples import Tuning
+from emitscope.tracking.follower import Follower
 from support.signals import noise
 
 RATE_HZ = 20e6
@@ -62,6 +66,20 @@ def received(radars, duration_s, rate_hz=RATE_HZ, seed=0, first_s=0.0):
             cycles = radar.carrier_hz * since_s + radar.chirp_hz / width_s * since_s**2 / 2 + rng.random()
             samples[at] += amplitude * np.exp(2j * np.pi * cycles)
     return samples
+
+
+def followed(analyzer, radar, rate_hz=RATE_HZ, seed=0, frame_samples=2**18):
+    """Its emissions. Frames of noise alone are followed as empty ones, which saves analysing seconds of them."""
+    follower, found, step = Follower(analyzer.namer), [], frame_samples - OVERLAP_SAMPLES
+    for first in range(0, round(radar.starts_s[-1] * rate_hz) + step, step):
+        stop, proposals, meter = first + frame_samples, [], None
+        span = Span("", Tuning(rate_hz, 0), False, 1, first, first + OVERLAP_SAMPLES * bool(first), stop, None)
+        if ((radar.starts_s + radar.width_s > first / rate_hz) & (radar.starts_s < stop / rate_hz)).any():
+            samples = received([radar], frame_samples / rate_hz, rate_hz, seed + first, first / rate_hz)
+            resolved = analyzer.begin(Frame(span, samples)).resolved()
+            proposals, meter = resolved.proposals, Meter(span, resolved.frame, resolved.proposals)
+        found += follower.add(span, proposals, meter)[1]
+    return found + follower.finish()
 
 
 def is_measured(radar, detections):

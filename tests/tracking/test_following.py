@@ -60,6 +60,12 @@ def test_a_steady_emission_is_named_once_and_again_when_it_changes():
     assert (steady.looks, changed.looks) == (2, 3)
 
 
+def test_a_width_that_has_been_looked_at_needs_no_new_look():
+    namer, speech, silence = Told(), {"low": 0.095, "high": 0.105}, {"low": 0.0999, "high": 0.1001}
+    followed([[seen("fm", **speech) if index % 3 else seen("cw", **silence)] for index in range(15)], namer)
+    assert namer.looks <= 3
+
+
 def test_a_call_is_one_fm_through_its_silences():
     speech, silence = {"low": 0.095, "high": 0.105}, {"low": 0.0999, "high": 0.1001}
     frames = [[seen("fm", **speech) if index in (1, 4) else seen("cw", **silence)] for index in range(7)]

@@ -5,10 +5,8 @@ import pytest
 
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.offline import emissions
-from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import choose_device
-from support.radars import RATE_HZ, Radar, dfs_radar, is_measured, received, starts
+from support.radars import RATE_HZ, Radar, dfs_radar, followed, is_measured, received, starts
 
 SLOW_HZ = 2e6
 
@@ -31,12 +29,7 @@ def test_a_short_pulse_dfs_radar(kind):
 
 def test_the_long_pulse_dfs_radar_is_one_emission_through_its_silences():
     radar = dfs_radar(5, np.random.default_rng(1), long_pulse_bursts=4).at_in_band_snr(20)
-    firsts_s = radar.starts_s[np.diff(radar.starts_s, prepend=-1) > 0.01] - 1e-3
-    stretches = [
-        Chunk("", received([radar], 0.006, first_s=first_s), Tuning(RATE_HZ, 0), round(first_s * RATE_HZ))
-        for first_s in firsts_s
-    ]
-    found = list(emissions(Analyzer(choose_device("cpu")), stretches))
+    found = followed(Analyzer(choose_device("cpu")), radar)
     assert is_measured(radar, found) and found[0].params["pulse_count"] == len(radar.starts_s)
 
 
@@ -55,6 +48,14 @@ def test_two_trains_on_one_frequency(width_s):
         assert params["intervals_s"] == pytest.approx(np.diff(radar.starts_s[:2]), rel=0.001)
         assert params["pulse_width_s"] == pytest.approx(radar.width_s, rel=0.05)
         assert params["pulse_count"] == pytest.approx(len(radar.starts_s), rel=0.08)
+
+
+def test_a_radar_is_one_emission_through_the_seconds_that_its_antenna_points_away():
+    times_s = starts([1e-3], 9.0)
+    beam = np.exp(-((((times_s + 1.9) % 4.0 - 2.0) / 0.012) ** 2))
+    radar = slow_radar(times_s[beam > 0.01])._replace(amplitude=10 * beam[beam > 0.01])
+    (found,) = followed(Analyzer(choose_device("cpu")), radar, SLOW_HZ)
+    assert found.params["scan_period_s"] == pytest.approx(4.0, rel=0.001)
 
 
 def test_a_turning_antenna():

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from emitscope.analysis.measure.antenna_scan import BEAM_RATIO
-from emitscope.analysis.measure.pulses import POWER, START, WIDTH
-from emitscope.analysis.measure.timing import train_timing
+from emitscope.analysis.measure.pulses import START, WIDTH
+from emitscope.analysis.measure.timing import LIKE_WIDTHS, train_timing
 from emitscope.dsp.arrays import quantile
 
-FEWEST_STRONG = 6
-"""Pulses in the main beam, to measure a width by."""
+USUAL_SHARE = 0.6
+"""A regular train has the width of this many of its pulses, though a beam's edge or a neighbour may fray the rest."""
 SILENCE_RATIO = 5.0
 """An interval this many times the usual one is a silence between groups of pulses."""
 LEVEL_TOLERANCE, WIDTH_SIGMAS = 0.003, 2.0
@@ -29,10 +28,10 @@ def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
     """`train_timing`, and ``intervals``: the rising levels, or the least and the most beside ``jitter``."""
     starts, widths = pulses[:, START], pulses[:, WIDTH]
     timing: dict[str, Any] = train_timing(starts, starts + widths) if len(pulses) > 2 else {}
-    strong = pulses[pulses[:, POWER] > pulses[:, POWER].max() / BEAM_RATIO]
-    if "pulse_width" not in timing and "period" in timing and FEWEST_STRONG <= len(strong) < len(pulses):
-        timing |= train_timing(strong[:, START], strong[:, START] + strong[:, WIDTH])  # a beam's edges fray them
     intervals, width = np.diff(starts + widths / 2 * ("pulse_width" in timing)), quantile(widths, 0.5)
+    usual = np.abs(widths - width) < LIKE_WIDTHS * width
+    if "pulse_width" not in timing and "period" in timing and usual.mean() > USUAL_SHARE:
+        timing["pulse_width"], intervals = float(widths[usual].mean()), np.diff(starts[usual])
     if chirped and "period" not in timing and len(intervals) and (grouped := _grouped_timing(intervals, widths)):
         return grouped
     if not timing:

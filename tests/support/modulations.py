@@ -1,20 +1,12 @@
-"""Each parameter, on planted signals seen through a band that was measured with errors."""
+"""Planted modulations with their true parameters, seen through a band that was measured with errors."""
 
-from collections import Counter
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
-import pytest
 import scipy.fft
 import scipy.ndimage
 
-from emitscope.analysis.measure.modulation import _MEASUREMENTS, modulation_parameters
-from emitscope.analysis.measure.timing import folded_timing, train_timing
-from emitscope.dsp.arrays import runs
-
 TOLERANCES = {"symbol_rate": 0.02, "period": 0.02, "pulse_width": 0.15, "sweep": 0.05, "depth": 0.1}
-CLEAR_SNRS_DB = (12, 16, 25, 45) * 6
 LONGEST = 32_768
 BARKER = ["+++-+", "+++--+-", "+++---+--+-", "+++++--++-+-+"]
 
@@ -309,191 +301,9 @@ FAMILIES = [
 ]
 
 
-def measured(label, samples, fill, density):
-    if label == "pulse":
-        return folded_timing(samples, density, fill)
-    return modulation_parameters(label, samples, fill, density)
-
-
 def outcome(found, truth):
     wanted = {name: value for name, value in truth.items() if name in TOLERANCES}
     for name in wanted.keys() & found.keys():
         if wanted[name] is None or abs(found[name] / wanted[name] - 1) > TOLERANCES[name]:
             return "wrong"
     return "right" if all(name in found for name, value in wanted.items() if value) else "missing"
-
-
-def trial(family, seed, snr_db):
-    rng = np.random.default_rng(seed)
-    planted = family(rng)
-    samples, fill, density, truth = received(rng, planted, snr_db)
-    return measured(planted.label, samples, fill, density), truth
-
-
-@cache
-def outcomes(family, snrs_db):
-    return Counter(outcome(*trial(family, seed, snr_db)) for seed, snr_db in enumerate(snrs_db))
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_parameters_are_measured_from_12_db(family):
-    counts = outcomes(family, CLEAR_SNRS_DB)
-    assert counts["right"] >= 20  # 95%, less the sampling error of 24 trials
-    assert counts["wrong"] <= 2
-
-
-def test_together_the_families_meet_the_targets():
-    counts = sum((outcomes(family, CLEAR_SNRS_DB) for family in FAMILIES), Counter())
-    assert counts["right"] >= 0.96 * counts.total()
-    assert counts["wrong"] <= 0.015 * counts.total()
-
-
-@pytest.mark.parametrize(
-    "family", [shaped_psk, barker_pulses, gmsk, wide_fsk_packets, shaped_fsk4, hopper, ofdm_carrier]
-)
-def test_what_the_noise_hides_is_left_out(family):
-    assert outcomes(family, (-10, -6, -3, 0) * 4)["wrong"] <= 1
-
-
-@pytest.mark.parametrize("family", [wide_fsk_packets, pager, shaped_fsk4])
-def test_tones_are_found(family):
-    for seed in range(6):
-        found, truth = trial(family, seed, 25)
-        assert found["tones"] == pytest.approx(truth["tones"], abs=0.08 * np.ptp(truth["tones"]))
-
-
-@pytest.mark.parametrize("duty", [1, 0.7, 0.3])
-def test_a_hopper_gives_its_channels_and_no_rate_over_long_gaps(duty):
-    rng, tones = np.random.default_rng(0), np.array([-0.15, -0.1, 0, 0.02, 0.09, 0.16])
-    samples = from_frequency(held(rng.choice(tones, 80), 200)) * (np.arange(16_000) % 200 < duty * 200)
-    found = modulation_parameters("hop", (samples + 0.1 * white(rng, 16_000)).astype(np.complex64), 1.0, 0.01)
-    assert found["tones"] == pytest.approx(tones, abs=0.002)
-    assert found.get("symbol_rate") == (pytest.approx(1 / 200, rel=0.01) if duty > 0.5 else None)
-
-
-@pytest.mark.parametrize("family", [shaped_psk, slotted_psk, barker_pulses, tone_am])
-def test_the_carrier_is_found(family):
-    errors = [
-        abs(found["carrier"] - truth["carrier"])
-        for found, truth in (trial(family, seed, 25) for seed in range(12))
-        if "carrier" in found
-    ]
-    assert len(errors) >= 9
-    assert max(errors) < 0.002
-
-
-@pytest.mark.parametrize("scale", [1e-15, 1, 1e18])
-def test_the_scale_does_not_matter(scale):
-    samples = from_frequency(np.full(500, 0.07)) + 0.3 * white(np.random.default_rng(0), 500)
-    found = modulation_parameters("cw", (samples * scale).astype(np.complex64), 1.0, 0.09 * scale**2)
-    assert found == {"carrier": pytest.approx(0.07, abs=2e-4)}
-
-
-@pytest.mark.parametrize("label", ["ssb", "noise", "unknown", "a_taught_label"])
-def test_other_labels_have_no_parameters(label):
-    assert modulation_parameters(label, np.ones(100, np.complex64), 0.4, 0.01) == {}
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("label", sorted(_MEASUREMENTS))
-def test_a_wrong_label_or_odd_samples_do_no_harm(label):
-    rng = np.random.default_rng(0)
-    for count, fill in ((16, 0.25), (40, 1.0), (150, 0.5), (1000, 0.3)):
-        time = np.arange(count)
-        noise = white(rng, count)
-        for samples in (
-            0 * time,
-            1 + 0 * time,
-            time == 7,
-            (-1.0) ** time,
-            noise,
-            noise * (time % 50 < 8),
-            noise * np.nan,
-        ):
-            for density in (0, 1):
-                found = measured(label, samples.astype(np.complex64), fill, density)
-                assert all(np.isfinite(value).all() for value in found.values())
-
-
-def test_a_train_is_folded_out_of_the_noise():
-    pulses = np.arange(30_000) / 211.3 % 1 < 0.2
-    samples = (pulses * 0.8 + white(np.random.default_rng(0), 30_000)).astype(np.complex64)
-    found = folded_timing(samples, 1.0, 1.0)
-    assert found == {"period": pytest.approx(211.3, rel=0.002), "pulse_width": pytest.approx(42.3, rel=0.15)}
-
-
-def test_a_constant_envelope_or_keyed_data_or_noise_has_no_folded_timing():
-    rng = np.random.default_rng(0)
-    assert folded_timing(np.full(4000, 0.3, np.complex64), 1e-9, 0.4) == {}
-    assert folded_timing(white(rng, 4000).astype(np.complex64), 1.0, 1.0) == {}
-    for symbol in ([1], [1, 0]):
-        data = held(np.kron(rng.integers(0, 2, 200), symbol), 20)
-        assert folded_timing((data + 0.05 * white(rng, len(data))).astype(np.complex64), 0.0025, 1.0) == {}
-
-
-def test_a_train_under_the_stated_noise_floor_has_no_folded_timing():
-    train = (np.arange(4000) % 100 < 30).astype(np.complex64)
-    assert folded_timing(train, 10.0, 0.4) == {}
-    assert folded_timing(train, 1e-5, 0.4)["period"] == pytest.approx(100, rel=0.01)
-
-
-def planted_train(rng, kind):
-    """Starts, stops, and the truth."""
-    count, period = int(log_uniform(rng, 30, 2000)), log_uniform(rng, 200, 100_000)
-    width = max(period * log_uniform(rng, 0.001, 0.15), 10)
-    intervals = np.full(count, period)
-    if kind == "staggered":
-        cycle = 1 + rng.uniform(0.03, 0.3) * rng.permutation(np.linspace(-1, 1, rng.integers(2, 8)))
-        intervals *= np.resize(cycle, count)
-    elif kind == "jittered":
-        intervals *= 1 + rng.uniform(0.02, 0.25) * rng.uniform(-1, 1, count)
-        period = intervals.mean()
-    starts = np.cumsum(intervals)
-    kept = rng.random(count) > {"fading": 0.4, "staggered": 0.03, "jittered": 0.03}.get(kind, 0)
-    if kind == "scanning":
-        kept = np.arange(count) % (count // 3) < max(count // 30, 5)
-    starts, widths = starts[kept], np.full(kept.sum(), width)
-    if kind == "foreign":
-        others = rng.choice(starts, count // 15, replace=False) + period * rng.uniform(0.2, 0.5, count // 15)
-        starts, widths = np.r_[starts, others], np.r_[widths, width * rng.uniform(0.3, 3, len(others))]
-    order = starts.argsort()
-    starts, stops = (each[order] + 0.04 * width * rng.standard_normal(len(order)) for each in (starts, starts + widths))
-    starts[0] += width * rng.uniform(0, 0.8)
-    stops[-1] -= width * rng.uniform(0, 0.25)
-    return starts, stops, {"period": period, "pulse_width": width}
-
-
-TRAINS = ["regular", "fading", "scanning", "foreign", "staggered", "jittered"]
-
-
-@pytest.mark.parametrize("kind", TRAINS)
-def test_a_train_is_timed(kind):
-    trains = [planted_train(np.random.default_rng(seed), kind) for seed in range(60)]
-    counts = Counter(outcome(train_timing(starts, stops), truth) for starts, stops, truth in trains)
-    assert counts["right"] >= 57
-    assert counts["wrong"] <= 1
-
-
-KEYINGS = {
-    "morse": lambda rng: np.concatenate([[1] * rng.choice([1, 3]) + [0] * rng.choice([1, 1, 3, 7]) for _ in range(80)]),
-    "plain": lambda rng: rng.integers(0, 2, 300),
-    "manchester": lambda rng: np.concatenate([[bit, 1 - bit] for bit in rng.integers(0, 2, 150)]),
-    "pulse width": lambda rng: np.concatenate([[1, bit, 0] for bit in rng.integers(0, 2, 100)]),
-    "pulse position": lambda rng: np.concatenate([[1] + [0] * rng.choice([2, 4]) for _ in range(100)]),
-}
-
-
-@pytest.mark.parametrize("keying", KEYINGS)
-def test_keyed_data_has_no_timing(keying):
-    for seed in range(10):
-        starts, stops = 50 * runs(KEYINGS[keying](np.random.default_rng(seed)) > 0).T
-        assert train_timing(starts, stops) == {}
-
-
-def test_pulses_at_random_and_a_pair_have_a_width_but_no_period():
-    starts = np.cumsum(20 + np.random.default_rng(0).exponential(1000, 100))
-    assert (
-        train_timing(starts, starts + 10)
-        == train_timing(starts[:2], starts[:2] + 10)
-        == {"pulse_width": pytest.approx(10)}
-    )
