@@ -63,8 +63,10 @@ def test_a_day_of_calls_that_are_misread_now_and_then_raises_only_the_newcomers_
             part("fm_sin", centre_hz, 600, snr_db, 0.98, period_s=0.009),
             part(label, centre_hz, 8e3, snr_db, 0.98, symbol_rate_hz=3900.0),
             part("pulse", centre_hz + 2400, 1700, snr_db - 6, 0.99),
+            part("cw", centre_hz - 2500, 300, snr_db - 4, 0.99),
+            part("pulse", centre_hz - 7200, 2500, snr_db - 25, 0.94),
             part("ofdm", centre_hz, 4e5, snr_db, 0.9),
-        ][rng.integers(4)]
+        ][rng.integers(6)]
 
     with Watched(Config(alert=(AlertRule(name="new", new=True, learning_s=3600),))) as watched:
         for number in range(720):

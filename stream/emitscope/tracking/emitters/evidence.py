@@ -24,9 +24,12 @@ ESTABLISHED_DETECTIONS, ESTABLISHED_S = 12, 86_400.0
 """An emitter with so many, heard within that time, is the likelier cause of what turns up in its channel."""
 STRONGER_DB = 6.0
 """A misread signal, or a box round several, has no more power than this over the strongest of them."""
-MISREAD_WIDTHS, LEAST_SHARED, CARRIER_OFFSET = 6.0, 0.3, 0.15
-"""A misreading is within this factor of the true width, and shares this much of the narrower band. Or it is the
-carrier alone, this share of the width from the centre."""
+MISREAD_WIDTHS, LEAST_SHARED = 6.0, 0.3
+"""A misreading is within this factor of the true width, and shares this much of the narrower band."""
+NARROW_CHANNEL_HZ = 30e3
+"""In a channel up to this wide it may be far narrower too: the carrier alone, or one tone."""
+SIDEBAND_DB, SIDEBAND_WIDTHS, SIDEBAND_HZ = 15.0, 1.2, 6e3
+"""Or a sideband that much weaker, out to so many widths from the centre, but short of the next channel's."""
 PROOF_S, UNSURE_PROOF_S, PROOF_EMISSIONS = 5.0, 30.0, 8
 """What it takes to be another emitter there: so long on the air, longer if its label is unsure, or so many bursts."""
 MISREAD_SHARE = 0.15
@@ -71,27 +74,31 @@ class Doubt:
 
 def _causes(emission: LiveEmission, neighbours: list[Emitter]) -> list[Emitter]:
     """The established emitters that it may be a misreading of, or a box round; the strongest first."""
-    low_hz, high_hz = emission.last.freq_low_hz, emission.last.freq_high_hz
-    width_hz = max(high_hz - low_hz, matching.FINEST_WIDTH * emission.rate)
+    part = emission.last
     established = [
         other
         for other in neighbours
-        if other.detections >= ESTABLISHED_DETECTIONS
-        and emission.start_s - other.last_seen_s < ESTABLISHED_S
-        and other.profile.label not in ROAMING_LABELS
+        if other.detections >= ESTABLISHED_DETECTIONS and emission.start_s - other.last_seen_s < ESTABLISHED_S
     ]
-    enclosed = sum(low_hz <= other.profile.centre_hz <= high_hz for other in established)
+    fixed = [other for other in established if other.profile.label not in ROAMING_LABELS]
+    several = sum(part.freq_low_hz <= other.profile.centre_hz <= part.freq_high_hz for other in fixed) > 1
+    causes = [other for other in fixed if _is_in_channel(emission, other, several)]
+    if part.confidence < CERTAIN_CONFIDENCE:
+        causes += [other for other in established if other.dwell and 0.7 < emission.length_s / other.dwell[2] < 1.1]
+    causes.sort(key=lambda other: -other.profile.snr_db)
+    return causes if causes and part.snr_db < causes[0].profile.snr_db + STRONGER_DB else []
 
-    def may_be(other: Emitter) -> bool:
-        centre_hz, channel_hz = other.profile.centre_hz, other.channel_width_hz
-        ratio = width_hz / max(channel_hz, matching.FINEST_WIDTH * emission.rate)
-        shared_hz = min(high_hz, centre_hz + channel_hz / 2) - max(low_hz, centre_hz - channel_hz / 2)
-        is_carrier = ratio < 1 and abs((low_hz + high_hz) / 2 - centre_hz) < CARRIER_OFFSET * channel_hz
-        alike = enclosed > 1 or is_carrier or 1 / MISREAD_WIDTHS < ratio < MISREAD_WIDTHS
-        return alike and shared_hz >= LEAST_SHARED * min(high_hz - low_hz, channel_hz)
 
-    causes = sorted(filter(may_be, established), key=lambda other: -other.profile.snr_db)
-    return causes if causes and emission.last.snr_db < causes[0].profile.snr_db + STRONGER_DB else []
+def _is_in_channel(emission: LiveEmission, emitter: Emitter, any_width: bool) -> bool:
+    part, finest_hz = emission.last, matching.FINEST_WIDTH * emission.rate
+    width_hz, channel_hz = part.freq_high_hz - part.freq_low_hz, emitter.channel_width_hz
+    offset_hz = abs((part.freq_low_hz + part.freq_high_hz) / 2 - emitter.profile.centre_hz)
+    ratio, narrow = max(width_hz, finest_hz) / max(channel_hz, finest_hz), channel_hz <= NARROW_CHANNEL_HZ
+    if narrow and ratio < 1 and part.snr_db < emitter.profile.snr_db - SIDEBAND_DB:
+        return offset_hz < min(SIDEBAND_WIDTHS * channel_hz, channel_hz / 2 + SIDEBAND_HZ)
+    shared_hz = min((width_hz + channel_hz) / 2 - offset_hz, width_hz, channel_hz)
+    alike = any_width or (ratio < MISREAD_WIDTHS and (narrow or ratio > 1 / MISREAD_WIDTHS))
+    return alike and shared_hz >= LEAST_SHARED * min(width_hz, channel_hz)
 
 
 def _is_in_step(emitter: Emitter, causes: list[Emitter]) -> bool:
