@@ -109,7 +109,9 @@ int rtlsdr_read_async(
         for (int n = 0; n < signal_count; n++) add_signal(&signals[n], samples, count, time_s);
         for (uint32_t at = 0; at < 2 * count; at++) {
             noise = noise * 6364136223846793005 + 1442695040888963407;
-            buffer[at] = 119 + ((double *)samples)[at] + (noise >> 61) + (noise >> 58 & 7) + (noise >> 55 & 7);
+            // The noise has fractions: in whole steps it would not dither, and the signals would have harmonics.
+            double hiss = ((noise >> 56) + (noise >> 48 & 255) + (noise >> 40 & 255)) / 32.0;
+            buffer[at] = 118 + ((double *)samples)[at] + hiss;
         }
         long nanoseconds = due.tv_nsec + count * NANOSECONDS / rate_hz;
         due = (struct timespec){due.tv_sec + nanoseconds / NANOSECONDS, nanoseconds % NANOSECONDS};

@@ -122,8 +122,8 @@ def test_a_sweep_gives_no_sample_of_the_step_before(soapy, monkeypatch, text, se
 
 
 def test_a_swept_range_has_each_signal_once_with_its_duty_and_loses_nothing(monkeypatch, tmp_path):
-    """The steps are 800 kHz apart from 430.8 MHz. The signals lie at DC, at a passband's end and at a band's edge."""
-    signals = [(430.8e6, 0, 1), (431.76e6, 5e3, 1), (432.8e6, 0, 0.3)]
+    """The steps are 800 kHz apart from 430.8 MHz. Signals lie at DC, at a passband's end, on an edge and near one."""
+    signals = [(430.8e6, 0, 1), (431.76e6, 5e3, 1), (432.8e6, 75e3, 1), (433.48e6, 0, 0.3)]
     monkeypatch.setenv("STAND_IN_SIGNALS", signals_text(signals))
     with running(*RTL_TCP):
         emitters, counts, frames = run_sweep("rtl_tcp:127.0.0.1:1234", 2.4e6, (430e6, 434e6), 2, tmp_path / "history")

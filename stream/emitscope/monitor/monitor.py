@@ -29,6 +29,7 @@ from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.monitor.spectrum.gaps import GapFinder
 from emitscope.monitor.spectrum.integrator import INTEGRATION_S, Integrator
 from emitscope.monitor.spectrum.occupancy import occupied_s
+from emitscope.monitor.usable import usable
 from emitscope.monitor.waterfall import Waterfall
 from emitscope.records import Detection
 from emitscope.services.lookup import LiveLookup
@@ -114,7 +115,7 @@ class Monitor:
         if self._alerts.captures and samples is not None:
             self._alerts.captures.add(frame_time, samples, detections)
         thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
-        detections = self._wanted(span, detections)
+        detections = self._wanted(span, usable(span, detections, stream.integrator.spectrum))
         emissions = stream.tracker.add(frame_time, detections)
         for emission in emissions if thumbnails else ():
             thumbnail = thumbnails.get(emission.last.emission_id)
@@ -200,9 +201,6 @@ class Monitor:
             stream.rules.miss(emitter)  # it was on the air when the last run stopped
 
     def _wanted(self, span: Span, detections: list[Detection]) -> list[Detection]:
-        if span.tuning.sweep_step_hz:
-            usable = partial(span.tuning.is_usable, real=span.real)
-            detections = [part for part in detections if usable(part.freq_low_hz, part.freq_high_hz)]
         if self._config.ignore:
             detections = [part for part in detections if not is_ignored(self._config.ignore, span.stream, part)]
         return detections

@@ -60,7 +60,7 @@ class Integrator:
         self._sums: dict[tuple[Tuning, bool], _Sums] = {}
         self._present: _Sums | None = None
         self._levels: defaultdict[Emitter, Level] = defaultdict(Level)
-        self._spectrum: FrameSpectrum | None = None
+        self.spectrum: FrameSpectrum | None = None
         """The latest at the present tuning. It stands for the frames that come without one."""
         self._unsummed_s = 0.0
         self._tuning: tuple[Tuning, bool] | None = None
@@ -78,7 +78,7 @@ class Integrator:
         retuned = (tuning := (span.tuning, span.real)) != self._tuning
         if spectrum or retuned:
             self._sum_spectrum()
-            self._spectrum, self._tuning = spectrum, tuning
+            self.spectrum, self._tuning = spectrum, tuning
         if retuned or not self._present:
             if tuning not in self._sums:
                 self._sums[tuning] = _Sums(frame_time, frame_time, np.zeros((len(CURVES), bin_count(span)), np.float32))
@@ -109,6 +109,6 @@ class Integrator:
         return traces, levels
 
     def _sum_spectrum(self) -> None:
-        if self._present and self._spectrum and self._unsummed_s:
-            self._present.add_spectrum(self._spectrum, self._unsummed_s)
+        if self._present and self.spectrum and self._unsummed_s:
+            self._present.add_spectrum(self.spectrum, self._unsummed_s)
         self._unsummed_s = 0.0
