@@ -129,6 +129,20 @@ def test_every_stage_has_metrics(pipeline, subscriber):
     assert metrics["emitscope_samples_total", "analyzed"] >= FRAME_SAMPLES
 
 
+def test_the_receivers_floor_dc_offset_and_clipping_are_metrics(pipeline, subscriber):
+    stream = next(NAMES)
+    with emitscope.Sender(pipeline.source, stream=stream, sample_rate=RATE) as sender:
+        sender.send(0.01 * noise(FRAME_SAMPLES) + 0.1)
+        frames_until(subscriber, stream, FRAME_SAMPLES)
+        metrics = read_metrics(pipeline.metrics_port)
+        assert metrics["emitscope_noise_floor_dbfs", stream] == pytest.approx(-40, abs=0.5)
+        assert metrics["emitscope_dc_offset_dbfs", stream] == pytest.approx(-20, abs=0.1)
+        assert metrics["emitscope_clipped_samples_total", stream] == 0
+        sender.send(noise(FRAME_SAMPLES).view("f4").clip(-1, 1).view("c8"))
+        frames_until(subscriber, stream, 2 * FRAME_SAMPLES)
+        assert read_metrics(pipeline.metrics_port)["emitscope_clipped_samples_total", stream] > 0
+
+
 def test_tail_prints_what_simulate_pushes(pipeline):
     with subprocess.Popen(
         [*COMMAND, "tail", pipeline.publish, "--json", "--stream", "sim"], stdout=subprocess.PIPE

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from emitscope.analysis.identify.examples import example_of
 from emitscope.analysis.identify.learned import FEWEST_EXAMPLES, LearnedLabels
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.tracker import YOUNG_PARTS
 from emitscope.waveforms import LABELS
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from emitscope.monitor.calibration import Calibration
 from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.emitter import LiveEmission
+from emitscope.tracking.emitters.live_emission import LiveEmission
 
 MOST_BOXES = 256
 """Of one message."""

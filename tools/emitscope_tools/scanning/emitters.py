@@ -14,7 +14,8 @@ from emitscope.records import Detection
 from emitscope.samples import Chunk
 from emitscope.sources.retunes import Retunes
 from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.tracker import Changes, Tracker
 
 

@@ -22,7 +22,7 @@ from emitscope.sigmf.metadata import META, pair_paths
 from emitscope.sigmf.writing import is_untouched, write_recording
 from emitscope.text import file_name
 from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.emitter import LiveEmission
+from emitscope.tracking.emitters.live_emission import LiveEmission
 
 LONGEST_SIDE = 2**22
 """Samples before an alert, and after it."""

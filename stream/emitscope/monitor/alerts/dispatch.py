@@ -38,8 +38,8 @@ class Alerts:
         """Of those that wait for a capture."""
 
     def add(self, cause: Cause) -> None:
-        rule, emitter, held = cause.rule, cause.emitter, self._held[cause.record["stream"]]
-        if emitter and (rule.name, emitter) in held:
+        rule, emitter, stream = cause.rule, cause.emitter, cause.record["stream"]
+        if (rule.name, emitter) in self._held.get(stream, ()):
             return
         cause.record = {"id": next(self._ids), "rule": rule.name, "capture": None} | cause.record
         if rule.capture and self.captures:  # at once, while the samples are still held
@@ -49,7 +49,7 @@ class Alerts:
             else:
                 self._complain("a capture has no samples; give the preprocess stage the same --config")
         if emitter and _may_hop(cause, cause.elapsed_s):
-            held[rule.name, emitter] = cause
+            self._held[stream][rule.name, emitter] = cause
         else:
             self._send(cause)
 
@@ -58,6 +58,8 @@ class Alerts:
         held = self._held.get(stream, {})
         for key in [key for key, cause in held.items() if not _may_hop(cause, now_s)]:
             self._send(held.pop(key))
+            if not held:
+                del self._held[stream]
 
     def move(self, merged_id: int, into: Emitter) -> None:
         for number, alert in enumerate(list(self.recent)):

@@ -9,7 +9,8 @@ from emitscope.monitor.alerts.floor import FloorWatch
 from emitscope.monitor.config import AlertRule, Selection
 from emitscope.monitor.spectrum.trace import Trace
 from emitscope.records import Detection
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.tracker import Tracker
 
 _LEVELS = ("in_band_snr_db", "power_dbfs", "power_dbm")

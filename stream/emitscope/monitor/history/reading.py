@@ -12,6 +12,7 @@ import numpy as np
 
 from emitscope.monitor.history import store
 from emitscope.monitor.history.grids import Spectrum, gridded
+from emitscope.monitor.history.observed import ObservedTime
 from emitscope.monitor.history.store import Filter
 from emitscope.monitor.spectrum.gaps import Gap
 from emitscope.samples import InputError
@@ -161,7 +162,8 @@ class History:
         It gains ``on_s``; ``occupancy``, which is that over all the time that its frequency was observed; and
         ``known_since_s``, when it was first seen at all.
         """
-        observed: dict[str, np.ndarray] = {}
+        observed: dict[str, ObservedTime] = {}
+        firsts_s = dict(self._database.execute("SELECT stream, min(start_s) FROM traces GROUP BY stream"))
         for record in emitters:
             sums = self._database.execute(
                 f"SELECT {_LEVEL_SUMS} {_LEVELS}", period.values() | {"emitter_id": record["id"]}
@@ -173,11 +175,13 @@ class History:
             if (stream := record["stream"]) not in observed:
                 query = f"SELECT start_s, stop_s, freq_low_hz, freq_high_hz, observed_s {_TRACES}"
                 rows = self._database.execute(query, Filter(period.since_s, period.until_s, stream=stream).values())
-                observed[stream] = np.array(rows.fetchall()).reshape(-1, 5).T
+                observed[stream] = ObservedTime(rows.fetchall())
             point = _point(Level(*sums), period)
             band_hz, on_s = (record["freq_low_hz"], record["freq_high_hz"]), point["on_s"]
-            heard_s = _observed_s(observed[stream], band_hz, point["start_s"], point["stop_s"])
-            period_s = _observed_s(observed[stream], band_hz, period.since_s, period.until_s)
+            # Before the first trace, as in a file of schema 1, nothing says what was not observed.
+            earlier_s = max(min(firsts_s.get(stream, math.inf), point["stop_s"]) - point["start_s"], 0.0)
+            heard_s = earlier_s + observed[stream].between_s(band_hz, point["start_s"], point["stop_s"])
+            period_s = observed[stream].between_s(band_hz, period.since_s, period.until_s) * (earlier_s < PAUSE_S)
             levels = {name: point[name] for name in POWERS if point[name] is not None}
             if "in_band_snr_db" in record["params"]:
                 levels["in_band_snr_db"] = record["params"]["in_band_snr_db"] + point["snr_db"] - record["snr_db"]
@@ -186,7 +190,7 @@ class History:
                 "last_seen_s": point["stop_s"],
                 "detections": point["detections"],
                 "snr_db": point["snr_db"],
-                "duty": on_s / max(heard_s or point["stop_s"] - point["start_s"], on_s, 1e-15),
+                "duty": on_s / max(heard_s, on_s, 1e-15),
                 "on_s": on_s,
                 "occupancy": min(on_s / period_s, 1.0) if period_s else None,
                 "params": record["params"] | levels,
@@ -248,11 +252,3 @@ def _point(level: Level, period: Filter) -> Record:
         **dict.fromkeys(POWERS),
         **level.params(),
     }
-
-
-def _observed_s(traces: np.ndarray, band_hz: tuple[float, float], since_s: float, until_s: float) -> float:
-    starts_s, stops_s, lows_hz, highs_hz, observed_s = traces
-    shared_s = np.maximum(np.minimum(stops_s, until_s) - np.maximum(starts_s, since_s), 0)
-    tuned = np.flatnonzero((lows_hz <= band_hz[1]) & (band_hz[0] <= highs_hz))
-    tuned = tuned[np.unique(starts_s[tuned], return_index=True)[1]]  # both sides of DC count once
-    return float((observed_s * shared_s / np.maximum(stops_s - starts_s, 1e-9))[tuned].sum())

@@ -12,8 +12,9 @@ from emitscope.monitor.spectrum.trace import CALIBRATION, CURVES, FLOOR, MAXIMUM
 from emitscope.records import Detection
 from emitscope.samples import Tuning
 from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.levels import Level, duty_of
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.seams import EVERYWHERE
 
 INTEGRATION_S = 1.0

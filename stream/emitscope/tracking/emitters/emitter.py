@@ -1,173 +1,27 @@
-"""An emitter, and the live emissions that are sorted to it."""
+"""An emitter: what is known of it, and how it learns from its emissions."""
 
 from base64 import b64decode, b64encode
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from emitscope.analysis.framing import OVERLAP_SAMPLES
 from emitscope.records import Detection
 from emitscope.tracking.emitters import seams
-from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.levels import POWERS, Level, duty_of
-from emitscope.tracking.emitters.profile import LASTING_FLAGS, Profile, same_waveform
-from emitscope.tracking.emitters.steady import Steady
+from emitscope.tracking.emitters.levels import POWERS, duty_of
+from emitscope.tracking.emitters.live_emission import ROAMED, LiveEmission, over_band, weight
+from emitscope.tracking.emitters.profile import Profile, same_waveform
 from emitscope.waveforms import DIGITAL_LABELS, ROAMING_LABELS, VOICE_CARRIER_LABELS, VOICE_LABELS
 
-FULL_WEIGHT_SAMPLES = 2**16
-ROAMED = 1.6
-"""An emission whose parts together span this many times their usual width is moving through a wider band."""
-OVERGROWN = 4.0
-"""A first box this many times as wide as the second has taken in a neighbour, and is forgotten."""
 SWOLLEN = 1.5
-"""So may a part over this many times as wide as its emitter, which learns the less from it the wider it is."""
+"""A part over this many times as wide as its emitter may have taken in a neighbour, and counts the less for it."""
 SPEECH_HZ = 8e3
 """An AM or FM call is a bare carrier in its pauses, and may widen to this at any time."""
 CHANNEL_LABELS = DIGITAL_LABELS | VOICE_LABELS
 """These stay on one channel."""
 LONGEST_USUAL_SILENCE_S = 3600.0
-FULL_DUTY = 0.995
 _STORED = ("id", "stream", "name", "ignored", "first_seen_s", "last_seen_s", "detections")
 _LEARNT = ("watched_s", "silences_s", "burst_s", "roams", "channels_hz", "dwell", "seen_hz")
 _NAMES = ("service", "allocation")
-
-
-@dataclass(eq=False, slots=True)
-class LiveEmission:
-    """An emission so far. ``begin_s`` and ``end_s`` are on the stream's elapsed clock."""
-
-    key: int
-    """Its row in the history."""
-    frame_time: FrameTime
-    first: Detection
-    last: Detection
-    start_s: float
-    begin_s: float
-    end_s: float = 0.0
-    watched_until_s: float = 0.0
-    """Its end on the stream's watched clock."""
-    parts: int = 0
-    sureness: float = 0.0
-    """Of its label: the sum of its parts' squared confidences."""
-    reach_hz: tuple[float, float] = (float("inf"), float("-inf"))
-    profile: Profile = field(default_factory=Profile)
-    level: Level = field(default_factory=Level)
-    flags: dict[str, bool] = field(default_factory=dict)
-    """Those of `LASTING_FLAGS` that any part has had."""
-    steady: Steady | None = None
-    """Its parts since ``last``, while it only goes on."""
-    emitter: "Emitter | None" = None
-    is_fragment: bool = False
-    """It is a stray box on its emitter, and teaches nothing about it."""
-    alerted: tuple[str, ...] = ()
-    """The rules that it has set off."""
-    example: bytes | None = None
-    """What its emitter keeps of it."""
-    example_basis: tuple[Any, ...] = ()
-    """What that was made from."""
-
-    @classmethod
-    def begun(cls, key: int, frame_time: FrameTime, part: Detection) -> Self:
-        begin_s = frame_time.elapsed_s + frame_time.offset_s(part.start_sample)
-        return cls(key, frame_time, part, part, frame_time.time_s(part.start_sample), begin_s)
-
-    @property
-    def rate(self) -> float:
-        return self.frame_time.span.tuning.sample_rate
-
-    @property
-    def emitter_id(self) -> int | None:
-        return self.emitter.itself.id if self.emitter else None
-
-    @property
-    def label(self) -> str:
-        """The one to show. Matching goes by the model's, which a correction does not change."""
-        return (self.emitter and self.emitter.itself.taught_label) or self.last.label
-
-    @property
-    def stop_s(self) -> float:
-        """Since 1970 UTC, and with its steady parts. A clock may be set back."""
-        return max(self.frame_time.time_s(self._stop_sample), self.start_s)
-
-    @property
-    def reached_s(self) -> float:
-        """Its `end_s` with its steady parts."""
-        return self.end_s + (self._stop_sample - self.last.stop_sample) / self.rate
-
-    @property
-    def _stop_sample(self) -> int:
-        return (self.steady or self.last).stop_sample
-
-    @property
-    def is_train(self) -> bool:
-        return "pulse_width_s" in self.last.params or "duty" in self.last.params
-
-    @property
-    def seen_hz(self) -> seams.Band:
-        return seams.passband_hz(self.frame_time, self.band_hz)
-
-    @property
-    def length_s(self) -> float:
-        return self.end_s - self.begin_s
-
-    @property
-    def goes_on(self) -> bool:
-        """It reaches the end of its frame."""
-        return self.frame_time.span.stop_sample - self.last.stop_sample < OVERLAP_SAMPLES
-
-    @property
-    def roams(self) -> bool:
-        return (
-            self.last.label in ROAMING_LABELS and self.reach_hz[1] - self.reach_hz[0] > ROAMED * self.profile.width_hz
-        )
-
-    @property
-    def band_hz(self) -> tuple[float, float]:
-        return self.reach_hz if self.roams else (self.profile.low_hz, self.profile.high_hz)
-
-    def add(self, frame_time: FrameTime, part: Detection, parts: int = 1) -> None:
-        """``part`` may be several steady ones as one."""
-        if part.label != self.last.label:  # a live label is already the vote of the emission so far
-            self.sureness, self.profile.votes = 0.0, {}
-        narrower = (part.freq_high_hz - part.freq_low_hz) * OVERGROWN < self.profile.width_hz
-        if self.parts == 1 and narrower and part.label not in ROAMING_LABELS and weight(part) > self.profile.weight / 2:
-            self.profile.weight = 0.0
-        self.frame_time, self.last, self.parts = frame_time, part, self.parts + parts
-        offset_s, length_s = frame_time.offset_s(part.stop_sample), (part.stop_sample - part.start_sample) / self.rate
-        self.end_s, self.watched_until_s = frame_time.elapsed_s + offset_s, frame_time.watched_s + offset_s
-        self.level.add(part, self.end_s - length_s, self.end_s, length_s * duty_of(part.params), parts)
-        for name in LASTING_FLAGS:
-            if name in part.params:
-                self.flags[name] = True
-        self.sureness += parts * part.confidence**2
-        self.reach_hz = min(self.reach_hz[0], part.freq_low_hz), max(self.reach_hz[1], part.freq_high_hz)
-        band_hz = part.freq_low_hz, part.freq_high_hz
-        self.profile.add(part.label, part.confidence, band_hz, part.snr_db, part.params, weight(part, parts), parts)
-
-    def named(self, part: Detection) -> Detection:
-        """One of its parts, with its emitter's id and any label that an operator has taught."""
-        if not (emitter := self.emitter and self.emitter.itself):
-            return part
-        return part.changed(emitter_id=emitter.id, label=emitter.taught_label or part.label)
-
-    def detection(self) -> Detection:
-        """All its parts as one. A part's label and confidence are already those of the emission so far."""
-        profile, band_hz = self.profile, self.band_hz
-        params = (_over_band(profile.params, band_hz) if self.roams else profile.params) | self.level.params()
-        params |= self.flags
-        if self.level.on_s < FULL_DUTY * self.length_s:
-            params["duty"] = self.level.on_s / self.length_s
-        return self.last.changed(
-            label=self.label,
-            start_sample=self.first.start_sample,
-            freq_low_hz=band_hz[0],
-            freq_high_hz=band_hz[1],
-            snr_db=profile.snr_db,
-            params=params,
-            emitter_id=self.emitter_id,
-            start_s=self.first.start_s,
-            duration_s=(self.last.stop_sample - self.first.start_sample) / self.rate,
-        )
 
 
 @dataclass(eq=False, slots=True)
@@ -356,7 +210,7 @@ class Emitter:
     def record(self) -> dict[str, Any]:
         """As it is published."""
         profile, band_hz = self.profile, (self.profile.low_hz, self.profile.high_hz)
-        params = _over_band(profile.params, band_hz) if self.roams else dict(profile.params)
+        params = over_band(profile.params, band_hz) if self.roams else dict(profile.params)
         if self.channels_hz:
             params["tones_hz"] = list(self.channels_hz)
         return {name: getattr(self, name) for name in (*_STORED, *_NAMES)} | {
@@ -395,13 +249,3 @@ class Emitter:
             values[f"{source}_label"] = record["label"]
         examples = [b64decode(example) for example in memory.get("examples", ())]
         return cls(**values, examples=examples, profile=Profile(**memory["profile"]))
-
-
-def weight(part: Detection, parts: int = 1) -> float:
-    share = min(max((part.stop_sample - part.start_sample) / parts / FULL_WEIGHT_SAMPLES, 0.1), 1.0)
-    return parts * (share * part.confidence**2 + 1e-4)
-
-
-def _over_band(params: dict[str, Any], band_hz: tuple[float, float]) -> dict[str, Any]:
-    whole = {"carrier_hz": (band_hz[0] + band_hz[1]) / 2, "sweep_hz": band_hz[1] - band_hz[0]}
-    return {name: whole.get(name, value) for name, value in params.items()}

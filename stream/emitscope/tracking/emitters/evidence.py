@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from emitscope.records import Detection
 from emitscope.tracking.emitters import matching
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.matching import ENOUGH_EVIDENCE, SAME_LEVEL_DB, SURE_CONFIDENCE
 from emitscope.tracking.emitters.profile import FINGERPRINTS
 from emitscope.waveforms import ROAMING_LABELS
@@ -124,7 +125,7 @@ def _points(emission: LiveEmission, neighbours: list[Emitter]) -> int:
     if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:
         return 1  # two emitters can pass for the tones of one
     contested = any(
-        not matching.belies(emission, other)
+        not matching.contradicts(emission, other)
         and (part.confidence < CERTAIN_CONFIDENCE or other.profile.label == part.label)
         for other in neighbours
         if matching.resembles(emission, other)

@@ -9,8 +9,9 @@ from itertools import pairwise
 from statistics import median, mode
 from typing import NamedTuple
 
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.hoppers import LEAST_CHANNELS
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.profile import CARRIERS
 from emitscope.waveforms import DIGITAL_LABELS, ROAMING_LABELS
 

@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from emitscope.tracking.emitters.emitter import Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.matching import FINEST_OFFSET, FRAGMENT_LABELS, SAME_LEVEL_DB
 from emitscope.tracking.emitters.profile import CARRIERS
 

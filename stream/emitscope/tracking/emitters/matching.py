@@ -4,7 +4,8 @@ import math
 
 from emitscope.records import Detection
 from emitscope.tracking.emitters import seams
-from emitscope.tracking.emitters.emitter import CHANNEL_LABELS, Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import CHANNEL_LABELS, Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.profile import Profile, same_waveform
 from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
 
@@ -67,7 +68,7 @@ def _distance(emission: LiveEmission, emitter: Emitter) -> float | None:
         return None
     known, conflicts = emitter.profile, _conflicts(emission, emitter.profile)
     # One reading may be wrong. If the emission goes on into the next frame, there will be another.
-    if _is_busy(emitter, emission) or (conflicts and (belies(emission, emitter) or not emission.goes_on)):
+    if _is_busy(emitter, emission) or (conflicts and (contradicts(emission, emitter) or not emission.goes_on)):
         return None
     if (by_label := _label_distance(emission, emitter)) is None:
         return None
@@ -75,7 +76,7 @@ def _distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     return by_band + by_label + by_level + 2 * len(conflicts) + (emitter.id is None)
 
 
-def belies(emission: LiveEmission, emitter: Emitter) -> bool:
+def contradicts(emission: LiveEmission, emitter: Emitter) -> bool:
     """Whether one of its parameters has been read twice over, and is not the emitter's."""
     return any(emission.profile.support[name] > 1 for name in _conflicts(emission, emitter.profile))
 

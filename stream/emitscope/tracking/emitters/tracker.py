@@ -9,10 +9,11 @@ from emitscope.tracking.continuity import MEMORY_SAMPLES
 from emitscope.tracking.emitters import matching
 from emitscope.tracking.emitters.bands import BandIndex
 from emitscope.tracking.emitters.clock import FrameTime
-from emitscope.tracking.emitters.emitter import SPEECH_HZ, Emitter, LiveEmission
+from emitscope.tracking.emitters.emitter import SPEECH_HZ, Emitter
 from emitscope.tracking.emitters.evidence import Doubt
 from emitscope.tracking.emitters.hop_sequences import HopSequences, Shape, resting_hopper_of, shape_of
 from emitscope.tracking.emitters.hoppers import Handovers, make_hopper, one_hopper
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.observation import Observation
 from emitscope.tracking.emitters.profile import FINGERPRINTS
 from emitscope.tracking.emitters.steady import Steady
@@ -193,7 +194,7 @@ class Tracker:
             if own:
                 self._merge(own, best)
             return best
-        if current and (own or (emission.parts > YOUNG_PARTS and not matching.belies(emission, current))):
+        if current and (own or (emission.parts > YOUNG_PARTS and not matching.contradicts(emission, current))):
             return current
         if host := next((other for other in others if other.id and matching.is_fragment(emission, other)), None):
             emission.is_fragment = True
