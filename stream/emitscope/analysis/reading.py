@@ -7,7 +7,7 @@ from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Band, Baseband, Subband, squared
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
-from emitscope.dsp.keying import mean_while_on, on_times
+from emitscope.dsp.keying import mean_while_on, on_times, total_time
 
 END_SEARCH_SAMPLES = 7 * ROWS
 """How far the detector may be out about when an emission starts and stops."""
@@ -22,6 +22,8 @@ PASSING_RATIO = 2.5
 CONSTANT_KURTOSIS = 1.3
 KURTOSIS_BURSTS, KURTOSIS_SAMPLES = 8, 8192
 """It is taken from this much of each of that many bursts, the longest."""
+KEYED_DUTIES, ADDED_FRACTION = (0.33, 0.8), 0.55
+"""A channel that is on for less may be a tone that met another signal by chance; of its power, what must be added."""
 READABLE_SNR = 2.0
 """In band. Under this a box's ends are better left as the detector drew them."""
 
@@ -50,6 +52,15 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
                 measured if measured > noise and channel.power > 1.5 * measured else max(channel.power, measured)
             )
         _set_bursts(channel, bursts, subband, len(baseband.samples))
+
+
+def keep_bursts(channel: Proposal, kept: np.ndarray) -> None:
+    """Only those, and the power while they are on."""
+    subband, bursts = channel.own, channel.on_times[kept]
+    mean = mean_while_on(squared(subband.samples), np.maximum(bursts - subband.start, 0) / subband.step)[0]
+    noise = channel.background * subband.noise_width
+    channel.bursts, channel.start, channel.stop = bursts, float(bursts[0, 0]), float(bursts[-1, 1])
+    channel.power = max(mean - noise, noise / 100)
 
 
 def _read_band(channel: Proposal, length: int) -> Band:
@@ -125,6 +136,24 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
     ):
         box.power = power
         _set_bursts(box, first + bursts, subband, len(baseband.samples))
+
+
+def adds_power(keyed: Proposal, whole: Proposal, frame: Transformed) -> bool:
+    """Whether the whole's band is stronger while the keyed channel in it is on, as it is if they are two signals.
+
+    A hopper or a sweep has the same power wherever it is.
+    """
+    subband = whole.subband if whole.subband and not whole.notches else frame.baseband.subband(whole.band)
+    powers, times = squared(subband.samples), (keyed.on_times - subband.start) / subband.step
+    first, stop = np.clip((np.array([whole.start, whole.stop]) - subband.start) / subband.step, 0, len(powers))
+    times = np.clip(times, first, stop)
+    on, span = total_time(times), stop - first
+    if not KEYED_DUTIES[0] * span < on < KEYED_DUTIES[1] * span:
+        return False
+    during, mean = (
+        mean_while_on(powers, each)[0] for each in (times[times[:, 1] > times[:, 0]], np.array([[first, stop]]))
+    )
+    return (during - mean) * span / (span - on) > ADDED_FRACTION * keyed.power
 
 
 def cut_out(pulse: Proposal, frame: Transformed) -> None:

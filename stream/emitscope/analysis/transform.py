@@ -5,7 +5,7 @@ import numpy as np
 from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import runs
-from emitscope.dsp.baseband import Baseband, analytic_baseband, spectrogram
+from emitscope.dsp.baseband import Baseband, analytic_baseband, hann, spectrogram
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import frame_image, peak_component
 from emitscope.dsp.noise import noise_floor
@@ -83,7 +83,9 @@ def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
 def _dc_offset(samples: np.ndarray) -> complex:
     """The level at which the samples' short-time mean rests, if it does. Bursts at DC do not move it."""
     blocks = min(DC_BLOCKS, max(len(samples) // 256, 1))
-    means = samples[: len(samples) // blocks * blocks].reshape(blocks, -1).mean(axis=1)
+    parts = samples[: len(samples) // blocks * blocks].reshape(blocks, -1)
+    # Under a window, or a strong signal's leakage would make the offset seem to wander.
+    means = np.einsum("bi,i->b", parts, (window := hann(parts.shape[1])) / window.sum())
     offset = median(means.real) + 1j * median(means.imag) if samples.dtype.kind == "c" else median(means)
     return offset if abs(offset) ** 2 > DC_STEADINESS * median(np.abs(means - offset) ** 2) else 0.0
 

@@ -12,6 +12,7 @@ from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise import Floor
+from emitscope.dsp.order_statistics import interpolated_quantile
 from emitscope.dsp.traces import CELL_LEVEL, PATCH_LEVEL, SHAPES, any_above, patch_level
 
 STEADY_SHARE = 0.9
@@ -55,6 +56,21 @@ def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal]
             Proposal(Finder.BURST, start, stop, max(low, 0), min(high, 1), energy / (stop - start), noise, noise)
         )
     return proposals, residual
+
+
+def bursts_within(wide: Proposal, baseband: Baseband) -> list[Proposal]:
+    """Those that stand out of a wide burst, which has grown over them. Their background is its density."""
+    first, shape = max(int(wide.start), 0), SHAPES[1]
+    levels = spectrogram(baseband.samples[first : int(wide.stop)], shape)
+    inside = levels[:, int(wide.low * shape) : int(wide.high * shape) + 1]
+    # From the louder times: a longer, narrow burst may have drawn the box out.
+    density = float(interpolated_quantile(np.sort(inside)[:, inside.shape[1] // 2], 0.8) / _MEDIAN)
+    _divide(levels, background := np.full(shape, density, np.float32))
+    seeds, heights = _seeds(levels, 1)
+    return [
+        Proposal(Finder.BURST, first + start, first + stop, max(low, 0), min(high, 1), 0.0, wide.noise, density)
+        for start, stop, low, high, _, _ in _grow(levels, background, seeds[np.argsort(-heights)]).tolist()
+    ]
 
 
 def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarray) -> np.ndarray:

@@ -19,10 +19,11 @@ SEEN_SHARE = 0.3
 def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     bins = len(frame.spectrum)
     floor = frame.floor.at(bins)
+    if not frame.baseband.wraps:
+        # A real signal's outermost bins vary twice as much as the others, and both ends of its band meet there.
+        floor[:2] = floor[-2:] = 2 * max(floor[0], floor[-1])
+        floor[0] *= 2
     levels = frame.spectrum / floor
-    if not frame.baseband.wraps:  # a real signal's outermost bins vary twice as much as the others
-        levels[:2], levels[-2:] = levels[:2] / 2, levels[-2:] / 2
-        levels[0] /= 2  # both ends of the band meet here
     found = islands(levels, frame.averages, frame.segments, band_hz / bins)
     if not (len(found) or frame.floor.hidden):
         return []
@@ -39,8 +40,8 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 Finder.CHANNEL,
                 0,
                 len(frame.baseband.samples),
-                low / bins,
-                high / bins,
+                float(low) / bins,
+                float(high) / bins,
                 power=float(group[:, POWER] @ noises) / bins,
                 noise=noise,
                 background=noise * group[:, BASE].min(),

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.reading import enclosing, kurtosis, read_channels
+from emitscope.analysis.reading import adds_power, enclosing, kurtosis, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import block_powers, spectrogram
 from emitscope.dsp.order_statistics import median
@@ -96,7 +96,7 @@ def _merged_once(
                 )
             if same:
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
-    for inner, outer in _tones_within(channels, len(frame.baseband.samples), band_hz):
+    for inner, outer in _tones_within(channels, frame, band_hz):
         owners = [owners[outer] if owner == owners[inner] else owner for owner in owners]
     members: dict[int, list[Proposal]] = {}
     for owner, channel in zip(owners, channels, strict=True):
@@ -129,8 +129,9 @@ def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
 
 
-def _tones_within(channels: list[Proposal], length: int, band_hz: float) -> Iterator[tuple[int, int]]:
+def _tones_within(channels: list[Proposal], frame: Transformed, band_hz: float) -> Iterator[tuple[int, int]]:
     """Pairs of a line and the wider channel that it belongs to: a hopper's tone, a preamble's line, or AM's carrier."""
+    length = len(frame.baseband.samples)
     for index, (tone, outers) in enumerate(zip(channels, enclosing(channels), strict=True)):
         for outer in outers:
             keyed = tone.bursts is not None and tone.on_time < 0.7 * channels[outer].on_time
@@ -144,7 +145,7 @@ def _tones_within(channels: list[Proposal], length: int, band_hz: float) -> Iter
             carrier &= whole.width * band_hz < VOICE_HZ
             if (
                 carrier
-                or (keyed and 0.5 < ratio < 2)
+                or (keyed and 0.5 < ratio < 2 and not adds_power(tone, whole, frame))
                 or (preamble and 0.03 < ratio < 3 and tone.on_time < 0.9 * length)
             ):
                 yield index, outer

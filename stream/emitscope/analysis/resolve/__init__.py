@@ -5,7 +5,7 @@ from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.resolve.duplicates import distinct
 from emitscope.analysis.resolve.products import without_products
 from emitscope.analysis.resolve.taught import with_taught_whole
-from emitscope.analysis.resolve.turns import with_turns_merged
+from emitscope.analysis.resolve.turns import with_dwells_merged, with_turns_merged
 from emitscope.dsp.baseband import Baseband
 
 MOST_PROPOSALS = 2048
@@ -17,10 +17,10 @@ def resolve(
 ) -> tuple[list[Proposal], int]:
     """Also counts the weakest signals, which there was no room for."""
     channels, unread = _strongest(channels)
-    channels = with_turns_merged(channels, frame.baseband)
+    channels = with_dwells_merged(with_turns_merged(channels, frame.baseband), frame.baseband)
     signals, unreported = _strongest(distinct(frame, channels, boxes, bursts, residual))
     signals = with_turns_merged(without_products(signals, frame), frame.baseband)
-    signals = with_taught_whole(signals, boxes, frame)
+    signals = with_taught_whole(with_dwells_merged(signals, frame.baseband), boxes, frame)
     for signal in signals:
         cut_out(signal, frame)
     return signals, unread + unreported

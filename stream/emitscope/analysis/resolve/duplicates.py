@@ -4,19 +4,30 @@ Each finder leads where it is best: the fits on what repeats, the survey on chan
 detector on what overlaps or is faint. They are taken in that order, and what the kept ones explain is left out.
 """
 
+import math
+
 from emitscope.analysis.reading import READABLE_SNR, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train, is_slice
-from emitscope.analysis.resolve.leading import SAME_WIDTH_RATIO, is_outer_tone, is_part, leads, line_spacing
+from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train
+from emitscope.analysis.resolve.leading import (
+    SAME_WIDTH_RATIO,
+    is_outer_line,
+    is_outer_tone,
+    is_part,
+    leads,
+    line_spacing,
+)
 from emitscope.analysis.resolve.packets import packets_on_top
 from emitscope.analysis.resolve.powers import share_powers
 from emitscope.analysis.resolve.pulses import with_pulses_joined
+from emitscope.analysis.resolve.slices import has_more_than_slices
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.trains import burst_trains, is_sparse
 from emitscope.analysis.resolve.traits import (
     NARROW,
     PLAIN_SNR,
     ROW,
+    is_at_dc,
     is_crowded,
     is_line,
     is_noisy,
@@ -29,7 +40,10 @@ from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TONE_LABELS
 
 LEAST_OBJECTNESS, SURE = 0.52, 0.8
+KEYED_DUTY = 0.65
 EXCESS_SIGMAS = 4.0
+FLOOR_ERROR = 0.08
+"""Of the noise floor in a crowded band, where skirts lift it unevenly."""
 
 
 def distinct(
@@ -38,7 +52,11 @@ def distinct(
     """``residual`` is the frame without its steady channels, in which whatever else there is must show."""
     surveyed, kept = Table.of(channels), Table(len(channels) + len(boxes) + 2 * len(bursts))
     quiet = not is_crowded(channels, frame)
-    boxes = sorted((box for box in boxes if _sureness(box) >= LEAST_OBJECTNESS), key=lambda box: -box.confidence)
+    boxes = sorted(
+        (box for box in boxes if _sureness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
+        key=lambda box: -box.confidence,
+    )
+    boxes = [box for box in boxes if not _is_keyed_am(box, surveyed.touching(box))]
     boxes = [box for box in boxes if quiet or not _is_made_of(box, surveyed.touching(box), frame)]
     leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
     for box in leading.rows:
@@ -52,7 +70,7 @@ def distinct(
     ]
     found = Table.of(bursts)
     channels = [
-        channel for channel in channels if not is_slice(channel, found.touching(channel, 1 / WIDE_BURST_CELLS), frame)
+        each for each in channels if has_more_than_slices(each, found.touching(each, 1 / WIDE_BURST_CELLS), frame)
     ]
     pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
 
@@ -89,7 +107,7 @@ def _keep_channels(
     absorbing: set[Proposal] = set()
     for channel in channels:
         over = leading.touching(channel, 2 * ROW) or [
-            box for box in leading.touching(channel, 0.1) if is_outer_tone(channel, box)
+            box for box in leading.touching(channel, 0.1) if is_outer_tone(channel, box) or is_outer_line(channel, box)
         ]
         if is_part(channel, over, narrow.touching(channel, ROW), quiet, frame):
             absorbing.update(over)
@@ -109,7 +127,9 @@ def _keep_leading(kept: Table, boxes: list[Proposal], frame: Transformed) -> set
     boxes = [box for box in boxes if not any(_is_same(box, each) for each in kept.touching(box, ROW))]
     for box in boxes:
         proven = box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.outshining(box))
-        proven |= box.plainest_snr > PLAIN_SNR and not kept.touching(box)  # or the channels that it took would be lost
+        # Or the channels that it took would be lost. The survey has already told those from any narrow one within.
+        alike = [each for each in kept.touching(box) if each.width > box.width / 5]
+        proven |= box.plainest_snr > (READABLE_SNR if box.roams and box.confidence > SURE else PLAIN_SNR) and not alike
         if proven or not is_explained(box, kept, frame):
             kept.add(box)
     return set(boxes)
@@ -139,6 +159,19 @@ def _sureness(box: Proposal) -> float:
     """Noise offers far more short boxes than long ones, so a short one needs a higher objectness."""
     columns = max(box.duration / ROWS, 8)
     return box.objectness * columns / (columns + 2)
+
+
+def _is_dc_offset(box: Proposal, frame: Transformed) -> bool:
+    """The detector's image still has it. A carrier that close to it is the survey's to find."""
+    return bool(frame.dc_power and box.view and box.view.label == "cw" and is_at_dc(box, frame))
+
+
+def _is_keyed_am(box: Proposal, channels: list[Proposal]) -> bool:
+    """A train whose period jitters has lost its harmonics, and is fitted as deep AM. But AM has no gaps."""
+    return "depth" in box.parameters and any(
+        each.width < NARROW and each.in_band_snr > PLAIN_SNR and each.on_time < KEYED_DUTY * each.duration
+        for each in channels
+    )
 
 
 def _is_made_of(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:
@@ -171,6 +204,8 @@ def _holds_up(box: Proposal, near: list[Proposal], quiet: bool) -> bool:
     """Whether the box has power of its own or, where that is too faint to measure, can be taken on trust."""
     noise, excess = box.noise * box.own.noise_width, box.energy / box.duration
     deviation = noise / (box.duration * box.own.noise_width) ** 0.5
+    if not quiet:
+        deviation = math.hypot(deviation, FLOOR_ERROR * noise)
     believed = box.confidence > 0.5 or box.objectness > SURE
     if box.power > max(EXCESS_SIGMAS * deviation, READABLE_SNR * noise):
         return True

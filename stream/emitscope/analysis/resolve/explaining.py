@@ -83,24 +83,6 @@ def is_excursion(proposal: Proposal, channel: Proposal, frame: Transformed) -> b
     return touches and narrow and own and proposal.power < channel.noise * EXCURSION_SNR * channel.width
 
 
-def is_slice(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> bool:
-    """Whether it is on only with wider bursts, of which the mean spectrum has kept a slice or a skirt."""
-    if channel.bursts is None or is_steady(channel, frame):
-        return False
-    density = channel.power / channel.width
-    wider = [
-        each
-        for each in bursts
-        if each.width > 2.5 * channel.width
-        and each.power > 1.6 * channel.power
-        and shared_band(each, channel) > -each.width / 3
-        and each.power / each.width > density / 6
-        and each.width * each.duration > 30
-    ]
-    times = np.array([(each.start - 2 / channel.width, each.stop + 2 / channel.width) for each in wider]).reshape(-1, 2)
-    return bool(channel.on_time_within(times).sum() > 0.7 * channel.on_time)
-
-
 def is_among(box: Proposal, train: Proposal, frame: Transformed) -> bool:
     """Whether the box is drawn about some of the train's pulses, or about a part of each."""
     read = box.width < 2 * train.width + 2 * ROW and shared_band(box, train) > -ROW

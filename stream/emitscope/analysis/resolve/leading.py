@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, adds_power, kurtosis, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.traits import (
     ALONE_KURTOSIS,
@@ -21,11 +21,13 @@ from emitscope.dsp.image import ROWS
 from emitscope.waveforms import LABELS, TONE_LABELS
 
 SAME_WIDTH_RATIO = 2.0
-LEADING_CONFIDENCE = 0.4
+LEADING_CONFIDENCE, SURE_CONFIDENCE = 0.4, 0.9
 LONG = 64 * ROWS
 """In samples. The detector has seen enough of such a signal to know a sweep or a hopper."""
 COVERED_SHARE, ONE_TONE_SHARE = 0.8, 0.75
 LINE_RATIO, MANY_LINES = 5.0, 24
+BOX_ERROR = 0.1
+"""Of a box's width, at each edge."""
 TONES_KURTOSIS = 1.22
 """Two like trains that are each on for half the time have about 1.3."""
 
@@ -111,7 +113,10 @@ def is_part(
             (narrow and not is_tone(channel, leading)) or (steady and channel.power > LINE_RATIO * line_power)
         ):
             return False
-    if not leading:
+    beside = not any(box.low < channel.centre < box.high for box in leading)
+    if beside and any(_is_own_box(box, channel) for box in narrow):
+        return False
+    if not leading or (not narrow and all(_stands_on(channel, box, frame) for box in leading)):
         return False
     low, high = min(box.low for box in leading), max(box.high for box in leading)
     margin = max(2 * ROW, (high - low) / 3)
@@ -131,6 +136,25 @@ def is_outer_tone(channel: Proposal, box: Proposal) -> bool:
     hops = box.finder is Finder.DETECTOR and box.view is not None and box.view.label == "hop"
     near = -shared_band(channel, box) < box.width / 2 and channel.width < NARROW
     return hops and near and channel.power < 2.5 * box.power and is_tone(channel, [box])
+
+
+def is_outer_line(channel: Proposal, box: Proposal) -> bool:
+    """The detector draws a wide sweep's ends only roughly, and the sweep's comb goes on past them."""
+    return bool(box.line_spacing) and channel.width < NARROW and -shared_band(channel, box) < BOX_ERROR * box.width
+
+
+def _is_own_box(box: Proposal, channel: Proposal) -> bool:
+    """Whether the detector is sure of a modulated carrier there, which no part of a sweep or a hopper is."""
+    modulated = box.view is not None and box.view.label not in ("cw", "pulse") and box.finder is Finder.DETECTOR
+    return modulated and box.confidence > SURE_CONFIDENCE and time_within(channel, box) > COVERED_SHARE
+
+
+def _stands_on(channel: Proposal, box: Proposal, frame: Transformed) -> bool:
+    """Whether it is a second, keyed signal within a sweep's or a hopper's band."""
+    plain = (
+        channel.bursts is not None and channel.in_band_snr > PLAIN_SNR and channel.width < min(box.width / 5, NARROW)
+    )
+    return plain and box.roams and channel.power > box.power / 4 and adds_power(channel, box, frame)
 
 
 def _is_core_of(bursts: list[Proposal], box: Proposal, frame: Transformed) -> bool:

@@ -1,7 +1,10 @@
-"""Bursts on top of a steady, wider signal. Filtering that out weakens them, so they are read again without it."""
+"""Bursts on top of a wider signal. Filtering out a steady one weakens them, and a wide burst's box takes them in."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
+from emitscope.analysis.propose.bursts import bursts_within
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, READABLE_SNR, kurtosis, read_box
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.resolve.table import Table
@@ -10,12 +13,15 @@ from emitscope.analysis.resolve.traits import is_steady
 WIDTH_RATIO = 3.0
 FEWEST_CYCLES = 200
 """With fewer independent samples, a stretch of the wider signal may have a constant envelope by chance."""
-MOST_TESTS = 16
+MOST_TESTS, MOST_WITHIN = 16, 3
+COVER_SNR = 3.0
+WIDE, WIDE_CYCLES = 0.05, 1000
+"""Of the band, and in independent samples: a burst that has room for a packet."""
 
 
 def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) -> list[Proposal]:
     """Those with a constant envelope, which a cell's own resource blocks do not have."""
-    packets = Table(MOST_TESTS)
+    packets = Table(2 * MOST_TESTS)
     long = [each for each in bursts if each.width * each.duration > FEWEST_CYCLES]
     for burst in sorted(long, key=lambda each: -each.energy)[:MOST_TESTS]:
         under = [
@@ -32,4 +38,20 @@ def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) 
         if packet.in_band_snr > READABLE_SNR and not own and kurtosis(packet) < CONSTANT_KURTOSIS:
             packet.plainest_snr = packet.power / (packet.noise * packet.width)
             packets.add(packet)
+    wide = [each for each in long if each.width > WIDE and each.width * each.duration > WIDE_CYCLES]
+    for packet in islice((packet for each in wide[:MOST_TESTS] for packet in _packets_in(each, frame)), MOST_TESTS):
+        if not packets.touching(packet):
+            packets.add(packet)
     return packets.rows
+
+
+def _packets_in(wide: Proposal, frame: Transformed) -> Iterator[Proposal]:
+    """A sweep's or a hopper's box holds such a stretch too, but is empty about it."""
+    for packet in bursts_within(wide, frame.baseband)[:MOST_WITHIN]:
+        narrow = WIDTH_RATIO * packet.width < wide.width and wide.low < packet.centre < wide.high
+        covered = packet.background > COVER_SNR * packet.noise
+        if narrow and covered and packet.width * packet.duration > FEWEST_CYCLES / 2:
+            read_box(packet, frame.baseband)
+            if packet.in_band_snr > READABLE_SNR and kurtosis(packet) < CONSTANT_KURTOSIS:
+                packet.plainest_snr = packet.power / (packet.noise * packet.width)
+                yield packet

@@ -5,15 +5,18 @@ import scipy.fft
 
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.analysis.resolve.traits import is_at_dc
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
 
 PRODUCT_RATIO = 8.0
 """Hard clipping leaves its third harmonic 9.5 dB down."""
+PRODUCT_WIDTH_RATIO = 16.0
+"""A signal's image and harmonics are as wide as it is, though only their tops may show. They are no lines."""
 SHARED_EDGES = 0.6
 """Of a product's starts and stops: the share that coincide with its cause's."""
-DC_WIDTH, DC_WANDER = 0.03, 0.25
-"""A narrower signal about DC, with less than this share of the offset's power, is its drift."""
+DC_WANDER = 0.25
+"""A signal about DC, with less than this fraction of the offset's power, is its drift."""
 CHANCE = 0.01
 SIDEBAND_RATIO = 100.0
 """Stronger sidebands have been grouped with their carrier."""
@@ -126,14 +129,9 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < CHANCE
 
 
-def _is_at_dc(signal: Proposal, frame: Transformed) -> bool:
-    reach = max(signal.width / 2, 3 / len(frame.spectrum))
-    return abs(signal.centre - (0.5 if frame.baseband.wraps else 0.0)) < reach and signal.width < DC_WIDTH
-
-
 def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
     """A receiver's DC offset wanders, and settles slowly after a strong burst."""
-    return signal.power < DC_WANDER * frame.dc_power and _is_at_dc(signal, frame)
+    return signal.power < DC_WANDER * frame.dc_power and is_at_dc(signal, frame)
 
 
 def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bool:
@@ -155,7 +153,7 @@ def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transfo
         if len(frame.overloads)
         else []
     )
-    if overloading and _is_at_dc(signal, frame):
+    if overloading and is_at_dc(signal, frame):
         return True
     margin = 3 / signal.width + (8 * ROWS if signal.bursts is None else 0)
     spans = np.array(
@@ -197,7 +195,7 @@ class _Distortions:
         orders = (-1, -3, 5, -7) if self._frame.clipped else (-1,)
         if not wraps:
             return False
-        for cause in causes:
+        for cause in (each for each in causes if each.width < PRODUCT_WIDTH_RATIO * signal.width):
             for order in orders:
                 apart = (order * (cause.centre - 0.5) - (signal.centre - 0.5) + 0.5) % 1 - 0.5
                 if (

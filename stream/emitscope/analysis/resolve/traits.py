@@ -15,11 +15,18 @@ STEADY_SHARE, HOP_DUTY = 0.9, 0.35
 LINE_BINS = 7
 QUIET_CHANNELS = 6
 """With no more plain channels than this, a frame is like those that the detector learnt from."""
+DC_WIDTH = 0.03
+"""The widest that a DC offset and its drift appear."""
 ALONE_KURTOSIS, NOISY_KURTOSIS = 1.15, 1.7
 
 
 def is_line(channel: Proposal, frame: Transformed) -> bool:
     return channel.width * len(frame.spectrum) < LINE_BINS and is_steady(channel, frame)
+
+
+def is_at_dc(signal: Proposal, frame: Transformed) -> bool:
+    reach = max(signal.width / 2, 3 / len(frame.spectrum))
+    return abs(signal.centre - (0.5 if frame.baseband.wraps else 0.0)) < reach and signal.width < DC_WIDTH
 
 
 def is_crowded(channels: list[Proposal], frame: Transformed) -> bool:

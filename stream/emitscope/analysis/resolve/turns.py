@@ -4,6 +4,7 @@ import numpy as np
 
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband
+from emitscope.dsp.order_statistics import median
 
 KEYED_DUTY = 0.9
 LEVEL_RATIO, WIDTH_RATIO = 2.8, 5.0
@@ -13,6 +14,8 @@ MOST_OVERLAP = 0.3
 LEAST_ALTERNATION = 0.33
 """How much more the others are on just before and after a tone than during it. Independent signals give 0."""
 FEWEST_BURSTS, DWELL_RATIO = 8, 6.0
+DWELL_LEVEL_RATIO, EDGE_FRACTION = 1.6, 0.02
+"""A lone dwell is within 2 dB of its hopper, and hands over to it within this fraction of its length."""
 SAMPLED_BURSTS, MOST_KEYED = 64, 256
 
 
@@ -41,6 +44,31 @@ def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pro
             merged.append(_merged([keyed[index] for index in members], baseband))
     used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
     return [each for each in proposals if id(each) not in used] + merged
+
+
+def with_dwells_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
+    """A hopper with many channels visits some too seldom to test. Such a dwell fills one of its gaps, at its level."""
+    for hopper in sorted((each for each in proposals if len(each.tones) > 2), key=lambda each: -each.energy):
+        while hopper in proposals and (dwells := [each for each in proposals if _fills_gaps(each, hopper)]):
+            parts = [hopper, *dwells]
+            hopper = _merged(parts, baseband)
+            proposals = [hopper, *(each for each in proposals if each not in parts)]
+    return proposals
+
+
+def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
+    if (
+        dwell is hopper
+        or dwell.bursts is None
+        or not 1 / DWELL_LEVEL_RATIO < dwell.power / hopper.power < DWELL_LEVEL_RATIO
+    ):
+        return False
+    if hopper.on_time_within(dwell.bursts).sum() > MOST_OVERLAP * dwell.on_time:
+        return False
+    narrower = min(dwell.width, median(np.diff(hopper.tones)))
+    blur = 2 / narrower + EDGE_FRACTION * np.diff(dwell.bursts).min()
+    handovers = np.abs(dwell.bursts[:, None] - hopper.on_times[:, ::-1]).min(axis=1) < blur
+    return bool(handovers.mean() >= 0.5 and 4 * blur < hopper.on_time / len(hopper.on_times))
 
 
 def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -96,5 +124,5 @@ def _merged(tones: list[Proposal], baseband: Baseband) -> Proposal:
         bursts=bursts,
         subband=baseband.during(start - 8 / (high - low), stop + 8 / (high - low)).subband((low, high)),
         plainest_snr=max(tone.in_band_snr for tone in tones),
-        tones=sorted((tone.low, tone.high) for tone in tones),
+        tones=sorted(band for tone in tones for band in tone.tones or [tone.band]),
     )

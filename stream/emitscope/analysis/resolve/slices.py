@@ -1,0 +1,40 @@
+"""The mean spectrum keeps slices of a wide burst, which then pass for a narrow channel's bursts."""
+
+import numpy as np
+
+from emitscope.analysis.reading import keep_bursts
+from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.resolve.traits import is_steady, shared_band
+
+WIDTH_RATIO, POWER_RATIO, DENSITY_RATIO = 2.5, 1.6, 6.0
+"""The wide burst is at least that much wider and stronger than the channel, and at most that much less dense."""
+FEWEST_CYCLES = 30
+"""A burst with fewer independent samples is a click, perhaps the channel's own."""
+SLICED_FRACTION = 0.7
+SAME_EDGE_FRACTION = 0.05
+"""Of a burst's length."""
+
+
+def has_more_than_slices(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> bool:
+    """If it has, those of its bursts that start and stop with a wide one are taken from it."""
+    if channel.bursts is None or is_steady(channel, frame):
+        return True
+    wide = [
+        (each.start, each.stop)
+        for each in bursts
+        if each.width > WIDTH_RATIO * channel.width
+        and each.power > POWER_RATIO * channel.power
+        and shared_band(each, channel) > -each.width / 3
+        and each.power / each.width > channel.power / channel.width / DENSITY_RATIO
+        and each.width * each.duration > FEWEST_CYCLES
+    ]
+    if not wide:
+        return True
+    times, blur = np.array(wide), 2 / channel.width
+    if channel.on_time_within(times + np.array([-blur, blur])).sum() > SLICED_FRACTION * channel.on_time:
+        return False
+    errors = np.abs(channel.bursts[:, None] - times).max(axis=2)
+    own = (errors > blur + SAME_EDGE_FRACTION * np.diff(times)[:, 0]).all(axis=1)
+    if own.any() and not own.all():
+        keep_bursts(channel, own)
+    return True
