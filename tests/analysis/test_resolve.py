@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+import emitscope
 from emitscope.analysis import resolve
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.transform import transform
-from support.planted import LENGTH, RATE, frame_of, shaped_qpsk
-from support.signals import at_frequency, fsk, noise, placed, pulse_train
+from support.planted import LENGTH, RATE, band_of_noise, frame_of, shaped_qpsk
+from support.signals import at_frequency, fsk, labels, noise, placed, pulse_train
 
 
 def resolved(frame):
@@ -62,3 +63,49 @@ def test_a_packet_is_kept_among_impulses():
     packet = placed(fsk(20_000, [0.19, 0.21], 60, 15), 90_000, LENGTH)
     signals, _ = resolved(frame_of(packet, 30.0 * (np.random.default_rng(0).random(LENGTH) < 3e-4)))
     assert any((each.start, each.stop) == pytest.approx((90_000, 110_000), abs=500) for each in signals)
+
+
+def found_in(*signals, offset=0.0):
+    return emitscope.analyze((noise(LENGTH) + sum(signals) + offset).astype(np.complex64), RATE)
+
+
+def test_a_packet_within_a_wide_burst_is_reported():
+    wide = placed(band_of_noise(0.1, 0.3, 15)[:50_000], 100_000, LENGTH)
+    packet = placed(fsk(12_000, [0.046, 0.054], 60, 9), 115_000, LENGTH)
+    (found,) = (each for each in found_in(wide, packet) if each.freq_high_hz - each.freq_low_hz < 0.05 * RATE)
+    assert (found.start_sample, found.stop_sample) == pytest.approx((115_000, 127_000), abs=300)
+
+
+def test_a_wide_bursts_slice_is_no_packet_of_a_narrow_channel():
+    wide = placed(band_of_noise(0.1, 0.3, 20)[:24_000], 30_000, LENGTH)
+    packet = placed(fsk(24_000, [0.046, 0.054], 60, 4), 200_000, LENGTH)
+    narrow = [each for each in found_in(wide, packet) if each.freq_high_hz - each.freq_low_hz < 0.05 * RATE]
+    assert [each.start_sample for each in narrow] == pytest.approx([200_000], abs=300)
+
+
+@pytest.mark.parametrize("frequency", [0.13, 0.16, 0.19])
+def test_a_train_within_a_sweeps_band_is_reported(frequency):
+    rng = np.random.default_rng(0)
+    phases = np.concatenate([np.arange(length) / length for length in rng.integers(16_000, 24_000, 16)])[:LENGTH]
+    sweep = np.exp(2j * np.pi * np.cumsum(0.1 + 0.24 * np.minimum(phases, 1 - phases)))
+    train = at_frequency(frequency, LENGTH) * (np.roll(phases, 77_000) < 0.5)
+    assert labels(found_in(sweep, train)) == ["fm_tri", "pulse"]
+
+
+def test_a_hoppers_seldom_visited_channels_are_its_own():
+    rng, dwell = np.random.default_rng(1), 7000
+    channels = np.repeat(0.05 + 0.012 * rng.integers(0, 24, LENGTH // dwell + 1), dwell)[:LENGTH]
+    hopper = fsk(LENGTH, [-0.001, 0.001], 300, 5) * np.exp(2j * np.pi * np.cumsum(channels))
+    assert labels(found_in(hopper)) == ["hop"]
+
+
+def test_a_line_is_no_harmonic_of_a_wide_signal_that_clips():
+    samples = noise(LENGTH) + band_of_noise(0, 0.4, 10) + at_frequency(0.35, LENGTH, -18)
+    clipped = np.clip(samples.astype(np.complex64).view(np.float32), -4, 4).view(np.complex64)
+    assert transform(clipped).clipped
+    assert pytest.approx(0.35, abs=1e-4) in centres(transform(clipped))
+
+
+def test_a_strong_neighbour_does_not_hide_the_dc_offset():
+    frame = transform((noise(LENGTH) + at_frequency(0.0031, LENGTH, 10) + 0.05).astype(np.complex64))
+    assert frame.dc_power * frame.gain == pytest.approx(0.05**2, rel=0.2)

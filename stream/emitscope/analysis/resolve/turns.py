@@ -16,6 +16,7 @@ LEAST_ALTERNATION = 0.33
 FEWEST_BURSTS, DWELL_RATIO = 8, 6.0
 DWELL_LEVEL_RATIO, EDGE_FRACTION = 1.6, 0.02
 """A lone dwell is within 2 dB of its hopper, and hands over to it within this fraction of its length."""
+MANY_HANDOVERS = 3
 SAMPLED_BURSTS, MOST_KEYED = 64, 256
 
 
@@ -68,7 +69,9 @@ def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
     narrower = min(dwell.width, median(np.diff(hopper.tones)))
     blur = 2 / narrower + EDGE_FRACTION * np.diff(dwell.bursts).min()
     handovers = np.abs(dwell.bursts[:, None] - hopper.on_times[:, ::-1]).min(axis=1) < blur
-    return bool(handovers.mean() >= 0.5 and 4 * blur < hopper.on_time / len(hopper.on_times))
+    return bool(
+        handovers.sum() >= min(len(dwell.bursts), MANY_HANDOVERS) and 4 * blur < hopper.on_time / len(hopper.on_times)
+    )
 
 
 def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:
