@@ -1,6 +1,7 @@
 """The `emitscope` process."""
 
 import gc
+import importlib.util
 import os
 import sys
 
@@ -15,12 +16,24 @@ def run() -> int:
     gc.disable()
     # BLAS and OpenMP size their pools when they load, and know nothing of a container's CPU limit.
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
+    _defer_numpy_tools()
     from emitscope_tools.cli import main
 
     try:
         return main(loaded=_begin_collecting)
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def _defer_numpy_tools() -> None:
+    """SciPy touches every attribute of NumPy, which would load its Fortran compiler and its test suite."""
+    import numpy
+
+    for name in ("f2py", "testing"):
+        if (spec := importlib.util.find_spec(f"numpy.{name}")) and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            sys.modules[spec.name] = vars(numpy)[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
 
 
 def _begin_collecting() -> None:
