@@ -201,9 +201,7 @@ class Recording:
     def excerpt(self, start_s: float | None = None, duration_s: float | None = None) -> "Recording":
         """A part of it, whose samples keep their indices, seconds and times."""
         if not (0 <= (start_s or 0) < math.inf and (duration_s is None or duration_s > 0)):
-            raise InputError(
-                f"the start must be 0 s or more and the duration above 0 s, not {start_s} and {duration_s}"
-            )
+            raise InputError("the start must be 0 s or more, and the duration above 0 s")
         rate, end = self.sample_rate, self.offset + self.sample_count
         first = self.offset if start_s is None else round(min(start_s * rate, end))
         last = end if duration_s is None else first + max(round(min(duration_s * rate, end)), 1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.monitor.config import EmitterSettings
+from emitscope.monitor.usable import usable
 from emitscope.records import Detection
 from emitscope.samples import Chunk
 from emitscope.sources.retunes import Retunes
@@ -52,9 +53,8 @@ class Grouping:
     def add_frame(self, span: Span, parts: list[Detection]) -> None:
         extent = Chunk("", np.broadcast_to(np.float32(0), span.fresh_count), span.tuning, span.fresh_sample)
         tuning = self._retunes.marked(extent).tuning
-        if tuning.sweep_step_hz:
-            parts = [part for part in parts if tuning.is_usable(part.freq_low_hz, part.freq_high_hz, span.real)]
         span = replace(span, tuning=tuning, time_ns=round(span.fresh_sample * 1e9 / self._rate))
+        parts = usable(span, parts, None)
         self._frame_time = next_frame_time(self._frame_time, span, 0.0)
         emissions = self._tracker.add(self._frame_time, parts)
         self._live.update(zip((part.emission_id for part in parts), emissions, strict=True))
