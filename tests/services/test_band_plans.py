@@ -73,6 +73,7 @@ def test_every_form_gives_the_same_entries(read, text, expected):
         ("name,frequency (MHz)\n\nx,n/a\n", "line 3: 'n/a' is not a frequency"),
         ('frequency (MHz),name\n1,"x\n2,y\n', "line 2: a quotation mark"),
         ("frequency,name\n#DIV/0!,x\n", "line 2: '#DIV/0!' is not"),
+        ("name,frequency,bandwidth\nx,433920000,12.5\n", "line 2: 12.5 needs a unit"),
         ("x,433920000\n", "no row is a heading"),
         ('{"bands": [{"name": "x", "start": 1}]}', "end"),
         ('{"other": 1}', "none of the"),

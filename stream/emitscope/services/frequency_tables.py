@@ -18,6 +18,8 @@ HEADING_ROWS = 1000
 """gqrx lists its tags above the heading."""
 LEAST_BARE_HZ = 1e6
 """A table with no unit is in hertz if a figure reaches this. Otherwise it may be in kilohertz or megahertz."""
+LEAST_BARE_WIDTH_HZ = 100
+"""A smaller width with no unit, such as 12.5, is probably in kilohertz."""
 HEADINGS = {
     "low": ("start", "low", "lower", "min", "minimum", "from", "begin", "loweredge", "lowedge"),
     "high": ("end", "stop", "high", "upper", "max", "maximum", "to", "upperedge", "highedge"),
@@ -171,8 +173,9 @@ class _Figures:
         other = _CELL.fullmatch(_plain(other_edge))
         usual = self._heading.units[role] or match[4] or match[2] or (other and other[2]) or "hz" * self._in_hertz
         pairs = [(number, unit or usual) for number, unit in (match.group(1, 2), match.group(3, 4)) if number]
-        assumed_hertz = not (self._heading.units[role] or match[2] or match[4]) and usual == "hz" and role != "width"
-        if not usual or (assumed_hertz and 0 < _size(match[1]) < HIGHEST_LIKELY_MHZ):
+        assumed_hertz = not (self._heading.units[role] or match[2] or match[4]) and usual == "hz"
+        least_hz = HIGHEST_LIKELY_MHZ if role != "width" else 0 if self._heading.commented else LEAST_BARE_WIDTH_HZ
+        if not usual or (assumed_hertz and 0 < _size(match[1]) < least_hz):
             raise InputError(f'{row[role]} needs a unit; write it there or in the heading, as in "{role} (MHz)"')
         return [hertz(f"{_value(number, self._mark(number, unit))!r}{unit}") for number, unit in pairs]
 
