@@ -55,7 +55,8 @@ def changes(history: History, wanted: Filter, emitters: list[Record], given: Per
     if are_halves := not any(before):
         if given:
             return None
-        middle_s = later.since_s + later.length_s / 2
+        whole = next((Period(each.start_s, each.stop_s) for each in history.coverage(wanted)), later)
+        middle_s = whole.since_s + whole.length_s / 2
         earlier, later = Period(later.since_s, middle_s), Period(middle_s, later.until_s)
         before, after = heard(earlier), heard(later)
     new, gone = _only_in(after, before), _only_in(before, after)

@@ -1,6 +1,7 @@
 """The report's pictures, as SVG for a page that fetches nothing."""
 
 import base64
+import math
 from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
@@ -21,6 +22,8 @@ WIDTH_IN, DPI = 7.3, 200
 STYLE: Any = {"font.size": 7.5, "axes.linewidth": 0.6, "svg.hashsalt": "emitscope", "axes.formatter.useoffset": False}
 UNOBSERVED = "#c9ccd1"
 LEAST_SPAN_DB = 20.0
+MOST_COLUMNS = 600
+"""Of occupancy. With more channels, a column shows the busiest of its own, which would otherwise be too thin to see."""
 MARK_SPACING = 1 / 45
 """Of the width, between two emitters' numbers."""
 SHORTEST_DATED_S = 10.0
@@ -66,11 +69,13 @@ def occupancy_figure(occupancy: Occupancy) -> str:
     (bars, corner), (picture, key) = figure.subplots(2, 2, sharex="col", gridspec_kw=layout)
     corner.remove()
     half_hz = occupancy.spacing_hz / 2
-    edges_hz = np.append(occupancy.centres_hz - half_hz, occupancy.centres_hz[-1] + half_hz)
-    bars.stairs(100 * np.nan_to_num(occupancy.shares(0)), edges_hz / 1e6, fill=True, color="#1f4e8c")
+    firsts = np.arange(0, len(occupancy.centres_hz), math.ceil(len(occupancy.centres_hz) / MOST_COLUMNS))
+    edges_hz = np.append(occupancy.centres_hz[firsts] - half_hz, occupancy.centres_hz[-1] + half_hz)
+    whole, each = (100 * np.fmax.reduceat(shares, firsts, -1) for shares in (occupancy.shares(0), occupancy.shares()))
+    bars.stairs(np.nan_to_num(whole), edges_hz / 1e6, fill=True, color="#1f4e8c")
     bars.set(ylabel="Whole period (%)", ylim=(0, 105), yticks=[0, 50, 100])
     bars.grid(axis="y", lw=0.3, color="#d5d8dc")
-    _draw_grid(picture, key, 100 * occupancy.shares(), edges_hz, occupancy.times_s, "OrRd", (0, 100), "Occupancy (%)")
+    _draw_grid(picture, key, each, edges_hz, occupancy.times_s, "OrRd", (0, 100), "Occupancy (%)")
     return _data_url(figure)
 
 

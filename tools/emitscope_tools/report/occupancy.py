@@ -67,12 +67,13 @@ class Occupancy:
         return float(self.times_s[shares.argmax()]), float(shares.max())
 
 
-def occupancy(history: History, wanted: Filter, given: Raster | None, rbw_hz: float) -> Occupancy | None:
+def occupancy(history: History, wanted: Filter, given: Raster | None, rbw_hz: float, pass_s: float) -> Occupancy | None:
+    """``pass_s`` is how long a sweep takes to see each channel once."""
     spacing_hz, centre_hz = given or Raster(_usual_spacing_hz(wanted.band_hz[1] - wanted.band_hz[0], rbw_hz))
     if not len(channels_hz := raster(wanted.band_hz, spacing_hz, centre_hz)):
         return None
     length_s = wanted.until_s - wanted.since_s
-    interval_s = next((each for each in SHORT_INTERVALS_S if length_s < DAY_HOURS * each), HOUR_S)
+    interval_s = next((each for each in SHORT_INTERVALS_S if max(length_s / DAY_HOURS, pass_s) < each), HOUR_S)
     first_s, last_s = math.ceil(wanted.since_s / interval_s) * interval_s, wanted.until_s // interval_s * interval_s
     inner_s = [each for each in (first_s, last_s) if wanted.since_s + 1e-3 < each < wanted.until_s - 1e-3]
     times_s, parts = [wanted.since_s], []
@@ -82,8 +83,6 @@ def occupancy(history: History, wanted: Filter, given: Raster | None, rbw_hz: fl
         observed_s = found.observed_s if found else np.zeros((rows, len(channels_hz)))
         parts.append([np.nan_to_num(found.occupancy) * observed_s if found else observed_s, observed_s])
         times_s += np.linspace(since_s, until_s, rows + 1)[1:].tolist()
-    if not parts:
-        return None
     return Occupancy(spacing_hz, channels_hz.mean(axis=1), interval_s, np.array(times_s), *np.concatenate(parts, 1))
 
 

@@ -62,16 +62,21 @@ def surveys(history: History, wanted: Filter, earlier: Period | None, raster: Ra
         own = replace(wanted, stream=stream, since_s=since_s, until_s=until_s)
         tuned, emitters = history.tuned_bands(own), emitters_heard(history, own)
         observed_hz = _joined([(each.freq_low_hz, each.freq_high_hz) for each in tuned])
+        gaps = history.gaps(own)
+        running_s = until_s - since_s - sum(gap.missing_s for gap in gaps)
         yield Survey(
             stream,
             Period(since_s, until_s),
             next(iter(history.coverage(own)), None),
             tuned,
-            [_range(history, replace(own, band_hz=band_hz), tuned, raster) for band_hz in _drawn(observed_hz)],
+            [
+                _range(history, replace(own, band_hz=band_hz), tuned, running_s, raster)
+                for band_hz in _drawn(observed_hz)
+            ],
             emitters,
             changes(history, own, emitters, earlier),
             list(history.alerts(own)),
-            history.gaps(own),
+            gaps,
             _holes(observed_hz, wanted.band_hz),
         )
 
@@ -87,13 +92,16 @@ def _extents(history: History, wanted: Filter) -> dict[str, Period]:
     return extents
 
 
-def _range(history: History, wanted: Filter, tuned: Sequence[TunedBand], raster: Raster | None) -> Range:
+def _range(
+    history: History, wanted: Filter, tuned: Sequence[TunedBand], running_s: float, raster: Raster | None
+) -> Range:
     low_hz, high_hz = wanted.band_hz
     passes = [each.traces for each in tuned if each.freq_low_hz < high_hz and each.freq_high_hz > low_hz]
-    rows = MOST_ROWS if len(passes) == 1 else min(max(int(ROWS_PER_PASS * median(passes)), 1), MOST_ROWS)
-    waterfall = history.spectrum(wanted, COLUMNS, rows)
+    length_s, pass_s = wanted.until_s - wanted.since_s, running_s / median(passes) if len(passes) > 1 else 0.0
+    rows = int(length_s / max(pass_s / ROWS_PER_PASS, length_s / MOST_ROWS) + 1e-6)
+    waterfall = history.spectrum(wanted, COLUMNS, max(rows, 1))
     assert waterfall
-    return Range(wanted.band_hz, waterfall, occupancy(history, wanted, raster, waterfall.rbw_hz))
+    return Range(wanted.band_hz, waterfall, occupancy(history, wanted, raster, waterfall.rbw_hz, pass_s))
 
 
 def _joined(bands_hz: Sequence[Band]) -> list[Band]:

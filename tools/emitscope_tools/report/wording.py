@@ -25,7 +25,11 @@ def is_date(time_s: float) -> bool:
 
 
 def moment(time_s: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return datetime.fromtimestamp(time_s, UTC).strftime(form) if is_date(time_s) else f"{time_s:.3f} s"
+    return (
+        datetime.fromtimestamp(time_s, UTC).strftime(form)
+        if is_date(time_s)
+        else f"{time_s:.{6 if 0 < time_s < 0.01 else 3}f} s"
+    )
 
 
 def column_start(start_s: float, interval_s: float) -> str:
