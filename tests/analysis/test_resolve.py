@@ -8,6 +8,7 @@ from emitscope.analysis import resolve
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.transform import transform
+from emitscope_tools.benchmark.signals import bursty_frame
 from support.planted import LENGTH, RATE, band_of_noise, frame_of, shaped_qpsk
 from support.signals import at_frequency, fsk, labels, noise, placed, pulse_train
 
@@ -109,3 +110,8 @@ def test_a_line_is_no_harmonic_of_a_wide_signal_that_clips():
 def test_a_strong_neighbour_does_not_hide_the_dc_offset():
     frame = transform((noise(LENGTH) + at_frequency(0.0031, LENGTH, 10) + 0.05).astype(np.complex64))
     assert frame.dc_power * frame.gain == pytest.approx(0.05**2, rel=0.2)
+
+
+def test_many_senders_packets_are_no_hopper():
+    found = emitscope.analyze(bursty_frame(60), RATE)
+    assert sum(each.freq_high_hz - each.freq_low_hz < 0.04 * RATE for each in found) >= 30

@@ -17,7 +17,7 @@ SEGMENTS = 8
 """A shorter frame is cut into at least this many, which overlap by half."""
 WIDE_BURST_CELLS = 32
 """A rise across a whole one of this many parts of the band is a wide burst."""
-DC_BLOCKS = 64
+DC_BLOCKS = 16
 DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
 RAIL_BLOCK, RAIL_TESTS = 32, 8

@@ -50,6 +50,10 @@ def interface(bench: Bench) -> Iterator[Row]:
     )
     rate, baseline = (len(samples) / bench.best_s(work, 0.5) / 1e6 for work in (partial(analyze, samples), spectrogram))
     yield Row("analyze, complex", rate, "MS/s", "scipy.signal.spectrogram", baseline)
+    for rate_hz in 1e6, 1e9:
+        lasting = np.resize(signals.lasting_band(2), len(samples) * (1 if bench.device is CPU else 16))
+        lasting_s = bench.best_s(partial(analyze, lasting, sample_rate=rate_hz))
+        yield Row(f"analyze, two lasting emitters at {rate_hz / 1e6:,.0f} MS/s", len(lasting) / lasting_s / 1e6, "MS/s")
     real = signals.stream(len(samples), real=True)
     yield Row("analyze, real", len(real) / bench.best_s(partial(analyze, real)) / 1e6, "MS/s")
     yield Row("analyze, 5,000 samples", bench.best_s(partial(analyze, samples[:5000])) * 1e3, "ms")

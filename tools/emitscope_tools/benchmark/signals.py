@@ -73,6 +73,17 @@ def lasting_band(emitter_count: int, real: bool = False) -> np.ndarray:
     return np.ascontiguousarray(samples.real if real else samples) / np.float32(6 * samples.std())
 
 
+def bursty_frame(burst_count: int) -> np.ndarray:
+    """Packets of FSK at any times and frequencies, about 20 dB over the noise in their bands."""
+    rng = Draw(BENCHMARK_STREAM, burst_count, 2).rng
+    samples = rng.standard_normal(2 * FRAME_SAMPLES, np.float32).view(np.complex64) * np.float32(0.5**0.5)
+    for _ in range(burst_count):
+        tones = np.repeat(rng.choice([-0.004, 0.004], rng.integers(16, 32)), 100) + rng.uniform(-0.45, 0.45)
+        first = rng.integers(FRAME_SAMPLES - len(tones))
+        samples[first : first + len(tones)] += rng.uniform(1, 2) * np.exp(2j * np.pi * np.cumsum(tones))
+    return samples
+
+
 def crowded_frame(emitter_count: int) -> np.ndarray:
     """Narrow emitters of several kinds, side by side."""
     draw, emitters, share = Draw(BENCHMARK_STREAM, emitter_count), list[Emitter](), 0.9 / emitter_count

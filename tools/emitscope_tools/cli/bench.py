@@ -8,7 +8,7 @@ from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.pipeline.ledger import STAGES
 from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import CPU, choose_device
-from emitscope_tools.benchmark import ceiling, commands, in_process, live
+from emitscope_tools.benchmark import ceiling, commands, crowds, in_process, live
 from emitscope_tools.benchmark.rows import Bench
 from emitscope_tools.benchmark.target import PipelineProcess
 from emitscope_tools.benchmark.trials import FORMAT, Feed, Trial, search
@@ -20,6 +20,7 @@ PARTS = {
     "ceiling": ceiling.ceiling,
     "scan": commands.scans,
     "interface": in_process.interface,
+    "crowds": crowds.crowds,
     "transforms": in_process.transforms,
 }
 

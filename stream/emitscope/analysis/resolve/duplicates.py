@@ -22,6 +22,7 @@ from emitscope.analysis.resolve.powers import share_powers
 from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.slices import has_more_than_slices
 from emitscope.analysis.resolve.table import Table
+from emitscope.analysis.resolve.traffic import is_shared, is_traffic
 from emitscope.analysis.resolve.trains import burst_trains, is_sparse
 from emitscope.analysis.resolve.traits import (
     NARROW,
@@ -58,6 +59,8 @@ def distinct(
     )
     boxes = [box for box in boxes if not _is_keyed_am(box, surveyed.touching(box))]
     boxes = [box for box in boxes if quiet or not _is_made_of(box, surveyed.touching(box), frame)]
+    brief = Table.of(bursts)
+    boxes = [box for box in boxes if not is_traffic(box, brief.touching(box))]
     leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
     for box in leading.rows:
         read_box(box, frame.baseband)
@@ -72,6 +75,7 @@ def distinct(
     channels = [
         each for each in channels if has_more_than_slices(each, found.touching(each, 1 / WIDE_BURST_CELLS), frame)
     ]
+    channels = [each for each in channels if not is_shared(each, found.touching(each))]
     pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
 
     absorbing = _keep_channels(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.order_statistics import median
 
@@ -17,6 +18,8 @@ FEWEST_BURSTS, DWELL_RATIO = 8, 6.0
 DWELL_LEVEL_RATIO, EDGE_FRACTION = 1.6, 0.02
 """A lone dwell is within 2 dB of its hopper, and hands over to it within this fraction of its length."""
 MANY_HANDOVERS = 3
+MANY_TONES = 4
+"""Among more, some can always be picked that seem to take turns."""
 SAMPLED_BURSTS, MOST_KEYED = 64, 256
 
 
@@ -40,7 +43,10 @@ def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pro
             continue
         members = _taking_turns(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
-        if several_bands and sum(len(keyed[index].on_times) for index in members) >= FEWEST_BURSTS:
+        if not several_bands:
+            continue
+        dwells_of_all = np.concatenate([keyed[index].on_times for index in members])
+        if len(dwells_of_all) >= FEWEST_BURSTS and not (len(members) > MANY_TONES and are_unrelated(dwells_of_all)):
             free[members] = False
             merged.append(_merged([keyed[index] for index in members], baseband))
     used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
@@ -69,9 +75,9 @@ def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
     narrower = min(dwell.width, median(np.diff(hopper.tones)))
     blur = 2 / narrower + EDGE_FRACTION * np.diff(dwell.bursts).min()
     handovers = np.abs(dwell.bursts[:, None] - hopper.on_times[:, ::-1]).min(axis=1) < blur
-    return bool(
-        handovers.sum() >= min(len(dwell.bursts), MANY_HANDOVERS) and 4 * blur < hopper.on_time / len(hopper.on_times)
-    )
+    chance = 2 * blur * len(hopper.on_times) / max(hopper.duration - hopper.on_time, dwell.on_time)
+    least = max(min(len(dwell.bursts), MANY_HANDOVERS), MANY_HANDOVERS * chance * handovers.size)
+    return bool(handovers.sum() >= min(least, handovers.size) and 4 * blur < hopper.on_time / len(hopper.on_times))
 
 
 def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:

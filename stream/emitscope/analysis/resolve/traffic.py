@@ -1,0 +1,59 @@
+"""Many senders' packets pass for one hopper to the detector, and for one wide channel in the mean spectrum."""
+
+import numpy as np
+
+from emitscope.analysis.reading import kurtosis
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.resolve.traits import PLAIN_SNR
+from emitscope.dsp.order_statistics import interpolated_quantile, median
+
+FEWEST_CYCLES = 20
+"""A burst with fewer independent samples is a click, or a plain dwell."""
+FEWEST_PACKETS = 10
+LENGTH_SPREAD = 0.15
+"""From the lower quartile of their lengths to the upper, over the median. A hopper's dwells are more alike."""
+HANDOVER_FRACTION, MOST_HANDOVERS = 0.1, 0.3
+"""One starts as another stops, within that fraction of its length. Beyond chance, no more of them may."""
+PACKET_WIDTH, PACKED_FRACTION, PACKET_KURTOSIS = 0.75, 0.6, 1.5
+"""Of a channel's width, and of its time on; and the most that a constant envelope shows with a collision or two."""
+
+
+def is_traffic(box: Proposal, bursts: list[Proposal]) -> bool:
+    """Whether a box that is drawn as a hopper holds packets that have nothing to do with each other."""
+    if box.finder is not Finder.DETECTOR or not box.view or box.view.label != "hop":
+        return False
+    return are_unrelated(np.array([(each.start, each.stop) for each in _packets(bursts) if each.width < box.width / 4]))
+
+
+def are_unrelated(bursts: np.ndarray) -> bool:
+    """Whether those ``(count, 2)`` starts and stops are of any length, and follow one another only by chance."""
+    if len(bursts) < FEWEST_PACKETS:
+        return False
+    starts, stops = np.sort(bursts, axis=0).T
+    length = median(lengths := np.diff(bursts)[:, 0])
+    spread = interpolated_quantile(lengths, 0.75) - interpolated_quantile(lengths, 0.25)
+    tolerance = HANDOVER_FRACTION * length
+    by_chance = 1 - np.exp(-2 * tolerance * len(bursts) / np.ptp(stops))
+    handed_over = np.mean(stops.searchsorted(starts + tolerance) > stops.searchsorted(starts - tolerance))
+    return bool(spread > LENGTH_SPREAD * length and handed_over < by_chance + MOST_HANDOVERS * (1 - by_chance))
+
+
+def is_shared(channel: Proposal, bursts: list[Proposal]) -> bool:
+    """Whether most of its bursts are whole packets, each narrower than it is, on frequencies of their own."""
+    if channel.bursts is None or len(channel.bursts) < 2 or channel.tones:
+        return False
+    packets = [each for each in _packets(bursts) if each.width < channel.width / PACKET_WIDTH]
+    if len(packets) < 2:
+        return False
+    starts, stops, centres, widths = np.array([(each.start, each.stop, each.centre, each.width) for each in packets]).T
+    lengths = np.diff(channel.bursts)[:, 0]
+    overlaps = np.minimum(stops, channel.bursts[:, 1:]) - np.maximum(starts, channel.bursts[:, :1])
+    whole = overlaps.max(axis=1) > PACKET_WIDTH * lengths
+    if lengths[whole].sum() < PACKED_FRACTION * channel.on_time:
+        return False
+    own = overlaps.argmax(axis=1)[whole]
+    return bool(np.ptp(centres[own]) > median(widths[own]) / 2 and kurtosis(channel) < PACKET_KURTOSIS)
+
+
+def _packets(bursts: list[Proposal]) -> list[Proposal]:
+    return [each for each in bursts if each.in_band_snr > PLAIN_SNR and each.width * each.duration > FEWEST_CYCLES]
