@@ -68,6 +68,8 @@ def test_time_that_was_not_observed_is_a_gap_and_never_quiet(tmp_path):
         ([part("fm", 1e5, 9e3, stop=FRAME // 2), part("ofdm", 1e5, 2e5, stop=FRAME // 4)], [0.25, 0.5, 0.25]),
         ([part("pulse", 1e5, 2e3, period_s=0.01, pulse_width_s=0.001)], [0, 0.1, 0]),
         ([part("hop", 1.125e5, 6e4, tones_hz=[87.5e3, 112.5e3, 125e3, 137.5e3])], [0.25, 0, 0.25]),
+        ([part("lfm", 1e5, 125e3, period_s=0.004)], [1, 1, 1]),
+        ([part("lfm", 1e5, 5e3, period_s=0.2)], [0, 0.1, 0]),  # in an HF channel of 500 Hz
         ([part("fm", 1e5, 10e3, snr_db=-23)], [0, 0, 0]),
         ([part("cw", 1e5, 30, snr_db=-35)], [0, 0, 0]),  # a spur, 10 dB over the noise in its own band alone
     ],

@@ -7,7 +7,7 @@ from emitscope.monitor.history.reading import open_history
 from emitscope.monitor.history.store import Filter
 from emitscope.samples import Tuning
 from support.signals import RATE
-from support.watching import FRAME, Watched, part
+from support.watching import FRAME, START_S, Watched, part
 
 
 def test_time_on_other_bands_and_lost_samples_do_not_lower_the_duty():
@@ -67,6 +67,17 @@ def test_in_a_sweep_only_the_time_observed_is_silence(tmp_path):
     with open_history(tmp_path / "h") as history:
         (known,) = history.emitters(Filter(since_s=0))
     assert (gone["emitter"]["duty"], known["duty"], known["occupancy"]) == pytest.approx((0.6, 0.6, 0.3))
+
+
+def test_a_cut_view_adds_to_an_emitters_level_at_its_own_time_and_the_whole_signals_power(tmp_path):
+    with Watched(history=tmp_path / "h") as watched:
+        sweep(watched, [], range(8), RATE / 3)
+        for _ in range(2):
+            sweep(watched, [("ofdm", 401.4e6, 3e5)], range(8), RATE / 3)
+    with open_history(tmp_path / "h") as history:
+        points = history.levels(1)
+    assert points[0]["start_s"] >= START_S + 2
+    assert points[-1]["power_dbfs"] == pytest.approx(-30)
 
 
 def test_the_emitters_of_a_band_that_the_receiver_has_left_are_gone():

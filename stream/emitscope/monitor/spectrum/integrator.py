@@ -96,9 +96,9 @@ class Integrator:
         start_s, stop_s = frame_time.offset_s(part.start_sample), frame_time.offset_s(part.stop_sample)
         sums.boxes += occupancy.boxes(part, watched_s + start_s, watched_s + stop_s, duty, high_hz - low_hz)
         if (emitter := emission.emitter) and not emission.is_fragment:
+            times_s = frame_time.time_s(part.start_sample), frame_time.time_s(part.stop_sample)
             if frame_time.span.tuning.sweep_step_hz and emission.seen_hz != emitter.seen_hz == EVERYWHERE:
                 part = emitter.detection()  # a view that is cut off lacks some of the power
-            times_s = frame_time.time_s(part.start_sample), frame_time.time_s(part.stop_sample)
             self._levels[emitter].add(part, *times_s, (stop_s - start_s) * duty, detections)
 
     def take(self) -> tuple[list[Trace], list[tuple[int, Level]]]:

@@ -13,13 +13,15 @@ THRESHOLD_DB = 0.0
 """In-band SNR. The level in the channel is then 3 dB over the noise, the usual threshold for occupancy."""
 CHANNEL_HZ, HF_CHANNEL_HZ, HF_BELOW_HZ = 12.5e3, 500.0, 30e6
 """The narrowest usual channel. A narrower signal is weighed against the noise in one, and a sweep fills one."""
+SLOW_SWEEP_S = 0.05
+"""A quicker sweep leaves no usable time anywhere in its band, and so occupies all of it."""
 
 Box = tuple[float, float, float, float, float]
 """A start and a stop in seconds, two frequencies, and the share of the time between that they are occupied."""
 
 
 def boxes(part: Detection, start_s: float, stop_s: float, duty: float, band_hz: float) -> Iterator[Box]:
-    """A sweep or a hopper occupies only a part of its band at a time. ``band_hz`` is the sampled band's width."""
+    """A slow sweep or a hopper occupies only a part of its band at a time. ``band_hz`` is the sampled band's width."""
     low_hz, high_hz = part.freq_low_hz, part.freq_high_hz
     channel_hz = min(HF_CHANNEL_HZ if abs(low_hz) < HF_BELOW_HZ else CHANNEL_HZ, band_hz)
     if part.label not in ROAMING_LABELS or high_hz - low_hz <= channel_hz:
@@ -29,10 +31,9 @@ def boxes(part: Detection, start_s: float, stop_s: float, duty: float, band_hz: 
         half_hz = max(min(min(tones_hz) - low_hz, (high_hz - low_hz) / len(tones_hz) / 2), 0.0)
         for tone_hz in tones_hz:
             yield start_s, stop_s, tone_hz - half_hz, tone_hz + half_hz, duty / len(tones_hz)
-    else:  # a chirp's instantaneous bandwidth is the root of its rate
-        sweep_s = part.params.get("pulse_width_s") or part.params.get("period_s") or stop_s - start_s
-        share = max(1 / math.sqrt(max((high_hz - low_hz) * sweep_s, 1.0)), channel_hz / (high_hz - low_hz))
-        yield start_s, stop_s, low_hz, high_hz, duty * share
+    else:
+        slow = part.label == "hop" or part.params.get("pulse_width_s", part.params.get("period_s", 0)) > SLOW_SWEEP_S
+        yield start_s, stop_s, low_hz, high_hz, duty * (channel_hz / (high_hz - low_hz) if slow else 1)
 
 
 def occupied_s(found: list[Box], low_hz: float, high_hz: float, bins: int) -> np.ndarray:
