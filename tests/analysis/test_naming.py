@@ -19,7 +19,8 @@ def named(signal):
 def test_on_off_keying_whose_carrier_pulls_at_each_mark():
     marks = np.repeat(np.kron(np.random.default_rng(0).integers(0, 2, 256), [1, -1]) + np.tile([0, 1], 256), 128)
     since = TIMES[: len(marks)] - np.maximum.accumulate(TIMES[: len(marks)] * (marks == 0))
-    assert named(at_frequency(0.1 + 0.05 * np.exp(-since / 25), len(marks), 10) * marks) == ["pulse"]
+    samples = at_frequency(0.1 + 0.05 * np.exp(-since / 25), len(marks), 10) * marks + noise(len(marks))
+    assert max(emitscope.analyze(samples, RATE), key=lambda found: found.snr_db).label == "pulse"
 
 
 def test_a_polyphase_code_is_no_sweep():

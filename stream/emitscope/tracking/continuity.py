@@ -209,7 +209,8 @@ def _is_next_dwell(emission: Emission, part: Part) -> bool:
     error = DWELL_TOLERANCE * (stop - start)
     excess = (next_stop - next_start) - (stop - start)
     on_time = len(dwells) > 1 and abs(next_start - 2 * start + dwells[-2, 0]) < error
-    as_long = abs(excess) < error or (part.cut and excess < 0 and on_time)
+    # A frame's end cuts a dwell short, or seems to draw it out.
+    as_long = -error < excess < error + part.cut * part.slack or ((part.cut or emission.last.cut) and on_time)
     return as_long and 0 < next_start - stop < LONGEST_REST * (stop - start)
 
 

@@ -6,13 +6,16 @@ from emitscope.analysis.measure.pulses import POWER, START
 from emitscope.dsp.arrays import quantile
 
 MOST_POINTS, KEPT_PASSES = 2048, 8
-"""When more levels than this are kept, neighbours are averaged, and all but so many turns are dropped."""
+"""When more levels than this are kept, the weak ones and all but so many turns are dropped. Then neighbours
+are averaged."""
 BEAM_RATIO = 4.0
 """A pass is what lies within 6 dB of the strongest pulse, which no sidelobe does."""
 FEWEST_PULSES = 3
 """In a pass."""
 APART_LENGTHS = 2.0
 """Passes are further apart than this many of their lengths. A beam is a small part of a turn."""
+PAIR_RATIO, PAIR_LENGTHS = 1.4, 5.0
+"""Two passes alone must be this alike in length and power, and this far apart. Fading also peaks now and then."""
 TAPER_RATIO = 1.5
 """A pass's ends are this much weaker than its peak, where a transmitter that is switched on and off has no taper."""
 PERIOD_TOLERANCE = 0.05
@@ -30,7 +33,9 @@ class BeamPattern:
             times = self._points[:, 0]
             if period := self.period():
                 self._points = self._points[times > times[-1] - KEPT_PASSES * period]
-            self._points = _thinned(self._points)
+            self._points = self._points[self.powers > self.powers.max() / BEAM_RATIO**2]
+            if len(self._points) > MOST_POINTS // 2:
+                self._points = _thinned(self._points)
 
     @property
     def powers(self) -> np.ndarray:
@@ -56,9 +61,12 @@ class BeamPattern:
         turns = np.diff([times[each] @ weight / weight.sum() for each, weight in zip(passes, weights, strict=True)])
         counts = np.rint(turns / turns.min())
         period = float(turns.sum() / counts.sum())
-        length = max(times[each[-1]] - times[each[0]] for each in passes)
+        lengths, peaks = np.array([(times[each[-1]] - times[each[0]], powers[each].max()) for each in passes]).T
+        alike = lengths.max() < PAIR_RATIO * lengths.min() and peaks.max() < PAIR_RATIO * peaks.min()
+        if len(passes) == 2 and not (alike and period > PAIR_LENGTHS * lengths.max()):
+            return None
         steady = np.abs(turns - counts * period).max() < PERIOD_TOLERANCE * period and np.mean(counts == 1) >= 0.5
-        return period if steady and period > APART_LENGTHS * length else None
+        return period if steady and period > APART_LENGTHS * lengths.max() else None
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:

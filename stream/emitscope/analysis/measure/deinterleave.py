@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from emitscope.analysis.measure.pulses import POWER, START, WIDTH
-from emitscope.analysis.measure.timing import train_timing
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.compiled import compiled
 
@@ -24,16 +23,16 @@ ARRIVAL_WIDTHS, ARRIVAL_PERIODS = 0.15, 0.002
 """A pulse is on time within these shares of its width and its interval, plus a sample."""
 MOST_MISSING, LEAST_PRESENT = 2, 0.8
 """Of a sequence's pulses: in a row, and as a share."""
-SAME_PERIOD, SAME_JITTERED_PERIOD = 0.004, 0.06
+SAME_PERIOD = 0.004
+"""Periods are in a whole ratio within this share."""
 EXPLAINED_SHARE = 0.8
 """The trains must hold this share of the pulses. A few bits of data are evenly spaced by chance."""
 
 
 class _Sequence(NamedTuple):
     members: np.ndarray
-    period: float
-    tolerance: float
-    """Of the period, as a share."""
+    period: float | None
+    """None if it jitters."""
 
 
 def deinterleave(pulses: np.ndarray) -> list[np.ndarray]:
@@ -96,11 +95,16 @@ def _sequences(pulses: np.ndarray, members: np.ndarray) -> list[_Sequence]:
     """The evenly spaced ones, and the rest if that is a jittered train."""
     starts, widths = pulses[members, START], pulses[members, WIDTH]
     numbers, periods = _even_sequences(starts + widths / 2, widths, ARRIVAL_WIDTHS * quantile(widths, 0.5) + 1)
-    found = [_Sequence(members[numbers == number], period, SAME_PERIOD) for number, period in enumerate(periods)]
-    rest = numbers < 0
-    jittered = rest.sum() >= 2 * FEWEST_PULSES and _is_regular(starts[rest], REGULAR_SPREAD, REGULAR_SHARE)
-    if jittered and (period := train_timing(starts[rest], (starts + widths)[rest]).get("period")):
-        found.append(_Sequence(members[rest], period, SAME_JITTERED_PERIOD))
+    found = [_Sequence(members[numbers == number], period) for number, period in enumerate(periods)]
+    # A few of a jittered train's pulses are evenly spaced by chance.
+    sure = [each for each in found if len(each.members) >= 2 * FEWEST_PULSES]
+    rest = np.setdiff1d(members, np.concatenate([members[:0], *(each.members for each in sure)]))
+    starts, widths = pulses[rest, START], pulses[rest, WIDTH]
+    left = (
+        len(rest) > sum(len(each.members) for each in found if len(each.members) < 2 * FEWEST_PULSES) / EXPLAINED_SHARE
+    )
+    if left and len(rest) >= 2 * FEWEST_PULSES and _is_regular(starts, REGULAR_SPREAD, REGULAR_SHARE):
+        return [*sure, _Sequence(rest, None)]
     return found
 
 
@@ -114,9 +118,8 @@ def _merged(pulses: np.ndarray, sequences: list[_Sequence]) -> list[np.ndarray]:
 
     pairs = list(combinations(range(len(sequences)), 2))
     for one, other in pairs:
-        shorter, longer = sorted((sequences[one].period, sequences[other].period))
-        tolerance = max(sequences[one].tolerance, sequences[other].tolerance)
-        if abs(longer / shorter / round(longer / shorter) - 1) < tolerance:
+        shorter, longer = sorted((sequences[one].period or 0, sequences[other].period or 0))
+        if shorter and abs(longer / shorter / round(longer / shorter) - 1) < SAME_PERIOD:
             join(one, other)
     if not any(
         numbers[one] != numbers[other] and spans[one][0] < spans[other][1] and spans[other][0] < spans[one][1]
