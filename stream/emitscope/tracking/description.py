@@ -135,7 +135,7 @@ def _figures(emission: Emission, part: Part | None) -> _Figures:
         scale = min(emission.on_time / (emission.stop - emission.start), 1.0)
     measured = part or emission
     on_time, snr = (level.on_time, level.snr_sum / level.on_time) if level.on_time else (measured.on_time, measured.snr)
-    return _Figures(start, stop, on_time, scale * snr, level.params(emission.has_constant_envelope, scale))
+    return _Figures(start, stop, on_time, scale * snr, level.params(emission.crest, scale))
 
 
 def _train_figures(emission: Emission, part: Part | None, train: Train) -> _Figures:
@@ -151,7 +151,7 @@ def _train_figures(emission: Emission, part: Part | None, train: Train) -> _Figu
             train.energy,
             emission.levels.whole,
         )
-    levels = level.params(True, 1.0) | in_dbfs(energy / on_time, train.peak(noise, whole=not part))
+    levels = level.params(1.0, 1.0) | in_dbfs(energy / on_time, train.peak(noise, whole=not part))
     return _Figures(start, stop, on_time, energy / on_time / noise, levels)
 
 

@@ -120,12 +120,14 @@ class Emission:
         return self.looks.current.duty if self.label == "pulse" and not self.levels.fitted else 1.0
 
     @property
-    def has_constant_envelope(self) -> bool:
-        """If so, any ripple on it is the channel filter's."""
-        rate = self.looks.parameters(self.label).get("symbol_rate")
-        width = self.levels.occupied_width or self.last.width
+    def crest(self) -> float | None:
+        """The peak power over the mean, where its modulation gives that more closely than its noisy envelope does."""
+        parameters = self.looks.parameters(self.label)
+        if self.label == "am" and parameters.keys() >= {"depth", "period"}:
+            return (1 + parameters["depth"]) ** 2 / (1 + parameters["depth"] ** 2 / 2)
+        rate, width = parameters.get("symbol_rate"), self.levels.occupied_width or self.last.width
         hard_keyed = self.label in CARRIER_LABELS and rate and width > HARD_KEYED_RATES * rate
-        return self.label in CONSTANT_ENVELOPE_LABELS or bool(hard_keyed)
+        return 1.0 if self.label in CONSTANT_ENVELOPE_LABELS or hard_keyed else None
 
     def measure(self, meter: Meter, proposal: Proposal, part: Part) -> None:
         """The part that was last added, which is all or some of that proposal."""

@@ -39,13 +39,12 @@ class Level:
         self.clipped |= reading.clipped
         self.past_band_edge |= reading.past_band_edge
 
-    def params(self, constant_envelope: bool, scale: float) -> dict[str, Any]:
-        """``scale`` takes the measured power to that while on."""
+    def params(self, crest: float | None, scale: float) -> dict[str, Any]:
+        """``crest`` is the modulation's, if that is known. ``scale`` takes the measured power to that while on."""
         if not self.on_time:
             return {}
-        params: dict[str, Any] = in_dbfs(
-            scale * self.energy / self.on_time, self.slow_peak if constant_envelope else self.peak
-        )
+        power = scale * self.energy / self.on_time
+        params: dict[str, Any] = in_dbfs(power, crest * max(self.slow_peak, power) if crest else self.peak)
         if self.clipped:
             params["clipped"] = True
         if self.past_band_edge:

@@ -2,50 +2,23 @@
 
 import numpy as np
 import pytest
-import scipy.signal
 
-import emitscope
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.offline import Faults, frames
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import choose_device
-from support.planted import LENGTH, band_of_noise, decibels, shaped_qpsk
-from support.signals import RATE, at_frequency, fsk, noise, pulse_train, sawtooth
-
-TIMES = np.arange(LENGTH)
-WAVEFORMS = {
-    "qpsk": lambda: shaped_qpsk(0.1, 16, 0),
-    "narrow qpsk": lambda: shaped_qpsk(0.1, 512, 0),
-    "qpsk packet": lambda: shaped_qpsk(0.1, 16, 0) * (abs(TIMES - 100_000) < 8000),
-    "fsk": lambda: fsk(LENGTH, [0.09, 0.11], 200),
-    "am": lambda: at_frequency(0.1, LENGTH) * (1 + 0.5 * np.cos(TIMES * 0.01)),
-    "sweep": lambda: sawtooth(LENGTH, 0.1, 0.2, 30_000),
-    "noise": lambda: band_of_noise(0.1, 0.1, 0),
-}
+from support.levels import SHAPED, errors, strongest
+from support.planted import LENGTH, band_of_noise, decibels
+from support.signals import RATE, at_frequency, fsk, noise, pulse_train
 
 
-def occupied_width(signal):
-    reached = np.cumsum(np.fft.fftshift(abs(np.fft.fft(signal * scipy.signal.windows.tukey(len(signal), 0.05))) ** 2))
-    return np.diff(np.searchsorted(reached / reached[-1], [0.005, 0.995]))[0] / len(signal)
-
-
-def strongest(samples):
-    return max(emitscope.analyze(samples, RATE), key=lambda found: found.snr_db + decibels(found.duration_s)).params
-
-
-@pytest.mark.parametrize("name", WAVEFORMS)
+@pytest.mark.parametrize("name", SHAPED)
 def test_power_peak_and_bandwidth(name):
-    signal = WAVEFORMS[name]()
-    signal = 0.1 * signal / np.mean(abs(signal[signal != 0]) ** 2) ** 0.5
-    width = occupied_width(signal)
-    faint, strong = (strongest(signal + noise(LENGTH, 7) * 0.1 / (snr * width) ** 0.5) for snr in (10, 100))
-    assert [faint["power_dbfs"], strong["power_dbfs"]] == pytest.approx([-20, -20], abs=0.5)
-    assert strong["peak_dbfs"] == pytest.approx(decibels(abs(signal).max() ** 2), abs=0.5)
-    if name in ("fsk", "am", "sweep"):
-        assert faint["peak_dbfs"] == pytest.approx(decibels(abs(signal).max() ** 2), abs=0.5)
-    assert strong["occupied_bandwidth_hz"] == pytest.approx(width * RATE, rel=0.05)
-    assert not strong.keys() & {"clipped", "past_band_edge"}
+    faint, strong = (errors(SHAPED[name](), snr_db) for snr_db in (10, 20))
+    assert [faint.power_db, strong.power_db, strong.peak_db] == pytest.approx([0, 0, 0], abs=0.5)
+    assert name not in ("fsk", "am", "sweep") or abs(faint.peak_db) < 0.5
+    assert abs(strong.bandwidth) < 0.05 and not strong.flagged
 
 
 @pytest.mark.parametrize(

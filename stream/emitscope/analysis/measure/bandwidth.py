@@ -23,8 +23,11 @@ PADDING = 3
 """A short burst's transform is this many times its length: more bins would show no more detail."""
 MOST_SAMPLES = 2**15
 """That are transformed for one measurement. Segments are picked evenly from more."""
-SKIRT_SIGMAS, FLOOR_ERROR = 3.0, 0.04
-"""A skirt goes on while it stands this many σ, and this share of the noise, above the floor."""
+SKIRT_SIGMAS, FLOOR_ERROR, SKIRT_SHARE = 3.0, 0.1, 0.03
+"""A skirt goes on while it stands this many σ above the floor, and a share of it: the first until the floor has been
+checked, and then the second."""
+CHECKING_VALUES = 1000
+"""Independent ones beyond the skirts, which give the floor more closely than the frame's own estimate."""
 RISE_RATIO = 2.0
 """A skirt that rises by 3 dB has met another signal."""
 
@@ -121,7 +124,9 @@ def _segments(samples: np.ndarray, gates: np.ndarray, margin: float, size: int, 
 
 
 @compiled
-def _skirt_end(densities: np.ndarray, noise: np.ndarray, averages: float, edge: int, limit: int, width: int) -> int:
+def _skirt_end(
+    densities: np.ndarray, noise: np.ndarray, averages: float, edge: int, limit: int, width: int, error: float
+) -> int:
     """Goes outward by half the band, which spans any null between sidelobes, or by more once far out."""
     way, at, before = (1 if limit > edge else -1), edge, np.inf
     while at != limit:
@@ -129,7 +134,7 @@ def _skirt_end(densities: np.ndarray, noise: np.ndarray, averages: float, edge: 
         excess = floor = 0.0
         for index in range(min(at, at + way * block), max(at, at + way * block)):
             excess, floor = excess + densities[index] - noise[index], floor + noise[index]
-        significant = excess > floor * (SKIRT_SIGMAS / math.sqrt(averages * block) + FLOOR_ERROR)
+        significant = excess > floor * (SKIRT_SIGMAS / math.sqrt(averages * block) + error)
         if significant and at != edge and excess / block > RISE_RATIO * before:
             break
         at, before = at + way * block, excess / block
@@ -150,8 +155,18 @@ def _quantiles(
     shares: np.ndarray,
 ) -> np.ndarray:
     """In bins, from the first one's lower edge."""
-    low = _skirt_end(densities, noise, averages, first, min(lowest, first), stop - first)
-    high = _skirt_end(densities, noise, averages, stop, max(highest, stop), stop - first)
+    lowest, highest, width = min(lowest, first), max(highest, stop), stop - first
+    low = _skirt_end(densities, noise, averages, first, lowest, width, FLOOR_ERROR)
+    high = _skirt_end(densities, noise, averages, stop, highest, width, FLOOR_ERROR)
+    seen, stated, count = 0.0, 1e-30, 0
+    for begin, end in ((max(low - width, lowest), low), (high, min(high + width, highest))):
+        for index in range(begin, end):
+            seen, stated, count = seen + densities[index], stated + noise[index], count + 1
+    steep = max(first - low, high - stop) <= width + 2  # or what lies beyond is more of the skirts
+    if steep and count * averages > CHECKING_VALUES and abs(seen / stated - 1) < 1.5 * FLOOR_ERROR:
+        noise = noise * np.float32(seen / stated)
+    low = _skirt_end(densities, noise, averages, first, lowest, width, SKIRT_SHARE)
+    high = _skirt_end(densities, noise, averages, stop, highest, width, SKIRT_SHARE)
     reached = np.zeros(high - low + 1)
     for index in range(low, high):
         reached[index - low + 1] = reached[index - low] + densities[index] - noise[index]

@@ -10,7 +10,7 @@ SETTLING_SAMPLES = 1.5
 """Independent ones. The channel filter rings for this long inside each edge of a burst."""
 SLOW_SAMPLES = 24
 """Independent ones. Over this many, the ripple that the channel filter puts on a constant envelope is gone."""
-MODULATED_RATIO, FADING_RATIO = 1.25, 1.6
+MODULATED_RATIO, FADING_RATIO = 1.1, 1.6
 """An envelope whose variance is this many times the noise's varies of itself: quickly, and slowly."""
 OUTLIER_SIGMAS = 2.0
 """So does one whose highest value is this far over the highest that noise is expected to give."""
@@ -60,6 +60,8 @@ def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple
             kurtosis = (fourth - 3 * spread**2) / (spread - sigma**2) ** 2 if varies else BOUNDED_KURTOSIS
             norm = 2 - (2 - BOUNDED_NORM) * min(max(kurtosis / BOUNDED_KURTOSIS, 0.0), 1.0)
             excursion = max(max(float(highest) - mean, 0.0) ** norm - (expected * sigma) ** norm, 0.0) ** (1 / norm)
+            if varies:  # the highest value scatters, but a tone's peak follows from its variance
+                excursion = max(excursion, min(math.sqrt(2 * (spread - sigma**2)), float(highest) - mean))
             crest = ((mean + excursion) ** 2 - variance) / power
             fast, slow = max(fast, crest), max(slow, crest if is_slow else 1.0)
         count, span = count // 2, span * 2

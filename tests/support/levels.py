@@ -1,0 +1,55 @@
+"""Planted signals whose own samples give their true levels and occupied bandwidth."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.signal
+
+import emitscope
+from support.planted import LENGTH, band_of_noise, decibels, shaped_qpsk
+from support.signals import RATE, at_frequency, fsk, noise, pulse_train, sawtooth
+
+TIMES = np.arange(LENGTH)
+SHAPED = {
+    "qpsk": lambda: shaped_qpsk(0.1, 16, 0),
+    "narrow qpsk": lambda: shaped_qpsk(0.1, 512, 0),
+    "qpsk packet": lambda: shaped_qpsk(0.1, 16, 0) * (abs(TIMES - 100_000) < 8000),
+    "fsk": lambda: fsk(LENGTH, [0.09, 0.11], 200),
+    "am": lambda: at_frequency(0.1, LENGTH) * (1 + 0.5 * np.cos(TIMES * 0.01)),
+    "sweep": lambda: sawtooth(LENGTH, 0.1, 0.2, 30_000),
+    "noise": lambda: band_of_noise(0.1, 0.1, 0),
+}
+HARD_KEYED = {
+    "square bpsk": lambda: at_frequency(0.1, LENGTH) * np.repeat(np.random.default_rng(0).choice([-1, 1], 4096), 64),
+    "pulses": lambda: pulse_train(LENGTH, 0.1, 3000, 60),
+}
+
+
+class Errors(NamedTuple):
+    power_db: float
+    peak_db: float
+    bandwidth: float
+    """As a share."""
+    flagged: bool
+
+
+def occupied_width(signal):
+    reached = np.cumsum(np.fft.fftshift(abs(np.fft.fft(signal * scipy.signal.windows.tukey(len(signal), 0.05))) ** 2))
+    return np.diff(np.searchsorted(reached / reached[-1], [0.005, 0.995]))[0] / len(signal)
+
+
+def strongest(samples):
+    return max(emitscope.analyze(samples, RATE), key=lambda found: found.snr_db + decibels(found.duration_s)).params
+
+
+def errors(signal, in_band_snr_db, seed=7):
+    """The SNR is over the occupied band."""
+    signal = 0.1 * signal / np.mean(abs(signal[signal != 0]) ** 2) ** 0.5
+    width = occupied_width(signal)
+    params = strongest(signal + noise(LENGTH, seed) * 0.1 / (10 ** (in_band_snr_db / 10) * width) ** 0.5)
+    return Errors(
+        params["power_dbfs"] + 20,
+        params["peak_dbfs"] - decibels(abs(signal).max() ** 2),
+        params["occupied_bandwidth_hz"] / RATE / width - 1,
+        bool(params.keys() & {"clipped", "past_band_edge"}),
+    )
