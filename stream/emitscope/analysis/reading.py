@@ -16,6 +16,8 @@ EDGE_SAMPLES = 3.0
 LINE_CYCLES, WIDENED_SNR = 96, 100.0
 SHORT_PULSE = (128, 2048)
 """In samples: the lengths of pulse that the classifier knows best."""
+SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
+"""The detector sees little of a train of pulses this short and this sparse."""
 STEADY_DUTY = 0.97
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
@@ -113,21 +115,40 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
     """A detector's, a fit's or a burst's, unless it has been read."""
     if box.subband:
         return
+    was_sparse = is_sparse(box)
+    if not was_sparse:
+        _read(box, (box.start, box.stop), baseband, longest_burst)
+    if is_sparse(box):  # a radar's first and last pulses may lie outside the box
+        longest = longest_burst if was_sparse else min(longest_burst, SHORT_PULSE_SAMPLES)
+        _read(box, (0, len(baseband.samples)), baseband, longest)
+
+
+def is_sparse(train: Proposal) -> bool:
+    bursts = train.on_times
+    return (
+        len(bursts) >= 3
+        and train.on_time < SPARSE_DUTY * train.duration
+        and np.median(np.diff(bursts)) < SHORT_PULSE_SAMPLES
+    )
+
+
+def _read(box: Proposal, extent: tuple[float, float], baseband: Baseband, longest_burst: float) -> None:
+    start, stop = extent
     width = max(box.width, 1 / ROWS) if box.view else box.width
-    margin = 4 / width + (END_SEARCH_SAMPLES if box.view else 0.1 * min(box.duration, END_SEARCH_SAMPLES))
-    stretch = baseband.during(box.start - 2 * margin, box.stop + 2 * margin)
+    margin = 4 / width + (END_SEARCH_SAMPLES if box.view else 0.1 * min(stop - start, END_SEARCH_SAMPLES))
+    stretch = baseband.during(start - 2 * margin, stop + 2 * margin)
     subband = box.subband = stretch.subband((box.centre - width / 2, box.centre + width / 2))
     if box.finder is Finder.FIT:
         return
     noise = box.background * subband.noise_width
-    box.power = float(squared(subband.between(box.start, box.stop)).mean()) - noise
-    first = max(round((box.start - margin - subband.start) / subband.step), 0)
-    powers = squared(subband.between(box.start - margin, box.stop + margin))
+    box.power = float(squared(subband.between(start, stop)).mean()) - noise
+    first = max(round((start - margin - subband.start) / subband.step), 0)
+    powers = squared(subband.between(start - margin, stop + margin))
     bursts = on_times(powers, noise, subband.fill)
     if bursts is not None:
         times = subband.start + (first + bursts - 0.5) * subband.step
         bursts = bursts[
-            (times[:, 1] > box.start) & (times[:, 0] < box.stop) & (np.diff(times)[:, 0] < longest_burst + 4 / width)
+            (times[:, 1] > start) & (times[:, 0] < stop) & (np.diff(times)[:, 0] < longest_burst + 4 / width)
         ]
     if (
         bursts is not None

@@ -7,7 +7,7 @@ from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP, Part
-from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS
+from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, VOICE_LABELS
 
 USUAL_GAPS = 3.0
 """A silence longer than this many of its own longest gaps ends an emission."""
@@ -25,7 +25,7 @@ HAND_KEYED_S = (0.03, 0.6)
 MEMORY_SAMPLES = 2**22
 """How long an emission is kept after its end, which limits a train's period to half of that."""
 RADAR_WIDTH_S, ANTENNA_TURN_S = 2e-4, 15.0
-"""A sparse train of pulses this short is kept for longer: through a turn of the slowest surveillance radar."""
+"""A sparse, regular train of pulses this short is kept for longer: through a turn of the slowest surveillance radar."""
 CHIRP_GAP_S = 3.5
 """And a few chirps this short, through the longest gap of the FCC's long-pulse test radar."""
 INTERVAL_RATIO = 1.5
@@ -35,6 +35,8 @@ WIDTH_RATIO, LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
 DWELL_LABELS = frozenset({"cw", "pulse", "hop"})
 DWELL_TOLERANCE, LONGEST_REST = 0.02, 1.5
 """In lengths of a hopper's dwell: how far the next one's may differ, and how long after it that may start."""
+NARROWING_LABELS, NARROWING_RATIO = VOICE_LABELS | ROAMING_LABELS | {"cw", "pulse"}, 6.0
+"""Only these narrow by more than that from one frame to the next: as speech pauses, or a pulse weakens."""
 FINEST_BOX = 4 / ROWS
 
 
@@ -111,8 +113,9 @@ def is_over(emission: Emission, now: float, rate_hz: float) -> bool:
 def _memory(emission: Emission, rate_hz: float) -> float:
     if _is_chirped(emission, rate_hz):
         return max(MEMORY_SAMPLES, (ANTENNA_TURN_S if _is_radar(emission.bursts) else CHIRP_GAP_S) * rate_hz)
-    turns = emission.sure and _is_radar(emission.bursts) and _median_width(emission.bursts) < RADAR_WIDTH_S * rate_hz
-    return max(MEMORY_SAMPLES, turns * ANTENNA_TURN_S * rate_hz)
+    short = emission.sure and _is_radar(emission.bursts) and _median_width(emission.bursts) < RADAR_WIDTH_S * rate_hz
+    regular = short and any("period" in train.timing(False, False) for train in emission.trains.all)
+    return max(MEMORY_SAMPLES, regular * ANTENNA_TURN_S * rate_hz)
 
 
 def _is_chirped(emission: Emission, rate_hz: float) -> bool:
@@ -155,6 +158,7 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
     if (
         shared > 0.5 * narrower
         and ratio < 4
+        and (last.width < NARROWING_RATIO * max(part.width, coarse) or emission.label in NARROWING_LABELS)
         and (apart < wider / 4 or emission.label in ROAMING_LABELS or ratio < SAME_LEVEL_RATIO)
     ):
         return 0.5 + agrees / 2  # a call's speech and its pauses; a strong pulse and a weak one

@@ -58,6 +58,13 @@ def test_a_radar_is_one_emission_through_the_seconds_that_its_antenna_points_awa
     assert found.params["scan_period_s"] == pytest.approx(4.0, rel=0.001)
 
 
+def test_radars_whose_pulses_meet_on_different_frequencies_stay_apart():
+    radars = [Radar(starts([1e-3], 0.12), 4e-5, 8, -5e5), Radar(starts([1.51e-3], 0.12, 1.7e-4), 3e-5, 6, 4e5)]
+    for radar, params in zip(radars, found_in(radars, 0.12), strict=True):
+        assert params["carrier_hz"] == pytest.approx(radar.carrier_hz, abs=1e3)
+        assert params["pulse_count"] == len(radar.starts_s)
+
+
 def test_a_turning_antenna():
     radar = slow_radar(starts([1e-3], 0.4))
     beam = np.exp(-((((radar.starts_s + 0.1) % 0.15 - 0.075) / 0.012) ** 2))

@@ -13,8 +13,10 @@ from emitscope.dsp.compiled import compiled
 
 START, WIDTH, POWER, FREQUENCY = range(4)
 NO_PULSES = np.empty((0, 4))
-COHERENT_SHARE = 0.6
-"""Of a pulse's power in its own band. One whose carrier alone has this much is unmodulated."""
+AREA_RATIOS = (0.72, 1.6)
+"""No filter changes an unmodulated pulse's amplitude times its width. A fit must keep that within these ratios."""
+LEAST_ENERGY = 10.0
+"""Of a fitted pulse, over the noise's density. Noise alone gives less."""
 PARTING_SNR, DIP_SHARE, RISE_SHARE = 25.0, 0.06, 0.3
 """In a burst this far over the noise, a dip to that share of its mean power and a rise to this share are a gap."""
 SEARCH_CYCLES = 1.5
@@ -97,7 +99,8 @@ def _fit(
             samples[first:stop], start, last, (pulse[FREQUENCY] - centre) * step
         )
         power, width = amplitude**2 - noise / max(fall - rise, 1.0), (fall - rise) * step
-        if power * min(width / pulse[WIDTH], 1.0) > COHERENT_SHARE * pulse[POWER] and width > 0:
+        ratio = amplitude * width / (math.sqrt(pulse[POWER]) * pulse[WIDTH])
+        if AREA_RATIOS[0] < ratio < AREA_RATIOS[1] and power * (fall - rise) > LEAST_ENERGY * noise:
             pulse[START], pulse[WIDTH] = begin + (first + rise) * step, width
             pulse[POWER], pulse[FREQUENCY] = power, centre + frequency / step
             fitted += 1

@@ -6,7 +6,7 @@ detector on what overlaps or is faint. They are taken in that order, and what th
 
 import math
 
-from emitscope.analysis.reading import READABLE_SNR, read_box
+from emitscope.analysis.reading import READABLE_SNR, is_sparse, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train
 from emitscope.analysis.resolve.leading import (
@@ -23,7 +23,7 @@ from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.slices import has_more_than_slices
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.traffic import is_shared, is_traffic
-from emitscope.analysis.resolve.trains import burst_trains, is_sparse
+from emitscope.analysis.resolve.trains import burst_trains
 from emitscope.analysis.resolve.traits import (
     NARROW,
     PLAIN_SNR,

@@ -11,7 +11,7 @@ LONGEST_PULSE = 2048
 GAP_SAMPLES = 16
 LEAST_SHARE = 0.05
 """Of the strongest part's energy. A weaker burst is one of its clicks, and does not widen the band."""
-MOST_TESTS = 64
+MOST_TESTS, FEWEST_PULSES = 64, 5
 
 
 def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Proposal]:
@@ -21,12 +21,31 @@ def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Propo
     starts, stops = np.array([(each.start, each.stop) for each in short]).T
     firsts = (np.flatnonzero(starts[1:] > np.maximum.accumulate(stops)[:-1] + GAP_SAMPLES) + 1).tolist()
     groups = [short[first:stop] for first, stop in zip([0, *firsts], [*firsts, len(short)], strict=True)]
+    numbers = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    centres = np.array([each.centre for each in short])
     groups = [group for group in groups if len(group) > 1]
     if len(groups) > MOST_TESTS:  # a packet's clicks, or a dense train, which the mean spectrum shows
         return bursts
+    groups = [group for group in groups if not _is_coincidence(group, centres, numbers)]
     joined = {whole: group for group in groups if (whole := _whole(group, baseband))}
     parts = {part for group in joined.values() for part in group}
     return [*joined, *(each for each in bursts if each not in parts)]
+
+
+def _is_coincidence(group: list[Proposal], centres: np.ndarray, numbers: np.ndarray) -> bool:
+    """Whether two radars' pulses have met: its outermost parts mostly come without each other.
+
+    ``centres`` are those of all the short bursts, and ``numbers`` say which of them come together.
+    """
+    strongest = max(each.energy for each in group)
+    parts = sorted((each for each in group if each.energy > LEAST_SHARE * strongest), key=lambda each: each.centre)
+    if parts[0].high > parts[-1].low:
+        return False
+    lower, upper = (
+        set(numbers[np.abs(centres - each.centre) < each.width / 2].tolist()) for each in (parts[0], parts[-1])
+    )
+    most = max(len(lower), len(upper))
+    return most >= FEWEST_PULSES and 2 * len(lower & upper) < most
 
 
 def _whole(group: list[Proposal], baseband: Baseband) -> Proposal | None:

@@ -9,7 +9,6 @@ from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband, squared
-from emitscope.dsp.image import ROWS
 
 WIDTH_RATIO = 4.0
 """A stronger pulse of the same train shows a wider band."""
@@ -17,8 +16,6 @@ LENGTH_RATIO = 3.0
 """A burst in its band that is this much longer than any of its own is another signal."""
 CLICK_RATIO = 100.0
 """And one this much shorter is a click in its band."""
-SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
-"""The detector sees little of a train of pulses this short and this sparse."""
 LEAST_SNR = 3.0
 SAMPLED_BURSTS = 16
 LONGEST_MEASURED = 2048
@@ -45,31 +42,12 @@ def burst_trains(
         if is_wanted(train):
             _measure_band(train, members, baseband)
             longest = LENGTH_RATIO * max(each.duration for each in members)
-            _read(train, baseband, longest)
+            read_box(train, baseband, longest)
         if train.subband and train.in_band_snr > LEAST_SNR and is_wanted(train):
             trains.append(train)
         else:
             others += members
     return trains, others
-
-
-def is_sparse(train: Proposal) -> bool:
-    bursts = train.on_times
-    return (
-        len(bursts) >= 3
-        and np.median(np.diff(bursts)) < SHORT_PULSE_SAMPLES
-        and train.on_time < SPARSE_DUTY * train.duration
-    )
-
-
-def _read(train: Proposal, baseband: Baseband, longest_burst: float) -> None:
-    """A radar's first and last pulses may have shown best at another shape, so it is sought in the whole frame."""
-    bursts, extent = train.bursts, (train.start, train.stop)
-    if is_sparse(train):
-        train.start, train.stop = 0, len(baseband.samples)
-    read_box(train, baseband, longest_burst)
-    if train.bursts is bursts:
-        train.start, train.stop = extent
 
 
 def _train(members: list[Proposal]) -> Proposal:
