@@ -29,7 +29,7 @@ MISREAD_WIDTHS, LEAST_SHARED = 6.0, 0.3
 """A misreading is within this factor of the true width, and shares this much of the narrower band."""
 NARROW_CHANNEL_HZ = 30e3
 """In a channel up to this wide it may be far narrower too: the carrier alone, or one tone."""
-SIDEBAND_DB, SIDEBAND_WIDTHS, SIDEBAND_HZ = 15.0, 1.2, 6e3
+SIDEBAND_DB, SIDEBAND_WIDTHS, SIDEBAND_HZ = 10.0, 1.2, 6e3
 """Or a sideband that much weaker, out to so many widths from the centre, but short of the next channel's."""
 PROOF_S, UNSURE_PROOF_S, PROOF_EMISSIONS = 5.0, 30.0, 8
 """What it takes to be another emitter there: so long on the air, longer if its label is unsure, or so many bursts."""
