@@ -37,6 +37,8 @@ DWELL_TOLERANCE, LONGEST_REST = 0.02, 1.5
 """In lengths of a hopper's dwell: how far the next one's may differ, and how long after it that may start."""
 NARROWING_LABELS, NARROWING_RATIO = VOICE_LABELS | ROAMING_LABELS | {"cw", "pulse"}, 6.0
 """Only these narrow by more than that from one frame to the next: as speech pauses, or a pulse weakens."""
+FOREIGN_RATIO = 100.0
+"""Bursts this many times as long as a sparse train's pulses are another signal's."""
 FINEST_BOX = 4 / ROWS
 
 
@@ -137,6 +139,10 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
         other = part.period and label != emission.label and not 0.9 < emission.period / part.period < 1.1
         if other or part.width > 1.5 * (emission.high - emission.low):
             return 0.0
+    if part.on_time > FOREIGN_RATIO * len(part.on_times) * last.on_time / len(last.on_times) and _is_radar(
+        emission.bursts
+    ):
+        return 0.0
     coarse = (
         FINEST_BOX
         if max(last.slack, part.slack) >= 4 * ROWS
