@@ -8,6 +8,7 @@ from emitscope.dsp.baseband import Band, Baseband, Subband, squared
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import mean_while_on, on_times, total_time
+from emitscope.dsp.order_statistics import median
 
 END_SEARCH_SAMPLES = 7 * ROWS
 """How far the detector may be out about when an emission starts and stops."""
@@ -44,8 +45,8 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
             continue
         duty = np.diff(bursts).sum() / len(powers)
         if duty < STEADY_DUTY:
-            mean, median = mean_while_on(powers, bursts)
-            usual = max(channel.power / duty, median - noise)
+            mean, typical = mean_while_on(powers, bursts)
+            usual = max(channel.power / duty, typical - noise)
             channel.power = max(mean - noise, channel.power) if mean - noise < PASSING_RATIO * usual else usual
         elif not undisturbed and not channel.notches and channel.background == channel.noise:
             measured = float(powers.mean()) - noise
@@ -125,11 +126,10 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
 
 def is_sparse(train: Proposal) -> bool:
     bursts = train.on_times
-    return (
-        len(bursts) >= 3
-        and train.on_time < SPARSE_DUTY * train.duration
-        and np.median(np.diff(bursts)) < SHORT_PULSE_SAMPLES
-    )
+    if len(bursts) < 3 or train.on_time > SPARSE_DUTY * train.duration:
+        return False
+    # A few packets of keyed data are sparse too, but not within each.
+    return median(np.diff(bursts)) < min(SHORT_PULSE_SAMPLES, 2 * SPARSE_DUTY * median(np.diff(bursts[:, 0])))
 
 
 def _read(box: Proposal, extent: tuple[float, float], baseband: Baseband, longest_burst: float) -> None:
