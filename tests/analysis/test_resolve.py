@@ -115,3 +115,10 @@ def test_a_strong_neighbour_does_not_hide_the_dc_offset():
 def test_many_senders_packets_are_no_hopper():
     found = emitscope.analyze(bursty_frame(60), RATE)
     assert sum(each.freq_high_hz - each.freq_low_hz < 0.04 * RATE for each in found) >= 30
+
+
+def test_a_signal_on_the_bands_edge_does_not_take_in_what_lies_between_the_edges():
+    on_the_edge = at_frequency(0.5 + 0.03 * np.sin(2 * np.pi * np.arange(LENGTH) / 2400), LENGTH)
+    assert centres(frame_of(on_the_edge + band_of_noise(0.1, 0.005, 20))) == pytest.approx(
+        [-0.485, 0.1, 0.485], abs=0.005
+    )

@@ -6,6 +6,7 @@ from emitscope.analysis.records import Finder, Proposal
 from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.order_statistics import median
+from emitscope.samples import PASSBAND_SHARE
 
 KEYED_DUTY = 0.9
 LEVEL_RATIO, WIDTH_RATIO = 2.8, 5.0
@@ -43,7 +44,7 @@ def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pro
             continue
         members = _taking_turns(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
-        if not several_bands:
+        if not several_bands or (baseband.wraps and _is_one_aliased(lows[members], highs[members])):
             continue
         dwells_of_all = np.concatenate([keyed[index].on_times for index in members])
         if len(dwells_of_all) >= FEWEST_BURSTS and not (len(members) > MANY_TONES and are_unrelated(dwells_of_all)):
@@ -51,6 +52,12 @@ def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pro
             merged.append(_merged([keyed[index] for index in members], baseband))
     used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
     return [each for each in proposals if id(each) not in used] + merged
+
+
+def _is_one_aliased(lows: np.ndarray, highs: np.ndarray) -> bool:
+    """A signal on the band's edge alternates between both edges, and does not span what lies between them."""
+    offsets = (lows + highs) / 2 - 0.5
+    return bool(offsets.min() < 0 < offsets.max() and np.abs(offsets).min() > PASSBAND_SHARE / 2)
 
 
 def with_dwells_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
