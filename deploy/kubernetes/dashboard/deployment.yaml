@@ -47,8 +47,11 @@ spec:
           volumeMounts:
             - {name: keys, mountPath: /etc/emitscope/keys, readOnly: true}
             - {name: home, mountPath: /var/lib/emitscope}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - name: keys
           secret: {secretName: keys-dashboard, defaultMode: 0440}
+        - name: tmp
+          emptyDir: {}
         - name: home
           emptyDir: {}

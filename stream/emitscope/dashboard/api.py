@@ -42,7 +42,7 @@ class Api:
     def __init__(self, view: View, feeds: list[Feed], files: Files) -> None:
         self._view, self._feeds, self._files = view, {feed.pipeline.name: feed for feed in feeds}, files
 
-    def routes(self) -> list[web.AbstractRouteDef]:
+    def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/emitters", self._emitters),
             web.get("/api/emitters.csv", self._emitters_csv),
@@ -57,7 +57,7 @@ class Api:
             web.get("/api/occupancy", self._occupancy),
             web.post("/api/captures", self._open_capture),
             web.post("/api/selections", self._save_selection),
-            web.static("/api/selections/files", self._files.selections),
+            web.get("/api/selections/{name}", self._selection),
         ]
 
     async def _emitters(self, request: web.Request) -> web.Response:
@@ -123,7 +123,12 @@ class Api:
         window = _query(request, Window)
         if not (found := self._recording_of(window)):
             raise Refusal(404, "no recording has that name")
-        return _json({"url": f"api/selections/files/{await self._files.save_selection(found[1], window)}"})
+        return _json({"url": f"api/selections/{await self._files.save_selection(found[1], window)}"})
+
+    async def _selection(self, request: web.Request) -> web.StreamResponse:
+        if not (path := self._files.selection(request.match_info["name"])):
+            raise Refusal(404, "no selection has that name; only the latest are kept")
+        return web.FileResponse(path)
 
     def _known(self, request: web.Request) -> Record:
         if not (record := self._view.emitter(request.match_info["id"])):

@@ -5,13 +5,14 @@ import shutil
 import tarfile
 import tempfile
 from collections import deque
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 from emitscope.dashboard.feed import Feed
 from emitscope.dashboard.pictures import Window
 from emitscope.dashboard.recordings import RecordingView
 from emitscope.dashboard.view import View
-from emitscope.export.extraction import OVERSAMPLING, write_extract
 from emitscope.protocol.requests import AboutCapture
 from emitscope.samples import InputError
 from emitscope.sigmf.metadata import pair_paths
@@ -24,14 +25,22 @@ LONGEST_READ, LONGEST_SAVED = 2**30, 2**27
 
 
 class Files:
-    """They are kept in ``folder`` until later ones take their place."""
+    """They are kept in a temporary folder, until later ones take their place or it is closed."""
 
-    def __init__(self, view: View, folder: Path) -> None:
-        self.selections = folder / "selections"
-        self.selections.mkdir()
-        self._view, self._folder = view, folder
+    def __init__(self, view: View) -> None:
+        self._view, self._closing = view, ExitStack()
         self._captures: deque[tuple[str, str]] = deque()
         self._saved: deque[Path] = deque()
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def selection(self, name: str) -> Path | None:
+        return next((path for path in reversed(self._saved) if path.name == name), None)
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self._closing.enter_context(tempfile.TemporaryDirectory(prefix="emitscope-")))
 
     async def open_capture(self, feed: Feed, name: str) -> tuple[str, str]:
         """Copies it from its pipeline, which may be on another host. Returns its names in the view."""
@@ -50,8 +59,10 @@ class Files:
                 shutil.rmtree(self._view.recordings.pop(self._captures.popleft()).recording.path.parent)
         return names
 
-    async def save_selection(self, recording: RecordingView, window: Window) -> Path:
-        """As a SigMF archive, centred and decimated. Returns its path within `selections`."""
+    async def save_selection(self, recording: RecordingView, window: Window) -> str:
+        """As a SigMF archive, centred and decimated. Returns its name."""
+        from emitscope.export.extraction import OVERSAMPLING, write_extract  # slow to import
+
         rows = window.fixed_rows(recording.stop_s)
         band_hz, stored = window.band_hz or recording.bands_hz(rows)[0], recording.recording
         start, stop = (stored.file_sample(recording.stream_sample(time_s)) for time_s in (rows.start_s, rows.stop_s))
@@ -59,7 +70,7 @@ class Files:
         if stop - start > LONGEST_READ or saved > LONGEST_SAVED:
             raise InputError("it is too large; select a shorter time, or use emitscope scan --extract")
         name = f"{file_name(window.stream)}-{start}-{sum(band_hz) / 2:.0f}Hz"
-        archive = Path(tempfile.mkdtemp(dir=self.selections)) / f"{name}.sigmf"
+        archive = Path(tempfile.mkdtemp(dir=self._folder)) / f"{name}.sigmf"
         self._saved.append(archive)
         if len(self._saved) > KEPT_SELECTIONS:
             shutil.rmtree(self._saved.popleft().parent)
@@ -72,7 +83,7 @@ class Files:
                     path.unlink()
 
         await asyncio.to_thread(write)
-        return archive.relative_to(self.selections)
+        return archive.name
 
 
 async def _copy(feed: Feed, name: str, samples: bool, path: Path) -> None:

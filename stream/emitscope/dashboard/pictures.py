@@ -67,6 +67,8 @@ class Window(Struct):
 async def live_picture(view: View, feed: Feed, window: Window) -> Record:
     stream = feed.pipeline.streams[window.stream]
     rows = window.live_rows(stream.newest_s) if window.stop_s is None else window.fixed_rows(stream.newest_s)
+    if not rows.count:
+        return {"rows": 0}
     kept, strips = stream.recent.strips, stream.recent.within(rows.start_s, rows.stop_s)
     latest = kept[-1] if kept and window.stop_s is None else strips[-1] if strips else None
     whole_hz = stream.recent.band_hz(latest) if latest else None
@@ -85,7 +87,7 @@ async def live_picture(view: View, feed: Feed, window: Window) -> Record:
 
     canvas = Canvas(rows, columns)
     swept = bool(latest and latest["usable_hz"]) or past["swept"]
-    last_pass = stream.recent.last_pass(rows.start_s) if swept and rows.count else []
+    last_pass = stream.recent.last_pass(rows.start_s) if swept else []
 
     def paint() -> Record:
         if spectrum:

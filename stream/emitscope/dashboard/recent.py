@@ -8,8 +8,7 @@ from typing import Any
 from emitscope.dashboard.canvas import Canvas, Columns, Rows
 from emitscope.monitor.bands import Band, joined_bands
 from emitscope.monitor.calibration import Calibration
-from emitscope.monitor.pictures import FINE_BINS
-from emitscope.protocol.levels import as_powers
+from emitscope.protocol.levels import FINE_BINS, as_powers
 
 KEPT_S, SWEEP_KEPT_S = 60.0, 600.0
 BOX_BYTES = 600

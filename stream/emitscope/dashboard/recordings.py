@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from emitscope.dashboard.canvas import Canvas, Columns, Rows
-from emitscope.dsp.baseband import spectrogram
 from emitscope.monitor.bands import Band, joined_bands
-from emitscope.monitor.spectrum.frame import REAL_GAIN
 from emitscope.sigmf.annotations import annotations
 from emitscope.sources.recording import Capture, Recording
 
 PICTURE_SAMPLES = 2**23
 """Of a longer view, each row shows its share of these, from the middle of its time."""
 SHORTEST_FFT, LONGEST_FFT = 16, 2**16
+SETTLING_S = 8.0
+"""After its last samples, its pipeline takes this long to find it stopped, and to store the rest."""
 
 Record = dict[str, Any]
 
@@ -46,8 +46,9 @@ class RecordingView:
         """Given what the pipeline that analyses it has counted."""
         reached = self.time_s(self.recording.offset + counts["analyzed"] + counts["shed"] + counts["lost"])
         analysed = min((reached - self.start_s) / (self.stop_s - self.start_s), 1.0) if self.analysed else None
+        analysing = counts["idle_s"] is not None and counts["idle_s"] < SETTLING_S
         own = {"origin_s": self.origin_s, "start_s": self.start_s, "sample_rate": self.recording.sample_rate}
-        return {"newest_s": self.stop_s, "recording": own | {"analysed": analysed}}
+        return {"newest_s": self.stop_s, "recording": own | {"analysed": analysed, "analysing": analysing}}
 
     def bands_hz(self, rows: Rows) -> list[Band]:
         captures = reversed(self._captures(rows) or self.recording.captures)
@@ -62,6 +63,9 @@ class RecordingView:
 
     def painted(self, rows: Rows, band_hz: Band, most_columns: int) -> tuple[Canvas, float]:
         """Also the share of the view's samples that it shows."""
+        from emitscope.dsp.baseband import spectrogram  # these load a compiler, which a live dashboard does without
+        from emitscope.monitor.spectrum.frame import REAL_GAIN
+
         rate, real = self.recording.sample_rate, self.recording.format.real
         row_samples = rows.row_s * rate
         size = _fft_size(row_samples, rate * most_columns / (band_hz[1] - band_hz[0]))

@@ -3,11 +3,9 @@
 import asyncio
 import secrets
 import socket
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Self
 
 from aiohttp import web
@@ -49,7 +47,7 @@ class Dashboard:
         shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         self.url = f"http://{shown}:{self._listener.getsockname()[1]}/" + (f"?token={made}" if made else "")
         self._started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-        self._thread = threading.Thread(target=self._run, name="dashboard", daemon=True)
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="dashboard", daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -61,18 +59,14 @@ class Dashboard:
         loop.call_soon_threadsafe(stop.set)
         self._thread.join()
 
-    def _run(self) -> None:
-        with tempfile.TemporaryDirectory(prefix="emitscope-") as folder:
-            asyncio.run(self._serve(Path(folder)))
-
-    async def _serve(self, folder: Path) -> None:
+    async def _serve(self) -> None:
         view = View([PipelineView(pipeline.name, pipeline.endpoint) for pipeline in self._pipelines])
         view.recordings |= self._recordings
         feeds = [Feed(view, seen, given) for seen, given in zip(view.pipelines, self._pipelines, strict=True)]
         application = web.Application(middlewares=[guard(self._token)], client_max_size=MAX_REQUEST_BYTES)
         pages = [web.get("/", _page), web.get("/health", _health), web.static("/static", STATIC)]
         application.add_routes([*pages, web.get("/api/presence", self._presence)])
-        application.add_routes(Api(view, feeds, Files(view, folder)).routes())
+        application.add_routes(Api(view, feeds, files := Files(view)).routes())
         runner, stop = web.AppRunner(application, access_log=None, shutdown_timeout=0.5), asyncio.Event()
         await runner.setup()
         tasks = [asyncio.create_task(feed.run()) for feed in feeds]
@@ -85,6 +79,7 @@ class Dashboard:
             self._started.set_result((asyncio.get_running_loop(), stop))
             await stop.wait()
         await runner.cleanup()
+        files.close()
 
     async def _presence(self, request: web.Request) -> web.StreamResponse:
         """Each page holds one of these open, and sends nothing on it."""

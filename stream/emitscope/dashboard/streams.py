@@ -63,7 +63,8 @@ class StreamView:
         return {"errors": self.status["errors"], "error": self.error, "error_age_s": age_s}
 
     def record(self, connected: bool) -> Record:
-        state = "flowing" if time.monotonic() - self.heard_s < SILENT_S else "silent"
+        idle_s = time.monotonic() - self.heard_s
+        state = "flowing" if idle_s < SILENT_S else "silent"
         state = "ended" if self.has_ended else state if connected else "disconnected"
         rates = dict.fromkeys(("analyzed", "lost", "shed"), 0.0)
         if state == "flowing" and len(self.counted) > 1:
@@ -77,6 +78,7 @@ class StreamView:
             "samples_per_s": rates,
             "latency_s": self.status.get("latency_s", {}),
             "heard": latest is not None or self.status["analyzed"] > 0,
+            "idle_s": idle_s if idle_s < math.inf else None,
             "newest_s": self.newest_s,
             "tuned_width_hz": latest and latest["freq_high_hz"] - latest["freq_low_hz"],
             "swept": self.recent.is_swept,

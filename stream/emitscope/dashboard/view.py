@@ -8,7 +8,7 @@ from emitscope.dashboard.recordings import RecordingView
 from emitscope.dashboard.streams import PipelineView, Record, StreamView
 
 MOST_ALERTS, MOST_RETIRED = 500, 2000
-WATERFALL_BYTES = 2**26
+WATERFALL_BYTES = 2**27
 """Of all streams together."""
 ROLL_CALL_S = 5.0
 """An emitter that has not answered a roll call this long after the last one that did is no longer there."""
@@ -98,7 +98,8 @@ class View:
 
     def add_strip(self, pipeline: PipelineView, strip: Record) -> None:
         stream = pipeline.stream(strip["stream"])
-        share = WATERFALL_BYTES / sum(len(each.streams) for each in self.pipelines)
+        holders = sum(bool(other.recent.strips) for each in self.pipelines for other in each.streams.values())
+        share = WATERFALL_BYTES / max(holders, 1)
         boxes = [self.placed(pipeline, box) for box in strip["boxes"]]
         stream.add_strip(strip | {"number": next(self._numbers), "boxes": boxes}, share)
 

@@ -13,14 +13,13 @@ from emitscope.dsp.arrays import power
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.cwd import cwd
 from emitscope.dsp.zoom import WINDOW
-from emitscope.protocol.levels import as_levels, decibels, lowest_db_for
+from emitscope.protocol.levels import FINE_BINS, as_levels, decibels, lowest_db_for
 from emitscope.records import Detection
 from emitscope.waveforms import ROAMING_LABELS
 
 STRIP_INTERVAL_S = 0.04
 """Of signal. Where frames are shorter, one frame's strip also stands for the frames since the last."""
-STRIP_BINS, FINE_BINS = 512, 2**14
-"""The fine bins are 1.2 kHz wide at 20 MS/s, a tenth of a 12.5 kHz channel."""
+STRIP_BINS = 512
 ROW_S, MOST_ROWS = 0.01, 64
 FINE_ROW_S, MOST_FINE_ROWS = 0.05, 4
 FFTS_PER_ROW = 24

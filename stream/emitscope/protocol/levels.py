@@ -2,6 +2,8 @@
 
 import numpy as np
 
+FINE_BINS = 2**14
+"""The most of a strip's fine spectrum: 1.2 kHz at 20 MS/s, a tenth of a 12.5 kHz channel."""
 LEVELS_PER_DB = 2
 RANGE_DB = 255 / LEVELS_PER_DB
 _POWERS = 10 ** (np.arange(256) / LEVELS_PER_DB / 10)

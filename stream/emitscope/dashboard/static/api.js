@@ -19,7 +19,7 @@ export const emitterPath = (key) => `emitters/${encodeURIComponent(key)}`;
 /** Runs `step` again and again, but not while the page is hidden. */
 export async function repeat(restMs, step, failed = () => {}) {
   for (;;) {
-    let waitMs = restMs;
+    let waitMs = restMs();
     if (!document.hidden) {
       await step().catch((error) => {
         failed(error);

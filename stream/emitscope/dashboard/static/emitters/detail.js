@@ -71,5 +71,5 @@ export function listenToDetail(show) {
     described = {};
     showDetail();
   }).observe(byId("cwd"));
-  repeat(REFRESH_MS, refresh);
+  repeat(() => REFRESH_MS, refresh);
 }

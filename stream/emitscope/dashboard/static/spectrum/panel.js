@@ -18,6 +18,7 @@ const MOST_PIXELS = 2048;
 
 let cursor = null; // its y is undefined over the trace
 let frame = null;
+let drawMs = 0;
 
 function readout(plot, picture) {
   const hertz = plot.hertzAt(cursor.x);
@@ -29,7 +30,9 @@ function readout(plot, picture) {
 }
 
 function draw() {
+  const startedMs = performance.now();
   frame = null;
+  setTimeout(() => (drawMs += (performance.now() - startedMs - drawMs) / 8)); // by then it is painted
   const [plot, picture] = [waterfallPlot(), currentPicture()];
   const pointed = picture?.wholeBand && cursor?.x >= plot.x;
   drawTrace(pointed ? plot.hertzAt(cursor.x) : NaN);
@@ -43,6 +46,9 @@ function draw() {
 export function showSpectrum() {
   frame ??= requestAnimationFrame(draw);
 }
+
+/** Without a GPU a live view is drawn less often: the browser may be sharing its processor with the pipeline. */
+export const liveRestMs = () => Math.min(Math.max(30 * drawMs, 70), 250);
 
 export function pictureSize() {
   const { width, height } = waterfallPlot();

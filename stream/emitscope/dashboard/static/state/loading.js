@@ -8,11 +8,10 @@ import { view } from "./view.js";
 
 const CHANGES_MS = 500;
 const LATE_MS = 2000;
-const LIVE_MS = 100; // the browser may be sharing its processor with the pipeline
+const MOVED_MS = 100; // how soon a move of the view is noticed
+const ANALYSIS_MS = 2000;
 const OCCUPANCY_MS = 5000;
 const PICTURE_TIMEOUT_MS = 60000;
-
-const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 async function loadChanges(show) {
   const unreachable = () => {
@@ -36,29 +35,26 @@ function pictureQuery({ pipeline, stream }, { rows, bins }) {
   return { pipeline, stream, low_hz, high_hz, span_s: spanS, stop_s: isLive() ? null : stopS, rows, bins, unit: view.unit };
 }
 
-/** What may yet add to a view that stands still: the stream's time, or the analysis of a recording, reaching it. */
+/** It changes when there may be more to see: as the stream's time, or the analysis of a recording, goes on. */
 function progress({ recording, newest_s: newestS, state }) {
-  if (!recording) return Math.min(newestS, scene().stopS);
-  return state === "flowing" ? Math.floor(Date.now() / 2000) : [state, recording.analysed];
+  if (recording) return recording.analysing ? Math.floor(Date.now() / ANALYSIS_MS) : recording.analysed;
+  if (isLive()) return state === "flowing" ? Date.now() : newestS;
+  return Math.min(newestS, scene().stopS);
 }
 
 async function loadPicture(size, show) {
   const stream = currentStream();
   if (!stream || !model.reachable) return;
-  const [query, held, reached] = [pictureQuery(stream, size), currentPicture(), isLive() ? null : progress(stream)];
+  const [query, held, reached] = [pictureQuery(stream, size), currentPicture(), progress(stream)];
   const ask = (more) => call(`picture?${queryOf({ ...query, ...more })}`, {}, PICTURE_TIMEOUT_MS);
-  if (held && same(query, held.query)) {
-    if (isLive() ? stream.state !== "flowing" && same(stream.newest_s, held.reached) : same(reached, held.reached)) return;
-    const answer = isLive() && (await ask({ after_s: held.stopS }));
-    if (answer && held.isContinuedBy(answer)) {
-      held.append(answer);
-      held.reached = stream.newest_s;
-      return answer.rows && show();
-    }
-  }
-  loaded.picture = Object.assign(new Picture(await ask(), query), { reached });
+  const unmoved = JSON.stringify(query) === JSON.stringify(held?.query);
+  if (unmoved && reached === held.reached) return;
+  const more = unmoved && isLive() && (await ask({ after_s: held.stopS }));
+  if (!more || (more.rows && !held.isContinuedBy(more))) loaded.picture = new Picture(await ask(), query);
+  else if (more.rows) held.append(more);
+  loaded.picture.reached = reached;
   loaded.error = null;
-  show();
+  if (more.rows !== 0) show();
 }
 
 async function loadOccupancy(show) {
@@ -73,12 +69,12 @@ async function loadOccupancy(show) {
 }
 
 /** `size()` gives the picture's rows and bins. */
-export function keepLoading({ size, showModel, showPicture }) {
+export function keepLoading({ size, liveRestMs, showModel, showPicture }) {
   const failed = (error) => {
     loaded.error = error.message;
     showPicture();
   };
-  repeat(CHANGES_MS, () => loadChanges(showModel));
-  repeat(LIVE_MS, () => loadPicture(size(), showPicture), failed);
-  repeat(LIVE_MS, () => loadOccupancy(showPicture), failed);
+  repeat(() => CHANGES_MS, () => loadChanges(showModel));
+  repeat(() => (isLive() ? liveRestMs() : MOVED_MS), () => loadPicture(size(), showPicture), failed);
+  repeat(() => MOVED_MS, () => loadOccupancy(showPicture), failed);
 }
