@@ -193,6 +193,7 @@ def test_an_alert_leads_to_its_capture_or_says_that_it_failed(tmp_path, page, qu
             shows(page, "#length", "750 ms")
             until(lambda: [tag["text"] for tag in drawn(page, "tags")] == ["fsk2"])
             assert page.input_value("#time").startswith("2027-01-15 08:00:00")
+            assert [each["recording"] is None for each in api(station.url, "streams")] == [True, False]
 
 
 def test_the_page_has_a_name_and_a_colour_for_every_label():

@@ -66,6 +66,8 @@ def test_the_wheel_zooms_about_the_pointer_and_fit_undoes_both_zooms(watched, pa
     assert place(page, CENTRE + 2e5, START_S + 2) == pytest.approx(burst, abs=2)
     page.click("#zoom-fit")
     assert (scene(page)["spanS"], width_hz(page)) == (10, pytest.approx(RATE))
+    until(lambda: page.mouse.dblclick(*place(page, CENTRE + 125e3, START_S + 2)) or width_hz(page) < 1e3)
+    assert scene(page)["lowHz"] < CENTRE + 125e3 < scene(page)["highHz"]
 
 
 def test_keys_work_after_a_toolbar_click_and_a_pause_loses_nothing(watched, page):

@@ -61,7 +61,8 @@ class View:
                 records |= {(pipeline.name, name): stream.record(pipeline.state == "connected")} if name else {}
         for names, recording in self.recordings.items():
             records[names] |= recording.record(records[names])
-        return [{"pipeline": pipeline, "stream": name} | record for (pipeline, name), record in records.items()]
+        listed = ({"pipeline": pipeline, "stream": name} | record for (pipeline, name), record in records.items())
+        return sorted(listed, key=lambda record: record["recording"] is not None)
 
     def changes(self, cursor: str) -> Record:
         self._end_roll_calls()

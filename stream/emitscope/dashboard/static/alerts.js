@@ -66,6 +66,7 @@ export function showAlerts() {
     fill(item);
     if (list.children[index] !== item.node) list.insertBefore(item.node, list.children[index] ?? null);
   });
+  byId("alerts").hidden = model.streams.length > 0 && model.streams.every(({ recording }) => recording);
   byId("no-alerts").hidden = shown.size > 0;
   setText(byId("alert-count"), model.alerts.size > MOST_SHOWN ? `the latest ${MOST_SHOWN}` : String(shown.size || ""));
 }

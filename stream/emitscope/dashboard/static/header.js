@@ -63,7 +63,7 @@ function showCounts(stream, flowing) {
 function showRecording({ newest_s: stopS, recording }) {
   setText(byId("length"), duration(stopS - recording.start_s));
   setText(byId("sample-rate"), withUnit(recording.sample_rate, "S/s", 6));
-  setText(byId("analysed"), recording.analysed === null ? "–" : percent(recording.analysed));
+  setText(byId("analysed"), percent(recording.analysed));
 }
 
 function showTroubles(stream) {
@@ -90,6 +90,7 @@ export function showHeader() {
   setText(byId("state"), word, `pill ${tone}`);
   document.body.classList.toggle("stale", state === "unreachable" || state === "disconnected");
   document.body.classList.toggle("recording", Boolean(stream?.recording));
+  document.body.classList.toggle("unanalysed", stream?.recording?.analysed === null);
   showPicker(stream);
   if (stream?.recording) showRecording(stream);
   else showCounts(stream, state === "flowing");

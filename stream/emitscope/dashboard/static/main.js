@@ -25,7 +25,8 @@ function settleOn(chosen) {
 }
 
 function showModel() {
-  settleOn(model.streams.find(({ state, recording }) => state === "flowing" || recording));
+  const [first] = model.streams; // a recording only if there is nothing else
+  settleOn(first?.recording ? first : model.streams.find(({ state }) => state === "flowing"));
   show();
 }
 

@@ -44,7 +44,7 @@ function timeText(seconds, stepS, originS) {
   if (decimals > 4) return `…${text.replace(" s", "").slice(-7)}`; // the toolbar has the rest
   if (originS === null) return text;
   if (stepS >= 60) return (originS + seconds) % DAY_S === 0 ? day(originS + seconds) : text.slice(0, 5);
-  return text.slice(decimals > 1 ? 3 : 0);
+  return text.slice(decimals ? 3 : 0);
 }
 
 export function drawTimeAxis(context, { x, height, startS, stopS, spanS, yOf }, originS) {

@@ -82,8 +82,8 @@ export function drawBoxes(context, plot, picture) {
 }
 
 /** A tag lies over every box. Of several boxes, the smallest is meant. */
-export function emitterAt({ boxes, tags }, x, y) {
-  const under = (entries, reach) => entries.filter(({ emitter, left, right, top, bottom }) =>
-    emitter && left - reach <= x && x <= right + reach && top - reach <= y && y <= bottom + reach);
-  return (under(tags, 0).at(-1) ?? under(boxes, REACH).sort((a, b) => area(a) - area(b))[0])?.emitter;
+export function boxAt({ boxes, tags }, x, y) {
+  const under = (entries, reach) => entries.filter(({ left, right, top, bottom }) =>
+    left - reach <= x && x <= right + reach && top - reach <= y && y <= bottom + reach);
+  return under(tags, 0).at(-1) ?? under(boxes, REACH).sort((a, b) => !a.emitter - !b.emitter || area(a) - area(b))[0];
 }

@@ -4,7 +4,7 @@ import { byId, reveal, setText } from "../dom.js";
 import { decibels, frequency } from "../format.js";
 import { decimalsFor } from "../paint.js";
 import { currentStream } from "../state/model.js";
-import { goToAlert, pick } from "../state/navigation.js";
+import { goToAlert, pick, zoomToBox } from "../state/navigation.js";
 import { currentPicture } from "../state/scene.js";
 import { clock, originOf } from "../times.js";
 import { listenToGestures } from "./gestures.js";
@@ -74,6 +74,10 @@ export function listenToSpectrum() {
   };
   listenToGestures(byId("trace"), { plotNow: tracePlot, timed: false, point: (place) => point(place && { x: place.x }) });
   listenToGestures(byId("waterfall"), { plotNow: waterfallPlot, timed: true, point, press });
+  byId("waterfall").ondblclick = ({ offsetX, offsetY }) => {
+    const { box } = targetAt(offsetX, offsetY);
+    if (box) zoomToBox(box);
+  };
   listenToLegend();
   listenToScale();
   listenToSelection();

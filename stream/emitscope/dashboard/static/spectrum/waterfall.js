@@ -7,7 +7,7 @@ import { currentPicture } from "../state/scene.js";
 import { view } from "../state/view.js";
 import { originOf } from "../times.js";
 import { drawTimeAxis, plotOf } from "./axes.js";
-import { drawBoxes, emitterAt } from "./boxes.js";
+import { boxAt, drawBoxes } from "./boxes.js";
 import { colourRange } from "./scale.js";
 
 const MARK = 6; // half the size of an alert's mark
@@ -35,8 +35,9 @@ function drawGaps(context, { x, width, height, yOf }, gaps) {
 }
 
 /** In the right margin. */
-function drawAlerts(context, { x, width, height, yOf }, alerts) {
-  const marks = [...alerts].map((alert) => ({ alert, x: x + width + MARK, y: yOf(alert.time_s) })).filter(({ y }) => y >= 0 && y <= height);
+function drawAlerts(context, { x, width, height, yOf, lowHz, highHz }, alerts) {
+  const inBand = [...alerts].filter((alert) => alert.freq_high_hz >= lowHz && alert.freq_low_hz <= highHz);
+  const marks = inBand.map((alert) => ({ alert, x: x + width + MARK, y: yOf(alert.time_s) })).filter(({ y }) => y >= 0 && y <= height);
   context.fillStyle = INK.alert;
   for (const mark of marks) context.fill(new Path2D(`M ${mark.x - MARK + 1} ${mark.y} l ${1.5 * MARK} ${1 - MARK} v ${2 * MARK - 2} z`));
   return marks;
@@ -66,8 +67,8 @@ export function drawWaterfall() {
   drawn.alerts = drawAlerts(context, plot, picture.alerts.values());
 }
 
-/** The alert or the emitter at a point, if any. */
+/** The alert, or the box and its emitter, at a point, if any. */
 export function targetAt(x, y) {
   const mark = drawn.alerts.find((each) => Math.abs(each.x - x) <= MARK && Math.abs(each.y - y) <= MARK);
-  return mark ? { alert: mark.alert } : { emitter: emitterAt(drawn, x, y) };
+  return mark ? { alert: mark.alert } : boxAt(drawn, x, y) ?? {};
 }

@@ -65,7 +65,16 @@ export function goTo(seconds, spanS = scene().spanS) {
 }
 
 export function zoomTo([lowHz, highHz, startS, stopS]) {
-  change({ band: [lowHz, highHz], stopS, ...timeChange(stopS, stopS - startS), selection: null }, { jump: true });
+  const [shown, spanS] = [scene(), clamp(stopS - startS, ...spanLimitsS())];
+  const shownHz = shown.highHz - shown.lowHz;
+  const across = bandChange(shownHz / (highHz - lowHz), 0.5, (lowHz + highHz - shown.lowHz - shown.highHz) / 2 / shownHz);
+  change({ ...across, stopS: shown.stopS, ...timeChange((startS + stopS + spanS) / 2, spanS), selection: null }, { jump: true });
+}
+
+/** With room round it. */
+export function zoomToBox({ freq_low_hz: lowHz, freq_high_hz: highHz, start_s: startS, stop_s: stopS }) {
+  const [roomHz, roomS] = [highHz - lowHz + 1, (stopS - startS) / 4];
+  zoomTo([lowHz - roomHz, highHz + roomHz, startS - roomS, stopS + roomS]);
 }
 
 export function pick(key) {
