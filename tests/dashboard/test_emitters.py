@@ -86,6 +86,7 @@ def test_the_table_its_csv_and_the_details_have_the_measurements(four, page):
     assert (rows[2]["Name"], rows[2]["First seen (UTC)"]) == ('\'=Café "Zoë" on the corner', "2027-01-15 08:00:00")
     figures = {"Level (dBFS)": "-21", "Occupied bandwidth (Hz)": "9000", "Pulses": "7", "Flags": "Clipped"}
     assert rows[0] | figures == rows[0]
+    assert rows[2]["Service"] == api(four.url, "emitters/1")["service"] == "short-range device"
 
 
 def test_a_thousand_emitters_sort_and_scroll_in_a_few_rows(pipeline, page):

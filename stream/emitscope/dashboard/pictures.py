@@ -27,7 +27,7 @@ NO_PAST: Record = {"bands_hz": [], "spectrum": None, "swept": False, "boxes": []
 
 
 class Window(Struct):
-    """What a page looks at. Without ``stop_s`` it ends at the newest whole row, and without a band it has the whole."""
+    """What a page looks at. Without ``stop_s`` it ends at the newest time, and without a band it has the whole."""
 
     stream: str
     span_s: Annotated[float, Meta(ge=1e-12, le=2.0**33)]
@@ -56,12 +56,11 @@ class Window(Struct):
         return Rows(stop_s - self.span_s, stop_s, self.rows)
 
     def live_rows(self, newest_s: float) -> Rows:
-        """They lie on one grid from request to request. There may be none."""
+        """The whole rows since ``after_s``, of which there may be none; or all, if they do not follow on from it."""
         row_s = max(self.span_s, SHORTEST_LIVE_SPAN_S) / self.rows
-        last = math.floor(newest_s / row_s)
-        new = self.rows if self.after_s is None else last - round(self.after_s / row_s)
-        count = new if 0 <= new < self.rows else self.rows
-        return Rows((last - count) * row_s, last * row_s, count)
+        if self.after_s is not None and 0 <= (count := math.floor((newest_s - self.after_s) / row_s)) < self.rows:
+            return Rows(self.after_s, self.after_s + count * row_s, count)
+        return Rows(newest_s - self.rows * row_s, newest_s, self.rows)
 
 
 async def live_picture(view: View, feed: Feed, window: Window) -> Record:

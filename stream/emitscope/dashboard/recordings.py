@@ -118,5 +118,5 @@ class RecordingView:
 
 def _fft_size(row_samples: float, bins_to_resolve_a_column: float) -> int:
     """No finer than the columns. Where the rows are short, it blurs as many pixels in time as in frequency."""
-    wanted = min(bins_to_resolve_a_column, math.sqrt(2 * row_samples * bins_to_resolve_a_column))
+    wanted = min(bins_to_resolve_a_column, math.sqrt(row_samples * bins_to_resolve_a_column))
     return 2 ** round(math.log2(min(max(wanted, SHORTEST_FFT), LONGEST_FFT)))

@@ -18,7 +18,7 @@ const levelOf = ({ params }) => (view.unit === "dBm" && "power_dbm" in params ? 
 const rounded = (value, decimals) => (value === undefined ? undefined : Number(value.toFixed(decimals)));
 const significant = (value) => (value === undefined ? undefined : Number(value.toPrecision(5)));
 const timeColumn = (name, title, need) => ({
-  name, title, need, size: 13, key: (e) => e[`${name}_s`], text: (seconds, e) => moment(seconds, emitterOrigin(e)),
+  name, title, need, size: 14.5, key: (e) => e[`${name}_s`], text: (seconds, e) => moment(seconds, emitterOrigin(e)),
   fields: { [`${title} (UTC)`]: (e) => dateAndTime(e[`${name}_s`], emitterOrigin(e)) },
 });
 
