@@ -133,7 +133,9 @@ class Emission:
         """The part that was last added, which is all or some of that proposal."""
         on_time, bursts = self._latest_weight, part.bursts
         reading = meter.read(proposal, bursts, plain=self.label in ("pulse", "cw"))
-        if self.label in ROAMING_LABELS or (self.label != "cw" and self.levels.spectrum_is_due(on_time)):
+        if self.label in ROAMING_LABELS or (
+            self.label != "cw" and self.levels.spectrum_is_due(on_time, self.label in VOICE_LABELS)
+        ):
             self.levels.add_spectrum(meter.quantiles(proposal, bursts), reading, on_time)
         self.levels.add(reading, on_time)
         if len(reading.pulses):

@@ -9,8 +9,8 @@ import numpy as np
 from emitscope.analysis.measure.bandwidth import Distribution
 from emitscope.analysis.measure.meter import Reading
 
-SPECTRUM_GROWTH = 1.9
-"""Its spectrum is measured again each time that its time on has grown by this factor."""
+SPECTRUM_GROWTH, VOICE_GROWTH = 3.9, 1.9
+"""Its spectrum is measured again each time that its time on has grown by this factor: sooner, if speech shapes it."""
 MOST_SKIRT_GAIN = 1.15
 """Hard keying has a tenth of its power outside its main lobe. More than this is another signal's."""
 MEAN_SIGMAS = 3.0
@@ -66,8 +66,8 @@ class Levels:
         """From the power in its own band to all of it."""
         self._spectrum_energy = self._spectrum_time = 0.0
 
-    def spectrum_is_due(self, on_time: float) -> bool:
-        return self.whole.on_time + on_time > SPECTRUM_GROWTH * self._spectrum_time
+    def spectrum_is_due(self, on_time: float, voice: bool) -> bool:
+        return self.whole.on_time + on_time > (VOICE_GROWTH if voice else SPECTRUM_GROWTH) * self._spectrum_time
 
     def add_spectrum(self, frequencies: np.ndarray | None, reading: Reading, on_time: float) -> None:
         """Of the part that is about to be added. It stands for all the parts since the last spectrum."""

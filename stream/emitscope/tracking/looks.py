@@ -14,7 +14,7 @@ KEPT_LOOKS = 8
 FEWEST_LOOKS, SURE_PROBABILITY = 2, 0.9
 """An emission is looked at in each frame until it has had these and `ENOUGH_SAMPLES`, or `KEPT_LOOKS`."""
 AMPLE_SAMPLES, CERTAIN_PROBABILITY = 4 * ENOUGH_SAMPLES, 0.98
-"""One look is enough if it had these, and measured something."""
+"""One look is enough if it had these and measured something, or if it found a symbol rate."""
 LOOK_INTERVAL_S = 2.0
 """In the stream's own time."""
 CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
@@ -64,11 +64,14 @@ class Looks:
     def is_due(self, part: Part, label: str, probability: float, rate_hz: float) -> bool:
         """For a part of an emission that has that label so far."""
         latest, seen = self._taken[-1]
-        enough = label == "cw" or sum(look.samples for look, _ in self._taken) >= ENOUGH_SAMPLES
+        keyed = label == "pulse" and len(self._taken) > FEWEST_LOOKS  # its narrow band gives few samples
+        enough = label == "cw" or keyed or sum(look.samples for look, _ in self._taken) >= ENOUGH_SAMPLES
+        clocked = "symbol_rate" in latest.parameters and latest.samples >= ENOUGH_SAMPLES
+        ample = clocked or (latest.samples >= AMPLE_SAMPLES and len(latest.parameters) > 0)
         named = (
             len(self._taken) == KEPT_LOOKS
             or (enough and len(self._taken) >= FEWEST_LOOKS and probability > SURE_PROBABILITY)
-            or (latest.samples >= AMPLE_SAMPLES and probability > CERTAIN_PROBABILITY and len(latest.parameters) > 0)
+            or (ample and probability > CERTAIN_PROBABILITY)
         )
         stale = part.stop - seen.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * part.duration)
         return not named or stale or self.like(part) is None

@@ -24,7 +24,7 @@ ENOUGH_SAMPLES = 2048
 GATHERED_LABELS = DIGITAL_LABELS - TRAIN_LABELS
 """With fewer, such a signal's samples are kept, to be measured together with those of other frames."""
 GLANCE_SAMPLES, GLANCE_PROBABILITY = 2**13, 0.97
-GLANCED_LABELS = ("bpsk", "qpsk", "psk8", "qam", "ofdm", "fm")
+GLANCED_LABELS = ("bpsk", "qpsk", "psk8", "qam", "ofdm", "fm", "am", "ssb")
 """That many samples name these, if the identifier is that sure. Any other may be a part of something slower."""
 HURRIED_SAMPLES, HELD_TONE, SLOW_SHARE = 2048, 0.7, 0.25
 IDENTIFIER_SNRS = (1.0, 4.0)
