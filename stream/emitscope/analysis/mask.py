@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from emitscope.analysis.properties import CROWD_CHANNELS
 from emitscope.analysis.propose.islands import FALSE_ALARM_SIGMAS, mean_quantile
 from emitscope.analysis.propose.sweeps import BUSY_HINT_SCORE
 from emitscope.analysis.records import Transformed
 from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
-from emitscope.analysis.resolve.traits import QUIET_CHANNELS
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import running_maximum, running_median
 from emitscope.dsp.traces import BINS, LEAST_POWER, SHAPES, SLICES, Traces
@@ -96,7 +96,7 @@ def _objectness_limits(seen: np.ndarray, edges: np.ndarray) -> np.ndarray:
     near = np.zeros(rows, bool)
     for low, high in (edges * rows).tolist():
         near[max(int(low) - 1, 0) : int(high) + 2] = True
-    limits[:, near] += SECOND_EMITTER_OBJECTNESS if len(edges) <= QUIET_CHANNELS else 1e3
+    limits[:, near] += SECOND_EMITTER_OBJECTNESS if len(edges) <= CROWD_CHANNELS else 1e3
     return limits
 
 

@@ -12,17 +12,20 @@ from emitscope.dsp.order_statistics import median
 
 END_SEARCH_SAMPLES = 7 * ROWS
 """How far the detector may be out about when an emission starts and stops."""
-EDGE_SAMPLES = 3.0
+FRAME_EDGE_SAMPLES = 3.0
 """Independent ones. A frame's cut dips a narrow band's envelope for this long."""
-LINE_CYCLES, WIDENED_SNR = 96, 100.0
+WIDENED_TIME_BANDWIDTH, WIDENED_SNR = 96, 100.0
+"""A line's filter is widened to pass up to this many independent samples a frame, while 20 dB of SNR is left."""
 SHORT_PULSE = (128, 2048)
 """In samples: the lengths of pulse that the classifier knows best."""
 SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
 """The detector sees little of a train of pulses this short and this sparse."""
-STEADY_DUTY = 0.97
+UNBROKEN_DUTY = 0.97
+"""A channel that is on for more has no gaps that would bias its mean power."""
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
 CONSTANT_KURTOSIS = 1.3
+"""Under this an envelope counts as constant: FM, FSK or a sweep, with some filtering and fading."""
 KURTOSIS_BURSTS, KURTOSIS_SAMPLES = 8, 8192
 """It is taken from this much of each of that many bursts, the longest."""
 KEYED_DUTIES, ADDED_FRACTION = (0.33, 0.8), 0.55
@@ -44,7 +47,7 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
         if bursts is None:
             continue
         duty = np.diff(bursts).sum() / len(powers)
-        if duty < STEADY_DUTY:
+        if duty < UNBROKEN_DUTY:
             mean, typical = mean_while_on(powers, bursts)
             usual = max(channel.power / duty, typical - noise)
             channel.power = max(mean - noise, channel.power) if mean - noise < PASSING_RATIO * usual else usual
@@ -68,7 +71,7 @@ def keep_bursts(channel: Proposal, kept: np.ndarray) -> None:
 
 def _read_band(channel: Proposal, length: int) -> Band:
     """A strong line is read through a wider filter, which shows more closely when it starts and stops."""
-    width = min(LINE_CYCLES / length, channel.width * channel.in_band_snr / WIDENED_SNR)
+    width = min(WIDENED_TIME_BANDWIDTH / length, channel.width * channel.in_band_snr / WIDENED_SNR)
     reach = max(width - channel.width, 0) / 2
     low, high = channel.low - reach, channel.high + reach
     return (low, high) if channel.limits[0] < low and high < channel.limits[1] else channel.band
@@ -217,7 +220,7 @@ def _far_from(flags: np.ndarray, reach: int) -> np.ndarray:
 
 def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_length: int) -> None:
     times = subband.start + (bursts - 0.5) * subband.step
-    edge = min(EDGE_SAMPLES / subband.width, frame_length / 8)
+    edge = min(FRAME_EDGE_SAMPLES / subband.width, frame_length / 8)
     # An IFFT is circular, so whatever is on at the frame's cut clicks at both its ends.
     gaps = times[1:, 0] - times[:-1, 1]
     usual = 1.5 * gaps[1:-1].max(initial=0)

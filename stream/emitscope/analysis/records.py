@@ -17,6 +17,9 @@ from emitscope.dsp.noise import Floor
 from emitscope.dsp.zoom import Box
 from emitscope.waveforms import ROAMING_LABELS
 
+LIKELY, CONFIDENT, VERY_CONFIDENT = 0.5, 0.8, 0.9
+"""Grades of the detector's confidence or objectness. The more that a box would override, the higher it must be."""
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -30,7 +33,7 @@ class Tile:
 
 @dataclass(frozen=True)
 class Transformed:
-    """A preprocessed frame."""
+    """A frame's samples, with its spectrum and its noise floor."""
 
     baseband: Baseband
     """Scaled to a peak of 1, and without the receiver's DC offset."""
@@ -44,6 +47,7 @@ class Transformed:
     gain: float
     """From its powers to the input's."""
     dc_power: float
+    """Of the offset that was removed."""
     clipped: bool
     overloads: np.ndarray
     """``(count, 2)``: when the converter was at its rails, which blocks weaker signals and makes false ones."""
@@ -54,6 +58,8 @@ class Transformed:
 
 
 class Finder(Enum):
+    """What made a proposal. The first two are the survey."""
+
     CHANNEL = auto()
     BURST = auto()
     DETECTOR = auto()
@@ -121,7 +127,7 @@ class Proposal(Extent):
     bursts: np.ndarray | None = None
     """``(count, 2)``: when it is on. None where it is too faint to tell."""
     limits: Band = WHOLE_BAND
-    """Where its neighbours begin."""
+    """The frequencies at which its neighbours begin."""
     notches: list[Band] = field(default_factory=list)
     """Where other, narrow signals lie within its band."""
     subband: Subband | None = None
@@ -131,11 +137,11 @@ class Proposal(Extent):
     """Of a short pulse that has the band to itself: the frame's samples while it is on."""
     view: View | None = None
     tones: list[Band] = field(default_factory=list)
-    """The bands that it was seen to take turns on."""
+    """The bands that it alternates between."""
     line_spacing: float = 0.0
     """Of a sweep's spectrum, where that has been seen as lines."""
-    plainest_snr: float = 0.0
-    """In band, of the plainest of the narrower proposals that it stands for."""
+    best_part_snr: float = 0.0
+    """The highest in-band SNR among the narrower proposals that it replaces."""
     parameters: dict[str, Any] = field(default_factory=dict)
     """A fit's."""
     embedded: bool = False
@@ -164,9 +170,18 @@ class Proposal(Extent):
         return self.power / (self.background * self.width)
 
     @property
+    def time_bandwidth(self) -> float:
+        """Its time-bandwidth product, which counts its independent samples."""
+        return self.width * self.duration
+
+    @property
+    def detector_label(self) -> str | None:
+        return self.view.label if self.view else None
+
+    @property
     def roams(self) -> bool:
         """Whether the detector takes it for a sweep or a hopper."""
-        return self.view is not None and self.view.label in ROAMING_LABELS
+        return self.detector_label in ROAMING_LABELS
 
     @property
     def confidence(self) -> float:

@@ -85,7 +85,7 @@ class Part(Extent):
             None if bursts is None else first + bursts,
             gap,
             GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-            plain=max(snr, proposal.plainest_snr) > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
+            plain=max(snr, proposal.best_part_snr) > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from emitscope.analysis.networks import Networks
+from emitscope.analysis.properties import is_crowded
 from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.sweeps import with_fitted_sweeps
 from emitscope.analysis.propose.trains import with_fitted_trains
 from emitscope.analysis.records import Finder, Proposal, Tile, Transformed, View
-from emitscope.analysis.resolve.traits import is_crowded
 from emitscope.dsp.image import ROWS
 
 _ROW_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "carrier": -1, "tones": -1, "depth": 0}

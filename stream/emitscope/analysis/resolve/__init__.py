@@ -2,14 +2,14 @@
 
 from emitscope.analysis.reading import cut_out
 from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.resolve.alternation import with_alternating_tones_merged, with_dwells_merged
 from emitscope.analysis.resolve.duplicates import distinct
 from emitscope.analysis.resolve.products import without_products
 from emitscope.analysis.resolve.taught import with_taught_whole
-from emitscope.analysis.resolve.turns import with_dwells_merged, with_turns_merged
 from emitscope.dsp.baseband import Baseband
 
 MOST_PROPOSALS = 2048
-"""In one frame."""
+"""In one frame. It bounds the cost."""
 
 
 def resolve(
@@ -17,9 +17,9 @@ def resolve(
 ) -> tuple[list[Proposal], int]:
     """Also counts the weakest signals, which there was no room for."""
     channels, unread = _strongest(channels)
-    channels = with_dwells_merged(with_turns_merged(channels, frame.baseband), frame.baseband)
+    channels = with_dwells_merged(with_alternating_tones_merged(channels, frame.baseband), frame.baseband)
     signals, unreported = _strongest(distinct(frame, channels, boxes, bursts, residual))
-    signals = with_turns_merged(without_products(signals, frame), frame.baseband)
+    signals = with_alternating_tones_merged(without_products(signals, frame), frame.baseband)
     signals = with_taught_whole(with_dwells_merged(signals, frame.baseband), boxes, frame)
     for signal in signals:
         cut_out(signal, frame)

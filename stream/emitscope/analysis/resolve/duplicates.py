@@ -1,49 +1,65 @@
 """Keeps one proposal for each signal that several finders saw.
 
-Each finder leads where it is best: the fits on what repeats, the survey on channels and on short pulses, and the
+Each finder takes precedence where it is best: the fits on what repeats, the survey on channels and on short pulses, and the
 detector on what overlaps or is faint. They are taken in that order, and what the kept ones explain is left out.
 """
 
 import math
 
+from emitscope.analysis.properties import (
+    NARROW_WIDTH,
+    ROW,
+    STRONG_SNR,
+    is_at_dc,
+    is_crowded,
+    is_line,
+    is_noise_like,
+    is_steady,
+    is_strong,
+    time_within,
+)
 from emitscope.analysis.reading import READABLE_SNR, is_sparse, read_box
-from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.analysis.resolve.explaining import is_among, is_excursion, is_explained, is_same_train
-from emitscope.analysis.resolve.leading import (
+from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
+from emitscope.analysis.resolve.explaining import is_explained, is_part_of_train, is_residue, is_same_train
+from emitscope.analysis.resolve.packets import packets_on_top
+from emitscope.analysis.resolve.powers import apportion_powers
+from emitscope.analysis.resolve.precedence import (
     SAME_WIDTH_RATIO,
     is_outer_line,
     is_outer_tone,
     is_part,
-    leads,
     line_spacing,
+    takes_precedence,
 )
-from emitscope.analysis.resolve.packets import packets_on_top
-from emitscope.analysis.resolve.powers import share_powers
 from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.slices import has_more_than_slices
 from emitscope.analysis.resolve.table import Table
-from emitscope.analysis.resolve.traffic import is_shared, is_traffic
+from emitscope.analysis.resolve.traffic import is_shared_channel, is_traffic
 from emitscope.analysis.resolve.trains import burst_trains
-from emitscope.analysis.resolve.traits import (
-    NARROW,
-    PLAIN_SNR,
-    ROW,
-    is_at_dc,
-    is_crowded,
-    is_line,
-    is_noisy,
-    is_steady,
-    time_within,
-)
 from emitscope.analysis.transform import WIDE_BURST_CELLS
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TONE_LABELS
 
-LEAST_OBJECTNESS, SURE = 0.52, 0.8
-KEYED_DUTY = 0.65
-EXCESS_SIGMAS = 4.0
-FLOOR_ERROR = 0.08
+LEAST_OBJECTNESS = 0.52
+"""After `_discounted_objectness`. A box with less is dropped."""
+GAPPED_DUTY = 0.65
+"""A carrier that is on for less of its duration is a pulse train, and no AM."""
+STRUNG_POWER_RATIO = 4
+"""Steady channels that have 6 dB more power than a fit through them are not its tones."""
+NESTED_WIDTH_RATIO = 5
+"""The survey has already told a channel from any that is this much narrower within it."""
+OUTER_TONE_REACH = 0.1
+"""Of the band: how far from a channel the box is sought whose outermost tone or line it may be."""
+WHOLE_VIEW_SAMPLES = 256 * ROWS
+"""A box over half of this has seen enough of a signal, however long that lasts."""
+FIT_TIME_FRACTION = 0.2
+"""A fit's parameters hold for a signal if it covers this much of its time on."""
+EXCESS_SIGMAS, FAINT_SIGMAS = 4.0, 2
+"""Over the noise: power that is measurable, and the least that a narrow box must show to be trusted."""
+TRUSTED_WIDTH, TRUSTED_NEIGHBOUR_SNR = 8 * ROW, 3
+"""A wider box's power may be too thinly spread to show; but stronger neighbours could have misled the detector."""
+CROWDED_FLOOR_ERROR = 0.08
 """Of the noise floor in a crowded band, where skirts lift it unevenly."""
 
 
@@ -52,36 +68,40 @@ def distinct(
 ) -> list[Proposal]:
     """``residual`` is the frame without its steady channels, in which whatever else there is must show."""
     surveyed, kept = Table.of(channels), Table(len(channels) + len(boxes) + 2 * len(bursts))
-    quiet = not is_crowded(channels, frame)
+    crowded = is_crowded(channels, frame)
     boxes = sorted(
-        (box for box in boxes if _sureness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
+        (box for box in boxes if _discounted_objectness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
         key=lambda box: -box.confidence,
     )
     boxes = [box for box in boxes if not _is_keyed_am(box, surveyed.touching(box))]
-    boxes = [box for box in boxes if quiet or not _is_made_of(box, surveyed.touching(box), frame)]
+    boxes = [box for box in boxes if not crowded or not _is_made_of(box, surveyed.touching(box), frame)]
     brief = Table.of(bursts)
     boxes = [box for box in boxes if not is_traffic(box, brief.touching(box))]
-    leading = Table.of([box for box in boxes if leads(box, surveyed.touching(box, ROW), boxes, quiet, frame)])
-    for box in leading.rows:
+    preferred = Table.of(
+        [box for box in boxes if takes_precedence(box, surveyed.touching(box, ROW), boxes, crowded, frame)]
+    )
+    for box in preferred.rows:
         read_box(box, frame.baseband)
         box.line_spacing = line_spacing(box, surveyed.touching(box), frame)
     packets = packets_on_top(bursts, surveyed, frame)
     bursts = [
         burst
         for burst in bursts
-        if not any(is_excursion(burst, each, frame) for each in surveyed.touching(burst, burst.width))
+        if not any(is_residue(burst, each, frame) for each in surveyed.touching(burst, burst.width))
     ]
     found = Table.of(bursts)
     channels = [
         each for each in channels if has_more_than_slices(each, found.touching(each, 1 / WIDE_BURST_CELLS), frame)
     ]
-    channels = [each for each in channels if not is_shared(each, found.touching(each))]
+    channels = [each for each in channels if not is_shared_channel(each, found.touching(each))]
     pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
 
-    absorbing = _keep_channels(
-        kept, channels, leading, Table.of([box for box in boxes if box.width < NARROW]), pulses, quiet, frame
+    replacing = _keep_channels(
+        kept, channels, preferred, Table.of([box for box in boxes if box.width < NARROW_WIDTH]), pulses, crowded, frame
     )
-    led = _keep_leading(kept, [box for box in leading.rows if box in absorbing or box.finder is Finder.FIT], frame)
+    settled = _keep_preferred(
+        kept, [box for box in preferred.rows if box in replacing or box.finder is Finder.FIT], frame
+    )
     for packet in packets:
         if not any(
             each.finder is not Finder.CHANNEL or each.width < 2 * packet.width for each in kept.touching(packet)
@@ -89,67 +109,71 @@ def distinct(
             kept.add(packet)
     trains = Table.of(pulses)
     for box in boxes:
-        if box not in led and not any(is_among(box, train, frame) for train in trains.touching(box)):
-            _keep_box(kept, box, quiet, frame, residual)
+        if box not in settled and not any(is_part_of_train(box, train, frame) for train in trains.touching(box)):
+            _keep_box(kept, box, crowded, frame, residual)
     _keep_unexplained(kept, pulses, frame)
     unexplained = [each for each in bursts if not is_explained(each, kept, frame)]
     _keep_unexplained(kept, burst_trains(unexplained, residual, lambda _: True)[0], frame)
-    share_powers(kept.rows)
+    apportion_powers(kept.rows)
     return kept.rows
 
 
 def _keep_channels(
     kept: Table,
     channels: list[Proposal],
-    leading: Table,
+    preferred: Table,
     narrow: Table,
     pulses: list[Proposal],
-    quiet: bool,
+    crowded: bool,
     frame: Transformed,
 ) -> set[Proposal]:
-    """Returns the leading boxes that have taken a channel's place."""
-    absorbing: set[Proposal] = set()
+    """Returns the preferred boxes that have replaced a channel."""
+    replacing: set[Proposal] = set()
     for channel in channels:
-        over = leading.touching(channel, 2 * ROW) or [
-            box for box in leading.touching(channel, 0.1) if is_outer_tone(channel, box) or is_outer_line(channel, box)
+        over = preferred.touching(channel, 2 * ROW) or [
+            box
+            for box in preferred.touching(channel, OUTER_TONE_REACH)
+            if is_outer_tone(channel, box) or is_outer_line(channel, box)
         ]
-        if is_part(channel, over, narrow.touching(channel, ROW), quiet, frame):
-            absorbing.update(over)
+        if is_part(channel, over, narrow.touching(channel, ROW), crowded, frame):
+            replacing.update(over)
             for box in over:
-                box.plainest_snr = max(box.plainest_snr, channel.in_band_snr * (box.energy > channel.energy / 2))
+                box.best_part_snr = max(box.best_part_snr, channel.in_band_snr * (box.energy > channel.energy / 2))
                 if is_outer_tone(channel, box):
                     box.low, box.high = min(box.low, channel.low), max(box.high, channel.high)
-        elif any(box.bursts is None or box.roams for box in leading.outshining(channel)) and is_noisy(channel, frame):
+        elif any(box.bursts is None or box.roams for box in preferred.splatter_sources(channel)) and is_noise_like(
+            channel, frame
+        ):
             continue
         elif not any(is_same_train(channel, train) for train in pulses):
             kept.add(channel)
-    return absorbing
+    return replacing
 
 
-def _keep_leading(kept: Table, boxes: list[Proposal], frame: Transformed) -> set[Proposal]:
+def _keep_preferred(kept: Table, boxes: list[Proposal], frame: Transformed) -> set[Proposal]:
     """Returns those that no kept channel already stands for."""
     boxes = [box for box in boxes if not any(_is_same(box, each) for each in kept.touching(box, ROW))]
     for box in boxes:
-        proven = box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.outshining(box))
-        # Or the channels that it took would be lost. The survey has already told those from any narrow one within.
-        alike = [each for each in kept.touching(box) if each.width > box.width / 5]
-        proven |= box.plainest_snr > (READABLE_SNR if box.roams and box.confidence > SURE else PLAIN_SNR) and not alike
+        proven = box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.splatter_sources(box))
+        # A box that has replaced a strong channel must stay, or that channel would be lost.
+        least_snr = READABLE_SNR if box.roams and box.confidence > CONFIDENT else STRONG_SNR
+        alike = any(each.width > box.width / NESTED_WIDTH_RATIO for each in kept.touching(box))
+        proven |= box.best_part_snr > least_snr and not alike
         if proven or not is_explained(box, kept, frame):
             kept.add(box)
     return set(boxes)
 
 
-def _keep_box(kept: Table, box: Proposal, quiet: bool, frame: Transformed, residual: Baseband) -> None:
+def _keep_box(kept: Table, box: Proposal, crowded: bool, frame: Transformed, residual: Baseband) -> None:
     near = kept.touching(box, ROW)
     if same := next((each for each in near if _is_same(box, each)), None):
-        if quiet or box.confidence > SURE:
+        if not crowded or box.confidence > CONFIDENT:
             _lend_view(box, same)
-    elif quiet or not any(is_excursion(box, each, frame) for each in near):
+    elif not crowded or not any(is_residue(box, each, frame) for each in near):
         box.subband = None
         read_box(box, residual if any(each.finder is Finder.CHANNEL for each in near) or not near else frame.baseband)
-        if _holds_up(box, near, quiet and not frame.floor.is_passband(*box.band)) and not is_explained(
-            box, kept, frame
-        ):
+        simple = not crowded and not frame.floor.is_passband(*box.band)
+        if _is_confirmed(box, near, simple) and not is_explained(box, kept, frame):
             kept.add(box)
 
 
@@ -159,7 +183,7 @@ def _keep_unexplained(kept: Table, trains: list[Proposal], frame: Transformed) -
             kept.add(train)
 
 
-def _sureness(box: Proposal) -> float:
+def _discounted_objectness(box: Proposal) -> float:
     """Noise offers far more short boxes than long ones, so a short one needs a higher objectness."""
     columns = max(box.duration / ROWS, 8)
     return box.objectness * columns / (columns + 2)
@@ -167,13 +191,13 @@ def _sureness(box: Proposal) -> float:
 
 def _is_dc_offset(box: Proposal, frame: Transformed) -> bool:
     """The detector's image still has it. A carrier that close to it is the survey's to find."""
-    return bool(frame.dc_power and box.view and box.view.label == "cw" and is_at_dc(box, frame))
+    return bool(frame.dc_power and box.detector_label == "cw" and is_at_dc(box, frame))
 
 
 def _is_keyed_am(box: Proposal, channels: list[Proposal]) -> bool:
     """A train whose period jitters has lost its harmonics, and is fitted as deep AM. But AM has no gaps."""
     return "depth" in box.parameters and any(
-        each.width < NARROW and each.in_band_snr > PLAIN_SNR and each.on_time < KEYED_DUTY * each.duration
+        each.width < NARROW_WIDTH and is_strong(each) and each.on_time < GAPPED_DUTY * each.duration
         for each in channels
     )
 
@@ -182,12 +206,13 @@ def _is_made_of(box: Proposal, channels: list[Proposal], frame: Transformed) -> 
     """Whether a fit has strung steady channels together as one signal's tones."""
     if box.finder is not Finder.FIT or "tones" not in box.parameters:
         return False
-    return sum(each.power for each in channels if is_steady(each, frame) and not is_line(each, frame)) > 4 * box.power
+    steady = sum(each.power for each in channels if is_steady(each, frame) and not is_line(each, frame))
+    return steady > STRUNG_POWER_RATIO * box.power
 
 
 def _is_same(box: Proposal, other: Proposal) -> bool:
     """Whether the two have one band, as far as the detector can tell."""
-    narrower, wider = sorted((max(box.width, NARROW), max(other.width, NARROW)))
+    narrower, wider = sorted((max(box.width, NARROW_WIDTH), max(other.width, NARROW_WIDTH)))
     centred = abs(box.centre - other.centre) < max(wider / 4, 1.5 * ROW)
     return (
         other.finder in (Finder.CHANNEL, Finder.BURST)
@@ -199,31 +224,30 @@ def _is_same(box: Proposal, other: Proposal) -> bool:
 
 def _lend_view(box: Proposal, same: Proposal) -> None:
     """The detector's opinion counts for a signal that it saw as a whole."""
-    covers = time_within(same, box) * same.on_time > 0.5 * min(same.on_time, 256 * ROWS)
+    covers = time_within(same, box) * same.on_time > 0.5 * min(same.on_time, WHOLE_VIEW_SAMPLES)
     if same.view is None and covers:
-        same.view, same.parameters = box.view, box.parameters if time_within(same, box) > 0.2 and box.roams else {}
+        same.view, same.parameters = (
+            box.view,
+            box.parameters if time_within(same, box) > FIT_TIME_FRACTION and box.roams else {},
+        )
 
 
-def _holds_up(box: Proposal, near: list[Proposal], quiet: bool) -> bool:
-    """Whether the box has power of its own or, where that is too faint to measure, can be taken on trust."""
+def _is_confirmed(box: Proposal, near: list[Proposal], simple: bool) -> bool:
+    """Whether the box has power of its own or, where that is too faint to measure, the detector can be trusted.
+
+    In a ``simple`` frame the band is not crowded, and the floor about the box is level.
+    """
     noise, excess = box.noise * box.own.noise_width, box.energy / box.duration
-    deviation = noise / (box.duration * box.own.noise_width) ** 0.5
-    if not quiet:
-        deviation = math.hypot(deviation, FLOOR_ERROR * noise)
-    believed = box.confidence > 0.5 or box.objectness > SURE
-    if box.power > max(EXCESS_SIGMAS * deviation, READABLE_SNR * noise):
+    sigma = noise / (box.duration * box.own.noise_width) ** 0.5
+    if not simple:
+        sigma = math.hypot(sigma, CROWDED_FLOOR_ERROR * noise)
+    if box.power > max(EXCESS_SIGMAS * sigma, READABLE_SNR * noise):
         return True
-    if (
-        box.view
-        and box.view.label in TONE_LABELS
-        and any(each.width < NARROW and each.power > box.power for each in near)
-    ):
+    if box.detector_label in TONE_LABELS and any(each.width < NARROW_WIDTH and each.power > box.power for each in near):
         return False  # it has taken other signals for its tones
-    if excess > EXCESS_SIGMAS * deviation:
-        return believed and (quiet or (box.confidence > SURE and not near))
-    return (
-        believed
-        and quiet
-        and sum(each.power for each in near) < 3 * noise
-        and (box.width > 8 * ROW or excess > 2 * deviation)
-    )
+    if not (box.confidence > LIKELY or box.objectness > CONFIDENT):
+        return False
+    if excess > EXCESS_SIGMAS * sigma:
+        return simple or (box.confidence > CONFIDENT and not near)
+    undisturbed = simple and sum(each.power for each in near) < TRUSTED_NEIGHBOUR_SNR * noise
+    return undisturbed and (box.width > TRUSTED_WIDTH or excess > FAINT_SIGMAS * sigma)

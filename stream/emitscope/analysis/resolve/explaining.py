@@ -4,34 +4,54 @@ from dataclasses import replace
 
 import numpy as np
 
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
-from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.analysis.resolve.table import Table
-from emitscope.analysis.resolve.traits import (
-    NARROW,
-    PLAIN_SNR,
+from emitscope.analysis.properties import (
+    CLEAR_SNR,
+    LONG_SAMPLES,
+    NARROW_WIDTH,
     ROW,
+    SAME_POWER_RATIO,
+    STRONG_SNR,
+    band_gap,
     is_steady,
     is_tone,
     shared_band,
     time_within,
 )
+from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
+from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.baseband import WHOLE_BAND
-from emitscope.dsp.image import ROWS
 from emitscope.waveforms import TRAIN_LABELS
 
-EXCURSION_WIDTHS, EXCURSION_SNR = 6.0, 1000.0
+RESIDUE_WIDTHS, RESIDUE_TIME_BANDWIDTH, RESIDUE_SNR = 6.0, 40, 1000.0
+"""What a filtered-out channel leaves is narrower than this many of its widths, or this brief; and under 30 dB."""
 REPORTED_SNR = 6.0
-"""A fainter signal may go unreported, so it must not hide a plain one."""
-WIDE_CYCLES = 500
+"""7.8 dB in band. A fainter signal may go unreported, so it must not hide one well over `STRONG_SNR`."""
+WIDEBAND_TIME_BANDWIDTH, WIDEBAND_RATIO = 500, 4
+"""A burst with this many independent samples is no click; and one this much wider is no part of another signal."""
+ELEMENT_TIME_BANDWIDTH = 50
+"""With fewer independent samples, a burst's envelope cannot be told from that of a few OFDM resource elements."""
 MODULATED_RATIO = 1.5
-DENSITY_RATIO = 2.0
+"""Two measurements of one carrier's power, modulated or not, agree within 1.8 dB."""
+MODULATION_SNR = 0.3
+"""In the band of both. The envelope of a carrier and a fainter burst cannot be judged."""
+PEAK_DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
+INSIDE_FRACTION = 0.6
+"""Of a proposal's band and of its time on, in another's."""
+SKIRT_ALLOWANCE = 0.25
+"""Of a signal's power: what a measurement beside it may pick up."""
+SLICE_WIDTH_RATIO = 3
+"""A proposal this much narrower than a noise-like signal holds only a slice of its power."""
+TRAIN_ENERGY_RATIO = 4
+"""A box with 6 dB more energy than a train's pulses in it holds something else."""
+SPLATTER_TIME, SPLATTER_BURSTS = 0.3, 0.9
+"""Splatter coincides with its cause for this fraction of its time on, or in this fraction of its bursts."""
 
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     """Whether the kept signals account for its power."""
-    if any(_is_splatter(proposal, other, frame) for other in kept.outshining(proposal)):
+    if any(_is_splatter(proposal, other, frame) for other in kept.splatter_sources(proposal)):
         return True
     accounted = 0.0
     for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
@@ -43,68 +63,75 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             continue
         times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
         during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
-        inside = (
-            shared_band(proposal, other)
-            + (ROW if proposal.view else 0)
-            + (max(2 * ROW, other.width / 5) if other.roams else 0)
-            > 0.6 * proposal.width
-            and time_within(proposal, other) > 0.6
-        )
+        inside = _is_inside(proposal, other)
         constant = other.roams or kurtosis(other) < CONSTANT_KURTOSIS
-        if constant or proposal.width > other.width / 3:
+        if constant or proposal.width > other.width / SLICE_WIDTH_RATIO:
             # All of a constant envelope's power is somewhere in its band at each moment.
             reach = proposal.subband.noise_width / 2 if proposal.subband else proposal.width / 2
             seen = min(proposal.centre + reach, other.high) - max(proposal.centre - reach, other.low)
-            accounted += other.power * during * (1 if inside else min(max(seen / other.width, 0) + 0.25, 1))
+            accounted += other.power * during * (1 if inside else min(max(seen / other.width, 0) + SKIRT_ALLOWANCE, 1))
         elif inside:
-            accounted += other.power * during * DENSITY_RATIO * proposal.width / other.width
-        if (
-            inside
-            and not constant
-            and (other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * PLAIN_SNR)
-            and (during > 0.5 or (other.duration > 4 * proposal.duration and other.on_time > proposal.on_time))
-        ):
-            # A cell's resource blocks, or a voice's syllables, come and go. A packet has its own envelope.
-            if proposal.width > other.width / 3 or proposal.width * proposal.on_time < 50 or other.width < NARROW:
-                return True
-            read_box(proposal, frame.baseband)
-            if kurtosis(proposal) > CONSTANT_KURTOSIS:
-                return True
-    return proposal.power < 2.5 * accounted
+            accounted += other.power * during * PEAK_DENSITY_RATIO * proposal.width / other.width
+        if inside and not constant and _is_fluctuation(proposal, other, during, frame):
+            return True
+    return proposal.power < SAME_POWER_RATIO * accounted
 
 
-def is_excursion(proposal: Proposal, channel: Proposal, frame: Transformed) -> bool:
+def is_residue(proposal: Proposal, channel: Proposal, frame: Transformed) -> bool:
     """Whether it is a steady channel's own swing of level or frequency, which filtering out the channel leaves."""
     if channel.finder is not Finder.CHANNEL or not is_steady(channel, frame):
         return False
-    touches = -shared_band(proposal, channel) < min(channel.width, proposal.width) / 2
-    narrow = proposal.width < EXCURSION_WIDTHS * channel.width or proposal.width * proposal.duration < 40
-    own = proposal.power < MODULATED_RATIO * channel.power
-    return touches and narrow and own and proposal.power < channel.noise * EXCURSION_SNR * channel.width
+    touches = band_gap(proposal, channel) < min(channel.width, proposal.width) / 2
+    small = proposal.width < RESIDUE_WIDTHS * channel.width or proposal.time_bandwidth < RESIDUE_TIME_BANDWIDTH
+    weak = proposal.power < min(MODULATED_RATIO * channel.power, channel.noise * RESIDUE_SNR * channel.width)
+    return touches and small and weak
 
 
-def is_among(box: Proposal, train: Proposal, frame: Transformed) -> bool:
+def is_part_of_train(box: Proposal, train: Proposal, frame: Transformed) -> bool:
     """Whether the box is drawn about some of the train's pulses, or about a part of each."""
-    read = box.width < 2 * train.width + 2 * ROW and shared_band(box, train) > -ROW
+    same_band = box.width < 2 * train.width + 2 * ROW and band_gap(box, train) < ROW
     during = float(train.on_time_within(np.array([[box.start, box.stop]]))[0])
     if not during or _outlasts(box, train):
         return False
-    if not read:  # it may have taken two radars' pulses for one signal's tones
-        if shared_band(box, train) < -ROW:
+    if not same_band:  # it may have taken two radars' pulses for one signal's tones
+        if band_gap(box, train) > ROW:
             return False
         read_box(box, frame.baseband)
         return box.bursts is not None and 2 * train.power * float(box.on_time_within(train.on_times).sum()) > box.energy
-    if box.confidence < 0.5 or (box.view and box.view.label in TRAIN_LABELS):
+    if box.confidence < LIKELY or box.detector_label in TRAIN_LABELS:
         return True
     read_box(box, frame.baseband)
-    return box.in_band_snr < 1 or box.energy < 4 * train.power * during
+    return box.in_band_snr < 1 or box.energy < TRAIN_ENERGY_RATIO * train.power * during
 
 
 def is_same_train(channel: Proposal, train: Proposal) -> bool:
     """A train's mean spectrum shows as a channel too, often only in part."""
-    if shared_band(channel, train) < 0.5 * channel.width or channel.energy > 1.5 * train.energy:
+    if shared_band(channel, train) < 0.5 * channel.width or channel.energy > MODULATED_RATIO * train.energy:
         return False
     return channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3 or channel.width > train.width / 8
+
+
+def _is_inside(proposal: Proposal, other: Proposal) -> bool:
+    """In band and in time. The detector's edges are allowed their error, which is more for a sweep or a hopper."""
+    shared = shared_band(proposal, other) + (ROW if proposal.view else 0)
+    shared += max(2 * ROW, other.width / 5) if other.roams else 0
+    return shared > INSIDE_FRACTION * proposal.width and time_within(proposal, other) > INSIDE_FRACTION
+
+
+def _is_fluctuation(proposal: Proposal, other: Proposal, during: float, frame: Transformed) -> bool:
+    """Whether it is a noise-like signal's own peak, as resource blocks and syllables are. A packet's envelope is steady.
+
+    ``during`` is the fraction of the proposal's time on in which the other is on.
+    """
+    may_hide = other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * STRONG_SNR
+    outlasts = other.duration > 4 * proposal.duration and other.on_time > proposal.on_time
+    if not (may_hide and (during > 0.5 or outlasts)):
+        return False
+    too_wide = proposal.width > other.width / SLICE_WIDTH_RATIO or other.width < NARROW_WIDTH
+    if too_wide or proposal.width * proposal.on_time < ELEMENT_TIME_BANDWIDTH:  # for an envelope of its own to show
+        return True
+    read_box(proposal, frame.baseband)
+    return kurtosis(proposal) > CONSTANT_KURTOSIS
 
 
 def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bool:
@@ -112,7 +139,8 @@ def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bo
     reach = 1.5 * max(carrier.centre - burst.low, burst.high - carrier.centre, carrier.width)
     low, high = carrier.centre - reach, carrier.centre + reach
     share = burst.power / (burst.power + carrier.power)
-    if burst.power > MODULATED_RATIO * carrier.power or share * carrier.power < 0.3 * carrier.noise * (high - low):
+    too_faint = share * carrier.power < MODULATION_SNR * carrier.noise * (high - low)
+    if too_faint or burst.power > MODULATED_RATIO * carrier.power:
         return False
     stretch = frame.baseband.during(burst.start - 4 / reach, burst.stop + 4 / reach)
     limited = [carrier.limits] if carrier.limits[0] < burst.centre < carrier.limits[1] else []
@@ -125,29 +153,28 @@ def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bo
 
 
 def _outlasts(box: Proposal, train: Proposal) -> bool:
-    return (
-        box.width < train.width / 4 and box.view is not None and box.view.label != "pulse" and box.duration > 64 * ROWS
-    )
+    """Whether it is a long, narrow signal that the train's pulses merely cross."""
+    narrow = box.width < train.width / WIDEBAND_RATIO
+    return narrow and box.detector_label not in (None, "pulse") and box.duration > LONG_SAMPLES
 
 
 def _passes_over(burst: Proposal, other: Proposal) -> bool:
     """Whether its power is spread over a band far wider than the other's, for too long to be a click."""
-    spread = burst.finder is Finder.BURST or (
-        burst.confidence > 0.8 and burst.view is not None and burst.view.label == "ofdm"
-    )
-    long = burst.width * burst.on_time / len(burst.on_times) > WIDE_CYCLES
-    return spread and long and burst.width > 4 * other.width and burst.in_band_snr > 3 and not other.roams
+    spread = burst.finder is Finder.BURST or (burst.confidence > CONFIDENT and burst.detector_label == "ofdm")
+    long = burst.width * burst.on_time / len(burst.on_times) > WIDEBAND_TIME_BANDWIDTH
+    wider = burst.width > WIDEBAND_RATIO * other.width
+    return spread and long and wider and burst.in_band_snr > CLEAR_SNR and not other.roams
 
 
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
-    """The detector parts emitters that lie on top of each other."""
+    """The detector separates emitters that lie on top of each other."""
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False
     return (
-        box.confidence > 0.5
+        box.confidence > LIKELY
         and not is_tone(box, [other])
         and box.view.label != other.view.label
-        and box.duration > max(other.duration / 2, 64 * ROWS)
+        and box.duration > max(other.duration / 2, LONG_SAMPLES)
     )
 
 
@@ -156,8 +183,6 @@ def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> boo
     if other.bursts is None or other.roams:
         return True
     if is_steady(other, frame) and len(other.on_times) == 1:
-        return -shared_band(proposal, other) < other.width / 2
-    times = proposal.on_times + np.array([-2, 2]) / other.width
-    return bool(
-        other.on_time_within(times).sum() > 0.3 * proposal.on_time or np.mean(other.on_time_within(times) > 0) > 0.9
-    )
+        return band_gap(proposal, other) < other.width / 2
+    during = other.on_time_within(proposal.on_times + np.array([-2, 2]) / other.width)
+    return bool(during.sum() > SPLATTER_TIME * proposal.on_time or np.mean(during > 0) > SPLATTER_BURSTS)

@@ -4,42 +4,48 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from emitscope.analysis.properties import CLEAR_SNR, is_steady
 from emitscope.analysis.propose.bursts import bursts_within
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, READABLE_SNR, kurtosis, read_box
 from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.resolve.explaining import MODULATED_RATIO
 from emitscope.analysis.resolve.table import Table
-from emitscope.analysis.resolve.traits import is_steady
 
-WIDTH_RATIO = 3.0
-FEWEST_CYCLES = 200
+UNDERLYING_WIDTH_RATIO = 3.0
+"""The signal under a packet is at least this much wider than it."""
+PACKET_TIME_BANDWIDTH = 200
 """With fewer independent samples, a stretch of the wider signal may have a constant envelope by chance."""
-MOST_TESTS, MOST_WITHIN = 16, 3
-COVER_SNR = 3.0
-WIDE, WIDE_CYCLES = 0.05, 1000
+MOST_PACKET_TESTS, MOST_WITHIN = 16, 3
+"""These bound the cost: in a frame, and in one wide burst."""
+WIDE_BURST_WIDTH, WIDE_BURST_TIME_BANDWIDTH = 0.05, 1000
 """Of the band, and in independent samples: a burst that has room for a packet."""
 
 
 def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) -> list[Proposal]:
-    """Those with a constant envelope, which a cell's own resource blocks do not have."""
-    packets = Table(2 * MOST_TESTS)
-    long = [each for each in bursts if each.width * each.duration > FEWEST_CYCLES]
-    for burst in sorted(long, key=lambda each: -each.energy)[:MOST_TESTS]:
+    """Those with a constant envelope, which an OFDM signal's own resource blocks do not have."""
+    packets = Table(2 * MOST_PACKET_TESTS)
+    long = [each for each in bursts if each.time_bandwidth > PACKET_TIME_BANDWIDTH]
+    for burst in sorted(long, key=lambda each: -each.energy)[:MOST_PACKET_TESTS]:
         under = [
             each
             for each in channels.touching(burst)
-            if is_steady(each, frame) and each.width > WIDTH_RATIO * burst.width and each.low < burst.centre < each.high
+            if is_steady(each, frame)
+            and each.width > UNDERLYING_WIDTH_RATIO * burst.width
+            and each.low < burst.centre < each.high
         ]
         if not under or packets.touching(burst):
             continue
         packet = replace(burst, background=burst.noise + sum(each.power / each.width for each in under))
         read_box(packet, frame.baseband)
         # A sweep, or a hopper, passes through each part of its own band with just its own power.
-        own = any(kurtosis(each) < CONSTANT_KURTOSIS and packet.power < 1.5 * each.power for each in under)
+        own = any(kurtosis(each) < CONSTANT_KURTOSIS and packet.power < MODULATED_RATIO * each.power for each in under)
         if packet.in_band_snr > READABLE_SNR and not own and kurtosis(packet) < CONSTANT_KURTOSIS:
-            packet.plainest_snr = packet.power / (packet.noise * packet.width)
+            packet.best_part_snr = packet.power / (packet.noise * packet.width)
             packets.add(packet)
-    wide = [each for each in long if each.width > WIDE and each.width * each.duration > WIDE_CYCLES]
-    for packet in islice((packet for each in wide[:MOST_TESTS] for packet in _packets_in(each, frame)), MOST_TESTS):
+    wide = [each for each in long if each.width > WIDE_BURST_WIDTH and each.time_bandwidth > WIDE_BURST_TIME_BANDWIDTH]
+    for packet in islice(
+        (packet for each in wide[:MOST_PACKET_TESTS] for packet in _packets_in(each, frame)), MOST_PACKET_TESTS
+    ):
         if not packets.touching(packet):
             packets.add(packet)
     return packets.rows
@@ -48,10 +54,10 @@ def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) 
 def _packets_in(wide: Proposal, frame: Transformed) -> Iterator[Proposal]:
     """A sweep's or a hopper's box holds such a stretch too, but is empty about it."""
     for packet in bursts_within(wide, frame.baseband)[:MOST_WITHIN]:
-        narrow = WIDTH_RATIO * packet.width < wide.width and wide.low < packet.centre < wide.high
-        covered = packet.background > COVER_SNR * packet.noise
-        if narrow and covered and packet.width * packet.duration > FEWEST_CYCLES / 2:
+        narrow = UNDERLYING_WIDTH_RATIO * packet.width < wide.width and wide.low < packet.centre < wide.high
+        covered = packet.background > CLEAR_SNR * packet.noise
+        if narrow and covered and packet.time_bandwidth > PACKET_TIME_BANDWIDTH / 2:
             read_box(packet, frame.baseband)
             if packet.in_band_snr > READABLE_SNR and kurtosis(packet) < CONSTANT_KURTOSIS:
-                packet.plainest_snr = packet.power / (packet.noise * packet.width)
+                packet.best_part_snr = packet.power / (packet.noise * packet.width)
                 yield packet

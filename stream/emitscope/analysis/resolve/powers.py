@@ -1,21 +1,23 @@
-"""Shares out the power of signals that lie on top of each other."""
+"""Apportions the power of signals that lie on top of each other."""
 
 import numpy as np
 
+from emitscope.analysis.properties import LONG_SAMPLES
 from emitscope.analysis.records import Finder, Proposal
-from emitscope.dsp.image import ROWS
 
 LIFTED_RATIO = 2.5
-"""A floor that is higher than this beside another's follows the receiver's filter."""
+"""A faint signal lifts the floor by under 4 dB. A larger difference is the receiver's filter."""
+ITERATIONS = 6
+"""Stopping this early divides the power evenly where two bands are too alike to tell apart."""
 
 
-def share_powers(signals: list[Proposal]) -> None:
+def apportion_powers(signals: list[Proposal]) -> None:
     """Boxes that overlap have each been measured with a part of the others' power."""
-    boxed = [each for each in signals if each.finder in (Finder.DETECTOR, Finder.FIT) and each.duration > 64 * ROWS]
+    boxed = [each for each in signals if each.finder in (Finder.DETECTOR, Finder.FIT) and each.duration > LONG_SAMPLES]
     if len(boxed) < 2:
         return
     start, stop, low, high = np.array([(each.start, each.stop, each.low, each.high) for each in boxed]).T
-    _share_floors(boxed, low, high)
+    _lower_floors(boxed, low, high)
     duties = np.array([each.on_time / each.duration for each in boxed])
     centre, reach = (low + high)[:, None] / 2, np.array([each.own.noise_width / 2 for each in boxed])[:, None]
     # seen[i, j] is the share of j's power in i's measurement.
@@ -25,13 +27,13 @@ def share_powers(signals: list[Proposal]) -> None:
     np.fill_diagonal(seen, 1)
     measured = np.array([max(each.power, each.noise * 1e-6) for each in boxed])
     powers = measured.copy()
-    for _ in range(6):  # stopping early shares the power evenly where two bands are too alike to tell
+    for _ in range(ITERATIONS):
         powers *= measured / (seen @ powers)
     for box, power in zip(boxed, powers.tolist(), strict=True):
         box.power = power
 
 
-def _share_floors(boxed: list[Proposal], low: np.ndarray, high: np.ndarray) -> None:
+def _lower_floors(boxed: list[Proposal], low: np.ndarray, high: np.ndarray) -> None:
     """The floor follows a faint, wide signal up, so the noise under it is known only from beside it."""
     noises = np.array([each.noise for each in boxed])
     under = (low[:, None] < high) & (high[:, None] > low) & (noises[:, None] < LIFTED_RATIO * noises)

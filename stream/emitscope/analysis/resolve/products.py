@@ -1,38 +1,41 @@
 """Leaves out what a stronger signal makes elsewhere in the band: its sidelobes, key clicks, harmonics and image."""
 
 import numpy as np
-import scipy.fft
 
+from emitscope.analysis.properties import is_at_dc, is_keyed
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.analysis.resolve.traits import is_at_dc
-from emitscope.dsp.baseband import squared
+from emitscope.analysis.resolve.distortion import WEAK_SIDEBAND_RATIO, is_distortion
 from emitscope.dsp.image import ROWS
 
 PRODUCT_RATIO = 8.0
 """Hard clipping leaves its third harmonic 9.5 dB down."""
-PRODUCT_WIDTH_RATIO = 16.0
-"""A signal's image and harmonics are as wide as it is, though only their tops may show. They are no lines."""
 SHARED_EDGES = 0.6
 """Of a product's starts and stops: the share that coincide with its cause's."""
 DC_WANDER = 0.25
 """A signal about DC, with less than this fraction of the offset's power, is its drift."""
-CHANCE = 0.01
-SIDEBAND_RATIO = 100.0
-"""Stronger sidebands have been grouped with their carrier."""
+P_VALUE = 0.01
+"""A coincidence in time that is less probable than this is taken for cause and effect."""
 SPURIOUS_RATIO = 5000.0
 """A transmitter's own spurs and a receiver's lie 37 dB or more down."""
-LINE_CYCLES = 60
+LINE_TIME_BANDWIDTH = 60
+"""In one burst. With fewer independent samples it is a spectral line, and with more a modulated signal."""
 MOST_KEYED, MOST_CAUSES = 32, 8
-"""The strongest signals of a frame."""
-LEAST_COHERENCE = 0.25
-FEWEST_MEANS = 24
-TESTED_SAMPLES = 2**15
+"""Only this many of a frame's strongest signals are tested, which bounds the cost."""
+COMB_POWER_RATIO, COMB_TIME_RATIO = 4, 1.5
+"""A band with this much more power than its lines, or on for this much longer, holds other signals too."""
+TWO_TONE_RATIO = 4
+"""FSK's two tones are within 6 dB of each other."""
+WITHIN_FRACTION, DURING_FRACTION, OVERLOADED_FRACTION = 0.7, 0.9, 0.95
+"""Of the time on: how much of a line's is in its packet, a click's in its causes, and a product's in an overload."""
+OVERLOADING_FRACTION = 0.2
+"""A signal that has the converter at its rails for this much of its time on is what overloads it."""
+RARE_DUTY, MOST_TRIALS = 0.6, 8
+"""Causes that are on for more of the frame coincide with anything; and only this many bursts count as independent."""
 
 
 def without_products(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
     kept: list[Proposal] = []
-    distortions = _Distortions(frame)
     for signal in sorted(signals, key=lambda each: -each.power):
         causes = [
             each
@@ -46,7 +49,7 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
             or _is_only_during(signal, suspects, len(frame.baseband.samples))
             or _is_intermodulation(signal, causes, frame)
             or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in suspects)
-            or distortions.explain(signal, causes, signals)
+            or is_distortion(signal, causes, signals, frame)
         ):
             kept.append(signal)
     return _with_lines_merged(kept, frame)
@@ -55,7 +58,7 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
 def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
     """A packet of repeating data is a comb. Its lines are in step, and two tones together have a constant envelope."""
     length = len(frame.baseband.samples)
-    keyed = [each for each in signals if each.bursts is not None and each.on_time < 0.9 * length][:MOST_KEYED]
+    keyed = [each for each in signals if is_keyed(each, length)][:MOST_KEYED]
     while len(keyed) > 1:
         first, *keyed = keyed
         if not (
@@ -73,18 +76,18 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
         )
         read_box(whole, frame.baseband)
         powers = [each.power for each in (first, *lines)]
-        if whole.power > 4 * sum(powers) or whole.on_time > 1.5 * first.on_time:  # it has taken in other signals
+        if whole.power > COMB_POWER_RATIO * sum(powers) or whole.on_time > COMB_TIME_RATIO * first.on_time:
             continue
         # A site's channels share their time slots too, but each is modulated.
-        cycles = np.median([each.width * each.on_time / len(each.on_times) for each in (first, *lines)])
-        tones = 4 * sorted(powers)[-2] > max(powers) and kurtosis(whole) < CONSTANT_KURTOSIS
-        if tones or (len(lines) > 1 and cycles < LINE_CYCLES):
+        time_bandwidth = np.median([each.width * each.on_time / len(each.on_times) for each in (first, *lines)])
+        tones = TWO_TONE_RATIO * sorted(powers)[-2] > max(powers) and kurtosis(whole) < CONSTANT_KURTOSIS
+        if tones or (len(lines) > 1 and time_bandwidth < LINE_TIME_BANDWIDTH):
             parts = [
                 each
                 for each in signals
                 if each.bursts is not None and whole.low <= each.centre <= whole.high and _is_within(each, whole)
             ]
-            whole.plainest_snr = max(each.in_band_snr for each in (first, *parts))
+            whole.best_part_snr = max(each.in_band_snr for each in (first, *parts))
             keyed = [each for each in keyed if each not in parts]
             signals = [whole, *(each for each in signals if each is not first and each not in parts)]
     return signals
@@ -92,14 +95,14 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
 
 def _may_share_its_slots(signal: Proposal, other: Proposal, frame: Transformed) -> bool:
     """A site's channels start and stop together. Each is modulated in a constant envelope, which no splatter is."""
-    modulated = signal.bursts is not None and signal.width * signal.on_time > LINE_CYCLES * len(signal.bursts)
+    modulated = signal.bursts is not None and signal.width * signal.on_time > LINE_TIME_BANDWIDTH * len(signal.bursts)
     if frame.clipped or not modulated or other.power > SPURIOUS_RATIO * signal.power:
         return False
     return kurtosis(signal) < CONSTANT_KURTOSIS
 
 
 def _is_within(signal: Proposal, other: Proposal) -> bool:
-    return bool(other.on_time_within(signal.on_times).sum() > 0.7 * signal.on_time)
+    return bool(other.on_time_within(signal.on_times).sum() > WITHIN_FRACTION * signal.on_time)
 
 
 def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
@@ -118,15 +121,15 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     after = np.minimum(np.searchsorted(theirs, own), len(theirs) - 1)
     met = np.minimum(np.abs(theirs[after] - own), np.abs(theirs[np.maximum(after - 1, 0)] - own)) < tolerance
     covered = np.minimum(np.diff(theirs), 2 * tolerance).sum() + 2 * tolerance
-    chance = min(covered / (span if len(own) > 2 else length), 1.0)
-    if met.mean() > SHARED_EDGES + (1 - SHARED_EDGES) * chance and chance ** np.count_nonzero(met) < CHANCE:
+    probability = min(covered / (span if len(own) > 2 else length), 1.0)
+    if met.mean() > SHARED_EDGES + (1 - SHARED_EDGES) * probability and probability ** np.count_nonzero(met) < P_VALUE:
         return True
     # Keying faster than its own band can follow, or data that only it shows, leaves just the two ends to compare.
     ends = [(signal.start, cause.start), (signal.stop, cause.stop)]
     bursts = signal.on_times
     pause = 2 * float((bursts[1:, 0] - bursts[:-1, 1]).max(initial=0))  # one that the frame cuts short is no end
     seen = sum(pause < time < length - pause for time, _ in ends)
-    return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < CHANCE
+    return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < P_VALUE
 
 
 def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
@@ -136,20 +139,23 @@ def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
 
 def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bool:
     """Whether it is on only while far stronger bursts are, and those are too rare for that to be chance."""
-    stronger = [each for each in causes if each.power > SIDEBAND_RATIO * signal.power and each.on_time < length / 2]
+    stronger = [
+        each for each in causes if each.power > WEAK_SIDEBAND_RATIO * signal.power and each.on_time < length / 2
+    ]
     if not stronger or signal.bursts is None:
         return False
     slack = 2 / signal.width
     during = sum(float(signal.on_time_within(each.on_times + np.array([-slack, slack])).sum()) for each in stronger)
-    chance = sum(each.on_time + 2 * slack * len(each.on_times) for each in stronger) / length
-    return during > 0.9 * signal.on_time and chance ** min(len(signal.bursts), 8) < 5 * CHANCE and chance < 0.6
+    probability = sum(each.on_time + 2 * slack * len(each.on_times) for each in stronger) / length
+    improbable = probability < RARE_DUTY and probability ** min(len(signal.bursts), MOST_TRIALS) < 5 * P_VALUE
+    return during > DURING_FRACTION * signal.on_time and improbable
 
 
 def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
     """Whether it is on only while stronger bursts overload the receiver, or is the shift in its DC offset."""
     length = len(frame.baseband.samples)
     overloading = (
-        [each for each in causes if each.on_time_within(frame.overloads).sum() > 0.2 * each.on_time]
+        [each for each in causes if each.on_time_within(frame.overloads).sum() > OVERLOADING_FRACTION * each.on_time]
         if len(frame.overloads)
         else []
     )
@@ -159,70 +165,7 @@ def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transfo
     spans = np.array(
         [(each.start - margin, each.stop + margin) for each in overloading if each.duration < 0.95 * length]
     )
-    if not len(spans) or signal.on_time_within(spans).sum() < 0.95 * signal.on_time:
+    if not len(spans) or signal.on_time_within(spans).sum() < OVERLOADED_FRACTION * signal.on_time:
         return False
     times = signal.on_times + np.array([-margin, margin])
-    return bool(np.mean(sum(each.on_time_within(times) for each in overloading) > 0) > 0.9)
-
-
-def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[Proposal]:
-    """What could be its other sideband about that cause."""
-    if cause.power < SIDEBAND_RATIO * signal.power:
-        return []
-    mirrored, reach = 2 * cause.centre - signal.centre, (signal.width + cause.width) / 2
-    return [
-        each
-        for each in signals
-        if each is not signal and abs(each.centre - mirrored) < reach and 0.25 < each.energy / signal.energy < 4
-    ][:2]
-
-
-class _Distortions:
-    """An image is the input's conjugate, clipping adds its odd powers, and sidebands mirror each other.
-
-    A signal of its own is coherent with none of those.
-    """
-
-    def __init__(self, frame: Transformed) -> None:
-        self._frame = frame
-
-    def explain(self, signal: Proposal, causes: list[Proposal], signals: list[Proposal]) -> bool:
-        for cause in causes:
-            for twin in _twins(signal, cause, signals):
-                if self._coherence(signal, cause, 2, twin) > LEAST_COHERENCE:
-                    return True
-        wraps = self._frame.baseband.wraps
-        orders = (-1, -3, 5, -7) if self._frame.clipped else (-1,)
-        if not wraps:
-            return False
-        for cause in (each for each in causes if each.width < PRODUCT_WIDTH_RATIO * signal.width):
-            for order in orders:
-                apart = (order * (cause.centre - 0.5) - (signal.centre - 0.5) + 0.5) % 1 - 0.5
-                if (
-                    abs(apart) < (abs(order) * cause.width + signal.width) / 2
-                    and self._coherence(signal, cause, order) > LEAST_COHERENCE
-                ):
-                    return True
-        return False
-
-    def _coherence(self, signal: Proposal, cause: Proposal, order: int, twin: Proposal | None = None) -> float:
-        samples = self._frame.baseband.samples
-        start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
-        count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), TESTED_SAMPLES, len(samples))))
-        first = int(min(max((start + stop - count) / 2, 0), len(samples) - count))
-        spectrum = scipy.fft.fft(samples[first : first + count] * np.hanning(count).astype(np.float32))
-        places = scipy.fft.fftfreq(count) + 0.5
-
-        def band(proposal: Proposal) -> np.ndarray:
-            return np.abs(places - proposal.centre) <= proposal.width / 2 + 1 / count
-
-        source = scipy.fft.ifft(spectrum * band(cause))
-        size = np.abs(source)
-        turned = (source / (size + 1e-30)) ** abs(order) * size
-        if twin:
-            turned = turned * scipy.fft.ifft(spectrum * band(twin)).conj()
-        inside = band(signal) & ~band(cause)
-        made, seen = scipy.fft.fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
-        if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
-            return float(len(seen) > 0 and order not in (-1, 2))
-        return float(abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30))
+    return bool(np.mean(sum(each.on_time_within(times) for each in overloading) > 0) > DURING_FRACTION)

@@ -6,16 +6,17 @@ from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband
 
-LONGEST_PULSE = 2048
-"""In samples. A longer one's parts are channels, which have tests of their own."""
+LONGEST_JOINED_SAMPLES = 2048
+"""A longer pulse's parts are channels, which have tests of their own."""
 GAP_SAMPLES = 16
-LEAST_SHARE = 0.05
+"""One pulse's parts follow each other within the shortest transform's length."""
+PART_ENERGY_FRACTION = 0.05
 """Of the strongest part's energy. A weaker burst is one of its clicks, and does not widen the band."""
-MOST_TESTS, FEWEST_PULSES = 64, 5
+MOST_PULSE_TESTS, FEWEST_PULSES = 64, 5
 
 
 def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Proposal]:
-    short = sorted((each for each in bursts if each.duration < LONGEST_PULSE), key=lambda each: each.start)
+    short = sorted((each for each in bursts if each.duration < LONGEST_JOINED_SAMPLES), key=lambda each: each.start)
     if len(short) < 2:
         return bursts
     starts, stops = np.array([(each.start, each.stop) for each in short]).T
@@ -24,7 +25,7 @@ def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Propo
     numbers = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     centres = np.array([each.centre for each in short])
     groups = [group for group in groups if len(group) > 1]
-    if len(groups) > MOST_TESTS:  # a packet's clicks, or a dense train, which the mean spectrum shows
+    if len(groups) > MOST_PULSE_TESTS:  # a packet's clicks, or a dense train, which the mean spectrum shows
         return bursts
     groups = [group for group in groups if not _is_coincidence(group, centres, numbers)]
     joined = {whole: group for group in groups if (whole := _whole(group, baseband))}
@@ -38,7 +39,9 @@ def _is_coincidence(group: list[Proposal], centres: np.ndarray, numbers: np.ndar
     ``centres`` are those of all the short bursts, and ``numbers`` say which of them come together.
     """
     strongest = max(each.energy for each in group)
-    parts = sorted((each for each in group if each.energy > LEAST_SHARE * strongest), key=lambda each: each.centre)
+    parts = sorted(
+        (each for each in group if each.energy > PART_ENERGY_FRACTION * strongest), key=lambda each: each.centre
+    )
     if parts[0].high > parts[-1].low:
         return False
     lower, upper = (
@@ -50,9 +53,9 @@ def _is_coincidence(group: list[Proposal], centres: np.ndarray, numbers: np.ndar
 
 def _whole(group: list[Proposal], baseband: Baseband) -> Proposal | None:
     strongest = max(group, key=lambda each: each.energy)
-    parts = [each for each in group if each.energy > LEAST_SHARE * strongest.energy]
+    parts = [each for each in group if each.energy > PART_ENERGY_FRACTION * strongest.energy]
     start, stop = min(each.start for each in parts), max(each.stop for each in parts)
-    if len(parts) < 2 or stop - start > LONGEST_PULSE:
+    if len(parts) < 2 or stop - start > LONGEST_JOINED_SAMPLES:
         return None
     low, high = min(each.low for each in parts), max(each.high for each in parts)
     whole = Proposal(Finder.BURST, start, stop, low, high, noise=strongest.noise, background=strongest.noise)

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from emitscope.analysis.properties import band_gap, is_steady
 from emitscope.analysis.reading import keep_bursts
 from emitscope.analysis.records import Proposal, Transformed
-from emitscope.analysis.resolve.traits import is_steady, shared_band
 
-WIDTH_RATIO, POWER_RATIO, DENSITY_RATIO = 2.5, 1.6, 6.0
+WIDER_RATIO, STRONGER_RATIO, SPARSER_RATIO = 2.5, 1.6, 6.0
 """The wide burst is at least that much wider and stronger than the channel, and at most that much less dense."""
-FEWEST_CYCLES = 30
+SLICED_TIME_BANDWIDTH = 30
 """A burst with fewer independent samples is a click, perhaps the channel's own."""
 SLICED_FRACTION = 0.7
+"""A channel with more of its time on under wide bursts is nothing but their slices."""
 SAME_EDGE_FRACTION = 0.05
-"""Of a burst's length."""
+"""Of a burst's length: how closely a slice starts and stops with it."""
 
 
 def has_more_than_slices(channel: Proposal, bursts: list[Proposal], frame: Transformed) -> bool:
@@ -22,11 +23,11 @@ def has_more_than_slices(channel: Proposal, bursts: list[Proposal], frame: Trans
     wide = [
         (each.start, each.stop)
         for each in bursts
-        if each.width > WIDTH_RATIO * channel.width
-        and each.power > POWER_RATIO * channel.power
-        and shared_band(each, channel) > -each.width / 3
-        and each.power / each.width > channel.power / channel.width / DENSITY_RATIO
-        and each.width * each.duration > FEWEST_CYCLES
+        if each.width > WIDER_RATIO * channel.width
+        and each.power > STRONGER_RATIO * channel.power
+        and band_gap(each, channel) < each.width / 3
+        and each.power / each.width > channel.power / channel.width / SPARSER_RATIO
+        and each.time_bandwidth > SLICED_TIME_BANDWIDTH
     ]
     if not wide:
         return True

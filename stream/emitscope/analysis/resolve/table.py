@@ -6,9 +6,10 @@ from emitscope.analysis.records import Proposal
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
 
-SKIRT_SHARE, SPLATTER_RATIO = 0.3, 20.0
-"""Hard keying's density falls as this share of the power, times the width, over the distance squared."""
-ROAMING_JUMPS = 1 / 2048
+SPLATTER_COEFFICIENT, SPLATTER_RATIO = 0.3, 20.0
+"""Hard keying's density is this times its power and keying rate, over the offset squared; and 13 dB down in all."""
+AGILE_JUMP_RATE = 1 / 2048
+"""The most flybacks or hops in a sample that are assumed of a sweep or a hopper that has no fit."""
 
 _START, _STOP, _LOW, _HIGH, _POWER, _KEYING_RATE = range(6)
 
@@ -42,11 +43,11 @@ class Table:
         box = float(proposal.start), float(proposal.stop), float(proposal.low - margin), float(proposal.high + margin)
         return [self.rows[index] for index in _touching(self._boxes[: len(self.rows)], *box).tolist()]
 
-    def outshining(self, proposal: Proposal) -> list[Proposal]:
-        """Those whose keying could spread that much power so far."""
+    def splatter_sources(self, proposal: Proposal) -> list[Proposal]:
+        """Those whose keying could splatter as much energy as the proposal has, as far as its band."""
         margin = (4 * ROWS if proposal.view else ROWS) + proposal.duration / 2
         figures = map(float, (proposal.start, proposal.stop, proposal.low, proposal.high, proposal.energy, margin))
-        return [self.rows[index] for index in _outshining(self._boxes[: len(self.rows)], *figures).tolist()]
+        return [self.rows[index] for index in _splatter_sources(self._boxes[: len(self.rows)], *figures).tolist()]
 
 
 @compiled
@@ -64,7 +65,7 @@ def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: fl
 
 
 @compiled
-def _outshining(
+def _splatter_sources(
     boxes: np.ndarray, start: float, stop: float, low: float, high: float, energy: float, margin: float
 ) -> np.ndarray:
     found, count = np.empty(len(boxes), np.int64), 0
@@ -72,7 +73,7 @@ def _outshining(
         if boxes[row, _START] - margin < start and boxes[row, _STOP] + margin > stop:
             power, rate = boxes[row, _POWER], boxes[row, _KEYING_RATE]
             nearest = max(boxes[row, _LOW] - high, low - boxes[row, _HIGH], 0.0) + rate / 2
-            skirt = SKIRT_SHARE * power * rate * (1 / nearest - 1 / (nearest + high - low))
+            skirt = SPLATTER_COEFFICIENT * power * rate * (1 / nearest - 1 / (nearest + high - low))
             if min(skirt, power / SPLATTER_RATIO) * max(stop - start, 1 / rate) > energy:
                 found[count], count = row, count + 1
     return found[:count]
@@ -82,4 +83,4 @@ def _keying_rate(proposal: Proposal) -> float:
     """How often it may jump in level, phase or frequency."""
     if known := proposal.parameters:
         return max(known.get("symbol_rate", 0), 2 / known.get("pulse_width", known["period"]))
-    return min(proposal.width, ROAMING_JUMPS) if proposal.roams else proposal.width
+    return min(proposal.width, AGILE_JUMP_RATE) if proposal.roams else proposal.width

@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from emitscope.analysis.properties import is_strong
 from emitscope.analysis.reading import kurtosis
 from emitscope.analysis.records import Finder, Proposal
-from emitscope.analysis.resolve.traits import PLAIN_SNR
 from emitscope.dsp.order_statistics import interpolated_quantile, median
 
-FEWEST_CYCLES = 20
-"""A burst with fewer independent samples is a click, or a plain dwell."""
+MODULATED_TIME_BANDWIDTH = 20
+"""A burst with fewer independent samples is a click, or an unmodulated dwell."""
 FEWEST_PACKETS = 10
+"""Fewer say too little about their timing."""
 LENGTH_SPREAD = 0.15
 """From the lower quartile of their lengths to the upper, over the median. A hopper's dwells are more alike."""
 HANDOVER_FRACTION, MOST_HANDOVERS = 0.1, 0.3
@@ -20,7 +21,7 @@ PACKET_WIDTH, PACKED_FRACTION, PACKET_KURTOSIS = 0.75, 0.6, 1.5
 
 def is_traffic(box: Proposal, bursts: list[Proposal]) -> bool:
     """Whether a box that is drawn as a hopper holds packets that have nothing to do with each other."""
-    if box.finder is not Finder.DETECTOR or not box.view or box.view.label != "hop":
+    if box.finder is not Finder.DETECTOR or box.detector_label != "hop":
         return False
     return are_unrelated(np.array([(each.start, each.stop) for each in _packets(bursts) if each.width < box.width / 4]))
 
@@ -38,7 +39,7 @@ def are_unrelated(bursts: np.ndarray) -> bool:
     return bool(spread > LENGTH_SPREAD * length and handed_over < by_chance + MOST_HANDOVERS * (1 - by_chance))
 
 
-def is_shared(channel: Proposal, bursts: list[Proposal]) -> bool:
+def is_shared_channel(channel: Proposal, bursts: list[Proposal]) -> bool:
     """Whether most of its bursts are whole packets, each narrower than it is, on frequencies of their own."""
     if channel.bursts is None or len(channel.bursts) < 2 or channel.tones:
         return False
@@ -56,4 +57,4 @@ def is_shared(channel: Proposal, bursts: list[Proposal]) -> bool:
 
 
 def _packets(bursts: list[Proposal]) -> list[Proposal]:
-    return [each for each in bursts if each.in_band_snr > PLAIN_SNR and each.width * each.duration > FEWEST_CYCLES]
+    return [each for each in bursts if is_strong(each) and each.time_bandwidth > MODULATED_TIME_BANDWIDTH]

@@ -5,23 +5,26 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
+from emitscope.analysis.properties import CLEAR_SNR
 from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband, squared
 
-WIDTH_RATIO = 4.0
+TRAIN_WIDTH_RATIO = 4.0
 """A stronger pulse of the same train shows a wider band."""
-LENGTH_RATIO = 3.0
+TRAIN_LENGTH_RATIO = 3.0
 """A burst in its band that is this much longer than any of its own is another signal."""
 CLICK_RATIO = 100.0
 """And one this much shorter is a click in its band."""
-LEAST_SNR = 3.0
 SAMPLED_BURSTS = 16
+"""The strongest, from which the band is measured."""
+SAME_CENTRE_WIDTHS = 0.3
+"""One train's bursts have their centres this close together."""
 LONGEST_MEASURED = 2048
 """In samples. A longer burst's box has enough cells to give its band."""
 LOBE_RATIO = 30.0
-"""A band ends 15 dB under its peak, which is short of a plain pulse's first null."""
+"""A band ends 15 dB under its peak, which is short of an unmodulated pulse's first null."""
 
 
 def burst_trains(
@@ -34,16 +37,20 @@ def burst_trains(
         if not free[anchor]:
             continue
         narrower, wider = np.minimum(widths, widths[anchor]), np.maximum(widths, widths[anchor])
-        alike = free & (np.abs(centres - centres[anchor]) < 0.3 * narrower) & (wider < WIDTH_RATIO * narrower)
+        alike = (
+            free
+            & (np.abs(centres - centres[anchor]) < SAME_CENTRE_WIDTHS * narrower)
+            & (wider < TRAIN_WIDTH_RATIO * narrower)
+        )
         alike &= lengths > lengths[anchor] / CLICK_RATIO
         free &= ~alike
         members = [bursts[index] for index in np.flatnonzero(alike).tolist()]
         train = _train(members)
         if is_wanted(train):
             _measure_band(train, members, baseband)
-            longest = LENGTH_RATIO * max(each.duration for each in members)
+            longest = TRAIN_LENGTH_RATIO * max(each.duration for each in members)
             read_box(train, baseband, longest)
-        if train.subband and train.in_band_snr > LEAST_SNR and is_wanted(train):
+        if train.subband and train.in_band_snr > CLEAR_SNR and is_wanted(train):
             trains.append(train)
         else:
             others += members

@@ -1,35 +1,36 @@
-"""Tones that take turns are one signal: FSK's, a hopper's, or the stretches of a slow sweep."""
+"""Tones that alternate in time are one signal: FSK's, a hopper's, or the stretches of a slow sweep."""
 
 import numpy as np
 
+from emitscope.analysis.properties import is_keyed
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.order_statistics import median
 from emitscope.samples import PASSBAND_SHARE
 
-KEYED_DUTY = 0.9
-LEVEL_RATIO, WIDTH_RATIO = 2.8, 5.0
+TONE_LEVEL_RATIO, TONE_WIDTH_RATIO = 2.8, 5.0
 """A receiver's tilt puts distant tones up to 4.5 dB apart, and a seldom visited one has a narrower band."""
 MOST_OVERLAP = 0.3
 """Of a tone's time on, shared with the others. Its own filter blurs its edges by this much."""
 LEAST_ALTERNATION = 0.33
 """How much more the others are on just before and after a tone than during it. Independent signals give 0."""
-FEWEST_BURSTS, DWELL_RATIO = 8, 6.0
+FEWEST_DWELLS, TONE_DWELL_RATIO = 8, 6.0
+"""Fewer may alternate by chance; and one signal's tones have typical dwells within this ratio."""
 DWELL_LEVEL_RATIO, EDGE_FRACTION = 1.6, 0.02
 """A lone dwell is within 2 dB of its hopper, and hands over to it within this fraction of its length."""
 MANY_HANDOVERS = 3
+"""A dwell must hand over to its hopper this often, and this many times more often than by chance."""
 MANY_TONES = 4
-"""Among more, some can always be picked that seem to take turns."""
-SAMPLED_BURSTS, MOST_KEYED = 64, 256
+"""Among more, some can always be picked that seem to alternate."""
+SAMPLED_DWELLS, MOST_TESTED_TONES = 64, 256
+"""These bound the cost: of each tone, and in a frame."""
 
 
-def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
+def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
     length = len(baseband.samples)
-    keyed = [
-        each for each in proposals if each.bursts is not None and each.on_time < KEYED_DUTY * length and not each.tones
-    ]
-    keyed = sorted(keyed, key=lambda each: -each.energy)[:MOST_KEYED]
+    keyed = [each for each in proposals if is_keyed(each, length) and not each.tones]
+    keyed = sorted(keyed, key=lambda each: -each.energy)[:MOST_TESTED_TONES]
     if len(keyed) < 2:
         return proposals
     during, beside = _shared_times(keyed, length)
@@ -38,16 +39,16 @@ def with_turns_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pro
     free, merged = np.ones(len(keyed), bool), []
     for anchor in range(len(keyed)):
         apart = np.abs(levels - levels[anchor])
-        alike = free & (apart < np.log(LEVEL_RATIO)) & (np.abs(widths - widths[anchor]) < np.log(WIDTH_RATIO))
-        alike &= np.abs(dwells - dwells[anchor]) < np.log(DWELL_RATIO)
+        alike = free & (apart < np.log(TONE_LEVEL_RATIO)) & (np.abs(widths - widths[anchor]) < np.log(TONE_WIDTH_RATIO))
+        alike &= np.abs(dwells - dwells[anchor]) < np.log(TONE_DWELL_RATIO)
         if not free[anchor] or np.count_nonzero(alike) < 2:
             continue
-        members = _taking_turns(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
+        members = _alternating(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
         if not several_bands or (baseband.wraps and _is_one_aliased(lows[members], highs[members])):
             continue
         dwells_of_all = np.concatenate([keyed[index].on_times for index in members])
-        if len(dwells_of_all) >= FEWEST_BURSTS and not (len(members) > MANY_TONES and are_unrelated(dwells_of_all)):
+        if len(dwells_of_all) >= FEWEST_DWELLS and not (len(members) > MANY_TONES and are_unrelated(dwells_of_all)):
             free[members] = False
             merged.append(_merged([keyed[index] for index in members], baseband))
     used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
@@ -71,41 +72,39 @@ def with_dwells_merged(proposals: list[Proposal], baseband: Baseband) -> list[Pr
 
 
 def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
-    if (
-        dwell is hopper
-        or dwell.bursts is None
-        or not 1 / DWELL_LEVEL_RATIO < dwell.power / hopper.power < DWELL_LEVEL_RATIO
-    ):
+    if dwell is hopper or dwell.bursts is None:
+        return False
+    if not 1 / DWELL_LEVEL_RATIO < dwell.power / hopper.power < DWELL_LEVEL_RATIO:
         return False
     if hopper.on_time_within(dwell.bursts).sum() > MOST_OVERLAP * dwell.on_time:
         return False
     narrower = min(dwell.width, median(np.diff(hopper.tones)))
     blur = 2 / narrower + EDGE_FRACTION * np.diff(dwell.bursts).min()
     handovers = np.abs(dwell.bursts[:, None] - hopper.on_times[:, ::-1]).min(axis=1) < blur
-    chance = 2 * blur * len(hopper.on_times) / max(hopper.duration - hopper.on_time, dwell.on_time)
-    least = max(min(len(dwell.bursts), MANY_HANDOVERS), MANY_HANDOVERS * chance * handovers.size)
+    probability = 2 * blur * len(hopper.on_times) / max(hopper.duration - hopper.on_time, dwell.on_time)
+    least = max(min(len(dwell.bursts), MANY_HANDOVERS), MANY_HANDOVERS * probability * handovers.size)
     return bool(handovers.sum() >= min(least, handovers.size) and 4 * blur < hopper.on_time / len(hopper.on_times))
 
 
 def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:
     """``[i, j]``: the share of the time that ``j`` is on during ``i``'s bursts, and just before and after them."""
-    sampled = [each.on_times[:: len(each.on_times) // SAMPLED_BURSTS + 1] for each in keyed]
+    sampled = [each.on_times[:: len(each.on_times) // SAMPLED_DWELLS + 1] for each in keyed]
     owners, bursts = np.repeat(np.arange(len(keyed)), [len(each) for each in sampled]), np.concatenate(sampled)
     shortest = np.array([np.diff(each).min() for each in sampled])
     reach = np.maximum(shortest, [np.median(np.diff(each)) / 2 for each in sampled])[owners]
     starts, stops = bursts.T
     sides = np.clip(np.column_stack([starts - reach, starts, stops, stops + reach]), 0, length).reshape(-1, 2)
 
-    def shares(times: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    def duties(times: np.ndarray, owners: np.ndarray) -> np.ndarray:
         totals = np.bincount(owners, times[:, 1] - times[:, 0]) + 1e-9
         matrix = np.column_stack([np.bincount(owners, other.on_time_within(times)) / totals for other in keyed])
         np.fill_diagonal(matrix, 0)
         return matrix
 
-    return shares(bursts, owners), shares(sides, np.repeat(owners, 2))
+    return duties(bursts, owners), duties(sides, np.repeat(owners, 2))
 
 
-def _taking_turns(anchor: int, candidates: list[int], during: np.ndarray, beside: np.ndarray) -> list[int]:
+def _alternating(anchor: int, candidates: list[int], during: np.ndarray, beside: np.ndarray) -> list[int]:
     members = [anchor]
     for index in candidates:
         fits = max(during[index, members].sum(), during[members, index].max()) < MOST_OVERLAP
@@ -139,6 +138,6 @@ def _merged(tones: list[Proposal], baseband: Baseband) -> Proposal:
         background=noise,
         bursts=bursts,
         subband=baseband.during(start - 8 / (high - low), stop + 8 / (high - low)).subband((low, high)),
-        plainest_snr=max(tone.in_band_snr for tone in tones),
+        best_part_snr=max(tone.in_band_snr for tone in tones),
         tones=sorted(band for tone in tones for band in tone.tones or [tone.band]),
     )

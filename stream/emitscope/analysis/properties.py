@@ -1,0 +1,93 @@
+"""Tests of what kind of signal a proposal is, and of how two of them overlap."""
+
+import numpy as np
+
+from emitscope.analysis.reading import kurtosis
+from emitscope.analysis.records import Proposal, Transformed
+from emitscope.dsp.image import ROWS
+
+ROW = 1 / ROWS
+"""One row of the detector's image, as a fraction of the band."""
+NARROW_WIDTH = 4 * ROW
+"""The detector cannot judge a band narrower than this."""
+LONG_SAMPLES = 64 * ROWS
+"""In this long the detector has seen enough of a signal to know a sweep or a hopper."""
+STRONG_SNR = 10.0
+"""10 dB in band. A strong signal is reported whatever else is on."""
+CLEAR_SNR = 3.0
+"""4.8 dB in band: enough to trust a measured width or envelope."""
+STEADY_DUTY = 0.9
+"""Of the frame. A signal that is on for less is keyed."""
+HOP_DUTY = 0.35
+"""A hopper spends less of its time than this on any one frequency."""
+SAME_POWER_RATIO = 2.5
+"""4 dB. Two measurements of one signal, through different filters, may differ by this much."""
+LINE_BINS = 7
+"""Of the fine spectrum. A steady tone takes about 3."""
+CROWD_CHANNELS = 6
+"""A frame with more strong, modulated channels than this is crowded, unlike those that the detector learnt from."""
+DC_WIDTH, DC_BINS = 0.03, 3
+"""The widest that a DC offset and its drift appear, as a fraction of the band; and the spread of a steady one."""
+ALONE_KURTOSIS, NOISY_KURTOSIS = 1.15, 1.7
+"""A constant envelope has 1, and noise 2."""
+UNMODULATED_LABELS = ("cw", "pulse")
+
+
+def is_line(channel: Proposal, frame: Transformed) -> bool:
+    return channel.width * len(frame.spectrum) < LINE_BINS and is_steady(channel, frame)
+
+
+def is_at_dc(signal: Proposal, frame: Transformed) -> bool:
+    reach = max(signal.width / 2, DC_BINS / len(frame.spectrum))
+    return abs(signal.centre - (0.5 if frame.baseband.wraps else 0.0)) < reach and signal.width < DC_WIDTH
+
+
+def is_crowded(channels: list[Proposal], frame: Transformed) -> bool:
+    return sum(is_strong(each) and not is_line(each, frame) for each in channels) > CROWD_CHANNELS
+
+
+def is_strong(proposal: Proposal) -> bool:
+    return proposal.in_band_snr > STRONG_SNR
+
+
+def is_steady(proposal: Proposal, frame: Transformed) -> bool:
+    return proposal.on_time > STEADY_DUTY * len(frame.baseband.samples)
+
+
+def is_keyed(proposal: Proposal, length: int) -> bool:
+    """Whether it is seen to turn on or off in a frame of that many samples."""
+    return proposal.bursts is not None and proposal.on_time < STEADY_DUTY * length
+
+
+def is_noise_like(channel: Proposal, frame: Transformed) -> bool:
+    """As splatter is. A signal of its own would be a line, or have a steady envelope."""
+    return not is_line(channel, frame) and (
+        channel.on_time < HOP_DUTY * channel.duration or kurtosis(channel) > NOISY_KURTOSIS
+    )
+
+
+def is_alone(proposal: Proposal) -> bool:
+    """Whether its envelope is so constant that its band can hold no second signal."""
+    return is_strong(proposal) and kurtosis(proposal) < ALONE_KURTOSIS
+
+
+def is_tone(channel: Proposal, boxes: list[Proposal]) -> bool:
+    """Whether it is one of the frequencies of a wider signal, which is in one of those boxes."""
+    if channel.view and channel.view.label not in UNMODULATED_LABELS:
+        return False
+    seldom = channel.bursts is not None and channel.on_time < HOP_DUTY * max((box.duration for box in boxes), default=0)
+    return any((seldom and box.roams) or (box.low < channel.centre < box.high and is_alone(box)) for box in boxes)
+
+
+def shared_band(one: Proposal, other: Proposal) -> float:
+    return min(one.high, other.high) - max(one.low, other.low)
+
+
+def band_gap(one: Proposal, other: Proposal) -> float:
+    """Negative where they overlap."""
+    return -shared_band(one, other)
+
+
+def time_within(inner: Proposal, outer: Proposal) -> float:
+    """The fraction of the first's time on that lies between the second's ends."""
+    return float(inner.on_time_within(np.array([[outer.start - ROWS, outer.stop + ROWS]]))[0]) / inner.on_time

@@ -1,0 +1,81 @@
+"""Tests by coherence whether a signal is a stronger one's image, harmonic or sideband.
+
+An image is the input's conjugate, clipping adds its odd powers, and sidebands mirror each other. A signal of its own is
+coherent with none of those.
+"""
+
+import numpy as np
+import scipy.fft
+
+from emitscope.analysis.records import Proposal, Transformed
+from emitscope.dsp.baseband import squared
+
+PRODUCT_WIDTH_RATIO = 16.0
+"""A signal's image and harmonics are as wide as it is, though only their tops may show. They are no lines."""
+WEAK_SIDEBAND_RATIO = 100.0
+"""Sidebands less than 20 dB down have already been grouped with their carrier."""
+TWIN_ENERGY_RATIO = 4
+"""A pair of sidebands are within 6 dB of each other."""
+PRODUCT_COHERENCE, FEWEST_MEANS = 0.25, 24
+"""Independent signals seldom reach this magnitude-squared coherence over that many cyclic means."""
+COHERENCE_SAMPLES = 2**15
+"""Bounds the cost of one test."""
+IMAGE, CLIPPING_HARMONICS, SIDEBAND = -1, (-3, 5, -7), 2
+"""Each product's order: the multiple of its cause's phase that it has."""
+
+
+def is_distortion(signal: Proposal, causes: list[Proposal], signals: list[Proposal], frame: Transformed) -> bool:
+    """Of any of the ``causes``. Its other sideband is sought among ``signals``."""
+    for cause in causes:
+        for twin in _twins(signal, cause, signals):
+            if _coherence(signal, cause, SIDEBAND, frame, twin) > PRODUCT_COHERENCE:
+                return True
+    if not frame.baseband.wraps:
+        return False
+    orders = (IMAGE, *CLIPPING_HARMONICS) if frame.clipped else (IMAGE,)
+    for cause in (each for each in causes if each.width < PRODUCT_WIDTH_RATIO * signal.width):
+        for order in orders:
+            apart = (order * (cause.centre - 0.5) - (signal.centre - 0.5) + 0.5) % 1 - 0.5
+            in_place = abs(apart) < (abs(order) * cause.width + signal.width) / 2
+            if in_place and _coherence(signal, cause, order, frame) > PRODUCT_COHERENCE:
+                return True
+    return False
+
+
+def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[Proposal]:
+    """What could be its other sideband about that cause."""
+    if cause.power < WEAK_SIDEBAND_RATIO * signal.power:
+        return []
+    mirrored, reach = 2 * cause.centre - signal.centre, (signal.width + cause.width) / 2
+    return [
+        each
+        for each in signals
+        if each is not signal
+        and abs(each.centre - mirrored) < reach
+        and 1 / TWIN_ENERGY_RATIO < each.energy / signal.energy < TWIN_ENERGY_RATIO
+    ][:2]
+
+
+def _coherence(
+    signal: Proposal, cause: Proposal, order: int, frame: Transformed, twin: Proposal | None = None
+) -> float:
+    samples = frame.baseband.samples
+    start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
+    count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), COHERENCE_SAMPLES, len(samples))))
+    first = int(min(max((start + stop - count) / 2, 0), len(samples) - count))
+    spectrum = scipy.fft.fft(samples[first : first + count] * np.hanning(count).astype(np.float32))
+    places = scipy.fft.fftfreq(count) + 0.5
+
+    def band(proposal: Proposal) -> np.ndarray:
+        return np.abs(places - proposal.centre) <= proposal.width / 2 + 1 / count
+
+    source = scipy.fft.ifft(spectrum * band(cause))
+    size = np.abs(source)
+    turned = (source / (size + 1e-30)) ** abs(order) * size
+    if twin:
+        turned = turned * scipy.fft.ifft(spectrum * band(twin)).conj()
+    inside = band(signal) & ~band(cause)
+    made, seen = scipy.fft.fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
+    if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
+        return float(len(seen) > 0 and order not in (IMAGE, SIDEBAND))
+    return float(abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30))
