@@ -16,7 +16,7 @@ from emitscope.analysis.records import Transformed
 from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import running_maximum, running_median
-from emitscope.dsp.traces import BINS, LEAST_POWER, SHAPES, SLICES, Traces
+from emitscope.dsp.traces import BINS, BURST_FFT_SIZES, LEAST_POWER, SLICES, Traces
 from emitscope.tracking.parts import Part
 
 LEAST_RISE, OWN_RISE = 1.6, 4.0
@@ -64,7 +64,7 @@ class Mask:
         rises = np.full(BINS, max(mean_quantile(averaged, FALSE_ALARM_SIGMAS), LEAST_RISE))
         for first, stop in bands:
             rises[first:stop] = OWN_RISE
-        by_shape = np.split(traces.maxima, np.cumsum(SHAPES[:-1]))
+        by_shape = np.split(traces.maxima, np.cumsum(BURST_FFT_SIZES[:-1]))
         maxima = np.concatenate([running_maximum(each, min(len(each) // 16, 8)) for each in by_shape])
         return cls(
             typical,
@@ -127,7 +127,7 @@ def _passes(
         for row in range(objectness.shape[1]):
             failures += objectness[kind, row] > most_objectness[kind, row]
     first = 0
-    for shape in SHAPES:
+    for shape in BURST_FFT_SIZES:
         width = BINS // shape
         for index in range(shape):
             if maxima[first + index]:  # a long burst lifts the frame's own spectrum, which it was measured against

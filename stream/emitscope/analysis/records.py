@@ -13,7 +13,7 @@ from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
 from emitscope.dsp.image import FrameImage, FrameMeans
 from emitscope.dsp.keying import time_on_within, total_time
-from emitscope.dsp.noise import Floor
+from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.zoom import Box
 from emitscope.waveforms import ROAMING_LABELS
 

@@ -8,7 +8,7 @@ from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, hann, spectrogram
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import frame_image, peak_component
-from emitscope.dsp.noise import noise_floor
+from emitscope.dsp.noise_floor import frame_floor
 from emitscope.dsp.order_statistics import median
 
 MOST_BINS = 2**15
@@ -22,20 +22,21 @@ DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
 RAIL_BLOCK, RAIL_TESTS = 32, 8
 """Clipping is looked for in this many samples of each block."""
-CLIPPED_SHARE, OVERLOAD_SHARE = 4e-3, 0.45
+CLIPPED_FRAME_FRACTION, OVERLOAD_SHARE = 4e-3, 0.45
+"""Of the samples at the converter's rails: in a frame that counts as clipped, and in a block that is overloaded."""
 
 
 def transform(samples: np.ndarray) -> Transformed:
     """Of finite float32 or complex64 samples."""
     real, peak = samples.dtype.kind != "c", float(peak_component(samples))
     scaled = (np.ascontiguousarray(samples).view(np.float32) / np.float32(peak)).view(samples.dtype)
-    rails = _rail_shares(scaled)
+    rails = _clipped_fractions(scaled)
     scaled -= (offset := _dc_offset(scaled))
     baseband = Baseband(analytic_baseband(scaled) if real else scaled, wraps=not real)
     bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
     fine = spectrogram(baseband.samples, bins)
     spectrum, averages = _between_wide_bursts(fine)
-    floor = noise_floor(baseband.samples, fine, real, rails)
+    floor = frame_floor(baseband.samples, fine, real, rails)
     return Transformed(
         baseband,
         spectrum,
@@ -44,7 +45,7 @@ def transform(samples: np.ndarray) -> Transformed:
         floor,
         peak**2,
         abs(offset) ** 2,
-        bool(rails.mean() > CLIPPED_SHARE + 8 / len(samples)),
+        bool(rails.mean() > CLIPPED_FRAME_FRACTION + 8 / len(samples)),
         _overloads(rails, len(baseband.samples)),
     )
 
@@ -54,23 +55,23 @@ def tile_at(samples: np.ndarray, first: int) -> Tile:
     return Tile(first / (1 if samples.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
 
 
-def _rail_shares(scaled: np.ndarray) -> np.ndarray:
+def _clipped_fractions(scaled: np.ndarray) -> np.ndarray:
     """In each block, the share of the samples with a component at its very highest or lowest."""
     parts = scaled.view(np.float32)
-    return _shares_at(parts.reshape(len(scaled), -1), parts.max(), parts.min())
+    return _fractions_at(parts.reshape(len(scaled), -1), parts.max(), parts.min())
 
 
 @compiled
-def _shares_at(components: np.ndarray, highest: np.float32, lowest: np.float32) -> np.ndarray:
+def _fractions_at(components: np.ndarray, highest: np.float32, lowest: np.float32) -> np.ndarray:
     block = min(RAIL_BLOCK, len(components))
-    shares, tested = np.empty(len(components) // block), min(RAIL_TESTS, block)
-    for index in range(len(shares)):
+    fractions, tested = np.empty(len(components) // block), min(RAIL_TESTS, block)
+    for index in range(len(fractions)):
         count = 0
         for at in range(index * block, index * block + tested):
             first, last = components[at, 0], components[at, -1]
             count += (first == highest) | (first == lowest) | (last == highest) | (last == lowest)
-        shares[index] = count / tested
-    return shares
+        fractions[index] = count / tested
+    return fractions
 
 
 def _overloads(rails: np.ndarray, length: int) -> np.ndarray:

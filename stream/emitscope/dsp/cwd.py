@@ -57,9 +57,9 @@ def cwd_rows(sequences: Array, band: tuple[float, float], bins: int, hop: int, l
 @cached_constant
 def smoothing_weights(xp: Array, lags: int, hop: int, sigma: float, columns: int) -> Array:
     """The kernel as a Gaussian along time for each lag, sampled once a column."""
-    deviations = np.maximum(np.arange(lags)[:, None] * math.sqrt(2 / sigma) / hop, 1e-3)
-    reach = min(int(GAUSSIAN_REACH * deviations.max()) + 1, columns)
-    away = np.arange(reach) / deviations
+    sigmas = np.maximum(np.arange(lags)[:, None] * math.sqrt(2 / sigma) / hop, 1e-3)
+    reach = min(int(GAUSSIAN_REACH * sigmas.max()) + 1, columns)
+    away = np.arange(reach) / sigmas
     weights = np.where(away <= GAUSSIAN_REACH, np.exp(-0.5 * away**2), 0)
     return xp.asarray(weights / (hop * (2 * weights.sum(axis=1, keepdims=True) - 1)), np.float32)
 

@@ -130,7 +130,7 @@ __device__ inline bool has_rank(const float* values, int count, int own, int ran
     return rank == 0;
 }
 
-// floor.py along time. A block has one group of rows, and a thread one group of columns.
+// image_floor.py along time. A block has one group of rows, and a thread one group of columns.
 extern "C" __global__ void find_quiet_levels(const float* __restrict__ planes, float* __restrict__ quiet, int* loudest,
                                              float expected, int columns) {
     __shared__ float levels[ROWS / FLOOR_COLUMNS];
@@ -146,7 +146,7 @@ extern "C" __global__ void find_quiet_levels(const float* __restrict__ planes, f
     if (has_rank(levels, blockDim.x, threadIdx.x, blockDim.x - 1)) atomicMax(loudest + blockIdx.y, __float_as_int(level));
 }
 
-// floor.py across frequency, a thread for each group of rows. After a tile's floors comes its usual one.
+// image_floor.py across frequency, a thread for each group of rows. After a tile's floors comes its usual one.
 extern "C" __global__ void smooth_floors(const float* __restrict__ quiet, const float* __restrict__ loudest,
                                          float* __restrict__ floors, float dynamic_range) {
     __shared__ float smooth[FLOORS];

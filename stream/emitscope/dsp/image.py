@@ -11,7 +11,7 @@ from emitscope.dsp.arrays import Array
 from emitscope.dsp.cwd import lags_to_rows, smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_SHARE, taper
 from emitscope.dsp.fft import fft
-from emitscope.dsp.floor import noise_floor
+from emitscope.dsp.image_floor import row_floors
 
 ROWS = 512
 BANDS = 32
@@ -97,7 +97,7 @@ def frame_image(samples: np.ndarray) -> FrameImage:
         bands = kernels.tapered_bands(means.values, first, _CACHED_BANDS, fade, not grid.real)
         sequences = scipy.fft.ifft(bands, norm="forward", overwrite_x=True)
         kernels.draw_bands(sequences, weights, band_lags_to_rows(), spectrogram_window(), planes, first * BAND_ROWS)
-    floor = noise_floor(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])
+    floor = row_floors(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])
     kernels.scale_for_logarithm(planes, floor, _usual(floor), grid.filled_columns)
     np.log(planes, out=planes)
     planes *= _LOG_SCALES

@@ -10,9 +10,9 @@ SWITCH_NATS = 7.0
 """The evidence that turning on, or off, must have. Noise gives it for both about once in a million samples."""
 OFF_RATIO = 200.0
 """Whatever is 23 dB under a signal's level is its leakage or its filter's ringing."""
-CHANCE_DIP, LONE_DIP_RATIO = 8, 40
+RANDOM_DIP_SAMPLES, LONE_DIP_RATIO = 8, 40
 """A noise-like envelope dips by chance for up to this many independent samples. Keying has such gaps close together."""
-LEAST_SNR = 1.0
+LEAST_KEYING_SNR = 1.0
 """While on, over the noise in the band. Below this there is nothing to read."""
 
 
@@ -23,7 +23,7 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
     stronger burst that passes over from setting the level.
     """
     level = _on_level(powers, max(round(2 / fill), 1), noise)
-    if level < (1 + LEAST_SNR) * noise:
+    if level < (1 + LEAST_KEYING_SNR) * noise:
         return None
     off = max(noise, min(level / OFF_RATIO, mean_power / 20))
     edges = _likeliest_edges(powers, off, min(level, OFF_RATIO * off), SWITCH_NATS / fill)
@@ -32,7 +32,7 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
     if len(edges) == 1:
         return _half_amplitude_edges(powers, edges, off)
     lengths, gaps = edges[:, 1] - edges[:, 0], edges[1:, 0] - edges[:-1, 1]
-    kept = np.flatnonzero((gaps > CHANCE_DIP / fill) | (LONE_DIP_RATIO * gaps > lengths[1:] + lengths[:-1]))
+    kept = np.flatnonzero((gaps > RANDOM_DIP_SAMPLES / fill) | (LONE_DIP_RATIO * gaps > lengths[1:] + lengths[:-1]))
     edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
     return _half_amplitude_edges(powers, edges, off)
 

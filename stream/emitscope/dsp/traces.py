@@ -10,9 +10,9 @@ from emitscope.dsp.baseband import centring_hann, hann, spectrogram, squared, wi
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import peak_component
 
-SHAPES = (16, 256, 4096)
+BURST_FFT_SIZES = (16, 256, 4096)
 """Bins of each spectrogram in which bursts are sought. A burst between two of them loses about 3 dB."""
-BINS = SHAPES[-1]
+BINS = BURST_FFT_SIZES[-1]
 SLICES = 4
 CELL_LEVEL, PATCH_LEVEL = 30.0, 8.5
 """One cell of noise reaches the first, and the mean of 3 by 3 the second, less than once in 1e11."""
@@ -29,7 +29,7 @@ class Traces:
     averages: np.ndarray
     """``(SLICES, BINS)``: the mean spectrum of each equal stretch of the frame."""
     maxima: np.ndarray
-    """For each of `SHAPES` in turn, each bin's highest burst over the frame's own spectrum; the survey's bar is 1."""
+    """For each of `BURST_FFT_SIZES` in turn, each bin's highest burst, where 1 is the survey's threshold."""
     objectness: np.ndarray
     """``(2, rows)``: in each row of the detector's cells, the mean over time, and the highest mean of two cells."""
 
@@ -46,7 +46,7 @@ def traces(samples: np.ndarray, objectness: np.ndarray) -> Traces:
     spectra.view(np.float32)[:] *= np.repeat(OVERLAP_GAIN * mean**-0.5, 2)
     whitened = _overlapped(scipy.fft.ifft(spectra, norm="forward", overwrite_x=True).view(np.float32))
     powers /= mean
-    maxima = [_max_hold(spectrogram(whitened.view(np.complex64), shape)) for shape in SHAPES[:-1]]
+    maxima = [_max_hold(spectrogram(whitened.view(np.complex64), size)) for size in BURST_FFT_SIZES[:-1]]
     return Traces(float(peak) ** 2, averages, np.concatenate([*maxima, _max_hold(powers)]), objectness)
 
 

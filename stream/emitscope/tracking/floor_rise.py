@@ -6,12 +6,13 @@ from emitscope.analysis.framing import Span
 from emitscope.analysis.reading import read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import runs
-from emitscope.dsp.noise import Floor
+from emitscope.dsp.noise_floor import Floor
 
-CELLS = 128
-RISE_RATIO = 8.0
+FLOOR_CELLS = 128
+FLOOR_RISE_RATIO = 8.0
 """9 dB: a signal 10 dB over the noise is always reported. A smaller step is taken for the receiver's gain."""
 LEAST_CELLS = 8
+"""The survey finds a narrower rise by itself."""
 FALL_SHARE = 0.2
 """Of each frame's fall, in decibels, that is believed: a receiver's gain dips for a moment after a strong burst."""
 
@@ -24,14 +25,18 @@ class FloorMemory:
 
     def with_rises(self, span: Span, frame: Transformed, proposals: list[Proposal]) -> list[Proposal]:
         """Adds a proposal for each band in which the floor has risen, and measures the others from the usual floor."""
-        now = frame.floor.at(CELLS).astype(float) * frame.gain
+        now = frame.floor.at(FLOOR_CELLS).astype(float) * frame.gain
         if span.epoch != self._epoch:
             self._epoch, self._usual = span.epoch, now
         usual, rises = Floor(self._usual / frame.gain), []
-        for first, stop in runs(now > RISE_RATIO / 2 * self._usual).tolist():
-            if stop - first >= LEAST_CELLS and np.median((now / self._usual)[first:stop]) > RISE_RATIO:
-                low, high, noise = first / CELLS, stop / CELLS, usual.within(first / CELLS, stop / CELLS)
-                power = float((now - self._usual)[first:stop].sum()) / CELLS / frame.gain
+        for first, stop in runs(now > FLOOR_RISE_RATIO / 2 * self._usual).tolist():
+            if stop - first >= LEAST_CELLS and np.median((now / self._usual)[first:stop]) > FLOOR_RISE_RATIO:
+                low, high, noise = (
+                    first / FLOOR_CELLS,
+                    stop / FLOOR_CELLS,
+                    usual.within(first / FLOOR_CELLS, stop / FLOOR_CELLS),
+                )
+                power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.gain
                 rises.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))
         if not rises:
             self._usual = np.where(now > self._usual, now, self._usual * (now / self._usual) ** FALL_SHARE)

@@ -12,10 +12,11 @@ from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
 from emitscope.records import PULSE_COLUMNS, Detection
-from emitscope.tracking import continuity, hosts
+from emitscope.tracking import continuity
 from emitscope.tracking.continuity import goes_on, likeness
 from emitscope.tracking.description import Describer
 from emitscope.tracking.emission import Emission
+from emitscope.tracking.fragments import Parents
 from emitscope.tracking.parts import GUESSED_END, NARROW, UNREAD_GAP, Part
 
 
@@ -69,7 +70,7 @@ class Follower:
         self._namer, self._numbers = namer, count(1)
         self._open = _Open([], 1)
         self._span: Span | None = None
-        self._slivers: list[Emission] = []
+        self._deferred: list[Emission] = []
         """Those that began at the very end of the last frame. The next frame sees them better, if it comes."""
         self._pulses: list[np.ndarray] = []
         self._heard: dict[Emission, Part] = {}
@@ -132,7 +133,7 @@ class Follower:
         return sorted(chain(*self._reported.values()), key=lambda detection: detection.start_sample), ended
 
     def lasting(self) -> Lasting | None:
-        """None while any emission is yet to be named, or is keyed or too faint to be sure of in every frame."""
+        """None while any emission is yet to be named, or is keyed or too faint to be found in every frame."""
         return self._lasting
 
     def hold(self, span: Span, snrs: np.ndarray) -> list[Detection]:
@@ -154,9 +155,9 @@ class Follower:
 
     def finish(self) -> list[Detection]:
         self._catch_up()
-        for sliver in self._slivers:
-            sliver.number = next(self._numbers)
-        self._slivers = []
+        for deferred in self._deferred:
+            deferred.number = next(self._numbers)
+        self._deferred = []
         return self._close(np.inf)
 
     def take_pulses(self) -> np.ndarray:
@@ -172,12 +173,12 @@ class Follower:
         if unseen == np.inf:
             ended = self.finish()
         else:
-            for sliver in self._slivers:
+            for deferred in self._deferred:
                 if unseen:
-                    sliver.number = next(self._numbers)
+                    deferred.number = next(self._numbers)
                 else:
-                    self._open.remove(sliver)
-            self._slivers, ended = [], self._close((span.fresh_sample - unseen) / stride)
+                    self._open.remove(deferred)
+            self._deferred, ended = [], self._close((span.fresh_sample - unseen) / stride)
             for emission in self._open.all():
                 emission.unseen += unseen / stride
         self._span = span
@@ -266,21 +267,21 @@ class Follower:
 
     def _report(self, span: Span, heard: dict[Emission, Part]) -> dict[Emission, list[Detection]]:
         stride = 2 if span.real else 1
-        others, describer, detections = hosts.Hosts(list(heard)), Describer(span, self._numbers), {}
+        others, describer, detections = Parents(list(heard)), Describer(span, self._numbers), {}
         for emission, part in heard.items():
             if not emission.number:
-                if host := others.whole_of(emission):
-                    host.extend(emission.last)
+                if parent := others.parent_of(emission):
+                    parent.extend(emission.last)
                     self._open.remove(emission)
                     continue
-                if not emission.sure or others.have_made(emission):
+                if not emission.sure or others.is_by_product(emission):
                     continue
                 if (
                     span.is_whole
                     and emission.last.cut
                     and emission.start * stride > span.stop_sample - OVERLAP_SAMPLES / 2
                 ):
-                    self._slivers.append(emission)
+                    self._deferred.append(emission)
                     continue
                 emission.number = next(self._numbers)
             if part.stop > emission.reported + 1:

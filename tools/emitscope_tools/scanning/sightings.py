@@ -16,7 +16,7 @@ from emitscope.analysis.identify.naming import Look, Namer
 from emitscope.analysis.measure.meter import Meter, Reading
 from emitscope.analysis.offline import Analyzed, Faults
 from emitscope.analysis.records import Proposal, Transformed
-from emitscope.dsp.noise import Floor
+from emitscope.dsp.noise_floor import Floor
 from emitscope.tracking import continuity
 from emitscope.tracking.floor_rise import FloorMemory
 from emitscope.tracking.follower import Follower

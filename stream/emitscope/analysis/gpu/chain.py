@@ -12,24 +12,25 @@ from cupyx.scipy.fft import get_fft_plan
 from emitscope.analysis.framing import FRAME_SAMPLES, tile_starts
 from emitscope.analysis.propose.cells import CELL, FIELDS
 from emitscope.analysis.records import Tile
-from emitscope.dsp import floor, image, traces
+from emitscope.dsp import image, image_floor, traces
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.baseband import hann
 from emitscope.dsp.compiled import cuda_kernel
 from emitscope.dsp.cwd import smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_SHARE, taper
 from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
-from emitscope.dsp.traces import BINS, SHAPES, SLICES, Traces
+from emitscope.dsp.noise_floor import DYNAMIC_RANGE
+from emitscope.dsp.traces import BINS, BURST_FFT_SIZES, SLICES, Traces
 from emitscope.samples import RAW_COMPONENTS
 from emitscope_engines.tensorrt.runner import TensorRtEngine
 
 THREADS = 256
 _ALIGNMENT = 64
 """In floats, as TensorRT needs its arrays."""
-_FLOORS, _CELL_ROWS, _DRAWN_COLUMNS, _PEAK_BLOCKS = ROWS // floor.TILE_ROWS, ROWS // CELL, 26, 16
+_FLOORS, _CELL_ROWS, _DRAWN_COLUMNS, _PEAK_BLOCKS = ROWS // image_floor.PATCH_ROWS, ROWS // CELL, 26, 16
 _AVERAGES = 1
 _MAXIMA = _AVERAGES + SLICES * BINS
-_OBJECTNESS = _MAXIMA + sum(SHAPES)
+_OBJECTNESS = _MAXIMA + sum(BURST_FFT_SIZES)
 TRACE_VALUES = _OBJECTNESS + 2 * _CELL_ROWS
 """Of one frame: its peak, and then each of `Traces`."""
 
@@ -107,7 +108,7 @@ class GpuChain:
         )
         means, floors = (
             means.view(np.complex64)[:, : ROWS * self._grid.columns],
-            np.repeat(floors[:, :-1], floor.TILE_ROWS, 1),
+            np.repeat(floors[:, :-1], image_floor.PATCH_ROWS, 1),
         )
         return [
             Tile(
@@ -154,17 +155,20 @@ class GpuChain:
             np.exp(-2j * np.pi * np.arange(BAND_HOP) / BAND_HOP).astype(np.complex64),
         )
         launch("draw_bands", (-(-columns // _DRAWN_COLUMNS), BANDS), (32, LAGS), bands, *constants, planes, columns)
-        groups = columns // floor.TILE_COLUMNS
-        expected = floor.expected_quartile(groups, floor.TILE_COLUMNS)
+        groups = columns // image_floor.PATCH_COLUMNS
+        expected = image_floor.expected_quartile(groups, image_floor.PATCH_COLUMNS)
         launch("find_quiet_levels", (_FLOORS,), (groups,), planes, quiet, loudest, expected, columns)
-        launch("smooth_floors", (1,), (_FLOORS,), quiet, loudest, floors, floor.DYNAMIC_RANGE)
+        launch("smooth_floors", (1,), (_FLOORS,), quiet, loudest, floors, DYNAMIC_RANGE)
         launch("compress_planes", (ROWS * columns // THREADS,), (THREADS,), planes, floors, columns)
 
     def _plan_traces(self) -> None:
         layout, rows, (one, other) = self._layout, self._own("traces").ravel(), self._scratch
         length, size, pitch = layout.length * layout.components, 2 * BINS, BINS + layout.real
         count = (length - size) // BINS + 1
-        averages, maxima = rows[_AVERAGES:], dict(zip(SHAPES, _MAXIMA + np.cumsum([0, *SHAPES]), strict=False))
+        averages, maxima = (
+            rows[_AVERAGES:],
+            dict(zip(BURST_FFT_SIZES, _MAXIMA + np.cumsum([0, *BURST_FFT_SIZES]), strict=False)),
+        )
 
         def launch(name: str, threads: int, *arguments: Any) -> None:
             self._launch("traces.cu", name, (-(-threads // THREADS), layout.frames), (THREADS,), arguments)
@@ -176,7 +180,7 @@ class GpuChain:
         launch("whiten", count * BINS, other, averages, one, TRACE_VALUES, count, pitch)
         launch("hold_maxima", count * BINS, one, rows[maxima[BINS] :], TRACE_VALUES, count * BINS, BINS)
         self._transform(one, one, BINS, layout.frames * count, inverse=True)
-        for shape in SHAPES[:-1]:
+        for shape in BURST_FFT_SIZES[:-1]:
             total = (count - 1) * BINS - shape
             launch(
                 "window_overlapped",

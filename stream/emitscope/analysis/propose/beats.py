@@ -12,11 +12,13 @@ from emitscope.dsp.baseband import Baseband, block_powers, squared
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.order_statistics import interpolated_quantile
 
-TESTED_SAMPLES = 2**15
+BEAT_TEST_SAMPLES = 2**15
+"""Bounds the cost of one test."""
 TESTED_ENVELOPES = 6
 """Of the strongest islands. The others' own envelopes are too weak to matter."""
-ON_BLOCKS, SILENT_RATIO, FEWEST_SAMPLES = 32, 8.0, 48
-CARRIER_BINS, CARRIER_SHARE = 2.5, 0.3
+ON_BLOCKS, SILENT_RATIO, FEWEST_ON_SAMPLES = 32, 8.0, 48
+"""Of that many blocks, those at the ends that are 9 dB down are silence, if enough samples are left."""
+CARRIER_BINS, CARRIER_LINE_FRACTION = 2.5, 0.3
 """An island is a carrier if this share of its power lies this near its peak."""
 
 
@@ -33,8 +35,7 @@ class Cluster:
         self._spectrum[self._owners == len(islands)] = 0
 
     def beat_ratios(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What each member adds to the variance of their envelope, over what an independent signal would; and the
-        error of that."""
+        """What each member adds to their envelope's variance, over what an independent signal would; and its error."""
         islands, owners = self._islands, self._owners
         spectrum = self._spectrum * np.append(members, False)[owners]
         samples = ifft(spectrum)
@@ -42,16 +43,16 @@ class Cluster:
         total = np.float32(envelope.mean() + 1e-30)
         envelope /= total
         beats = (fft(samples * (envelope - 1)) * spectrum.conj()).real
-        shares, covariances = self._sums(squared(spectrum)) / total, self._sums(beats) / total
-        independent = np.maximum(1 - shares, 1e-9) * np.maximum(shares, 1e-30)
-        strongest = np.argsort(-shares)[: min(TESTED_ENVELOPES, np.count_nonzero(members))]
+        fractions, covariances = self._sums(squared(spectrum)) / total, self._sums(beats) / total
+        independent = np.maximum(1 - fractions, 1e-9) * np.maximum(fractions, 1e-30)
+        strongest = np.argsort(-fractions)[: min(TESTED_ENVELOPES, np.count_nonzero(members))]
         own = squared(ifft(spectrum * (owners == strongest[:, None]))) / total
         covariances[strongest] -= own.var(axis=1)
         # Two slow envelopes often vary together by chance (Bartlett's formula).
         slow = squared(scipy.fft.rfft(np.stack([own, envelope - own]), norm="forward")[..., 1:]).astype(float)
-        chance = np.sqrt(2 * (slow[0] * slow[1]).sum(axis=1)) / independent[strongest]
-        errors = np.full(len(islands), chance[-1])
-        errors[strongest] = chance
+        scatter = np.sqrt(2 * (slow[0] * slow[1]).sum(axis=1)) / independent[strongest]
+        errors = np.full(len(islands), scatter[-1])
+        errors[strongest] = scatter
         # The noise in an island's band is independent whatever the signal is.
         widths = islands[:, HIGH] - islands[:, LOW]
         signal = islands[:, POWER] / (islands[:, POWER] + islands[:, BASE] * widths)
@@ -64,7 +65,7 @@ class Cluster:
         own = powers * (self._owners == carrier)
         peak, reach = int(own.argmax()), round(CARRIER_BINS * self._means_a_bin)
         line = np.arange(peak - reach, peak + reach + 1) % count
-        if powers[line].sum() < CARRIER_SHARE * own.sum():
+        if powers[line].sum() < CARRIER_LINE_FRACTION * own.sum():
             return None
         parts = np.zeros((2, count), np.complex64)
         parts[0], parts[1, line] = self._spectrum, self._spectrum[line]
@@ -89,13 +90,13 @@ def _while_on(samples: np.ndarray) -> np.ndarray:
     powers = block_powers(samples[: block * ON_BLOCKS], block)
     first, last = np.flatnonzero(powers >= interpolated_quantile(powers, 0.9) / SILENT_RATIO)[[0, -1]]
     first, stop = (first + (first > 0)) * block, last * block if last < ON_BLOCKS - 1 else len(samples)
-    return samples[first:stop] if stop - first >= FEWEST_SAMPLES else samples
+    return samples[first:stop] if stop - first >= FEWEST_ON_SAMPLES else samples
 
 
 def strongest_stretch(samples: np.ndarray) -> np.ndarray:
-    if len(samples) <= TESTED_SAMPLES:
+    if len(samples) <= BEAT_TEST_SAMPLES:
         return samples[: scipy.fft.prev_fast_len(len(samples))]
-    stretches = samples[: len(samples) // TESTED_SAMPLES * TESTED_SAMPLES].reshape(-1, TESTED_SAMPLES)
+    stretches = samples[: len(samples) // BEAT_TEST_SAMPLES * BEAT_TEST_SAMPLES].reshape(-1, BEAT_TEST_SAMPLES)
     return stretches[squared(stretches[:, ::16]).sum(axis=1).argmax()]
 
 

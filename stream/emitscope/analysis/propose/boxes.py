@@ -1,8 +1,8 @@
 """From the detector's cells to one box an emitter.
 
-A label's score is the chance that such an emitter is there, so the scores of boxes that coincide add up to the number
-of emitters. Each box therefore takes at most 1 from the cells along its path: two doubtful labels become one box,
-and two sure ones stay two.
+A label's score is the probability that such an emitter is there, so the scores of boxes that coincide add up to the
+number of emitters. Each box therefore takes at most 1 from the cells along its path: two doubtful labels become one
+box, and two confident ones stay two.
 
 The compiled functions spell their loops out, since array expressions take Numba several times longer to compile.
 """
@@ -17,12 +17,14 @@ from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, STA
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
 
-LEAST_SCORE = 0.02
+LEAST_CELL_SCORE = 0.02
+"""A cell with less adds too little to any box to be worth decoding."""
 SEED_SCORE = 0.15
 """A box starts from a cell that gives one label this much, and goes on while all labels together do."""
-LEAST_OBJECTNESS = 0.2
+CANDIDATE_OBJECTNESS = 0.2
 """The doubtful ones among these are checked against the samples."""
-SAME_BAND = 0.5
+SAME_BAND, SAME_LABEL_BAND = 0.5, 0.3
+"""Intersection over union: two labels' bands, and one label's, are one emitter's if they overlap by more."""
 NARROW_ROWS, SAME_CENTRE_ROWS = 24.0, 1.5
 """Labels disagree widely about a narrow signal's width, so for those the centre decides."""
 COMPARED_ROWS = 5.0
@@ -51,9 +53,9 @@ class Fitted:
 class Candidate:
     box: Box
     objectness: float
-    """The chance that anything is there."""
+    """The probability that anything is there."""
     probabilities: np.ndarray
-    """The chance of each label, if so."""
+    """Of each label, if so."""
     fitted: Fitted | None = None
 
     @property
@@ -62,7 +64,7 @@ class Candidate:
 
 
 def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
-    """``cells`` is (fields, labels, rows, columns). The surest `MAX_BOXES` are kept."""
+    """``cells`` is (fields, labels, rows, columns). The likeliest `MAX_BOXES` are kept."""
     slices, firsts = _slices(cells, int(np.ceil(filled_columns / CELL)))
     boxes, scores = _follow_all(slices, firsts, np.argsort(-slices[:, _SCORE], kind="stable"), cells.shape[1])
     objectnesses = scores.sum(axis=1)
@@ -93,7 +95,7 @@ def _overlap(low: float, high: float, other_low: float, other_high: float) -> fl
 def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell column's boxes, suppressed within each label; and the index at which each column's begin."""
     _, labels, rows, _ = cells.shape
-    least_logit = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
+    least_logit = np.log(LEAST_CELL_SCORE / (1 - LEAST_CELL_SCORE))
     most = 0
     for logit in cells[LOGIT].flat:
         most += logit > least_logit
@@ -117,7 +119,7 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
                 for other in slices[first:count]:
                     # A neighbouring cell that sees the same emitter, even if it misjudges the width.
                     repeats |= abs(other[_LOW] + other[_HIGH] - 2 * centre) < COMPARED_ROWS
-                    repeats |= _overlap(low, high, other[_LOW], other[_HIGH]) > 0.3
+                    repeats |= _overlap(low, high, other[_LOW], other[_HIGH]) > SAME_LABEL_BAND
                 if not repeats:
                     start = column + min(max(cell[START], 0.0), 0.97)
                     stop = max(column + 1 + min(cell[STOP], 0.0), start + 0.03)
@@ -138,7 +140,8 @@ def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.nd
             overlap = _overlap(low, high, piece[_LOW], piece[_HIGH])
             concentric = abs(low + high - piece[_LOW] - piece[_HIGH]) < 2 * SAME_CENTRE_ROWS
             concentric &= max(high - low, piece[_HIGH] - piece[_LOW]) < NARROW_ROWS
-            if (piece[_LABEL] == label) == own_label and (concentric or overlap > (0.3 if own_label else SAME_BAND)):
+            same_band = concentric or overlap > (SAME_LABEL_BAND if own_label else SAME_BAND)
+            if (piece[_LABEL] == label) == own_label and same_band:
                 taken = min(piece[_SCORE], 1 - step[_SCORE])
                 piece[_SCORE] -= taken
                 scores[int(piece[_LABEL])] += taken
@@ -179,7 +182,7 @@ def _follow_all(
                 total += scores[column, known] * (steps[column, _STOP] - steps[column, _START])
             found[count, known] = total / duration
             objectness += total / duration
-        if objectness >= LEAST_OBJECTNESS:
+        if objectness >= CANDIDATE_OBJECTNESS:
             boxes[count, 0], boxes[count, 1] = steps[first, _START], steps[last, _STOP]
             boxes[count, 2], boxes[count, 3] = _band(steps[first : last + 1])
             count += 1
@@ -191,7 +194,7 @@ def _follow(
     slices: np.ndarray, firsts: np.ndarray, label: int, seed: int, way: int, scores: np.ndarray, steps: np.ndarray
 ) -> int:
     """The last column that the box reaches from ``seed``, going that way."""
-    last = sure = seed
+    last = confident = seed
     low, high = steps[seed, _LOW], steps[seed, _HIGH]
     while 0 <= last + way < len(steps):
         at = last + way
@@ -207,8 +210,8 @@ def _follow(
         low, high = low + pace * (steps[at, _LOW] - low), high + pace * (steps[at, _HIGH] - high)
         last = at
         if steps[at, _SCORE] >= 0.6 * steps[seed, _SCORE]:  # a doubtful stretch is bridged, but not left as an end
-            sure = at
-    return sure
+            confident = at
+    return confident
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,33 +1,35 @@
-"""The survey's second half: whatever is too brief to show in the mean spectrum, at three time-frequency shapes.
+"""The survey's second half: whatever is too brief to show in the mean spectrum, at three FFT sizes.
 
 Steady signals are brought down to the noise first, or a short transform would spread them over the band.
 """
 
 import numpy as np
 
+from emitscope.analysis.properties import is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import edge_ramp
-from emitscope.dsp.noise import Floor
+from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.order_statistics import interpolated_quantile
-from emitscope.dsp.traces import CELL_LEVEL, PATCH_LEVEL, SHAPES, any_above, patch_level
+from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, any_above, patch_level
 
-STEADY_SHARE = 0.9
 HARMLESS_SNR = 0.05
 """Steady signals this weak, in all, do not lift a short transform's bins enough to be worth filtering out."""
 SKIRT_BINS, RAMP_SAMPLES = 16, 4096
+"""How far the filter reaches beyond a steady channel, and how long the frame's ends are faded for."""
 USUAL_RATIO = 1.5
 """A bin whose median lies this far above the floor has a background of its own."""
-EDGE_LEVEL, EDGE_RATIO = 2.7, 100.0
+BURST_EDGE_LEVEL, EDGE_RATIO = 2.7, 100.0
 """A burst goes on while its patches stand 4 dB above the noise, and within 20 dB of its peak."""
-TAIL_SHARE = 0.01
+BURST_TAIL_FRACTION = 0.01
 """Of a burst's energy, which its box leaves out on each side."""
 SAME_ENERGY, SKIRT_ENERGY = 0.4, 0.03
+"""A box is a copy if denser ones hold that fraction of its energy, and a skirt if it has under this of theirs."""
 MOST_BURSTS = 4096
-"""At one shape: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
+"""At one FFT size: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
 
 _START, _STOP, _LOW, _HIGH, _ENERGY, _BINS = range(6)
 _MEDIAN = np.float32(np.log(2))
@@ -45,7 +47,11 @@ def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal]
         residual = _filtered(frame.baseband, excess**-0.5, margin)
     else:
         excess[:] = 1
-    found = [_boxes(residual.samples, shape, frame.floor, 1.5 * margin) for shape in SHAPES if 8 * shape <= count]
+    found = [
+        _boxes(residual.samples, fft_size, frame.floor, 1.5 * margin)
+        for fft_size in BURST_FFT_SIZES
+        if 8 * fft_size <= count
+    ]
     boxes = np.concatenate([np.empty((0, 6)), *found])
     areas = (boxes[:, _STOP] - boxes[:, _START]) * (boxes[:, _HIGH] - boxes[:, _LOW])
     boxes = boxes[np.argsort(-boxes[:, _ENERGY] / areas)]
@@ -60,12 +66,12 @@ def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal]
 
 def bursts_within(wide: Proposal, baseband: Baseband) -> list[Proposal]:
     """Those that stand out of a wide burst, which has grown over them. Their background is its density."""
-    first, shape = max(int(wide.start), 0), SHAPES[1]
-    levels = spectrogram(baseband.samples[first : int(wide.stop)], shape)
-    inside = levels[:, int(wide.low * shape) : int(wide.high * shape) + 1]
+    first, fft_size = max(int(wide.start), 0), BURST_FFT_SIZES[1]
+    levels = spectrogram(baseband.samples[first : int(wide.stop)], fft_size)
+    inside = levels[:, int(wide.low * fft_size) : int(wide.high * fft_size) + 1]
     # From the louder times: a longer, narrow burst may have drawn the box out.
     density = float(interpolated_quantile(np.sort(inside)[:, inside.shape[1] // 2], 0.8) / _MEDIAN)
-    _divide(levels, background := np.full(shape, density, np.float32))
+    _divide(levels, background := np.full(fft_size, density, np.float32))
     seeds, heights = _seeds(levels, 1)
     return [
         Proposal(Finder.BURST, first + start, first + stop, max(low, 0), min(high, 1), 0.0, wide.noise, density)
@@ -75,10 +81,10 @@ def bursts_within(wide: Proposal, baseband: Baseband) -> list[Proposal]:
 
 def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarray) -> np.ndarray:
     """The spectrum over the floor about each steady channel, and 1 elsewhere."""
-    bins, count = len(floor), len(frame.baseband.samples)
+    bins = len(floor)
     steady = np.zeros(bins, bool)
     for channel in channels:
-        if channel.on_time > STEADY_SHARE * count:
+        if is_steady(channel, frame):
             reach = channel.width * bins + SKIRT_BINS
             steady[max(int(channel.low * bins - reach), 0) : int(channel.high * bins + reach)] = True
     if not steady.any():
@@ -113,16 +119,16 @@ def _scale(parts: np.ndarray, gains: np.ndarray) -> None:
                 parts[2 * index + 1] *= gain
 
 
-def _boxes(samples: np.ndarray, shape: int, floor: Floor, margin_samples: float) -> np.ndarray:
-    levels = spectrogram(samples, shape)
+def _boxes(samples: np.ndarray, fft_size: int, floor: Floor, margin_samples: float) -> np.ndarray:
+    levels = spectrogram(samples, fft_size)
     sample = levels[:: len(levels) // 128 + 1]
-    background = floor.at(max(shape, 512)).reshape(shape, -1).max(axis=1)
+    background = floor.at(max(fft_size, 512)).reshape(fft_size, -1).max(axis=1)
     lifted = np.flatnonzero(
         _mostly_above(levels, len(levels) // 128 + 1, np.float32(USUAL_RATIO * _MEDIAN) * background)
     )
     background[lifted] = np.sort(sample.T[lifted])[:, len(sample) // 2] / _MEDIAN
     _divide(levels, background)
-    seeds, heights = _seeds(levels, max(round(2 * margin_samples / shape), 1))
+    seeds, heights = _seeds(levels, max(round(2 * margin_samples / fft_size), 1))
     return _grow(levels, background, seeds[np.argsort(-heights)])
 
 
@@ -174,7 +180,7 @@ def _grow(levels: np.ndarray, background: np.ndarray, seeds: np.ndarray) -> np.n
     for seed in seeds:
         if taken[seed] or count == len(boxes):
             continue
-        edge = max(EDGE_LEVEL, patch_level(levels, seed // bins, seed % bins) / EDGE_RATIO)
+        edge = max(BURST_EDGE_LEVEL, patch_level(levels, seed // bins, seed % bins) / EDGE_RATIO)
         cells[0], taken[seed] = seed, True
         done, found, energy = 0, 1, 0.0
         first, last, lowest, highest = segments, 0, bins, 0
@@ -206,9 +212,9 @@ def _extent(sums: np.ndarray, first: int, last: int, total: float) -> tuple[int,
     """The range that leaves out the tails. It clears ``sums`` for the next burst."""
     start, stop, reached = first, last + 1, 0.0
     for at in range(first, last + 1):
-        if reached <= TAIL_SHARE * total:
+        if reached <= BURST_TAIL_FRACTION * total:
             start = at
-        if reached < (1 - TAIL_SHARE) * total:
+        if reached < (1 - BURST_TAIL_FRACTION) * total:
             stop = at + 1
         reached += sums[at]
         sums[at] = 0
@@ -217,8 +223,8 @@ def _extent(sums: np.ndarray, first: int, last: int, total: float) -> tuple[int,
 
 @compiled
 def _distinct(boxes: np.ndarray) -> np.ndarray:
-    """Energy is the same at every shape, and densest at the one that fits. So, of boxes given densest first, one is a
-    smeared copy or a skirt if those before it account for its energy."""
+    """Energy is the same at every FFT size, and densest at the one that fits. So, of boxes given densest first, one is
+    a smeared copy or a skirt if those before it account for its energy."""
     kept = np.zeros(len(boxes), np.bool_)
     for index in range(len(boxes)):
         box, explained = boxes[index], 0.0

@@ -3,17 +3,20 @@
 import numpy as np
 
 from emitscope.analysis.propose.extents import with_full_extents
-from emitscope.analysis.propose.grouping import LINE_BINS, groups
+from emitscope.analysis.propose.grouping import ISLAND_LINE_BINS, groups
 from emitscope.analysis.propose.islands import BASE, CENTRE, FIRST, HIGH, LAST, LOW, POWER, islands, occupied_band
 from emitscope.analysis.propose.neighbours import with_neighbours_merged
 from emitscope.analysis.reading import enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 
-SIDEBAND_RATIO = 1000.0
+COUNTED_SIDEBAND_RATIO = 1000.0
 """Sidebands within 30 dB of their carrier count toward the band, though they have under 1% of the power."""
-NOTCH_SHARE, NOTCHED_SNR = 1 / 20, 5.0
+NOTCH_FRACTION, NOTCHED_SNR = 1 / 20, 5.0
+"""A signal with this little of another's width, and 7 dB over it, is notched out before the other is read."""
 CLIPPED_WIDTH = 0.05
-SEEN_SHARE = 0.3
+"""Of the band. In a clipped frame, a wider channel may have taken in its own harmonics."""
+OCCUPIED_FRACTION = 0.3
+"""Of the band. If channels take more, they are what hides the floor."""
 
 
 def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
@@ -48,7 +51,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 limits=_limits(found, members, bins),
             )
         )
-    if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < SEEN_SHARE:
+    if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < OCCUPIED_FRACTION:
         # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
         noise = frame.floor.within(0, 1)
         low, high = (np.flatnonzero(floor > noise / 4)[[0, -1]] / bins).tolist()
@@ -57,7 +60,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
     for inner, outers in zip(proposals, enclosing(proposals), strict=True):
         for outer in (proposals[index] for index in outers):
             if (
-                inner.width < NOTCH_SHARE * outer.width
+                inner.width < NOTCH_FRACTION * outer.width
                 and inner.in_band_snr > NOTCHED_SNR
                 and inner.background > inner.noise
             ):
@@ -75,7 +78,10 @@ def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:
     low, high = occupied_band(excess)
     carrier = group[group[:, POWER].argmax()]
     sidebands = group[:, POWER].sum() - carrier[POWER]
-    if carrier[HIGH] - carrier[LOW] < LINE_BINS and carrier[POWER] / SIDEBAND_RATIO < sidebands < carrier[POWER] / 4:
+    if (
+        carrier[HIGH] - carrier[LOW] < ISLAND_LINE_BINS
+        and carrier[POWER] / COUNTED_SIDEBAND_RATIO < sidebands < carrier[POWER] / 4
+    ):
         excess[max(int(carrier[LOW]) - 1 - first, 0) : int(carrier[HIGH]) + 3 - first] = 0
         wider = occupied_band(excess)
         low, high = min(low, wider[0]), max(high, wider[1])

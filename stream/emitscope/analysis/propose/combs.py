@@ -8,14 +8,15 @@ import numpy as np
 from emitscope.dsp.compiled import compiled
 
 TOLERANCE_BINS = 0.7
-MOST_MISSING = 3
+"""How far a line may be off its comb's grid."""
+MOST_MISSING_LINES = 3
 """In a row, or as many as the comb has so far if that is more: a pulse's spectrum has nulls."""
 SPACINGS_TRIED = 6
 FEW_LINES = 12
 """In a crowd, up to this many are evenly spaced by chance."""
 FEW_LINES_FALL, MANY_LINES_FALL = 3.0, 10.0
 """From the strongest line to the outermost. Even 100% AM has sidebands of -6 dB."""
-ASYMMETRY = 0.3
+UNMIRRORED_FRACTION = 0.3
 """The share of the sidebands' power that may lack a mirror image."""
 SMOOTH_RATIO, SPECKLE_RATIO = 1.6, 1.9
 """A pulse's or a sweep's lines mostly differ from their neighbours by less than 2 dB."""
@@ -29,20 +30,20 @@ class Comb:
     """The place of each on the grid, from 0."""
     powers: np.ndarray
 
-    def dies_away(self) -> bool:
+    def falls_off(self) -> bool:
         """As a modulation's lines do toward the ends, where a row of carriers just stops."""
         ratio = FEW_LINES_FALL if len(self.members) <= FEW_LINES else MANY_LINES_FALL
         return bool(ratio * self.powers[[0, -1]].min() < self.powers.max())
 
     def is_symmetric(self) -> bool:
-        """As the spectrum of any keyed amplitude, or any plain sweep, is."""
+        """As the spectrum of any keyed amplitude, or any linear sweep, is."""
         grid = np.bincount(self.teeth, self.powers)
         doubled_centre = round(2 * float(self.teeth @ self.powers / self.powers.sum()))
         grid = np.pad(grid, (0, max(doubled_centre + 1 - len(grid), 0)))
         mirrored = np.zeros_like(grid)
         mirrored[: doubled_centre + 1] = grid[doubled_centre::-1]
         sidebands = grid.sum() - (0 if doubled_centre % 2 else grid[doubled_centre // 2])
-        return bool(grid.sum() - np.minimum(grid, mirrored).sum() < ASYMMETRY * sidebands)
+        return bool(grid.sum() - np.minimum(grid, mirrored).sum() < UNMIRRORED_FRACTION * sidebands)
 
     def is_speckled(self) -> bool:
         """Whether its heights scatter as the lines of repeating data do, by about 5.6 dB."""
@@ -91,7 +92,7 @@ def _walk(places: np.ndarray, owners: np.ndarray, seed: int, spacing: float, fou
     count, span, moment, weight = 1, 1, 0.0, 0.0
     for way in range(-1, 2, 2):
         line, tooth, missing, at = seed, 0, 0, seed
-        while missing <= (MOST_MISSING if count <= FEW_LINES else count):
+        while missing <= (MOST_MISSING_LINES if count <= FEW_LINES else count):
             missing += 1
             wanted = places[seed] + (tooth + way * missing) * spacing
             while 0 <= at + way < len(places) and abs(places[at + way] - wanted) <= abs(places[at] - wanted):

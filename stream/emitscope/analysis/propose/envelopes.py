@@ -14,12 +14,13 @@ from emitscope.dsp.arrays import power, quantile, vertex
 from emitscope.dsp.matched import BARKER
 from emitscope.dsp.periodicity import phasors
 
-BINS = 256
-PADDING = 4
-FEWEST_PERIODS = 3.6
+PHASE_BINS = 256
+LINE_PADDING = 4
+FEWEST_FOLDED_PERIODS = 3.6
 LEAST_ENERGY = 13.0
 """Over the noise density: of the strongest line, and of the modulation."""
-EXPLAINED_SHARE = 0.8
+ENVELOPE_FRACTION = 0.8
+"""Of the energy that repeats at its period, a fit must account for this much."""
 _DUTIES = np.geomspace(0.1, 0.92, 72)
 _CODES = ((1,), BARKER[7], BARKER[11], BARKER[13])
 _HARMONICS = 24
@@ -52,10 +53,10 @@ class Envelope:
 def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line: float = 0.0) -> Envelope | None:
     """The emitter that the strongest line belongs to, if it is one of these all the way through."""
     count = len(sequence)
-    size = scipy.fft.next_fast_len(PADDING * count)
+    size = scipy.fft.next_fast_len(LINE_PADDING * count)
     lines = power(scipy.fft.fft(sequence, size)) / count
     # All else in the band counts as noise.
-    density = quantile(lines[::PADDING], 0.5) * 1.44
+    density = quantile(lines[::LINE_PADDING], 0.5) * 1.44
     noise = max(density, float(lines.max()) * 1e-3)
     peak = int(lines.argmax())
     if lines[peak] <= max(LEAST_ENERGY * noise, least_line):
@@ -81,7 +82,7 @@ def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -
     """From the nearest pair of sidebands alone, and more finely from all. A neighbour's lines come on one side only."""
     size = len(sidebands)
     both = np.minimum(sidebands[: size // 2], np.roll(sidebands[::-1], 1)[: size // 2])
-    spacings = np.arange(FEWEST_PERIODS * size / count, min(size / shortest, len(both) / 3 - 1), 0.5)
+    spacings = np.arange(FEWEST_FOLDED_PERIODS * size / count, min(size / shortest, len(both) / 3 - 1), 0.5)
     if not len(spacings):
         return None
     first, second, third = (both[np.rint(spacings * harmonic).astype(int)] for harmonic in (1, 2, 3))
@@ -91,7 +92,7 @@ def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -
     nearest = round(spacings[best]) - 2
     pair = sidebands[nearest - 1 : nearest + 6] + sidebands[-nearest - 5 : -nearest + 2][::-1]
     coarse = spacings[best]
-    for divisor in (3, 2):  # a code's second or third line can outshine its first
+    for divisor in (3, 2):  # a code's second or third line can exceed its first
         between = np.array([step for step in range(1, 2 * divisor + 2) if step % divisor]) / divisor
         found = both[np.minimum(np.rint(between * coarse).astype(int), len(both) - 1)]
         if coarse / divisor >= spacings[0] and np.median(found) > 0.12 * first[best] + 0.7 * noise:
@@ -111,20 +112,20 @@ def _tone_am(anchored: np.ndarray, period: float) -> Envelope:
 
 
 def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
-    bins = (np.arange(len(anchored)) * (BINS / period)).astype(int) % BINS
-    visits = np.bincount(bins, minlength=BINS)
+    bins = (np.arange(len(anchored)) * (PHASE_BINS / period)).astype(int) % PHASE_BINS
+    visits = np.bincount(bins, minlength=PHASE_BINS)
     # The last, partial period would weigh on one part of the fold.
     evenness = np.maximum(np.convolve(np.pad(visits, 4, "wrap"), np.full(9, 1 / 9), "valid"), 0.1)
-    fold = _sums(bins, anchored, BINS) / evenness
+    fold = _sums(bins, anchored, PHASE_BINS) / evenness
     harmonics = scipy.fft.fft(fold)
     harmonics[_HARMONICS : -_HARMONICS + 1] = 0
     # A code's strongest line need not be its carrier, but its square has only that.
     doubled = scipy.fft.fft(scipy.fft.ifft(harmonics) ** 2)[2 * _OFFSETS]
     offset, phase = int(_OFFSETS[abs(doubled).argmax()]), np.angle(doubled[abs(doubled).argmax()]) / 2
-    turn = (phasors(offset / BINS, BINS) * np.exp(1j * phase)).astype(np.complex64)
+    turn = (phasors(offset / PHASE_BINS, PHASE_BINS) * np.exp(1j * phase)).astype(np.complex64)
     shapes, spectra = _pulse_shapes()
     matches = abs(scipy.fft.irfft(spectra * scipy.fft.rfft((fold * turn.conj()).real.astype(np.float32))))
-    index, shift = divmod(int(matches.argmax()), BINS)
+    index, shift = divmod(int(matches.argmax()), PHASE_BINS)
     samples = (np.roll(shapes[index], shift) * turn)[bins]
     samples *= np.vdot(samples, anchored) / (np.vdot(samples, samples).real + 1e-30)
     code, duty = _CODES[index // len(_DUTIES)], float(_DUTIES[index % len(_DUTIES)])
@@ -134,14 +135,14 @@ def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
 @cache
 def _pulse_shapes() -> tuple[np.ndarray, np.ndarray]:
     """Each code at each duty, of unit energy; and their conjugate spectra."""
-    reached = (np.arange(BINS) + 0.5) / BINS / _DUTIES[:, None]
+    reached = (np.arange(PHASE_BINS) + 0.5) / PHASE_BINS / _DUTIES[:, None]
     shapes = np.vstack([np.append(code, 0)[(np.minimum(reached, 1) * len(code)).astype(int)] for code in _CODES])
     shapes = (shapes / np.linalg.norm(shapes, axis=1, keepdims=True)).astype(np.float32)
     return shapes, scipy.fft.rfft(shapes).conj()
 
 
 def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) -> bool:
-    """Whether each stretch of the time, and every other period, holds its share; and the fold little else."""
+    """Whether each stretch of the time, and every other period, holds its due; and the fold little else."""
     cycles, matched = np.arange(len(anchored)) / envelope.period, (anchored * envelope.samples.conj()).real
     for groups in (cycles * (min(cycles[-1], 6) // 1 / cycles[-1]) * 0.9999).astype(int), cycles.astype(int) % 2:
         found, due = np.bincount(groups, matched), np.bincount(groups, power(envelope.samples))
@@ -149,7 +150,7 @@ def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) ->
             return False
     bins = (cycles * 32).astype(int) % 32
     left = np.sum(power(_sums(bins, anchored - envelope.samples, 32)) / np.maximum(np.bincount(bins, minlength=32), 1))
-    return left - 45 * noise < (1 / EXPLAINED_SHARE - 1) * envelope.energy
+    return left - 45 * noise < (1 / ENVELOPE_FRACTION - 1) * envelope.energy
 
 
 def _sums(groups: np.ndarray, samples: np.ndarray, count: int) -> np.ndarray:

@@ -1,42 +1,46 @@
-"""A lightly loaded cell shows in the mean spectrum only in patches, but its reference symbols key its whole band."""
+"""A lightly loaded LTE or NR carrier shows in the mean spectrum in patches, but its reference symbols key it all."""
 
 import numpy as np
 
-from emitscope.analysis.propose.neighbours import MANY_BURSTS, merged
+from emitscope.analysis.propose.neighbours import MANY_BURSTS, NOISE_LIKE_KURTOSIS, merged
 from emitscope.analysis.reading import kurtosis, read_channels
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import spectrogram
 
-BINS, STRIPS = 512, 64
-NOISE_LIKE_KURTOSIS = 1.6
-LEAST_CORRELATION, LEAST_SIGMAS = 0.12, 6.0
+STRIP_FFT_SIZE, STRIPS = 512, 64
+KEYING_CORRELATION, KEYING_SIGMAS = 0.12, 6.0
+"""A strip is keyed with a patch if their steps in level correlate this well, and this far beyond chance."""
 LEAST_GROWTH = 1.2
-CELL_HZ = 300e3
-"""The narrowest patch that is taken for a part of one."""
+"""A band that is not this much wider than its patch is the same band."""
+PATCH_HZ = 300e3
+"""The narrowest patch that is taken for a part of such a carrier."""
 LINE_HZ = 10e3
 """A narrower channel within it is a spur, or another signal."""
 
 
 def with_full_extents(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
-    keyed = [each for each in channels if each.width * band_hz > CELL_HZ and len(each.on_times) > MANY_BURSTS]
+    keyed = [each for each in channels if each.width * band_hz > PATCH_HZ and len(each.on_times) > MANY_BURSTS]
     if not (keyed := [each for each in keyed if kurtosis(each) > NOISE_LIKE_KURTOSIS]):
         return channels
     changes = _level_changes(frame.baseband.samples)
     for patch in sorted(keyed, key=lambda each: -each.energy):
         if patch in channels and (band := _band_in_step(patch, changes)):
             parts = [each for each in channels if band[0] < each.centre < band[1] and each.width * band_hz > LINE_HZ]
-            cell = merged(sorted(parts, key=lambda each: each.centre), frame)
-            cell.low, cell.high = min(band[0], cell.low), max(band[1], cell.high)
-            cell.limits = min(cell.limits[0], cell.low), max(cell.limits[1], cell.high)
-            read_channels([cell], frame)
-            channels = [cell, *(each for each in channels if each not in parts)]
+            carrier = merged(sorted(parts, key=lambda each: each.centre), frame)
+            carrier.low, carrier.high = min(band[0], carrier.low), max(band[1], carrier.high)
+            carrier.limits = min(carrier.limits[0], carrier.low), max(carrier.limits[1], carrier.high)
+            read_channels([carrier], frame)
+            channels = [carrier, *(each for each in channels if each not in parts)]
     return channels
 
 
 def _level_changes(samples: np.ndarray) -> np.ndarray:
-    """``(times, STRIPS)``: each strip's steps in log power, with a deviation of 1. Slow changes of gain drop out."""
-    levels = np.log(spectrogram(samples, BINS, BINS).reshape(-1, STRIPS, BINS // STRIPS).mean(axis=2) + 1e-30)
+    """``(times, STRIPS)``: each strip's steps in log power, with a σ of 1. Slow changes of gain drop out."""
+    levels = np.log(
+        spectrogram(samples, STRIP_FFT_SIZE, STRIP_FFT_SIZE).reshape(-1, STRIPS, STRIP_FFT_SIZE // STRIPS).mean(axis=2)
+        + 1e-30
+    )
     changes = levels[2:] - levels[:-2]
     return changes / (changes.std(axis=0) + 1e-30)
 
@@ -46,7 +50,7 @@ def _band_in_step(patch: Proposal, changes: np.ndarray) -> tuple[float, float] |
     own = slice(max(int(patch.low * STRIPS), 0), int(patch.high * STRIPS) + 1)
     keying = changes[:, own].mean(axis=1)
     correlations = keying @ changes / (len(keying) * keying.std() + 1e-30)
-    inside = correlations > max(LEAST_CORRELATION, LEAST_SIGMAS / len(keying) ** 0.5)
+    inside = correlations > max(KEYING_CORRELATION, KEYING_SIGMAS / len(keying) ** 0.5)
     # A strong signal's clicks reach far, but are in step only while it is at its edges.
     inside &= correlations > np.median(correlations[own]) / 4
     inside[own] = True

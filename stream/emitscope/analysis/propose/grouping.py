@@ -11,23 +11,26 @@ from emitscope.analysis.propose.islands import BASE, CENTRE, HIGH, LOW, POWER
 from emitscope.dsp.arrays import sliding_windows
 from emitscope.dsp.baseband import Baseband, squared
 
-LINE_BINS, BROAD_LINE_BINS = 5.5, 24.0
+ISLAND_LINE_BINS, BROAD_LINE_BINS = 5.5, 24.0
 """A steady tone's occupied band is about 3."""
-NEAR_WIDTHS, NEAR_BINS, NEAR_HZ = 2.0, 24.0, 1500.0
+CLUSTER_WIDTHS, CLUSTER_BINS, CLUSTER_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
 """Of `Cluster.beat_ratios`, which are 1 for an independent signal: in the cluster, and among the likely alone."""
-LEAST_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
+SIDEBAND_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
 CHANCE_RATIO = 2.4
 """Independent sidebands exceed their chance coherence by this once in 300 times."""
-LOOPED_LINES = 32
+REPEATED_DATA_LINES = 32
 """A comb of more, of random heights, is data that repeats, unless its spacing is a band plan's."""
 RASTERS_HZ = (5e3, 6.25e3, 25e3 / 3, 9e3)
+"""The usual channel spacings."""
 FAINT_LINE_POWER, STANDING_OUT = 100.0, 3.0
+"""A comb under 20 dB sinks into the noise before it ends; an island 4.8 dB over its lines is another signal."""
 WIDEST_FEW_LINES = 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
 FAINT_SHARE, NESTED_SNR = 0.04, 10.0
-MOST_TESTS = 600
+"""An island with less of its signal's power is too faint to test; one 10 dB over its base is always clear enough."""
+MOST_CLUSTER_TESTS = 600
 """In one frame. Islands left untested are reported apart."""
 
 
@@ -38,12 +41,12 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
     clusters, few = [], []
     # A period that wanders broadens its lines, the higher harmonics most.
     broad = np.flatnonzero(widths < BROAD_LINE_BINS)
-    for comb in combs(found[broad, CENTRE], found[broad, POWER]) if len(broad) > LOOPED_LINES else ():
+    for comb in combs(found[broad, CENTRE], found[broad, POWER]) if len(broad) > REPEATED_DATA_LINES else ():
         members = broad[comb.members]
-        if len(members) > LOOPED_LINES and comb.is_smooth() and comb.dies_away() and free[members].all():
+        if len(members) > REPEATED_DATA_LINES and comb.is_smooth() and comb.falls_off() and free[members].all():
             signals.append(np.flatnonzero(free & _under(found, members, bins)))
             free[signals[-1]] = False
-    lines = np.flatnonzero(free & (widths < LINE_BINS))
+    lines = np.flatnonzero(free & (widths < ISLAND_LINE_BINS))
     for comb in combs(found[lines, CENTRE], found[lines, POWER]):
         members = lines[comb.members]
         if 2 * np.count_nonzero(free[members]) < len(members):  # the fragments of a stronger comb
@@ -54,26 +57,28 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
             comb.powers.max() < FAINT_LINE_POWER
             or (np.ptp(found[members, CENTRE]) > 0.9 * bins and not _is_gaussian(baseband))
         )
-        looped = (
-            len(members) > LOOPED_LINES and comb.is_speckled() and not _on_raster(comb, found[lines, CENTRE], bin_hz)
+        repeated_data = (
+            len(members) > REPEATED_DATA_LINES
+            and comb.is_speckled()
+            and not _on_raster(comb, found[lines, CENTRE], bin_hz)
         )
-        if not many and np.ptp(found[members, CENTRE]) * bin_hz < NEAR_HZ * comb.teeth[-1] and not comb.dies_away():
+        if not many and np.ptp(found[members, CENTRE]) * bin_hz < CLUSTER_HZ * comb.teeth[-1] and not comb.falls_off():
             continue  # too close for a raster, so they are tested like any other islands
-        if not (comb.dies_away() or endless or looped):
-            members = members[~_have_company(found, members)]
+        if not (comb.falls_off() or endless or repeated_data):
+            members = members[~_have_neighbours(found, members)]
             signals += list(members[:, None])
         elif not many:
-            stations = _on_raster(comb, found[lines, CENTRE], bin_hz) and _have_company(found, members).any()
-            few += [members] * (comb.is_symmetric() and not stations and _stand_alone(found, members, bins))
+            stations = _on_raster(comb, found[lines, CENTRE], bin_hz) and _have_neighbours(found, members).any()
+            few += [members] * (comb.is_symmetric() and not stations and _are_isolated(found, members, bins))
             continue
-        elif comb.is_symmetric() or comb.is_smooth() or looped:
+        elif comb.is_symmetric() or comb.is_smooth() or repeated_data:
             members = np.flatnonzero(free & _under(found, members, bins))
             signals.append(members)
         else:
-            clusters.append(members := members[~_have_company(found, members)])
+            clusters.append(members := members[~_have_neighbours(found, members)])
         free[members] = False
-    clusters += _near(found, np.flatnonzero(free), max(NEAR_BINS, min(NEAR_HZ / bin_hz, bins / 16)))
-    for _ in range(MOST_TESTS):
+    clusters += _near(found, np.flatnonzero(free), max(CLUSTER_BINS, min(CLUSTER_HZ / bin_hz, bins / 16)))
+    for _ in range(MOST_CLUSTER_TESTS):
         signals += [cluster for cluster in clusters if len(cluster) == 1]
         if not (clusters := [cluster for cluster in clusters if len(cluster) > 1]):
             break
@@ -81,7 +86,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
         joined = _with_the_strongest(found[cluster], baseband, bins)
         if np.count_nonzero(joined) > 1:
             signals.append(cluster[joined])
-            clusters += _near(found, cluster[~joined], NEAR_BINS)
+            clusters += _near(found, cluster[~joined], CLUSTER_BINS)
         else:
             clusters += _halves(found, cluster)
     signals += [member for cluster in clusters for member in cluster[:, None]]
@@ -92,7 +97,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
     return signals
 
 
-def _have_company(found: np.ndarray, row: np.ndarray) -> np.ndarray:
+def _have_neighbours(found: np.ndarray, row: np.ndarray) -> np.ndarray:
     """Which of a row of carriers have another island close by, which may be their sideband."""
     places, others = found[row, CENTRE], np.delete(found[:, CENTRE], row)
     reach = 0.45 * np.diff(places).min(initial=np.ptp(places))
@@ -125,7 +130,7 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
     return found[:, POWER] < STANDING_OUT * teeth * expected
 
 
-def _stand_alone(found: np.ndarray, members: np.ndarray, bins: int) -> bool:
+def _are_isolated(found: np.ndarray, members: np.ndarray, bins: int) -> bool:
     """Whether a few lines lie close together with little between them. In a crowd, some are evenly spaced by chance."""
     weakest, span = found[members, POWER].min(), np.arange(members[0], members[-1] + 1)
     between = np.count_nonzero(found[span, POWER] >= weakest / 2) - len(members)
@@ -136,7 +141,7 @@ def _near(found: np.ndarray, members: np.ndarray, least_bins: float) -> Iterator
     if not len(members):
         return
     low, high = found[members, LOW], found[members, HIGH]
-    reach = np.maximum(NEAR_WIDTHS * (high - low), least_bins)
+    reach = np.maximum(CLUSTER_WIDTHS * (high - low), least_bins)
     upward = np.maximum.accumulate(high + reach)[:-1] > np.minimum.accumulate(low[::-1])[::-1][1:]
     downward = np.minimum.accumulate((low - reach)[::-1])[::-1][1:] < np.maximum.accumulate(high)[:-1]
     yield from np.split(members, np.flatnonzero(~(upward | downward)) + 1)
@@ -162,19 +167,19 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     joined[strongest] = True
     low, high = islands[joined, LOW].min(), islands[joined, HIGH].max()
     if not joined.all() and (mirrored := cluster.mirror_coherences(strongest)):
-        coherences, chance = mirrored
+        coherences, by_chance = mirrored
         # A bin or two of noise is often coherent with another.
-        clear = (CHANCE_RATIO * chance < LINE_COHERENCE) | (
+        clear = (CHANCE_RATIO * by_chance < LINE_COHERENCE) | (
             islands[:, POWER] > NESTED_SNR * islands[:, BASE] * np.maximum(widths, 3)
         )
         weaker = islands[:, POWER] < islands[strongest, POWER]
-        joined |= (coherences > np.clip(CHANCE_RATIO * chance, LEAST_COHERENCE, LINE_COHERENCE)) & clear & weaker
+        joined |= (coherences > np.clip(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE, LINE_COHERENCE)) & clear & weaker
         reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max()
         low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)
     # Its faintest parts are too faint to test, but lie among the others. A spur there stands out as a line.
     among = (islands[:, CENTRE] > low) & (islands[:, CENTRE] < high)
     faint = islands[:, POWER] < FAINT_SHARE * islands[joined, POWER].sum()
-    lines = (islands[:, HIGH] - islands[:, LOW] < LINE_BINS) & (
+    lines = (islands[:, HIGH] - islands[:, LOW] < ISLAND_LINE_BINS) & (
         islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )
     nested = (

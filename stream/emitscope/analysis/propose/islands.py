@@ -10,7 +10,7 @@ from emitscope.dsp.arrays import runs, sliding_windows
 from emitscope.dsp.compiled import compiled
 
 LOW, HIGH, FIRST, LAST, CENTRE, POWER, BASE = range(7)
-LEAST_LEVEL, EDGE_LEVEL = 2.8, 1.6
+LEAST_LEVEL, ISLAND_EDGE_LEVEL = 2.8, 1.6
 """An island reaches 4.5 dB somewhere, which no error in the floor does, and goes on down to 2 dB."""
 FALSE_ALARM_SIGMAS = 6.5
 """One bin of noise in 2.5e10 stands this high: one frame in a million."""
@@ -22,14 +22,16 @@ NESTED_RATIO = 6.0
 PLATEAU_RATIO = 2.5
 """A plateau varies by less than this about a peak, where a peak's own skirts fall faster."""
 GAP_RATIO = 16.0
+"""A dip of 12 dB is a gap between channels, and no part of a plateau."""
 STEADINESS_SEGMENTS = 16
-FITFUL, STEADY = 0.42, 0.7
+FLUCTUATING, STEADY = 0.42, 0.7
 """Of `_steadiness`, which is 1 for a constant envelope and about 0.25 for speech."""
 VOICE_DETAIL_HZ = 400.0
 """A voice's harmonics are closer together than this."""
 SPECKLE_ISLANDS, SPECKLE_BINS, FINEST_RASTER_HZ = 10, 18.0, 5e3
 """This many narrow islands in a row, closer than either of the others, are speckle."""
 SPECKLE_LEVEL, STANDING_RATIO, BLUR_BINS = 1.25, 7.0, 96
+"""Speckle reaches as far as its mean is 1 dB up, is blurred over that many bins, and has no peak 8.5 dB higher."""
 OCCUPIED_SHARE = 0.99
 BINS_A_VALUE = 1.9
 """Under a Hann window, neighbouring bins are correlated."""
@@ -43,7 +45,7 @@ def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: f
         return np.empty((0, 7))
     if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:
         some = np.ascontiguousarray(segments[:: -(-len(segments) // STEADINESS_SEGMENTS)])
-        _blur_fitful(smooth, _steadiness(some, reach // 5), reach)
+        _blur_fluctuating(smooth, _steadiness(some, reach // 5), reach)
     found = _cut(smooth, levels, significant)
     if (speckled := _speckled(found, levels, min(SPECKLE_BINS, FINEST_RASTER_HZ / bin_hz))).any():
         blurred, standing = _despeckled(levels)
@@ -54,7 +56,7 @@ def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: f
 
 def _cut(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
     smooth, levels = smooth.copy(), levels.copy()
-    nested = _peel_nested(smooth, levels, significant)
+    nested = _take_nested(smooth, levels, significant)
     basins = _basins(smooth, levels, significant)
     # Where a peak stood on nothing but its own skirts, levelling it leaves a stump.
     stumps = ((basins[:, LOW, None] > nested[:, FIRST] - 1) & (basins[:, HIGH, None] < nested[:, LAST] + 1)).any(axis=1)
@@ -95,7 +97,7 @@ def _boxcar(values: np.ndarray, width: int) -> np.ndarray:
 
 
 def occupied_band(excess: np.ndarray) -> tuple[float, float]:
-    """The edges, in bins from the first's centre, that leave out equal shares of the power."""
+    """The edges, in bins from the first's centre, that leave out equal fractions of the power."""
     return _occupied(excess.astype(float), 0, len(excess), 0.0)[:2]
 
 
@@ -145,15 +147,17 @@ def _steadiness(segments: np.ndarray, reach: int) -> np.ndarray:
 
 
 @compiled
-def _blur_fitful(smooth: np.ndarray, steadiness: np.ndarray, reach: int) -> None:
+def _blur_fluctuating(smooth: np.ndarray, steadiness: np.ndarray, reach: int) -> None:
     bins = len(smooth)
-    sums, fitful = np.zeros(bins + 1), np.zeros(bins + 1)
+    sums, fluctuating = np.zeros(bins + 1), np.zeros(bins + 1)
     for at in range(bins):
         sums[at + 1] = sums[at] + smooth[at]
-        fitful[at + 1] = fitful[at] + smooth[at] * (steadiness[at] < FITFUL and smooth[at] > EDGE_LEVEL)
+        fluctuating[at + 1] = fluctuating[at] + smooth[at] * (
+            steadiness[at] < FLUCTUATING and smooth[at] > ISLAND_EDGE_LEVEL
+        )
     for at in range(reach, bins - reach):
         total = sums[at + reach + 1] - sums[at - reach]
-        if fitful[at + reach + 1] - fitful[at - reach] > total / 2:
+        if fluctuating[at + reach + 1] - fluctuating[at - reach] > total / 2:
             mean = total / (2 * reach + 1)
             smooth[at] = max(mean, smooth[at]) if steadiness[at] > STEADY else mean
 
@@ -195,7 +199,7 @@ def _typical(smooth: np.ndarray, first: int, stop: int) -> float:
 
 
 @compiled
-def _peel_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
+def _take_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
     """The peaks that stand on a much wider plateau, narrowest first. Each is levelled in both spectra."""
     bins = len(smooth)
     found, count, reach = np.empty((bins // 4 + 1, 7)), 0, 4
@@ -212,13 +216,13 @@ def _peel_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray
                     _typical(smooth, at + 2 * reach, at + 4 * reach),
                 )
                 base = (sides[1] + sides[2]) / 2
-                level = min(sides) > max(EDGE_LEVEL, max(sides) / PLATEAU_RATIO) and peak > NESTED_RATIO * base
+                level = min(sides) > max(ISLAND_EDGE_LEVEL, max(sides) / PLATEAU_RATIO) and peak > NESTED_RATIO * base
                 # A row of channels looks level too, but for the valleys between them.
                 if level and smooth[at - 2 * reach : at + 2 * reach].min() > base / GAP_RATIO:
                     first, stop = at, at + 1
-                    while first > at - 2 * reach and smooth[first - 1] > EDGE_LEVEL * base:
+                    while first > at - 2 * reach and smooth[first - 1] > ISLAND_EDGE_LEVEL * base:
                         first -= 1
-                    while stop < at + 2 * reach and smooth[stop] > EDGE_LEVEL * base:
+                    while stop < at + 2 * reach and smooth[stop] > ISLAND_EDGE_LEVEL * base:
                         stop += 1
                     if count < len(found):
                         _describe(found[count], levels, first, stop, base)
@@ -235,11 +239,11 @@ def _basins(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> 
     bins = len(smooth)
     found, count, at = np.empty((bins // 2 + 1, 7)), 0, 0
     while at < bins:
-        if smooth[at] <= EDGE_LEVEL:
+        if smooth[at] <= ISLAND_EDGE_LEVEL:
             at += 1
             continue
         first = peak = valley = at
-        while at < bins and smooth[at] > EDGE_LEVEL:
+        while at < bins and smooth[at] > ISLAND_EDGE_LEVEL:
             if min(smooth[peak], smooth[at]) > VALLEY_RATIO * smooth[valley]:
                 break
             if smooth[at] > smooth[peak]:
@@ -247,7 +251,7 @@ def _basins(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> 
             elif smooth[at] < smooth[valley]:
                 valley = at
             at += 1
-        if at < bins and smooth[at] > EDGE_LEVEL:
+        if at < bins and smooth[at] > ISLAND_EDGE_LEVEL:
             at = valley + 1
         if significant[first:at].any():
             _describe(found[count], levels, first, at, 1.0)

@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 import scipy.fft
 
+from emitscope.analysis.properties import STEADY_DUTY
 from emitscope.analysis.reading import adds_power, enclosing, kurtosis, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import block_powers, spectrogram
@@ -13,18 +14,28 @@ from emitscope.dsp.order_statistics import median
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
 """The widest gap between parts: in widths of the wider, or between a voice's formants."""
-LEAST_CORRELATION, LEAST_SIGMAS = 0.45, 4.5
-LEAST_SWING = 0.35
-"""The deviation of the log power, here 1.5 dB. A gain that wobbles by less does not tie signals together."""
-SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
-TURN_WIDTHS = 6.0
-"""The widest gap between tones that are tested for taking turns. Those further apart have clear bursts to compare."""
-NULL_SHARE, NOISE_KURTOSES, FEWEST_CYCLES = 0.035, (1.85, 2.6), 1000
+ENVELOPE_CORRELATION, ENVELOPE_SIGMAS = 0.45, 4.5
+"""Two envelopes are in step if they correlate this well, and this far beyond chance."""
+LEAST_LOG_SWING = 0.35
+"""The σ of the log power, here 1.5 dB. A gain that wobbles by less does not tie signals together."""
+EDGE_SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
+"""A skirt lies this close to its signal's edge, and has under this much of its energy."""
+ALTERNATION_WIDTHS = 6.0
+"""The widest gap between tones that are tested for alternation. Those further apart have clear bursts to compare."""
+NULL_SHARE, NOISE_KURTOSES, FADED_TIME_BANDWIDTH = 0.035, (1.85, 2.6), 1000
+"""A fading null is under this much of its two sides' widths, which are noise-like and have that many samples."""
 MOST_PASSES, MANY_BURSTS, MANY_PARTS = 5, 30, 8
-MOST_POINTS = 2**14
+MOST_ENVELOPE_POINTS = 2**14
 CRASH_BINS, CRASH_SHARE = 64, 0.3
+"""Static crashes are sought at this FFT size. What is on for more of the time is no static."""
 VOICE_HZ = 10e3
-"""Static ties channels this narrow together. What keys wider ones in step is a cell's frame structure."""
+"""Static ties channels this narrow together. What keys wider ones in step is cellular framing."""
+NOISE_LIKE_KURTOSIS = 1.6
+"""Between a constant envelope's 1 and noise's 2."""
+TONE_RATIO = 5
+"""One signal's tones differ by less, in power and in width."""
+CARRIER_POWERS, TONE_POWERS, PREAMBLE_POWERS, MODEM_POWERS = (0.7, 1.4), (0.5, 2), (0.03, 3), (0.4, 2.5)
+"""A line's power over that of the channel that it belongs to, for each kind; and a modem's tone's over the next."""
 MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 """No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
 
@@ -63,7 +74,7 @@ def _merged_once(
             other = channels[other_index]
             gap = max(one.low, other.low) - min(one.high, other.high)
             wider = max(one.width, other.width)
-            if owners[index] == owners[other_index] or gap > max(TURN_WIDTHS * wider, NEAR_HZ / band_hz):
+            if owners[index] == owners[other_index] or gap > max(ALTERNATION_WIDTHS * wider, NEAR_HZ / band_hz):
                 continue
             if (one not in untested and other not in untested) or skirts & {index, other_index}:
                 continue
@@ -75,7 +86,7 @@ def _merged_once(
             step = max(
                 4 * one.own.step,
                 4 * other.own.step,
-                2 ** (len(frame.baseband.samples) // MOST_POINTS).bit_length(),
+                2 ** (len(frame.baseband.samples) // MOST_ENVELOPE_POINTS).bit_length(),
             )
             same = _is_faded(one, other, gap) and (wider * band_hz > VOICE_HZ or len(one.on_times) == 1)
             if (
@@ -87,12 +98,10 @@ def _merged_once(
                 near |= (
                     not frame.clipped
                     and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS
-                    and kurtosis(one) > 1.6
+                    and kurtosis(one) > NOISE_LIKE_KURTOSIS
                 )
                 same = (near and _in_step(series, others)) or (
-                    0.2 < one.power / other.power < 5
-                    and wider < 5 * min(one.width, other.width)
-                    and _in_step(series, -others)
+                    _could_alternate(one, other) and _in_step(series, -others)
                 )
             if same:
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
@@ -106,9 +115,14 @@ def _merged_once(
     return wholes + [parts[0] for parts in members.values() if len(parts) == 1]
 
 
+def _could_alternate(one: Proposal, other: Proposal) -> bool:
+    alike = 1 / TONE_RATIO < one.power / other.power < TONE_RATIO
+    return alike and max(one.width, other.width) < TONE_RATIO * min(one.width, other.width)
+
+
 def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
     """Whether it is the last 1% of the other's power, just outside the band that holds the rest."""
-    reach = stronger.width * SKIRT_WIDTHS
+    reach = stronger.width * EDGE_SKIRT_WIDTHS
     beside = weaker.low < stronger.high + reach and weaker.high > stronger.low - reach
     outside = weaker.background == weaker.noise and (
         weaker.width < stronger.width / 2 or weaker.low < stronger.centre < weaker.high
@@ -124,7 +138,7 @@ def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
 def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     """Multipath cuts narrow nulls into a wide signal. Two noise-like signals have a wider guard band between them."""
     touching = -0.1 * min(one.width, other.width) < gap < NULL_SHARE * (one.width + other.width)
-    wide = min(one.width * one.on_time, other.width * other.on_time) > FEWEST_CYCLES
+    wide = min(one.width * one.on_time, other.width * other.on_time) > FADED_TIME_BANDWIDTH
     alike = touching and wide and 0.5 < one.on_time / other.on_time < 2
     return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
 
@@ -138,17 +152,22 @@ def _tones_within(channels: list[Proposal], frame: Transformed, band_hz: float) 
             whole, ratio, slack = channels[outer], tone.power / channels[outer].power, 4 / tone.width
             # A preamble's lines last no longer than its packet does.
             preamble = (
-                whole.on_time < 0.9 * length and whole.on_time_within(tone.on_times).sum() > 0.9 * tone.on_time - slack
+                whole.on_time < STEADY_DUTY * length
+                and whole.on_time_within(tone.on_times).sum() > 0.9 * tone.on_time - slack
             )
             # A sideband that has been read with its carrier has just that power.
-            carrier = (ratio > 0.5 and abs(tone.centre - whole.centre) < whole.width / 8) or 0.7 < ratio < 1.4
-            carrier &= whole.width * band_hz < VOICE_HZ
+            centred = ratio > TONE_POWERS[0] and abs(tone.centre - whole.centre) < whole.width / 8
+            carrier = (centred or _is_between(ratio, CARRIER_POWERS)) and whole.width * band_hz < VOICE_HZ
             if (
                 carrier
-                or (keyed and 0.5 < ratio < 2 and not adds_power(tone, whole, frame))
-                or (preamble and 0.03 < ratio < 3 and tone.on_time < 0.9 * length)
+                or (keyed and _is_between(ratio, TONE_POWERS) and not adds_power(tone, whole, frame))
+                or (preamble and _is_between(ratio, PREAMBLE_POWERS) and tone.on_time < STEADY_DUTY * length)
             ):
                 yield index, outer
+
+
+def _is_between(ratio: float, limits: tuple[float, float]) -> bool:
+    return limits[0] < ratio < limits[1]
 
 
 def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, int]]:
@@ -157,7 +176,7 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
         if index < len(channels):
             one, other = channels[index - 1], channels[index]
             close = other.centre - one.centre < min(MODEM_SPACING_HZ / band_hz, 1.5 * max(one.width, other.width))
-            if close and 0.4 < one.power / other.power < 2.5:
+            if close and _is_between(one.power / other.power, MODEM_POWERS):
                 continue
         rows += [(first, index)] * (index - first >= MODEM_TONES)
         first = index
@@ -189,10 +208,10 @@ def _log_envelope(
     noise = channel.background * subband.noise_width
     # A stronger burst that passes over both must not count, nor the depth of a fade.
     series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
-    if series.std() > LEAST_SWING and crashes and not (clear := ~crashes(step, count)).all():
+    if series.std() > LEAST_LOG_SWING and crashes and not (clear := ~crashes(step, count)).all():
         series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
     series -= np.linspace(series[0], series[-1], count)  # any two trends would agree in phase at every frequency
-    return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_SWING else None
+    return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_LOG_SWING else None
 
 
 def _in_step(one: np.ndarray, other: np.ndarray) -> bool:
@@ -202,8 +221,8 @@ def _in_step(one: np.ndarray, other: np.ndarray) -> bool:
     sigmas = np.cumsum(cross.real / (np.abs(cross) + 1e-30)) / np.sqrt(counts / 2)
     own, others = np.cumsum(own), np.cumsum(others)
     correlations = np.cumsum(cross.real) / np.sqrt(own * others + 1e-30)
-    swings = 2 * np.minimum(own, others) > (LEAST_SWING / 2) ** 2
-    return bool(np.any((sigmas > LEAST_SIGMAS) & (correlations > LEAST_CORRELATION) & swings))
+    swings = 2 * np.minimum(own, others) > (LEAST_LOG_SWING / 2) ** 2
+    return bool(np.any((sigmas > ENVELOPE_SIGMAS) & (correlations > ENVELOPE_CORRELATION) & swings))
 
 
 def merged(parts: list[Proposal], frame: Transformed) -> Proposal:

@@ -12,19 +12,20 @@ import numba
 import numpy as np
 import scipy.fft
 
-SHAPES = ("lfm", "fm_tri", "fm_sin", "hop")
-SHORTEST_PERIOD = 8.0
+FITTED_LABELS = ("lfm", "fm_tri", "fm_sin", "hop")
+SHORTEST_PERIOD_COLUMNS = 8.0
 FOLD_BINS = 48
 ANCHORS = 9
 """Ridge points in a fold, through each pair of which a sweep is tried."""
 FEWEST_HOPS, MOST_HOPS = 5, 8
 PERIODS_FOLDED, PERIODS_FITTED = 20, 3
 POOLED_ROWS, POOLED_STEP = 4, 3
-LEAST_FOLD_GAIN, PLAIN_FOLD_GAIN = 0.7, 10.0
+LEAST_FOLD_GAIN, CLEAR_FOLD_GAIN = 0.7, 10.0
+"""Of `_fold_gain`: the least that is worth a fit, and enough to end the search for a period."""
 SWEEP_STRETCHES = 8
-LEAST_GUESS = 6.0
-"""In deviations. Refining adds little."""
-LINE_ROWS = 1.5
+LEAST_GUESS_SIGMAS = 6.0
+"""Refining adds little, so a weaker guess is not refined."""
+TONE_ROWS = 1.5
 """A steady tone's width in the image."""
 
 _SAWTOOTH, _TRIANGLE, _SINE, _HOPS = range(4)
@@ -38,12 +39,12 @@ class Ridge:
     shape: int
     terms: np.ndarray
     """The period, and the phase in cycles at the middle column; then the centre and the signed span, or each tone."""
-    deviations: float
+    sigmas: float
     """How far the path's sum stands above what noise would give."""
 
     @property
     def label(self) -> str:
-        return SHAPES[self.shape]
+        return FITTED_LABELS[self.shape]
 
     @property
     def period(self) -> float:
@@ -58,7 +59,7 @@ class Ridge:
 
     @property
     def stretches(self) -> int:
-        """Of a period, each of which should hold its share of the ridge."""
+        """Of a period, each of which should hold its part of the ridge."""
         return len(self.terms) - _TONES if self.shape == _HOPS else SWEEP_STRETCHES
 
     def path(self, from_middle: np.ndarray) -> np.ndarray:
@@ -74,15 +75,15 @@ def likeliest_ridges(image: np.ndarray, sums: np.ndarray) -> Iterator[Ridge]:
     for period in chain(_likely_periods(pooled), _likely_periods(image)):
         folded = _fold(image, period, 0)
         guesses = [_guess_sweep(folded, period, shape) for shape in range(_HOPS)] + [_guess_hops(folded, period)]
-        scores = [_deviations(sums, shape, terms, times) for shape, terms in enumerate(guesses)]
-        if max(scores) < LEAST_GUESS:
+        scores = [_sigmas(sums, shape, terms, times) for shape, terms in enumerate(guesses)]
+        if max(scores) < LEAST_GUESS_SIGMAS:
             continue
         fits = [
             Ridge(shape, terms, _discounted(_refine(sums, shape, terms, times), shape, terms))
             for shape, terms in enumerate(guesses)
             if scores[shape] >= 0.75 * max(scores)
         ]
-        yield max(fits, key=lambda fit: fit.deviations)
+        yield max(fits, key=lambda fit: fit.sigmas)
 
 
 @_compiled
@@ -97,7 +98,7 @@ def row_sums(image: np.ndarray) -> np.ndarray:
 
 
 @_compiled
-def wipe(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
+def cancel(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
     """Set the pixels along the path to their rows' levels. Both count rows from ``first_row``."""
     for column in range(len(image)):
         reach = 0.6 * path[1, column] + margin
@@ -119,15 +120,15 @@ def heights(sums: np.ndarray, path: np.ndarray) -> np.ndarray:
     return found
 
 
-def _discounted(deviations: float, shape: int, terms: np.ndarray) -> float:
+def _discounted(sigmas: float, shape: int, terms: np.ndarray) -> float:
     """Each of a hopper's tones is free to follow the noise, or a slow sweep."""
-    return 0.97 * max(deviations**2 - 7 * (len(terms) - _TONES), 0) ** 0.5 if shape == _HOPS else deviations
+    return 0.97 * max(sigmas**2 - 7 * (len(terms) - _TONES), 0) ** 0.5 if shape == _HOPS else sigmas
 
 
 def _likely_periods(image: np.ndarray) -> Iterator[float]:
     periods = _repeats(image).tolist()
     gains = [_fold_gain(image, period) for period in periods[:PERIODS_FITTED]]
-    if max(gains, default=0) < PLAIN_FOLD_GAIN:
+    if max(gains, default=0) < CLEAR_FOLD_GAIN:
         gains += [_fold_gain(image, period) for period in periods[PERIODS_FITTED:]]
     for gain, period in sorted(zip(gains, periods, strict=False), reverse=True)[:PERIODS_FITTED]:
         if gain > max(LEAST_FOLD_GAIN, max(gains) / 3):
@@ -139,9 +140,9 @@ def _repeats(image: np.ndarray) -> np.ndarray:
     columns = len(image)
     size = scipy.fft.next_fast_len(2 * columns, real=True)
     spectra = scipy.fft.rfft(image, size, axis=0).view(np.float32)
-    likeness = scipy.fft.irfft(np.einsum("ij,ij->i", spectra, spectra), size)[:columns]
+    autocorrelation = scipy.fft.irfft(np.einsum("ij,ij->i", spectra, spectra), size)[:columns]
     # A broad hump says little about a period: a pulse train or a slow sweep makes it.
-    return _best_periods(likeness[3:-3] - (likeness[:-6] + likeness[6:]) / 2)
+    return _best_periods(autocorrelation[3:-3] - (autocorrelation[:-6] + autocorrelation[6:]) / 2)
 
 
 @_compiled
@@ -149,9 +150,9 @@ def _best_periods(sharp: np.ndarray) -> np.ndarray:
     """``sharp`` starts at a lag of 3, and ends as far short."""
     columns = len(sharp) + 6
     ratio = 1 + 0.7 / columns
-    scores = np.zeros(int(np.log(columns / 1.9 / SHORTEST_PERIOD) / np.log(ratio)))
+    scores = np.zeros(int(np.log(columns / 1.9 / SHORTEST_PERIOD_COLUMNS) / np.log(ratio)))
     for index in range(len(scores)):
-        period, pairs = SHORTEST_PERIOD * ratio ** float(index), 1.0
+        period, pairs = SHORTEST_PERIOD_COLUMNS * ratio ** float(index), 1.0
         for multiple in range(1, int((columns - 8) / period) + 1):
             lag = multiple * period - 3
             scores[index] += sharp[int(lag)] + lag % 1 * (sharp[int(lag) + 1] - sharp[int(lag)])
@@ -162,7 +163,7 @@ def _best_periods(sharp: np.ndarray) -> np.ndarray:
         best = scores.argmax()
         if scores[best] <= 0:
             return chosen[:count]
-        chosen[count] = SHORTEST_PERIOD * ratio ** float(best)
+        chosen[count] = SHORTEST_PERIOD_COLUMNS * ratio ** float(best)
         scores[max(best - 3, 0) : best + 4] = 0
     return chosen
 
@@ -222,16 +223,16 @@ def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
         cycles = times[index] / terms[_PERIOD] + terms[_PHASE]
         path[2, index], phase = cycles, min(cycles - np.floor(cycles), 1 - 1e-9)
         if shape == _HOPS:
-            path[0, index], path[1, index] = terms[_TONES + int(phase * (len(terms) - _TONES))], LINE_ROWS
+            path[0, index], path[1, index] = terms[_TONES + int(phase * (len(terms) - _TONES))], TONE_ROWS
         else:
             height, slope = _curve(shape, phase)
             path[0, index] = terms[_CENTRE] + terms[_SPAN] * height
-            path[1, index] = np.sqrt(LINE_ROWS**2 + (slope * terms[_SPAN] / terms[_PERIOD]) ** 2)
+            path[1, index] = np.sqrt(TONE_ROWS**2 + (slope * terms[_SPAN] / terms[_PERIOD]) ** 2)
     return path
 
 
 @_compiled
-def _deviations(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
+def _sigmas(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     path = _path(shape, terms, times)
     total = variance = 0.0
     for column, height in enumerate(heights(sums, path)):
@@ -298,7 +299,7 @@ def _guess_hops(folded: np.ndarray, period: float) -> np.ndarray:
 def _refine(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     """Climb along each term in turn, in place, with ever smaller steps."""
     steps = (terms[_PERIOD] / len(times), 0.5 / min(terms[_PERIOD], FOLD_BINS), 1.0, 1.0 if shape == _HOPS else 2.0)
-    best = _deviations(sums, shape, terms, times)
+    best = _sigmas(sums, shape, terms, times)
     for size in (1.0, 0.6, 0.3, 0.12):
         for term in range(len(terms)):
             for way in range(2):
@@ -306,7 +307,7 @@ def _refine(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) 
                 for _ in range(6):
                     before = terms[term]
                     terms[term] += (1 - 2 * way) * size * steps[min(term, _SPAN)]
-                    tried = _deviations(sums, shape, terms, times)
+                    tried = _sigmas(sums, shape, terms, times)
                     if tried <= best:
                         terms[term] = before
                         break

@@ -1,7 +1,8 @@
 """Replaces the detector's boxes on repeating sweeps and hoppers with fitted ones.
 
-The detector sees a period or two at a time. A fit uses the whole frame, so it names fainter emitters, parts those that
-share a band, and measures them. Where nothing fits, the detector's box stands.
+The detector sees a period or two at a time. A fit uses the whole frame, so it names fainter emitters, separates those
+that share a band, and measures them. Each fitted ridge is removed before the next is sought (successive cancellation).
+Where nothing fits, the detector's box stands.
 """
 
 from dataclasses import dataclass
@@ -11,15 +12,17 @@ import numpy as np
 from emitscope.analysis.propose import ridges
 from emitscope.analysis.propose.boxes import Candidate, Fitted, band_overlap
 from emitscope.analysis.propose.cells import CELL, LOGIT
+from emitscope.analysis.records import CONFIDENT, LIKELY
 from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import Box
 
-LEAST_COLUMNS = 32
-LEAST_DEVIATIONS = 8.0
+LEAST_SWEEP_COLUMNS = 32
+"""Four of the shortest period."""
+LEAST_RIDGE_SIGMAS = 8.0
 """The best of all the paths tried through noise reaches about 7."""
-RIGHT_SHARES = ((8, 9, 11, 13, 17), (0.7, 0.77, 0.93, 0.97, 0.995))
-"""At each of these deviations: the share of fits that were right, on simulated scenes."""
+OBJECTNESS_BY_SIGMAS = ((8, 9, 11, 13, 17), (0.7, 0.77, 0.93, 0.97, 0.995))
+"""At each of these σ: the fraction of fits that were right, on simulated scenes."""
 RIDGE_LEVEL, HIGHEST_LEVEL = 8.0, 12.0
 """A strong ridge is scaled down to the first, which sinks its skirts; a pixel counts for at most the second."""
 HINT_SCORE = 0.003
@@ -27,15 +30,22 @@ HINT_SCORE = 0.003
 BUSY_SNR, BUSY_HINT_SCORE = 0.05, 0.05
 """An emitter this strong scatters low scores about itself, so beside it a hint must be higher."""
 HINT_ROWS, SEARCH_ROWS = 48, 72
-FAINT_DEVIATIONS = 25.0
-"""The detector has at least an inkling of anything stronger."""
-LINE_ROWS, LINE_WEIGHT = 8, 0.25
-SURE = 0.8
-STRANGE_SHARE = 0.1
-LEFTOVER = 0.27
-"""Of a ridge's strength: what wiping it may leave behind."""
+FAINT_SIGMAS = 25.0
+"""The detector gives at least `CREDIBLE_SCORE` to anything stronger."""
+CREDIBLE_SCORE = 0.08
+CARRIER_ROWS, LINE_WEIGHT = 8, 0.25
+"""A lasting box with fewer rows is a carrier, whose rows are weighted down so that no path lives off it."""
+OUT_OF_SET_PROBABILITY, POLYPHASE_ROWS = 0.1, 12
+"""A box this likely to be "unknown", and this narrow, may be a polyphase code."""
+SAME_BOX_OVERLAP = 0.3
+"""Of `_overlap`: a fit and a box that are of one emitter."""
+HARMONIC_PERIOD_ERROR, HARMONIC_POWER_RATIO = 0.015, 5
+"""A ridge with another's period, to within that fraction, and 7 dB under it, is its harmonic."""
+RIDGE_RESIDUE = 0.27
+"""Of a ridge's strength: what cancelling it may leave behind."""
 BRIEF_DUTY = 0.42
-MOST_SEARCHES = 6
+"""A fitted train that is on for less may be one tone of a hopper."""
+MOST_SWEEP_SEARCHES = 6
 
 
 @dataclass(frozen=True)
@@ -43,73 +53,87 @@ class _Fit:
     label: str
     box: Box
     fitted: Fitted
-    deviations: float
+    sigmas: float
 
 
 def with_fitted_sweeps(
     candidates: list[Candidate], cells: np.ndarray, image: FrameImage, labels: tuple[str, ...], crowded: bool
 ) -> list[Candidate]:
-    """In a ``crowded`` band the detector sees hints of sweeps everywhere, so only its sure boxes are searched."""
-    grid, shapes = image.means.grid, [labels.index(label) for label in ridges.SHAPES]
+    """In a ``crowded`` band the detector sees hints of sweeps everywhere, so only its confident boxes are searched."""
+    grid, shapes = image.means.grid, [labels.index(label) for label in ridges.FITTED_LABELS]
     filled = grid.samples // grid.samples_per_column
-    moving = [each for each in candidates if each.probabilities[shapes].sum() > 0.5]
-    ranked = sorted(moving, key=lambda each: each.objectness * (each.box.start - each.box.stop))
-    sure = [each for each in ranked if not crowded or each.objectness * each.probabilities[shapes].sum() > SURE]
-    searches = [each.box for each in sure if each.box.stop - each.box.start >= LEAST_COLUMNS]
+    agile = [each for each in candidates if each.probabilities[shapes].sum() > LIKELY]
+    ranked = sorted(agile, key=lambda each: each.objectness * (each.box.start - each.box.stop))
+    confident = [
+        each for each in ranked if not crowded or each.objectness * each.probabilities[shapes].sum() > CONFIDENT
+    ]
+    searches = [each.box for each in confident if each.box.stop - each.box.start >= LEAST_SWEEP_COLUMNS]
     scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)]) * (not crowded)
-    if filled < LEAST_COLUMNS or not (searches or scores.max() > HINT_SCORE):
+    if filled < LEAST_SWEEP_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
-    others = [each for each in candidates if each.probabilities[shapes].sum() <= 0.5]
-    canvas = _Canvas(image, filled, [each.box for each in others if each.confidence > SURE and not _is_brief(each)])
+    others = [each for each in candidates if each.probabilities[shapes].sum() <= LIKELY]
+    residual = _Residual(
+        image, filled, [each.box for each in others if each.confidence > CONFIDENT and not _is_brief(each)]
+    )
     fits: list[_Fit] = []
     searched: list[Box] = []
 
     def search(box: Box) -> None:
-        if len(searched) < MOST_SEARCHES and not any(_within(box, region, 0.9) for region in searched):
-            searched.append(_region(box, [each.box for each in moving], filled))
-            fits.extend(canvas.take_ridges(searched[-1]))
+        if len(searched) < MOST_SWEEP_SEARCHES and not any(_within(box, region, 0.9) for region in searched):
+            searched.append(_region(box, [each.box for each in agile], filled))
+            fits.extend(residual.take_ridges(searched[-1]))
 
     for box in searches:
         search(box)
     strongest = max([0.0, *(fit.fitted.power for fit in fits), *(each.fitted.power for each in others if each.fitted)])
-    least_score = BUSY_HINT_SCORE if strongest > BUSY_SNR * canvas.noise else HINT_SCORE
+    least_score = BUSY_HINT_SCORE if strongest > BUSY_SNR * residual.noise else HINT_SCORE
     for cell in np.argsort(-scores)[: np.count_nonzero(scores > least_score)].tolist():
         row = (cell + 0.5) * CELL
         if not any(fit.box.low - CELL < row < fit.box.high + CELL for fit in fits):
             search(Box(0, filled, max(row - HINT_ROWS, 0), min(row + HINT_ROWS, ROWS)))
-    fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], moving, others, canvas)]
+    fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], agile, others, residual)]
     # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
-    strange = [each.box for each in candidates if each.probabilities[labels.index("unknown")] > STRANGE_SHARE]
-    fits = [fit for fit in fits if fit.box.width > 12 or not any(_likeness(fit.box, box) > 0.3 for box in strange)]
+    out_of_set = [
+        each.box for each in candidates if each.probabilities[labels.index("unknown")] > OUT_OF_SET_PROBABILITY
+    ]
+    fits = [
+        fit
+        for fit in fits
+        if fit.box.width > POLYPHASE_ROWS or not any(_overlap(fit.box, box) > SAME_BOX_OVERLAP for box in out_of_set)
+    ]
     fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
     kept, fitted = list(candidates), []
     for fit in fits:
-        shares = np.eye(len(labels))[labels.index(fit.label)]
-        rivals = [each for each in kept if each in moving and _likeness(fit.box, each.box) > 0.3]
+        probabilities = np.eye(len(labels))[labels.index(fit.label)]
+        duplicates = [each for each in kept if each in agile and _overlap(fit.box, each.box) > SAME_BOX_OVERLAP]
         box = fit.box
-        if rival := max(
-            rivals, key=lambda each: _likeness(fit.box, each.box) + each.probabilities @ shares, default=None
+        if duplicate := max(
+            duplicates, key=lambda each: _overlap(fit.box, each.box) + each.probabilities @ probabilities, default=None
         ):
-            kept.remove(rival)
-            if rival.objectness * rival.probabilities @ shares > 0.6:  # the sweep may go on past a jump in its phase
-                start = rival.box.start if rival.box.start < box.start - CELL else box.start
-                box = box._replace(start=start, stop=rival.box.stop if rival.box.stop > box.stop + CELL else box.stop)
-        objectness = float(np.interp(fit.deviations, *RIGHT_SHARES))
-        fitted.append(Candidate(box, objectness, shares, fit.fitted))
+            kept.remove(duplicate)
+            if (
+                duplicate.objectness * duplicate.probabilities @ probabilities > 0.6
+            ):  # the sweep may go on past a jump in its phase
+                start = duplicate.box.start if duplicate.box.start < box.start - CELL else box.start
+                box = box._replace(
+                    start=start, stop=duplicate.box.stop if duplicate.box.stop > box.stop + CELL else box.stop
+                )
+        objectness = float(np.interp(fit.sigmas, *OBJECTNESS_BY_SIGMAS))
+        fitted.append(Candidate(box, objectness, probabilities, fit.fitted))
     return fitted + [
-        each for each in kept if not _is_explained(each, labels[each.probabilities.argmax()], fits, canvas)
+        each for each in kept if not _is_explained(each, labels[each.probabilities.argmax()], fits, residual)
     ]
 
 
-class _Canvas:
-    """The spectrogram as (columns, rows), from which each fitted ridge is wiped. Rows are read as they are needed."""
+class _Residual:
+    """The spectrogram as (columns, rows), from which each fitted ridge is cancelled. Rows are read on demand."""
 
     def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
         self._image, self._floor = image, image.floor
         self._left, self._read = np.empty((filled, ROWS), np.float32), np.zeros(ROWS, bool)
         self._weights = np.ones(ROWS, np.float32)
         for line in lines:
-            if line.high - line.low < LINE_ROWS and line.stop - line.start > filled / 4:
+            if line.high - line.low < CARRIER_ROWS and line.stop - line.start > filled / 4:
                 self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
 
     @property
@@ -133,20 +157,22 @@ class _Canvas:
         times = np.arange(len(band)) + 0.5 - (first + stop) / 2
         fits: list[_Fit] = []
         variances = []
-        while len(fits) < len(ridges.SHAPES):
+        while len(fits) < len(ridges.FITTED_LABELS):
             image = np.minimum(band * scale, HIGHEST_LEVEL)
             image -= image[first:stop].mean(axis=0)
             image *= weights
             sparse = image[first:stop:3, weights == 1]
             variances.append(float(np.einsum("ij,ij->", sparse, sparse)) / max(sparse.size, 1) - (quiet / unit) ** 2)
-            if fits and unit > 2 * quiet and variances[-1] < LEFTOVER**2 * variances[0]:
+            if fits and unit > 2 * quiet and variances[-1] < RIDGE_RESIDUE**2 * variances[0]:
                 break
             sums = ridges.row_sums(image)
-            least = max(LEAST_DEVIATIONS, LEFTOVER * fits[0].deviations if fits else 0)
+            least = max(LEAST_RIDGE_SIGMAS, RIDGE_RESIDUE * fits[0].sigmas if fits else 0)
             for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
-                # Where the ridges are plain, a few dwells can be put on a hopper that does not repeat.
-                plain = (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
-                if ridge.deviations > max(least, plain) and (
+                # Where the ridges are strong, a few dwells can be put on a hopper that does not repeat.
+                hop_threshold = (
+                    (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
+                )
+                if ridge.sigmas > max(least, hop_threshold) and (
                     on := _extent(ridge, ridge.path(times), sums, slice(first, stop))
                 ):
                     break
@@ -154,25 +180,25 @@ class _Canvas:
                 break
             path = ridge.path(times[on])
             fits.append(_placed(ridge, on, low, _power(band[on], path, quiet)))
-            ridges.wipe(self._left[on], low, path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
+            ridges.cancel(self._left[on], low, path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
         return fits
 
     def excess(self, box: Box) -> tuple[float, float, float]:
-        """The power above the floor in a box at first, and now; and the deviation of either."""
+        """The power above the floor in a box at first, and now; and the σ of either."""
         low, high = max(int(box.low - 0.5), 0), min(int(box.high + 2.5), ROWS)
         columns, noise = (
             slice(int(box.start), int(box.stop) + 1),
             quantile(self._floor[max(low - 24, 0) : high + 24], 0.2),
         )
-        before, left = self._unwiped(low, high)[columns], self._rows(low, high)[columns]
+        before, left = self._original(low, high)[columns], self._rows(low, high)[columns]
         return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
 
     def _rows(self, low: int, high: int) -> np.ndarray:
         for start, stop in low + runs(~self._read[low:high]):
-            self._left[:, start:stop], self._read[start:stop] = self._unwiped(start, stop), True
+            self._left[:, start:stop], self._read[start:stop] = self._original(start, stop), True
         return self._left[:, low:high]
 
-    def _unwiped(self, low: int, high: int) -> np.ndarray:
+    def _original(self, low: int, high: int) -> np.ndarray:
         return self._image.spectrogram(slice(low, high), len(self._left)).T
 
 
@@ -187,7 +213,7 @@ def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: s
     stop = int((gathered - np.minimum.accumulate(gathered)).argmax())
     on = slice(int(gathered[: stop + 1].argmin()), stop)
     if (
-        on.stop - on.start < max((3.5 if ridge.label == "hop" else 1.8) * ridge.period, LEAST_COLUMNS / 2)
+        on.stop - on.start < max((3.5 if ridge.label == "hop" else 1.8) * ridge.period, LEAST_SWEEP_COLUMNS / 2)
         or np.ptp(ridge.rows) < 4
     ):
         return None
@@ -203,25 +229,25 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
     """A wrong path lives off a few crossings with other emitters, or off every other repeat of a slower one."""
     level = heights.sum() / expected.sum()
 
-    def shares(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each group's level over the whole's, and the deviation of that."""
+    def relative_levels(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's level over the whole's, and the σ of that."""
         due = level * np.bincount(groups, expected) + 1e-9
         return np.bincount(groups, heights) / due, (np.bincount(groups, expected**2) + 1e-9) ** 0.5 / due
 
-    faint, bright = (quantile(heights / expected, share) for share in (0.3, 0.8))
+    faint, bright = (quantile(heights / expected, rank) for rank in (0.3, 0.8))
     if level <= 0 or faint < 0.35 * bright - 1.5:
         return False
     for count, offset in ((2, 0), (2, 0.5), (3, 0)):
-        share, deviation = shares(np.floor(cycles + offset).astype(int) % count)
-        if np.any(share < 0.6 - 1.5 * deviation):
+        relative, sigma = relative_levels(np.floor(cycles + offset).astype(int) % count)
+        if np.any(relative < 0.6 - 1.5 * sigma):
             return False
-    share, deviation = shares((cycles % 1 * ridge.stretches).astype(int))
+    relative, sigma = relative_levels((cycles % 1 * ridge.stretches).astype(int))
     if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
         distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > 0.7)
-        firm = np.sort(share - 2.5 * deviation)[1] > 0.2 and share.min() > 0.2
+        firm = np.sort(relative - 2.5 * sigma)[1] > 0.2 and relative.min() > 0.2
         return bool(firm and distinct >= max(ridge.stretches - 2, 4))
-    weakest = np.argsort(share)[:5]
-    return bool(np.all(share > 0.3 - 2 * deviation) and share[weakest].mean() > 0.2 + deviation[weakest].mean() * 1.3)
+    weakest = np.argsort(relative)[:5]
+    return bool(np.all(relative > 0.3 - 2 * sigma) and relative[weakest].mean() > 0.2 + sigma[weakest].mean() * 1.3)
 
 
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
@@ -236,32 +262,37 @@ def _placed(ridge: ridges.Ridge, on: slice, low: int, power: float) -> _Fit:
     lobe = len(rows) / ridge.period if ridge.label == "hop" else 0.0
     box = Box(on.start, on.stop, max(float(rows[0]) - lobe, 0), min(float(rows[-1]) + lobe, ROWS))
     parameters = {"tones": rows.tolist(), "symbol_rate": lobe} if lobe else {"sweep": float(np.ptp(rows))}
-    return _Fit(ridge.label, box, Fitted(parameters | {"period": ridge.period}, power), ridge.deviations)
+    return _Fit(ridge.label, box, Fitted(parameters | {"period": ridge.period}, power), ridge.sigmas)
 
 
 def _is_credible(
-    fit: _Fit, logits: np.ndarray, moving: list[Candidate], others: list[Candidate], canvas: _Canvas
+    fit: _Fit, logits: np.ndarray, agile: list[Candidate], others: list[Candidate], residual: _Residual
 ) -> bool:
     """Keying, or a label of the user's own, may well follow such a path for a while."""
     box = fit.box
     for other in others:
-        wide = other.box.high - other.box.low > LINE_ROWS and other.objectness > 0.5
+        wide = other.box.high - other.box.low > CARRIER_ROWS and other.objectness > LIKELY
         if wide and other.box.shared_rows(box) > 0 and box.shared_time(other.box) > 0.3:
             return False
     if any(
-        each.objectness > SURE and _likeness(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7 for each in moving
+        each.objectness > CONFIDENT and _overlap(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7
+        for each in agile
     ):
         return False  # only a part of it, such as a preamble, repeats
-    if fit.deviations < FAINT_DEVIATIONS and canvas.is_quiet:
+    if fit.sigmas < FAINT_SIGMAS and residual.is_quiet:
         return True
     kinds = slice(3, 4) if fit.label == "hop" else slice(3)
     rows, columns = (slice(int(low // CELL), int(high // CELL) + 1) for low, high in (box[2:], box[:2]))
-    return _mean_scores(logits[kinds, rows, columns]).max() > 0.08
+    return _mean_scores(logits[kinds, rows, columns]).max() > CREDIBLE_SCORE
 
 
 def _is_harmonic(fit: _Fit, other: _Fit) -> bool:
-    in_step = abs(fit.fitted.parameters["period"] / other.fitted.parameters["period"] - 1) < 0.015
-    return in_step and fit.box.shared_time(other.box) > 0.7 and other.fitted.power > 5 * fit.fitted.power
+    in_step = abs(fit.fitted.parameters["period"] / other.fitted.parameters["period"] - 1) < HARMONIC_PERIOD_ERROR
+    return (
+        in_step
+        and fit.box.shared_time(other.box) > 0.7
+        and other.fitted.power > HARMONIC_POWER_RATIO * fit.fitted.power
+    )
 
 
 def _mean_scores(logits: np.ndarray) -> np.ndarray:
@@ -269,7 +300,7 @@ def _mean_scores(logits: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(logits, 0)).sum(axis=0).mean(axis=1)
 
 
-def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], canvas: _Canvas) -> bool:
+def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], residual: _Residual) -> bool:
     """Whether the box holds little but the fitted ridges."""
     box = candidate.box
     near = [fit for fit in fits if _within(box, fit.box, 0.3)]
@@ -278,18 +309,18 @@ def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], canvas: _C
         return _is_brief(candidate) and bool(np.any(np.abs(periods - 1) < 0.03))
     if not near:
         return False
-    before, left, deviation = canvas.excess(box)
-    sure = candidate.confidence > SURE and all(fit.label != label for fit in near)
-    return left < (0.03 * before if sure else 0.4 * before + 2 * deviation)
+    before, left, sigma = residual.excess(box)
+    confident = candidate.confidence > CONFIDENT and all(fit.label != label for fit in near)
+    return left < (0.03 * before if confident else 0.4 * before + 2 * sigma)
 
 
 def _is_brief(candidate: Candidate) -> bool:
     return candidate.fitted is not None and candidate.fitted.duty < BRIEF_DUTY
 
 
-def _region(box: Box, moving: list[Box], filled: int) -> Box:
+def _region(box: Box, agile: list[Box], filled: int) -> Box:
     """Wide enough for the whole of each sweep that crosses the box."""
-    crossing = [other for other in moving if other.shared_rows(box) > 0 and other.shared_time(box) > 0]
+    crossing = [other for other in agile if other.shared_rows(box) > 0 and other.shared_time(box) > 0]
     low, high = min(each.low for each in [box, *crossing]), max(each.high for each in [box, *crossing])
     margin = max(8 + (high - low) / 5, SEARCH_ROWS - (high - low) / 2)
     return Box(int(box.start), min(int(box.stop), filled), int(max(low - margin, 0)), int(min(high + margin, ROWS)))
@@ -300,5 +331,5 @@ def _within(box: Box, other: Box, share: float = 0.75) -> bool:
     return box.shared_time(other) > share and rows > share * (box.high - box.low)
 
 
-def _likeness(box: Box, other: Box) -> float:
+def _overlap(box: Box, other: Box) -> float:
     return band_overlap(*box[2:], *other[2:]) * max(box.shared_time(other), 0)

@@ -5,43 +5,44 @@ import scipy.fft
 
 from emitscope.analysis.propose.boxes import Candidate, Fitted
 from emitscope.analysis.propose.envelopes import Envelope, strongest_envelope
+from emitscope.analysis.records import CONFIDENT, LIKELY
 from emitscope.dsp.arrays import power, quantile
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import Box, Zoom, zoom
 
-LABELS = ("am", "pulse", "bpsk")
-LEAST_COLUMNS = 40
-SURE_COLUMNS = 128
+ENVELOPE_LABELS = ("am", "pulse", "bpsk")
+LEAST_BOX_COLUMNS = 40
+LEAST_FITTED_COLUMNS = 128
 """A shorter stretch of data, or of a sweep's turning points, can repeat by chance."""
 WIDEST_ROWS = 12
 NEIGHBOUR_ROWS = 6
 """The detector confuses emitters that are this close, so they are fitted together."""
-SHORTEST_PERIOD_COLUMNS = 4
-LEFTOVER = 1 / 6
+SHORTEST_TRAIN_COLUMNS = 4
+COMB_RESIDUE = 1 / 6
 """Of a comb's energy: what a slight misfit may leave behind."""
-RIGHT_SHARES = ((13, 60), (0.95, 0.97))
+OBJECTNESS_BY_EVIDENCE = ((13, 60), (0.95, 0.97))
 """At each of these `Envelope.evidence`: the share of fits that were right, on simulated scenes."""
 LEAST_AM_PROBABILITY = 0.1
-MOST_SEARCHES, MOST_ENVELOPES = 8, 3
+MOST_TRAIN_SEARCHES, MOST_ENVELOPES = 8, 3
 
 
 def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
-    kinds = [labels.index(label) for label in LABELS]
+    kinds = [labels.index(label) for label in ENVELOPE_LABELS]
     carriers = [*kinds, labels.index("cw")]
     narrow = [each for each in candidates if each.box.width < WIDEST_ROWS and each.probabilities[carriers].sum() > 0.4]
-    waiting = [each for each in narrow if each.box.stop - each.box.start >= LEAST_COLUMNS]
-    waiting = sorted((each for each in waiting if each.probabilities[kinds].sum() > 0.5), key=_weight, reverse=True)
+    waiting = [each for each in narrow if each.box.stop - each.box.start >= LEAST_BOX_COLUMNS]
+    waiting = sorted((each for each in waiting if each.probabilities[kinds].sum() > LIKELY), key=_weight, reverse=True)
     kept = list(candidates)
-    for _ in range(MOST_SEARCHES):
+    for _ in range(MOST_TRAIN_SEARCHES):
         if not waiting:
             break
         group = [each for each in waiting if _gap_rows(each.box, waiting[0].box) < NEIGHBOUR_ROWS]
         waiting = [each for each in waiting if each not in group]
         start, stop, low, high = np.array([each.box for each in group]).T
-        if stop.max() - start.min() < min(SURE_COLUMNS, 0.9 * means.grid.filled_columns):
+        if stop.max() - start.min() < min(LEAST_FITTED_COLUMNS, 0.9 * means.grid.filled_columns):
             continue
         zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 1.5, high.max() + 1.5))
-        envelopes, left = _peel(zoomed)
+        envelopes, residual = _cancel_successively(zoomed)
         fitted = [_candidate(envelope, zoomed, labels) for envelope in envelopes]
         # A train whose period jitters has lost its harmonics, and passes for deep AM. The detector sees its edges.
         doubted = max(each.probabilities[labels.index("am")] for each in group) < LEAST_AM_PROBABILITY
@@ -49,36 +50,37 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
             continue
         # Data, or a fading signal, leaves much that does not repeat.
         if any(
-            _power_left(fit.box, zoomed, left) > 0.3 * sum(envelope.energy for envelope in envelopes) / len(left)
+            _residual_power(fit.box, zoomed, residual)
+            > 0.3 * sum(envelope.energy for envelope in envelopes) / len(residual)
             for fit in fitted
         ):
             continue
         near = [each for each in narrow if each in kept and any(_gap_rows(each.box, fit.box) < 3 for fit in fitted)]
-        explained = [each for each in near if _is_explained(each, fitted, zoomed, left)]
+        explained = [each for each in near if _is_explained(each, fitted, zoomed, residual)]
         kept = [each for each in kept if each not in explained] + fitted
         waiting = [each for each in waiting if each not in explained]
     return kept
 
 
-def _peel(zoomed: Zoom) -> tuple[list[Envelope], np.ndarray]:
-    """The envelopes in a zoom, strongest first, and the samples that they leave."""
-    left, envelopes = zoomed.sequence, list[Envelope]()
+def _cancel_successively(zoomed: Zoom) -> tuple[list[Envelope], np.ndarray]:
+    """The envelopes in a zoom, strongest first, and the residual that they leave."""
+    residual, envelopes = zoomed.sequence, list[Envelope]()
     while len(envelopes) < MOST_ENVELOPES:
         # Even a Barker train has a fourteenth of its energy in one line.
-        least_line = LEFTOVER * envelopes[0].energy / 14 if envelopes else 0
-        if not (envelope := strongest_envelope(left, SHORTEST_PERIOD_COLUMNS * zoomed.rows, least_line)):
+        least_line = COMB_RESIDUE * envelopes[0].energy / 14 if envelopes else 0
+        if not (envelope := strongest_envelope(residual, SHORTEST_TRAIN_COLUMNS * zoomed.rows, least_line)):
             break
         row = zoomed.centre_row + envelope.carrier * zoomed.rows
         at_edge = not max(zoomed.box.low - 1, 0) < row < min(zoomed.box.high + 1, ROWS)
-        if envelopes and envelope.energy < LEFTOVER * envelopes[0].energy:
+        if envelopes and envelope.energy < COMB_RESIDUE * envelopes[0].energy:
             break
         if envelope.chips / (envelope.duty * envelope.period) > 0.35:  # its band reaches past the zoom's
             break
-        left = left - envelope.samples
+        residual = residual - envelope.samples
         if at_edge:  # a neighbour, which has a search of its own
-            return envelopes, left
+            return envelopes, residual
         envelopes.append(envelope)
-    return envelopes, left
+    return envelopes, residual
 
 
 def _candidate(envelope: Envelope, zoomed: Zoom, labels: tuple[str, ...]) -> Candidate:
@@ -93,24 +95,26 @@ def _candidate(envelope: Envelope, zoomed: Zoom, labels: tuple[str, ...]) -> Can
     box = zoomed.box._replace(low=max(carrier - lobe, 0), high=min(carrier + lobe, ROWS))
     return Candidate(
         box,
-        float(np.interp(envelope.evidence, *RIGHT_SHARES)),
+        float(np.interp(envelope.evidence, *OBJECTNESS_BY_EVIDENCE)),
         np.eye(len(labels))[labels.index(envelope.label)],
         Fitted(parameters, envelope.power),
     )
 
 
-def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, left: np.ndarray) -> bool:
+def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, residual: np.ndarray) -> bool:
     if candidate.box.shared_time(zoomed.box) < 0.7:
         return False
     weakest = min(fit.fitted.power for fit in fitted if fit.fitted)
-    doubtful = candidate.confidence < 0.8 or any(fit.probabilities @ candidate.probabilities > 0.5 for fit in fitted)
-    return _power_left(candidate.box, zoomed, left) < (0.3 if doubtful else 0.1) * weakest
+    doubtful = candidate.confidence < CONFIDENT or any(
+        fit.probabilities @ candidate.probabilities > LIKELY for fit in fitted
+    )
+    return _residual_power(candidate.box, zoomed, residual) < (0.3 if doubtful else 0.1) * weakest
 
 
-def _power_left(box: Box, zoomed: Zoom, left: np.ndarray) -> float:
+def _residual_power(box: Box, zoomed: Zoom, residual: np.ndarray) -> float:
     """In and about the box, beyond what noise could account for."""
     first, stop = (max(int((time - zoomed.box.start) * zoomed.rows), 0) for time in (box.start, box.stop + 1))
-    spectrum = power(scipy.fft.fft(left[first:stop], norm="forward"))
+    spectrum = power(scipy.fft.fft(residual[first:stop], norm="forward"))
     rows = zoomed.centre_row + scipy.fft.fftfreq(len(spectrum)) * zoomed.rows
     inside = spectrum[(box.low - 0.7 < rows) & (rows < box.high + 0.7)]
     noise = 1.44 * quantile(spectrum, 0.5)
@@ -123,5 +127,5 @@ def _weight(candidate: Candidate) -> float:
 
 def _gap_rows(box: Box, other: Box) -> float:
     """Infinite for boxes far apart in time."""
-    apart = max(box.start - other.stop, other.start - box.stop) > LEAST_COLUMNS
+    apart = max(box.start - other.stop, other.start - box.stop) > LEAST_BOX_COLUMNS
     return np.inf if apart else -box.shared_rows(other)

@@ -1,7 +1,7 @@
 """Keeps one proposal for each signal that several finders saw.
 
-Each finder takes precedence where it is best: the fits on what repeats, the survey on channels and on short pulses, and the
-detector on what overlaps or is faint. They are taken in that order, and what the kept ones explain is left out.
+Each finder takes precedence where it is best: the fits on what repeats, the survey on channels and short pulses, and
+the detector on what overlaps or is faint. They are taken in that order, and what the kept ones explain is left out.
 """
 
 import math

@@ -119,9 +119,9 @@ def _is_inside(proposal: Proposal, other: Proposal) -> bool:
 
 
 def _is_fluctuation(proposal: Proposal, other: Proposal, during: float, frame: Transformed) -> bool:
-    """Whether it is a noise-like signal's own peak, as resource blocks and syllables are. A packet's envelope is steady.
+    """Whether it is a noise-like signal's own peak, as resource blocks and syllables are.
 
-    ``during`` is the fraction of the proposal's time on in which the other is on.
+    A packet differs by its constant envelope. ``during`` is the fraction of its time on in which the other is on.
     """
     may_hide = other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * STRONG_SNR
     outlasts = other.duration > 4 * proposal.duration and other.on_time > proposal.on_time

@@ -21,14 +21,15 @@ from emitscope.dsp.order_statistics import (
     running_minimum,
 )
 
-MOST_CELLS = 512
+MOST_FLOOR_CELLS = 512
 CELL_VALUES = 400
 """A cell is wide enough to hold this many periodogram values, which gives its level within about 8%."""
 PAUSE_BINS, PAUSE_CELLS, PAUSE_VALUES = (64, 512), 64, 2**16
 """Shorter transforms see the noise in pauses, and beside a sweep, where the fine one cannot."""
 CENSOR = 3.0
 """Values over this many times the noise are taken for signal."""
-CLIPPED_SHARE = 0.3
+CLIPPED_SEGMENT_FRACTION = 0.3
+"""A periodogram with more of its samples clipped says little about the noise."""
 GAIN_SEGMENTS, MOST_GAIN = 16, 8.0
 """A step of under 9 dB across the band is taken for the receiver's gain, and a higher one for a signal."""
 STEP_RATIO = 2.0
@@ -37,11 +38,13 @@ LEAST_STEP_SHARE = 1 / 40
 """Of the band. The valley between two carriers is narrower, and may not reach down to the noise."""
 STOPBAND_RATIO = 1000.0
 """What leaks through a stopband is measured against at least 30 dB under the passband's noise."""
-STEADY_SHARE = 0.7
-SKIRT_RATIO = 100.0
+STEADY_CELL_FRACTION = 0.7
+"""A step of the floor may be a signal only if this much of it is as high all the time."""
+ENVELOPE_SKIRT_RATIO = 100.0
 """A constant envelope shows only with its skirts, down to 20 dB."""
 NARROW_STEP = 0.25
-ASYMMETRY = 4.0
+"""Of the band. A narrower step that shows only in pauses is leakage."""
+MIRROR_RATIO = 4.0
 """A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
 TILT = 1.7
 """The floor follows a rise of up to 2.3 dB on the way outward."""
@@ -51,7 +54,7 @@ GAUSSIAN_KURTOSIS = 1.85
 """Noise has 2, and dense QAM without its roll-off 1.7."""
 PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
 """A cyclic prefix of 1/32 gives a correlation of 0.03."""
-TESTED_SAMPLES = 2**15
+NOISE_TEST_SAMPLES = 2**15
 
 _LOWER_QUARTILE = 0.82
 """Of the mean of `GAIN_SEGMENTS` unit exponentials."""
@@ -89,23 +92,23 @@ class Floor:
         return max(self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
 
 
-def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
+def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
     """``fine`` is the samples' `spectrogram`, and ``rails`` the share of each equal block of them that is clipped."""
-    quiet, glimpsed, gain = _quiet_levels(samples, fine, rails)
+    quiet, in_pauses, gain = _quiet_levels(samples, fine, rails)
     cells = len(quiet)
     mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
     quiet = np.maximum(quiet, mean.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
     response = _outward_minimum(quiet, real)
     hidden, top = True, np.inf
     while hidden and (level := _highest_step(quiet, response, top)) is not None:
-        inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > level / SKIRT_RATIO)
+        inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > level / ENVELOPE_SKIRT_RATIO)
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
-        hidden = bool(steady.sum() > STEADY_SHARE * inside.sum()) and not _is_noise(samples, fine, steady)
+        hidden = bool(steady.sum() > STEADY_CELL_FRACTION * inside.sum()) and not _is_noise(samples, fine, steady)
         # A short transform leaks, so under a strong sweep it shows a hump of its own.
         resting = inside & (response > level / STEP_RATIO)
         hidden |= bool(
-            resting.mean() < NARROW_STEP and glimpsed[resting].mean() > 0.5 and level > STEP_RATIO**2 * response.min()
+            resting.mean() < NARROW_STEP and in_pauses[resting].mean() > 0.5 and level > STEP_RATIO**2 * response.min()
         )
         top = level / STEP_RATIO
         gain = 1.0 if hidden else gain
@@ -127,7 +130,7 @@ def noise_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
 def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also where only
     a short transform saw that, and the factor by which a receiver's gain lifts that for much of the time."""
-    cells = int(min(MOST_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
+    cells = int(min(MOST_FLOOR_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
     quiet, gain = _censored_means(np.ascontiguousarray(usable[:: max(len(usable) // 16, 1)]), cells), 1.0
     finest = quiet
@@ -143,12 +146,12 @@ def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> t
 
 def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
     """A converter at its rails passes little of the noise."""
-    if rails.sum() * (len(segments) + 1) < 2 * CLIPPED_SHARE * len(rails):
+    if rails.sum() * (len(segments) + 1) < 2 * CLIPPED_SEGMENT_FRACTION * len(rails):
         return segments
     reached = np.interp(
         np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails))
     )
-    clear = (reached[2:] - reached[:-2]) * (len(segments) + 1) / (2 * len(rails)) < CLIPPED_SHARE
+    clear = (reached[2:] - reached[:-2]) * (len(segments) + 1) / (2 * len(rails)) < CLIPPED_SEGMENT_FRACTION
     return segments[clear] if 8 * np.count_nonzero(clear) > len(clear) and not clear.all() else segments
 
 
@@ -215,7 +218,7 @@ def _outward_minimum(quiet: np.ndarray, real: bool) -> np.ndarray:
     lower, upper = np.minimum.accumulate(smooth[:middle][::-1]), np.minimum.accumulate(smooth[middle:])
     if not real and cells > 1:
         nearer = np.maximum(np.arange(middle) * 0.9 - 2, 0).astype(int)  # the two edges need not match exactly
-        lower, upper = np.minimum(lower, ASYMMETRY * upper[nearer]), np.minimum(upper, ASYMMETRY * lower[nearer])
+        lower, upper = np.minimum(lower, MIRROR_RATIO * upper[nearer]), np.minimum(upper, MIRROR_RATIO * lower[nearer])
     return np.concatenate([lower[::-1], upper])
 
 
@@ -229,7 +232,7 @@ def _highest_step(quiet: np.ndarray, response: np.ndarray, below: float) -> floa
 
 def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM."""
-    size = min(2 ** (len(samples) // 2).bit_length() // 2, TESTED_SAMPLES)
+    size = min(2 ** (len(samples) // 2).bit_length() // 2, NOISE_TEST_SAMPLES)
     if size < 256 or len(fine) < 2:
         return True
     stretches = samples[: len(samples) // size * size].reshape(-1, size)
