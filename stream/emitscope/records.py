@@ -6,6 +6,8 @@ from typing import Any, Self
 
 PULSE_COLUMNS = ("emission_id", "start_s", "width_s", "power_dbfs", "frequency_hz")
 """Of a list of single pulses. The start and the width are between the half-amplitude points."""
+FULL_DUTY = 0.995
+"""A higher duty is left out of the parameters."""
 _LEVELS = "power_dbfs", "peak_dbfs", "in_band_snr_db"
 
 
@@ -40,7 +42,7 @@ class Detection(Changeable):
     emission_id: int = 0
     """Counts a stream's emissions from 1. The parts of one emission share it."""
     emitter_id: int | None = None
-    """In a live stream, the emitter that it was sorted to, once that is sure."""
+    """In a live stream, the emitter that it was sorted to, once that is known."""
     start_s: float = 0.0
     """From the stream's or the recording's first sample."""
     duration_s: float = 0.0

@@ -19,9 +19,9 @@ SPELLINGS = {
     "fc64": "cf64",
 }
 """Other programs' words for SigMF's datatypes."""
-PASSBAND_SHARE = 0.8
+PASSBAND_FRACTION = 0.8
 """Of the sampled band. Beyond it a receiver's filter rolls off, and lets through aliases from outside."""
-DC_SHARE = 0.01
+DC_FRACTION = 0.01
 """Of the sampled band: what a zero-IF receiver's offset and flicker noise, or its DC blocker, spoil."""
 RAW_COMPONENTS = tuple(map(np.dtype, ("<f4", "<i2", "i1", "u1")))
 
@@ -139,7 +139,7 @@ class Tuning:
         if real or not self.sweep_step_hz:
             return [self.band_hz(real)]
         centre, rate, step = self.center_frequency, self.sample_rate, self.sweep_step_hz
-        edge, dc = max(PASSBAND_SHARE * rate, min(step, rate)) / 2, DC_SHARE * rate / 2
+        edge, dc = max(PASSBAND_FRACTION * rate, min(step, rate)) / 2, DC_FRACTION * rate / 2
         if not 2 * dc < step < edge - dc:
             return [(centre - edge, centre + edge)]
         return [(centre - edge, centre - dc), (centre + dc, centre + edge)]

@@ -9,11 +9,11 @@ LINE_LABELS = frozenset({"cw", "am", "pulse"})
 CARRIER_LABELS = LINE_LABELS | {"bpsk", "qpsk", "psk8", "qam"}
 """Their carrier can be measured. Any other's is the middle of its band."""
 SWEEP_LABELS = frozenset({"lfm", "fm_tri", "fm_sin"})
-ROAMING_LABELS = SWEEP_LABELS | {"hop"}
-"""One frame may show only a part of their band."""
+AGILE_LABELS = SWEEP_LABELS | {"hop"}
+"""Frequency-agile signals. One frame may show only a part of their band."""
 TONE_LABELS = frozenset({"fsk2", "fsk4", "mfsk", "hop"})
 DIGITAL_LABELS = frozenset({"bpsk", "qpsk", "psk8", "qam", "fsk2", "fsk4", "mfsk", "ofdm"})
-CONSTANT_ENVELOPE_LABELS = ROAMING_LABELS | TONE_LABELS | {"cw", "pulse", "fm"}
+CONSTANT_ENVELOPE_LABELS = AGILE_LABELS | TONE_LABELS | {"cw", "pulse", "fm"}
 """While they are on."""
 VOICE_CARRIER_LABELS = frozenset({"am", "fm"})
 """In a pause these are a bare carrier."""

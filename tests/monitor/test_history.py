@@ -227,19 +227,19 @@ def test_the_file_remembers_its_retention_and_says_what_it_first_prunes(tmp_path
 @pytest.mark.parametrize("spoilt", [{"start_s": float("nan")}, {"label": object()}, {"stream": "\ud800"}])
 def test_a_record_that_cannot_be_stored_is_reported_and_costs_no_other(tmp_path, spoilt):
     good = {"stream": "s", "label": "cw", "start_s": 1, "stop_s": 2, "freq_low_hz": 3, "freq_high_hz": 4}
-    writer = recorder.Recorder(tmp_path / "h", HistorySettings(), (complaints := []).append)
+    writer = recorder.Recorder(tmp_path / "h", HistorySettings(), (errors := []).append)
     for key, record in enumerate([good, good | spoilt, good]):
         writer.put("emissions", key, record)
     writer.close()
     assert ask(tmp_path / "h", "SELECT id FROM emissions ORDER BY id") == [(0,), (2,)]
-    assert "1 records are lost" in complaints[0]
+    assert "1 records are lost" in errors[0]
 
 
 def test_any_failure_is_reported_and_recording_goes_on(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(store, "open_to_write", lambda _: 1 / 0)
         (watched := Watched(history=tmp_path / "h")).frame(SWEEP)
-        assert "division by zero" in until(lambda: list(watched.monitor.complaints))[0]
+        assert "division by zero" in until(lambda: list(watched.monitor.errors))[0]
     watched.monitor.close()
     assert ask(tmp_path / "h", "SELECT count(*) FROM emissions") == [(1,)]
 
@@ -280,10 +280,10 @@ def test_while_it_cannot_write_the_pipeline_goes_on_and_nothing_is_lost(tmp_path
     with trouble(path):
         watched = watched or Watched(history=path)
         assert watched.frame(SENSOR, SWEEP) == [2, 1]
-        until(lambda: watched.collect() or watched.monitor.complaints)
+        until(lambda: watched.collect() or watched.monitor.errors)
         assert watched.frame(part("am", 0)) == [3]
     with watched:
-        assert "cannot write the history" in watched.monitor.complaints[0]
+        assert "cannot write the history" in watched.monitor.errors[0]
     assert ask(path, "PRAGMA integrity_check") == [("ok",)]
     assert ask(path, "SELECT emitter_id FROM emissions ORDER BY 1") == [(1,), (1,), (2,), (3,)]
 
@@ -292,7 +292,7 @@ def test_what_waits_for_a_full_disk_is_bounded_and_its_loss_reported(tmp_path, m
     monkeypatch.setattr(recorder, "MOST_WAITING", 30)
     with full_disk(tmp_path), Watched(history=tmp_path / "h") as watched:
         crowd(watched, 5)
-    assert int(re.search(r"(\d+) records are lost", watched.monitor.complaints[-1])[1]) == 70 + 10  # emissions, levels
+    assert int(re.search(r"(\d+) records are lost", watched.monitor.errors[-1])[1]) == 70 + 10  # emissions, levels
 
 
 def test_a_kill_in_mid_write_leaves_a_sound_file(tmp_path):

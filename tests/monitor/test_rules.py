@@ -157,15 +157,15 @@ def test_a_slow_webhook_holds_nothing_up_and_a_failed_call_is_tried_again(config
         until(lambda: hook.calls)
         assert watched.frame(part("fsk2", -1e5)) == [2]
         hook.release.set()
-        until(lambda: watched.monitor.complaints)
+        until(lambda: watched.monitor.errors)
     assert [(path, body["id"], body["emitter"]["label"]) for path, body in hook.calls] == [
         ("/secret", 1, "lfm"),
         ("/secret", 1, "lfm"),
         ("/secret", 2, "fsk2"),
     ]
-    (complaint,) = watched.monitor.complaints
-    assert "answered 302; alert 2 was not delivered" in complaint
-    assert "secret" not in complaint
+    (error_text,) = watched.monitor.errors
+    assert "answered 302; alert 2 was not delivered" in error_text
+    assert "secret" not in error_text
 
 
 @pytest.mark.parametrize(("no_proxy", "proxied"), [("", True), ("127.0.0.1", False)])
@@ -209,7 +209,7 @@ def test_captures_stay_under_their_quota_and_spare_other_files(config, tmp_path)
     assert [file.stem.split("-")[2] for file in files] == ["4", "4", "5", "5"]
     assert sum(file.stat().st_size for file in files) <= 0.2e6
     assert mine.exists()
-    assert list(watched.monitor.complaints) == ["a capture failed: its 2.0 MB are more than captures.quota_mb"]
+    assert list(watched.monitor.errors) == ["a capture failed: its 2.0 MB are more than captures.quota_mb"]
 
 
 @pytest.mark.parametrize("keep", ["rename", "copy", "copy the samples", "rename the metadata", "edit"])

@@ -61,7 +61,7 @@ def test_time_that_was_not_observed_is_a_gap_and_never_quiet(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("signals", "shares"),
+    ("signals", "fractions"),
     [
         ([part("fm", 1e5, 16e3, stop=FRAME // 2)], [0, 0.5, 0]),  # its skirts are not its neighbours' traffic
         ([part("cw", 1.05e5, 10)], [0, 1, 0]),
@@ -74,12 +74,12 @@ def test_time_that_was_not_observed_is_a_gap_and_never_quiet(tmp_path):
         ([part("cw", 1e5, 30, snr_db=-35)], [0, 0, 0]),  # a spur, 10 dB over the noise in its own band alone
     ],
 )
-def test_what_occupies_a_channel(tmp_path, signals, shares):
+def test_what_occupies_a_channel(tmp_path, signals, fractions):
     with Watched(history=tmp_path / "h") as watched:
         watched.frame(*signals)
     with open_history(tmp_path / "h") as history:
         channels = history.channels(Filter(), raster((87.5e3, 112.5e3), 12.5e3))
-    assert channels.occupancy[0] == pytest.approx(shares, abs=0.005)
+    assert channels.occupancy[0] == pytest.approx(fractions, abs=0.005)
 
 
 def test_a_sweeps_tunings_make_one_spectrum_without_their_edges_or_dc(tmp_path):
@@ -92,10 +92,10 @@ def test_a_sweeps_tunings_make_one_spectrum_without_their_edges_or_dc(tmp_path):
             watched.frame(*[part("fm", 400.48e6, 10e3)] * (step % 3 > 0), spectrum=spectrum)
     with open_history(tmp_path / "h") as history:
         whole = history.spectrum(bins=200)
-        (share,) = history.channels(Filter(), [400.47e6, 400.49e6]).occupancy[0]
+        (fraction,) = history.channels(Filter(), [400.47e6, 400.49e6]).occupancy[0]
         assert (history.gaps(), history.coverage()[0].observed_s) == ([], 3)
     assert whole.mean_dbfs + 27.1 == pytest.approx(-40, abs=0.2)
-    assert (np.median(whole.observed_s[0, :9]), whole.observed_s.max(), share) == pytest.approx((1, 3, 1), abs=0.01)
+    assert (np.median(whole.observed_s[0, :9]), whole.observed_s.max(), fraction) == pytest.approx((1, 3, 1), abs=0.01)
 
 
 def test_old_traces_coarsen_within_their_room_and_keep_their_figures():
@@ -140,13 +140,13 @@ def test_an_empty_history_has_nothing_and_a_huge_question_is_refused(tmp_path):
 
 
 def test_occupancy_of_planted_traffic_is_within_two_points(tmp_path):
-    samples, shares = traffic.fm_calls(3)
+    samples, fractions = traffic.fm_calls(3)
     chunks = [Chunk("s", samples, Tuning(RATE, 450e6), 0)]
     replay(traffic.analyzer(), [chunks], tmp_path / "h").check()
     with open_history(tmp_path / "h") as history:
         channels = history.channels(Filter(), raster((449.6e6, 450.4e6), 25e3))
         (coverage,) = history.coverage()
-    truth = [shares.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz]
+    truth = [fractions.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz]
     assert channels.occupancy[0] == pytest.approx(truth, abs=0.02)
     assert channels.band_occupancy[0] == pytest.approx(np.mean(truth), abs=0.005)
     assert (coverage.start_s, coverage.stop_s, coverage.observed_s) == pytest.approx((0, 3, 3))

@@ -60,7 +60,7 @@ def test_a_run_without_the_configuration_deletes_nothing_however_old(site, asser
     for _ in range(2):
         with Watched(history=site / "history.sqlite") as watched:
             pass
-        assert not watched.monitor.complaints
+        assert not watched.monitor.errors
     assert_listed_as_before()
 
 
@@ -101,7 +101,7 @@ def test_a_periods_figures_are_the_same_before_and_after_the_migration(site, ass
         pass
     with closing(sqlite3.connect(site / "history.sqlite")) as database:
         assert database.execute("PRAGMA user_version").fetchone() == (2,)
-    assert (figures(), list(watched.monitor.complaints)) == (before, [])
+    assert (figures(), list(watched.monitor.errors)) == (before, [])
     assert_listed_as_before()
     stored = [json.loads(line) for line in (STORED / "expected-emitters.jsonl").read_text().splitlines()]
     for name in "duty", "snr_db":

@@ -60,7 +60,7 @@ def test_overload_is_shed_fairly_in_bounded_memory(pipeline, subscriber, trap):
                 sender.send(QUIET)
             if index % 30 == 0:
                 light.send(QUIET[: 2 * FRAME_SAMPLES])
-            time.sleep(0.06)  # so that one message, by which the streams can differ, is a small share
+            time.sleep(0.06)  # so that one message, by which the streams can differ, is a small fraction
             sizes.append(worker.memory_info().rss)
             assert read_metrics(pipeline.metrics_port)["emitscope_queue_depth", "ingest"] <= 80
     trap.write_text("")
@@ -141,7 +141,7 @@ def test_thousands_of_stream_names_harm_no_other_stream():
             size, before = worker.memory_info().rss, drained(running.metrics_port)["received"] - 100
             for index in range(names):
                 push.send_multipart([header(f"name {index}"), bytes(20)])
-                if index % 1000 == 999:  # a stream that stayed silent would give up its place
+                if index % 1000 == 999:  # a stream that stayed silent would give up its slot
                     sender.send(noise(100, index))
                     sent = before + 10 * (index + 1) + sender.next_sample
                     until(lambda sent=sent: samples_of(running.metrics_port)["received"] == sent)

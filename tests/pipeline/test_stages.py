@@ -258,7 +258,7 @@ def test_the_books_balance_wherever_kills_fall(steps):
                 positions[name] = positions.get(name, 0) + gap + length
                 table.take(chunk(name, positions[name] - length, length), 0)
             elif step == "sweep":
-                table.sweep(0)
+                table.flush_paused(0)
             elif step == "kill":
                 ledger.settle()
                 queue, table = start()

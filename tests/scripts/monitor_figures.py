@@ -55,11 +55,11 @@ def hoppers(seed, folder):
 
 
 def occupancy(seed, folder):
-    samples, shares = traffic.fm_calls(12, seed)
+    samples, fractions = traffic.fm_calls(12, seed)
     replay(traffic.analyzer(), [[Chunk("s", samples, Tuning(1e6, 450e6), 0)]], folder / "h", integration_s=1).check()
     with open_history(folder / "h") as history:
         channels = history.channels(store.Filter(), raster((449.6e6, 450.4e6), 25e3))
-    truth = np.array([shares.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz])
+    truth = np.array([fractions.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz])
     errors = 100 * (channels.occupancy[0] - truth)
     print(f"planted {100 * truth[truth > 0].round(3)}%, errors {errors[truth > 0].round(2)} points")
     print(f"the worst of {len(truth)} channels is {abs(errors).max():.2f} points out")

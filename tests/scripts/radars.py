@@ -12,7 +12,7 @@ from emitscope.analysis.analyzer import Analyzer
 from emitscope_engines.device import choose_device
 from support.radars import RATE_HZ, dfs_radar, followed, is_measured, received
 
-LONG_PULSE_SHARE = 4
+LONG_PULSE_FRACTION = 4
 """Type 5 takes longer, so it has one in this many of the trials."""
 
 
@@ -20,7 +20,7 @@ def main(trials):
     analyzer = Analyzer(choose_device("cpu"))
     for kind in range(6):
         right = counted = 0
-        seeds = range(100, 100 + (trials if kind < 5 else trials // LONG_PULSE_SHARE))
+        seeds = range(100, 100 + (trials if kind < 5 else trials // LONG_PULSE_FRACTION))
         for seed in seeds:
             radar = dfs_radar(kind, np.random.default_rng([kind, seed])).at_in_band_snr(20)
             if kind < 5:

@@ -28,7 +28,7 @@ from support.signals import RATE, noise, sweep_and_train
 
 MESSAGE_SAMPLES = 2**16
 FAULT_INTERVAL_S = 5.0
-KILLING_SHARE = 0.25
+KILLING_FRACTION = 0.25
 GREATEST_GROWTH = 0.05
 """Of the median memory, from the first third of the long-lived process's time to its last."""
 
@@ -127,7 +127,7 @@ def feed(pipeline, faults, seconds):
         faults.quiet.send(empty[index % len(empty)])
         turn, step = divmod(index, round(FAULT_INTERVAL_S * RATE / MESSAGE_SAMPLES))
         if step == 1:
-            killing = elapsed_s < KILLING_SHARE * seconds
+            killing = elapsed_s < KILLING_FRACTION * seconds
             if not killing:
                 processes = psutil.Process(pipeline.process.pid), worker_of(pipeline.process)
                 memory.append([process.memory_info().rss / 1e6 for process in processes])

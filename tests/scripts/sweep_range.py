@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emitscope.sources.radios.sweep import STEP_SHARE, step_centres_hz
+from emitscope.sources.radios.sweep import STEP_FRACTION, step_centres_hz
 from support.hosts import Host
 from support.radios import link_soapy_bindings
 from support.stand_in_radio import RTL_TCP, build_libraries, centre_hz, run_sweep, running, signals_text
@@ -20,7 +20,7 @@ KINDS = ((0, 1), (5e3, 1), (75e3, 1), (0, 0.3))
 
 
 def main(folder, passes):
-    centres_hz = step_centres_hz(*BAND_HZ, round(STEP_SHARE * RATE))
+    centres_hz = step_centres_hz(*BAND_HZ, round(STEP_FRACTION * RATE))
     signals = [(centres_hz[2 + 4 * n] + OFFSETS[n % 5] * RATE, *KINDS[n % 4]) for n in range(20)]
     link_soapy_bindings(build_libraries(folder))
     os.environ.update(LD_LIBRARY_PATH=str(folder), STAND_IN_SIGNALS=signals_text(signals))

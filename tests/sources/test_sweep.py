@@ -82,7 +82,7 @@ def counted(chunks):
 @given(st.floats(1e6, 6e9), st.floats(0.01, 300), st.integers(200_000, 60_000_000))
 def test_every_frequency_is_seen_clear_of_dc_and_the_edges(low_hz, rates, rate):
     high_hz = low_hz + rates * rate
-    centres = sweep.step_centres_hz(low_hz, high_hz, round(rate * sweep.STEP_SHARE))
+    centres = sweep.step_centres_hz(low_hz, high_hz, round(rate * sweep.STEP_FRACTION))
     usable = sorted(band for centre in centres for band in Tuning(rate, centre, centres.step).usable_hz(False))
     reached_hz = low_hz
     for low, high in usable:

@@ -29,7 +29,7 @@ class Errors(NamedTuple):
     power_db: float
     peak_db: float
     bandwidth: float
-    """As a share."""
+    """As a fraction."""
     flagged: bool
 
 

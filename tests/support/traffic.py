@@ -43,11 +43,11 @@ def land_mobile_site(seed, count):
     ]
 
 
-def land_mobile_traffic(site, seed, seconds=2.0, on_share=0.7, always=()):
+def land_mobile_traffic(site, seed, seconds=2.0, on_probability=0.7, always=()):
     """Some of them, with fresh content and a level and a carrier that wander."""
     plan = Plan(Draw(seed), CHANNELS.sample_rate, seconds)
     for number, (transmitter, carrier_hz, snr_db) in enumerate([*site, *always]):
-        if number >= len(site) or plan.draw.chance(on_share):
+        if number >= len(site) or plan.draw.chance(on_probability):
             plan.draw.pick = lambda choices, number=number: choices[number % len(choices)]  # it keeps its baud rate
             transmitter(plan, carrier_hz + plan.draw.uniform(-200, 200), snr_db + plan.draw.uniform(-2, 2))
     length = round(seconds * plan.rate_hz)
@@ -71,14 +71,16 @@ def hopper(rate_hz, seconds, starts_s, dwell_s, channels_hz, baud, seed=0):
 
 
 def fm_calls(seconds, seed=0):
-    """FM calls on channels 25 kHz apart, and the share of the time that each is on."""
+    """FM calls on channels 25 kHz apart, and the fraction of the time that each is on."""
     rng, time_s = np.random.default_rng(seed), np.arange(round(seconds * CHANNELS.sample_rate)) / CHANNELS.sample_rate
-    samples, shares = 0.01 * noise(len(time_s), seed), {}
-    for channel, (call_s, share) in enumerate([(9, 1), (0.6, 0.7), (0.3, 0.4), (0.1, 0.2), (0.03, 0.5), (0.02, 0.1)]):
-        lengths_s = rng.uniform(0.5, 1.5, (1000, 2)) * [call_s, call_s * (1 / share - 1)]
+    samples, fractions = 0.01 * noise(len(time_s), seed), {}
+    for channel, (call_s, fraction) in enumerate(
+        [(9, 1), (0.6, 0.7), (0.3, 0.4), (0.1, 0.2), (0.03, 0.5), (0.02, 0.1)]
+    ):
+        lengths_s = rng.uniform(0.5, 1.5, (1000, 2)) * [call_s, call_s * (1 / fraction - 1)]
         on = np.searchsorted(lengths_s.cumsum(), time_s) % 2 == 0
         centre_hz = 100e3 + 25e3 * channel * (1 + channel % 2 * -3)
         voice = sum(np.sin(2 * np.pi * tone_hz * time_s) for tone_hz in rng.uniform(500, 2000, 3))
         samples += 0.01 * on * np.exp(2j * np.pi * centre_hz * time_s + 1j * voice)
-        shares[centre_hz] = on.mean()
-    return samples, shares
+        fractions[centre_hz] = on.mean()
+    return samples, fractions

@@ -43,8 +43,8 @@ def test_signals_are_where_when_and_as_strong_as_their_truth_says(name, real):
         inside = (frequency >= truths[0].low - margin) & (frequency <= truths[0].high + margin)
         assert spectrum[inside].sum() > 0.85 * spectrum.sum()
         if signal.label not in ("pulse", "ssb"):  # whose silences are their own
-            on_share = np.count_nonzero(signal.samples) / len(signal.samples)
-            assert 10 * np.log10(power.mean() / on_share) == pytest.approx(signal.snr_db, abs=0.7)
+            duty = np.count_nonzero(signal.samples) / len(signal.samples)
+            assert 10 * np.log10(power.mean() / duty) == pytest.approx(signal.snr_db, abs=0.7)
 
 
 def test_a_band_is_seeded_repeats_and_is_the_same_however_it_is_cut():

@@ -24,7 +24,7 @@ def _time(heading: str, key: str, length: int = 19) -> Column:
     return heading, str(length), lambda record: utc_text(record[key])[:length].replace("T", " ")
 
 
-def _share(key: str) -> Column:
+def _fraction(key: str) -> Column:
     return key, f">{max(len(key), 6)}", lambda record: f"{record[key]:.1%}"
 
 
@@ -74,7 +74,7 @@ _COLUMNS: dict[str, list[Column]] = {
         _time("first seen (UTC)", "first_seen_s"),
         _time("last seen", "last_seen_s"),
         *_SIGNAL,
-        _share("duty"),
+        _fraction("duty"),
         *_WHO,
     ],
     "emissions": [
@@ -89,7 +89,7 @@ _COLUMNS: dict[str, list[Column]] = {
         *_PERIOD,
         ("of", "7", lambda record: record["of"]),
         *_BAND,
-        _share("occupancy"),
+        _fraction("occupancy"),
         _seconds("observed", lambda record: record["observed_s"]),
         _POWER,
         ("noise", ">11", lambda record: _level(record, record["floor_dbfs"])),

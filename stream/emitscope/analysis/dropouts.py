@@ -12,7 +12,7 @@ LEAST_FILL = 256
 LEAST_PART = 256
 """What lies between two dropouts is not analysed if it is shorter than this."""
 NEIGHBOURS = 256
-NOISE_SHARE = 1e-7
+NOISE_FRACTION = 1e-7
 """The median of a spectrum over its mean: 0.69 for white noise, and under this only for a noiseless signal."""
 _PROBES = np.arange(1, LEAST_FILL // 2, 16)
 
@@ -81,7 +81,7 @@ def _is_noise_above(side: np.ndarray, fill: complex) -> bool:
     side = side.astype(complex)
     spectrum = power(np.fft.fft((side) * np.kaiser(len(side), 14)))
     return bool(
-        np.median(spectrum) > NOISE_SHARE * spectrum.mean()
+        np.median(spectrum) > NOISE_FRACTION * spectrum.mean()
         and abs(complex(fill)) ** 2 < power(side).mean()
         and (side[1:] != side[:-1]).mean() > 0.5
     )

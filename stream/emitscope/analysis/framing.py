@@ -16,7 +16,7 @@ FRAME_S, MOST_TILES = 0.1, 4
 """A frame is made about this long if it can be: a voice channel takes that long to show what it is."""
 OVERLAP_SAMPLES = 2**14
 """Every frame repeats at least this much of the last, so that a burst on the cut is seen whole."""
-LEAST_SAMPLES = 2**17
+LEAST_FRAME_SAMPLES = 2**17
 """A frame with few new samples is filled up to this with old ones."""
 FEWEST_FRESH = 2048
 """However slow a stream claims to be."""
@@ -124,9 +124,9 @@ class Framer:
         if self.next_sample is None or self._filled == self._context:
             return
         samples = self._buffer[: self._filled]
-        if short := len(samples) < LEAST_SAMPLES:
+        if short := len(samples) < LEAST_FRAME_SAMPLES:
             older = self._previous[: len(self._previous) - self._context]
-            samples = np.concatenate([as_words(older[len(samples) - LEAST_SAMPLES :]), as_words(samples)]).view(
+            samples = np.concatenate([as_words(older[len(samples) - LEAST_FRAME_SAMPLES :]), as_words(samples)]).view(
                 samples.dtype
             )
         stop, fresh = self.next_sample, self.next_sample - (self._filled - self._context)

@@ -14,6 +14,7 @@ from emitscope.analysis.propose.islands import FALSE_ALARM_SIGMAS, mean_quantile
 from emitscope.analysis.propose.sweeps import BUSY_HINT_SCORE
 from emitscope.analysis.records import Transformed
 from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
+from emitscope.dsp.baseband import HANN_BINS
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import running_maximum, running_median
 from emitscope.dsp.traces import BINS, BURST_FFT_SIZES, LEAST_POWER, SLICES, Traces
@@ -28,8 +29,6 @@ POWER_TOLERANCE, POWER_SIGMAS = 0.25, 5.0
 LOOSEST_TOLERANCE = 0.6
 """Of an emission's own power. With more, the mask could not tell that it had stopped."""
 SECOND_EMITTER_OBJECTNESS = 0.5
-HANN_BINS = 1.5
-"""The window's noise bandwidth."""
 
 
 @dataclass(frozen=True)

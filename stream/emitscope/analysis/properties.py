@@ -14,6 +14,8 @@ LONG_SAMPLES = 64 * ROWS
 """In this long the detector has seen enough of a signal to know a sweep or a hopper."""
 STRONG_SNR = 10.0
 """10 dB in band. A strong signal is reported whatever else is on."""
+REPORTED_SNR, REPORTED_LINE_SNR = 6.0, 8.0
+"""7.8 and 9 dB in band: enough to be reported unrecognised. A line's level is known less closely."""
 CLEAR_SNR = 3.0
 """4.8 dB in band: enough to trust a measured width or envelope."""
 STEADY_DUTY = 0.9
@@ -76,7 +78,7 @@ def is_tone(channel: Proposal, boxes: list[Proposal]) -> bool:
     if channel.view and channel.view.label not in UNMODULATED_LABELS:
         return False
     seldom = channel.bursts is not None and channel.on_time < HOP_DUTY * max((box.duration for box in boxes), default=0)
-    return any((seldom and box.roams) or (box.low < channel.centre < box.high and is_alone(box)) for box in boxes)
+    return any((seldom and box.is_agile) or (box.low < channel.centre < box.high and is_alone(box)) for box in boxes)
 
 
 def shared_band(one: Proposal, other: Proposal) -> float:
@@ -91,3 +93,10 @@ def band_gap(one: Proposal, other: Proposal) -> float:
 def time_within(inner: Proposal, outer: Proposal) -> float:
     """The fraction of the first's time on that lies between the second's ends."""
     return float(inner.on_time_within(np.array([[outer.start - ROWS, outer.stop + ROWS]]))[0]) / inner.on_time
+
+
+def without_overlaps(spans: list[tuple[float, float]]) -> np.ndarray:
+    """``(count, 2)``, in order. Each starts no sooner than those before it stop, which may be after its own stop."""
+    times = np.array(sorted(spans))
+    times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
+    return times

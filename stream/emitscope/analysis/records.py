@@ -15,7 +15,7 @@ from emitscope.dsp.image import FrameImage, FrameMeans
 from emitscope.dsp.keying import time_on_within, total_time
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.zoom import Box
-from emitscope.waveforms import ROAMING_LABELS
+from emitscope.waveforms import AGILE_LABELS
 
 LIKELY, CONFIDENT, VERY_CONFIDENT = 0.5, 0.8, 0.9
 """Grades of the detector's confidence or objectness. The more that a box would override, the higher it must be."""
@@ -179,9 +179,9 @@ class Proposal(Extent):
         return self.view.label if self.view else None
 
     @property
-    def roams(self) -> bool:
+    def is_agile(self) -> bool:
         """Whether the detector takes it for a sweep or a hopper."""
-        return self.detector_label in ROAMING_LABELS
+        return self.detector_label in AGILE_LABELS
 
     @property
     def confidence(self) -> float:

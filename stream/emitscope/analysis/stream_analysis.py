@@ -20,7 +20,7 @@ MASK_LIFE_S = 2 * LOOK_INTERVAL_S
 FAST_RATE_HZ = 50e6
 """No host can analyse every frame of a faster stream, nor pause for one without shedding. Its mask lasts until
 something changes, and is used on an empty band too, where the fits would find sweeps 3 dB fainter."""
-WORTHWHILE_FRAMES, LONGEST_REST = 4, 64
+WORTHWHILE_FRAMES, LONGEST_BACKOFF_FRAMES = 4, 64
 """After a mask that held fewer frames, twice as many as last time go by before the next is made."""
 
 
@@ -111,7 +111,7 @@ class StreamAnalysis:
             if same and old.failures == 1:  # a burst has come and gone
                 return
             self._rest = self._last_rest = (
-                0 if old.held >= WORTHWHILE_FRAMES else min(max(2 * self._last_rest, 1), LONGEST_REST)
+                0 if old.held >= WORTHWHILE_FRAMES else min(max(2 * self._last_rest, 1), LONGEST_BACKOFF_FRAMES)
             )
             same = False
         self._watch, self._rest = None, max(self._rest - 1, 0)

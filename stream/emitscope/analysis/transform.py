@@ -11,7 +11,7 @@ from emitscope.dsp.image import frame_image, peak_component
 from emitscope.dsp.noise_floor import frame_floor
 from emitscope.dsp.order_statistics import median
 
-MOST_BINS = 2**15
+MOST_FINE_BINS = 2**15
 """Of the fine spectrum: a channel of 1/10,000 of the rate takes three."""
 SEGMENTS = 8
 """A shorter frame is cut into at least this many, which overlap by half."""
@@ -22,7 +22,7 @@ DC_STEADINESS = 4.0
 """An offset's power over its typical deviation's. A carrier that turns by a radian within the frame has less."""
 RAIL_BLOCK, RAIL_TESTS = 32, 8
 """Clipping is looked for in this many samples of each block."""
-CLIPPED_FRAME_FRACTION, OVERLOAD_SHARE = 4e-3, 0.45
+CLIPPED_FRAME_FRACTION, OVERLOAD_FRACTION = 4e-3, 0.45
 """Of the samples at the converter's rails: in a frame that counts as clipped, and in a block that is overloaded."""
 
 
@@ -33,7 +33,7 @@ def transform(samples: np.ndarray) -> Transformed:
     rails = _clipped_fractions(scaled)
     scaled -= (offset := _dc_offset(scaled))
     baseband = Baseband(analytic_baseband(scaled) if real else scaled, wraps=not real)
-    bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_BINS)
+    bins = min(max(2 ** (len(baseband.samples) // SEGMENTS).bit_length() // 2, 16), MOST_FINE_BINS)
     fine = spectrogram(baseband.samples, bins)
     spectrum, averages = _between_wide_bursts(fine)
     floor = frame_floor(baseband.samples, fine, real, rails)
@@ -56,7 +56,7 @@ def tile_at(samples: np.ndarray, first: int) -> Tile:
 
 
 def _clipped_fractions(scaled: np.ndarray) -> np.ndarray:
-    """In each block, the share of the samples with a component at its very highest or lowest."""
+    """In each block, the fraction of the samples with a component at its very highest or lowest."""
     parts = scaled.view(np.float32)
     return _fractions_at(parts.reshape(len(scaled), -1), parts.max(), parts.min())
 
@@ -76,7 +76,7 @@ def _fractions_at(components: np.ndarray, highest: np.float32, lowest: np.float3
 
 def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
     """None if that is nearly all the time, as with a converter of one or two bits."""
-    flags = rails > OVERLOAD_SHARE
+    flags = rails > OVERLOAD_FRACTION
     flags[1:-1] &= flags[:-2] | flags[2:]
     return runs(flags & (flags.mean() < 0.9)) * (length / len(rails))
 

@@ -13,9 +13,9 @@ from emitscope.protocol.levels import as_levels, decibels, lowest_db_for
 HANN_BINS = 1.5
 """A Hann window's noise bandwidth. Finer bins are summed over as much, so that no tone falls between two columns."""
 FINER = 0.6
-"""Bins narrower than this share of a column are summed. Wider ones are taken as they are."""
-SLIVER = 1e-3
-"""Rows that overlap by less than this share do so only by the rounding of their times."""
+"""Bins narrower than this fraction of a column are summed. Wider ones are taken as they are."""
+ROUNDING_OVERLAP = 1e-3
+"""Rows that overlap by less than this fraction do so only by the rounding of their times."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Canvas:
         edges_s = self._edges_s[first : self._edges_s.searchsorted(stop_s) + 1]
         given_s = np.linspace(start_s, stop_s, len(spectra) + 1)
         shared_s = np.minimum(edges_s[1:, None], given_s[1:]) - np.maximum(edges_s[:-1, None], given_s[:-1])
-        shared_s[shared_s < SLIVER * min(self.rows.row_s, (stop_s - start_s) / len(spectra))] = 0
+        shared_s[shared_s < ROUNDING_OVERLAP * min(self.rows.row_s, (stop_s - start_s) / len(spectra))] = 0
         columns, values = self._resampled(band_hz, spectra, part)
         observed, cells = np.isfinite(values), (slice(first, first + len(shared_s)), columns)
         values = np.where(observed, values, 0)

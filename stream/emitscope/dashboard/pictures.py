@@ -132,7 +132,7 @@ async def live_picture(view: View, feed: Feed, window: Window) -> Record:
 async def recording_picture(view: View, feed: Feed | None, recording: RecordingView, window: Window) -> Record:
     rows = window.fixed_rows(recording.stop_s)
     bands_hz = recording.bands_hz(rows)
-    canvas, share = await asyncio.to_thread(recording.painted, rows, window.band_hz or bands_hz[0], window.bins)
+    canvas, fraction = await asyncio.to_thread(recording.painted, rows, window.band_hz or bands_hz[0], window.bins)
     band_hz, past = canvas.columns.band_hz, NO_PAST
     if feed:
         bins = min(canvas.columns.count, MOST_PIXELS)
@@ -144,7 +144,7 @@ async def recording_picture(view: View, feed: Feed | None, recording: RecordingV
         boxes = recording.annotated_boxes(rows)
     if past["spectrum"]:
         _add_stored_floor(canvas, past["spectrum"])
-    sampled = f"The picture samples {100 * share:.2g}% of this time. Zoom in to see all of it." * (share < 1)
+    sampled = f"The picture samples {100 * fraction:.2g}% of this time. Zoom in to see all of it." * (fraction < 1)
     note = " ".join(filter(None, [_error_note(past), sampled, _tunings_note(bands_hz)]))
     own = {"band_hz": bands_hz[0], "alerts": [], "gaps": recording.gaps(rows), "note": note}
     return canvas.record(in_dbm=False) | _marks(boxes, band_hz, past.get("more_boxes", False)) | own
@@ -154,8 +154,8 @@ async def occupancy(feed: Feed | None, window: Window, newest_s: float) -> Recor
     rows = window.fixed_rows(newest_s)
     question = AboutPeriod(window.stream, rows.start_s, rows.stop_s, window.band_hz, 1, window.bins, marks=False)
     spectrum = (await feed.question(question)).get("spectrum") if feed else None
-    (low_hz, high_hz), shares = (spectrum["band_hz"], spectrum["occupancy"]) if spectrum else ((0.0, 1.0), [])
-    return {"low_hz": low_hz, "high_hz": high_hz, "shares": [None if math.isnan(s) else round(s, 4) for s in shares]}
+    (low_hz, high_hz), fractions = (spectrum["band_hz"], spectrum["occupancy"]) if spectrum else ((0.0, 1.0), [])
+    return {"low_hz": low_hz, "high_hz": high_hz, "shares": [None if math.isnan(s) else round(s, 4) for s in fractions]}
 
 
 def _observed(levels: np.ndarray, lowest_db: float) -> np.ndarray:

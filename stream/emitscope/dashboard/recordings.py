@@ -19,7 +19,7 @@ from emitscope.sigmf.annotations import annotations
 from emitscope.sources.recording import Capture, Recording
 
 PICTURE_SAMPLES = 2**23
-"""Of a longer view, each row shows its share of these, from the middle of its time."""
+"""Of a longer view, each row shows its fraction of these, from the middle of its time."""
 SHORTEST_FFT, LONGEST_FFT = 16, 2**16
 SETTLING_S = 8.0
 """After its last samples, its pipeline takes this long to find it stopped, and to store the rest."""
@@ -62,9 +62,11 @@ class RecordingView:
         return [box for box in self._boxes if box["stop_s"] >= rows.start_s and box["start_s"] <= rows.stop_s]
 
     def painted(self, rows: Rows, band_hz: Band, most_columns: int) -> tuple[Canvas, float]:
-        """Also the share of the view's samples that it shows."""
-        from emitscope.dsp.baseband import spectrogram  # these load a compiler, which a live dashboard does without
-        from emitscope.monitor.spectrum.frame import REAL_GAIN
+        """Also the fraction of the view's samples that it shows."""
+        from emitscope.dsp.baseband import (
+            REAL_GAIN,
+            spectrogram,  # these load a compiler, which a live dashboard does without
+        )
 
         rate, real = self.recording.sample_rate, self.recording.format.real
         row_samples = rows.row_s * rate

@@ -100,9 +100,9 @@ class View:
     def add_strip(self, pipeline: PipelineView, strip: Record) -> None:
         stream = pipeline.stream(strip["stream"])
         holders = sum(bool(other.recent.strips) for each in self.pipelines for other in each.streams.values())
-        share = WATERFALL_BYTES / max(holders, 1)
+        fraction = WATERFALL_BYTES / max(holders, 1)
         boxes = [self.placed(pipeline, box) for box in strip["boxes"]]
-        stream.add_strip(strip | {"number": next(self._numbers), "boxes": boxes}, share)
+        stream.add_strip(strip | {"number": next(self._numbers), "boxes": boxes}, fraction)
 
     def add_event(self, pipeline: PipelineView, event: Record) -> None:
         if event["event"] == "known" and pipeline.name in self._called:

@@ -85,9 +85,9 @@ def vertex(heights: np.ndarray, peak: int) -> float:
     return peak + min(max((after - before) / max(2 * (2 * top - before - after), 1e-30), -0.5), 0.5)
 
 
-def quantile(values: np.ndarray, share: float) -> float:
+def quantile(values: np.ndarray, fraction: float) -> float:
     """The nearest value, in a tenth of the time that NumPy's own takes on a short array."""
-    rank = round(share * (len(values) - 1))
+    rank = round(fraction * (len(values) - 1))
     return float(np.partition(values, rank)[rank])
 
 

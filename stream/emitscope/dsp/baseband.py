@@ -17,10 +17,14 @@ from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import FULL_BATCH, fft, ifft
 
-MASK_FLAT, MASK_ZERO = 0.55, 0.75
-"""In widths of a band, from its centre: where the mask that cuts it out starts to fall, and where it ends."""
-FEWEST_SAMPLES = 32
+FILTER_FLAT, FILTER_ZERO = 0.55, 0.75
+"""In widths of a band, from its centre: where the filter that cuts it out starts to fall, and where it ends."""
+FEWEST_SUBBAND_SAMPLES = 32
 """Of a cut-out band, however narrow."""
+REAL_GAIN = 4.0
+"""A real tone's analytic signal has half its amplitude, and a full-scale tone is to read 0 dBFS."""
+HANN_BINS = 1.5
+"""The window's noise bandwidth."""
 _CACHED_VALUES = 2**16
 
 Band = tuple[float, float]
@@ -39,11 +43,11 @@ class Subband:
     centre: float
     width: float
     noise_width: float
-    """The band whose noise the mask lets through."""
+    """The band whose noise the filter lets through."""
 
     @property
     def fill(self) -> float:
-        """The share of its own rate that the band takes."""
+        """The fraction of its own rate that the band takes."""
         return min(self.width * self.step, 1.0)
 
     def between(self, start: float, stop: float) -> np.ndarray:
@@ -86,16 +90,16 @@ class Baseband:
         size, by_step = len(self.means), defaultdict(list)
         for index, (low, high) in enumerate(bands):
             step = 2 ** max(math.floor(math.log2(0.5 / max(high - low, 1e-9))), 0)
-            by_step[min(step, size & -size, size // FEWEST_SAMPLES)].append(index)
+            by_step[min(step, size & -size, size // FEWEST_SUBBAND_SAMPLES)].append(index)
         cut: dict[int, Subband] = {}
         for step, indices in by_step.items():
             edges = np.array([(*bands[index], *limits[index]) for index in indices], float) * size
-            masked = np.zeros((len(indices), size // step), np.complex64)
-            placed = _mask(self.means, edges, self.wraps, masked) / size
-            for row, index, centre in zip(masked, indices, placed[:, 0].tolist(), strict=True):
+            filtered = np.zeros((len(indices), size // step), np.complex64)
+            placed = _filter(self.means, edges, self.wraps, filtered) / size
+            for row, index, centre in zip(filtered, indices, placed[:, 0].tolist(), strict=True):
                 for low, high in notches[index]:
                     row[np.arange(round((low - centre) * size), round((high - centre) * size) + 1) % len(row)] = 0
-            sequences = ifft(masked)[:, : -(-len(self.samples) // step)]
+            sequences = ifft(filtered)[:, : -(-len(self.samples) // step)]
             for index, sequence, place in zip(indices, sequences, placed.tolist(), strict=True):
                 cut[index] = Subband(sequence, self.start, step, *place)
         return [cut[index] for index in range(len(bands))]
@@ -183,23 +187,23 @@ def _padded_length(count: int) -> int:
 
 
 @compiled
-def _mask(means: np.ndarray, edges: np.ndarray, wraps: bool, masked: np.ndarray) -> np.ndarray:
-    """Fills ``masked`` in the FFT's order, and returns each band's centre, width and noise width. All are in bins."""
-    size, count = len(means), masked.shape[1]
+def _filter(means: np.ndarray, edges: np.ndarray, wraps: bool, filtered: np.ndarray) -> np.ndarray:
+    """Fills ``filtered`` in the FFT's order, and returns each band's centre, width and noise width. All are in bins."""
+    size, count = len(means), filtered.shape[1]
     placed = np.zeros((len(edges), 3))
     for row in range(len(edges)):
         low, high, lowest, highest = edges[row]
         centre, width = round((low + high) / 2), max(high - low, count / 4)
-        first = max(centre - MASK_ZERO * width, min(lowest, low - 1))
-        last = min(centre + MASK_ZERO * width, max(highest, high + 1))
-        rise = min(max(centre - MASK_FLAT * width, (first + low) / 2), first + width) - first
-        fall = last - max(min(centre + MASK_FLAT * width, (last + high) / 2), last - width)
+        first = max(centre - FILTER_ZERO * width, min(lowest, low - 1))
+        last = min(centre + FILTER_ZERO * width, max(highest, high + 1))
+        rise = min(max(centre - FILTER_FLAT * width, (first + low) / 2), first + width) - first
+        fall = last - max(min(centre + FILTER_FLAT * width, (last + high) / 2), last - width)
         for index in range(max(int(first) + 1, centre - count // 2), min(int(last) + 1, centre + count // 2)):
             if wraps or 0 <= index < size:
-                share = min(max(min((index - first) / rise, (last - index) / fall), 0.0), 1.0)
-                gain = share * share * (3 - 2 * share)
+                fraction = min(max(min((index - first) / rise, (last - index) / fall), 0.0), 1.0)
+                gain = fraction * fraction * (3 - 2 * fraction)
                 at = index + size if index < 0 else index - size if index >= size else index
-                masked[row, index - centre] = means[at] * np.float32(gain)
+                filtered[row, index - centre] = means[at] * np.float32(gain)
                 placed[row, 2] += gain * gain
         placed[row, 0], placed[row, 1] = centre, width
     return placed

@@ -14,7 +14,7 @@ from emitscope.dsp.arrays import (
 )
 from emitscope.dsp.fft import ifft
 
-BANK_FLAT_SHARE = 0.6
+BANK_FLAT_FRACTION = 0.6
 
 
 def cyclic_mean(samples: Array, *, one_sided: bool = False, resolution: int | None = None) -> Array:
@@ -77,9 +77,9 @@ def take_band(means: Array, first: int, count: int, *, wrap: bool) -> Array:
     return pad_time(inside, before, after)
 
 
-def tapered_ifft(bands: Array, flat_share: float) -> Array:
+def tapered_ifft(bands: Array, flat_fraction: float) -> Array:
     """IFFT of bands whose edges roll off, so that a strong signal does not ring through time."""
-    return _inverse(bands * taper(array_module(bands), bands.shape[-1], flat_share), overwrite=True)
+    return _inverse(bands * taper(array_module(bands), bands.shape[-1], flat_fraction), overwrite=True)
 
 
 def band_bank(means: Array, bands: int, *, wrap: bool) -> Array:
@@ -90,7 +90,7 @@ def band_bank(means: Array, bands: int, *, wrap: bool) -> Array:
     total = means.shape[-1]
     step = total // bands
     widened = take_band(means, -step // 2, total + step, wrap=wrap)
-    return tapered_ifft(sliding_windows(widened, 2 * step, step), BANK_FLAT_SHARE)
+    return tapered_ifft(sliding_windows(widened, 2 * step, step), BANK_FLAT_FRACTION)
 
 
 def analytic(samples: Array) -> Array:
@@ -108,6 +108,6 @@ def _inverse(means: Array, overwrite: bool = False) -> Array:
 
 
 @cached_constant
-def taper(xp: Array, length: int, flat_share: float) -> Array:
+def taper(xp: Array, length: int, flat_fraction: float) -> Array:
     from_edge = 1 - np.abs(np.linspace(-1, 1, length, endpoint=False, dtype=np.float32))
-    return xp.asarray(np.sin(np.pi / 2 * np.minimum(from_edge / (1 - flat_share), 1)) ** 2)
+    return xp.asarray(np.sin(np.pi / 2 * np.minimum(from_edge / (1 - flat_fraction), 1)) ** 2)

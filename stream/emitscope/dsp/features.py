@@ -19,7 +19,7 @@ _TINY = 1e-12
 
 
 def zoom_context(zoomed: Zoom) -> tuple[float, float, float, float]:
-    """A steady tone means one thing in a window that holds a whole emission, and another in a sliver of it."""
+    """A steady tone means one thing in a window that holds a whole emission, and another in a fragment of it."""
     fill = zoomed.box.width / zoomed.rows
     return 0.0, math.log2(zoomed.rows) / 8, math.log2(len(zoomed.sequence) / WINDOW) / 8, fill
 
@@ -38,7 +38,7 @@ def window_features(windows: Array, context: np.ndarray) -> dict[str, Array]:
     spectra = _spectra(windows, traces)
     xp = array_module(windows)
     matches = xp.zeros((len(windows), SCORES), np.float32)
-    if len(cut_outs := np.flatnonzero(context[:, 0])):  # a sliver of an emission has no whole pulse to match
+    if len(cut_outs := np.flatnonzero(context[:, 0])):  # a fragment of an emission has no whole pulse to match
         matches[cut_outs] = matched_scores(windows[cut_outs])
     return {
         "planes": _planes(windows, spectra[:, 0]),

@@ -9,7 +9,7 @@ import scipy.fft
 from emitscope.dsp import image_kernels as kernels
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.cwd import lags_to_rows, smoothing_weights
-from emitscope.dsp.cyclic import BANK_FLAT_SHARE, taper
+from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
 from emitscope.dsp.fft import fft
 from emitscope.dsp.image_floor import row_floors
 
@@ -92,7 +92,7 @@ def frame_image(samples: np.ndarray) -> FrameImage:
     grid = means.grid
     planes = np.empty((2, ROWS, grid.columns), np.float32)
     weights = smoothing_weights(np, LAGS, BAND_HOP, SIGMA, grid.columns)
-    fade = taper(np, BAND_HOP * grid.columns, BANK_FLAT_SHARE)
+    fade = taper(np, BAND_HOP * grid.columns, BANK_FLAT_FRACTION)
     for first in range(0, BANDS, _CACHED_BANDS):
         bands = kernels.tapered_bands(means.values, first, _CACHED_BANDS, fade, not grid.real)
         sequences = scipy.fft.ifft(bands, norm="forward", overwrite_x=True)

@@ -9,8 +9,8 @@ from emitscope.dsp.order_statistics import running_median
 
 PATCH_ROWS, PATCH_COLUMNS = 4, 8
 MEDIAN_PATCHES = 13
-INDEPENDENT_SHARE = 0.85
-"""Neighbouring pixels overlap, so a patch averages this share of its count."""
+INDEPENDENT_FRACTION = 0.85
+"""Neighbouring pixels overlap, so a patch averages this fraction of its count."""
 
 
 def row_floors(spectrogram: np.ndarray) -> np.ndarray:
@@ -33,6 +33,6 @@ def row_floors(spectrogram: np.ndarray) -> np.ndarray:
 
 def expected_quartile(count: int, width: int) -> float:
     """Of that many patches of noise, each that many columns wide (Wilson-Hilferty approximation)."""
-    rank, averaged = (count - 1) // 4, PATCH_ROWS * width * INDEPENDENT_SHARE
+    rank, averaged = (count - 1) // 4, PATCH_ROWS * width * INDEPENDENT_FRACTION
     sigmas = NormalDist().inv_cdf((rank + 0.7) / (count + 0.4))
     return (1 - 1 / (9 * averaged) + sigmas / (3 * averaged**0.5)) ** 3

@@ -19,7 +19,7 @@ LEAST_KEYING_SNR = 1.0
 def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = math.inf) -> np.ndarray | None:
     """``(count, 2)`` fractional indices at which it turns on and off; None where it is too faint to tell.
 
-    ``fill`` is the share of the samples that are independent. ``mean_power``, if known from elsewhere, keeps a
+    ``fill`` is the fraction of the samples that are independent. ``mean_power``, if known from elsewhere, keeps a
     stronger burst that passes over from setting the level.
     """
     level = _on_level(powers, max(round(2 / fill), 1), noise)
@@ -144,7 +144,7 @@ def _half_amplitude_edges(powers: np.ndarray, bursts: np.ndarray, off: float) ->
                 for _ in range(reach):
                     at += way * (powers[at] < half)
                 inner, outer = np.sqrt(powers[at]), np.sqrt(powers[at - way])
-                share = min(max((inner - np.sqrt(half)) / max(inner - outer, 1e-30), 0.0), 1.0)
-                burst[side] = at + 0.5 - way * share
+                fraction = min(max((inner - np.sqrt(half)) / max(inner - outer, 1e-30), 0.0), 1.0)
+                burst[side] = at + 0.5 - way * fraction
         burst[1] = max(burst[1], burst[0] + 0.5)
     return bursts

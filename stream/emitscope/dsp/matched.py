@@ -57,8 +57,8 @@ def _lines_and_sidebands(spectra: Array) -> list[Array]:
 def _barker_codes(lengths: Array) -> Array:
     """(count, codes, WINDOW): each code stretched across each pulse."""
     xp = array_module(lengths)
-    share = xp.clip((xp.arange(WINDOW) - (WINDOW - lengths) // 2) / lengths, 0, 0.999)
-    return xp.stack([xp.asarray(code, np.float32)[(share * chips).astype(int)] for chips, code in BARKER.items()], 1)
+    fraction = xp.clip((xp.arange(WINDOW) - (WINDOW - lengths) // 2) / lengths, 0, 0.999)
+    return xp.stack([xp.asarray(code, np.float32)[(fraction * chips).astype(int)] for chips, code in BARKER.items()], 1)
 
 
 @cached_constant

@@ -34,7 +34,7 @@ GAIN_SEGMENTS, MOST_GAIN = 16, 8.0
 """A step of under 9 dB across the band is taken for the receiver's gain, and a higher one for a signal."""
 STEP_RATIO = 2.0
 """Cells within 3 dB make one step of the floor."""
-LEAST_STEP_SHARE = 1 / 40
+LEAST_STEP_FRACTION = 1 / 40
 """Of the band. The valley between two carriers is narrower, and may not reach down to the noise."""
 STOPBAND_RATIO = 1000.0
 """What leaks through a stopband is measured against at least 30 dB under the passband's noise."""
@@ -93,7 +93,7 @@ class Floor:
 
 
 def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
-    """``fine`` is the samples' `spectrogram`, and ``rails`` the share of each equal block of them that is clipped."""
+    """``fine`` is the samples' `spectrogram`, and ``rails`` the fraction of each equal block that is clipped."""
     quiet, in_pauses, gain = _quiet_levels(samples, fine, rails)
     cells = len(quiet)
     mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
@@ -225,7 +225,7 @@ def _outward_minimum(quiet: np.ndarray, real: bool) -> np.ndarray:
 def _highest_step(quiet: np.ndarray, response: np.ndarray, below: float) -> float | None:
     """The highest level, under ``below``, at which enough of the band rests on the response."""
     levels = np.sort(response[(quiet < TILT * response) & (response < below)])[::-1]
-    least = max(round(LEAST_STEP_SHARE * len(quiet)), 1)
+    least = max(round(LEAST_STEP_FRACTION * len(quiet)), 1)
     flat = np.flatnonzero(levels[: max(len(levels) - least + 1, 0)] < TILT**0.5 * levels[least - 1 :])
     return float(levels[flat[0]]) if len(flat) else None
 

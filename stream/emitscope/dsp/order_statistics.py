@@ -17,11 +17,11 @@ def running_maximum(values: np.ndarray, reach: int) -> np.ndarray:
     return _running(np.array(values, float), reach, 2 * reach)
 
 
-def interpolated_quantile(values: np.ndarray, share: float) -> np.ndarray:
+def interpolated_quantile(values: np.ndarray, fraction: float) -> np.ndarray:
     """NumPy's ``quantile``, along the last axis."""
-    ordered, (rank, fraction) = np.sort(values), divmod(share * (values.shape[-1] - 1), 1)
-    lower, upper = ordered[..., int(rank)], ordered[..., int(rank) + (fraction > 0)]
-    return lower + fraction * (upper - lower)
+    ordered, (rank, weight) = np.sort(values), divmod(fraction * (values.shape[-1] - 1), 1)
+    lower, upper = ordered[..., int(rank)], ordered[..., int(rank) + (weight > 0)]
+    return lower + weight * (upper - lower)
 
 
 def median(values: np.ndarray) -> float:

@@ -38,9 +38,11 @@ def padded_size(least: int) -> int:
 def background(spectrum: np.ndarray, averaged: float = 1.0) -> np.ndarray:
     """The mean level under the lines of a sum of ``averaged`` periodograms. Its length is a ``padded_size``."""
     blocks = spectrum.reshape(-1, BACKGROUND_BINS)
-    share = 0.4  # low enough to pass under a comb of harmonics
-    rank = int(share * BACKGROUND_BINS)
-    levels = np.partition(blocks, rank, axis=1)[:, rank] * float(averaged / scipy.special.gammaincinv(averaged, share))
+    fraction = 0.4  # low enough to pass under a comb of harmonics
+    rank = int(fraction * BACKGROUND_BINS)
+    levels = np.partition(blocks, rank, axis=1)[:, rank] * float(
+        averaged / scipy.special.gammaincinv(averaged, fraction)
+    )
     around = np.concatenate([levels[:1], levels, levels[-1:]])
     levels = np.maximum(levels, (around[:-2] + levels + around[2:]) / 3)
     return np.repeat(levels + (1e-7 * float(blocks.max()) + 1e-30), BACKGROUND_BINS)

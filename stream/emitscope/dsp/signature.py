@@ -1,6 +1,6 @@
 """What the identifier sees of an emission's own samples: views of one size, whatever the sequence's length.
 
-Frequencies are in cycles per sample. ``fill`` is the share of the rate that the emission's band takes.
+Frequencies are in cycles per sample. ``fill`` is the fraction of the rate that the emission's band takes.
 """
 
 import math

@@ -320,9 +320,9 @@ def trace(
         rows[2, point] = -0.25 * math.log(max(1 - abs(turn) / held, 0.0) / fill**2 + 2e-3)
         strongest = max(strongest, rows[0, point])
     for point in range(points):
-        share = rows[0, point] / strongest
-        rows[0, point] = 2 * share
-        rows[1, point] *= 4 * min(3 * share, 1.0)
+        fraction = rows[0, point] / strongest
+        rows[0, point] = 2 * fraction
+        rows[1, point] *= 4 * min(3 * fraction, 1.0)
     return rows
 
 
@@ -345,7 +345,7 @@ def spectrogram(power: np.ndarray, edges: np.ndarray, columns: int) -> np.ndarra
     cells = np.zeros((len(edges) - 1, columns), np.float32)
     for row in range(len(edges) - 1):
         for n in range(math.floor(edges[row] + 0.5), math.floor(edges[row + 1] + 0.5) + 1):
-            share = (min(n + 0.5, edges[row + 1]) - max(n - 0.5, edges[row])) / (edges[row + 1] - edges[row])
+            fraction = (min(n + 0.5, edges[row + 1]) - max(n - 0.5, edges[row])) / (edges[row + 1] - edges[row])
             for frame in range(len(power)):
-                cells[row, frame // (len(power) // columns)] += share * power[frame, n]
+                cells[row, frame // (len(power) // columns)] += fraction * power[frame, n]
     return cells

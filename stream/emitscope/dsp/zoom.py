@@ -17,7 +17,7 @@ MAX_OVERSAMPLING = 8
 """A short burst is given more band, to fill a window, but not its neighbours' too."""
 CUT_OUT_OVERSAMPLING = 6
 """Cut-out pulses are trained on as they come, mostly far narrower than their sampled band."""
-FLAT_SHARE = 0.75
+FLAT_FRACTION = 0.75
 _WINDOW_STEP = WINDOW // 4
 
 
@@ -35,7 +35,7 @@ class Box(NamedTuple):
         return max(self.high - self.low, 1.0)
 
     def shared_time(self, other: "Box") -> float:
-        """The share of this box's; negative where there is a gap between the two."""
+        """The fraction of this box's; negative where there is a gap between the two."""
         return (min(self.stop, other.stop) - max(self.start, other.start)) / (self.stop - self.start)
 
     def shared_rows(self, other: "Box") -> float:
@@ -70,7 +70,7 @@ class Zoom:
     @property
     def noise_rows(self) -> float:
         """The band whose noise it holds: what the taper lets through of `rows`."""
-        return self.rows * (FLAT_SHARE + (1 - FLAT_SHARE) * 3 / 8)
+        return self.rows * (FLAT_FRACTION + (1 - FLAT_FRACTION) * 3 / 8)
 
     @property
     def mean_power(self) -> float:
@@ -124,7 +124,7 @@ def strongest_windows(sequence: np.ndarray, most: int) -> np.ndarray:
 
 def _centred(means: np.ndarray, centre: int, count: int, *, wrap: bool) -> np.ndarray:
     """The sequence in an even ``count`` of means about ``centre``."""
-    sequence = tapered_ifft(take_band(means, centre - count // 2, count, wrap=wrap), FLAT_SHARE)
+    sequence = tapered_ifft(take_band(means, centre - count // 2, count, wrap=wrap), FLAT_FRACTION)
     sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
     return sequence
 

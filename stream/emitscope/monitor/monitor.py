@@ -69,9 +69,9 @@ class Monitor:
     """With no ``history_path``, the history is in memory."""
 
     def __init__(self, config: Config, history_path: Path | None, integration_s: float = INTEGRATION_S) -> None:
-        self.complaints: deque[str] = deque(maxlen=100)
+        self.errors: deque[str] = deque(maxlen=100)
         """What has gone wrong on the other threads, for the stage to report."""
-        self._config, complain = config, self.complaints.append
+        self._config, report_error = config, self.errors.append
         past = read_past(history_path)
         occupied_s([], 0.0, 1.0, 1)  # so that no frame waits for the compiler
         self.history_id, self._coverage, self._integration_s = past.token, past.coverage, integration_s
@@ -81,8 +81,8 @@ class Monitor:
         for emitter in past.emitters:
             self._restore(emitter)
         self._corrections = Corrections(self._emitters)
-        self._alerts = Alerts(config, self._ids["alerts"], past.alerts, self._tell_alert, complain)
-        self._recorder = Recorder(history_path, config.history, complain, past.token)
+        self._alerts = Alerts(config, self._ids["alerts"], past.alerts, self._tell_alert, report_error)
+        self._recorder = Recorder(history_path, config.history, report_error, past.token)
         self._outgoing: list[tuple[str, str, int, dict[str, Any]]] = []
         self._to_call: deque[Emitter | dict[str, Any]] = deque()
         self._ticked_s = self._update_due_s = 0.0
@@ -171,7 +171,7 @@ class Monitor:
         return iter(outgoing)
 
     def close(self, patient: bool = False) -> None:
-        """If ``patient``, it waits for the history however long. `messages` and `complaints` can be read after."""
+        """If ``patient``, it waits for the history however long. `messages` and `errors` can be read after."""
         for name in self._streams:
             self.end(name)
         self._alerts.close()

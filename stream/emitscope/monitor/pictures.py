@@ -15,7 +15,7 @@ from emitscope.dsp.cwd import cwd
 from emitscope.dsp.zoom import WINDOW
 from emitscope.protocol.levels import FINE_BINS, as_levels, decibels, lowest_db_for
 from emitscope.records import Detection
-from emitscope.waveforms import ROAMING_LABELS
+from emitscope.waveforms import AGILE_LABELS
 
 STRIP_INTERVAL_S = 0.04
 """Of signal. Where frames are shorter, one frame's strip also stands for the frames since the last."""
@@ -134,7 +134,7 @@ def _thumbnail(span: Span, baseband: Baseband, part: Detection) -> dict[str, Any
     widening = max(THUMBNAIL_COLUMNS / 2 / max(stop - start, THUMBNAIL_COLUMNS) - (high - low), 0) / 2
     subband = baseband.during(start, stop).subband((low - widening, high + widening))
     sequence, rate_hz = subband.between(start, stop), band_hz / subband.step
-    length = LONGEST_THUMBNAIL if part.label in ROAMING_LABELS else WINDOW
+    length = LONGEST_THUMBNAIL if part.label in AGILE_LABELS else WINDOW
     if period_s := part.params.get("period_s"):
         length = min(max(int(THUMBNAIL_PERIODS * period_s * rate_hz), THUMBNAIL_COLUMNS), LONGEST_THUMBNAIL)
     columns = min(THUMBNAIL_COLUMNS, len(sequence))

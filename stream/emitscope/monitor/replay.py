@@ -45,8 +45,8 @@ def replay(
                 monitor.end(name)
     finally:
         monitor.close(patient=True)
-    if monitor.complaints:
-        raise InputError(monitor.complaints[0])
+    if monitor.errors:
+        raise InputError(monitor.errors[0])
     return faults
 
 

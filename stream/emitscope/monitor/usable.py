@@ -7,7 +7,7 @@ from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.records import Detection
 from emitscope.tracking.emitters.levels import duty_of, linear
 
-EDGE_POWER_SHARE = 0.5
+EDGE_POWER_FRACTION = 0.5
 """A signal that truly fills the band has at most a fifth of its power in the edges."""
 
 
@@ -30,5 +30,5 @@ def _wraps_around(span: Span, part: Detection, spectrum: FrameSpectrum) -> bool:
         return False
     frequencies_hz = np.linspace(*span.tuning.band_hz(span.real), len(spectrum.mean))
     edge_power = (spectrum.mean - spectrum.floor)[(frequencies_hz < low_hz) | (frequencies_hz > high_hz)].sum()
-    on_share = duty_of(part.params) * min((part.stop_sample - part.start_sample) / span.fresh_count, 1)
-    return bool(edge_power > EDGE_POWER_SHARE * on_share * linear(part.params["power_dbfs"]))
+    duty = duty_of(part.params) * min((part.stop_sample - part.start_sample) / span.fresh_count, 1)
+    return bool(edge_power > EDGE_POWER_FRACTION * duty * linear(part.params["power_dbfs"]))

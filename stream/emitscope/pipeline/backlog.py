@@ -108,8 +108,8 @@ class Backlog:
         length = job.span.stop_sample - job.span.first_sample
         cost = LONGEST_COST if length > 2 * FRAME_SAMPLES else max(length, LEAST_COST)
         if self._for_gpu:
-            share = length / job.span.tuning.sample_rate / GPU_WAIT_S
-            cost = min(cost, max(round(MAX_SAMPLES * share), MAX_SAMPLES // MOST_GPU_FRAMES))
+            fraction = length / job.span.tuning.sample_rate / GPU_WAIT_S
+            cost = min(cost, max(round(MAX_SAMPLES * fraction), MAX_SAMPLES // MOST_GPU_FRAMES))
         cost *= sign
         self._frames += sign
         self._samples += cost

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from emitscope.analysis.analyzer import THREADS, Analyzer
 from emitscope.analysis.frame_analysis import FrameAnalysis
-from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_SAMPLES, Frame, Span
+from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_FRAME_SAMPLES, Frame, Span
 from emitscope.analysis.records import Transformed
 from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.analysis.transform import transform
@@ -107,6 +107,6 @@ class Inference(Work):
         stream.shown_sample = span.stop_sample
         if whole:
             return span, frame.transformed()
-        return span.part(span.stop_sample - LEAST_SAMPLES, span.stop_sample), transform(
-            as_floats(frame.raw[-LEAST_SAMPLES:])
+        return span.part(span.stop_sample - LEAST_FRAME_SAMPLES, span.stop_sample), transform(
+            as_floats(frame.raw[-LEAST_FRAME_SAMPLES:])
         )

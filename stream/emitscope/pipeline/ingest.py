@@ -119,7 +119,7 @@ class Ingest:
             if time.monotonic() - swept_s >= POLL_S:
                 swept_s = time.monotonic()
                 with self._lock:
-                    self._streams.sweep(index)
+                    self._streams.flush_paused(index)
         log.warning("stopped reading while samples were still arriving")
 
     def _read_one(self, index: int) -> bool:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import zmq
 
-from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_SAMPLES
+from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_FRAME_SAMPLES
 from emitscope.pipeline import codec
 from emitscope.pipeline.items import Item, Job
 from emitscope.protocol.access import Access
@@ -65,7 +65,7 @@ class _Ready:
     def _count(self, item: Item, sign: int) -> None:
         length = len(item.samples) if isinstance(item, Job) and item.samples is not None else 0
         self.jobs += sign * isinstance(item, Job)
-        self._samples += sign * max(length, LEAST_SAMPLES // 2)
+        self._samples += sign * max(length, LEAST_FRAME_SAMPLES // 2)
 
 
 _in_process: dict[str, _Ready] = {}

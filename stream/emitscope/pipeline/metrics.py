@@ -76,7 +76,7 @@ class _Books(Collector):
         accounts = [account for account in ledger.accounts[1:] if account.opened_ns]
         received = {account.name.decode(errors="replace"): account.count("received") for account in accounts}
         yield _family(CounterMetricFamily, "stream_samples", "Samples received from a stream", "stream", received)
-        yield GaugeMetricFamily("emitscope_streams", "Streams that have a place", len(accounts))
+        yield GaugeMetricFamily("emitscope_streams", "Active streams", len(accounts))
 
     def _receivers(self) -> Iterator[Metric]:
         heard = [account for account in self._supervisor.ledger.accounts[1:] if account.noise_power]

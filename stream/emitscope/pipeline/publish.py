@@ -107,11 +107,11 @@ class Publisher(Work):
             try:
                 self._answer(unpack_request(self._socket.recv()))
             except InputError as error:
-                self._monitor.complaints.append(str(error))
+                self._monitor.errors.append(str(error))
         for message in self._monitor.messages():
             self._socket.send_multipart(wire.pack_output(*message))
-        while self._monitor.complaints:
-            self._complain(self._monitor.complaints.popleft())
+        while self._monitor.errors:
+            self._report_error(self._monitor.errors.popleft())
 
     def close(self) -> None:
         self._monitor.close()
@@ -125,7 +125,7 @@ class Publisher(Work):
             for stream in self._streams.values():
                 stream.asked = stream.counts != NO_COUNTS
 
-    def _complain(self, text: str) -> None:
+    def _report_error(self, text: str) -> None:
         """It goes out with the nameless stream's next status."""
         log.error("%s", text)
         self._ledger.book("publish").errors += 1

@@ -23,7 +23,7 @@ PAUSE_S = 0.3
 """Of silence on the wire, before a partial frame is flushed."""
 STATUS_INTERVAL_S = 1.0
 FORGOTTEN_S = 10.0
-"""A stream this long silent gives up its place, if a new one needs it."""
+"""A stream this long silent gives up its slot, if a new one needs it."""
 LATEST_S, REMEMBERED_GAPS = 10.0, 256
 """A message from further back in its stream than this is not late: the index has been reset."""
 NO_SOURCE = -1
@@ -55,7 +55,7 @@ class _Stream:
     """Its last status had a new error."""
 
     def is_late(self, chunk: Chunk) -> bool:
-        """Its place has been passed, and counted. A count that has been published cannot be taken back."""
+        """Its samples have already been counted as lost. A count that has been published cannot be taken back."""
         first, stop = chunk.first_sample, chunk.first_sample + len(chunk.samples)
         recent = self.account.next_sample - first <= LATEST_S * chunk.tuning.sample_rate
         return recent and any(gap.start <= first and stop <= gap.stop for gap in self.gaps)
@@ -130,7 +130,7 @@ class Streams:
     def fault(self, text: str, name: str = "", source: int = NO_SOURCE) -> None:
         """The first is reported at once; those that follow it within a second are counted."""
         stream = self._nameless
-        # Names that have brought only errors must not take all the places.
+        # Names that have brought only errors must not take all the slots.
         if name in self._named or len(self._free_rows) > MAX_STREAMS // 2:
             with suppress(MessageError):
                 stream = self._find(name, source)
@@ -142,7 +142,7 @@ class Streams:
         if not stream.troubled or time.monotonic() - stream.reported_s >= STATUS_INTERVAL_S:
             self._report(stream)
 
-    def sweep(self, source: int) -> None:
+    def flush_paused(self, source: int) -> None:
         """Flush that source's streams that have paused, and send every status that is due."""
         now_s = time.monotonic()
         for stream in self._nameless, *self._named.values():

@@ -11,7 +11,7 @@ from emitscope.sources.source import Source
 
 LONGEST_SETTLING_S = 1.0
 """A longer gap at a retune is a loss."""
-LONGEST_DWELL_S = 10.0
+LONGEST_STEP_S = 10.0
 """A stream that stays longer at one tuning is not sweeping."""
 STEP_TOLERANCE = 0.01
 """A tuner rounds the frequencies that it is asked for."""
@@ -34,7 +34,7 @@ class Retunes:
         tuning, count = chunk.tuning, len(chunk.samples)
         if not self._latest or tuning != self._latest[-1]:
             self._retune(tuning, chunk.first_sample - self._next_sample)
-        elif self._steps and self._dwell_samples > LONGEST_DWELL_S * tuning.sample_rate:
+        elif self._steps and self._dwell_samples > LONGEST_STEP_S * tuning.sample_rate:
             self._steps, self._marked = {}, None
         self._next_sample, self._dwell_samples = chunk.first_sample + count, self._dwell_samples + count
         if not (self._marked or self._unsettled_samples or self._left_out):
@@ -50,7 +50,7 @@ class Retunes:
         if self._latest:
             self._unsettled_samples = round(self._settle_s * tuning.sample_rate)
             self._left_out += gap_samples if 0 < gap_samples <= LONGEST_SETTLING_S * tuning.sample_rate else 0
-            if self._dwell_samples > LONGEST_DWELL_S * self._latest[-1].sample_rate:
+            if self._dwell_samples > LONGEST_STEP_S * self._latest[-1].sample_rate:
                 self._latest.clear()
         self._latest.append(tuning)
         if len(self._steps) < MOST_REMEMBERED_STEPS and (step_hz := self._even_step_hz()):

@@ -7,7 +7,7 @@ from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP, Part
-from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, VOICE_LABELS
+from emitscope.waveforms import AGILE_LABELS, SWEEP_LABELS, VOICE_LABELS
 
 USUAL_GAPS = 3.0
 """A silence longer than this many of its own longest gaps ends an emission."""
@@ -31,18 +31,18 @@ CHIRP_GAP_S = 3.5
 INTERVAL_RATIO = 1.5
 """After such a silence, a train whose pulses come this much faster or slower is another."""
 FAINT_LINE_SAMPLES = 2**21
-WIDTH_RATIO, LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
+CONTINUED_WIDTH_RATIO, CONTINUED_LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
 DWELL_LABELS = frozenset({"cw", "pulse", "hop"})
 DWELL_TOLERANCE, LONGEST_REST = 0.02, 1.5
 """In lengths of a hopper's dwell: how far the next one's may differ, and how long after it that may start."""
-NARROWING_LABELS, NARROWING_RATIO = VOICE_LABELS | ROAMING_LABELS | {"cw", "pulse"}, 6.0
+NARROWING_LABELS, NARROWING_RATIO = VOICE_LABELS | AGILE_LABELS | {"cw", "pulse"}, 6.0
 """Only these narrow by more than that from one frame to the next: as speech pauses, or a pulse weakens."""
 FOREIGN_RATIO = 100.0
 """Bursts this many times as long as a sparse train's pulses are another signal's."""
 FINEST_BOX = 4 / ROWS
 
 
-def runs(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
+def split_at_silences(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
     """Parts a frame's bursts at each silence that is far longer than the gaps about it."""
     if len(bursts) < 2:
         return [bursts]
@@ -90,7 +90,7 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
         min(BRIEF_GAP * (emission.stop - emission.start + part.stop - part.start), UNREAD_GAP),
         *(longest_pause(emission.label, bursts, rate_hz) for bursts in (emission.bursts, part.bursts)),
     )
-    if last.bursts is None or part.bursts is None or emission.label in ROAMING_LABELS:
+    if last.bursts is None or part.bursts is None or emission.label in AGILE_LABELS:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
     if emission.label == "cw" and last.faint and part.faint:
         allowed = max(allowed, FAINT_LINE_SAMPLES)
@@ -115,7 +115,9 @@ def is_over(emission: Emission, now: float, rate_hz: float) -> bool:
 def _memory(emission: Emission, rate_hz: float) -> float:
     if _is_chirped(emission, rate_hz):
         return max(MEMORY_SAMPLES, (ANTENNA_TURN_S if _is_radar(emission.bursts) else CHIRP_GAP_S) * rate_hz)
-    short = emission.sure and _is_radar(emission.bursts) and _median_width(emission.bursts) < RADAR_WIDTH_S * rate_hz
+    short = (
+        emission.confirmed and _is_radar(emission.bursts) and _median_width(emission.bursts) < RADAR_WIDTH_S * rate_hz
+    )
     regular = short and any("period" in train.timing(False, False) for train in emission.trains.all)
     return max(MEMORY_SAMPLES, regular * ANTENNA_TURN_S * rate_hz)
 
@@ -135,7 +137,7 @@ def _median_width(bursts: np.ndarray) -> float:
 def likeness(emission: Emission, part: Part, label: str | None) -> float:
     """Above 0 where the part's band and level fit. ``label`` is the part's, if that is known yet."""
     last = emission.last
-    if emission.period and emission.label in ROAMING_LABELS:  # a fit has shown all of it
+    if emission.period and emission.label in AGILE_LABELS:  # a fit has shown all of it
         other = part.period and label != emission.label and not 0.9 < emission.period / part.period < 1.1
         if other or part.width > 1.5 * (emission.high - emission.low):
             return 0.0
@@ -154,10 +156,10 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
     apart, ratio = abs(last.centre - part.centre), max(part.snr / last.snr, last.snr / part.snr)
     shared = min((narrower + wider) / 2 - apart, narrower)
     agrees = label in (None, emission.label) or {label, emission.label} == {"cw", "pulse"}
-    if shared > 0.5 * narrower and wider < WIDTH_RATIO * narrower:
+    if shared > 0.5 * narrower and wider < CONTINUED_WIDTH_RATIO * narrower:
         overlap = shared / (narrower + wider - shared)
         return (overlap + agrees + 1 / ratio) * (
-            ratio < LEVEL_RATIO
+            ratio < CONTINUED_LEVEL_RATIO
             or (overlap > 0.5 and agrees and (label is not None or last.longest_gap > 0))
             or _is_radar(emission.bursts)
         )
@@ -165,7 +167,7 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
         shared > 0.5 * narrower
         and ratio < 4
         and (last.width < NARROWING_RATIO * max(part.width, coarse) or emission.label in NARROWING_LABELS)
-        and (apart < wider / 4 or emission.label in ROAMING_LABELS or ratio < SAME_LEVEL_RATIO)
+        and (apart < wider / 4 or emission.label in AGILE_LABELS or ratio < SAME_LEVEL_RATIO)
     ):
         return 0.5 + agrees / 2  # a call's speech and its pauses; a strong pulse and a weak one
     return 0.0
@@ -177,7 +179,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     ``fresh`` is when the part's frame takes over from the one before.
     """
     last, labels = emission.last, {emission.label, look.label}
-    if not (labels & ROAMING_LABELS or labels <= DWELL_LABELS) or not _is_as_strong(part, last):
+    if not (labels & AGILE_LABELS or labels <= DWELL_LABELS) or not _is_as_strong(part, last):
         return False
     if labels <= DWELL_LABELS and _is_next_dwell(emission, part):
         return True
@@ -191,7 +193,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
     if emission.period:  # so all its band is known
         piece = part.width < 1.5 * reach if look.label == emission.label else part.duration < emission.period
-        return inside and piece and emission.label in ROAMING_LABELS
+        return inside and piece and emission.label in AGILE_LABELS
     if sweeps:
         repeats = "period" in look.parameters or "period" in emission.looks.current.parameters
         touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + FINEST_BOX
@@ -203,7 +205,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
             reach, part.width
         )
         return dwell and near and (emission.label == "hop" or emission.stop - emission.start < part.duration)
-    return labels == {"cw"} and last.plain and part.plain and part.bursts is not None and last.bursts is not None
+    return labels == {"cw"} and last.strong and part.strong and part.bursts is not None and last.bursts is not None
 
 
 def _is_as_strong(part: Part, other: Part) -> bool:
@@ -211,9 +213,9 @@ def _is_as_strong(part: Part, other: Part) -> bool:
 
 
 def _is_next_dwell(emission: Emission, part: Part) -> bool:
-    """Of a hopper that rests between its hops: a plain carrier, elsewhere, that lasts just as long as the last one."""
+    """Of a hopper that rests between its hops: a bare carrier, elsewhere, that lasts just as long as the last one."""
     dwells = emission.bursts
-    if part.bursts is None or not len(dwells) or (len(dwells) > 1 and not emission.jumps) or not part.plain:
+    if part.bursts is None or not len(dwells) or (len(dwells) > 1 and not emission.jumps) or not part.strong:
         return False
     (start, stop), (next_start, next_stop) = dwells[-1].tolist(), part.bursts[0].tolist()
     error = DWELL_TOLERANCE * (stop - start)

@@ -9,15 +9,13 @@ import numpy as np
 from emitscope.analysis.framing import Span
 from emitscope.analysis.measure.pulses import FREQUENCY, NO_PULSES, POWER, START, WIDTH
 from emitscope.dsp.arrays import quantile
-from emitscope.records import Detection
+from emitscope.records import FULL_DUTY, Detection
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.levels import Level, in_dbfs
 from emitscope.tracking.parts import Part
 from emitscope.tracking.trains import Train
 from emitscope.waveforms import CARRIER_LABELS, SWEEP_LABELS, TONE_LABELS, TRAIN_LABELS
 
-STEADY_DUTY = 0.995
-"""A duty over this is left out."""
 PULSED_LABELS = TRAIN_LABELS | {"cw", "unknown"}
 """Their bursts are listed as pulses. Another label's are packets, unless they come regularly."""
 _UNITS = {
@@ -95,7 +93,7 @@ class Describer:
         duty = figures.on_time / max(figures.stop - figures.start, 1.0)
         if emission.last.bursts is None and parameters.keys() >= {"pulse_width", "period"}:
             duty *= parameters["pulse_width"] / parameters["period"]
-        if (duty := duty * emission.hidden_duty) < STEADY_DUTY:
+        if (duty := duty * emission.hidden_duty) < FULL_DUTY:
             params["duty"] = duty
         stop_sample, rate_hz = self._span.stop_sample, self._span.tuning.sample_rate
         first = min(max(round(figures.start * self._stride), 0), stop_sample - 1)

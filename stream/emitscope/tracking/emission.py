@@ -15,10 +15,10 @@ from emitscope.tracking.looks import Looks
 from emitscope.tracking.parts import Part
 from emitscope.tracking.trains import Train, Trains
 from emitscope.waveforms import (
+    AGILE_LABELS,
     CARRIER_LABELS,
     CONSTANT_ENVELOPE_LABELS,
     DIGITAL_LABELS,
-    ROAMING_LABELS,
     SWEEP_LABELS,
     TRAIN_LABELS,
     VOICE_LABELS,
@@ -31,7 +31,7 @@ SORTED_LABELS = TRAIN_LABELS | {"unknown"}
 SWEEP_DRIFT = 0.01
 """A carrier that moves this far, always the same way, is a sweep."""
 JUMP_WIDTHS, HOP_JUMPS = 1.5, 2
-DETECTED_CONFIDENCE, SURE_CONFIDENCE = 0.35, 0.9
+DETECTED_CONFIDENCE, SURVEYED_CONFIDENCE = 0.35, 0.9
 HARD_KEYED_RATES = 1.8
 """Phase keying that occupies more symbol rates than this is not shaped."""
 
@@ -45,7 +45,7 @@ class Emission:
         """Up to when."""
         self.unseen = self._bridged = 0.0
         """Samples lost or shed since its last part, which are no silence; and those before that part."""
-        self.sure = self._plain = False
+        self.confirmed = self._strong = False
         self.label, self.probability = "unknown", 0.0
         self.looks = Looks(look, labels)
         self.bursts = np.empty((0, 2))
@@ -77,7 +77,7 @@ class Emission:
         self._add_bursts(part)
         self.period = part.period or self.period
         self.low, self.high = min(self.low, part.low), max(self.high, part.high)
-        self._plain, self.lower_bound = self._plain or part.plain, self.lower_bound and part.lower_bound
+        self._strong, self.lower_bound = self._strong or part.strong, self.lower_bound and part.lower_bound
         if part.stop >= self.stop:
             step = part.centre - self.last.centre
             if abs(step) > JUMP_WIDTHS * (part.width + self.last.width):
@@ -92,10 +92,13 @@ class Emission:
         if part.detected:
             recognised = confidence > DETECTED_CONFIDENCE
         else:  # one that hides the floor has already shown that it is no noise
-            proven = confidence > (0.5 if part.lower_bound and part.width > 0.5 else SURE_CONFIDENCE)
-            recognised = proven and self.label in DIGITAL_LABELS | ROAMING_LABELS
-        self.sure = (
-            self.sure or self._plain or recognised or (not part.faint and part.bursts is not None and self._is_train())
+            proven = confidence > (0.5 if part.lower_bound and part.width > 0.5 else SURVEYED_CONFIDENCE)
+            recognised = proven and self.label in DIGITAL_LABELS | AGILE_LABELS
+        self.confirmed = (
+            self.confirmed
+            or self._strong
+            or recognised
+            or (not part.faint and part.bursts is not None and self._is_train())
         )
 
     @property
@@ -132,8 +135,8 @@ class Emission:
     def measure(self, meter: Meter, proposal: Proposal, part: Part) -> None:
         """The part that was last added, which is all or some of that proposal."""
         on_time, bursts = self._latest_weight, part.bursts
-        reading = meter.read(proposal, bursts, plain=self.label in ("pulse", "cw"))
-        if self.label in ROAMING_LABELS or (
+        reading = meter.read(proposal, bursts, unmodulated=self.label in ("pulse", "cw"))
+        if self.label in AGILE_LABELS or (
             self.label != "cw" and self.levels.spectrum_is_due(on_time, self.label in VOICE_LABELS)
         ):
             self.levels.add_spectrum(meter.quantiles(proposal, bursts), reading, on_time)
@@ -141,7 +144,7 @@ class Emission:
         if len(reading.pulses):
             slack = self._bridged + part.slack
             self.trains.add(reading.pulses, reading.open_ended, slack, sortable=self.label in SORTED_LABELS)
-            self.sure |= len(self.trains.all) > 1
+            self.confirmed |= len(self.trains.all) > 1
         else:
             self._unread += on_time
 

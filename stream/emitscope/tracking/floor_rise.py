@@ -13,7 +13,7 @@ FLOOR_RISE_RATIO = 8.0
 """9 dB: a signal 10 dB over the noise is always reported. A smaller step is taken for the receiver's gain."""
 LEAST_CELLS = 8
 """The survey finds a narrower rise by itself."""
-FALL_SHARE = 0.2
+FALL_FRACTION = 0.2
 """Of each frame's fall, in decibels, that is believed: a receiver's gain dips for a moment after a strong burst."""
 
 
@@ -39,7 +39,7 @@ class FloorMemory:
                 power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.gain
                 rises.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))
         if not rises:
-            self._usual = np.where(now > self._usual, now, self._usual * (now / self._usual) ** FALL_SHARE)
+            self._usual = np.where(now > self._usual, now, self._usual * (now / self._usual) ** FALL_FRACTION)
             return proposals
         read_channels(rises, frame)
         for proposal in proposals:

@@ -17,7 +17,7 @@ from emitscope.tracking.continuity import goes_on, likeness
 from emitscope.tracking.description import Describer
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.fragments import Parents
-from emitscope.tracking.parts import GUESSED_END, NARROW, UNREAD_GAP, Part
+from emitscope.tracking.parts import GUESSED_END, LINE_WIDTH, UNREAD_GAP, Part
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class _Open:
         return list(self._rows)
 
     def in_band(self, part: Part) -> list[Emission]:
-        reach = NARROW if part.bursts is None or part.width > NARROW / 4 else 4 * part.width
+        reach = LINE_WIDTH if part.bursts is None or part.width > LINE_WIDTH / 4 else 4 * part.width
         return self._where((self._places[:, 0] < part.high + reach) & (self._places[:, 1] > part.low - reach))
 
     def ending_near(self, time: float) -> list[Emission]:
@@ -109,7 +109,9 @@ class Follower:
             runs = (
                 []
                 if proposal.bursts is None
-                else continuity.runs(proposal.bursts, continuity.longest_pause(look.label, proposal.bursts, rate_hz))
+                else continuity.split_at_silences(
+                    proposal.bursts, continuity.longest_pause(look.label, proposal.bursts, rate_hz)
+                )
             )
             stretches = [Part.of(proposal, run, frame, hidden_noise) for run in runs] if len(runs) > 1 else [whole]
             parts += [(part, look, owner, proposal) for part in stretches if part.stop > fresh - ROWS]
@@ -200,7 +202,9 @@ class Follower:
         lasting, alone = [], True
         for emission, part in self._heard.items():
             reaches_end = part.stop > stop - GUESSED_END
-            if not emission.number and (part.faint or not (part.plain or emission.sure or part.bursts is not None)):
+            if not emission.number and (
+                part.faint or not (part.strong or emission.confirmed or part.bursts is not None)
+            ):
                 continue  # it is not reported
             if not reaches_end and not emission.longest_gap and not part.faint:
                 alone = False
@@ -274,7 +278,7 @@ class Follower:
                     parent.extend(emission.last)
                     self._open.remove(emission)
                     continue
-                if not emission.sure or others.is_by_product(emission):
+                if not emission.confirmed or others.is_by_product(emission):
                     continue
                 if (
                     span.is_whole

@@ -5,9 +5,9 @@ import numpy as np
 from emitscope.analysis.resolve.explaining import ELEMENT_TIME_BANDWIDTH
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP
-from emitscope.waveforms import ROAMING_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
+from emitscope.waveforms import AGILE_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
 
-MOVING_LABELS = ROAMING_LABELS | TONE_LABELS | {"fm"}
+MOVING_LABELS = AGILE_LABELS | TONE_LABELS | {"fm"}
 """Their whole power is at one frequency at each moment."""
 PARENT_LABELS = MOVING_LABELS | {"am", "ofdm"}
 TONE_LEVELS = (0.4, 1.8)
@@ -65,7 +65,7 @@ class Parents:
                 and VOICE_SIDEBAND_RATIO * new.last.snr < voice.snr
             ):
                 return True
-        if not new.last.plain and any(
+        if not new.last.strong and any(
             each.label == new.label and each.snr > SIDELOBE_RATIO * new.snr and _is_within(new, each)
             for each in self._about(new, SIDELOBE_REACH)
         ):
@@ -73,7 +73,7 @@ class Parents:
         featureless = new.label in FEATURELESS_LABELS and (
             new.label == "noise" or new.probability < RECOGNISED_PROBABILITY
         )
-        featureless |= not (new.last.plain or new.last.detected)
+        featureless |= not (new.last.strong or new.last.detected)
         return featureless and any(
             each.snr > PHASE_NOISE_RATIO * new.snr and _is_within(new, each)
             for each in self._about(new, PHASE_NOISE_WIDTHS)

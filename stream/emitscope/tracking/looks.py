@@ -11,7 +11,7 @@ from emitscope.tracking.parts import Part
 from emitscope.waveforms import VOICE_CARRIER_LABELS
 
 KEPT_LOOKS = 8
-FEWEST_LOOKS, SURE_PROBABILITY = 2, 0.9
+FEWEST_LOOKS, SETTLED_PROBABILITY = 2, 0.9
 """An emission is looked at in each frame until it has had these and `ENOUGH_SAMPLES`, or `KEPT_LOOKS`."""
 AMPLE_SAMPLES, CERTAIN_PROBABILITY = 4 * ENOUGH_SAMPLES, 0.98
 """One look is enough if it had these and measured something, or if it found a symbol rate."""
@@ -19,8 +19,8 @@ LOOK_INTERVAL_S = 2.0
 """In the stream's own time."""
 CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
 """A part that differs by these ratios from all that have been looked at needs a look of its own."""
-SPOKEN_SHARE = 0.08
-"""A carrier that is modulated for this share of its time is a call with pauses."""
+SPOKEN_FRACTION = 0.08
+"""A carrier that is modulated for this fraction of its time is a call with pauses."""
 _OTHER, _BARE, _SIGNALLING = range(3)
 _KINDS = {"cw": _BARE, "fsk2": _SIGNALLING, "fm_sin": _SIGNALLING}
 """An FM call's pauses are a bare carrier, or one with only a sub-audible tone or code (CTCSS or DCS)."""
@@ -70,7 +70,7 @@ class Looks:
         ample = clocked or (latest.samples >= AMPLE_SAMPLES and len(latest.parameters) > 0)
         named = (
             len(self._taken) == KEPT_LOOKS
-            or (enough and len(self._taken) >= FEWEST_LOOKS and probability > SURE_PROBABILITY)
+            or (enough and len(self._taken) >= FEWEST_LOOKS and probability > SETTLED_PROBABILITY)
             or (ample and probability > CERTAIN_PROBABILITY)
         )
         stale = part.stop - seen.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * part.duration)
@@ -103,7 +103,7 @@ class Looks:
     def _is_spoken(self) -> bool:
         other, bare, signalling = self._weights
         label = self._labels[self._evidence[_OTHER].argmax()]
-        if other <= SPOKEN_SHARE * (bare + signalling) or label not in VOICE_CARRIER_LABELS:
+        if other <= SPOKEN_FRACTION * (bare + signalling) or label not in VOICE_CARRIER_LABELS:
             return False
         narrower = CHANGED_WIDTH * self._widths[_SIGNALLING] * other < self._widths[_OTHER] * signalling
         return signalling < other or (label == "fm" and narrower)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emitscope.analysis.measure.meter import LEAST_SNR
+from emitscope.analysis.measure.meter import SMALLEST_SNR
+from emitscope.analysis.properties import REPORTED_LINE_SNR, REPORTED_SNR
 from emitscope.analysis.records import Extent, Finder, Proposal
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
@@ -18,13 +19,11 @@ GUESSED_END = 12 * ROWS
 UNREAD_GAP = 64 * ROWS
 """The longest gap that the detector bridges. It is assumed for a signal too faint for its gaps to be read."""
 TILE_OVERLAP = 48 * ROWS
-NARROW = 2 / ROWS
-PLAIN_SNR, PLAIN_WIDE_SNR = 8.0, 6.0
-"""In band. A signal this strong is reported whatever it is; a wide one's level is known more closely."""
-CLICK_CYCLES, LOUD_SNR = 4.0, 100.0
+LINE_WIDTH = 2 / ROWS
+CLICK_TIME_BANDWIDTH, LOUD_SNR = 4.0, 100.0
 """A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
-CRACKLE_BURSTS, CRACKLE_DUTY, CRACKLE_CYCLES = 32, 0.05, 10.0
-"""So may longer ones, where there are this many in a frame and they fill less than this share of it."""
+CRACKLE_BURSTS, CRACKLE_DUTY, CRACKLE_TIME_BANDWIDTH = 32, 0.05, 10.0
+"""So may longer ones, where there are this many in a frame and they fill less than this fraction of it."""
 DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
@@ -46,7 +45,7 @@ class Part(Extent):
     longest_gap: float
     slack: float
     """How far its ends may be out."""
-    plain: bool
+    strong: bool
     """Strong enough to be reported whatever it is."""
     detected: bool
     """By the detector or a fit."""
@@ -70,22 +69,23 @@ class Part(Extent):
             gap = float((bursts[1:, 0] - bursts[:-1, 1]).max(initial=0))
         if width := proposal.parameters.get("pulse_width"):
             gap = proposal.parameters["period"] - width
-        narrow, snr = proposal.width < NARROW, proposal.in_band_snr
+        narrow, snr = proposal.width < LINE_WIDTH, proposal.in_band_snr
         lengths = proposal.on_times[:, 1] - proposal.on_times[:, 0]
         crackles = len(lengths) >= CRACKLE_BURSTS and proposal.on_time < CRACKLE_DUTY * proposal.duration
-        longest_click = CRACKLE_CYCLES if crackles else CLICK_CYCLES
+        longest_click = CRACKLE_TIME_BANDWIDTH if crackles else CLICK_TIME_BANDWIDTH
         clicks = proposal.finder is Finder.BURST and proposal.width * quantile(lengths, 0.5) < longest_click
         return cls(
             first + start,
             first + stop,
             proposal.low,
             proposal.high,
-            max(proposal.power / proposal.noise, LEAST_SNR),
+            max(proposal.power / proposal.noise, SMALLEST_SNR),
             proposal.objectness,
             None if bursts is None else first + bursts,
             gap,
             GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
-            plain=max(snr, proposal.best_part_snr) > (LOUD_SNR if clicks else PLAIN_SNR if narrow else PLAIN_WIDE_SNR),
+            strong=max(snr, proposal.best_part_snr)
+            > (LOUD_SNR if clicks else REPORTED_LINE_SNR if narrow else REPORTED_SNR),
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,

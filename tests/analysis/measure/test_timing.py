@@ -148,8 +148,8 @@ def test_two_trains_are_parted(kinds, width, power):
         one, other = (planted_starts(rng, kind, 2e5)[0] for kind in kinds)
         pulses = np.concatenate([pulses_at(one, rng), pulses_at(other, rng, width, power)])
         order = pulses[:, 0].argsort()
-        shares = sorted(np.mean(order[train] < len(one)) for train in deinterleave(pulses[order]))
-        parted += shares == pytest.approx([0, 1], abs=0.05)
+        fractions = sorted(np.mean(order[train] < len(one)) for train in deinterleave(pulses[order]))
+        parted += fractions == pytest.approx([0, 1], abs=0.05)
     assert parted >= 17  # a few have periods that are alike, or in a whole ratio
 
 

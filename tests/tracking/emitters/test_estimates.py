@@ -136,13 +136,13 @@ def test_parts_that_only_go_on_give_the_figures_that_they_would_one_by_one(tmp_p
                 }
         with open_history(path) as history:
             (emission,), (known,) = history.emissions(), history.emitters()
-            share = history.channels(store.Filter(), [95e3, 105e3]).occupancy.item()
-        return ids, emission["params"] | {"stop_s": emission["stop_s"] - START_S, "share": share}, known
+            fraction = history.channels(store.Filter(), [95e3, 105e3]).occupancy.item()
+        return ids, emission["params"] | {"stop_s": emission["stop_s"] - START_S, "occupancy": fraction}, known
 
     ids, emission, known = figures(tmp_path / "steady")
-    monkeypatch.setattr(steady, "LEVEL_DB", 0)
+    monkeypatch.setattr(steady, "STEADY_LEVEL_DB", 0)
     _, emission_in_full, known_in_full = figures(tmp_path / "full")
     assert emission == pytest.approx(emission_in_full, abs=0.02)
     assert (ids, emission["clipped"], emission["pulse_count"], known["detections"]) == ({1}, True, 299, 300)
     assert known["params"] == pytest.approx(known_in_full["params"], abs=0.3)
-    assert known["duty"] == pytest.approx(train.get("duty", 1)) == pytest.approx(emission["share"], abs=0.002)
+    assert known["duty"] == pytest.approx(train.get("duty", 1)) == pytest.approx(emission["occupancy"], abs=0.002)

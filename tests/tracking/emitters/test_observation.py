@@ -31,8 +31,8 @@ def sweep(watched, signals, steps, step_hz, marked=True):
             low_hz, high_hz = np.clip(
                 centre_hz + np.array([-0.5, 0.5]) * width_hz, *watched.tuning.band_hz(False)
             ).tolist()
-            if (share := (high_hz - low_hz) / width_hz) > 0:
-                loss_db, name = 10 * np.log10(share).item(), label if share > 0.99 else "noise"
+            if (fraction := (high_hz - low_hz) / width_hz) > 0:
+                loss_db, name = 10 * np.log10(fraction).item(), label if fraction > 0.99 else "noise"
                 parts.append(
                     part(name, (low_hz + high_hz) / 2, high_hz - low_hz, 10 + loss_db, power_dbfs=loss_db - 30)
                 )

@@ -58,7 +58,7 @@ def tracked(scene):
 
 
 def sorting_score(scene):
-    """The share of detections that carry their emitter's one id, and how many ids there are."""
+    """The fraction of detections that carry their emitter's one id, and how many ids there are."""
 
     def likeness(emitter, found):
         truths = emitter.truths(found.start_sample, found.stop_sample)
@@ -80,8 +80,8 @@ def sorting_score(scene):
 
 
 def test_ten_weak_emitters_with_overlaps_and_silences():
-    share, tracks = sorting_score(ten_emitters(0, 2**24))
-    assert share >= 0.95
+    fraction, tracks = sorting_score(ten_emitters(0, 2**24))
+    assert fraction >= 0.95
     assert 10 <= tracks <= 12
 
 

@@ -36,10 +36,10 @@ class Bench:
     def device_name(self) -> str:
         return "cpu" if self.device is CPU else "cuda"
 
-    def best_s(self, work: Callable[[], object], share: float = 0.05) -> float:
-        """The shortest of at least two runs, repeated for that share of `seconds`."""
+    def best_s(self, work: Callable[[], object], fraction: float = 0.05) -> float:
+        """The shortest of at least two runs, repeated for that fraction of `seconds`."""
         times: list[float] = []
-        while len(times) < 2 or sum(times) < share * self.seconds:
+        while len(times) < 2 or sum(times) < fraction * self.seconds:
             started_s = time.perf_counter()
             work()
             self.device.synchronize()

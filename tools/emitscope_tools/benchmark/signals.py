@@ -86,12 +86,12 @@ def bursty_frame(burst_count: int) -> np.ndarray:
 
 def crowded_frame(emitter_count: int) -> np.ndarray:
     """Narrow emitters of several kinds, side by side."""
-    draw, emitters, share = Draw(BENCHMARK_STREAM, emitter_count), list[Emitter](), 0.9 / emitter_count
+    draw, emitters, fraction = Draw(BENCHMARK_STREAM, emitter_count), list[Emitter](), 0.9 / emitter_count
     while len(emitters) < emitter_count:
         start = draw.uniform(0, FRAME_SAMPLES / 2)
         emitter = FAMILIES[draw.pick(["cw", "pulse", "am", "bpsk", "fsk2"])](draw, start, start + FRAME_SAMPLES / 2)
-        if np.ptp(emitter.band()) < share / 2:
+        if np.ptp(emitter.band()) < fraction / 2:
             emitters.append(
-                replace(emitter, carrier=(len(emitters) + draw.uniform(0.3, 0.7)) * share - 0.45, snr_db=-5)
+                replace(emitter, carrier=(len(emitters) + draw.uniform(0.3, 0.7)) * fraction - 0.45, snr_db=-5)
             )
     return Scene(emitters, FRAME_SAMPLES, draw.seed()).render()

@@ -87,7 +87,7 @@ def _print_table(trials: list[Trial], best: Trial | None) -> None:
         print(
             f"{trial.rate_samples_per_s / 1e6:8.1f} {'yes' if trial.sustained else 'no':>9} {trial.shed_samples:9}",
             *(f"{latency * 1e3:8.2f}" for latency in trial.latency_s.values()),
-            *(f"{share:10.0%}" for share in trial.stage_share.values()),
+            *(f"{fraction:10.0%}" for fraction in trial.stage_share.values()),
         )
     rate = f"{best.rate_samples_per_s / 1e6:.1f} MS/s" if best else "none of those tried"
     print(f"Highest rate with nothing lost or shed: {rate}")

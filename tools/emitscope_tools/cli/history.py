@@ -22,7 +22,7 @@ from emitscope_tools.cli.options import add_force_option, quantity
 _TABLES = {
     "emissions": "every emission",
     "alerts": "the alerts",
-    "occupancy": "the share of the time that the band, and with --spacing each channel, was occupied",
+    "occupancy": "the fraction of the time that the band, and with --spacing each channel, was occupied",
     "gaps": "the times that were not observed",
     "levels": "one --emitter's level over time",
 }

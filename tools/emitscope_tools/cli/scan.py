@@ -49,7 +49,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="only what overlaps this band, such as 433M 435M",
     )
     parser.add_argument(
-        "--min-confidence", type=_probability, default=0.0, metavar="P", help="only what is this sure, from 0 to 1"
+        "--min-confidence",
+        type=_probability,
+        default=0.0,
+        metavar="P",
+        help="only what has this confidence, from 0 to 1",
     )
     parser.add_argument("--emitters", action="store_true", help="list emitters, grouped as `run` groups them")
     parser.add_argument("--json", action="store_true", help="print one detection a line, as JSON")

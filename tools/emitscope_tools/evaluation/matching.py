@@ -37,7 +37,7 @@ class Cover(NamedTuple):
 
 
 def matches(targets: Sequence[Target], detections: Sequence[Detection], sample_rate: float) -> dict[int, int]:
-    """Each found target's detection, by index: one to one, right labels first, then the surest, then the closest."""
+    """Each found target's detection, by index: one to one, right labels first, then by confidence and closeness."""
     pairs = []
     for index, other in simultaneous(targets, detections):
         target, detection = targets[index], detections[other]

@@ -35,7 +35,7 @@ class Tally:
 
     @property
     def reported(self) -> np.ndarray:
-        """Each detection's example, label, confidence and whether it is right; the surest first."""
+        """Each detection's example, label, confidence and whether it is right; the most confident first."""
         reported = np.array(self._reported, _REPORTED)
         return reported[np.argsort(-reported["confidence"], kind="stable")]
 

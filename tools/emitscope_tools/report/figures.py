@@ -71,7 +71,9 @@ def occupancy_figure(occupancy: Occupancy) -> str:
     half_hz = occupancy.spacing_hz / 2
     firsts = np.arange(0, len(occupancy.centres_hz), math.ceil(len(occupancy.centres_hz) / MOST_COLUMNS))
     edges_hz = np.append(occupancy.centres_hz[firsts] - half_hz, occupancy.centres_hz[-1] + half_hz)
-    whole, each = (100 * np.fmax.reduceat(shares, firsts, -1) for shares in (occupancy.shares(0), occupancy.shares()))
+    whole, each = (
+        100 * np.fmax.reduceat(fractions, firsts, -1) for fractions in (occupancy.fractions(0), occupancy.fractions())
+    )
     bars.stairs(np.nan_to_num(whole), edges_hz / 1e6, fill=True, color="#1f4e8c")
     bars.set(ylabel="Whole period (%)", ylim=(0, 105), yticks=[0, 50, 100])
     bars.grid(axis="y", lw=0.3, color="#d5d8dc")

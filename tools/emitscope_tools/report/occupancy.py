@@ -16,7 +16,7 @@ USUAL_SPACINGS_HZ = (12.5e3, 25e3, 100e3, 200e3, 1e6, 5e6, 20e6)
 NARROW_SPACINGS_HZ = (1e3, 100.0, 10.0, 1.0)
 FEWEST_CHANNELS, MOST_CHANNELS = 8, 400
 """That a spacing is chosen to give."""
-LEAST_HOUR_SHARE = 0.25
+LEAST_HOUR_FRACTION = 0.25
 """Of the usual time observed in an hour. A glimpse that happened to be busy is not the busy hour."""
 
 
@@ -37,9 +37,9 @@ class Occupancy:
     observed_s: np.ndarray
     """Both are ``(intervals, channels)``."""
 
-    def shares(self, axis: int | tuple[int, ...] = ()) -> np.ndarray:
+    def fractions(self, axis: int | tuple[int, ...] = ()) -> np.ndarray:
         """Of the time observed, summed along an axis; NaN where there was none."""
-        return _shares(self.occupied_s.sum(axis), self.observed_s.sum(axis))
+        return _fractions(self.occupied_s.sum(axis), self.observed_s.sum(axis))
 
     def by_column(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For a table: each column's start, the channels' occupancy there, and the band's.
@@ -53,7 +53,7 @@ class Occupancy:
         np.add.at(occupied_s, columns, self.occupied_s)
         np.add.at(observed_s, columns, self.observed_s)
         starts_s = (np.arange(len(observed_s)) + (0 if folded else numbers[0])) * self.interval_s
-        return starts_s, _shares(occupied_s, observed_s), _shares(occupied_s.sum(1), observed_s.sum(1))
+        return starts_s, _fractions(occupied_s, observed_s), _fractions(occupied_s.sum(1), observed_s.sum(1))
 
     @property
     def is_folded(self) -> bool:
@@ -62,9 +62,9 @@ class Occupancy:
     def busiest(self, channel: int) -> tuple[float, float]:
         """The start of its busiest interval, and its occupancy then."""
         observed_s = self.observed_s[:, channel]
-        enough = observed_s >= LEAST_HOUR_SHARE * np.median(observed_s[observed_s > 0])
-        shares = np.where(enough, _shares(self.occupied_s[:, channel], observed_s), -1)
-        return float(self.times_s[shares.argmax()]), float(shares.max())
+        enough = observed_s >= LEAST_HOUR_FRACTION * np.median(observed_s[observed_s > 0])
+        fractions = np.where(enough, _fractions(self.occupied_s[:, channel], observed_s), -1)
+        return float(self.times_s[fractions.argmax()]), float(fractions.max())
 
 
 def occupancy(history: History, wanted: Filter, given: Raster | None, rbw_hz: float, pass_s: float) -> Occupancy | None:
@@ -94,5 +94,5 @@ def _usual_spacing_hz(width_hz: float, rbw_hz: float) -> float:
     return next((each for each in USUAL_SPACINGS_HZ if each >= least_hz), least_hz)
 
 
-def _shares(occupied_s: np.ndarray, observed_s: np.ndarray) -> np.ndarray:
+def _fractions(occupied_s: np.ndarray, observed_s: np.ndarray) -> np.ndarray:
     return occupied_s / np.where(observed_s > 0, observed_s, np.nan)

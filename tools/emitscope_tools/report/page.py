@@ -62,5 +62,7 @@ def _longest_on(emitters: Sequence[Record]) -> list[Record]:
 
 def _busiest_channels(occupancy: Occupancy) -> list[int]:
     """In order of frequency."""
-    shares = np.nan_to_num(occupancy.shares(0))
-    return sorted(int(channel) for channel in np.argsort(-shares, kind="stable")[:MOST_CHANNELS] if shares[channel])
+    fractions = np.nan_to_num(occupancy.fractions(0))
+    return sorted(
+        int(channel) for channel in np.argsort(-fractions, kind="stable")[:MOST_CHANNELS] if fractions[channel]
+    )

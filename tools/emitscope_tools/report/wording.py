@@ -58,12 +58,12 @@ def band(band_hz: tuple[float, float]) -> str:
     return " to ".join(with_prefix(edge_hz, "Hz", 7) for edge_hz in band_hz).replace("-", "−")
 
 
-def percent(share: float | None, decimals: int = 1) -> str:
+def percent(fraction: float | None, decimals: int = 1) -> str:
     """A little is never rounded to nothing."""
-    if share is None or math.isnan(share):
+    if fraction is None or math.isnan(fraction):
         return ABSENT
     least = 10**-decimals
-    return f"<{least:g}" if 0 < 100 * share < least / 2 else f"{100 * share:.{decimals}f}"
+    return f"<{least:g}" if 0 < 100 * fraction < least / 2 else f"{100 * fraction:.{decimals}f}"
 
 
 def decibels(value_db: float | None) -> str:

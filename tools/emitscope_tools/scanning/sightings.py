@@ -42,7 +42,7 @@ class Measurement:
 
     run: tuple[float, ...]
     readings: list[Reading]
-    """As a modulated signal, and as a plain one."""
+    """As a modulated signal, and as an unmodulated one."""
     quantiles: np.ndarray | None
 
 
@@ -103,10 +103,14 @@ def _measurements(meter: Meter, span: Span, proposal: Proposal) -> list[Measurem
         runs[()] = None
     else:
         for pause in 0, continuity.WORD_PAUSE_S * span.tuning.sample_rate / stride:
-            placed = [span.first_sample / stride + run for run in continuity.runs(proposal.bursts, pause)]
+            placed = [span.first_sample / stride + run for run in continuity.split_at_silences(proposal.bursts, pause)]
             runs |= {_ends(run): run for run in placed}
     return [
-        Measurement(ends, [meter.read(proposal, run, plain) for plain in (False, True)], meter.quantiles(proposal, run))
+        Measurement(
+            ends,
+            [meter.read(proposal, run, unmodulated) for unmodulated in (False, True)],
+            meter.quantiles(proposal, run),
+        )
         for ends, run in runs.items()
     ]
 
@@ -147,8 +151,8 @@ class _RecallingMeter(Meter):
             for each in own
         }
 
-    def read(self, proposal: Proposal, bursts: np.ndarray | None, plain: bool) -> Reading:
-        return self._measured[proposal, _ends(bursts)].readings[plain]
+    def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> Reading:
+        return self._measured[proposal, _ends(bursts)].readings[unmodulated]
 
     def quantiles(self, proposal: Proposal, bursts: np.ndarray | None) -> np.ndarray | None:
         return self._measured[proposal, _ends(bursts)].quantiles

@@ -95,7 +95,7 @@ def mark(fields: np.ndarray, box: Box, moving: Emitter | None, grid: Grid) -> No
     column = np.arange(int(box.start // CELL), int(np.ceil(box.stop / CELL)))
     start, stop = np.maximum(box.start / CELL - column, 0), np.minimum(box.stop / CELL - column - 1, 0)
     covered = 1 + stop - start
-    wanted = covered >= min(0.1, covered.max())  # a sliver of a longer box is not worth a cell
+    wanted = covered >= min(0.1, covered.max())  # a fragment of a longer box is not worth a cell
     column, start, stop = column[wanted], start[wanted], stop[wanted]
     low, high = np.full(len(column), box.low), np.full(len(column), box.high)
     if moving:

@@ -17,14 +17,14 @@ from emitscope.dsp.arrays import Array
 from emitscope.dsp.baseband import hann
 from emitscope.dsp.compiled import cuda_kernel
 from emitscope.dsp.cwd import smoothing_weights
-from emitscope.dsp.cyclic import BANK_FLAT_SHARE, taper
+from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
 from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
 from emitscope.dsp.noise_floor import DYNAMIC_RANGE
 from emitscope.dsp.traces import BINS, BURST_FFT_SIZES, SLICES, Traces
 from emitscope.samples import RAW_COMPONENTS
 from emitscope_engines.tensorrt.runner import TensorRtEngine
 
-THREADS = 256
+BLOCK_THREADS = 256
 _ALIGNMENT = 64
 """In floats, as TensorRT needs its arrays."""
 _FLOORS, _CELL_ROWS, _DRAWN_COLUMNS, _PEAK_BLOCKS = ROWS // image_floor.PATCH_ROWS, ROWS // CELL, 26, 16
@@ -97,7 +97,7 @@ class GpuChain:
         """From the frames' bytes to their results, both on the device. Its stream must be the current one."""
         count = self._values.size
         arguments = raw, self._values, np.int32(RAW_COMPONENTS.index(component)), np.int32(count)
-        cuda_kernel("image.cu", "decode")((-(-count // THREADS),), (THREADS,), arguments)
+        cuda_kernel("image.cu", "decode")((-(-count // BLOCK_THREADS),), (BLOCK_THREADS,), arguments)
         self._graph.launch(self._stream)
         return self._results.copy()
 
@@ -141,12 +141,21 @@ class GpuChain:
         def launch(name: str, grid: tuple[int, ...], block: tuple[int, ...], *arguments: Any) -> None:
             self._launch("image.cu", name, (grid[0], tiles, *grid[1:]), block, arguments)
 
-        launch("find_peaks", (_PEAK_BLOCKS,), (THREADS,), self._values, peaks, *cut)
-        blocks, ramp = FRAME_SAMPLES * layout.components // THREADS, image.edge_ramp(image.EDGE_RAMP)
-        launch("fill_tiles", (blocks,), (THREADS,), self._values, peaks, ramp, filled, *cut)
+        launch("find_peaks", (_PEAK_BLOCKS,), (BLOCK_THREADS,), self._values, peaks, *cut)
+        blocks, ramp = FRAME_SAMPLES * layout.components // BLOCK_THREADS, image.edge_ramp(image.EDGE_RAMP)
+        launch("fill_tiles", (blocks,), (BLOCK_THREADS,), self._values, peaks, ramp, filled, *cut)
         self._transform(filled, means, FRAME_SAMPLES, tiles, real=layout.real)
-        fade, stride = taper(np, length, BANK_FLAT_SHARE), means.shape[1] // 2
-        launch("taper_bands", (BANDS * length // THREADS,), (THREADS,), means, fade, bands, stride, layout.components)
+        fade, stride = taper(np, length, BANK_FLAT_FRACTION), means.shape[1] // 2
+        launch(
+            "taper_bands",
+            (BANDS * length // BLOCK_THREADS,),
+            (BLOCK_THREADS,),
+            means,
+            fade,
+            bands,
+            stride,
+            layout.components,
+        )
         self._transform(bands, bands, length, tiles * BANDS, inverse=True)
         constants = (
             smoothing_weights(np, LAGS, BAND_HOP, image.SIGMA, columns),
@@ -159,7 +168,7 @@ class GpuChain:
         expected = image_floor.expected_quartile(groups, image_floor.PATCH_COLUMNS)
         launch("find_quiet_levels", (_FLOORS,), (groups,), planes, quiet, loudest, expected, columns)
         launch("smooth_floors", (1,), (_FLOORS,), quiet, loudest, floors, DYNAMIC_RANGE)
-        launch("compress_planes", (ROWS * columns // THREADS,), (THREADS,), planes, floors, columns)
+        launch("compress_planes", (ROWS * columns // BLOCK_THREADS,), (BLOCK_THREADS,), planes, floors, columns)
 
     def _plan_traces(self) -> None:
         layout, rows, (one, other) = self._layout, self._own("traces").ravel(), self._scratch
@@ -171,7 +180,7 @@ class GpuChain:
         )
 
         def launch(name: str, threads: int, *arguments: Any) -> None:
-            self._launch("traces.cu", name, (-(-threads // THREADS), layout.frames), (THREADS,), arguments)
+            self._launch("traces.cu", name, (-(-threads // BLOCK_THREADS), layout.frames), (BLOCK_THREADS,), arguments)
 
         window, cut = traces.segment_window(layout.real), (layout.tiles, length, size)
         launch("window_segments", count * size, self._values, self._own("peaks"), window, one, rows, TRACE_VALUES, *cut)

@@ -16,7 +16,7 @@ from emitscope_engines.engine import EMBEDDING_CONCENTRATION
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 5, 40
 """Of one label. Fewer do not show how much it varies, and more only slow each match."""
-LEAST_SCORE = 2.0
+LEAST_MATCH_SCORE = 2.0
 """About 1 in 200 other emissions score more against a loose family."""
 LEAST_FRACTION, MARGIN = 0.45, 5.5
 """Of what an example usually scores against the rest, a match needs that fraction, and may fall short by that margin.
@@ -43,12 +43,12 @@ class LearnedLabel:
         weights = 1 / np.bincount(owners)[list(owners)]
         self._weights = weights / weights.sum()
         self._spreads = np.hypot(_ERRORS, [self._spread(logs) for logs in self._examples["log_measures"].T])
-        self._least_score = LEAST_SCORE
+        self._least_score = LEAST_MATCH_SCORE
         if self.is_ready:
             others = self._weights * (1 - np.eye(len(examples)))
             left_out = (self._ratios(self._examples) * others).sum(axis=1) / others.sum(axis=1)
             usual = float(np.quantile(_log(left_out), 0.25))
-            self._least_score = max(LEAST_SCORE, LEAST_FRACTION * usual, usual - MARGIN)
+            self._least_score = max(LEAST_MATCH_SCORE, LEAST_FRACTION * usual, usual - MARGIN)
 
     def scores(self, examples: np.ndarray) -> np.ndarray:
         """Minus infinity for those that do not match."""
@@ -102,7 +102,10 @@ class LearnedLabels:
         if not (self and examples):
             return [""] * len(examples)
         unpacked = _unpacked(examples)
-        scores = [np.full(len(examples), LEAST_SCORE), *(each.scores(unpacked) for each in self._learned.values())]
+        scores = [
+            np.full(len(examples), LEAST_MATCH_SCORE),
+            *(each.scores(unpacked) for each in self._learned.values()),
+        ]
         labels = ["", *(label if each.is_ready else "" for label, each in self._learned.items())]
         return [labels[best] for best in np.argmax(scores, axis=0)]
 

@@ -15,7 +15,7 @@ from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.periodicity import phasor
-from emitscope.waveforms import DIGITAL_LABELS, LABELS, ROAMING_LABELS, TRAIN_LABELS
+from emitscope.waveforms import AGILE_LABELS, DIGITAL_LABELS, LABELS, TRAIN_LABELS
 
 LONGEST_SWEEP = 2**18
 """In samples of its own band: the most that a sweep or a hopper is measured on."""
@@ -25,8 +25,8 @@ GATHERED_LABELS = DIGITAL_LABELS - TRAIN_LABELS
 """With fewer, such a signal's samples are kept, to be measured together with those of other frames."""
 GLANCE_SAMPLES, GLANCE_PROBABILITY = 2**13, 0.97
 GLANCED_LABELS = ("bpsk", "qpsk", "psk8", "qam", "ofdm", "fm", "am", "ssb")
-"""That many samples name these, if the identifier is that sure. Any other may be a part of something slower."""
-HURRIED_SAMPLES, HELD_TONE, SLOW_SHARE = 2048, 0.7, 0.25
+"""That many samples name these, if the identifier is that confident. Any other may be a part of something slower."""
+HURRIED_SAMPLES, HELD_TONE, SLOW_FRACTION = 2048, 0.7, 0.25
 IDENTIFIER_SNRS = (1.0, 4.0)
 """In band. The identifier's opinion starts to count at the first, and counts in full from the second."""
 VIEW_WEIGHT, VIEW_DOUBT = 0.6, 0.01
@@ -39,7 +39,7 @@ DECIDED_PROBABILITY = 0.98
 CODED_LABELS = ("lfm", "bpsk")
 """What the identifier takes a polyphase code for."""
 LEAST_LOG_PROBABILITY = -9.0
-SURE_SHARE = 0.95
+REASSIGNED_FRACTION = 0.95
 """Of a label's probability, which goes to the one that a physical test shows."""
 _NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
 """The labels that only the identifier knows, and what the other networks call each."""
@@ -140,7 +140,7 @@ class Namer:
             for each, fill in zip(sequences, fills, strict=True)
         ]
         glanced = [
-            fast is None and len(each) > 1.5 * GLANCE_SAMPLES and not proposal.roams
+            fast is None and len(each) > 1.5 * GLANCE_SAMPLES and not proposal.is_agile
             for proposal, each, fast in zip(proposals, sequences, faster, strict=True)
         ]
         shown = [
@@ -176,9 +176,9 @@ class Namer:
         if by_view is not None:  # the classifier sees a polyphase code's single chips
             _move(probabilities, CODED_LABELS, "unknown", float(by_view[self._networks.labels.index("unknown")]))
         if likeliest == "unknown" and is_antipodal(excerpt):
-            _move(probabilities, ("unknown",), "bpsk", SURE_SHARE)
+            _move(probabilities, ("unknown",), "bpsk", REASSIGNED_FRACTION)
         elif likeliest in ("fsk2", "fsk4", "fm") and is_on_off_keyed(proposal):
-            _move(probabilities, (likeliest,), "pulse", SURE_SHARE)
+            _move(probabilities, (likeliest,), "pulse", REASSIGNED_FRACTION)
 
     def _opinion(
         self, proposal: Proposal, trust: float, by_identifier: np.ndarray | None, by_view: np.ndarray | None
@@ -196,22 +196,20 @@ class Namer:
                 weight = 1 - (1 - VIEW_WEIGHT) * trust * (not slow)
                 opinion += weight * np.log(by_view[self._kin] + (VIEW_DOUBT * trust if not slow else 1e-4) + 1e-6)
         if len(proposal.tones) > 4:
-            opinion += np.log(
-                [1 if label in ROAMING_LABELS or label == "mfsk" else TONES_DOUBT for label in self.labels]
-            )
+            opinion += np.log([1 if label in AGILE_LABELS or label == "mfsk" else TONES_DOUBT for label in self.labels])
         return np.maximum(opinion - np.logaddexp.reduce(opinion), LEAST_LOG_PROBABILITY)
 
 
-def _move(probabilities: np.ndarray, givers: tuple[str, ...], taker: str, share: float) -> None:
+def _move(probabilities: np.ndarray, givers: tuple[str, ...], taker: str, fraction: float) -> None:
     for giver in map(LABELS.index, givers):
-        probabilities[LABELS.index(taker)] += share * probabilities[giver]
-        probabilities[giver] *= 1 - share
+        probabilities[LABELS.index(taker)] += fraction * probabilities[giver]
+        probabilities[giver] *= 1 - fraction
 
 
 def _identifier_trust(proposal: Proposal) -> float:
     if not proposal.view:
         return 1.0
-    if proposal.finder is Finder.DETECTOR and proposal.roams and kurtosis(proposal) > CONSTANT_KURTOSIS:
+    if proposal.finder is Finder.DETECTOR and proposal.is_agile and kurtosis(proposal) > CONSTANT_KURTOSIS:
         return 0.0  # its samples are mixed with another signal's
     return float(np.interp(proposal.in_band_snr, IDENTIFIER_SNRS, (0, 1))) * (0.3 if _sees_more(proposal) else 1)
 
@@ -228,7 +226,7 @@ def _is_unembedded_fit(proposal: Proposal) -> bool:
 
 
 def _hidden_duty(label: str, proposal: Proposal) -> float:
-    """A carrier that is on for a share of the time has the inverse of that as its kurtosis."""
+    """A carrier that is on for a fraction of the time has the inverse of that as its kurtosis."""
     if (
         label != "pulse"
         or proposal.finder is Finder.FIT
@@ -242,7 +240,7 @@ def _hidden_duty(label: str, proposal: Proposal) -> float:
 
 def _sees_more(proposal: Proposal) -> bool:
     """Whether the detector has seen a sweep or a hopper for longer than an excerpt lasts, or among others."""
-    return proposal.roams and (
+    return proposal.is_agile and (
         proposal.finder is Finder.DETECTOR or proposal.on_time > LONGEST_EXCERPT * proposal.own.step
     )
 
@@ -257,14 +255,14 @@ def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
     held = np.abs(np.vecdot(blocks[::8, :-lag], blocks[::8, lag:])).sum() / ((block - lag) * powers[::8].sum())
     steps = np.angle(np.vecdot(blocks[:, :-1], blocks[:, 1:]))
     on = steps[powers > powers.mean() / 2]
-    if held < HELD_TONE or np.quantile(np.abs(np.diff(on)), 0.75) > SLOW_SHARE * on.std():
+    if held < HELD_TONE or np.quantile(np.abs(np.diff(on)), 0.75) > SLOW_FRACTION * on.std():
         return None
     return np.sqrt(powers) * phasor(np.cumsum(steps, dtype=float) / (2 * np.pi))
 
 
 def _measured(label: str, proposal: Proposal, excerpt: Excerpt) -> dict[str, Any]:
     whole = proposal.own.between(proposal.start, proposal.stop)
-    unbroken = label in ROAMING_LABELS and len(proposal.on_times) == 1
+    unbroken = label in AGILE_LABELS and len(proposal.on_times) == 1
     found = (Excerpt.of(proposal, whole[:LONGEST_SWEEP]) if unbroken else excerpt).measured(label)
     if label in TRAIN_LABELS and proposal.bursts is None and proposal.duration > 8 * ROWS:
         found |= excerpt.placed(folded_timing(whole, excerpt.noise_density, excerpt.fill))

@@ -37,7 +37,7 @@ def inputs(repeats: int, windows: Array) -> dict[str, Array]:
 def votes(named: np.ndarray, own: Sequence[str], labels: Sequence[str], groups: Sequence[np.ndarray]) -> np.ndarray:
     """Log-probabilities over its ``own`` labels, as an opinion on all the detector's ``labels``.
 
-    It has none on an emission that one window cannot hold: a sliver of a slow sweep is a steady carrier.
+    It has none on an emission that one window cannot hold: a fragment of a slow sweep is a steady carrier.
     """
     trust = np.array([1 - OUT_OF_SET_PROBABILITY if len(group) == 1 else 0 for group in groups])[:, None]
     probabilities = softmax(named, axis=1) @ np.equal.outer(own, labels)

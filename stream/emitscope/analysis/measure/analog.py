@@ -7,15 +7,15 @@ from emitscope.analysis.measure.baseband import Baseband, Parameters, frequency_
 from emitscope.dsp.arrays import power, quantile
 from emitscope.dsp.periodicity import moving_mean, phasor, phasors, strongest_line, turned
 
-PEAK_SHARE = 0.005
-"""A message's peaks are the levels that it passes for this share of the time."""
-TONE_SHARE = 0.6
+PEAK_FRACTION = 0.005
+"""A message's peaks are the levels that it passes for this fraction of the time."""
+TONE_FRACTION = 0.6
 """Of the message's power, for it to count as one tone."""
 ENVELOPE_SNR = 100.0
 """Noise lifts a message's peaks by a few percent at this ratio."""
-LEAST_SWING = 15.0
+LEAST_SWING_SIGMAS = 15.0
 """The deviation, peak to peak, in σ of the noise that is left on the message."""
-FM_CYCLES = 3000
+FM_TIME_BANDWIDTH = 3000
 """Independent samples, from which a deviation is measured: a syllable or two of a voice channel."""
 FM_THRESHOLD = 4.0
 """The carrier-to-noise ratio under which clicks swamp a discriminator."""
@@ -41,20 +41,20 @@ def am_parameters(signal: Baseband) -> Parameters:
     if tone := strongest_line(message, 1.5 / len(message), 0.45, signal.noise_density / 2 / amplitude**2):
         turn = phasors(tone, len(message))
         swing = 2 * abs(complex(message @ turn)) / len(message)
-        if swing**2 / 2 > TONE_SHARE * (message.var() - signal.noise_power / 2 / amplitude**2):
+        if swing**2 / 2 > TONE_FRACTION * (message.var() - signal.noise_power / 2 / amplitude**2):
             passed = float(signal.mask(np.array([carrier - tone, carrier + tone])).mean())
             return {"carrier": carrier, "period": 1 / tone, "depth": min(swing / passed, 1) if passed > 0.1 else None}
     if signal.on_power < ENVELOPE_SNR * signal.noise_power:
         return {"carrier": carrier}
     start, stop = signal.bursts[0, 0], signal.bursts[-1, 1]
     envelope = abs(centred[start:stop])
-    lowest, highest = quantile(envelope, PEAK_SHARE), quantile(envelope, 1 - PEAK_SHARE)
+    lowest, highest = quantile(envelope, PEAK_FRACTION), quantile(envelope, 1 - PEAK_FRACTION)
     return {"carrier": carrier, "depth": (highest - lowest) / (highest + lowest + 1e-30)}
 
 
 def fm_parameters(signal: Baseband) -> Parameters:
     """The discriminator's output is cut off where the message sinks under the noise, which rises with frequency."""
-    signal = signal.shortened(round(FM_CYCLES / signal.fill))
+    signal = signal.shortened(round(FM_TIME_BANDWIDTH / signal.fill))
     carrier_power = signal.on_power - signal.noise_power
     if carrier_power < FM_THRESHOLD * signal.noise_power or len(signal.samples) < 64:
         return {}
@@ -81,8 +81,8 @@ def fm_parameters(signal: Baseband) -> Parameters:
     # Noise widens the peaks. As much again shows by how much, which depends on how sharply the message is limited.
     span = _peak_to_peak(message)
     widened = _peak_to_peak(message + residue * np.random.default_rng(0).standard_normal(len(message), np.float32))
-    return {"sweep": span - 1.9 * (widened - span) if span > LEAST_SWING * residue else None}
+    return {"sweep": span - 1.9 * (widened - span) if span > LEAST_SWING_SIGMAS * residue else None}
 
 
 def _peak_to_peak(message: np.ndarray) -> float:
-    return quantile(message, 1 - PEAK_SHARE) - quantile(message, PEAK_SHARE)
+    return quantile(message, 1 - PEAK_FRACTION) - quantile(message, PEAK_FRACTION)

@@ -10,7 +10,7 @@ MOST_POINTS, KEPT_PASSES = 2048, 8
 are averaged."""
 BEAM_RATIO = 4.0
 """A pass is what lies within 6 dB of the strongest pulse, which no sidelobe does."""
-FEWEST_PULSES = 3
+FEWEST_PASS_PULSES = 3
 """In a pass."""
 APART_LENGTHS = 2.0
 """Passes are further apart than this many of their lengths. A beam is a small part of a turn."""
@@ -45,11 +45,11 @@ class BeamPattern:
         """From two tapered passes, or from three flat ones."""
         times, powers = self._points.T
         strong = np.flatnonzero(powers > powers.max(initial=0) / BEAM_RATIO)
-        if len(strong) < 2 * FEWEST_PULSES:
+        if len(strong) < 2 * FEWEST_PASS_PULSES:
             return None
         gaps = np.diff(times[strong])
         breaks = np.flatnonzero(gaps > max(gaps.max() / 4, 4 * quantile(gaps, 0.5))) + 1
-        passes = [each for each in np.split(strong, breaks) if len(each) >= FEWEST_PULSES]
+        passes = [each for each in np.split(strong, breaks) if len(each) >= FEWEST_PASS_PULSES]
         tapered = [TAPER_RATIO * max(powers[each[0]], powers[each[-1]]) < powers[each].max() for each in passes]
         if sum(tapered) >= 2:  # any other was cut short, or is an echo
             passes = [each for each, whole in zip(passes, tapered, strict=True) if whole]

@@ -5,14 +5,14 @@ import numpy as np
 from emitscope.analysis.measure.baseband import Baseband
 from emitscope.dsp.periodicity import block_means, moving_mean
 
-CELLS = 128
+BAND_CELLS = 128
 """Across the band."""
 ROLL_OFFS = np.array([0.04, 0.08, 0.14, 0.22, 0.33, 0.5], np.float32)
 LEAKAGE = 1e-3
 """Of the band's level. What lies lower may come from the samples' cut ends."""
-FEWEST_SYMBOLS = 40
-TOLERANCE, CONFIDENCE = 0.02, 0.85
-"""A rate is given if it lies within this share of the truth with this probability."""
+FEWEST_SHAPED_SYMBOLS = 40
+RATE_TOLERANCE, RATE_CONFIDENCE = 0.02, 0.85
+"""A rate is given if it lies within this fraction of the truth with this probability."""
 
 
 def rate_of_band_edges(
@@ -24,10 +24,10 @@ def rate_of_band_edges(
     ``line_evidence`` is the cyclic line's log-likelihood ratio for a rate of each number of its bins.
     """
     size = len(density)
-    step = max(round(width * size / CELLS), 1)
+    step = max(round(width * size / BAND_CELLS), 1)
     across = width * size / step
     inner, outer = int(0.25 * across), int(0.85 * across)
-    if inner < 6 or used * width < FEWEST_SYMBOLS:
+    if inner < 6 or used * width < FEWEST_SHAPED_SYMBOLS:
         return None
     bins = (round(centre * size) + np.arange(-outer * step, outer * step)) % size
     cells, mask = block_means(density[bins], step), block_means(signal.mask_in_bins(size)[bins] ** 2, step)
@@ -50,9 +50,9 @@ def rate_of_band_edges(
     posterior = np.interp(rates, coarse, joint) * np.exp(0.8 * np.minimum(line_evidence[rates], 30))
     if len(rates) < 3 or not posterior.sum() > 0:
         return None
-    reach = max(int(TOLERANCE * rates.mean()), 1)
+    reach = max(int(RATE_TOLERANCE * rates.mean()), 1)
     best = int(moving_mean(posterior, 2 * reach + 1).argmax())
     near = slice(max(best - reach, 0), best + reach + 1)
-    if posterior[near].sum() < CONFIDENCE * posterior.sum():
+    if posterior[near].sum() < RATE_CONFIDENCE * posterior.sum():
         return None
     return float(posterior[near] @ rates[near] / posterior[near].sum()) / size

@@ -12,44 +12,44 @@ import scipy.fft
 from emitscope.dsp.baseband import Band, Subband, squared
 from emitscope.dsp.compiled import compiled
 
-TAIL_SHARE = 0.005
+TAIL_FRACTION = 0.005
 """Of the power, on each side of the occupied band."""
-_LOWER_SHARES = np.array([0, 0.001, 0.003, TAIL_SHARE, 0.008, 0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.4])
-SHARES = np.concatenate([_LOWER_SHARES, [0.5], 1 - _LOWER_SHARES[::-1]])
+_LOWER_FRACTIONS = np.array([0, 0.001, 0.003, TAIL_FRACTION, 0.008, 0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.4])
+FRACTIONS = np.concatenate([_LOWER_FRACTIONS, [0.5], 1 - _LOWER_FRACTIONS[::-1]])
 """Of the power: where a distribution is sampled, most closely about the band's edges."""
 BAND_BINS = 128
 """Across the band. The window then widens a sharp-edged spectrum by about 1%."""
-PADDING = 3
+BURST_PADDING = 3
 """A short burst's transform is this many times its length: more bins would show no more detail."""
-MOST_SAMPLES = 2**15
+MOST_SPECTRUM_SAMPLES = 2**15
 """That are transformed for one measurement. Segments are picked evenly from more."""
-SKIRT_SIGMAS, FLOOR_ERROR, SKIRT_SHARE = 3.0, 0.1, 0.03
-"""A skirt goes on while it stands this many σ above the floor, and a share of it: the first until the floor has been
+SKIRT_SIGMAS, FLOOR_ERROR, CHECKED_FLOOR_ERROR = 3.0, 0.1, 0.03
+"""A skirt goes on while it stands this many σ above the floor, and a fraction of it: the first until the floor has been
 checked, and then the second."""
 CHECKING_VALUES = 1000
 """Independent ones beyond the skirts, which give the floor more closely than the frame's own estimate."""
-RISE_RATIO = 2.0
+SKIRT_RISE_RATIO = 2.0
 """A skirt that rises by 3 dB has met another signal."""
 
 
 class Distribution(NamedTuple):
     frequencies: np.ndarray
-    """Below each lies one of the `SHARES`."""
+    """Below each lies one of the `FRACTIONS`."""
     weight: float
 
     @property
     def occupied_width(self) -> float:
-        low, high = np.interp([TAIL_SHARE, 1 - TAIL_SHARE], SHARES, self.frequencies).tolist()
+        low, high = np.interp([TAIL_FRACTION, 1 - TAIL_FRACTION], FRACTIONS, self.frequencies).tolist()
         return high - low
 
     def share_within(self, low: float, high: float) -> float:
-        below, upto = np.interp([low, high], self.frequencies, SHARES).tolist()
+        below, upto = np.interp([low, high], self.frequencies, FRACTIONS).tolist()
         return upto - below
 
     def mixed(self, other: "Distribution") -> "Distribution":
         grid, weight = np.sort(np.concatenate([self.frequencies, other.frequencies])), self.weight + other.weight
-        reached = sum(np.interp(grid, each.frequencies, SHARES) * (each.weight / weight) for each in (self, other))
-        return Distribution(np.interp(SHARES, reached, grid), weight)
+        reached = sum(np.interp(grid, each.frequencies, FRACTIONS) * (each.weight / weight) for each in (self, other))
+        return Distribution(np.interp(FRACTIONS, reached, grid), weight)
 
 
 class Spectrum(NamedTuple):
@@ -66,7 +66,7 @@ class Spectrum(NamedTuple):
         lowest, first, stop, highest = (
             min(max(round((edge - self.lowest) / self.span * bins), 0), bins) for edge in (limits[0], *band, limits[1])
         )
-        places = _quantiles(self.densities, noise, self.averages, lowest, first, stop, highest, SHARES)
+        places = _quantiles(self.densities, noise, self.averages, lowest, first, stop, highest, FRACTIONS)
         return self.lowest + places * (self.span / bins) if len(places) else None
 
 
@@ -74,9 +74,9 @@ def gated_spectrum(source: Subband, bursts: np.ndarray, width: float) -> Spectru
     """While a signal of that width is on. ``bursts`` are in the frame's samples."""
     fill = width * source.step
     gates = (bursts - source.start) / source.step + 0.5
-    padded = PADDING * (float((gates[:, 1] - gates[:, 0]).max()) + 4 / fill)
-    size = 2 ** math.ceil(math.log2(min(BAND_BINS / fill, padded, MOST_SAMPLES / 2)))
-    rows, weight = _segments(source.samples, gates, min(2 / fill, size / 8) + 2, size, MOST_SAMPLES // size)
+    padded = BURST_PADDING * (float((gates[:, 1] - gates[:, 0]).max()) + 4 / fill)
+    size = 2 ** math.ceil(math.log2(min(BAND_BINS / fill, padded, MOST_SPECTRUM_SAMPLES / 2)))
+    rows, weight = _segments(source.samples, gates, min(2 / fill, size / 8) + 2, size, MOST_SPECTRUM_SAMPLES // size)
     powers = np.fft.fftshift(squared(scipy.fft.fft(rows, overwrite_x=True)).sum(axis=0))
     span = 1 / source.step
     return Spectrum(
@@ -135,7 +135,7 @@ def _skirt_end(
         for index in range(min(at, at + way * block), max(at, at + way * block)):
             excess, floor = excess + densities[index] - noise[index], floor + noise[index]
         significant = excess > floor * (SKIRT_SIGMAS / math.sqrt(averages * block) + error)
-        if significant and at != edge and excess / block > RISE_RATIO * before:
+        if significant and at != edge and excess / block > SKIRT_RISE_RATIO * before:
             break
         at, before = at + way * block, excess / block
         if not significant:
@@ -152,7 +152,7 @@ def _quantiles(
     first: int,
     stop: int,
     highest: int,
-    shares: np.ndarray,
+    fractions: np.ndarray,
 ) -> np.ndarray:
     """In bins, from the first one's lower edge."""
     lowest, highest, width = min(lowest, first), max(highest, stop), stop - first
@@ -165,18 +165,18 @@ def _quantiles(
     steep = max(first - low, high - stop) <= width + 2  # or what lies beyond is more of the skirts
     if steep and count * averages > CHECKING_VALUES and abs(seen / stated - 1) < 1.5 * FLOOR_ERROR:
         noise = noise * np.float32(seen / stated)
-    low = _skirt_end(densities, noise, averages, first, lowest, width, SKIRT_SHARE)
-    high = _skirt_end(densities, noise, averages, stop, highest, width, SKIRT_SHARE)
+    low = _skirt_end(densities, noise, averages, first, lowest, width, CHECKED_FLOOR_ERROR)
+    high = _skirt_end(densities, noise, averages, stop, highest, width, CHECKED_FLOOR_ERROR)
     reached = np.zeros(high - low + 1)
     for index in range(low, high):
         reached[index - low + 1] = reached[index - low] + densities[index] - noise[index]
     if not reached[-1] > 0:
         return np.zeros(0)
-    # Noise makes the sum cross a share several times. The bins that lie below it count the middle crossing.
-    places = np.full(len(shares), float(low))
-    for share in range(len(shares)):
-        level = shares[share] * reached[-1]
+    # Noise makes the sum cross a fraction several times. The bins that lie below it count the middle crossing.
+    places = np.full(len(fractions), float(low))
+    for fraction in range(len(fractions)):
+        level = fractions[fraction] * reached[-1]
         for index in range(high - low):
             least, most = min(reached[index], reached[index + 1]), max(reached[index], reached[index + 1])
-            places[share] += 1.0 if level >= most else 0.0 if level <= least else (level - least) / (most - least)
+            places[fraction] += 1.0 if level >= most else 0.0 if level <= least else (level - least) / (most - least)
     return places

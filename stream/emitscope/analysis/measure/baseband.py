@@ -8,13 +8,12 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.arrays import power, runs
+from emitscope.dsp.baseband import FILTER_FLAT, FILTER_ZERO
 from emitscope.dsp.periodicity import circular_mean, moving_mean
 
 Parameters = dict[str, Any]
 """A value of None could not be measured."""
 
-MASK_FLAT, MASK_ZERO = 0.55, 0.75
-"""Where the channel filter's raised cosine starts and ends, in measured bandwidths from the centre."""
 UNDECIMATED = 0.9
 """From this ``fill`` up the only filter is the receiver's own, past which a signal may sweep or alias."""
 FLATTENED = 1.12
@@ -23,13 +22,13 @@ GAP_OVER_NOISE, GAP_UNDER_SIGNAL = 2.2, 0.05
 """A gap's power is under the higher of these multiples of the noise's and of the bursts' own."""
 GAP_SIGMAS = 4.5
 """The envelope is averaged until the bursts stand this many σ above the noise."""
-MOST_BURSTS = 32
-FEWEST_SAMPLES = 16
+MOST_MEASURED_BURSTS = 32
+FEWEST_MEASURED_SAMPLES = 16
 
 
 @dataclass
 class Baseband:
-    """Samples of unit mean power, whose measured band is centred on 0 and takes the share ``fill`` of the rate."""
+    """Samples of unit mean power, whose measured band is centred on 0 and takes the fraction ``fill`` of the rate."""
 
     samples: np.ndarray
     fill: float
@@ -39,7 +38,7 @@ class Baseband:
 
     def mask(self, frequencies: np.ndarray) -> np.ndarray:
         """The channel filter's gain in amplitude."""
-        ramp = (MASK_ZERO - abs(frequencies) / self.fill) / (MASK_ZERO - MASK_FLAT)
+        ramp = (FILTER_ZERO - abs(frequencies) / self.fill) / (FILTER_ZERO - FILTER_FLAT)
         return np.sin(np.pi / 2 * np.minimum(np.maximum(ramp, 0), 1).astype(np.float32)) ** 2
 
     def mask_in_bins(self, size: int) -> np.ndarray:
@@ -83,7 +82,7 @@ class Baseband:
         """(count, 2): the starts and stops of the longer bursts."""
         spans = runs(self.on)
         lengths = spans[:, 1] - spans[:, 0]
-        return spans[lengths >= lengths.max() / 4][:MOST_BURSTS]
+        return spans[lengths >= lengths.max() / 4][:MOST_MEASURED_BURSTS]
 
     @cached_property
     def phase_steps(self) -> np.ndarray:
@@ -117,7 +116,7 @@ class Baseband:
     def upsampled(self) -> "Baseband":
         """At twice the rate."""
         spectrum = scipy.fft.fft(self.samples, scipy.fft.next_fast_len(len(self.samples)))
-        return self._from_spectrum(spectrum, min(self.fill, 1 / (MASK_FLAT + MASK_ZERO)), 2)
+        return self._from_spectrum(spectrum, min(self.fill, 1 / (FILTER_FLAT + FILTER_ZERO)), 2)
 
     def _from_spectrum(self, spectrum: np.ndarray, fill: float, upsampling: int) -> "Baseband":
         half, padding = len(spectrum) // 2, np.zeros(len(spectrum) * (upsampling - 1), spectrum.dtype)
@@ -130,7 +129,7 @@ class Baseband:
 
 def normalised(samples: np.ndarray, fill: float, noise_density: float) -> Baseband | None:
     """None if there is nothing to measure."""
-    peak = float(abs(samples).max()) if len(samples) >= FEWEST_SAMPLES else 0.0
+    peak = float(abs(samples).max()) if len(samples) >= FEWEST_MEASURED_SAMPLES else 0.0
     if not 1e-30 < peak < np.inf:
         return None
     samples = samples.astype(np.complex64, copy=False) * (1 / peak)  # first, so that the powers cannot overflow
@@ -146,7 +145,7 @@ def _weighted_mean(powers: np.ndarray) -> float:
 
 def noise_bandwidth(fill: float) -> float:
     """Of the channel filter, in cycles per sample."""
-    return min(2 * fill * (MASK_FLAT + 3 / 8 * (MASK_ZERO - MASK_FLAT)), 1.0)
+    return min(2 * fill * (FILTER_FLAT + 3 / 8 * (FILTER_ZERO - FILTER_FLAT)), 1.0)
 
 
 class Stack(NamedTuple):

@@ -9,24 +9,24 @@ from emitscope.analysis.measure.pulses import POWER, START, WIDTH
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.compiled import compiled
 
-FEWEST_PULSES = 5
+FEWEST_TRAIN_PULSES = 5
 """Of a train."""
 MOST_DUTY = 0.35
 """Of all the pulses together. Keyed data is on for longer."""
-WIDTH_RATIO, POWER_RATIO = 1.35, 1.8
+UNLIKE_WIDTH_RATIO, UNLIKE_POWER_RATIO = 1.35, 1.8
 """Pulses on the two sides of an empty stretch this wide, in width or in power, are unlike."""
-REGULAR_SPREAD, REGULAR_SHARE = 0.3, 0.8
-"""One train has this share of its intervals within that share of their median."""
+REGULAR_SPREAD, REGULAR_FRACTION = 0.3, 0.8
+"""One train has this fraction of its intervals within that fraction of their median."""
 MOST_BETWEEN = 12
 """Other pulses between two of one sequence: a stagger's other levels, or a faster train's."""
 ARRIVAL_WIDTHS, ARRIVAL_PERIODS = 0.15, 0.002
-"""A pulse is on time within these shares of its width and its interval, plus a sample."""
-MOST_MISSING, LEAST_PRESENT = 2, 0.8
-"""Of a sequence's pulses: in a row, and as a share."""
+"""A pulse is on time within these fractions of its width and its interval, plus a sample."""
+MOST_MISSING_PULSES, LEAST_PRESENT = 2, 0.8
+"""Of a sequence's pulses: in a row, and as a fraction."""
 SAME_PERIOD = 0.004
-"""Periods are in a whole ratio within this share."""
-EXPLAINED_SHARE = 0.8
-"""The trains must hold this share of the pulses. A few bits of data are evenly spaced by chance."""
+"""Periods are in a whole ratio within this fraction."""
+EXPLAINED_FRACTION = 0.8
+"""The trains must hold this fraction of the pulses. A few bits of data are evenly spaced by chance."""
 
 
 class _Sequence(NamedTuple):
@@ -40,20 +40,20 @@ def deinterleave(pulses: np.ndarray) -> list[np.ndarray]:
 
     They are sorted by width or power where that gives regular trains, and then by a search for even sequences.
     """
-    if len(pulses) < 2 * FEWEST_PULSES:
+    if len(pulses) < 2 * FEWEST_TRAIN_PULSES:
         return []
     intervals = np.diff(pulses[:, START])
     if pulses[:, WIDTH].mean() > MOST_DUTY * np.minimum(intervals, 4 * quantile(intervals, 0.75)).mean():
         return []
     trains = _trains(pulses, np.arange(len(pulses)))
-    return trains if len(trains) > 1 and sum(map(len, trains)) > EXPLAINED_SHARE * len(pulses) else []
+    return trains if len(trains) > 1 and sum(map(len, trains)) > EXPLAINED_FRACTION * len(pulses) else []
 
 
 def _trains(pulses: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
     """None if they are not regular."""
     if _is_regular(pulses[members, START], 0.02, 0.95):
         return [members]
-    for column, ratio in (WIDTH, WIDTH_RATIO), (POWER, POWER_RATIO):
+    for column, ratio in (WIDTH, UNLIKE_WIDTH_RATIO), (POWER, UNLIKE_POWER_RATIO):
         if halves := _halves(pulses[members, column], ratio):
             found = [_trains(pulses, members[half]) for half in halves]
             if all(found) and _are_apart(pulses, members[halves[0]], members[halves[1]], column):
@@ -62,22 +62,22 @@ def _trains(pulses: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
         return [members]
     if sequences := _sequences(pulses, members):
         trains = _merged(pulses, sequences)
-        if sum(map(len, trains)) > EXPLAINED_SHARE * len(members):
+        if sum(map(len, trains)) > EXPLAINED_FRACTION * len(members):
             return trains
-    return [members] if _is_regular(pulses[members, START], REGULAR_SPREAD, REGULAR_SHARE) else []
+    return [members] if _is_regular(pulses[members, START], REGULAR_SPREAD, REGULAR_FRACTION) else []
 
 
-def _is_regular(starts: np.ndarray, spread: float, share: float) -> bool:
+def _is_regular(starts: np.ndarray, spread: float, fraction: float) -> bool:
     intervals = np.diff(starts)
-    return bool(np.mean(np.abs(intervals / quantile(intervals, 0.5) - 1) < spread) >= share)
+    return bool(np.mean(np.abs(intervals / quantile(intervals, 0.5) - 1) < spread) >= fraction)
 
 
 def _halves(values: np.ndarray, ratio: float) -> tuple[np.ndarray, np.ndarray] | None:
     """Parted at the widest empty stretch, which a stray value or two may lie in."""
-    if len(values) < 2 * FEWEST_PULSES:
+    if len(values) < 2 * FEWEST_TRAIN_PULSES:
         return None
     strays = len(values) // 50
-    inner = np.sort(values)[FEWEST_PULSES - 1 : len(values) - FEWEST_PULSES + 1]
+    inner = np.sort(values)[FEWEST_TRAIN_PULSES - 1 : len(values) - FEWEST_TRAIN_PULSES + 1]
     steps = inner[1 + strays :] / inner[: -1 - strays]
     if steps.max() < ratio:
         return None
@@ -97,14 +97,15 @@ def _sequences(pulses: np.ndarray, members: np.ndarray) -> list[_Sequence]:
     numbers, periods = _even_sequences(starts + widths / 2, widths, ARRIVAL_WIDTHS * quantile(widths, 0.5) + 1)
     found = [_Sequence(members[numbers == number], period) for number, period in enumerate(periods)]
     # A few of a jittered train's pulses are evenly spaced by chance.
-    sure = [each for each in found if len(each.members) >= 2 * FEWEST_PULSES]
-    rest = np.setdiff1d(members, np.concatenate([members[:0], *(each.members for each in sure)]))
+    established = [each for each in found if len(each.members) >= 2 * FEWEST_TRAIN_PULSES]
+    rest = np.setdiff1d(members, np.concatenate([members[:0], *(each.members for each in established)]))
     starts, widths = pulses[rest, START], pulses[rest, WIDTH]
     left = (
-        len(rest) > sum(len(each.members) for each in found if len(each.members) < 2 * FEWEST_PULSES) / EXPLAINED_SHARE
+        len(rest)
+        > sum(len(each.members) for each in found if len(each.members) < 2 * FEWEST_TRAIN_PULSES) / EXPLAINED_FRACTION
     )
-    if left and len(rest) >= 2 * FEWEST_PULSES and _is_regular(starts, REGULAR_SPREAD, REGULAR_SHARE):
-        return [*sure, _Sequence(rest, None)]
+    if left and len(rest) >= 2 * FEWEST_TRAIN_PULSES and _is_regular(starts, REGULAR_SPREAD, REGULAR_FRACTION):
+        return [*established, _Sequence(rest, None)]
     return found
 
 
@@ -170,7 +171,7 @@ def _follow(
         return 0, period
     for side, way in ((1, 1), (0, -1)):
         ahead, hidden = 1, 0
-        while ahead - hidden // 2 <= MOST_MISSING + 1:
+        while ahead - hidden // 2 <= MOST_MISSING_PULSES + 1:
             due = ends[side] + way * ahead * period
             at = min(np.searchsorted(times, due), len(times) - 1)
             at -= at > 0 and due - times[at - 1] < times[at] - due
@@ -183,5 +184,5 @@ def _follow(
             met += hidden + (numbers[at] >= 0)
             ends[side], steps, ahead, hidden = times[at], steps + ahead, 1, 0
             period = (ends[1] - ends[0]) / steps
-    present = count >= max(FEWEST_PULSES, 1.5 * met) and count + met >= LEAST_PRESENT * (steps + 1)
+    present = count >= max(FEWEST_TRAIN_PULSES, 1.5 * met) and count + met >= LEAST_PRESENT * (steps + 1)
     return count if present else 0, period

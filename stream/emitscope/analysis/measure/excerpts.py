@@ -12,7 +12,7 @@ from emitscope.dsp.baseband import squared
 from emitscope.dsp.periodicity import turned
 
 LONGEST_EXCERPT = 2**15
-SHORTEST_GAP, FEWEST_SAMPLES = 8, 16
+SHORTEST_GAP, FEWEST_EXCERPT_SAMPLES = 8, 16
 """In samples of an excerpt."""
 JOINING_GAP = 24
 """Independent samples of silence between two frames' excerpts, since no symbol clock carries over."""
@@ -75,7 +75,7 @@ def without_long_gaps(proposal: Proposal) -> np.ndarray:
         firsts, stops = np.clip(np.rint([firsts, stops]).astype(int), 0, count)
         counts = np.maximum(stops - firsts, 0)
         samples = subband.samples[np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
-    return np.pad(samples, FEWEST_SAMPLES // 2) if len(samples) < FEWEST_SAMPLES else samples
+    return np.pad(samples, FEWEST_EXCERPT_SAMPLES // 2) if len(samples) < FEWEST_EXCERPT_SAMPLES else samples
 
 
 def strongest_part(samples: np.ndarray, length: int = LONGEST_EXCERPT) -> np.ndarray:

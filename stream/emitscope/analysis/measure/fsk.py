@@ -11,7 +11,7 @@ from emitscope.analysis.measure.tones import dwell_tones, symbol_tones
 from emitscope.dsp.arrays import power, quantile, runs
 from emitscope.dsp.periodicity import block_means, moving_mean
 
-MOST_BITS, MOST_SYMBOLS = 500, 900
+MOST_BITS, MOST_CLOCK_SYMBOLS = 500, 900
 """Two tones give a stronger line than several, so fewer symbols do."""
 WIDEST_FILL = 0.55
 """In a wider band a change of frequency may pass half a cycle per sample, and lose its sign."""
@@ -22,10 +22,10 @@ SHAPED = 1.5
 SHARP_FIT, FAIR_FIT, FAINT_FIT = 0.68, 0.42, 0.2
 """A clock's fit: enough alone; enough if no line says otherwise; enough with a line that agrees."""
 SHARP_MSK_LINE, BROAD_MSK_LINE = 0.08, 0.035
-"""Shares of the power. An index that is not quite 0.5 broadens the lines, which are then a last resort."""
-TRANSITION_SHARE = 0.4
+"""Fractions of the power. An index that is not quite 0.5 broadens the lines, which are then a last resort."""
+TRANSITION_FRACTION = 0.4
 """Of the largest changes of frequency. Missing a smaller one only makes an interval longer."""
-LEAST_SNR = 2.8
+NARROW_SHIFT_SNR = 2.8
 """Power over noise. Below it, narrow-shift keying cannot be told from the filtered noise's own wandering."""
 SHORTEST_DWELL_DUTY = 0.55
 """Gaps as long as the bursts may have been shortened, and then say nothing of the hop rate."""
@@ -39,11 +39,11 @@ def fsk_parameters(signal: Baseband, tone_count: int | None) -> Parameters:
     memory = _correlation_time(signal)
     if memory is None:
         return {}
-    signal = signal.shortened(int(2 * max(memory, 1.2) * (MOST_BITS if tone_count == 2 else MOST_SYMBOLS)))
+    signal = signal.shortened(int(2 * max(memory, 1.2) * (MOST_BITS if tone_count == 2 else MOST_CLOCK_SYMBOLS)))
     if narrow_shift := memory * signal.fill < NARROW_SHIFT:
         factor = 2 if memory < 2.2 else 1  # else the symbol rate's line could alias
         signal, upsampling = signal.denoised(factor), upsampling * factor
-        if signal.on_power < LEAST_SNR * signal.noise_power:
+        if signal.on_power < NARROW_SHIFT_SNR * signal.noise_power:
             return {}
         memory = _correlation_time(signal) or memory * factor
     times, intervals = _transitions(signal, memory)
@@ -93,7 +93,7 @@ def _keying_rate(signal: Baseband, intervals: np.ndarray, memory: float, binary:
 
 
 def _is_steady(signal: Baseband, lag: int) -> bool:
-    """The noise on a plain carrier has transitions of its own."""
+    """The noise on a bare carrier has transitions of its own."""
     samples = signal.samples[: 200 * lag]
     energy = np.vdot(samples[lag:], samples[lag:]).real * (1 - signal.noise_power / signal.on_power)
     return bool(
@@ -160,7 +160,7 @@ def _transitions(signal: Baseband, memory: float) -> tuple[np.ndarray, np.ndarra
         min(2.5 * signal.noise_power, 0.3 * (signal.on_power - signal.noise_power)), 0.01 * signal.on_power
     )
     change = frequency_of(smooth[lag:] * smooth[:-lag].conj()) * (valid[lag:] & valid[:-lag])
-    threshold = TRANSITION_SHARE * quantile(abs(change), 0.93)
+    threshold = TRANSITION_FRACTION * quantile(abs(change), 0.93)
     times = np.sort(np.concatenate([transition_times(change, threshold), transition_times(-change, threshold)]))
     times += (lag + 1) // 2 - 0.5
     unbroken = np.diff(np.cumsum(~valid)[times.astype(int)]) == 0

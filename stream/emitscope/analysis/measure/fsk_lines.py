@@ -8,10 +8,10 @@ from emitscope.analysis.measure.symbol_clock import cyclic_heights
 from emitscope.dsp.arrays import power, vertex
 from emitscope.dsp.periodicity import background, block_means, moving_mean, padded_size, significance
 
-MOST_SAMPLES = 4096
+MOST_LINE_SAMPLES = 4096
 MSK_LINE, MSK_PAIR = 6.0, 20.0
 """The significance of the weaker line, and of both together."""
-CLEAR_LINE = 12.0
+CLEAR_FSK_LINE = 12.0
 """The significance of a line among the few hundred rates that are tried."""
 CYCLIC_GAIN = 1.25
 """The cyclic heights' significance is understated by about this much, since the line inflates its own background."""
@@ -19,12 +19,12 @@ CLICK_FREE_SNR = 6.0
 """Below this ratio a discriminator's clicks make false lines, and twice the significance is asked."""
 
 
-def rate_of_msk(signal: Baseband, line_share: float) -> float | None:
+def rate_of_msk(signal: Baseband, line_fraction: float) -> float | None:
     """Squaring MSK, however it is filtered, gives two lines one symbol rate apart.
 
-    Each must hold that share of the power, noise aside. Plain MSK has 0.25, and GSM about 0.1.
+    Each must hold that fraction of the power, noise aside. Plain MSK has 0.25, and GSM about 0.1.
     """
-    rows, used, averaged = stack(signal.samples, signal.bursts, MOST_SAMPLES)
+    rows, used, averaged = stack(signal.samples, signal.bursts, MOST_LINE_SAMPLES)
     size = padded_size(2 * rows.shape[1])
     padding = size * averaged / used
     spectrum = power(scipy.fft.fft(rows * rows / (abs(rows) + 1e-9), size)).sum(axis=0) + 1e-30
@@ -37,8 +37,8 @@ def rate_of_msk(signal: Baseband, line_share: float) -> float | None:
     heights = near.max(axis=1)
     levels = np.maximum((near.sum(axis=1) - heights * padding) / near.shape[1], heights / 1000)
     scores = [significance(height, averaged) for height in (heights / levels).tolist()]
-    least_share = line_share * max(1 - signal.noise_power / signal.on_power, 0.3) ** 2
-    if heights.min() * padding < least_share * spectrum.sum():
+    least_fraction = line_fraction * max(1 - signal.noise_power / signal.on_power, 0.3) ** 2
+    if heights.min() * padding < least_fraction * spectrum.sum():
         return None
     if min(scores) < MSK_LINE * _caution(signal) or sum(scores) < MSK_PAIR * _caution(signal):
         return None
@@ -65,7 +65,7 @@ def rate_of_line(signal: Baseband, memory: float, binary: bool) -> float | None:
     steps = steps * (total.conjugate() / (abs(total) + 1e-30))
     frequency = frequency_of(steps)
     trust = np.minimum(abs(steps) / (0.5 * signal.on_power), 1)
-    bursts = stack(frequency * trust, spans, MOST_SAMPLES, taper=2 * edge)
+    bursts = stack(frequency * trust, spans, MOST_LINE_SAMPLES, taper=2 * edge)
     size = padded_size(3 * bursts.rows.shape[1] // 2)
     first, last = max(int(size / memory / 6), 8), min(int(size / memory), size // 2 - 2)
     if first >= last:
@@ -73,10 +73,10 @@ def rate_of_line(signal: Baseband, memory: float, binary: bool) -> float | None:
     cyclic = _pulse_heights(bursts, size, memory, signal.noise_density / signal.on_power / stride**3)
     feature = _settled_phase(frequency, memory) if binary else _changes(steps, memory)
     spectrum = power(
-        scipy.fft.fft(stack(feature - feature.mean(), spans, MOST_SAMPLES, taper=2 * edge).rows, size)
+        scipy.fft.fft(stack(feature - feature.mean(), spans, MOST_LINE_SAMPLES, taper=2 * edge).rows, size)
     ).sum(axis=0)
     heights = (spectrum / background(spectrum, bursts.averaged))[: len(cyclic)]
-    best, rate = CLEAR_LINE * _caution(signal), None
+    best, rate = CLEAR_FSK_LINE * _caution(signal), None
     for each, count, gain in ((cyclic, 1, CYCLIC_GAIN), (heights, 1, 1), ((cyclic + heights) / 2, 2, 1)):
         peak = first + int(each[first:last].argmax())
         if (score := gain * significance(float(each[peak]), count * bursts.averaged)) > best:

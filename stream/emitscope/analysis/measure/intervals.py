@@ -8,14 +8,14 @@ from emitscope.analysis.measure.pulses import START, WIDTH
 from emitscope.analysis.measure.timing import LIKE_WIDTHS, train_timing
 from emitscope.dsp.arrays import quantile
 
-USUAL_SHARE = 0.6
+USUAL_FRACTION = 0.6
 """A regular train has the width of this many of its pulses, though a beam's edge or a neighbour may fray the rest."""
 SILENCE_RATIO = 5.0
 """An interval this many times the usual one is a silence between groups of pulses."""
 LEVEL_TOLERANCE, WIDTH_SIGMAS = 0.003, 2.0
-"""Intervals are one level if they differ by less than this share, or than this many σ of the pulses' widths."""
-MOST_LEVELS, LEVELLED_SHARE = 32, 0.8
-"""A train has levels if at most that many hold this share of its intervals."""
+"""Intervals are one level if they differ by less than this fraction, or than this many σ of the pulses' widths."""
+MOST_LEVELS, LEVELLED_FRACTION = 32, 0.8
+"""A train has levels if at most that many hold this fraction of its intervals."""
 MISSING_RATIO = 0.7
 """A sum of levels that is rarer than this, beside them, is left by a missing pulse."""
 JITTER_RANGE = (0.55, 1.45)
@@ -30,7 +30,7 @@ def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
     timing: dict[str, Any] = train_timing(starts, starts + widths) if len(pulses) > 2 else {}
     intervals, width = np.diff(starts + widths / 2 * ("pulse_width" in timing)), quantile(widths, 0.5)
     usual = np.abs(widths - width) < LIKE_WIDTHS * width
-    if "pulse_width" not in timing and "period" in timing and usual.mean() > USUAL_SHARE:
+    if "pulse_width" not in timing and "period" in timing and usual.mean() > USUAL_FRACTION:
         timing["pulse_width"], intervals = float(widths[usual].mean()), np.diff(starts[usual])
     if chirped and "period" not in timing and len(intervals) and (grouped := _grouped_timing(intervals, widths)):
         return grouped
@@ -78,7 +78,7 @@ def _levels(intervals: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray
     counts = np.diff(firsts, append=len(ordered))
     spreads = ordered[firsts + counts - 1 - counts // 10] - ordered[firsts + counts // 10]
     kept = (counts >= 2) & (spreads < 2 * tolerances[firsts])
-    if counts[kept].sum() < LEVELLED_SHARE * len(ordered) or not 0 < kept.sum() <= MOST_LEVELS:
+    if counts[kept].sum() < LEVELLED_FRACTION * len(ordered) or not 0 < kept.sum() <= MOST_LEVELS:
         return np.zeros(0), np.zeros(0)
     levels, counts = (np.add.reduceat(ordered, firsts) / counts)[kept], counts[kept]
     sums, rarer = np.add.outer(levels, levels), np.minimum.outer(counts, counts)
@@ -93,5 +93,5 @@ def _levels(intervals: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray
 def _is_switched(intervals: np.ndarray, error: float) -> bool:
     """Whether it dwells on each level, where keyed data changes between them at random."""
     return bool(
-        np.mean(np.abs(np.diff(intervals)) < np.maximum(LEVEL_TOLERANCE * intervals[1:], error)) > LEVELLED_SHARE
+        np.mean(np.abs(np.diff(intervals)) < np.maximum(LEVEL_TOLERANCE * intervals[1:], error)) > LEVELLED_FRACTION
     )

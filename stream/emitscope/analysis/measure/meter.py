@@ -10,38 +10,36 @@ from emitscope.analysis.measure.bandwidth import Spectrum, gated_spectrum
 from emitscope.analysis.measure.peak_power import crest_factors, settled_amplitudes
 from emitscope.analysis.measure.pulses import NO_PULSES, POWER, START, WIDTH, fit_unmodulated, parted, pulses_in_band
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.baseband import WHOLE_BAND, Band, Subband, squared
+from emitscope.dsp.baseband import REAL_GAIN, WHOLE_BAND, Band, Subband, squared
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.keying import on_times
 
-REAL_GAIN = 4.0
-"""A real tone of amplitude 1 has an analytic signal of amplitude 1/2."""
-STEADY_SHARE = 0.95
+WHOLE_FRAME_DUTY = 0.95
 """Of the frame. A signal that is on for this long has the frame's mean spectrum."""
 RESOLVED_BINS = 80
 """Of that spectrum. Its window widens a narrower band by more than 2%."""
 SKIRT_WIDTHS = 12.0
-"""Of a signal's band: the whole span in which its skirts are measured. A plain pulse's 99% takes ten."""
+"""Of a signal's band: the whole span in which its skirts are measured. An unmodulated pulse's 99% takes ten."""
 SHAPED_WIDTHS, SKIRTED_SNR = 3.0, 150.0
 """The span for an unkeyed signal under that in-band SNR, whose far skirts the noise hides."""
 NARROW_SPAN = 1 / 8
 """Of the sampled band. A wider span is cheaper to take from the frame's own samples than to cut out."""
-LEAST_SNR = 1e-6
+SMALLEST_SNR = 1e-6
 """Over the whole band. A power that noise has made negative is given this."""
 MEASURABLE_SNR = 3.0
 """In band. Under this, an envelope and a spectrum's skirts are the noise's."""
-UNMODULATED_CYCLES = 16.0
+UNMODULATED_TIME_BANDWIDTH = 16.0
 """A pulse with a greater product of width and bandwidth is modulated, or is measured well enough in its own band."""
-NEIGHBOUR_SHARE = 0.01
+NEIGHBOUR_FRACTION = 0.01
 """Of a signal's energy. What has less is taken for a part of its skirt."""
-DISTURBING_SHARE = 0.1
+DISTURBING_FRACTION = 0.1
 """Of a pulse's power. A signal whose mean power is this high must be filtered off before the pulse is fitted."""
-EDGE_SHARE, WIDEST_EDGE = 0.1, 0.012
-"""A band that ends within this share of its width of the sampled band's edge, or of the sampled band, is cut by it."""
-STOPBAND_RATIO = 4.0
+EDGE_FRACTION, WIDEST_EDGE = 0.1, 0.012
+"""The sampled band's edge cuts a band that ends this near it: in its own widths, and at most in the sampled band's."""
+PASSBAND_EDGE_RATIO = 4.0
 """Where the floor falls by 6 dB, the receiver's passband has ended."""
-RAIL_SAMPLES, RAIL_SHARE, RAIL_POWER = 2048, 0.01, 0.1
-"""Of that many samples, a clipped signal has this share at one extreme. It has this much of the peak's power."""
+RAIL_SAMPLES, RAIL_FRACTION, RAIL_POWER = 2048, 0.01, 0.1
+"""Of that many samples, a clipped signal has this fraction at one extreme. It has this much of the peak's power."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Reading:
     power: float
     """While on."""
     duty: float
-    """The share of its bursts' time for which it is on, once they have been parted into pulses."""
+    """The fraction of its bursts' time for which it is on, once they have been parted into pulses."""
     noise: float
     """In the whole sampled band."""
     crest: float
@@ -78,8 +76,8 @@ class Meter:
         """When the frame starts, in the stream's time."""
         self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), len(frame.baseband.samples)
 
-    def read(self, proposal: Proposal, bursts: np.ndarray | None, plain: bool) -> Reading:
-        """``bursts`` are some or all of the proposal's, in the stream's time. A ``plain`` one may be unmodulated."""
+    def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> Reading:
+        """``bursts`` are some or all of the proposal's, in the stream's time. ``unmodulated`` goes by its label."""
         bursts = None if bursts is None else bursts - self._first
         own, power, pulses, fitted = proposal.own, proposal.power, NO_PULSES, False
         times = proposal.on_times if bursts is None else bursts
@@ -89,9 +87,9 @@ class Meter:
         if bursts is not None:
             whole = proposal.bursts is None or len(bursts) == len(proposal.bursts)
             on_time = float((bursts[:, 1] - bursts[:, 0]).sum())
-            if plain and len(bursts) > 2:
+            if unmodulated and len(bursts) > 2:
                 times = bursts = parted(own, bursts, proposal.background)
-            pulses, fitted = self._pulses(proposal, bursts, whole, plain)
+            pulses, fitted = self._pulses(proposal, bursts, whole, unmodulated)
             duty = min(float(pulses[:, WIDTH].sum()) / on_time, 1.0)
             power = float(pulses[:, POWER] @ pulses[:, WIDTH] / pulses[:, WIDTH].sum())
         if fitted:
@@ -105,7 +103,7 @@ class Meter:
         pulses[:, POWER] *= self._gain
         pulses[:, START] += self._first
         return Reading(
-            max(power, LEAST_SNR * proposal.noise) * self._gain,
+            max(power, SMALLEST_SNR * proposal.noise) * self._gain,
             duty,
             proposal.noise * self._gain,
             *crests,
@@ -121,13 +119,13 @@ class Meter:
         """The frequencies of a `Distribution`, if the signal is strong enough."""
         if proposal.in_band_snr < MEASURABLE_SNR:
             return None
-        frame, limits = self._frame, self._limits(proposal, NEIGHBOUR_SHARE * proposal.energy)
+        frame, limits = self._frame, self._limits(proposal, NEIGHBOUR_FRACTION * proposal.energy)
         times, bins = proposal.on_times if bursts is None else bursts - self._first, len(frame.spectrum)
-        steady = len(times) == 1 and times[0, 1] - times[0, 0] > STEADY_SHARE * self._length
+        steady = len(times) == 1 and times[0, 1] - times[0, 0] > WHOLE_FRAME_DUTY * self._length
         keyed = proposal.in_band_snr > SKIRTED_SNR or len(proposal.on_times) > 2
         reach = (SKIRT_WIDTHS if keyed else SHAPED_WIDTHS) * proposal.width / 2
         times = np.array([proposal.undisturbed]) if proposal.undisturbed else times
-        if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.roams):
+        if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.is_agile):
             spectrum, floor = Spectrum(frame.spectrum, -0.5 / bins, 1.0, frame.averages / 2), self._floor_at(bins)
         elif 2 * reach > NARROW_SPAN:
             spectrum = gated_spectrum(self._whole, times, proposal.width)
@@ -140,17 +138,20 @@ class Meter:
             floor = floor + np.float32(proposal.background - proposal.noise)
         return spectrum.quantiles(floor, proposal.band, limits)
 
-    def _pulses(self, proposal: Proposal, bursts: np.ndarray, whole: bool, plain: bool) -> tuple[np.ndarray, bool]:
+    def _pulses(
+        self, proposal: Proposal, bursts: np.ndarray, whole: bool, unmodulated: bool
+    ) -> tuple[np.ndarray, bool]:
         """And whether they have been fitted."""
-        power = max(proposal.power, LEAST_SNR * proposal.noise)
+        power = max(proposal.power, SMALLEST_SNR * proposal.noise)
         long = (
-            proposal.width * proposal.duration > UNMODULATED_CYCLES or proposal.duration > STEADY_SHARE * self._length
+            proposal.width * proposal.duration > UNMODULATED_TIME_BANDWIDTH
+            or proposal.duration > WHOLE_FRAME_DUTY * self._length
         )
         if whole and len(bursts) == 1 and long:
             return np.array([[proposal.start, proposal.duration, power, proposal.centre]]), False
         pulses = pulses_in_band(proposal.own, bursts, proposal.background)
-        if plain and pulses[:, WIDTH].min() * proposal.width < UNMODULATED_CYCLES:
-            limits = self._limits(proposal, DISTURBING_SHARE * power * self._length)
+        if unmodulated and pulses[:, WIDTH].min() * proposal.width < UNMODULATED_TIME_BANDWIDTH:
+            limits = self._limits(proposal, DISTURBING_FRACTION * power * self._length)
             alone = limits == WHOLE_BAND and pulses[:, WIDTH].sum() < NARROW_SPAN * self._length
             source = self._whole if alone else self._wide(proposal, SKIRT_WIDTHS * proposal.width / 2, limits)
             if fit_unmodulated(pulses, source, proposal.width, proposal.background):
@@ -183,7 +184,7 @@ class Meter:
         return (frame.clipped or power > RAIL_POWER) and _is_railed(frame.baseband.samples, times)
 
     def _is_past_band_edge(self, proposal: Proposal) -> bool:
-        margin = min(EDGE_SHARE * proposal.width, WIDEST_EDGE)
+        margin = min(EDGE_FRACTION * proposal.width, WIDEST_EDGE)
         if proposal.low < margin or proposal.high > 1 - margin:
             return True
         floor = self._frame.floor.density
@@ -193,7 +194,7 @@ class Meter:
             floor[min(int(edge * len(floor)), len(floor) - 1)]
             for edge in (proposal.low - margin, proposal.high + margin)
         )
-        return bool(STOPBAND_RATIO * beyond < proposal.noise)
+        return bool(PASSBAND_EDGE_RATIO * beyond < proposal.noise)
 
     @cached_property
     def _boxes(self) -> np.ndarray:
@@ -240,4 +241,4 @@ def _is_railed(samples: np.ndarray, times: np.ndarray) -> bool:
                 if value > highest[side]:
                     highest[side], repeats[side] = value, 0
                 repeats[side] += value == highest[side]
-    return repeats.max() > max(RAIL_SHARE * count, 3.0)
+    return repeats.max() > max(RAIL_FRACTION * count, 3.0)

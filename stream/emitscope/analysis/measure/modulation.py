@@ -36,7 +36,7 @@ _MEASUREMENTS: dict[str, Callable[[Baseband], Parameters]] = {
 def modulation_parameters(label: str, samples: np.ndarray, fill: float, noise_density: float) -> dict[str, Any]:
     """Those of the label's parameters that stand clear of the noise.
 
-    The emission's measured band is centred on 0 and takes the share ``fill`` of the rate. ``noise_density`` is the
+    The emission's measured band is centred on 0 and takes the fraction ``fill`` of the rate. ``noise_density`` is the
     noise power per cycle per sample. ``period`` is in samples, and ``depth`` is a ratio. ``carrier``, ``sweep`` (peak
     to peak), ``symbol_rate`` and the rising list ``tones`` are in cycles per sample.
     """

@@ -10,14 +10,14 @@ from emitscope.dsp.arrays import power, vertex
 from emitscope.dsp.periodicity import autocorrelation, block_means, moving_mean, significance
 
 FEWEST_SUBCARRIERS = 12
-PREFIX_SHARES = (1 / 40, 0.3)
+PREFIX_FRACTIONS = (1 / 40, 0.3)
 """The shortest and longest prefix, over the symbol's body."""
 LAG_CANDIDATES = 4
 """A few symbols correlate only weakly, and preambles and pilots give peaks of their own."""
 HARMONICS = np.arange(1, 9)
 CLEAR_PREFIX = 15.0
 """The significance of the prefixes' harmonics. It allows for the lags and rates that are tried."""
-CELLS = 48
+BODY_CELLS = 48
 """To a body, once the lag products are averaged."""
 
 
@@ -50,7 +50,7 @@ def _body_lengths(samples: np.ndarray, fill: float) -> list[int]:
 
 def _prefix_rate(signal: Baseband, samples: np.ndarray, lag: int) -> tuple[float | None, float]:
     """The lag products are a train of pulses, one to each prefix. Gives its rate and significance."""
-    stride = max(lag // CELLS, 1)
+    stride = max(lag // BODY_CELLS, 1)
     products = block_means(samples[lag:] * samples[:-lag].conj(), stride)
     total = products.sum()
     products = (products * (total.conjugate() / (abs(total) + 1e-30))).real
@@ -64,7 +64,7 @@ def _prefix_rate(signal: Baseband, samples: np.ndarray, lag: int) -> tuple[float
     rows, _, averaged = stack(products, spans if len(spans) else np.array([[0, len(products)]]), 3000)
     size = scipy.fft.next_fast_len(max(4 * rows.shape[1], int(100 * body)), real=True)
     spectrum = power(scipy.fft.rfft(rows, size)).sum(axis=0)
-    bins = np.arange(int(size / body / (1 + PREFIX_SHARES[1])), int(size / body / (1 + PREFIX_SHARES[0])) + 1)
+    bins = np.arange(int(size / body / (1 + PREFIX_FRACTIONS[1])), int(size / body / (1 + PREFIX_FRACTIONS[0])) + 1)
     harmonics = HARMONICS[HARMONICS * bins[-1] < min(len(spectrum), size * stride * signal.fill * 0.45)][:, None]
     if not len(harmonics):
         return None, 0.0

@@ -6,11 +6,11 @@ import numpy as np
 
 from emitscope.dsp.compiled import compiled
 
-SETTLING_SAMPLES = 1.5
+RINGING_SAMPLES = 1.5
 """Independent ones. The channel filter rings for this long inside each edge of a burst."""
 SLOW_SAMPLES = 24
 """Independent ones. Over this many, the ripple that the channel filter puts on a constant envelope is gone."""
-MODULATED_RATIO, FADING_RATIO = 1.1, 1.6
+AM_VARIANCE_RATIO, FADING_RATIO = 1.1, 1.6
 """An envelope whose variance is this many times the noise's varies of itself: quickly, and slowly."""
 OUTLIER_SIGMAS = 2.0
 """So does one whose highest value is this far over the highest that noise is expected to give."""
@@ -21,11 +21,11 @@ of an envelope like itself it adds in quadrature."""
 
 @compiled
 def settled_amplitudes(samples: np.ndarray, bursts: np.ndarray, fill: float) -> np.ndarray:
-    """Within ``bursts``, which are in indices. ``fill`` is the share of the samples that are independent."""
+    """Within ``bursts``, which are in indices. ``fill`` is the fraction of the samples that are independent."""
     amplitudes, count = np.empty(len(samples), np.float32), 0
     for start, stop in bursts:
-        first = max(int(start + SETTLING_SAMPLES / fill + 1), 0)
-        last = min(int(stop - SETTLING_SAMPLES / fill), len(samples), first + len(samples) - count)
+        first = max(int(start + RINGING_SAMPLES / fill + 1), 0)
+        last = min(int(stop - RINGING_SAMPLES / fill), len(samples), first + len(samples) - count)
         for at in range(first, last):
             amplitudes[count + at - first] = math.sqrt(samples[at].real ** 2 + samples[at].imag ** 2)
         count += max(last - first, 0)
@@ -55,7 +55,7 @@ def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple
         independent = max(min(count, count * span * fill), 2.0)
         sigma, expected = math.sqrt(variance / max(span * fill, 1.0)), math.sqrt(2 * math.log(independent))
         is_slow = span * fill >= SLOW_SAMPLES
-        varies = spread > sigma**2 * ((FADING_RATIO if is_slow else MODULATED_RATIO) + 5 / math.sqrt(independent))
+        varies = spread > sigma**2 * ((FADING_RATIO if is_slow else AM_VARIANCE_RATIO) + 5 / math.sqrt(independent))
         if varies or highest - mean > (expected + OUTLIER_SIGMAS) * sigma:
             kurtosis = (fourth - 3 * spread**2) / (spread - sigma**2) ** 2 if varies else BOUNDED_KURTOSIS
             norm = 2 - (2 - BOUNDED_NORM) * min(max(kurtosis / BOUNDED_KURTOSIS, 0.0), 1.0)

@@ -14,9 +14,9 @@ from emitscope.dsp.periodicity import background, circular_mean, moving_mean, pa
 SAMPLES_TRIED = (2500, 10_000)
 """Most signals give their rate from the first few hundred symbols."""
 ENOUGH_SYMBOLS, FEWEST_SYMBOLS = 200, 24
-LEAKAGE = 0.01
+UNWHITENED_LEVEL = 0.01
 """Of the spectrum's peak. What lies lower may come from the bursts' cut ends, and is not whitened."""
-CLEAR_LINE = 14.0
+CLEAR_PSK_LINE = 14.0
 """The significance of a cyclic line, among the thousand or so rates that are tried."""
 CLEAR_CARRIER = 11.0
 """Lower, since a power law's line is sought only near the spectrum's centre."""
@@ -58,7 +58,7 @@ def _measured(signal: Baseband, bursts: Stack, order: int) -> Parameters:
         # Only the main lobe: a rectangular pulse's sidelobes cancel its line.
         reach = min(int(0.75 * width * size) + 4, size // 2)
         lobe = (round(centre * size) + np.arange(-reach, reach)) % size
-        band, smooth, excess = spectra[:, lobe], smooth[lobe] + LEAKAGE * smooth.max(), excess[lobe]
+        band, smooth, excess = spectra[:, lobe], smooth[lobe] + UNWHITENED_LEVEL * smooth.max(), excess[lobe]
         mirrored = 2 if order == 2 else 1  # the two halves of a real signal's spectrum are alike
         heights = cyclic_heights(band * (np.sqrt(excess) / smooth), mirrored * size * averaged / used)
         rate = _rate_of_line(heights, size, averaged, width)
@@ -71,13 +71,13 @@ def _measured(signal: Baseband, bursts: Stack, order: int) -> Parameters:
     return {"symbol_rate": rate, "carrier": _carrier(bursts, order, centre, rate or width / 1.2)}
 
 
-def _modulus_heights(band: np.ndarray, share: float, averaged: float) -> np.ndarray:
+def _modulus_heights(band: np.ndarray, fraction: float, averaged: float) -> np.ndarray:
     """The modulus strays least at the symbols' middles, which gives a line even with no excess bandwidth.
 
-    ``share`` is how much of the transforms' length held samples.
+    ``fraction`` is how much of the transforms' length held samples.
     """
     size = padded_size(3 * band.shape[1])
-    moduli = abs(scipy.fft.ifft(band, size)[:, : int(share * size) + 1])
+    moduli = abs(scipy.fft.ifft(band, size)[:, : int(fraction * size) + 1])
     mean = float((moduli**2).sum() / (moduli.sum() + 1e-30))
     strays = np.minimum(abs(moduli - mean), mean)
     spectrum = power(scipy.fft.fft(strays - strays.mean(), size)).sum(axis=0)
@@ -89,11 +89,11 @@ def _rate_of_line(heights: np.ndarray, size: int, averaged: float, width: float)
     if first >= last:
         return None
     peak = first + int(heights[first:last].argmax())
-    if significance(float(heights[peak]), averaged) < CLEAR_LINE:
+    if significance(float(heights[peak]), averaged) < CLEAR_PSK_LINE:
         return None
     # Rectangular pulses give harmonics.
     at_half = significance(float(heights[peak // 2 - 1 : peak // 2 + 2].max()), averaged)
-    return vertex(heights, peak) / size / (2 if at_half > 0.7 * CLEAR_LINE else 1)
+    return vertex(heights, peak) / size / (2 if at_half > 0.7 * CLEAR_PSK_LINE else 1)
 
 
 def _rate_of_transitions(signal: Baseband, centre: float, width: float) -> float | None:

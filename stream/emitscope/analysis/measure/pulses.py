@@ -17,9 +17,9 @@ AREA_RATIOS = (0.72, 1.6)
 """No filter changes an unmodulated pulse's amplitude times its width. A fit must keep that within these ratios."""
 LEAST_ENERGY = 10.0
 """Of a fitted pulse, over the noise's density. Noise alone gives less."""
-PARTING_SNR, DIP_SHARE, RISE_SHARE = 25.0, 0.06, 0.3
-"""In a burst this far over the noise, a dip to that share of its mean power and a rise to this share are a gap."""
-SEARCH_CYCLES = 1.5
+PARTING_SNR, DIP_FRACTION, RISE_FRACTION = 25.0, 0.06, 0.3
+"""In a burst this far over the noise, a dip to that fraction of its mean power and a rise to this one are a gap."""
+SEARCH_TIME_BANDWIDTH = 1.5
 """Reciprocal bandwidths: how far from where its band's envelope puts them an unmodulated pulse's edges are sought."""
 
 
@@ -38,12 +38,12 @@ def pulses_in_band(own: Subband, bursts: np.ndarray, noise_density: float) -> np
 
 
 def fit_unmodulated(pulses: np.ndarray, wide: Subband, width: float, noise_density: float) -> bool:
-    """Measures again, in place, each pulse that is a plain carrier. Returns whether most are.
+    """Measures again, in place, each pulse that is a bare carrier. Returns whether most are.
 
     A short pulse's own band, of that ``width``, rounds its edges and leaves out a tenth of its power. So a gated
     carrier is fitted to it in the ``wide`` one.
     """
-    noise, reach = noise_density * wide.step**-1, SEARCH_CYCLES / width
+    noise, reach = noise_density * wide.step**-1, SEARCH_TIME_BANDWIDTH / width
     return 2 * _fit(pulses, wide.samples, wide.start, wide.step, wide.centre, noise, reach) > len(pulses)
 
 
@@ -55,12 +55,12 @@ def _parted(powers: np.ndarray, bursts: np.ndarray, least: float) -> np.ndarray:
         level, risen, fallen = powers[first:last].sum() / max(last - first, 1), -1, False
         parts[count, 0] = start
         for at in range(first, last if level > least else first):
-            if powers[at] > RISE_SHARE * level:
+            if powers[at] > RISE_FRACTION * level:
                 if fallen:
                     parts[count, 1], parts[count + 1, 0] = risen + 0.5, at - 0.5
                     count += 1
                 risen, fallen = at, False
-            elif powers[at] < DIP_SHARE * level:
+            elif powers[at] < DIP_FRACTION * level:
                 fallen = risen >= 0
         parts[count, 1] = stop
         count += 1

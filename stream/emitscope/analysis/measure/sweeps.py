@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import MASK_FLAT, UNDECIMATED, Baseband, Parameters, frequency_of
+from emitscope.analysis.measure.baseband import FILTER_FLAT, UNDECIMATED, Baseband, Parameters, frequency_of
 from emitscope.dsp.arrays import power, quantile, sliding_windows, vertex
 from emitscope.dsp.periodicity import (
     LINE_HEIGHT,
@@ -13,7 +13,7 @@ from emitscope.dsp.periodicity import (
     moving_mean,
 )
 
-FOLD_CELLS = 96
+SWEEP_FOLD_CELLS = 96
 MOST_PERIODS = 40
 """Folded at once. More would add up the period's error."""
 MOST_PULSES = 8
@@ -22,9 +22,9 @@ WIDEST_WRAP = 0.82
 """In cycles per sample. A wider one is more likely an aliasing sweep that passes the band's edge."""
 LONGEST_PERIOD = 0.6
 """Of the samples' length."""
-FEWEST_CYCLES = 3
+PERIOD_TIME_BANDWIDTH = 3
 """A period times the bandwidth. Shorter lags lie in the autocorrelation's main lobe."""
-FAINT_SNR = 5.0
+TRACKABLE_SNR = 5.0
 """Below this ratio of power to noise, the frequency cannot be tracked unless it is folded."""
 WORST_FIT = 0.35
 """The frequency's root-mean-square error about a fitted shape, over its own standard deviation."""
@@ -54,7 +54,7 @@ def sweep_parameters(signal: Baseband, shape: str) -> Parameters:
         return found
     if not decimated:
         return {"period": period} if exact and signal.noise_power < 0.2 else {}
-    faint = signal.on_power < FAINT_SNR * signal.noise_power
+    faint = signal.on_power < TRACKABLE_SNR * signal.noise_power
     continuous = signal.on.mean() > 0.95
     return {
         "period": period if continuous and (exact or faint) else None,
@@ -74,7 +74,7 @@ def _waveform_period(signal: Baseband) -> tuple[float | None, bool]:
     upsampling = 2 if signal.fill > 0.6 or count < 4096 else 1
     likeness = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD * count), upsampling))
     likeness /= (likeness[0] + 1e-20) * (1 - np.arange(len(likeness), dtype=np.float32) / (count * upsampling))
-    first = int(FEWEST_CYCLES / signal.fill * upsampling)
+    first = int(PERIOD_TIME_BANDWIDTH / signal.fill * upsampling)
     # Anything with sharp band edges, noise too, has sidelobes of this height.
     likeness[first:] -= (
         upsampling
@@ -83,11 +83,11 @@ def _waveform_period(signal: Baseband) -> tuple[float | None, bool]:
         * min(signal.noise_power, 1)
     )
     chance = (LINE_HEIGHT / (count * signal.fill)) ** 0.5
-    share = max(1 - signal.noise_power, 0)
-    lag = _first_peak(likeness, first, max(min(1.4 * chance, 0.6), 0.3 * share), 0.75)
+    fraction = max(1 - signal.noise_power, 0)
+    lag = _first_peak(likeness, first, max(min(1.4 * chance, 0.6), 0.3 * fraction), 0.75)
     if lag is None:
         return None, False
-    return lag / upsampling, bool(likeness[round(lag)] > 0.88 * share)
+    return lag / upsampling, bool(likeness[round(lag)] > 0.88 * fraction)
 
 
 def _track_period(signal: Baseband) -> float | None:
@@ -103,14 +103,14 @@ def _track_period(signal: Baseband) -> float | None:
     return lag and lag * stride
 
 
-def _first_peak(likeness: np.ndarray, first: int, least: float, share: float) -> float | None:
-    """The first peak from a lag on that has that share of the highest, which must reach ``least``."""
+def _first_peak(likeness: np.ndarray, first: int, least: float, fraction: float) -> float | None:
+    """The first peak from a lag on that has that fraction of the highest, which must reach ``least``."""
     rising = np.flatnonzero(np.diff(likeness[first : 2 * first + 64]) > 0)
     first += int(rising[0]) if len(rising) else 0
     beyond = likeness[first:-1]
     if len(beyond) < 8 or beyond.max() < least:
         return None
-    start = first + int(np.argmax(beyond > share * beyond.max()))
+    start = first + int(np.argmax(beyond > fraction * beyond.max()))
     lag = start + int(likeness[start : start + start // 3 + 2].argmax())
     if lag + 1 >= len(likeness) or likeness[:lag].min() > 0.6 * likeness[lag]:
         return None
@@ -130,8 +130,8 @@ def _periodic_sweep(signal: Baseband, shape: str, period: float) -> Parameters:
     within_burst = stop - start > 1.9 * period
     steps = signal.phase_steps[start:stop] if within_burst else signal.phase_steps
     steps = steps[1 : int(MOST_PERIODS * period) if signal.noise_power < 0.2 else None]
-    stride = max(int(period / FOLD_CELLS / 4), 1)
-    steps, cells = block_means(steps, stride), int(min(FOLD_CELLS, period))
+    stride = max(int(period / SWEEP_FOLD_CELLS / 4), 1)
+    steps, cells = block_means(steps, stride), int(min(SWEEP_FOLD_CELLS, period))
     if cells < 6:
         return {}
     fold = folded(steps.real, period / stride, cells) + 1j * folded(steps.imag, period / stride, cells)
@@ -141,7 +141,7 @@ def _periodic_sweep(signal: Baseband, shape: str, period: float) -> Parameters:
     if len(seen) < 5:
         return {}
     # The channel filter may cut one end, but a sweep that passes the receiver's band is seen from edge to edge.
-    leaves = np.ptp(seen) > 0.78 if signal.fill >= UNDECIMATED else abs(seen).max() > 0.97 * MASK_FLAT * signal.fill
+    leaves = np.ptp(seen) > 0.78 if signal.fill >= UNDECIMATED else abs(seen).max() > 0.97 * FILTER_FLAT * signal.fill
     dark = 1 - len(seen) / cells
     if not within_burst and dark > 0.03 + 3 / period and not leaves:
         return {}  # pulses: the gaps between them may have been shortened
@@ -239,7 +239,7 @@ def _span_of_spectrum(signal: Baseband, shape: str) -> float | None:
     """Under the noise. The spectrum's standard deviation is also the frequency's."""
     size = scipy.fft.next_fast_len(len(signal.samples))
     frequencies = scipy.fft.fftfreq(size)
-    inside = np.abs(frequencies) < MASK_FLAT * signal.fill
+    inside = np.abs(frequencies) < FILTER_FLAT * signal.fill
     excess = power(scipy.fft.fft(signal.samples, size))[inside] / len(signal.samples) - signal.noise_density
     total = float(excess.sum())
     if total < 40 * signal.noise_density * len(excess) ** 0.5:

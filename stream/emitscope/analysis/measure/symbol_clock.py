@@ -10,8 +10,8 @@ from emitscope.dsp.arrays import power, quantile, runs
 MOST_INTERVALS = 128
 LONGEST_RUN = 12
 """Symbols. A longer run cannot be counted before the symbol's length is known well."""
-SINGLES_SHARE = 0.1
-"""At least this share of the intervals last one symbol. In random data half do."""
+SINGLES_FRACTION = 0.1
+"""At least this fraction of the intervals last one symbol. In random data half do."""
 
 
 class Clock(NamedTuple):
@@ -53,7 +53,7 @@ def clock_of_intervals(intervals: np.ndarray, half_symbols: bool) -> Clock | Non
         halves = 0.9 * np.where(possible, (2 * cosines**2 - 1) * counted, -1).sum(axis=1)
         fits = np.where(whole > 0, np.maximum(whole, halves), whole)
     fits = fits / np.maximum(counted.sum(axis=1), 1)
-    fits[(abs(symbols - 1) < 0.15).sum(axis=1) < max(SINGLES_SHARE * len(intervals), 1)] = -1
+    fits[(abs(symbols - 1) < 0.15).sum(axis=1) < max(SINGLES_FRACTION * len(intervals), 1)] = -1
     best = int(fits.argmax())
     length, parts = float(lengths[best]), 2 if halves[best] > whole[best] else 1
     for _ in range(2):  # neighbouring intervals' errors cancel in their sum

@@ -7,8 +7,8 @@ from emitscope.analysis.measure.baseband import Baseband, noise_bandwidth, norma
 from emitscope.dsp.arrays import power, quantile, sliding_windows, vertex
 from emitscope.dsp.periodicity import background, folded, moving_mean, padded_size, significance
 
-LIKE_WIDTHS, EDGE_ERROR = 0.25, 1.0
-"""Pulses are alike within this share of their width, plus this many samples."""
+LIKE_WIDTHS, EDGE_ERROR_SAMPLES = 0.25, 1.0
+"""Pulses are alike within this fraction of their width, plus this many samples."""
 NEARLY_ALL = 0.8
 MOST_JITTER = 0.2
 """The intervals' median error over their mean. Arrivals at random have 0.5."""
@@ -34,7 +34,7 @@ def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
     if len(widths) < 2:
         return {}
     middle = quantile(widths[1:-1], 0.5) if len(widths) > 2 else float(widths.max())
-    alike = abs(widths - middle) <= LIKE_WIDTHS * middle + EDGE_ERROR
+    alike = abs(widths - middle) <= LIKE_WIDTHS * middle + EDGE_ERROR_SAMPLES
     cut = np.zeros(len(widths), bool)
     cut[[0, -1]] = ~alike[[0, -1]] & (widths[[0, -1]] < middle)
     if alike.sum() < NEARLY_ALL * (~cut).sum():
@@ -58,7 +58,7 @@ def _unlike_bursts(starts: np.ndarray, widths: np.ndarray) -> dict[str, float]:
     if len(intervals) < 4:
         return {}
     middle = quantile(intervals, 0.5)
-    regular = abs(intervals - middle) < 0.02 * middle + EDGE_ERROR
+    regular = abs(intervals - middle) < 0.02 * middle + EDGE_ERROR_SAMPLES
     sparse = widths.mean() < DATA_DUTY * middle
     return {"period": float(intervals[regular].mean())} if sparse and regular.mean() >= NEARLY_ALL else {}
 
@@ -68,12 +68,12 @@ def _staggered_interval(intervals: np.ndarray) -> float | None:
     times = np.concatenate([[0], np.cumsum(intervals[:512])])
     middle = quantile(intervals, 0.5)
     spread = quantile(abs(np.diff(intervals)), 0.3)
-    if spread <= 2 * EDGE_ERROR:
+    if spread <= 2 * EDGE_ERROR_SAMPLES:
         return None
     for count in range(2, min(LONGEST_STAGGER, len(intervals) // 3) + 1):
         sums = times[count:] - times[:-count]
         cycle = quantile(sums, 0.3)  # missing pulses only lengthen a sum
-        steady = abs(sums - cycle) < min(spread / 8, 0.01 * middle + 2 * EDGE_ERROR)
+        steady = abs(sums - cycle) < min(spread / 8, 0.01 * middle + 2 * EDGE_ERROR_SAMPLES)
         repeats = abs(intervals[count:] - intervals[:-count]) < spread / 4
         if min(steady.mean(), repeats.mean()) > 0.4 + 1 / len(sums) ** 0.5:
             return float(sums[steady].mean()) / count
@@ -88,13 +88,13 @@ def _common_interval(intervals: np.ndarray, width: float) -> float | None:
         counts = np.maximum(np.rint(intervals / period), 1)
         errors = abs(intervals / period - counts)
         jitter = quantile(errors[counts <= 2], 0.6)
-        agree = errors <= min(4 * jitter + 0.01 + EDGE_ERROR / period, 0.42) * counts**0.5
+        agree = errors <= min(4 * jitter + 0.01 + EDGE_ERROR_SAMPLES / period, 0.42) * counts**0.5
         short = agree & (counts <= (1 if jitter > 0.05 else 4))
         if not short.any():
             return None
         period = float(intervals[short].sum() / counts[short].sum())
     # A few intervals agree roughly by chance.
-    if agree.mean() < 0.7 or jitter > min(MOST_JITTER, 0.015 * len(intervals)) + EDGE_ERROR / period / 2:
+    if agree.mean() < 0.7 or jitter > min(MOST_JITTER, 0.015 * len(intervals)) + EDGE_ERROR_SAMPLES / period / 2:
         return None
     singles = np.mean(agree & (counts == 1))
     if jitter > 0.05 and singles < 0.75:

@@ -8,7 +8,7 @@ from emitscope.dsp.arrays import power, quantile, sliding_windows
 from emitscope.dsp.periodicity import phasor
 
 MOST_TONES = 128
-MOST_SYMBOLS, MOST_SAMPLES = 192, 16_000
+MOST_SYMBOLS, MOST_TONE_SAMPLES = 192, 16_000
 LEAST_SYMBOL_SNR = 10.0
 """A symbol's energy over the noise density. Below it the spectral peaks are often the noise's."""
 TIMING_SYMBOLS = 16
@@ -32,7 +32,9 @@ def dwell_tones(signal: Baseband, middles: np.ndarray, length: float) -> list[fl
 
 
 def _symbol_middles(transitions: np.ndarray, length: float) -> np.ndarray:
-    times = np.arange(transitions[0], transitions[-1], length)[: min(MOST_SYMBOLS, max(int(MOST_SAMPLES / length), 48))]
+    times = np.arange(transitions[0], transitions[-1], length)[
+        : min(MOST_SYMBOLS, max(int(MOST_TONE_SAMPLES / length), 48))
+    ]
     sums = np.concatenate([[0], np.cumsum(phasor((transitions - transitions[0]) / length))])
     before, after = (np.searchsorted(transitions, times + side * TIMING_SYMBOLS * length) for side in (-1, 1))
     return times + (np.angle(sums[after] - sums[before]) / (2 * np.pi) + 0.5) * length

@@ -19,7 +19,7 @@ TESTED_ENVELOPES = 6
 ON_BLOCKS, SILENT_RATIO, FEWEST_ON_SAMPLES = 32, 8.0, 48
 """Of that many blocks, those at the ends that are 9 dB down are silence, if enough samples are left."""
 CARRIER_BINS, CARRIER_LINE_FRACTION = 2.5, 0.3
-"""An island is a carrier if this share of its power lies this near its peak."""
+"""An island is a carrier if this fraction of its power lies this near its peak."""
 
 
 class Cluster:

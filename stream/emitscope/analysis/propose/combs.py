@@ -17,7 +17,7 @@ FEW_LINES = 12
 FEW_LINES_FALL, MANY_LINES_FALL = 3.0, 10.0
 """From the strongest line to the outermost. Even 100% AM has sidebands of -6 dB."""
 UNMIRRORED_FRACTION = 0.3
-"""The share of the sidebands' power that may lack a mirror image."""
+"""The fraction of the sidebands' power that may lack a mirror image."""
 SMOOTH_RATIO, SPECKLE_RATIO = 1.6, 1.9
 """A pulse's or a sweep's lines mostly differ from their neighbours by less than 2 dB."""
 

@@ -28,7 +28,7 @@ FAINT_LINE_POWER, STANDING_OUT = 100.0, 3.0
 """A comb under 20 dB sinks into the noise before it ends; an island 4.8 dB over its lines is another signal."""
 WIDEST_FEW_LINES = 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
-FAINT_SHARE, NESTED_SNR = 0.04, 10.0
+FAINT_FRACTION, NESTED_SNR = 0.04, 10.0
 """An island with less of its signal's power is too faint to test; one 10 dB over its base is always clear enough."""
 MOST_CLUSTER_TESTS = 600
 """In one frame. Islands left untested are reported apart."""
@@ -178,7 +178,7 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
         low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)
     # Its faintest parts are too faint to test, but lie among the others. A spur there stands out as a line.
     among = (islands[:, CENTRE] > low) & (islands[:, CENTRE] < high)
-    faint = islands[:, POWER] < FAINT_SHARE * islands[joined, POWER].sum()
+    faint = islands[:, POWER] < FAINT_FRACTION * islands[joined, POWER].sum()
     lines = (islands[:, HIGH] - islands[:, LOW] < ISLAND_LINE_BINS) & (
         islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )

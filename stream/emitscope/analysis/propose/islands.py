@@ -32,7 +32,7 @@ SPECKLE_ISLANDS, SPECKLE_BINS, FINEST_RASTER_HZ = 10, 18.0, 5e3
 """This many narrow islands in a row, closer than either of the others, are speckle."""
 SPECKLE_LEVEL, STANDING_RATIO, BLUR_BINS = 1.25, 7.0, 96
 """Speckle reaches as far as its mean is 1 dB up, is blurred over that many bins, and has no peak 8.5 dB higher."""
-OCCUPIED_SHARE = 0.99
+OCCUPIED_FRACTION = 0.99
 BINS_A_VALUE = 1.9
 """Under a Hann window, neighbouring bins are correlated."""
 
@@ -169,7 +169,7 @@ def _occupied(levels: np.ndarray, first: int, stop: int, base: float) -> tuple[f
     for at in range(first, stop):
         excess = max(levels[at] - base, 0.0)
         total, moment = total + excess, moment + excess * at
-    low, high, reached, tail = first - 0.5, stop - 0.5, 0.0, total * (1 - OCCUPIED_SHARE) / 2
+    low, high, reached, tail = first - 0.5, stop - 0.5, 0.0, total * (1 - OCCUPIED_FRACTION) / 2
     for at in range(first, stop):
         excess = max(levels[at] - base, 0.0)
         if reached <= tail < reached + excess:

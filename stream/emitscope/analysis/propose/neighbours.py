@@ -18,15 +18,15 @@ ENVELOPE_CORRELATION, ENVELOPE_SIGMAS = 0.45, 4.5
 """Two envelopes are in step if they correlate this well, and this far beyond chance."""
 LEAST_LOG_SWING = 0.35
 """The σ of the log power, here 1.5 dB. A gain that wobbles by less does not tie signals together."""
-EDGE_SKIRT_WIDTHS, SKIRT_SHARE = 0.15, 0.01
+EDGE_SKIRT_WIDTHS, SKIRT_FRACTION = 0.15, 0.01
 """A skirt lies this close to its signal's edge, and has under this much of its energy."""
 ALTERNATION_WIDTHS = 6.0
 """The widest gap between tones that are tested for alternation. Those further apart have clear bursts to compare."""
-NULL_SHARE, NOISE_KURTOSES, FADED_TIME_BANDWIDTH = 0.035, (1.85, 2.6), 1000
+NULL_FRACTION, NOISE_KURTOSES, FADED_TIME_BANDWIDTH = 0.035, (1.85, 2.6), 1000
 """A fading null is under this much of its two sides' widths, which are noise-like and have that many samples."""
 MOST_PASSES, MANY_BURSTS, MANY_PARTS = 5, 30, 8
 MOST_ENVELOPE_POINTS = 2**14
-CRASH_BINS, CRASH_SHARE = 64, 0.3
+CRASH_BINS, CRASH_FRACTION = 64, 0.3
 """Static crashes are sought at this FFT size. What is on for more of the time is no static."""
 VOICE_HZ = 10e3
 """Static ties channels this narrow together. What keys wider ones in step is cellular framing."""
@@ -130,14 +130,14 @@ def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
     return (
         beside
         and outside
-        and weaker.energy < SKIRT_SHARE * stronger.energy
+        and weaker.energy < SKIRT_FRACTION * stronger.energy
         and weaker.duration < 1.1 * stronger.duration
     )
 
 
 def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     """Multipath cuts narrow nulls into a wide signal. Two noise-like signals have a wider guard band between them."""
-    touching = -0.1 * min(one.width, other.width) < gap < NULL_SHARE * (one.width + other.width)
+    touching = -0.1 * min(one.width, other.width) < gap < NULL_FRACTION * (one.width + other.width)
     wide = min(one.width * one.on_time, other.width * other.on_time) > FADED_TIME_BANDWIDTH
     alike = touching and wide and 0.5 < one.on_time / other.on_time < 2
     return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
@@ -193,7 +193,7 @@ def _crashes(reached: np.ndarray, step: int, count: int) -> np.ndarray:
     """For each block after the first: whether static, which lifts every channel at once, is in it."""
     means = np.diff(np.interp(np.arange(1, count + 2) * step / CRASH_BINS, np.arange(len(reached)), reached))
     loud = means > 2 * median(means)
-    return loud & (np.count_nonzero(loud) < CRASH_SHARE * count)
+    return loud & (np.count_nonzero(loud) < CRASH_FRACTION * count)
 
 
 def _log_envelope(

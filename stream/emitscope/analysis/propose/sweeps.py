@@ -326,9 +326,9 @@ def _region(box: Box, agile: list[Box], filled: int) -> Box:
     return Box(int(box.start), min(int(box.stop), filled), int(max(low - margin, 0)), int(min(high + margin, ROWS)))
 
 
-def _within(box: Box, other: Box, share: float = 0.75) -> bool:
+def _within(box: Box, other: Box, fraction: float = 0.75) -> bool:
     rows = min(box.high, other.high + 2) - max(box.low, other.low - 2)
-    return box.shared_time(other) > share and rows > share * (box.high - box.low)
+    return box.shared_time(other) > fraction and rows > fraction * (box.high - box.low)
 
 
 def _overlap(box: Box, other: Box) -> float:

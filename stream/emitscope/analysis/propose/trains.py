@@ -21,7 +21,7 @@ SHORTEST_TRAIN_COLUMNS = 4
 COMB_RESIDUE = 1 / 6
 """Of a comb's energy: what a slight misfit may leave behind."""
 OBJECTNESS_BY_EVIDENCE = ((13, 60), (0.95, 0.97))
-"""At each of these `Envelope.evidence`: the share of fits that were right, on simulated scenes."""
+"""At each of these `Envelope.evidence`: the fraction of fits that were right, on simulated scenes."""
 LEAST_AM_PROBABILITY = 0.1
 MOST_TRAIN_SEARCHES, MOST_ENVELOPES = 8, 3
 

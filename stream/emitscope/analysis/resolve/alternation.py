@@ -7,7 +7,7 @@ from emitscope.analysis.records import Finder, Proposal
 from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.order_statistics import median
-from emitscope.samples import PASSBAND_SHARE
+from emitscope.samples import PASSBAND_FRACTION
 
 TONE_LEVEL_RATIO, TONE_WIDTH_RATIO = 2.8, 5.0
 """A receiver's tilt puts distant tones up to 4.5 dB apart, and a seldom visited one has a narrower band."""
@@ -58,7 +58,7 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
 def _is_one_aliased(lows: np.ndarray, highs: np.ndarray) -> bool:
     """A signal on the band's edge alternates between both edges, and does not span what lies between them."""
     offsets = (lows + highs) / 2 - 0.5
-    return bool(offsets.min() < 0 < offsets.max() and np.abs(offsets).min() > PASSBAND_SHARE / 2)
+    return bool(offsets.min() < 0 < offsets.max() and np.abs(offsets).min() > PASSBAND_FRACTION / 2)
 
 
 def with_dwells_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
@@ -87,7 +87,7 @@ def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
 
 
 def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:
-    """``[i, j]``: the share of the time that ``j`` is on during ``i``'s bursts, and just before and after them."""
+    """``[i, j]``: the fraction of the time that ``j`` is on during ``i``'s bursts, and just before and after them."""
     sampled = [each.on_times[:: len(each.on_times) // SAMPLED_DWELLS + 1] for each in keyed]
     owners, bursts = np.repeat(np.arange(len(keyed)), [len(each) for each in sampled]), np.concatenate(sampled)
     shortest = np.array([np.diff(each).min() for each in sampled])

@@ -141,7 +141,7 @@ def _keep_channels(
                 box.best_part_snr = max(box.best_part_snr, channel.in_band_snr * (box.energy > channel.energy / 2))
                 if is_outer_tone(channel, box):
                     box.low, box.high = min(box.low, channel.low), max(box.high, channel.high)
-        elif any(box.bursts is None or box.roams for box in preferred.splatter_sources(channel)) and is_noise_like(
+        elif any(box.bursts is None or box.is_agile for box in preferred.splatter_sources(channel)) and is_noise_like(
             channel, frame
         ):
             continue
@@ -156,7 +156,7 @@ def _keep_preferred(kept: Table, boxes: list[Proposal], frame: Transformed) -> s
     for box in boxes:
         proven = box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.splatter_sources(box))
         # A box that has replaced a strong channel must stay, or that channel would be lost.
-        least_snr = READABLE_SNR if box.roams and box.confidence > CONFIDENT else STRONG_SNR
+        least_snr = READABLE_SNR if box.is_agile and box.confidence > CONFIDENT else STRONG_SNR
         alike = any(each.width > box.width / NESTED_WIDTH_RATIO for each in kept.touching(box))
         proven |= box.best_part_snr > least_snr and not alike
         if proven or not is_explained(box, kept, frame):
@@ -228,7 +228,7 @@ def _lend_view(box: Proposal, same: Proposal) -> None:
     if same.view is None and covers:
         same.view, same.parameters = (
             box.view,
-            box.parameters if time_within(same, box) > FIT_TIME_FRACTION and box.roams else {},
+            box.parameters if time_within(same, box) > FIT_TIME_FRACTION and box.is_agile else {},
         )
 
 

@@ -8,6 +8,7 @@ from emitscope.analysis.properties import (
     CLEAR_SNR,
     LONG_SAMPLES,
     NARROW_WIDTH,
+    REPORTED_SNR,
     ROW,
     SAME_POWER_RATIO,
     STRONG_SNR,
@@ -25,8 +26,6 @@ from emitscope.waveforms import TRAIN_LABELS
 
 RESIDUE_WIDTHS, RESIDUE_TIME_BANDWIDTH, RESIDUE_SNR = 6.0, 40, 1000.0
 """What a filtered-out channel leaves is narrower than this many of its widths, or this brief; and under 30 dB."""
-REPORTED_SNR = 6.0
-"""7.8 dB in band. A fainter signal may go unreported, so it must not hide one well over `STRONG_SNR`."""
 WIDEBAND_TIME_BANDWIDTH, WIDEBAND_RATIO = 500, 4
 """A burst with this many independent samples is no click; and one this much wider is no part of another signal."""
 ELEMENT_TIME_BANDWIDTH = 50
@@ -64,7 +63,7 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
         times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
         during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
         inside = _is_inside(proposal, other)
-        constant = other.roams or kurtosis(other) < CONSTANT_KURTOSIS
+        constant = other.is_agile or kurtosis(other) < CONSTANT_KURTOSIS
         if constant or proposal.width > other.width / SLICE_WIDTH_RATIO:
             # All of a constant envelope's power is somewhere in its band at each moment.
             reach = proposal.subband.noise_width / 2 if proposal.subband else proposal.width / 2
@@ -114,7 +113,7 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
 def _is_inside(proposal: Proposal, other: Proposal) -> bool:
     """In band and in time. The detector's edges are allowed their error, which is more for a sweep or a hopper."""
     shared = shared_band(proposal, other) + (ROW if proposal.view else 0)
-    shared += max(2 * ROW, other.width / 5) if other.roams else 0
+    shared += max(2 * ROW, other.width / 5) if other.is_agile else 0
     return shared > INSIDE_FRACTION * proposal.width and time_within(proposal, other) > INSIDE_FRACTION
 
 
@@ -123,6 +122,7 @@ def _is_fluctuation(proposal: Proposal, other: Proposal, during: float, frame: T
 
     A packet differs by its constant envelope. ``during`` is the fraction of its time on in which the other is on.
     """
+    # A signal that may go unreported must not hide a strong one.
     may_hide = other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * STRONG_SNR
     outlasts = other.duration > 4 * proposal.duration and other.on_time > proposal.on_time
     if not (may_hide and (during > 0.5 or outlasts)):
@@ -138,8 +138,8 @@ def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bo
     """Whether the two together have just the carrier's power, in a constant envelope: a syllable of an FM call."""
     reach = 1.5 * max(carrier.centre - burst.low, burst.high - carrier.centre, carrier.width)
     low, high = carrier.centre - reach, carrier.centre + reach
-    share = burst.power / (burst.power + carrier.power)
-    too_faint = share * carrier.power < MODULATION_SNR * carrier.noise * (high - low)
+    fraction = burst.power / (burst.power + carrier.power)
+    too_faint = fraction * carrier.power < MODULATION_SNR * carrier.noise * (high - low)
     if too_faint or burst.power > MODULATED_RATIO * carrier.power:
         return False
     stretch = frame.baseband.during(burst.start - 4 / reach, burst.stop + 4 / reach)
@@ -147,7 +147,7 @@ def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bo
     bands = [(low, high), *((max(low, lowest), min(high, highest)) for lowest, highest in limited)]
     # An independent signal would add twice this to the kurtosis.
     return any(
-        kurtosis(replace(burst, subband=stretch.subband(band, limits))) < 1 + share * (1 - share)
+        kurtosis(replace(burst, subband=stretch.subband(band, limits))) < 1 + fraction * (1 - fraction)
         for band, limits in zip(bands, [WHOLE_BAND, *limited], strict=True)
     )
 
@@ -163,7 +163,7 @@ def _passes_over(burst: Proposal, other: Proposal) -> bool:
     spread = burst.finder is Finder.BURST or (burst.confidence > CONFIDENT and burst.detector_label == "ofdm")
     long = burst.width * burst.on_time / len(burst.on_times) > WIDEBAND_TIME_BANDWIDTH
     wider = burst.width > WIDEBAND_RATIO * other.width
-    return spread and long and wider and burst.in_band_snr > CLEAR_SNR and not other.roams
+    return spread and long and wider and burst.in_band_snr > CLEAR_SNR and not other.is_agile
 
 
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
@@ -180,7 +180,7 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
 
 def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> bool:
     """A keyed signal's clicks spread far, and a steady one's peaks only just past its band."""
-    if other.bursts is None or other.roams:
+    if other.bursts is None or other.is_agile:
         return True
     if is_steady(other, frame) and len(other.on_times) == 1:
         return band_gap(proposal, other) < other.width / 2

@@ -20,7 +20,7 @@ def apportion_powers(signals: list[Proposal]) -> None:
     _lower_floors(boxed, low, high)
     duties = np.array([each.on_time / each.duration for each in boxed])
     centre, reach = (low + high)[:, None] / 2, np.array([each.own.noise_width / 2 for each in boxed])[:, None]
-    # seen[i, j] is the share of j's power in i's measurement.
+    # seen[i, j] is the fraction of j's power in i's measurement.
     seen = np.maximum(np.minimum(stop[:, None], stop) - np.maximum(start[:, None], start), 0) / (stop - start)[:, None]
     seen *= duties * np.maximum(np.minimum(centre + reach, high) - np.maximum(centre - reach, low), 0) / (high - low)
     seen[[each.finder is Finder.FIT for each in boxed]] = 0

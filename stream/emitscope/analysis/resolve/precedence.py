@@ -23,6 +23,7 @@ from emitscope.analysis.properties import (
     is_tone,
     shared_band,
     time_within,
+    without_overlaps,
 )
 from emitscope.analysis.reading import CONSTANT_KURTOSIS, adds_power, kurtosis, read_box
 from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal, Transformed
@@ -59,7 +60,7 @@ def takes_precedence(
         return True
     if box.confidence < PREFERRED_CONFIDENCE or box.width < NARROW_WIDTH:
         return False
-    long_agile = box.roams and box.duration > LONG_SAMPLES
+    long_agile = box.is_agile and box.duration > LONG_SAMPLES
     if not crowded and long_agile and box.confidence > AGILE_CONFIDENCE and _are_dwells(channels, box, frame):
         return True
     if not channels or _is_one_tone(box, channels, frame):
@@ -78,7 +79,7 @@ def takes_precedence(
 def line_spacing(box: Proposal, channels: list[Proposal], frame: Transformed) -> float:
     """Of the comb under a confident sweep; 0 if its lines are few, or together as noisy as separate carriers are."""
     count = sum(each.width < NARROW_WIDTH and is_steady(each, frame) for each in channels)
-    if count < MANY_LINES or not box.roams or box.confidence < VERY_CONFIDENT or kurtosis(box) > NOISY_KURTOSIS:
+    if count < MANY_LINES or not box.is_agile or box.confidence < VERY_CONFIDENT or kurtosis(box) > NOISY_KURTOSIS:
         return 0.0
     return box.width / count
 
@@ -133,7 +134,7 @@ def _overlaps_another(box: Proposal, boxes: list[Proposal], crowded: bool) -> bo
         if each is not box and each.confidence > PREFERRED_CONFIDENCE and each.duration > LONG_SAMPLES
     )
     return any(
-        (each.roams or not crowded) and band_gap(box, each) < box.width / 2 and time_within(each, box) > MOSTLY
+        (each.is_agile or not crowded) and band_gap(box, each) < box.width / 2 and time_within(each, box) > MOSTLY
         for each in others
     )
 
@@ -172,10 +173,9 @@ def _is_separate_carrier(
 
 
 def _is_within_times(channel: Proposal, boxes: list[Proposal]) -> bool:
-    times = np.array(sorted((box.start - END_ERROR_SAMPLES, box.stop + END_ERROR_SAMPLES) for box in boxes))
-    times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
+    times = without_overlaps([(box.start - END_ERROR_SAMPLES, box.stop + END_ERROR_SAMPLES) for box in boxes])
     covered = np.maximum(channel.on_time_within(times), 0).sum() / channel.on_time
-    under_agile = channel.width > NARROW_WIDTH and any(box.roams for box in boxes)
+    under_agile = channel.width > NARROW_WIDTH and any(box.is_agile for box in boxes)
     return covered > COVERED_FRACTION or (covered > MOSTLY and under_agile and not is_alone(channel))
 
 
@@ -198,7 +198,7 @@ def _is_superimposed(channel: Proposal, box: Proposal, frame: Transformed) -> bo
     """Whether it is a second, keyed signal within a sweep's or a hopper's band."""
     narrow = channel.width < min(box.width / 5, NARROW_WIDTH)
     strong = channel.bursts is not None and is_strong(channel) and channel.power > CORE_POWERS[0] * box.power
-    return box.roams and narrow and strong and adds_power(channel, box, frame)
+    return box.is_agile and narrow and strong and adds_power(channel, box, frame)
 
 
 def _is_core_of(channels: list[Proposal], box: Proposal, frame: Transformed) -> bool:

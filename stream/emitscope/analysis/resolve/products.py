@@ -11,7 +11,7 @@ from emitscope.dsp.image import ROWS
 PRODUCT_RATIO = 8.0
 """Hard clipping leaves its third harmonic 9.5 dB down."""
 SHARED_EDGES = 0.6
-"""Of a product's starts and stops: the share that coincide with its cause's."""
+"""Of a product's starts and stops: the fraction that coincide with its cause's."""
 DC_WANDER = 0.25
 """A signal about DC, with less than this fraction of the offset's power, is its drift."""
 P_VALUE = 0.01

@@ -12,7 +12,7 @@ GAP_SAMPLES = 16
 """One pulse's parts follow each other within the shortest transform's length."""
 PART_ENERGY_FRACTION = 0.05
 """Of the strongest part's energy. A weaker burst is one of its clicks, and does not widen the band."""
-MOST_PULSE_TESTS, FEWEST_PULSES = 64, 5
+MOST_PULSE_TESTS, FEWEST_RADAR_PULSES = 64, 5
 
 
 def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Proposal]:
@@ -48,7 +48,7 @@ def _is_coincidence(group: list[Proposal], centres: np.ndarray, numbers: np.ndar
         set(numbers[np.abs(centres - each.centre) < each.width / 2].tolist()) for each in (parts[0], parts[-1])
     )
     most = max(len(lower), len(upper))
-    return most >= FEWEST_PULSES and 2 * len(lower & upper) < most
+    return most >= FEWEST_RADAR_PULSES and 2 * len(lower & upper) < most
 
 
 def _whole(group: list[Proposal], baseband: Baseband) -> Proposal | None:

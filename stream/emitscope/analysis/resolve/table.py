@@ -83,4 +83,4 @@ def _keying_rate(proposal: Proposal) -> float:
     """How often it may jump in level, phase or frequency."""
     if known := proposal.parameters:
         return max(known.get("symbol_rate", 0), 2 / known.get("pulse_width", known["period"]))
-    return min(proposal.width, AGILE_JUMP_RATE) if proposal.roams else proposal.width
+    return min(proposal.width, AGILE_JUMP_RATE) if proposal.is_agile else proposal.width

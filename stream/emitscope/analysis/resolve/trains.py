@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.properties import CLEAR_SNR
+from emitscope.analysis.properties import CLEAR_SNR, without_overlaps
 from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
@@ -58,8 +58,7 @@ def burst_trains(
 
 
 def _train(members: list[Proposal]) -> Proposal:
-    times = np.array(sorted((each.start, each.stop) for each in members))
-    times[1:, 0] = np.maximum(times[1:, 0], np.maximum.accumulate(times[:-1, 1]))
+    times = without_overlaps([(each.start, each.stop) for each in members])
     times[:, 1] = np.maximum(times[:, 1], times[:, 0])
     low, high, power, noise = np.median(
         [(each.low, each.high, each.power, each.noise) for each in members], axis=0

@@ -11,10 +11,10 @@ Done = Callable[[str | None], None]
 
 
 class BackgroundQueue:
-    """``what`` names them in a complaint, such as "a capture"."""
+    """``what`` names them in an error message, such as "a capture"."""
 
-    def __init__(self, what: str, most_waiting: int, complain: Callable[[str], None]) -> None:
-        self._what, self._most_waiting, self._complain = what, most_waiting, complain
+    def __init__(self, what: str, most_waiting: int, report_error: Callable[[str], None]) -> None:
+        self._what, self._most_waiting, self._report_error = what, most_waiting, report_error
         self._waiting: queue.SimpleQueue[tuple[Callable[[], None], Done] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="background", daemon=True)
         self._thread.start()
@@ -29,7 +29,7 @@ class BackgroundQueue:
         self._waiting.put(None)
         self._thread.join(CLOSING_S)
         if self._thread.is_alive():
-            self._complain(f"stopped with {self._what} unfinished")
+            self._report_error(f"stopped with {self._what} unfinished")
 
     def _run(self) -> None:
         for work, done in iter(self._waiting.get, None):
@@ -41,5 +41,5 @@ class BackgroundQueue:
                 done(None)
 
     def _fail(self, how: str, reason: str, done: Done) -> None:
-        self._complain(f"{self._what} {how}: {reason}")
+        self._report_error(f"{self._what} {how}: {reason}")
         done(reason)

@@ -55,7 +55,7 @@ class _Stream:
 class Captures:
     """A capture is made of whole frames, and ends early at a gap or a retune."""
 
-    def __init__(self, settings: CaptureSettings, complain: Callable[[str], None]) -> None:
+    def __init__(self, settings: CaptureSettings, report_error: Callable[[str], None]) -> None:
         settings.folder.mkdir(parents=True, exist_ok=True)
         self.outcomes: deque[tuple[str, str | None]] = deque()
         """The name of each that is finished, and the reason if it failed."""
@@ -63,7 +63,7 @@ class Captures:
         self._streams: dict[str, _Stream] = {}
         self._untouched: dict[tuple[Path, int, int], bool] = {}
         """By each metadata file's path, time and size, so that it is read only once."""
-        self._background = BackgroundQueue("a capture", MOST_WAITING, complain)
+        self._background = BackgroundQueue("a capture", MOST_WAITING, report_error)
 
     def add(self, frame_time: FrameTime, samples: np.ndarray, detections: list[Detection]) -> None:
         """A frame's new samples, before any alert on it."""

@@ -26,12 +26,12 @@ class Alerts:
         ids: Iterator[int],
         past: Iterable[Alert],
         tell: Callable[[str, Alert], None],
-        complain: Callable[[str], None],
+        report_error: Callable[[str], None],
     ) -> None:
         self.recent = deque(past, RECENT_ALERTS)
-        self.captures = Captures(config.captures, complain) if config.needs_samples else None
-        self._ids, self._tell, self._complain = ids, tell, complain
-        self._webhooks = {url: Webhook(url, complain) for url in {rule.webhook for rule in config.alert} if url}
+        self.captures = Captures(config.captures, report_error) if config.needs_samples else None
+        self._ids, self._tell, self._report_error = ids, tell, report_error
+        self._webhooks = {url: Webhook(url, report_error) for url in {rule.webhook for rule in config.alert} if url}
         self._held: defaultdict[str, dict[tuple[str, Emitter], Cause]] = defaultdict(dict)
         self._capturing: defaultdict[str, list[Cause]] = defaultdict(list)
         self._sent: set[Cause] = set()
@@ -47,7 +47,7 @@ class Alerts:
                 cause.record["capture"] = name
                 self._capturing[name].append(cause)
             else:
-                self._complain("a capture has no samples; give the preprocess stage the same --config")
+                self._report_error("a capture has no samples; give the preprocess stage the same --config")
         if emitter and _may_hop(cause, cause.elapsed_s):
             self._held[stream][rule.name, emitter] = cause
         else:

@@ -61,8 +61,8 @@ class FloorWatch:
     def _has_risen(self, usual: _Usual, rise_db: float, now_s: float, length_s: float) -> bool:
         """Also moves the usual floor on."""
         limit_db, usual.traces = self.rule.floor_rise_db or 0.0, usual.traces + 1
-        share = min((now_s - usual.elapsed_s) / (RISE_S if rise_db > 0 else FALL_S), 1.0)
-        usual.level_db += rise_db * (1 / usual.traces if usual.traces <= FIRST_TRACES else share)
+        fraction = min((now_s - usual.elapsed_s) / (RISE_S if rise_db > 0 else FALL_S), 1.0)
+        usual.level_db += rise_db * (1 / usual.traces if usual.traces <= FIRST_TRACES else fraction)
         usual.elapsed_s, usual.alerted = now_s, usual.alerted and rise_db > limit_db / 2
         if rise_db < limit_db or usual.traces <= FIRST_TRACES:
             usual.risen_s = None

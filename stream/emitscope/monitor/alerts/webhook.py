@@ -15,11 +15,13 @@ MOST_WAITING = 1000
 
 
 class Webhook:
-    """Complaints name only its host, since the rest of the address is often a secret."""
+    """Errors name only its host, since the rest of the address is often a secret."""
 
-    def __init__(self, url: str, complain: Callable[[str], None]) -> None:
+    def __init__(self, url: str, report_error: Callable[[str], None]) -> None:
         self._url = url
-        self._background = BackgroundQueue(f"a call of the webhook at {urlsplit(url).hostname}", MOST_WAITING, complain)
+        self._background = BackgroundQueue(
+            f"a call of the webhook at {urlsplit(url).hostname}", MOST_WAITING, report_error
+        )
 
     def post(self, alert: dict[str, Any]) -> None:
         self._background.add(lambda: asyncio.run(self._post({"version": wire.VERSION} | alert)))

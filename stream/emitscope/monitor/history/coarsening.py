@@ -7,10 +7,10 @@ from emitscope.monitor.history import store
 from emitscope.monitor.spectrum.trace import merged
 
 TIERS = {1.0: 0.05, 10.0: 0.07, 60.0: 0.11, 900.0: 0.33, 3600.0: 0.17, 86_400.0: 0.17, 604_800.0: 0.1}
-"""Each integration time in seconds, and its share of the room. What the last has no room for is deleted."""
+"""Each integration time in seconds, and its fraction of the room. What the last has no room for is deleted."""
 STREAM_MB = 180.0
 """The most that one stream's traces take, however long it runs and however many tunings it has."""
-TRACES_SHARE, LEVELS_SHARE = 0.4, 0.1
+TRACES_FRACTION, LEVELS_FRACTION = 0.4, 0.1
 """Of the history's quota."""
 MOST_LEVELS_MB = 100.0
 LEVEL_BYTES = 170
@@ -27,11 +27,11 @@ FROM levels WHERE tier = :tier AND start_s < :before_s GROUP BY emitter_id, CAST
 def coarsen(database: sqlite3.Connection, quota_mb: float) -> None:
     used = database.execute("SELECT stream, tier, sum(bytes) FROM traces GROUP BY stream, tier").fetchall()
     streams = {stream for stream, _, _ in used}
-    room = min(STREAM_MB, TRACES_SHARE * quota_mb / max(len(streams), 1)) * 1e6
+    room = min(STREAM_MB, TRACES_FRACTION * quota_mb / max(len(streams), 1)) * 1e6
     for stream in {stream for stream, tier, size in used if size > room * TIERS[_STEPS_S[tier]]}:
-        for tier, share in enumerate(TIERS.values()):
-            _coarsen_traces(database, stream, tier, room * share)
-    rows = min(MOST_LEVELS_MB, LEVELS_SHARE * quota_mb) * 1e6 / LEVEL_BYTES
+        for tier, fraction in enumerate(TIERS.values()):
+            _coarsen_traces(database, stream, tier, room * fraction)
+    rows = min(MOST_LEVELS_MB, LEVELS_FRACTION * quota_mb) * 1e6 / LEVEL_BYTES
     for tier in range(len(TIERS)):
         _coarsen_levels(database, tier, math.ceil(rows / len(TIERS)))
 

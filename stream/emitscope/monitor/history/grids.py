@@ -9,7 +9,7 @@ import numpy as np
 from emitscope.monitor.spectrum.trace import CALIBRATION, FLOOR, MAXIMUM, MEAN, OCCUPANCY, Trace, merged
 
 CHANNEL_MIDDLE = 0.5
-"""The share of a channel's width in which any signal occupies it. Further out, one may be its neighbour's skirt."""
+"""The fraction of a channel's width in which any signal occupies it. Further out, one may be its neighbour's skirt."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Spectrum:
     max_dbfs: np.ndarray
     floor_dbfs: np.ndarray
     occupancy: np.ndarray
-    """The share of the observed time, from 0 to 1."""
+    """The fraction of the observed time, from 0 to 1."""
     observed_s: np.ndarray
     """0 where nothing was."""
     calibration_db: np.ndarray
@@ -48,7 +48,7 @@ def gridded(
 ) -> Spectrum:
     """The traces come in order of their starts. One that is longer than a row is shared out evenly over its time.
 
-    A column's occupancy is the mean of its bins' or, ``as_channels``, the share of the time that any signal was in it.
+    A column's occupancy is the mean of its bins' or, ``as_channels``, the fraction of time that any signal was in it.
     """
     mean, maximum, floor, occupied, measured, observed_s = np.zeros((6, len(times_s) - 1, len(bands_hz)), np.float32)
     calibration = np.zeros(len(bands_hz))
@@ -66,9 +66,9 @@ def gridded(
             else:
                 covered = (np.diff(np.clip(edges, 0, bins)) / np.diff(edges))[:, 0]
             columns = np.flatnonzero(covered > 1e-6)
-            shares = np.diff(np.clip((times_s - trace.start_s) / max(trace.stop_s - trace.start_s, 1e-9), 0, 1))
-            rows = np.flatnonzero(shares)
-            cells, edges, weight = np.ix_(rows, columns), edges[columns], shares[rows, None] * covered[columns]
+            fractions = np.diff(np.clip((times_s - trace.start_s) / max(trace.stop_s - trace.start_s, 1e-9), 0, 1))
+            rows = np.flatnonzero(fractions)
+            cells, edges, weight = np.ix_(rows, columns), edges[columns], fractions[rows, None] * covered[columns]
             if not (len(rows) and len(columns)):
                 continue
             curves, scale = _reduced(np.add, trace.curves, edges) / _bins(edges, bins), rbw_hz / trace.bin_hz

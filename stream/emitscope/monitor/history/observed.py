@@ -27,8 +27,8 @@ class ObservedTime:
 def _running_sum(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each trace's time is spread evenly from its start to its stop. Those on both sides of a step's DC count once."""
     starts_s, stops_s, _, _, observed_s = traces[np.unique(traces[:, 0], return_index=True)[1]].T
-    shares = np.minimum(observed_s / np.maximum(stops_s - starts_s, 1e-9), 1e3)
+    fractions = np.minimum(observed_s / np.maximum(stops_s - starts_s, 1e-9), 1e3)
     times_s = np.concatenate([starts_s, stops_s])
     order = times_s.argsort()
-    rates = np.concatenate([shares, -shares])[order].cumsum()
+    rates = np.concatenate([fractions, -fractions])[order].cumsum()
     return times_s[order], np.append(0, (rates[:-1] * np.diff(times_s[order])).cumsum())

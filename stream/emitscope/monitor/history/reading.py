@@ -16,7 +16,7 @@ from emitscope.monitor.history.observed import ObservedTime
 from emitscope.monitor.history.store import Filter
 from emitscope.monitor.spectrum.gaps import Gap
 from emitscope.samples import InputError
-from emitscope.tracking.emitters.clock import PAUSE_S
+from emitscope.tracking.emitters.clock import RESYNC_PAUSE_S
 from emitscope.tracking.emitters.levels import POWERS, Level, decibels
 
 MOST_CELLS = 2**22
@@ -33,11 +33,11 @@ _DWELLS = (
     "GROUP BY stream, start_s, stop_s, observed_s"
 )
 """One step of a sweep has a trace on each side of DC, whose time counts once."""
-_SHARE = "coalesce((min(stop_s, :until_s) - max(start_s, :since_s)) / (stop_s - start_s), 1)"
+_FRACTION = "coalesce((min(stop_s, :until_s) - max(start_s, :since_s)) / (stop_s - start_s), 1)"
 """Of a row's time, what lies in the period."""
 _LEVELS = f"FROM levels WHERE emitter_id = :emitter_id AND {_OVERLAPS}"
 _LEVEL_SUMS = ", ".join(
-    f"sum({name} * {_SHARE})" if how == "sum" else f"{how}({name})" for name, how in store.LEVEL_SUMS.items()
+    f"sum({name} * {_FRACTION})" if how == "sum" else f"{how}({name})" for name, how in store.LEVEL_SUMS.items()
 )
 
 
@@ -89,7 +89,7 @@ class History:
         """For each stream that has a spectrum in that period and band, within them."""
         rows = self._database.execute(
             "SELECT stream, max(min(start_s), :since_s), min(max(stop_s), :until_s), max(min(freq_low_hz), :low), "
-            f"min(max(freq_high_hz), :high), sum(observed_s * {_SHARE}), sum(clipped_s * {_SHARE}), min(bin_hz) "
+            f"min(max(freq_high_hz), :high), sum(observed_s * {_FRACTION}), sum(clipped_s * {_FRACTION}), min(bin_hz) "
             f"FROM ({_DWELLS}) GROUP BY stream ORDER BY stream",
             wanted.values(),
         )
@@ -98,7 +98,7 @@ class History:
     def tuned_bands(self, wanted: Filter = EVERYTHING) -> list[TunedBand]:
         """In order of frequency, and within the period and the band. It is quick, since no trace is unpacked."""
         rows = self._database.execute(
-            f"SELECT max(freq_low_hz, :low), min(freq_high_hz, :high), sum(observed_s * {_SHARE}), count(*), "
+            f"SELECT max(freq_low_hz, :low), min(freq_high_hz, :high), sum(observed_s * {_FRACTION}), count(*), "
             f"max(stop_s - start_s) {_TRACES} GROUP BY freq_low_hz, freq_high_hz ORDER BY 1",
             wanted.values(),
         )
@@ -128,7 +128,7 @@ class History:
     def gaps(self, wanted: Filter = EVERYTHING) -> list[Gap]:
         """In order, and within the period. Where it reaches beyond a stream's first or last frame, that is one too."""
         rows = self._database.execute(
-            f"SELECT stream, max(start_s, :since_s), min(stop_s, :until_s), missing_s * {_SHARE}, cause FROM gaps "
+            f"SELECT stream, max(start_s, :since_s), min(stop_s, :until_s), missing_s * {_FRACTION}, cause FROM gaps "
             f"WHERE {_OF_STREAM} AND {_OVERLAPS}",
             wanted.values(),
         )
@@ -141,7 +141,7 @@ class History:
             gaps += [
                 Gap(known.stream, *end, end[1] - end[0], "stopped")
                 for end in ends
-                if PAUSE_S < end[1] - end[0] < math.inf
+                if RESYNC_PAUSE_S < end[1] - end[0] < math.inf
             ]
         return sorted(gaps, key=lambda gap: gap.start_s)
 
@@ -181,7 +181,9 @@ class History:
             # Before the first trace, as in a file of schema 1, nothing says what was not observed.
             earlier_s = max(min(firsts_s.get(stream, math.inf), point["stop_s"]) - point["start_s"], 0.0)
             heard_s = earlier_s + observed[stream].between_s(band_hz, point["start_s"], point["stop_s"])
-            period_s = observed[stream].between_s(band_hz, period.since_s, period.until_s) * (earlier_s < PAUSE_S)
+            period_s = observed[stream].between_s(band_hz, period.since_s, period.until_s) * (
+                earlier_s < RESYNC_PAUSE_S
+            )
             levels = {name: point[name] for name in POWERS if point[name] is not None}
             if "in_band_snr_db" in record["params"]:
                 levels["in_band_snr_db"] = record["params"]["in_band_snr_db"] + point["snr_db"] - record["snr_db"]

@@ -27,7 +27,7 @@ from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.levels import Level
 
 INTERVAL_S, RETRY_S = 0.2, 1.0
-CLOSING_S, COMPLAINT_S = 5.0, 10.0
+CLOSING_S, ERROR_INTERVAL_S = 5.0, 10.0
 MOST_WAITING = 50_000
 """Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
 MOST_TRACES = 512
@@ -108,18 +108,18 @@ def read_past(path: Path | None) -> Past:
 
 
 class Recorder:
-    """With no ``path`` the history is kept in memory, for the dashboard. ``complain`` is called from its thread."""
+    """With no ``path`` the history is kept in memory, for the dashboard. ``report_error`` is called from its thread."""
 
     def __init__(
-        self, path: Path | None, settings: HistorySettings, complain: Callable[[str], None], token: str = ""
+        self, path: Path | None, settings: HistorySettings, report_error: Callable[[str], None], token: str = ""
     ) -> None:
         self.replies: deque[Callable[[], None]] = deque()
         """For the asker's thread to call."""
-        self._path, self._complain, self._token = path, complain, token
+        self._path, self._report_error, self._token = path, report_error, token
         self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb or math.inf, IN_MEMORY_MB))
         self._waiting, self._lock = _Batch(), threading.Lock()
         self._questions: deque[tuple[Callable[[sqlite3.Connection], Any], Callable[[Any], None]]] = deque(maxlen=64)
-        self._lost, self._complained_s = 0, -math.inf
+        self._lost, self._error_reported_s = 0, -math.inf
         self._closing = threading.Event()
         self._database: sqlite3.Connection | None = None
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
@@ -167,7 +167,7 @@ class Recorder:
         self._closing.set()
         self._thread.join(None if patient else CLOSING_S)
         if self._thread.is_alive():
-            self._complain("stopped with the history's last records unwritten")
+            self._report_error("stopped with the history's last records unwritten")
 
     def _run(self) -> None:
         wait_s, last, retention = 0.0, False, None
@@ -190,9 +190,9 @@ class Recorder:
             self._database.close()
 
     def _report(self, trouble: str, at_once: bool = False) -> None:
-        if at_once or time.monotonic() - self._complained_s >= COMPLAINT_S:
-            self._complained_s = time.monotonic()
-            self._complain(trouble + (f"; {self._lost} records are lost" if self._lost else ""))
+        if at_once or time.monotonic() - self._error_reported_s >= ERROR_INTERVAL_S:
+            self._error_reported_s = time.monotonic()
+            self._report_error(trouble + (f"; {self._lost} records are lost" if self._lost else ""))
 
     def _write(self, database: sqlite3.Connection, batch: _Batch) -> None:
         now_s = time.time()
@@ -259,7 +259,7 @@ class Recorder:
             try:
                 self.replies.append(partial(reply, question(self._database)))
             except Exception as error:  # a damaged thumbnail must not end the recording
-                self._complain(f"cannot read the history: {error!r}")
+                self._report_error(f"cannot read the history: {error!r}")
 
 
 def details(emitter_id: int, database: sqlite3.Connection) -> Record:

@@ -20,7 +20,7 @@ UNCLAIMED = (
 _EXPIRED = {"emissions": "written_s <= ?", "alerts": "written_s < ?", "emitters": f"written_s < ? AND {UNCLAIMED}"}
 _EXPIRED |= {"gaps": "written_s < ?"}
 _COARSENED = dict.fromkeys(("traces", "levels"), "written_s < ?")
-"""These have a share of the room to themselves."""
+"""These have a fraction of the room to themselves."""
 COARSEN_TRACES = 200
 """Traces and levels are coarsened after so many traces are written, if that is sooner than `PRUNE_S`."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Transformed
+from emitscope.dsp.baseband import REAL_GAIN
 from emitscope.dsp.compiled import compiled
 from emitscope.tracking.emitters.levels import MOST_DB, linear
 
@@ -15,8 +16,6 @@ WIDEST_BIN_HZ = 2500.0
 FEWEST_BINS, MOST_BINS = 2048, 8192
 FEWEST_STEP_BINS = 512
 """Of one step of a sweep, which has many."""
-REAL_GAIN = 4.0
-"""A real tone's positive frequency has half its amplitude, and a full-scale tone is to read 0 dBFS."""
 
 
 @dataclass(frozen=True)

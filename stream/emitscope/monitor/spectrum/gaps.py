@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from emitscope.analysis.framing import Span
-from emitscope.tracking.emitters.clock import PAUSE_S, FrameTime
+from emitscope.tracking.emitters.clock import RESYNC_PAUSE_S, FrameTime
 
 JOINED_S = 10.0
 """Losses closer than this make one gap, so that an overloaded pipeline does not fill its history with them."""
@@ -34,7 +34,7 @@ class GapFinder:
         self._until_s, self._last = frame_time.stop_s, span
         # What is skipped at a retune is the receiver's settling time.
         skipped = last is not None and span.fresh_sample > last.stop_sample and span.tuning == last.tuning
-        if until_s is None or frame_time.start_s - until_s <= (0 if skipped else PAUSE_S):
+        if until_s is None or frame_time.start_s - until_s <= (0 if skipped else RESYNC_PAUSE_S):
             return None
         start_s = frame_time.time_s(span.fresh_sample)
         gap = Gap(span.stream, until_s, start_s, start_s - until_s, "lost" if skipped else "stopped")

@@ -7,7 +7,7 @@ import numpy as np
 
 from emitscope.dsp.compiled import compiled
 from emitscope.records import Detection
-from emitscope.waveforms import ROAMING_LABELS
+from emitscope.waveforms import AGILE_LABELS
 
 THRESHOLD_DB = 0.0
 """In-band SNR. The level in the channel is then 3 dB over the noise, the usual threshold for occupancy."""
@@ -17,14 +17,14 @@ SLOW_SWEEP_S = 0.05
 """A quicker sweep leaves no usable time anywhere in its band, and so occupies all of it."""
 
 Box = tuple[float, float, float, float, float]
-"""A start and a stop in seconds, two frequencies, and the share of the time between that they are occupied."""
+"""A start and a stop in seconds, two frequencies, and the fraction of the time between that they are occupied."""
 
 
 def boxes(part: Detection, start_s: float, stop_s: float, duty: float, band_hz: float) -> Iterator[Box]:
     """A slow sweep or a hopper occupies only a part of its band at a time. ``band_hz`` is the sampled band's width."""
     low_hz, high_hz = part.freq_low_hz, part.freq_high_hz
     channel_hz = min(HF_CHANNEL_HZ if abs(low_hz) < HF_BELOW_HZ else CHANNEL_HZ, band_hz)
-    if part.label not in ROAMING_LABELS or high_hz - low_hz <= channel_hz:
+    if part.label not in AGILE_LABELS or high_hz - low_hz <= channel_hz:
         if 10 ** (min(part.snr_db - THRESHOLD_DB, 300) / 10) * band_hz >= max(high_hz - low_hz, channel_hz):
             yield start_s, stop_s, low_hz, high_hz, duty
     elif tones_hz := part.params.get("tones_hz"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 MEAN, MAXIMUM, FLOOR, OCCUPANCY, CALIBRATION = CURVES = range(5)
-"""The rows of `Trace.curves`: three powers in each bin with 1 for 0 dBFS, the share of the time that the bin was
+"""The rows of `Trace.curves`: three powers in each bin with 1 for 0 dBFS, the fraction of the time that the bin was
 occupied, and the milliwatts of 0 dBFS there (0 without a calibration)."""
 _KEPT_BITS = np.array([7, 4, 7, 7, 7], np.uint32)[:, None]
 """Of each curve's mantissa. Four hold a level to 0.13 dB; what is averaged again and again needs more."""

@@ -3,7 +3,7 @@
 import logging
 import math
 
-SLACK_S, DRIFT = 1.0, 1e-3
+SLACK_S, CLOCK_DRIFT = 1.0, 1e-3
 """How far buffering and two crystals can part a sound clock from the host's."""
 RECURRING_SAMPLES = 2**20
 BYTES_FOR_SAMPLES = 1.0
@@ -28,7 +28,7 @@ class ReceiverClock:
     def judge_jump(self, jump_s: float, clock_s: float, host_s: float, rate: float, *, announced: bool) -> None:
         """``announced`` is whether the receiver has said that something happened there."""
         host_span_s = host_s - self._first_host_s
-        slack_s, behind_s = SLACK_S + DRIFT * host_span_s, host_span_s - self._counted_s
+        slack_s, behind_s = SLACK_S + CLOCK_DRIFT * host_span_s, host_span_s - self._counted_s
         in_real_time = host_span_s > SLACK_S and behind_s > -slack_s
         outruns = in_real_time and clock_s - self._first_clock_s > host_span_s + slack_s
         if announced:

@@ -11,10 +11,10 @@ from emitscope.analysis.framing import frame_samples
 from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk, InputError
 from emitscope.sources.radios.address import Address
-from emitscope.sources.radios.receiver_clock import DRIFT
+from emitscope.sources.radios.receiver_clock import CLOCK_DRIFT
 from emitscope.sources.radios.reconnecting import Arrival, Connection, Reconnecting
 
-STEP_SHARE = 1 / 3
+STEP_FRACTION = 1 / 3
 """Of the sample rate. Each step's DC and edges then lie well inside the passband of the next."""
 MOST_STEPS = 100_000
 SETTLE_S = 0.05
@@ -64,7 +64,7 @@ class Sweep(Reconnecting):
 
 def _planned_centres_hz(address: Address, radio: Radio) -> range:
     assert address.given.sweep_hz
-    centres = step_centres_hz(*address.given.sweep_hz, max(round(STEP_SHARE * radio.sample_rate), 1))
+    centres = step_centres_hz(*address.given.sweep_hz, max(round(STEP_FRACTION * radio.sample_rate), 1))
     if len(centres) > MOST_STEPS:
         raise InputError(f"{address}: the sweep would take {len(centres):,} steps; raise --rate, or narrow it")
     address.require_tunable(centres, radio.ranges_hz, "the radio")
@@ -150,7 +150,7 @@ class _Stepping:
 
     def _count(self, count: int) -> None:
         now_s = time.monotonic()
-        self._taken_s = min(self._taken_s + count / self._rate * (1 + DRIFT), now_s)
+        self._taken_s = min(self._taken_s + count / self._rate * (1 + CLOCK_DRIFT), now_s)
         if now_s - self._taken_s < LATE_S:
             self._late_since_s = None
         elif self._late_since_s is None:

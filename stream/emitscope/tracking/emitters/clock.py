@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from emitscope.analysis.framing import Span
 
-PAUSE_S, LONGEST_LAG_S = 2.0, 60.0
+RESYNC_PAUSE_S, LONGEST_LAG_S = 2.0, 60.0
 """A stream without times of its own is moved up to the wall clock after a pause, or once it is this far behind."""
-STEADY_S, STEADY_SHARE = 2.0, 0.1
-"""One that keeps pace with the clock this long, to within this share, is live and has no backlog."""
+STEADY_S, PACE_TOLERANCE = 2.0, 0.1
+"""One that keeps pace with the clock this long, to within this fraction, is live and has no backlog."""
 LONGEST_LEAD_S = 0.5
 LONGEST_GAP_S = 86_400.0
 SLEW = 2e-4
@@ -75,7 +75,7 @@ def next_frame_time(last: FrameTime | None, span: Span, arrived_s: float, taken_
     counted = 0 <= gap_s < LONGEST_GAP_S
     gap_s = gap_s if counted else 0.0
     start_s, pace = last.stop_s + gap_s, last.pace
-    paused = taken_s - last.arrived_s > gap_s + duration_s + PAUSE_S
+    paused = taken_s - last.arrived_s > gap_s + duration_s + RESYNC_PAUSE_S
     if span.time_ns is not None:
         start_s = span.time_ns / 1e9
     elif (lag_s := by_arrival_s - start_s) > (LONGEST_LAG_S if counted and not paused else 0):
@@ -85,7 +85,7 @@ def next_frame_time(last: FrameTime | None, span: Span, arrived_s: float, taken_
         if arrived_s != last.arrived_s:  # the frames of one message stay together
             step_s, pace = _step(pace, lag_s, arrived_s)
         start_s += math.copysign(SLEW * duration_s, lag_s) + step_s
-    if start_s - last.stop_s > gap_s + PAUSE_S:
+    if start_s - last.stop_s > gap_s + RESYNC_PAUSE_S:
         gap_s = start_s - last.stop_s
     elapsed_s, watched_s = last.elapsed_s + last.duration_s + gap_s, last.watched_s + last.duration_s
     return FrameTime(span, start_s, elapsed_s, watched_s, arrived_s, pace)
@@ -94,8 +94,8 @@ def next_frame_time(last: FrameTime | None, span: Span, arrived_s: float, taken_
 def _step(pace: _Pace, lag_s: float, arrived_s: float) -> tuple[float, _Pace]:
     """Toward the wall clock. Only a recording gains on it for good, and keeps its own time scale."""
     if (waited_s := arrived_s - pace.since_s) >= STEADY_S:
-        if abs(pace.counted_s - waited_s) < STEADY_SHARE * waited_s:
-            return 0.0 if -LONGEST_LEAD_S < lag_s < PAUSE_S else lag_s, _Pace(arrived_s)
+        if abs(pace.counted_s - waited_s) < PACE_TOLERANCE * waited_s:
+            return 0.0 if -LONGEST_LEAD_S < lag_s < RESYNC_PAUSE_S else lag_s, _Pace(arrived_s)
         pace = _Pace(arrived_s, 0.0, pace.leapt_s)
     # No live sample is taken after it arrives, so a leap that leads there was wrong.
     back_s = min(max(-lag_s - 2 * LONGEST_LEAD_S, 0.0), pace.leapt_s)

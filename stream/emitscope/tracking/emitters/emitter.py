@@ -10,7 +10,7 @@ from emitscope.tracking.emitters import seams
 from emitscope.tracking.emitters.levels import POWERS, duty_of
 from emitscope.tracking.emitters.live_emission import ROAMED, LiveEmission, over_band, weight
 from emitscope.tracking.emitters.profile import Profile, same_waveform
-from emitscope.waveforms import DIGITAL_LABELS, ROAMING_LABELS, VOICE_CARRIER_LABELS, VOICE_LABELS
+from emitscope.waveforms import AGILE_LABELS, DIGITAL_LABELS, VOICE_CARRIER_LABELS, VOICE_LABELS
 
 SWOLLEN = 1.5
 """A part over this many times as wide as its emitter may have taken in a neighbour, and counts the less for it."""
@@ -148,7 +148,7 @@ class Emitter:
         self._refine(emission, parts)
 
     def _refine(self, emission: LiveEmission, parts: int) -> None:
-        part, profile, share = emission.last, self.profile, 1.0
+        part, profile, fraction = emission.last, self.profile, 1.0
         label, band_hz, params = part.label, (part.freq_low_hz, part.freq_high_hz), part.params
         if (conflicts := profile.conflicts(params)) and emission.goes_on and not self.origin:
             # Its next frame will show whether it is this emitter's at all.
@@ -159,14 +159,14 @@ class Emitter:
             params = {name: params[name] for name in (*POWERS, "in_band_snr_db", "clipped") if name in params}
         elif emission.roams:
             self.roams, band_hz = (
-                self.roams or profile.label in ("", *ROAMING_LABELS) or bool(self.origin),
+                self.roams or profile.label in ("", *AGILE_LABELS) or bool(self.origin),
                 emission.reach_hz,
             )
-        elif self.roams and label in ROAMING_LABELS and band_hz[1] - band_hz[0] < profile.width_hz / ROAMED:
+        elif self.roams and label in AGILE_LABELS and band_hz[1] - band_hz[0] < profile.width_hz / ROAMED:
             band_hz = profile.low_hz, profile.high_hz
         elif label in CHANNEL_LABELS and profile.weight:
-            share = min(SWOLLEN * self.channel_width_hz / max(band_hz[1] - band_hz[0], 1e-9), 1.0) ** 3
-        profile.add(label, part.confidence, band_hz, part.snr_db, params, share * weight(part, parts), parts)
+            fraction = min(SWOLLEN * self.channel_width_hz / max(band_hz[1] - band_hz[0], 1e-9), 1.0) ** 3
+        profile.add(label, part.confidence, band_hz, part.snr_db, params, fraction * weight(part, parts), parts)
         if self.origin:
             profile.low_hz, profile.high_hz = emission.band_hz
         if same_waveform(label, profile.label):
@@ -219,7 +219,7 @@ class Emitter:
             "model_label": profile.label,
             "examples": len(self.examples),
             "confidence": profile.confidence,
-            "votes": {label: round(share, 3) for label, share in profile.votes.items() if share >= 0.01},
+            "votes": {label: round(fraction, 3) for label, fraction in profile.votes.items() if fraction >= 0.01},
             "state": self.state,
             "freq_low_hz": profile.low_hz,
             "freq_high_hz": profile.high_hz,

@@ -8,32 +8,32 @@ from emitscope.records import Detection
 from emitscope.tracking.emitters import matching
 from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.live_emission import LiveEmission
-from emitscope.tracking.emitters.matching import ENOUGH_EVIDENCE, SAME_LEVEL_DB, SURE_CONFIDENCE
+from emitscope.tracking.emitters.matching import ENOUGH_EVIDENCE, FIRM_CONFIDENCE, SAME_LEVEL_DB
 from emitscope.tracking.emitters.profile import FINGERPRINTS
-from emitscope.waveforms import ROAMING_LABELS
+from emitscope.waveforms import AGILE_LABELS
 
 CERTAIN_CONFIDENCE = 0.9
-BEYOND_NOISE, STRONG = 50.0, 1000.0
+BEYOND_NOISE, STRONG_LIKELIHOOD = 50.0, 1000.0
 """Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
 DOUBT_SAMPLES = 2**25
 """An emitter with little evidence is dropped after this long unheard. It is in samples because false detections come
 so many a frame, however fast the stream."""
 LONG_DOUBT_S = 3600.0
-"""For one that lacks only a second, sure emission."""
+"""For one that lacks only a second, confident emission."""
 
 ESTABLISHED_DETECTIONS, ESTABLISHED_S = 12, 86_400.0
 """An emitter with so many, heard within that time, is the likelier cause of what turns up in its channel."""
 STRONGER_DB = 6.0
 """A misread signal, or a box round several, has no more power than this over the strongest of them."""
-MISREAD_WIDTHS, LEAST_SHARED = 6.0, 0.3
+MISREAD_WIDTHS, MISREAD_OVERLAP = 6.0, 0.3
 """A misreading is within this factor of the true width, and shares this much of the narrower band."""
 NARROW_CHANNEL_HZ = 30e3
 """In a channel up to this wide it may be far narrower too: the carrier alone, or one tone."""
 SIDEBAND_DB, SIDEBAND_WIDTHS, SIDEBAND_HZ = 10.0, 1.2, 6e3
 """Or a sideband that much weaker, out to so many widths from the centre, but short of the next channel's."""
-PROOF_S, UNSURE_PROOF_S, PROOF_EMISSIONS = 5.0, 30.0, 8
-"""What it takes to be another emitter there: so long on the air, longer if its label is unsure, or so many bursts."""
-MISREAD_SHARE = 0.15
+PROOF_S, LOW_CONFIDENCE_PROOF_S, PROOF_EMISSIONS = 5.0, 30.0, 8
+"""What it takes to be another emitter there: so long on the air, longer if its label is in doubt, or so many bursts."""
+MISREAD_FRACTION = 0.15
 """Of an emitter's detections, fewer than this are misread in any one way."""
 MISREAD_DOUBT_S = 20.0
 KEPT_EMISSIONS = 64
@@ -66,10 +66,10 @@ class Doubt:
 
     def _is_proven(self, cause: Emitter, detections_before: int) -> bool:
         own = self.emitter
-        if own.detections < MISREAD_SHARE * (cause.detections - detections_before):
+        if own.detections < MISREAD_FRACTION * (cause.detections - detections_before):
             return False
         if own.profile.confidence < CERTAIN_CONFIDENCE:
-            return own.on_s >= UNSURE_PROOF_S
+            return own.on_s >= LOW_CONFIDENCE_PROOF_S
         return max(own.on_s, self.emissions[-1].length_s) >= PROOF_S or len(self.emissions) >= PROOF_EMISSIONS
 
 
@@ -81,7 +81,7 @@ def _causes(emission: LiveEmission, neighbours: list[Emitter]) -> list[Emitter]:
         for other in neighbours
         if other.detections >= ESTABLISHED_DETECTIONS and emission.start_s - other.last_seen_s < ESTABLISHED_S
     ]
-    fixed = [other for other in established if other.profile.label not in ROAMING_LABELS]
+    fixed = [other for other in established if other.profile.label not in AGILE_LABELS]
     several = sum(part.freq_low_hz <= other.profile.centre_hz <= part.freq_high_hz for other in fixed) > 1
     causes = [other for other in fixed if _is_in_channel(emission, other, several)]
     if part.confidence < CERTAIN_CONFIDENCE:
@@ -99,7 +99,7 @@ def _is_in_channel(emission: LiveEmission, emitter: Emitter, any_width: bool) ->
         return offset_hz < min(SIDEBAND_WIDTHS * channel_hz, channel_hz / 2 + SIDEBAND_HZ)
     shared_hz = min((width_hz + channel_hz) / 2 - offset_hz, width_hz, channel_hz)
     alike = any_width or (ratio < MISREAD_WIDTHS and (narrow or ratio > 1 / MISREAD_WIDTHS))
-    return alike and shared_hz >= LEAST_SHARED * min(width_hz, channel_hz)
+    return alike and shared_hz >= MISREAD_OVERLAP * min(width_hz, channel_hz)
 
 
 def _is_in_step(emitter: Emitter, causes: list[Emitter]) -> bool:
@@ -108,7 +108,7 @@ def _is_in_step(emitter: Emitter, causes: list[Emitter]) -> bool:
     period_s = known.params.get("period_s", math.inf)
     return any(
         abs(period_s - other.profile.params.get("period_s", 0)) < FINGERPRINTS["period_s"] * period_s
-        and known.width_hz > matching.WIDTH_RATIO * other.profile.width_hz
+        and known.width_hz > matching.MATCHED_WIDTH_RATIO * other.profile.width_hz
         for other in causes
     )
 
@@ -117,10 +117,12 @@ def _points(emission: LiveEmission, neighbours: list[Emitter]) -> int:
     """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
     part, cycles = emission.last, 2 if emission.frame_time.span.real else 1
     samples = max(part.stop_sample - part.start_sample, 1)
-    share = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
-    in_band = 10 ** (min(part.snr_db, 100) / 10) / share
-    likelihood = samples * share / cycles * (in_band - math.log1p(in_band))
-    if not (likelihood > BEYOND_NOISE and part.confidence >= SURE_CONFIDENCE) and (likelihood < STRONG or in_band < 3):
+    fraction = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
+    in_band = 10 ** (min(part.snr_db, 100) / 10) / fraction
+    likelihood = samples * fraction / cycles * (in_band - math.log1p(in_band))
+    if not (likelihood > BEYOND_NOISE and part.confidence >= FIRM_CONFIDENCE) and (
+        likelihood < STRONG_LIKELIHOOD or in_band < 3
+    ):
         return 1
     if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:
         return 1  # two emitters can pass for the tones of one

@@ -13,23 +13,23 @@ from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.hoppers import LEAST_CHANNELS
 from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.profile import CARRIERS
-from emitscope.waveforms import DIGITAL_LABELS, ROAMING_LABELS
+from emitscope.waveforms import AGILE_LABELS, DIGITAL_LABELS
 
-LONGEST_DWELL_S = 0.45
+LONGEST_SLOTTED_DWELL_S = 0.45
 """Licence-free hoppers may stay on a channel for 0.4 s."""
 LONGEST_HOP_S = 1.0
 """From the start of one burst to that of the next one seen."""
-LEVEL_DB, NARROWER, WIDER, LENGTH_RATIO = 6.0, 5.0, 2.2, 32.0
+HOP_LEVEL_DB, NARROWER, WIDER, HOP_LENGTH_RATIO = 6.0, 5.0, 2.2, 32.0
 """How far one hopper's bursts differ. Bluetooth's packets are from 0.1 to 3 ms long."""
 SAME_LENGTH = 0.1
-"""Bursts whose lengths agree within this share are alike whatever they are called."""
+"""Bursts whose lengths agree within this fraction are alike whatever they are called."""
 SLOTTED_BURSTS, MOST_SLOTS, SLOT_ERROR = 6, 8, 0.02
-"""So many in a row, of which the closest two are at most so many slots apart, begin within this share of a slot."""
+"""So many in a row, of which the closest two are at most so many slots apart, begin within this fraction of a slot."""
 EVEN_CHANNELS, UNEVEN_CHANNELS = 8, 16
 """Without slots it takes this many new frequencies, with bursts of one length or of any."""
 SLOTTED_RETURNS = 3
 """An emitter that was known before must fall in the slots so many times running."""
-KEPT_BURSTS, USUAL_BURSTS, MOST_SEQUENCES = 64, 9, 8
+KEPT_HOPS, USUAL_BURSTS, MOST_SEQUENCES = 64, 9, 8
 
 
 class Shape(NamedTuple):
@@ -54,7 +54,7 @@ def shape_of(emission: LiveEmission) -> Shape | None:
     """None if it is no dwell."""
     part = emission.last
     length_s = part.params.get("pulse_width_s", emission.length_s * part.params.get("duty", 1))
-    if length_s > LONGEST_DWELL_S or part.label in ROAMING_LABELS:
+    if length_s > LONGEST_SLOTTED_DWELL_S or part.label in AGILE_LABELS:
         return None
     return Shape(part.label, max(part.freq_high_hz - part.freq_low_hz, 1 / max(length_s, 1e-12)), length_s)
 
@@ -92,7 +92,7 @@ class HopSequences:
 
 class _Sequence:
     def __init__(self, burst: _Burst, is_new: bool) -> None:
-        self.bursts = deque([burst], KEPT_BURSTS)
+        self.bursts = deque([burst], KEPT_HOPS)
         self.usual = burst.shape, burst.emission.last.snr_db
         self._new = [burst] * is_new
         """The first bursts of the emitters that began in it."""
@@ -102,7 +102,10 @@ class _Sequence:
         last = self.bursts[-1]
         if self._hopper or last.emitter is burst.emitter:
             return True
-        return last.end_s - last.begin_s <= LONGEST_DWELL_S and last.end_s - burst.begin_s < burst.shape.length_s / 4
+        return (
+            last.end_s - last.begin_s <= LONGEST_SLOTTED_DWELL_S
+            and last.end_s - burst.begin_s < burst.shape.length_s / 4
+        )
 
     def add(self, burst: _Burst, is_new: bool) -> list[Emitter]:
         emitter, (shape, snr_db) = burst.emitter, self.usual
@@ -114,7 +117,7 @@ class _Sequence:
         if emitter.dwell:
             self._hopper = emitter
         elif is_new:
-            self._new = [*self._new[1 - KEPT_BURSTS :], burst]
+            self._new = [*self._new[1 - KEPT_HOPS :], burst]
             for first in self._new[1:] or self._new:
                 first.emitter.may_hop_until_s = burst.begin_s + LONGEST_HOP_S
         slotted = not emitter.dwell and self._is_slotted()
@@ -150,7 +153,7 @@ class _Sequence:
 
 
 def _is_like(emission: LiveEmission, usual: Shape, snr_db: float) -> bool:
-    if abs(emission.last.snr_db - snr_db) > LEVEL_DB or not (shape := shape_of(emission)):
+    if abs(emission.last.snr_db - snr_db) > HOP_LEVEL_DB or not (shape := shape_of(emission)):
         return False
     if abs(shape.length_s - usual.length_s) < SAME_LENGTH * usual.length_s:
         return shape.width_hz < usual.width_hz * NARROWER  # the usual one may be the misread one
@@ -158,7 +161,7 @@ def _is_like(emission: LiveEmission, usual: Shape, snr_db: float) -> bool:
     return (
         (len(labels) < 2 or labels <= DIGITAL_LABELS or labels <= CARRIERS)
         and usual.width_hz / NARROWER < shape.width_hz < usual.width_hz * WIDER
-        and 1 / LENGTH_RATIO < shape.length_s / usual.length_s < LENGTH_RATIO
+        and 1 / HOP_LENGTH_RATIO < shape.length_s / usual.length_s < HOP_LENGTH_RATIO
     )
 
 

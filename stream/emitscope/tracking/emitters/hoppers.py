@@ -13,7 +13,7 @@ EDGE_SAMPLES = 2048
 LEAST_CHANNELS = 5
 MOST_CHANNELS = 128
 LONGEST_CHAIN = 16
-MOST_RIVALS = 2
+MOST_SIMULTANEOUS = 2
 """If more bursts than this end together, they keep a common timetable, and none has handed over."""
 KEPT_DWELLS, LONGEST_DWELL_S = 32, 10.0
 DWELL_RATIO = 3.5
@@ -106,7 +106,7 @@ class Handovers:
             and _alike(earlier, dwell)
             and _apart(earlier, dwell)
         ]
-        return found if len(found) <= MOST_RIVALS else []
+        return found if len(found) <= MOST_SIMULTANEOUS else []
 
 
 def one_hopper(found: list[Emitter], is_shown: bool) -> list[Emitter]:

@@ -52,7 +52,7 @@ class Level:
 
 
 def duty_of(params: Mapping[str, Any]) -> float:
-    """The share of a detection's length in which it is on."""
+    """The fraction of a detection's length in which it is on."""
     if "duty" in params:
         return params["duty"]
     if "pulse_width_s" in params and "period_s" in params:

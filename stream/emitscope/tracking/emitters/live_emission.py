@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from emitscope.analysis.framing import OVERLAP_SAMPLES
-from emitscope.records import Detection
+from emitscope.records import FULL_DUTY, Detection
 from emitscope.tracking.emitters import seams
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.levels import Level, duty_of
 from emitscope.tracking.emitters.profile import LASTING_FLAGS, Profile
 from emitscope.tracking.emitters.steady import Steady
-from emitscope.waveforms import ROAMING_LABELS
+from emitscope.waveforms import AGILE_LABELS
 
 if TYPE_CHECKING:
     from emitscope.tracking.emitters.emitter import Emitter
@@ -20,7 +20,6 @@ ROAMED = 1.6
 """An emission whose parts together span this many times their usual width is moving through a wider band."""
 OVERGROWN = 4.0
 """A first box this many times as wide as the second has taken in a neighbour, and is forgotten."""
-FULL_DUTY = 0.995
 
 
 @dataclass(eq=False, slots=True)
@@ -38,7 +37,7 @@ class LiveEmission:
     watched_until_s: float = 0.0
     """Its end on the stream's watched clock."""
     parts: int = 0
-    sureness: float = 0.0
+    label_evidence: float = 0.0
     """Of its label: the sum of its parts' squared confidences."""
     reach_hz: tuple[float, float] = (float("inf"), float("-inf"))
     profile: Profile = field(default_factory=Profile)
@@ -108,9 +107,7 @@ class LiveEmission:
 
     @property
     def roams(self) -> bool:
-        return (
-            self.last.label in ROAMING_LABELS and self.reach_hz[1] - self.reach_hz[0] > ROAMED * self.profile.width_hz
-        )
+        return self.last.label in AGILE_LABELS and self.reach_hz[1] - self.reach_hz[0] > ROAMED * self.profile.width_hz
 
     @property
     def band_hz(self) -> tuple[float, float]:
@@ -119,9 +116,9 @@ class LiveEmission:
     def add(self, frame_time: FrameTime, part: Detection, parts: int = 1) -> None:
         """``part`` may be several steady ones as one."""
         if part.label != self.last.label:  # a live label is already the vote of the emission so far
-            self.sureness, self.profile.votes = 0.0, {}
+            self.label_evidence, self.profile.votes = 0.0, {}
         narrower = (part.freq_high_hz - part.freq_low_hz) * OVERGROWN < self.profile.width_hz
-        if self.parts == 1 and narrower and part.label not in ROAMING_LABELS and weight(part) > self.profile.weight / 2:
+        if self.parts == 1 and narrower and part.label not in AGILE_LABELS and weight(part) > self.profile.weight / 2:
             self.profile.weight = 0.0
         self.frame_time, self.last, self.parts = frame_time, part, self.parts + parts
         offset_s, length_s = frame_time.offset_s(part.stop_sample), (part.stop_sample - part.start_sample) / self.rate
@@ -130,7 +127,7 @@ class LiveEmission:
         for name in LASTING_FLAGS:
             if name in part.params:
                 self.flags[name] = True
-        self.sureness += parts * part.confidence**2
+        self.label_evidence += parts * part.confidence**2
         self.reach_hz = min(self.reach_hz[0], part.freq_low_hz), max(self.reach_hz[1], part.freq_high_hz)
         band_hz = part.freq_low_hz, part.freq_high_hz
         self.profile.add(part.label, part.confidence, band_hz, part.snr_db, part.params, weight(part, parts), parts)
@@ -162,8 +159,8 @@ class LiveEmission:
 
 
 def weight(part: Detection, parts: int = 1) -> float:
-    share = min(max((part.stop_sample - part.start_sample) / parts / FULL_WEIGHT_SAMPLES, 0.1), 1.0)
-    return parts * (share * part.confidence**2 + 1e-4)
+    fraction = min(max((part.stop_sample - part.start_sample) / parts / FULL_WEIGHT_SAMPLES, 0.1), 1.0)
+    return parts * (fraction * part.confidence**2 + 1e-4)
 
 
 def over_band(params: dict[str, Any], band_hz: tuple[float, float]) -> dict[str, Any]:

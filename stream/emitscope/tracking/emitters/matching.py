@@ -7,16 +7,16 @@ from emitscope.tracking.emitters import seams
 from emitscope.tracking.emitters.emitter import CHANNEL_LABELS, Emitter
 from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.profile import Profile, same_waveform
-from emitscope.waveforms import LINE_LABELS, ROAMING_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
+from emitscope.waveforms import AGILE_LABELS, LINE_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
 
 FINEST_OFFSET, FINEST_WIDTH = 1 / 8192, 1 / 4096
 """In cycles per sample. Readings of one narrow emitter differ by this much, and the analysis parts what is further."""
-DRIFT, MOST_DRIFT_HZ = 10e-6, 5e3
+TRANSMITTER_DRIFT, MOST_DRIFT_HZ = 10e-6, 5e3
 """Of its frequency: how far a cheap transmitter moves between bursts. Any further may be the next channel."""
-WIDTH_RATIO, LINE_WIDTH_RATIO = 2.5, 8.0
-SURE = 0.5
-"""An emission's sureness: one part at 0.71, two at 0.5."""
-SURE_EMITTER = 0.65
+MATCHED_WIDTH_RATIO, LINE_WIDTH_RATIO = 2.5, 8.0
+FIRM_EVIDENCE = 0.5
+"""Of `LiveEmission.label_evidence`: one part at 0.71, two at 0.5."""
+SETTLED_CONFIDENCE = 0.65
 SAME_LEVEL_DB = 3.0
 UNMODULATED = [{"cw", label} for label in VOICE_CARRIER_LABELS]
 """A station with nothing to say is a bare carrier."""
@@ -25,10 +25,10 @@ FRAGMENT_LABELS = frozenset({"cw", "pulse", "lfm"})
 """What one tone, or one stretch, of a wider waveform looks like."""
 SHARED_SAMPLES = 2**15
 """Two emissions that overlap by this long are not one emitter's, with ends that were only guessed."""
-_ANY_WIDTH = ROAMING_LABELS | VOICE_CARRIER_LABELS | LINE_LABELS
+_ANY_WIDTH = AGILE_LABELS | VOICE_CARRIER_LABELS | LINE_LABELS
 
 ENOUGH_EVIDENCE = 6
-STRAYED_CONFIDENCE, SURE_CONFIDENCE = 0.2, 0.7
+STRAYED_CONFIDENCE, FIRM_CONFIDENCE = 0.2, 0.7
 SEAM_LEVEL_DB = 10.0
 """Between the power densities of two views of one signal. The filter's edge takes some of each."""
 
@@ -88,7 +88,7 @@ def has_strayed(emission: LiveEmission, part: Detection) -> bool:
         margin_hz = max(known.width_hz, _finest_offset_hz(emission))
         if part.freq_low_hz > known.high_hz + margin_hz or part.freq_high_hz < known.low_hz - margin_hz:
             return True
-    if not part.confidence < STRAYED_CONFIDENCE < SURE_CONFIDENCE < known.confidence:
+    if not part.confidence < STRAYED_CONFIDENCE < FIRM_CONFIDENCE < known.confidence:
         return False
     moved_hz = abs((part.freq_low_hz + part.freq_high_hz) / 2 - known.centre_hz)
     return bool(known.conflicts(part.params)) or moved_hz > max(known.width_hz / 4, _finest_offset_hz(emission))
@@ -106,9 +106,11 @@ def is_fragment(emission: LiveEmission, emitter: Emitter) -> bool:
     if emitter.state == "gone" and not any(low - near_hz < tone < high + near_hz for tone in tones):
         return False
     a_part = label in FRAGMENT_LABELS and (
-        known.label in TONE_LABELS or (known.label in ROAMING_LABELS and label != "pulse")
+        known.label in TONE_LABELS or (known.label in AGILE_LABELS and label != "pulse")
     )
-    return emission.sureness < SURE / 4 or (a_part and emission.length_s * emission.rate <= FRAGMENT_SAMPLES)
+    return emission.label_evidence < FIRM_EVIDENCE / 4 or (
+        a_part and emission.length_s * emission.rate <= FRAGMENT_SAMPLES
+    )
 
 
 def changes(before: Profile, after: Profile, rate: float) -> list[str]:
@@ -130,7 +132,7 @@ def resembles(emission: LiveEmission, emitter: Emitter) -> bool:
 
 
 def _finest_offset_hz(emission: LiveEmission) -> float:
-    return max(FINEST_OFFSET * emission.rate, 2 * min(DRIFT * abs(emission.profile.low_hz), MOST_DRIFT_HZ))
+    return max(FINEST_OFFSET * emission.rate, 2 * min(TRANSMITTER_DRIFT * abs(emission.profile.low_hz), MOST_DRIFT_HZ))
 
 
 def _conflicts(emission: LiveEmission, known: Profile) -> list[str]:
@@ -162,7 +164,7 @@ def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     offset = apart_hz / max((high - low + known.width_hz) / 2, _finest_offset_hz(emission))
     narrower, wider = sorted(max(width, FINEST_WIDTH * emission.rate) for width in (high - low, known.width_hz))
     lines = label in LINE_LABELS and known.label in LINE_LABELS
-    if offset < 0.5 and wider < narrower * (LINE_WIDTH_RATIO if lines else WIDTH_RATIO):
+    if offset < 0.5 and wider < narrower * (LINE_WIDTH_RATIO if lines else MATCHED_WIDTH_RATIO):
         return 2 * offset + math.log(wider / narrower) / 2
     carriers_hz = [profile.params.get("carrier_hz", profile.centre_hz) for profile in (emission.profile, known)]
     keyed = label == known.label == "pulse" and "period_s" in known.params and "period_s" in emission.profile.params
@@ -172,7 +174,7 @@ def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     speaks = "fm" in (label, known.label) and {label, known.label} <= {"cw", "fm"}
     if speaks and apart_hz < wider / 4 and abs(emission.profile.snr_db - known.snr_db) < 2 * SAME_LEVEL_DB:
         return 1.0  # and an FM call's is its speech's
-    if label != known.label or label not in ROAMING_LABELS:
+    if label != known.label or label not in AGILE_LABELS:
         return None
     # Either may be only a part of the band that a hopper, or a slow sweep, moves through.
     partial = emitter.roams or emission.roams or emission.length_s * emission.rate < SHARED_SAMPLES
@@ -191,5 +193,5 @@ def _label_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
     if {label, known.label} in UNMODULATED and abs(emission.profile.snr_db - known.snr_db) < SAME_LEVEL_DB:
         return 0.7
     votes = known.votes.get(label, 0.0)
-    settled = known.confidence >= SURE_EMITTER or emitter.detections >= ENOUGH_EVIDENCE
-    return None if emission.sureness >= SURE and settled and votes < 0.25 else 1 - votes
+    settled = known.confidence >= SETTLED_CONFIDENCE or emitter.detections >= ENOUGH_EVIDENCE
+    return None if emission.label_evidence >= FIRM_EVIDENCE and settled and votes < 0.25 else 1 - votes

@@ -49,15 +49,15 @@ class Profile:
         detections: int = 1,
     ) -> None:
         self.weight = self.weight * MEMORY**detections + weight
-        share = weight / self.weight
-        self.confidence += share * (confidence - self.confidence)
-        self.snr_db += share * (snr_db - self.snr_db)
+        fraction = weight / self.weight
+        self.confidence += fraction * (confidence - self.confidence)
+        self.snr_db += fraction * (snr_db - self.snr_db)
         before = self.label
-        self._vote(label, share)
+        self._vote(label, fraction)
         if same_waveform(label, self.label):  # what is misnamed is mismeasured too
-            share = share if same_waveform(before, self.label) else 1.0
-            self.low_hz += share * (band_hz[0] - self.low_hz)
-            self.high_hz += share * (band_hz[1] - self.high_hz)
+            fraction = fraction if same_waveform(before, self.label) else 1.0
+            self.low_hz += fraction * (band_hz[0] - self.low_hz)
+            self.high_hz += fraction * (band_hz[1] - self.high_hz)
             known = self.params
             for name in FLAGS:
                 known.pop(name, None)
@@ -66,7 +66,9 @@ class Profile:
                     self._refine(name, value)
                 elif isinstance(value, float) and name in known:
                     known[name] = (
-                        max(known[name], value) if name == "peak_dbfs" else known[name] + share * (value - known[name])
+                        max(known[name], value)
+                        if name == "peak_dbfs"
+                        else known[name] + fraction * (value - known[name])
                     )
                 elif name != "duty":  # which comes from the time on, over more than these detections
                     known[name] = value
@@ -84,11 +86,11 @@ class Profile:
             if name in params and name in self.params and not _agree(name, params[name], self.params[name])
         ]
 
-    def _vote(self, label: str, share: float) -> None:
+    def _vote(self, label: str, fraction: float) -> None:
         votes = self.votes
         for known in votes:
-            votes[known] *= 1 - share
-        votes[label] = votes.get(label, 0.0) + share
+            votes[known] *= 1 - fraction
+        votes[label] = votes.get(label, 0.0) + fraction
         if votes[label] > OUTVOTES * votes.get(self.label, 0.0):
             self.relabel(label)
 

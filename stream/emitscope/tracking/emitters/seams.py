@@ -1,6 +1,6 @@
 """A signal on a seam between two tunings, each of which shows only a part of it."""
 
-from emitscope.samples import PASSBAND_SHARE
+from emitscope.samples import PASSBAND_FRACTION
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.levels import decibels, linear
 
@@ -13,7 +13,7 @@ LEAST_SHARED = 0.5
 def passband_hz(frame_time: FrameTime, band_hz: Band) -> Band:
     """Where that frame saw well, if the band runs out of it. If not, it has been seen whole: `EVERYWHERE`."""
     low_hz, high_hz = frame_time.band_hz
-    edge_hz = (high_hz - low_hz) * (1 - PASSBAND_SHARE) / 2
+    edge_hz = (high_hz - low_hz) * (1 - PASSBAND_FRACTION) / 2
     low_hz, high_hz = low_hz + edge_hz, high_hz - edge_hz
     return EVERYWHERE if low_hz <= band_hz[0] and band_hz[1] <= high_hz else (low_hz, high_hz)
 
@@ -40,7 +40,7 @@ def joined(*views: tuple[float, Band]) -> tuple[float, Band]:
 
 
 def _with_edges(seen_hz: Band) -> Band:
-    edge_hz = _width(seen_hz) * (1 / PASSBAND_SHARE - 1) / 2
+    edge_hz = _width(seen_hz) * (1 / PASSBAND_FRACTION - 1) / 2
     return seen_hz[0] - edge_hz, seen_hz[1] + edge_hz
 
 

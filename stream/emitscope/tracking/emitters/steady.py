@@ -5,10 +5,10 @@ from emitscope.records import Detection
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.levels import MOST_DB, POWERS, duty_of
 
-LEVEL_DB = 1.5
+STEADY_LEVEL_DB = 1.5
 EDGE_WIDTHS, FINEST_EDGE = 0.3, 1 / 16_384
 """How far an edge may wander: in widths of the band, or in cycles per sample if that is more."""
-CONFIDENCE = 0.3
+STEADY_CONFIDENCE = 0.3
 
 
 class Steady:
@@ -19,7 +19,7 @@ class Steady:
         self._last, self._start_sample, self._is_train = part, 0, duty_of(part.params) < 1
         finest_hz = FINEST_EDGE * frame_time.span.tuning.sample_rate
         slack_hz = max(EDGE_WIDTHS * (part.freq_high_hz - part.freq_low_hz), finest_hz)
-        self._like = part.snr_db, part.freq_low_hz, part.freq_high_hz, slack_hz, part.confidence - CONFIDENCE
+        self._like = part.snr_db, part.freq_low_hz, part.freq_high_hz, slack_hz, part.confidence - STEADY_CONFIDENCE
         self._snr_db = self._power_dbfs = self._on_samples = 0.0
         """Sums. The parts are so alike that a mean in decibels will do."""
         self._peak_dbfs = -MOST_DB
@@ -28,7 +28,7 @@ class Steady:
         (snr_db, low_hz, high_hz, slack_hz, confidence), last, params = self._like, self._last, part.params
         if not (
             part.label == last.label
-            and -LEVEL_DB < part.snr_db - snr_db < LEVEL_DB
+            and -STEADY_LEVEL_DB < part.snr_db - snr_db < STEADY_LEVEL_DB
             and -slack_hz < part.freq_low_hz - low_hz < slack_hz
             and -slack_hz < part.freq_high_hz - high_hz < slack_hz
             and part.confidence > confidence

@@ -176,7 +176,7 @@ class Tracker:
     def _choose(self, emission: LiveEmission) -> Emitter:
         current = None if emission.is_fragment else emission.emitter
         own = current if current and current.origin is emission else None
-        stepping = self.observation.is_stepping  # so an emitter may be known by a sliver alone
+        stepping = self.observation.is_stepping  # so an emitter may be known by a fragment alone
         nearby = self.emitters.within(*matching.reach_hz(emission), 0 if stepping else matching.narrowest_hz(emission))
         others = [other for other in nearby if other is not own]
         if own:  # which is merged into any other that it matches

@@ -10,7 +10,7 @@ from emitscope_tools.simulator import channel
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.single_signals.clean import CleanSignal
 
-MASK_FLAT, MASK_EDGE = 0.55, 0.75
+FILTER_FLAT, MASK_EDGE = 0.55, 0.75
 """In units of the measured band, either side of its centre."""
 WIDE_PROBABILITY = 0.13
 """Of emissions, which are too wide to be decimated."""
@@ -58,7 +58,7 @@ def cut_out(draw: Draw, clean: CleanSignal, snr_db: float | None = None) -> CutO
     kept += channel.gaussian(draw, len(bins)) * np.sqrt(floor)
     decimated = np.zeros(count, np.complex64)
     decimated[bins] = (
-        kept * np.sin(np.pi / 2 * np.clip((MASK_EDGE - np.abs(offset)) / (MASK_EDGE - MASK_FLAT), 0, 1)) ** 2
+        kept * np.sin(np.pi / 2 * np.clip((MASK_EDGE - np.abs(offset)) / (MASK_EDGE - FILTER_FLAT), 0, 1)) ** 2
     )
     sequence = scipy.fft.ifft(decimated, overwrite_x=True)
 
