@@ -57,7 +57,7 @@ def test_emission_ids_are_not_used_again_when_infer_alone_restarts(analyzer):
     assert ids == [1, 1, 2, 2, 3, 3]
 
 
-def test_a_streams_state_goes_when_it_ends_or_gives_up_its_place(analyzer):
+def test_a_streams_state_goes_when_it_ends_or_gives_up_its_slot(analyzer):
     infer = WholeInference(analyzer)
     stage = Stage("infer", None, infer, None, StageBook(), None, False)
     numbering = infer(job(0)).numbering

@@ -273,7 +273,7 @@ def test_the_books_balance_wherever_kills_fall(steps):
     assert Counter(ledger.samples()) == expected + Counter(shed=expected["received"] - expected["analyzed"])
 
 
-def test_a_silent_stream_gives_its_place_to_a_new_one_and_the_totals_stand(monkeypatch):
+def test_a_silent_stream_gives_its_slot_to_a_new_one_and_the_totals_stand(monkeypatch):
     monkeypatch.setattr(streams, "FORGOTTEN_S", 0)
     ledger = Ledger()
     table = streams.Streams(ledger, backlog.Backlog(), [True])

@@ -88,7 +88,7 @@ def frank(rng):
 
 
 def chirps(rng):
-    """One network's chirp spread spectrum: eight plain sweeps, then shifted ones."""
+    """One network's chirp spread spectrum: eight unshifted sweeps, then shifted ones."""
     shifts = np.repeat(np.concatenate([np.zeros(8), rng.random(rng.integers(15, 50))]), 1024)
     return at_frequency(0.125 * ((np.arange(len(shifts)) / 1024 + shifts) % 1 - 0.5), len(shifts)), 0.125
 

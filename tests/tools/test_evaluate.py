@@ -111,7 +111,7 @@ def test_no_events_still_have_an_upper_limit():
 
 def test_calibration_error_is_the_gap_within_each_bin():
     confidences = np.repeat([0.95, 0.25], 100)
-    right = np.concatenate([np.arange(100) < 85, np.arange(100) < 55])  # 0.1 too sure, and 0.3 too doubtful
+    right = np.concatenate([np.arange(100) < 85, np.arange(100) < 55])  # 0.1 too confident, and 0.3 too doubtful
     assert figures.calibration_error(confidences, right, np.arange(200)).value == pytest.approx(0.2)
 
 

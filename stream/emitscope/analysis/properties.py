@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.analysis.reading import kurtosis
+from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.image import ROWS
 

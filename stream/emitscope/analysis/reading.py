@@ -5,7 +5,6 @@ import numpy as np
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Band, Baseband, Subband, squared
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import mean_while_on, on_times, total_time
 from emitscope.dsp.order_statistics import median
@@ -24,14 +23,14 @@ UNBROKEN_DUTY = 0.97
 """A channel that is on for more has no gaps that would bias its mean power."""
 PASSING_RATIO = 2.5
 """A channel whose mean power is this far over its usual one has had a stronger burst pass over it."""
-CONSTANT_KURTOSIS = 1.3
-"""Under this an envelope counts as constant: FM, FSK or a sweep, with some filtering and fading."""
-KURTOSIS_BURSTS, KURTOSIS_SAMPLES = 8, 8192
-"""It is taken from this much of each of that many bursts, the longest."""
 KEYED_DUTIES, ADDED_FRACTION = (0.33, 0.8), 0.55
 """A channel that is on for less may be a tone that met another signal by chance; of its power, what must be added."""
 READABLE_SNR = 2.0
 """In band. Under this a box's ends are better left as the detector drew them."""
+LEAST_CLEAR_FRACTION, SAG_RATIO = 0.1, 4
+"""A channel is steady between stronger bursts only if they leave that much of the time, and it is within 6 dB then."""
+GAP_DEPTH_RATIO, KEYED_GAP_FRACTION = 10, 0.25
+"""One that is 10 dB down for more of that time is keyed. A noise-like one is for a tenth."""
 
 
 def read_channels(channels: list[Proposal], frame: Transformed) -> None:
@@ -96,9 +95,10 @@ def _undisturbed(
         return None
     reach = max(len(powers) // 128, 2)
     clear = _far_from(disturbed, reach)
-    if clear.mean() < 0.1 or powers[clear].mean() < noise + channel.power / 4:
+    if clear.mean() < LEAST_CLEAR_FRACTION or powers[clear].mean() < noise + channel.power / SAG_RATIO:
         return None
-    if np.median(powers[clear]) < level / 4 or np.mean(powers[clear] < level / 10) > 0.25:
+    keyed = np.mean(powers[clear] < level / GAP_DEPTH_RATIO) > KEYED_GAP_FRACTION
+    if keyed or np.median(powers[clear]) < level / SAG_RATIO:
         return None
     stretches = runs(clear)
     start, stop = stretches[np.diff(stretches).argmax()] * subband.step
@@ -187,32 +187,6 @@ def cut_out(pulse: Proposal, frame: Transformed) -> None:
             pulse.cut_out = samples
 
 
-def kurtosis(proposal: Proposal) -> float:
-    """Of the signal alone while it is on: 1 for a constant envelope, and 2 for one like noise."""
-    subband, bursts = proposal.own, proposal.on_times
-    if len(bursts) > KURTOSIS_BURSTS:
-        bursts = bursts[np.argsort(bursts[:, 0] - bursts[:, 1])[:KURTOSIS_BURSTS]]
-    mean, mean_square = _power_moments(subband.samples, np.ascontiguousarray((bursts - subband.start) / subband.step))
-    noise = proposal.background * subband.noise_width
-    signal = max(mean - noise, noise / 100)
-    return float((mean_square - 4 * signal * noise - 2 * noise**2) / signal**2)
-
-
-@compiled
-def _power_moments(samples: np.ndarray, bursts: np.ndarray) -> tuple[float, float]:
-    """The mean power and the mean of its square, clear of the bursts' edges."""
-    parts, total, squares, count = samples.view(np.float32), 0.0, 0.0, 0
-    for start, stop in bursts:
-        first = min(max(round(start + (stop - start) / 10), 0), len(samples) - 1)
-        last = min(max(round(stop - (stop - start) / 10), first + 1), first + KURTOSIS_SAMPLES, len(samples))
-        inside = parts[2 * first : 2 * last]
-        for at in range(last - first):
-            power = np.float64(inside[2 * at] ** 2 + inside[2 * at + 1] ** 2)
-            total, squares = total + power, squares + power * power
-        count += last - first
-    return total / count, squares / count
-
-
 def _far_from(flags: np.ndarray, reach: int) -> np.ndarray:
     counts = np.cumsum(np.pad(flags, (reach + 1, reach)))
     return counts[2 * reach + 1 :] == counts[: len(flags)]
@@ -224,14 +198,11 @@ def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_
     # An IFFT is circular, so whatever is on at the frame's cut clicks at both its ends.
     gaps = times[1:, 0] - times[:-1, 1]
     usual = 1.5 * gaps[1:-1].max(initial=0)
-    if len(times) > 1 and times[0, 0] < edge and times[0, 1] < 3 * edge and gaps[0] > usual:
+    clicks_at_start = times[0, 0] < edge and times[0, 1] < 3 * edge
+    if clicks_at_start and len(times) > 1 and gaps[0] > usual:
         times = times[1:]
-    if (
-        len(times) > 1
-        and times[-1, 1] > frame_length - edge
-        and times[-1, 0] > frame_length - 3 * edge
-        and gaps[-1] > usual
-    ):
+    clicks_at_end = times[-1, 1] > frame_length - edge and times[-1, 0] > frame_length - 3 * edge
+    if clicks_at_end and len(times) > 1 and gaps[-1] > usual:
         times = times[:-1]
     if times[0, 0] < edge:
         times[0, 0] = 0

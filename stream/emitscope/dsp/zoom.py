@@ -19,6 +19,8 @@ CUT_OUT_OVERSAMPLING = 6
 """Cut-out pulses are trained on as they come, mostly far narrower than their sampled band."""
 FLAT_FRACTION = 0.75
 _WINDOW_STEP = WINDOW // 4
+SAME_TIME = SAME_ROWS = 0.7
+"""Of a box's time, and of its band: with this much in another box, it is taken to lie there."""
 
 
 class Box(NamedTuple):
@@ -44,7 +46,7 @@ class Box(NamedTuple):
     def is_inside(self, other: "Box") -> bool:
         """Loosely: within its time, and the narrower band within the wider."""
         rows = self.shared_rows(other) + 1 + other.width / 4
-        return self.shared_time(other) > 0.7 and rows > 0.7 * min(self.width, other.width)
+        return self.shared_time(other) > SAME_TIME and rows > SAME_ROWS * min(self.width, other.width)
 
     def is_off_centre(self, other: "Box") -> bool:
         return abs(self.low + self.high - other.low - other.high) / 2 > other.width / 4

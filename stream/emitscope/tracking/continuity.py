@@ -3,6 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.identify.naming import Look
+from emitscope.analysis.properties import NARROW_WIDTH, ROW
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
 from emitscope.tracking.emission import Emission
@@ -31,7 +32,9 @@ CHIRP_GAP_S = 3.5
 INTERVAL_RATIO = 1.5
 """After such a silence, a train whose pulses come this much faster or slower is another."""
 FAINT_LINE_SAMPLES = 2**21
+"""How long a faint carrier may go unseen."""
 CONTINUED_WIDTH_RATIO, CONTINUED_LEVEL_RATIO, SAME_LEVEL_RATIO = 3.0, 30.0, 1.8
+"""From frame to frame: how far a width may change, and a level (15 dB); and a level that is the same (2.6 dB)."""
 DWELL_LABELS = frozenset({"cw", "pulse", "hop"})
 DWELL_TOLERANCE, LONGEST_REST = 0.02, 1.5
 """In lengths of a hopper's dwell: how far the next one's may differ, and how long after it that may start."""
@@ -39,11 +42,22 @@ NARROWING_LABELS, NARROWING_RATIO = VOICE_LABELS | AGILE_LABELS | {"cw", "pulse"
 """Only these narrow by more than that from one frame to the next: as speech pauses, or a pulse weakens."""
 FOREIGN_RATIO = 100.0
 """Bursts this many times as long as a sparse train's pulses are another signal's."""
-FINEST_BOX = 4 / ROWS
+BOXED_SLACK = 4 * ROWS
+"""Only a detector's box has ends that may be out by this many samples."""
+LEAST_OVERLAP = 0.5
+"""Of the narrower of two bands, which they must have in common."""
+RESHAPED_LEVEL_RATIO = 4
+"""A part of another width continues an emission only within 6 dB of it."""
+SAME_PERIODS, PIECE_WIDTH_RATIO = (0.9, 1.1), 1.5
+"""Over a fitted sweep's or hopper's own: the period of another fit of it, and the widest that a piece of it appears."""
+HOP_REACHES = (0.75, 1.5)
+"""In widths of its band so far: how far from its middle a hopper may land, before its first jump and after."""
+PULSE_LENGTH_TOLERANCE, INTERVAL_TOLERANCE, MOST_STAGGER = 0.2, 0.02, 0.4
+"""How far a train's first pulses may differ in length, and in interval. A sparse one's may be staggered."""
 
 
 def split_at_silences(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
-    """Parts a frame's bursts at each silence that is far longer than the gaps about it."""
+    """Splits a frame's bursts at each silence that is far longer than the gaps about it."""
     if len(bursts) < 2:
         return [bursts]
     lengths, gaps = bursts[:, 1] - bursts[:, 0], bursts[1:, 0] - bursts[:-1, 1]
@@ -138,39 +152,36 @@ def likeness(emission: Emission, part: Part, label: str | None) -> float:
     """Above 0 where the part's band and level fit. ``label`` is the part's, if that is known yet."""
     last = emission.last
     if emission.period and emission.label in AGILE_LABELS:  # a fit has shown all of it
-        other = part.period and label != emission.label and not 0.9 < emission.period / part.period < 1.1
-        if other or part.width > 1.5 * (emission.high - emission.low):
+        same_period = not part.period or SAME_PERIODS[0] < emission.period / part.period < SAME_PERIODS[1]
+        if not (same_period or label == emission.label) or part.width > PIECE_WIDTH_RATIO * (
+            emission.high - emission.low
+        ):
             return 0.0
-    if part.on_time > FOREIGN_RATIO * len(part.on_times) * last.on_time / len(last.on_times) and _is_radar(
-        emission.bursts
-    ):
+    far_longer = part.on_time > FOREIGN_RATIO * len(part.on_times) * last.on_time / len(last.on_times)
+    if far_longer and _is_radar(emission.bursts):
         return 0.0
-    coarse = (
-        FINEST_BOX
-        if max(last.slack, part.slack) >= 4 * ROWS
-        and (last.bursts is None or part.bursts is None)
-        and max(last.width, part.width) > 1 / ROWS / 2
-        else 0.0
-    )
+    coarse = NARROW_WIDTH if _is_coarse(last, part) else 0.0
     narrower, wider = sorted((max(last.width, coarse), max(part.width, coarse)))
     apart, ratio = abs(last.centre - part.centre), max(part.snr / last.snr, last.snr / part.snr)
     shared = min((narrower + wider) / 2 - apart, narrower)
+    if not shared > LEAST_OVERLAP * narrower:
+        return 0.0
     agrees = label in (None, emission.label) or {label, emission.label} == {"cw", "pulse"}
-    if shared > 0.5 * narrower and wider < CONTINUED_WIDTH_RATIO * narrower:
+    if wider < CONTINUED_WIDTH_RATIO * narrower:
         overlap = shared / (narrower + wider - shared)
-        return (overlap + agrees + 1 / ratio) * (
-            ratio < CONTINUED_LEVEL_RATIO
-            or (overlap > 0.5 and agrees and (label is not None or last.longest_gap > 0))
-            or _is_radar(emission.bursts)
-        )
-    if (
-        shared > 0.5 * narrower
-        and ratio < 4
-        and (last.width < NARROWING_RATIO * max(part.width, coarse) or emission.label in NARROWING_LABELS)
-        and (apart < wider / 4 or emission.label in AGILE_LABELS or ratio < SAME_LEVEL_RATIO)
-    ):
-        return 0.5 + agrees / 2  # a call's speech and its pauses; a strong pulse and a weak one
-    return 0.0
+        recognised = overlap > LEAST_OVERLAP and agrees and (label is not None or last.longest_gap > 0)
+        level_fits = ratio < CONTINUED_LEVEL_RATIO or recognised or _is_radar(emission.bursts)
+        return (overlap + agrees + 1 / ratio) * level_fits
+    # Its width has changed: a call's speech and its pauses, or a strong pulse and a weak one.
+    width_fits = last.width < NARROWING_RATIO * max(part.width, coarse) or emission.label in NARROWING_LABELS
+    centre_fits = apart < wider / 4 or emission.label in AGILE_LABELS or ratio < SAME_LEVEL_RATIO
+    return 0.5 + agrees / 2 if ratio < RESHAPED_LEVEL_RATIO and width_fits and centre_fits else 0.0
+
+
+def _is_coarse(one: Part, other: Part) -> bool:
+    """Whether either has only the detector's box for a band."""
+    boxed = max(one.slack, other.slack) >= BOXED_SLACK and (one.bursts is None or other.bursts is None)
+    return boxed and max(one.width, other.width) > ROW / 2
 
 
 def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
@@ -192,18 +203,19 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     reach = emission.high - emission.low
     inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
     if emission.period:  # so all its band is known
-        piece = part.width < 1.5 * reach if look.label == emission.label else part.duration < emission.period
+        piece = (
+            part.width < PIECE_WIDTH_RATIO * reach if look.label == emission.label else part.duration < emission.period
+        )
         return inside and piece and emission.label in AGILE_LABELS
     if sweeps:
         repeats = "period" in look.parameters or "period" in emission.looks.current.parameters
-        touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + FINEST_BOX
+        touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + NARROW_WIDTH
         flies_back = emission.label == "lfm" and (part.centre - last.centre) * emission.drift <= 0
         return inside if repeats else touches or inside or flies_back
     if "hop" in labels:
         dwell = emission.label == look.label or min(last.width, part.width) < max(reach, part.width) / 2
-        near = abs(part.centre - (emission.low + emission.high) / 2) < (1.5 if emission.jumps else 0.75) * max(
-            reach, part.width
-        )
+        hop_reach = HOP_REACHES[emission.jumps > 0] * max(reach, part.width)
+        near = abs(part.centre - (emission.low + emission.high) / 2) < hop_reach
         return dwell and near and (emission.label == "hop" or emission.stop - emission.start < part.duration)
     return labels == {"cw"} and last.strong and part.strong and part.bursts is not None and last.bursts is not None
 
@@ -232,10 +244,14 @@ def earlier_pulses(lone: list[Emission], part: Part) -> tuple[Emission, Emission
     length = part.duration
     if part.cut and earlier_ones:
         length = max(length, earlier_ones[-1].stop - earlier_ones[-1].start)
-    alike = [old for old in earlier_ones if abs(old.stop - old.start - length) <= 0.2 * length + 2 * part.slack]
+    alike = [
+        old
+        for old in earlier_ones
+        if abs(old.stop - old.start - length) <= PULSE_LENGTH_TOLERANCE * length + 2 * part.slack
+    ]
     if len(alike) < 2:
         return None
     first, second = alike[-2:]
     earlier, later = second.start - first.start, part.start - second.start
-    stagger = 0.4 if length < RADAR_DUTY * later else 0.02
+    stagger = MOST_STAGGER if length < RADAR_DUTY * later else INTERVAL_TOLERANCE
     return (first, second) if abs(earlier - later) <= stagger * later + 2 * part.slack else None

@@ -11,7 +11,7 @@ from emitscope.analysis.measure.pulses import FREQUENCY, NO_PULSES, POWER, START
 from emitscope.dsp.arrays import quantile
 from emitscope.records import FULL_DUTY, Detection
 from emitscope.tracking.emission import Emission
-from emitscope.tracking.levels import Level, in_dbfs
+from emitscope.tracking.levels import LevelSums, in_dbfs
 from emitscope.tracking.parts import Part
 from emitscope.tracking.trains import Train
 from emitscope.waveforms import CARRIER_LABELS, SWEEP_LABELS, TONE_LABELS, TRAIN_LABELS
@@ -64,7 +64,7 @@ class Describer:
                 self.pulses.append(self._listed(train))
             train.unreported = NO_PULSES
         if part:
-            emission.reported, emission.levels.unreported = part.stop, Level()
+            emission.reported, emission.levels.unreported = part.stop, LevelSums()
         return found
 
     def _detection(
@@ -157,8 +157,8 @@ def _band(emission: Emission, part: Part | None, train: Train, parameters: dict[
     """And whether it roams further than any one frame shows. A sweep's span in ``parameters`` is made to agree."""
     label = emission.label
     low, high = emission.usual_band() if not part or label == "hop" else (part.low, part.high)
-    glimpsed = label in SWEEP_LABELS and "period" not in parameters and emission.parts > 1
-    roams = glimpsed or (label == "hop" and emission.high - emission.low > 1.25 * (high - low))
+    partly_seen = label in SWEEP_LABELS and "period" not in parameters and emission.parts > 1
+    roams = partly_seen or (label == "hop" and emission.high - emission.low > 1.25 * (high - low))
     if part:
         low, high = part.low, part.high
     elif roams:

@@ -18,7 +18,7 @@ MEAN_SIGMAS = 3.0
 
 
 @dataclass(slots=True)
-class Level:
+class LevelSums:
     """Of some stretch of an emission."""
 
     energy: float = 0.0
@@ -54,7 +54,7 @@ class Level:
 
 class Levels:
     def __init__(self) -> None:
-        self.whole, self.unreported = Level(), Level()
+        self.whole, self.unreported = LevelSums(), LevelSums()
         self.distribution: Distribution | None = None
         self.occupied_width: float | None = None
         self._latest: Reading | None = None

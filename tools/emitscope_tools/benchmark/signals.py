@@ -48,7 +48,7 @@ def stream(count: int, real: bool = False) -> np.ndarray:
 
 @cache
 def lasting_band(emitter_count: int, real: bool = False) -> np.ndarray:
-    """FSK, QPSK and plain carriers side by side, about 20 dB over the noise in their bands. It loops without a seam."""
+    """FSK, QPSK and bare carriers side by side, about 20 dB over the noise in their bands. It loops without a seam."""
     rng, length = Draw(BENCHMARK_STREAM, emitter_count, 1).rng, LOOP_MESSAGES * MESSAGE_SAMPLES
     means, spacing = np.zeros(length, np.complex64), (0.45 if real else 0.9) / emitter_count
     count = length // 2 ** math.ceil(math.log2(max(1 / spacing, 16)))

@@ -7,10 +7,10 @@ import numpy as np
 
 from emitscope.analysis.identify.evidence import is_antipodal, is_bare_carrier, is_faint_line, is_on_off_keyed
 from emitscope.analysis.identify.examples import packed_embedding
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.measure.excerpts import LONGEST_EXCERPT, Excerpt, strongest_part, without_long_gaps
 from emitscope.analysis.measure.timing import folded_timing
 from emitscope.analysis.networks import Networks
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
@@ -23,17 +23,19 @@ ENOUGH_SAMPLES = 2048
 """To name a signal by, and to find its symbol rate."""
 GATHERED_LABELS = DIGITAL_LABELS - TRAIN_LABELS
 """With fewer, such a signal's samples are kept, to be measured together with those of other frames."""
-GLANCE_SAMPLES, GLANCE_PROBABILITY = 2**13, 0.97
-GLANCED_LABELS = ("bpsk", "qpsk", "psk8", "qam", "ofdm", "fm", "am", "ssb")
+FIRST_PASS_SAMPLES, FIRST_PASS_PROBABILITY = 2**13, 0.97
+FIRST_PASS_LABELS = ("bpsk", "qpsk", "psk8", "qam", "ofdm", "fm", "am", "ssb")
 """That many samples name these, if the identifier is that confident. Any other may be a part of something slower."""
-HURRIED_SAMPLES, HELD_TONE, SLOW_FRACTION = 2048, 0.7, 0.25
+COMPRESSED_SAMPLES, HELD_TONE, SLOW_FRACTION = 2048, 0.7, 0.25
+"""A signal that holds each tone this coherently, and changes it this slowly, is compressed to that many samples."""
 IDENTIFIER_SNRS = (1.0, 4.0)
 """In band. The identifier's opinion starts to count at the first, and counts in full from the second."""
-VIEW_WEIGHT, VIEW_DOUBT = 0.6, 0.01
+VIEW_WEIGHT, VIEW_PROBABILITY_FLOOR = 0.6, 0.01
 """Beside the identifier, of the other two networks' opinion: its weight, and the least that it leaves any label."""
 PULSE_TRUST = 0.5
 """In the identifier, where the classifier has a short pulse's own samples."""
-TONES_DOUBT, LINE_DOUBT = 0.003, 0.003
+TONES_PROBABILITY_FLOOR, LINE_PROBABILITY_FLOOR = 0.003, 0.003
+"""What is left to each label that many tones, or a bare line, rule out."""
 DECIDED_PROBABILITY = 0.98
 """The identifier's, which the other two cannot outweigh."""
 CODED_LABELS = ("lfm", "bpsk")
@@ -41,6 +43,8 @@ CODED_LABELS = ("lfm", "bpsk")
 LEAST_LOG_PROBABILITY = -9.0
 REASSIGNED_FRACTION = 0.95
 """Of a label's probability, which goes to the one that a physical test shows."""
+KURTOSIS_TIME_BANDWIDTH = 200
+"""Fewer independent samples give too rough a kurtosis."""
 _NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
 """The labels that only the identifier knows, and what the other networks call each."""
 
@@ -69,10 +73,10 @@ class Namer:
         self.labels = (*LABELS, *(label for label in networks.labels if label not in LABELS))
         self._from_view = np.equal.outer(networks.labels, self.labels).astype(float)
         self._from_identifier = np.equal.outer(networks.identifier.labels, self.labels).astype(float)
-        self._glanced = np.isin(self.labels, GLANCED_LABELS)
-        self._line = np.log(np.where(np.equal(self.labels, "cw"), 1, LINE_DOUBT))
+        self._first_pass_labels = np.isin(self.labels, FIRST_PASS_LABELS)
+        self._line = np.log(np.where(np.equal(self.labels, "cw"), 1, LINE_PROBABILITY_FLOOR))
         self._taught = bool(networks.taught.any())
-        self._kin = np.array(
+        self._nearest_labels = np.array(
             [networks.labels.index(label if label in networks.labels else _NEWER[label]) for label in self.labels]
         )
 
@@ -133,28 +137,30 @@ class Namer:
         return looks
 
     def _identified(self, proposals: list[Proposal], sequences: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities and embeddings. A long sequence is first tried by a glance at a part of it."""
+        """Probabilities and embeddings. A long sequence is first tried by a part of it."""
         fills = [each.own.fill for each in proposals]
         faster = [
-            _hurried(each, fill) if len(each) >= LONGEST_EXCERPT else None
+            _time_compressed(each, fill) if len(each) >= LONGEST_EXCERPT else None
             for each, fill in zip(sequences, fills, strict=True)
         ]
-        glanced = [
-            fast is None and len(each) > 1.5 * GLANCE_SAMPLES and not proposal.is_agile
+        shortened = [
+            fast is None and len(each) > 1.5 * FIRST_PASS_SAMPLES and not proposal.is_agile
             for proposal, each, fast in zip(proposals, sequences, faster, strict=True)
         ]
         shown = [
-            strongest_part(each, GLANCE_SAMPLES if glance else LONGEST_EXCERPT) if fast is None else fast
-            for each, fast, glance in zip(sequences, faster, glanced, strict=True)
+            strongest_part(each, FIRST_PASS_SAMPLES if short else LONGEST_EXCERPT) if fast is None else fast
+            for each, fast, short in zip(sequences, faster, shortened, strict=True)
         ]
         found, embeddings = self._networks.identifier.identify(shown, fills)
         found = np.exp(found) @ self._from_identifier
-        again = np.flatnonzero(np.array(glanced, bool) & (found[:, self._glanced].max(axis=1) < GLANCE_PROBABILITY))
+        again = np.flatnonzero(
+            np.array(shortened, bool) & (found[:, self._first_pass_labels].max(axis=1) < FIRST_PASS_PROBABILITY)
+        )
         if len(again):
             longer = [strongest_part(sequences[index]) for index in again]
             logs, embeddings[again] = self._networks.identifier.identify(longer, [fills[index] for index in again])
             found[again] = np.exp(logs) @ self._from_identifier
-        # Hurrying makes a hopper's dwells as short as MFSK's symbols.
+        # Time compression makes a hopper's dwells as short as MFSK's symbols.
         for probabilities, fast in zip(found, faster, strict=True):
             if fast is not None:
                 _move(probabilities, ("mfsk",), "hop", 1.0)
@@ -194,9 +200,13 @@ class Namer:
             if by_view is not None:
                 slow = _sees_more(proposal)
                 weight = 1 - (1 - VIEW_WEIGHT) * trust * (not slow)
-                opinion += weight * np.log(by_view[self._kin] + (VIEW_DOUBT * trust if not slow else 1e-4) + 1e-6)
+                opinion += weight * np.log(
+                    by_view[self._nearest_labels] + (VIEW_PROBABILITY_FLOOR * trust if not slow else 1e-4) + 1e-6
+                )
         if len(proposal.tones) > 4:
-            opinion += np.log([1 if label in AGILE_LABELS or label == "mfsk" else TONES_DOUBT for label in self.labels])
+            opinion += np.log(
+                [1 if label in AGILE_LABELS or label == "mfsk" else TONES_PROBABILITY_FLOOR for label in self.labels]
+            )
         return np.maximum(opinion - np.logaddexp.reduce(opinion), LEAST_LOG_PROBABILITY)
 
 
@@ -227,12 +237,8 @@ def _is_unembedded_fit(proposal: Proposal) -> bool:
 
 def _hidden_duty(label: str, proposal: Proposal) -> float:
     """A carrier that is on for a fraction of the time has the inverse of that as its kurtosis."""
-    if (
-        label != "pulse"
-        or proposal.finder is Finder.FIT
-        or proposal.in_band_snr < 1
-        or proposal.width * proposal.on_time < 200
-    ):
+    measurable = proposal.in_band_snr >= 1 and proposal.width * proposal.on_time >= KURTOSIS_TIME_BANDWIDTH
+    if label != "pulse" or proposal.finder is Finder.FIT or not measurable:
         return 1.0
     unread = kurtosis(proposal)
     return max(1 / unread, 0.1) if unread > CONSTANT_KURTOSIS else 1.0
@@ -245,9 +251,9 @@ def _sees_more(proposal: Proposal) -> bool:
     )
 
 
-def _hurried(samples: np.ndarray, fill: float) -> np.ndarray | None:
+def _time_compressed(samples: np.ndarray, fill: float) -> np.ndarray | None:
     """The same frequencies in far less time, if it stays on one tone for long: a slow sweep, or a slow hopper."""
-    block, lag = -(-len(samples) // HURRIED_SAMPLES), round(2 / fill)
+    block, lag = -(-len(samples) // COMPRESSED_SAMPLES), round(2 / fill)
     blocks = samples[: len(samples) // block * block].reshape(-1, block)
     if block < 2 * lag:
         return None

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import Baseband, Parameters, frequency_of, noise_bandwidth
+from emitscope.analysis.measure.baseband import Parameters, Signal, frequency_of, noise_bandwidth
 from emitscope.dsp.arrays import power, quantile
 from emitscope.dsp.periodicity import moving_mean, phasor, phasors, strongest_line, turned
 
@@ -21,15 +21,15 @@ FM_THRESHOLD = 4.0
 """The carrier-to-noise ratio under which clicks swamp a discriminator."""
 
 
-def carrier_parameters(signal: Baseband) -> Parameters:
+def carrier_parameters(signal: Signal) -> Parameters:
     return {"carrier": _carrier(signal)}
 
 
-def _carrier(signal: Baseband) -> float | None:
+def _carrier(signal: Signal) -> float | None:
     return strongest_line(signal.samples, floor=signal.noise_density)
 
 
-def am_parameters(signal: Baseband) -> Parameters:
+def am_parameters(signal: Signal) -> Parameters:
     carrier = _carrier(signal)
     if carrier is None:
         return {}
@@ -52,7 +52,7 @@ def am_parameters(signal: Baseband) -> Parameters:
     return {"carrier": carrier, "depth": (highest - lowest) / (highest + lowest + 1e-30)}
 
 
-def fm_parameters(signal: Baseband) -> Parameters:
+def fm_parameters(signal: Signal) -> Parameters:
     """The discriminator's output is cut off where the message sinks under the noise, which rises with frequency."""
     signal = signal.shortened(round(FM_TIME_BANDWIDTH / signal.fill))
     carrier_power = signal.on_power - signal.noise_power

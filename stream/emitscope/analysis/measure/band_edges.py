@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.analysis.measure.baseband import Baseband
+from emitscope.analysis.measure.baseband import Signal
 from emitscope.dsp.periodicity import block_means, moving_mean
 
 BAND_CELLS = 128
@@ -16,7 +16,7 @@ RATE_TOLERANCE, RATE_CONFIDENCE = 0.02, 0.85
 
 
 def rate_of_band_edges(
-    signal: Baseband, density: np.ndarray, used: int, centre: float, width: float, line_evidence: np.ndarray
+    signal: Signal, density: np.ndarray, used: int, centre: float, width: float, line_evidence: np.ndarray
 ) -> float | None:
     """The edges are sharpest where the cyclic line is faintest. Each is fitted by Whittle's likelihood.
 

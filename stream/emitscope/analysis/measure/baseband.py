@@ -27,7 +27,7 @@ FEWEST_MEASURED_SAMPLES = 16
 
 
 @dataclass
-class Baseband:
+class Signal:
     """Samples of unit mean power, whose measured band is centred on 0 and takes the fraction ``fill`` of the rate."""
 
     samples: np.ndarray
@@ -92,7 +92,7 @@ class Baseband:
         steps[1:] -= np.float32(self.noise_power * np.sinc(noise_bandwidth(self.fill)))
         return steps
 
-    def with_flat_passband(self) -> "Baseband":
+    def with_flat_passband(self) -> "Signal":
         """Undoes most of the channel filter's slope, for a signal that is wider than was measured."""
         if self.fill * FLATTENED >= UNDECIMATED:
             return self
@@ -101,7 +101,7 @@ class Baseband:
         spectrum = scipy.fft.fft(self.samples, size) * (mask / np.maximum(mask, 0.2) ** 2)
         return self._from_spectrum(spectrum, self.fill * FLATTENED, 1)
 
-    def denoised(self, upsampling: int) -> "Baseband":
+    def denoised(self, upsampling: int) -> "Signal":
         """Through a Wiener filter, since the band may be narrower than was measured, and at a multiple of the rate."""
         size = scipy.fft.next_fast_len(len(self.samples))
         spectrum = scipy.fft.fft(self.samples, size)
@@ -113,21 +113,21 @@ class Baseband:
         fill = self.fill * min(max(passed, 0.5), 1)  # keeps ``noise_power`` true
         return self._from_spectrum(spectrum, fill, upsampling)
 
-    def upsampled(self) -> "Baseband":
+    def upsampled(self) -> "Signal":
         """At twice the rate."""
         spectrum = scipy.fft.fft(self.samples, scipy.fft.next_fast_len(len(self.samples)))
         return self._from_spectrum(spectrum, min(self.fill, 1 / (FILTER_FLAT + FILTER_ZERO)), 2)
 
-    def _from_spectrum(self, spectrum: np.ndarray, fill: float, upsampling: int) -> "Baseband":
+    def _from_spectrum(self, spectrum: np.ndarray, fill: float, upsampling: int) -> "Signal":
         half, padding = len(spectrum) // 2, np.zeros(len(spectrum) * (upsampling - 1), spectrum.dtype)
         samples = scipy.fft.ifft(np.concatenate([spectrum[:half], padding, spectrum[half:]]) * upsampling)
-        return Baseband(samples[: upsampling * len(self.samples)], fill / upsampling, self.noise_density * upsampling)
+        return Signal(samples[: upsampling * len(self.samples)], fill / upsampling, self.noise_density * upsampling)
 
-    def shortened(self, most: int) -> "Baseband":
-        return self if most >= len(self.samples) else Baseband(self.samples[:most], self.fill, self.noise_density)
+    def shortened(self, most: int) -> "Signal":
+        return self if most >= len(self.samples) else Signal(self.samples[:most], self.fill, self.noise_density)
 
 
-def normalised(samples: np.ndarray, fill: float, noise_density: float) -> Baseband | None:
+def normalised(samples: np.ndarray, fill: float, noise_density: float) -> Signal | None:
     """None if there is nothing to measure."""
     peak = float(abs(samples).max()) if len(samples) >= FEWEST_MEASURED_SAMPLES else 0.0
     if not 1e-30 < peak < np.inf:
@@ -135,7 +135,7 @@ def normalised(samples: np.ndarray, fill: float, noise_density: float) -> Baseba
     samples = samples.astype(np.complex64, copy=False) * (1 / peak)  # first, so that the powers cannot overflow
     mean_power = float(np.vdot(samples, samples).real) / len(samples)
     density = min(max(float(noise_density) / peak**2 / mean_power, 1e-9), 1e9)
-    return Baseband(samples * mean_power**-0.5, float(fill), density)
+    return Signal(samples * mean_power**-0.5, float(fill), density)
 
 
 def _weighted_mean(powers: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import Baseband, Parameters, frequency_of, noise_bandwidth
+from emitscope.analysis.measure.baseband import Parameters, Signal, frequency_of, noise_bandwidth
 from emitscope.analysis.measure.fsk_lines import rate_of_line, rate_of_msk
 from emitscope.analysis.measure.symbol_clock import clock_of_intervals, transition_times
 from emitscope.analysis.measure.timing import train_timing
@@ -30,9 +30,19 @@ NARROW_SHIFT_SNR = 2.8
 SHORTEST_DWELL_DUTY = 0.55
 """Gaps as long as the bursts may have been shortened, and then say nothing of the hop rate."""
 CORRELATION_LAGS, CORRELATED_STEPS = 48, 2000
+FEWEST_DWELL_BURSTS, GAPLESS_DUTY = 5, 0.93
+"""A hopper is read burst by burst only if it has that many, and is on for less of the time than this."""
+CARRIER_CORRELATION = 0.94
+"""Over half a symbol. Any keying decorrelates the samples by more."""
+RANDOM_DATA_MEMORY = (0.35, 0.75)
+"""In symbols: the correlation time of random data's frequency, which is about half of one."""
+CLOCK_AGREEMENT = 0.05
+"""A line bears out a clock whose rate is within this fraction of its own."""
+SLOW_FALL = (0.4, 1.3)
+"""Of the correlation over the next octave of lags, to that at its start. The noise's own falls faster."""
 
 
-def fsk_parameters(signal: Baseband, tone_count: int | None) -> Parameters:
+def fsk_parameters(signal: Signal, tone_count: int | None) -> Parameters:
     """``tone_count`` is what the label says. Tones that lie well apart are counted instead."""
     upsampling = 2 if signal.fill > WIDEST_FILL else 1
     signal = signal.upsampled() if upsampling > 1 else signal
@@ -58,13 +68,17 @@ def fsk_parameters(signal: Baseband, tone_count: int | None) -> Parameters:
     return {"symbol_rate": rate * upsampling, "tones": tones and [tone * upsampling for tone in tones]}
 
 
-def hop_parameters(signal: Baseband) -> Parameters:
+def hop_parameters(signal: Signal) -> Parameters:
     """A hopper that is silent between its dwells is read burst by burst, and any other like FSK."""
     starts, stops = runs(signal.on).T
     long_enough = stops - starts > 0.3 * quantile(stops - starts, 0.8)
     starts, stops = starts[long_enough], stops[long_enough]
     duty = float(signal.on.mean())
-    if len(starts) < 5 or duty > 0.93 or "pulse_width" not in (timing := train_timing(starts, stops)):
+    if (
+        len(starts) < FEWEST_DWELL_BURSTS
+        or duty > GAPLESS_DUTY
+        or "pulse_width" not in (timing := train_timing(starts, stops))
+    ):
         return fsk_parameters(signal, None)
     in_dwells = np.abs(np.add.reduceat(signal.phase_steps * signal.on, starts)).sum()
     if in_dwells < 0.95 * (power(signal.samples) - signal.noise_power)[signal.on].sum():  # each burst holds many hops
@@ -76,49 +90,52 @@ def hop_parameters(signal: Baseband) -> Parameters:
     }
 
 
-def _keying_rate(signal: Baseband, intervals: np.ndarray, memory: float, binary: bool) -> float | None:
+def _keying_rate(signal: Signal, intervals: np.ndarray, memory: float, binary: bool) -> float | None:
     """Shaped keying blurs its transitions but gives a line. Sharp keying gives lines at multiples of its rate too."""
     clock = clock_of_intervals(intervals, half_symbols=binary)
     if clock and clock.fit > SHARP_FIT and clock.intervals >= 10:
         return 1 / clock.length
     line = rate_of_line(signal, memory, binary)
-    if line and clock and clock.fit > FAINT_FIT and abs(line * clock.length - 1) < 0.05:
+    if line and clock and clock.fit > FAINT_FIT and abs(line * clock.length - 1) < CLOCK_AGREEMENT:
         return line
     fair = clock and clock.fit > max(FAIR_FIT, 3 / clock.intervals**0.5)
     # Two sharp tones may have a preamble or stop bits, whose lines lie elsewhere. Other data is taken to be random.
-    plausible = line and (memory * signal.fill < SHAPED or (not binary and 0.35 < line * memory < 0.75))
+    plausible = line and (
+        memory * signal.fill < SHAPED or (not binary and RANDOM_DATA_MEMORY[0] < line * memory < RANDOM_DATA_MEMORY[1])
+    )
     if plausible and not (clock and fair and clock.half_symbols):
         return line
     return 1 / clock.length if clock and fair else None
 
 
-def _is_steady(signal: Baseband, lag: int) -> bool:
+def _is_steady(signal: Signal, lag: int) -> bool:
     """The noise on a bare carrier has transitions of its own."""
     samples = signal.samples[: 200 * lag]
     energy = np.vdot(samples[lag:], samples[lag:]).real * (1 - signal.noise_power / signal.on_power)
     return bool(
-        signal.noise_power < signal.on_power / 4 and abs(np.vdot(samples[:-lag], samples[lag:])) > 0.94 * energy
+        signal.noise_power < signal.on_power / 4
+        and abs(np.vdot(samples[:-lag], samples[lag:])) > CARRIER_CORRELATION * energy
     )
 
 
-def _correlation_time(signal: Baseband) -> float | None:
+def _correlation_time(signal: Signal) -> float | None:
     """The lag at which the frequency is half correlated with itself: about half a symbol, for random data."""
     # The first steps may all lie in one long symbol, so slow keying is sought over the whole length.
     stride = len(signal.samples) // CORRELATED_STEPS
     if stride > 3:
-        likeness, _ = _frequency_likeness(signal, stride)
-        if likeness[4] > 0.6 * likeness[0] and (lag := _half_lag(likeness, 1)):
+        correlation, _ = _frequency_correlation(signal, stride)
+        if correlation[4] > 0.6 * correlation[0] and (lag := _half_lag(correlation, 1)):
             return lag * stride
     for stride in (1, 8, 64, 512):
         if len(signal.samples) < CORRELATION_LAGS * stride:
             break
-        likeness, count = _frequency_likeness(signal, stride)
-        if lag := _half_lag(likeness, 1 if stride > 1 else _first_clean_lag(likeness, count, signal.fill)):
+        correlation, count = _frequency_correlation(signal, stride)
+        if lag := _half_lag(correlation, 1 if stride > 1 else _first_clean_lag(correlation, count, signal.fill)):
             return lag * stride
     return None
 
 
-def _frequency_likeness(signal: Baseband, stride: int) -> tuple[np.ndarray, int]:
+def _frequency_correlation(signal: Signal, stride: int) -> tuple[np.ndarray, int]:
     """The autocorrelation of the frequency in blocks of ``stride`` samples, and how many blocks it took."""
     blocks = block_means(signal.phase_steps[: CORRELATED_STEPS * stride], stride)
     swing = (blocks * complex(blocks.mean()).conjugate()).imag  # weighted by power, which keeps out clicks and gaps
@@ -126,29 +143,27 @@ def _frequency_likeness(signal: Baseband, stride: int) -> tuple[np.ndarray, int]
     return scipy.fft.irfft(power(scipy.fft.rfft(swing, size)), size)[:CORRELATION_LAGS], len(swing)
 
 
-def _half_lag(likeness: np.ndarray, first: int) -> float | None:
+def _half_lag(correlation: np.ndarray, first: int) -> float | None:
     """Where a straight fall from lag 0 would be halfway down, judged from lag ``first`` on."""
-    below = np.flatnonzero(likeness[first:] < likeness[first] / 2)
-    if likeness[first] <= 0 or not len(below):
+    below = np.flatnonzero(correlation[first:] < correlation[first] / 2)
+    if correlation[first] <= 0 or not len(below):
         return None
     at = first + int(below[0])
-    return at - float((likeness[first] / 2 - likeness[at]) / (likeness[at - 1] - likeness[at])) - first / 2
+    return at - float((correlation[first] / 2 - correlation[at]) / (correlation[at - 1] - correlation[at])) - first / 2
 
 
-def _first_clean_lag(likeness: np.ndarray, count: int, fill: float) -> int:
+def _first_clean_lag(correlation: np.ndarray, count: int, fill: float) -> int:
     """The first lag past the noise's own correlation, if the keying's lasts longer. Otherwise 0."""
     lag = min(round(2 / noise_bandwidth(fill)), CORRELATION_LAGS // 3)
-    later = float(likeness[lag : 2 * lag].mean())
-    if (
-        later > 3 * (lag / 2 / count) ** 0.5 * likeness[0]
-        and 0.4 < later / (abs(likeness[lag]) + 1e-30) < 1.3
-        and likeness[lag] > 0
-    ):
+    later = float(correlation[lag : 2 * lag].mean())
+    significant = later > 3 * (lag / 2 / count) ** 0.5 * correlation[0]
+    falls_slowly = correlation[lag] > 0 and SLOW_FALL[0] < later / (abs(correlation[lag]) + 1e-30) < SLOW_FALL[1]
+    if significant and falls_slowly:
         return lag
-    return lag // 2 if likeness[lag] > 0.3 * likeness[0] else 0
+    return lag // 2 if correlation[lag] > 0.3 * correlation[0] else 0
 
 
-def _transitions(signal: Baseband, memory: float) -> tuple[np.ndarray, np.ndarray]:
+def _transitions(signal: Signal, memory: float) -> tuple[np.ndarray, np.ndarray]:
     """When the frequency changes, and the intervals between changes that no gap or fade interrupts."""
     stride = max(int(memory / 4), 1)
     lag = max(round(memory / stride * (1.4 if signal.on_power < 7 * signal.noise_power else 1)), 2)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import Baseband, Stack, frequency_of, stack
+from emitscope.analysis.measure.baseband import Signal, Stack, frequency_of, stack
 from emitscope.analysis.measure.symbol_clock import cyclic_heights
 from emitscope.dsp.arrays import power, vertex
 from emitscope.dsp.periodicity import background, block_means, moving_mean, padded_size, significance
@@ -19,7 +19,7 @@ CLICK_FREE_SNR = 6.0
 """Below this ratio a discriminator's clicks make false lines, and twice the significance is asked."""
 
 
-def rate_of_msk(signal: Baseband, line_fraction: float) -> float | None:
+def rate_of_msk(signal: Signal, line_fraction: float) -> float | None:
     """Squaring MSK, however it is filtered, gives two lines one symbol rate apart.
 
     Each must hold that fraction of the power, noise aside. Plain MSK has 0.25, and GSM about 0.1.
@@ -51,7 +51,7 @@ def rate_of_msk(signal: Baseband, line_fraction: float) -> float | None:
     return high - low if likeness.real > -0.2 * signal_energy else None
 
 
-def rate_of_line(signal: Baseband, memory: float, binary: bool) -> float | None:
+def rate_of_line(signal: Signal, memory: float, binary: bool) -> float | None:
     """``memory`` is the frequency's correlation time, of which a symbol lasts 1 to 6."""
     stride = max(int(memory / 3), 1)
     memory /= stride
@@ -84,7 +84,7 @@ def rate_of_line(signal: Baseband, memory: float, binary: bool) -> float | None:
     return rate
 
 
-def _caution(signal: Baseband) -> float:
+def _caution(signal: Signal) -> float:
     return 1.0 if signal.on_power > CLICK_FREE_SNR * signal.noise_power else 2.0
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.measure.analog import am_parameters, carrier_parameters, fm_parameters
-from emitscope.analysis.measure.baseband import Baseband, Parameters, normalised
+from emitscope.analysis.measure.baseband import Parameters, Signal, normalised
 from emitscope.analysis.measure.fsk import fsk_parameters, hop_parameters
 from emitscope.analysis.measure.ofdm import ofdm_parameters
 from emitscope.analysis.measure.psk import psk_parameters
 from emitscope.analysis.measure.sweeps import sweep_parameters
 
-_MEASUREMENTS: dict[str, Callable[[Baseband], Parameters]] = {
+_MEASUREMENTS: dict[str, Callable[[Signal], Parameters]] = {
     "cw": carrier_parameters,
     "pulse": carrier_parameters,
     "am": am_parameters,

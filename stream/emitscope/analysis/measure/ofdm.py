@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import Baseband, Parameters, stack
+from emitscope.analysis.measure.baseband import Parameters, Signal, stack
 from emitscope.dsp.arrays import power, vertex
 from emitscope.dsp.periodicity import autocorrelation, block_means, moving_mean, significance
 
@@ -21,7 +21,7 @@ BODY_CELLS = 48
 """To a body, once the lag products are averaged."""
 
 
-def ofdm_parameters(signal: Baseband) -> Parameters:
+def ofdm_parameters(signal: Signal) -> Parameters:
     # Levelling keeps a lightly loaded cell's few full symbols from outweighing the rest.
     signal = replace(signal, envelope_span=32.0)
     samples = signal.samples / np.sqrt(signal.envelope + 0.05 * signal.on_power)
@@ -48,7 +48,7 @@ def _body_lengths(samples: np.ndarray, fill: float) -> list[int]:
     return lags
 
 
-def _prefix_rate(signal: Baseband, samples: np.ndarray, lag: int) -> tuple[float | None, float]:
+def _prefix_rate(signal: Signal, samples: np.ndarray, lag: int) -> tuple[float | None, float]:
     """The lag products are a train of pulses, one to each prefix. Gives its rate and significance."""
     stride = max(lag // BODY_CELLS, 1)
     products = block_means(samples[lag:] * samples[:-lag].conj(), stride)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.measure.band_edges import rate_of_band_edges
-from emitscope.analysis.measure.baseband import Baseband, Parameters, Stack, stack
+from emitscope.analysis.measure.baseband import Parameters, Signal, Stack, stack
 from emitscope.analysis.measure.symbol_clock import clock_of_intervals, cyclic_heights, transition_times
 from emitscope.dsp.arrays import power, quantile, vertex
 from emitscope.dsp.periodicity import background, circular_mean, moving_mean, padded_size, phasor, significance, turned
@@ -26,7 +26,7 @@ LEAST_CHIP_SNR = 6.0
 """A chip's energy over the noise density, below which noise makes transitions of its own."""
 
 
-def psk_parameters(signal: Baseband, order: int) -> Parameters:
+def psk_parameters(signal: Signal, order: int) -> Parameters:
     """``order`` is the power that removes the modulation."""
     if order > 2:  # a run of a constellation's inner points is no gap
         signal = replace(signal, envelope_span=8.0)
@@ -37,7 +37,7 @@ def psk_parameters(signal: Baseband, order: int) -> Parameters:
     return found
 
 
-def _measured(signal: Baseband, bursts: Stack, order: int) -> Parameters:
+def _measured(signal: Signal, bursts: Stack, order: int) -> Parameters:
     rows, used, averaged = bursts
     size = padded_size(2 * rows.shape[1])
     spectra = scipy.fft.fft(rows, size)
@@ -96,7 +96,7 @@ def _rate_of_line(heights: np.ndarray, size: int, averaged: float, width: float)
     return vertex(heights, peak) / size / (2 if at_half > 0.7 * CLEAR_PSK_LINE else 1)
 
 
-def _rate_of_transitions(signal: Baseband, centre: float, width: float) -> float | None:
+def _rate_of_transitions(signal: Signal, centre: float, width: float) -> float | None:
     """For a coded pulse. Its own edges are transitions too."""
     lag = max(round(0.8 / width), 1)
     if (signal.on_power - signal.noise_power) * lag < LEAST_CHIP_SNR * signal.noise_density:

@@ -15,7 +15,7 @@ START, WIDTH, POWER, FREQUENCY = range(4)
 NO_PULSES = np.empty((0, 4))
 AREA_RATIOS = (0.72, 1.6)
 """No filter changes an unmodulated pulse's amplitude times its width. A fit must keep that within these ratios."""
-LEAST_ENERGY = 10.0
+LEAST_PULSE_ENERGY = 10.0
 """Of a fitted pulse, over the noise's density. Noise alone gives less."""
 PARTING_SNR, DIP_FRACTION, RISE_FRACTION = 25.0, 0.06, 0.3
 """In a burst this far over the noise, a dip to that fraction of its mean power and a rise to this one are a gap."""
@@ -100,7 +100,7 @@ def _fit(
         )
         power, width = amplitude**2 - noise / max(fall - rise, 1.0), (fall - rise) * step
         ratio = amplitude * width / (math.sqrt(pulse[POWER]) * pulse[WIDTH])
-        if AREA_RATIOS[0] < ratio < AREA_RATIOS[1] and power * (fall - rise) > LEAST_ENERGY * noise:
+        if AREA_RATIOS[0] < ratio < AREA_RATIOS[1] and power * (fall - rise) > LEAST_PULSE_ENERGY * noise:
             pulse[START], pulse[WIDTH] = begin + (first + rise) * step, width
             pulse[POWER], pulse[FREQUENCY] = power, centre + frequency / step
             fitted += 1

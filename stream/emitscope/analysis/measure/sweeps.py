@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import FILTER_FLAT, UNDECIMATED, Baseband, Parameters, frequency_of
+from emitscope.analysis.measure.baseband import FILTER_FLAT, UNDECIMATED, Parameters, Signal, frequency_of
 from emitscope.dsp.arrays import power, quantile, sliding_windows, vertex
 from emitscope.dsp.periodicity import (
     LINE_HEIGHT,
@@ -28,9 +28,17 @@ TRACKABLE_SNR = 5.0
 """Below this ratio of power to noise, the frequency cannot be tracked unless it is folded."""
 WORST_FIT = 0.35
 """The frequency's root-mean-square error about a fitted shape, over its own standard deviation."""
+REPEATING_FRACTION = 0.88
+"""Of a signal's power. If this much repeats, so does its phase."""
+EDGE_TO_EDGE_FRACTION = 0.78
+"""Of the sampled band: what a receiver's own filter passes."""
+GAP_FRACTION, MOST_UNSEEN, MOST_UNSEEN_IN_BURST = 0.03, 0.1, 0.3
+"""Of a period, without the signal: enough to be a gap between pulses; and the most that the filter may have cut."""
+LEAST_SPAN = 0.25
+"""Of the measured band. A narrower sweep would not account for it."""
 
 
-def sweep_parameters(signal: Baseband, shape: str) -> Parameters:
+def sweep_parameters(signal: Signal, shape: str) -> Parameters:
     """``shape`` is the label."""
     decimated = signal.fill < UNDECIMATED
     # The start of a long sequence is enough for a fast sweep.
@@ -68,29 +76,29 @@ def _unit_sweep(shape: str, turns: np.ndarray) -> np.ndarray:
     return 0.5 - 2 * abs(turns - 0.5) if shape == "fm_tri" else np.sin(2 * np.pi * turns) / 2
 
 
-def _waveform_period(signal: Baseband) -> tuple[float | None, bool]:
+def _waveform_period(signal: Signal) -> tuple[float | None, bool]:
     """The lag at which the samples repeat, and whether nearly all of their power does."""
     count = len(signal.samples)
     upsampling = 2 if signal.fill > 0.6 or count < 4096 else 1
-    likeness = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD * count), upsampling))
-    likeness /= (likeness[0] + 1e-20) * (1 - np.arange(len(likeness), dtype=np.float32) / (count * upsampling))
+    correlation = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD * count), upsampling))
+    correlation /= (correlation[0] + 1e-20) * (1 - np.arange(len(correlation), dtype=np.float32) / (count * upsampling))
     first = int(PERIOD_TIME_BANDWIDTH / signal.fill * upsampling)
     # Anything with sharp band edges, noise too, has sidelobes of this height.
-    likeness[first:] -= (
+    correlation[first:] -= (
         upsampling
         / (np.pi * signal.fill)
-        / np.arange(first, max(len(likeness), first), dtype=np.float32)
+        / np.arange(first, max(len(correlation), first), dtype=np.float32)
         * min(signal.noise_power, 1)
     )
-    chance = (LINE_HEIGHT / (count * signal.fill)) ** 0.5
+    noise_peak = (LINE_HEIGHT / (count * signal.fill)) ** 0.5
     fraction = max(1 - signal.noise_power, 0)
-    lag = _first_peak(likeness, first, max(min(1.4 * chance, 0.6), 0.3 * fraction), 0.75)
+    lag = _first_peak(correlation, first, max(min(1.4 * noise_peak, 0.6), 0.3 * fraction), 0.75)
     if lag is None:
         return None, False
-    return lag / upsampling, bool(likeness[round(lag)] > 0.88 * fraction)
+    return lag / upsampling, bool(correlation[round(lag)] > REPEATING_FRACTION * fraction)
 
 
-def _track_period(signal: Baseband) -> float | None:
+def _track_period(signal: Signal) -> float | None:
     """The frequency may repeat where the phase does not, as when an oscillator drifts or a sweep fades or aliases."""
     stride = max(len(signal.samples) // 4096, 1)
     steps = block_means(signal.phase_steps / (signal.envelope + 0.1 * signal.on_power + signal.noise_power), stride)
@@ -98,33 +106,35 @@ def _track_period(signal: Baseband) -> float | None:
     lags = int(LONGEST_PERIOD * len(steps))
     energies = np.cumsum(power(steps))
     overlaps = energies[: -lags - 1 : -1] + energies[-1] - energies[:lags] + 1e-30
-    likeness = 2 * autocorrelation(steps, lags).real / overlaps
-    lag = _first_peak(likeness, int(np.argmax(likeness < 0)) + 1, 0.45, 0.85 if signal.fill < UNDECIMATED else 0.96)
+    correlation = 2 * autocorrelation(steps, lags).real / overlaps
+    lag = _first_peak(
+        correlation, int(np.argmax(correlation < 0)) + 1, 0.45, 0.85 if signal.fill < UNDECIMATED else 0.96
+    )
     return lag and lag * stride
 
 
-def _first_peak(likeness: np.ndarray, first: int, least: float, fraction: float) -> float | None:
+def _first_peak(correlation: np.ndarray, first: int, least: float, fraction: float) -> float | None:
     """The first peak from a lag on that has that fraction of the highest, which must reach ``least``."""
-    rising = np.flatnonzero(np.diff(likeness[first : 2 * first + 64]) > 0)
+    rising = np.flatnonzero(np.diff(correlation[first : 2 * first + 64]) > 0)
     first += int(rising[0]) if len(rising) else 0
-    beyond = likeness[first:-1]
+    beyond = correlation[first:-1]
     if len(beyond) < 8 or beyond.max() < least:
         return None
     start = first + int(np.argmax(beyond > fraction * beyond.max()))
-    lag = start + int(likeness[start : start + start // 3 + 2].argmax())
-    if lag + 1 >= len(likeness) or likeness[:lag].min() > 0.6 * likeness[lag]:
+    lag = start + int(correlation[start : start + start // 3 + 2].argmax())
+    if lag + 1 >= len(correlation) or correlation[:lag].min() > 0.6 * correlation[lag]:
         return None
-    period, reach = vertex(likeness, lag), 2 + lag // 50
+    period, reach = vertex(correlation, lag), 2 + lag // 50
     for multiple in (4, 16):  # a later peak gives it more finely
         at = round(period * multiple)
-        if at + reach + 1 < len(likeness):
-            peak = at - reach + int(likeness[at - reach : at + reach + 1].argmax())
-            if likeness[peak] > 0.6 * likeness[lag] and abs(peak - at) < reach:
-                period = vertex(likeness, peak) / multiple
+        if at + reach + 1 < len(correlation):
+            peak = at - reach + int(correlation[at - reach : at + reach + 1].argmax())
+            if correlation[peak] > 0.6 * correlation[lag] and abs(peak - at) < reach:
+                period = vertex(correlation, peak) / multiple
     return period
 
 
-def _periodic_sweep(signal: Baseband, shape: str, period: float) -> Parameters:
+def _periodic_sweep(signal: Signal, shape: str, period: float) -> Parameters:
     """Fits the shape to the frequency folded at the period. Weighting by power spans fades and what is out of band."""
     start, stop = max(signal.bursts.tolist(), key=lambda span: span[1] - span[0])
     within_burst = stop - start > 1.9 * period
@@ -141,14 +151,18 @@ def _periodic_sweep(signal: Baseband, shape: str, period: float) -> Parameters:
     if len(seen) < 5:
         return {}
     # The channel filter may cut one end, but a sweep that passes the receiver's band is seen from edge to edge.
-    leaves = np.ptp(seen) > 0.78 if signal.fill >= UNDECIMATED else abs(seen).max() > 0.97 * FILTER_FLAT * signal.fill
-    dark = 1 - len(seen) / cells
-    if not within_burst and dark > 0.03 + 3 / period and not leaves:
+    leaves = (
+        np.ptp(seen) > EDGE_TO_EDGE_FRACTION
+        if signal.fill >= UNDECIMATED
+        else abs(seen).max() > 0.97 * FILTER_FLAT * signal.fill
+    )
+    unseen = 1 - len(seen) / cells
+    if not within_burst and unseen > GAP_FRACTION + 3 / period and not leaves:
         return {}  # pulses: the gaps between them may have been shortened
-    if dark > (0.3 if within_burst else 0.1 + 2 / period) and signal.fill < UNDECIMATED:
+    if unseen > (MOST_UNSEEN_IN_BURST if within_burst else MOST_UNSEEN + 2 / period) and signal.fill < UNDECIMATED:
         return {}
     tracks = sliding_windows(np.tile(frequency_of(fold), 2), cells, 1)[:cells]
-    if signal.fill > 0.9 and not dark:
+    if signal.fill > 0.9 and not unseen:
         tracks = np.unwrap(tracks, period=1)
     weights = sliding_windows(np.tile(weights, 2), cells, 1)[:cells]
     turns = (np.arange(cells) + 0.5) / cells
@@ -156,7 +170,7 @@ def _periodic_sweep(signal: Baseband, shape: str, period: float) -> Parameters:
         weights = weights * (0.5 - abs(turns - 0.5) > min(max(0.5 / signal.fill / period, 1.1 / cells), 0.2))
     span, error = _best_line(_unit_sweep(shape, turns), tracks, weights)
     # Unwrapping straightens any track a little, so a span of several bands must fit more closely.
-    fits = error * max(abs(span) / 0.6, 1) < WORST_FIT and abs(span) > 0.25 * signal.fill
+    fits = error * max(abs(span) / 0.6, 1) < WORST_FIT and abs(span) > LEAST_SPAN * signal.fill
     return {"period": period, "sweep": abs(span)} if fits else {}
 
 
@@ -172,7 +186,7 @@ def _best_line(abscissae: np.ndarray, tracks: np.ndarray, weights: np.ndarray) -
     return float(slopes[best]), max(float(errors[best]), 0) ** 0.5
 
 
-def _single_ramps(signal: Baseband) -> Parameters:
+def _single_ramps(signal: Signal) -> Parameters:
     """Where each burst is one ramp, the span is its slope times its length."""
     spans = []
     for start, stop in signal.bursts[:MOST_PULSES].tolist():
@@ -192,7 +206,7 @@ def _single_ramps(signal: Baseband) -> Parameters:
     return {"sweep": quantile(np.array(spans), 0.6)}
 
 
-def _shifted_ramps(signal: Baseband, periods: list[float]) -> Parameters:
+def _shifted_ramps(signal: Signal, periods: list[float]) -> Parameters:
     """For ramps that start anywhere and wrap round, as in LoRa. The span is the size of the wrap."""
     steps = signal.phase_steps * signal.on
     slope = 0.0
@@ -235,7 +249,7 @@ def _shifted_ramps(signal: Baseband, periods: list[float]) -> Parameters:
     return {"sweep": span, "period": next((each for each in periods[::-1] if abs(each / period - 1) < 0.07), period)}
 
 
-def _span_of_spectrum(signal: Baseband, shape: str) -> float | None:
+def _span_of_spectrum(signal: Signal, shape: str) -> float | None:
     """Under the noise. The spectrum's standard deviation is also the frequency's."""
     size = scipy.fft.next_fast_len(len(signal.samples))
     frequencies = scipy.fft.fftfreq(size)

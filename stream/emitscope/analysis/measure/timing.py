@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import Baseband, noise_bandwidth, normalised
+from emitscope.analysis.measure.baseband import Signal, noise_bandwidth, normalised
 from emitscope.dsp.arrays import power, quantile, sliding_windows, vertex
 from emitscope.dsp.periodicity import background, folded, moving_mean, padded_size, significance
 
@@ -22,6 +22,16 @@ CLEAR_COMB = 19.0
 """The significance of the envelope's harmonics, among the tens of thousands of rates that are tried."""
 FOLD_CELLS = 256
 FEWEST_PERIODS, SHORTEST_PERIOD = 3, 4
+AGREEING_FRACTION, JITTER_AN_INTERVAL = 0.7, 0.015
+"""Of the intervals, that many must be whole periods; and each interval seen allows this much more jitter."""
+CLEAR_JITTER = 0.05
+"""Of a period. With more, a long interval's count of periods is in doubt."""
+LEAST_SINGLES, KEYED_SINGLES, JITTERED_SINGLES = 0.25, 0.7, 0.75
+"""Of the intervals, that many must be one period long: in any train, one that could be data, and a jittered one."""
+CLEAR_HARMONIC = 12
+"""The significance of one harmonic of a rate that is already known."""
+GAP_LEVEL, TOP_RIPPLE, NOISE_ERROR = 0.08, 0.2, 0.25
+"""Of a folded pulse's height: the most that its gap holds, and its top varies by. The noise may be 1 dB out."""
 
 
 def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
@@ -89,19 +99,20 @@ def _common_interval(intervals: np.ndarray, width: float) -> float | None:
         errors = abs(intervals / period - counts)
         jitter = quantile(errors[counts <= 2], 0.6)
         agree = errors <= min(4 * jitter + 0.01 + EDGE_ERROR_SAMPLES / period, 0.42) * counts**0.5
-        short = agree & (counts <= (1 if jitter > 0.05 else 4))
+        short = agree & (counts <= (1 if jitter > CLEAR_JITTER else 4))
         if not short.any():
             return None
         period = float(intervals[short].sum() / counts[short].sum())
     # A few intervals agree roughly by chance.
-    if agree.mean() < 0.7 or jitter > min(MOST_JITTER, 0.015 * len(intervals)) + EDGE_ERROR_SAMPLES / period / 2:
+    allowed = min(MOST_JITTER, JITTER_AN_INTERVAL * len(intervals)) + EDGE_ERROR_SAMPLES / period / 2
+    if agree.mean() < AGREEING_FRACTION or jitter > allowed:
         return None
     singles = np.mean(agree & (counts == 1))
-    if jitter > 0.05 and singles < 0.75:
+    if jitter > CLEAR_JITTER and singles < JITTERED_SINGLES:
         return None
-    if width > DATA_DUTY * period and singles < 0.7:
+    if width > DATA_DUTY * period and singles < KEYED_SINGLES:
         return None
-    return period if singles > 0.25 else None
+    return period if singles > LEAST_SINGLES else None
 
 
 def folded_timing(samples: np.ndarray, noise_density: float, fill: float) -> dict[str, float]:
@@ -127,7 +138,7 @@ def folded_timing(samples: np.ndarray, noise_density: float, fill: float) -> dic
     return {"period": period, "pulse_width": width + 0.42 / noise_bandwidth(fill)}
 
 
-def _is_keyed(signal: Baseband, middles: np.ndarray, width: float) -> bool:
+def _is_keyed(signal: Signal, middles: np.ndarray, width: float) -> bool:
     """Data leaves out pulses at random, whereas fading changes them slowly."""
     levels = moving_mean(power(signal.samples), int(width))[middles.astype(int)]
     if len(levels) < 8:
@@ -170,7 +181,7 @@ def _envelope_period(powers: np.ndarray) -> float | None:
         at = round(found * harmonic)
         if at + 2 < size:
             peak = at - 1 + int(spectrum[at - 1 : at + 2].argmax())
-            if heights[peak] > 12 and spectrum[peak] > 0.1 * spectrum[round(found)]:
+            if heights[peak] > CLEAR_HARMONIC and spectrum[peak] > 0.1 * spectrum[round(found)]:
                 found = vertex(magnitudes, peak) / harmonic
     return 2 * size / found
 
@@ -183,7 +194,7 @@ def _fundamental(spectrum: np.ndarray, heights: np.ndarray, line: float, lowest:
     counts = new.sum(axis=1)
     strong = (spectrum[bins] * new).sum(axis=1) > 0.4 * counts * spectrum[round(line)]
     strong &= spectrum[bins[:, 0]] > 0.15 * spectrum[round(line)]
-    clear = (np.minimum(heights[bins], 12) * new).sum(axis=1) > 5 * counts + 4
+    clear = (np.minimum(heights[bins], CLEAR_HARMONIC) * new).sum(axis=1) > 5 * counts + 4
     return line / int(divisors[strong & clear].max(initial=1))
 
 
@@ -201,10 +212,10 @@ def _pulse_cells(fold: np.ndarray, noise: float, scatter: float, edge: float) ->
     aligned = np.roll(fold, -start) - noise
     pulse, gap = aligned[:width], aligned[width:]
     top, floor = float(pulse.mean()), quantile(gap, 0.5)
-    # Data or jitter leaves a gap that is not empty, or a pulse that is not full. The noise may be 1 dB out.
-    if top <= 0 or len(gap) < cells / 25 or floor > 0.08 * top + 0.25 * noise:
+    # Data or jitter leaves a gap that is not empty, or a pulse that is not full.
+    if top <= 0 or len(gap) < cells / 25 or floor > GAP_LEVEL * top + NOISE_ERROR * noise:
         return None
     inside = pulse[int(edge) : width - int(edge)]
-    if len(inside) > 2 and inside.std() > 0.2 * top + 2 * scatter * (noise * (noise + 2 * top)) ** 0.5:
+    if len(inside) > 2 and inside.std() > TOP_RIPPLE * top + 2 * scatter * (noise * (noise + 2 * top)) ** 0.5:
         return None
     return start, width

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.measure.baseband import Baseband
+from emitscope.analysis.measure.baseband import Signal
 from emitscope.dsp.arrays import power, quantile, sliding_windows
 from emitscope.dsp.periodicity import phasor
 
@@ -15,7 +15,7 @@ TIMING_SYMBOLS = 16
 """The transitions this many symbols to each side set a symbol's timing."""
 
 
-def symbol_tones(signal: Baseband, transitions: np.ndarray, length: float, count: int | None) -> list[float] | None:
+def symbol_tones(signal: Signal, transitions: np.ndarray, length: float, count: int | None) -> list[float] | None:
     """From the transitions' times and the symbol's length, in samples. ``count`` is what the label says."""
     if (
         len(transitions) < 4
@@ -26,7 +26,7 @@ def symbol_tones(signal: Baseband, transitions: np.ndarray, length: float, count
     return _separate_tones(visited, 1 / length) or (_levels(visited, count) if count else None)
 
 
-def dwell_tones(signal: Baseband, middles: np.ndarray, length: float) -> list[float] | None:
+def dwell_tones(signal: Signal, middles: np.ndarray, length: float) -> list[float] | None:
     """Of bursts of that length that each hold one tone."""
     return _separate_tones(_frequencies(signal, middles[:MOST_SYMBOLS], length), 1 / length)
 
@@ -40,7 +40,7 @@ def _symbol_middles(transitions: np.ndarray, length: float) -> np.ndarray:
     return times + (np.angle(sums[after] - sums[before]) / (2 * np.pi) + 0.5) * length
 
 
-def _frequencies(signal: Baseband, middles: np.ndarray, length: float) -> np.ndarray:
+def _frequencies(signal: Signal, middles: np.ndarray, length: float) -> np.ndarray:
     """The spectral peak in the middle of each symbol that holds any power."""
     held = max(round(length * 0.7), 3)
     starts = np.rint(middles - (held - 1) / 2).astype(int)

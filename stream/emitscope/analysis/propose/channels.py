@@ -15,7 +15,7 @@ NOTCH_FRACTION, NOTCHED_SNR = 1 / 20, 5.0
 """A signal with this little of another's width, and 7 dB over it, is notched out before the other is read."""
 CLIPPED_WIDTH = 0.05
 """Of the band. In a clipped frame, a wider channel may have taken in its own harmonics."""
-OCCUPIED_FRACTION = 0.3
+BUSY_FRACTION = 0.3
 """Of the band. If channels take more, they are what hides the floor."""
 
 
@@ -51,7 +51,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 limits=_limits(found, members, bins),
             )
         )
-    if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < OCCUPIED_FRACTION:
+    if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < BUSY_FRACTION:
         # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
         noise = frame.floor.within(0, 1)
         low, high = (np.flatnonzero(floor > noise / 4)[[0, -1]] / bins).tolist()

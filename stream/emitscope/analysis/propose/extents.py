@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.propose.neighbours import MANY_BURSTS, NOISE_LIKE_KURTOSIS, merged
-from emitscope.analysis.reading import kurtosis, read_channels
+from emitscope.analysis.reading import read_channels
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import spectrogram

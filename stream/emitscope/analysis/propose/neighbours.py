@@ -6,8 +6,9 @@ from functools import cache, partial
 import numpy as np
 import scipy.fft
 
+from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.properties import STEADY_DUTY
-from emitscope.analysis.reading import adds_power, enclosing, kurtosis, read_channels
+from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import block_powers, spectrogram
 from emitscope.dsp.order_statistics import median

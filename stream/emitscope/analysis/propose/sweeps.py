@@ -15,7 +15,7 @@ from emitscope.analysis.propose.cells import CELL, LOGIT
 from emitscope.analysis.records import CONFIDENT, LIKELY
 from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
-from emitscope.dsp.zoom import Box
+from emitscope.dsp.zoom import SAME_TIME, Box
 
 LEAST_SWEEP_COLUMNS = 32
 """Four of the shortest period."""
@@ -30,12 +30,12 @@ HINT_SCORE = 0.003
 BUSY_SNR, BUSY_HINT_SCORE = 0.05, 0.05
 """An emitter this strong scatters low scores about itself, so beside it a hint must be higher."""
 HINT_ROWS, SEARCH_ROWS = 48, 72
-FAINT_SIGMAS = 25.0
+FAINT_RIDGE_SIGMAS = 25.0
 """The detector gives at least `CREDIBLE_SCORE` to anything stronger."""
 CREDIBLE_SCORE = 0.08
 CARRIER_ROWS, LINE_WEIGHT = 8, 0.25
 """A lasting box with fewer rows is a carrier, whose rows are weighted down so that no path lives off it."""
-OUT_OF_SET_PROBABILITY, POLYPHASE_ROWS = 0.1, 12
+POLYPHASE_PROBABILITY, POLYPHASE_ROWS = 0.1, 12
 """A box this likely to be "unknown", and this narrow, may be a polyphase code."""
 SAME_BOX_OVERLAP = 0.3
 """Of `_overlap`: a fit and a box that are of one emitter."""
@@ -46,6 +46,12 @@ RIDGE_RESIDUE = 0.27
 BRIEF_DUTY = 0.42
 """A fitted train that is on for less may be one tone of a hopper."""
 MOST_SWEEP_SEARCHES = 6
+FEWEST_SWEEP_PERIODS, FEWEST_HOP_PERIODS, LEAST_SPAN_ROWS = 1.8, 3.5, 4
+"""A path must be seen to repeat, and to move. A hopper's has more freedom, so it needs more repeats."""
+REPEAT_LEVEL, STRETCH_LEVEL, WEAKEST_LEVEL = 0.6, 0.3, 0.2
+"""Over a ridge's mean level: the least in every other repeat, in any stretch of its period, and in the weakest few."""
+EXTENDING_CONFIDENCE = 0.6
+"""A box this confident of a fit's label lends it its start and stop."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,7 @@ def with_fitted_sweeps(
     fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], agile, others, residual)]
     # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
     out_of_set = [
-        each.box for each in candidates if each.probabilities[labels.index("unknown")] > OUT_OF_SET_PROBABILITY
+        each.box for each in candidates if each.probabilities[labels.index("unknown")] > POLYPHASE_PROBABILITY
     ]
     fits = [
         fit
@@ -111,9 +117,8 @@ def with_fitted_sweeps(
             duplicates, key=lambda each: _overlap(fit.box, each.box) + each.probabilities @ probabilities, default=None
         ):
             kept.remove(duplicate)
-            if (
-                duplicate.objectness * duplicate.probabilities @ probabilities > 0.6
-            ):  # the sweep may go on past a jump in its phase
+            # The sweep may go on past a jump in its phase.
+            if duplicate.objectness * duplicate.probabilities @ probabilities > EXTENDING_CONFIDENCE:
                 start = duplicate.box.start if duplicate.box.start < box.start - CELL else box.start
                 box = box._replace(
                     start=start, stop=duplicate.box.stop if duplicate.box.stop > box.stop + CELL else box.stop
@@ -212,9 +217,10 @@ def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: s
     gathered[[0, -1]] += np.array([-4, 4]) / max(level, 0.1)
     stop = int((gathered - np.minimum.accumulate(gathered)).argmax())
     on = slice(int(gathered[: stop + 1].argmin()), stop)
+    periods = FEWEST_HOP_PERIODS if ridge.label == "hop" else FEWEST_SWEEP_PERIODS
     if (
-        on.stop - on.start < max((3.5 if ridge.label == "hop" else 1.8) * ridge.period, LEAST_SWEEP_COLUMNS / 2)
-        or np.ptp(ridge.rows) < 4
+        on.stop - on.start < max(periods * ridge.period, LEAST_SWEEP_COLUMNS / 2)
+        or np.ptp(ridge.rows) < LEAST_SPAN_ROWS
     ):
         return None
     if ridge.label == "hop" and on.stop - on.start < (searched.stop - searched.start) / 2:
@@ -239,15 +245,16 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
         return False
     for count, offset in ((2, 0), (2, 0.5), (3, 0)):
         relative, sigma = relative_levels(np.floor(cycles + offset).astype(int) % count)
-        if np.any(relative < 0.6 - 1.5 * sigma):
+        if np.any(relative < REPEAT_LEVEL - 1.5 * sigma):
             return False
     relative, sigma = relative_levels((cycles % 1 * ridge.stretches).astype(int))
     if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
         distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > 0.7)
-        firm = np.sort(relative - 2.5 * sigma)[1] > 0.2 and relative.min() > 0.2
+        firm = np.sort(relative - 2.5 * sigma)[1] > WEAKEST_LEVEL and relative.min() > WEAKEST_LEVEL
         return bool(firm and distinct >= max(ridge.stretches - 2, 4))
     weakest = np.argsort(relative)[:5]
-    return bool(np.all(relative > 0.3 - 2 * sigma) and relative[weakest].mean() > 0.2 + sigma[weakest].mean() * 1.3)
+    none_empty = np.all(relative > STRETCH_LEVEL - 2 * sigma)
+    return bool(none_empty and relative[weakest].mean() > WEAKEST_LEVEL + sigma[weakest].mean() * 1.3)
 
 
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
@@ -275,11 +282,13 @@ def _is_credible(
         if wide and other.box.shared_rows(box) > 0 and box.shared_time(other.box) > 0.3:
             return False
     if any(
-        each.objectness > CONFIDENT and _overlap(box, each.box) > 0.6 and each.box.shared_time(box) < 0.7
+        each.objectness > CONFIDENT
+        and _overlap(box, each.box) > 2 * SAME_BOX_OVERLAP
+        and each.box.shared_time(box) < SAME_TIME
         for each in agile
     ):
         return False  # only a part of it, such as a preamble, repeats
-    if fit.sigmas < FAINT_SIGMAS and residual.is_quiet:
+    if fit.sigmas < FAINT_RIDGE_SIGMAS and residual.is_quiet:
         return True
     kinds = slice(3, 4) if fit.label == "hop" else slice(3)
     rows, columns = (slice(int(low // CELL), int(high // CELL) + 1) for low, high in (box[2:], box[:2]))
@@ -290,7 +299,7 @@ def _is_harmonic(fit: _Fit, other: _Fit) -> bool:
     in_step = abs(fit.fitted.parameters["period"] / other.fitted.parameters["period"] - 1) < HARMONIC_PERIOD_ERROR
     return (
         in_step
-        and fit.box.shared_time(other.box) > 0.7
+        and fit.box.shared_time(other.box) > SAME_TIME
         and other.fitted.power > HARMONIC_POWER_RATIO * fit.fitted.power
     )
 

@@ -8,7 +8,7 @@ from emitscope.analysis.propose.envelopes import Envelope, strongest_envelope
 from emitscope.analysis.records import CONFIDENT, LIKELY
 from emitscope.dsp.arrays import power, quantile
 from emitscope.dsp.image import ROWS, FrameMeans
-from emitscope.dsp.zoom import Box, Zoom, zoom
+from emitscope.dsp.zoom import SAME_TIME, Box, Zoom, zoom
 
 ENVELOPE_LABELS = ("am", "pulse", "bpsk")
 LEAST_BOX_COLUMNS = 40
@@ -24,6 +24,8 @@ OBJECTNESS_BY_EVIDENCE = ((13, 60), (0.95, 0.97))
 """At each of these `Envelope.evidence`: the fraction of fits that were right, on simulated scenes."""
 LEAST_AM_PROBABILITY = 0.1
 MOST_TRAIN_SEARCHES, MOST_ENVELOPES = 8, 3
+MOST_RESIDUAL, MOST_CONFIDENT_RESIDUAL = 0.3, 0.1
+"""Of a fit's power, left in a box that it replaces; and in one that confidently has another label."""
 
 
 def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
@@ -51,7 +53,7 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
         # Data, or a fading signal, leaves much that does not repeat.
         if any(
             _residual_power(fit.box, zoomed, residual)
-            > 0.3 * sum(envelope.energy for envelope in envelopes) / len(residual)
+            > MOST_RESIDUAL * sum(envelope.energy for envelope in envelopes) / len(residual)
             for fit in fitted
         ):
             continue
@@ -102,13 +104,16 @@ def _candidate(envelope: Envelope, zoomed: Zoom, labels: tuple[str, ...]) -> Can
 
 
 def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, residual: np.ndarray) -> bool:
-    if candidate.box.shared_time(zoomed.box) < 0.7:
+    if candidate.box.shared_time(zoomed.box) < SAME_TIME:
         return False
     weakest = min(fit.fitted.power for fit in fitted if fit.fitted)
     doubtful = candidate.confidence < CONFIDENT or any(
         fit.probabilities @ candidate.probabilities > LIKELY for fit in fitted
     )
-    return _residual_power(candidate.box, zoomed, residual) < (0.3 if doubtful else 0.1) * weakest
+    return (
+        _residual_power(candidate.box, zoomed, residual)
+        < (MOST_RESIDUAL if doubtful else MOST_CONFIDENT_RESIDUAL) * weakest
+    )
 
 
 def _residual_power(box: Box, zoomed: Zoom, residual: np.ndarray) -> float:

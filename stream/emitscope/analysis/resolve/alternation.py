@@ -17,7 +17,7 @@ LEAST_ALTERNATION = 0.33
 """How much more the others are on just before and after a tone than during it. Independent signals give 0."""
 FEWEST_DWELLS, TONE_DWELL_RATIO = 8, 6.0
 """Fewer may alternate by chance; and one signal's tones have typical dwells within this ratio."""
-DWELL_LEVEL_RATIO, EDGE_FRACTION = 1.6, 0.02
+DWELL_LEVEL_RATIO, HANDOVER_TOLERANCE = 1.6, 0.02
 """A lone dwell is within 2 dB of its hopper, and hands over to it within this fraction of its length."""
 MANY_HANDOVERS = 3
 """A dwell must hand over to its hopper this often, and this many times more often than by chance."""
@@ -79,7 +79,7 @@ def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
     if hopper.on_time_within(dwell.bursts).sum() > MOST_OVERLAP * dwell.on_time:
         return False
     narrower = min(dwell.width, median(np.diff(hopper.tones)))
-    blur = 2 / narrower + EDGE_FRACTION * np.diff(dwell.bursts).min()
+    blur = 2 / narrower + HANDOVER_TOLERANCE * np.diff(dwell.bursts).min()
     handovers = np.abs(dwell.bursts[:, None] - hopper.on_times[:, ::-1]).min(axis=1) < blur
     probability = 2 * blur * len(hopper.on_times) / max(hopper.duration - hopper.on_time, dwell.on_time)
     least = max(min(len(dwell.bursts), MANY_HANDOVERS), MANY_HANDOVERS * probability * handovers.size)

@@ -24,6 +24,7 @@ from emitscope.analysis.resolve.explaining import is_explained, is_part_of_train
 from emitscope.analysis.resolve.packets import packets_on_top
 from emitscope.analysis.resolve.powers import apportion_powers
 from emitscope.analysis.resolve.precedence import (
+    MOSTLY,
     SAME_WIDTH_RATIO,
     is_outer_line,
     is_outer_tone,
@@ -218,7 +219,7 @@ def _is_same(box: Proposal, other: Proposal) -> bool:
         other.finder in (Finder.CHANNEL, Finder.BURST)
         and centred
         and wider < SAME_WIDTH_RATIO * narrower
-        and time_within(box, other) > 0.5
+        and time_within(box, other) > MOSTLY
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.properties import (
     CLEAR_SNR,
     LONG_SAMPLES,
@@ -18,7 +19,7 @@ from emitscope.analysis.properties import (
     shared_band,
     time_within,
 )
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
 from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.baseband import WHOLE_BAND
@@ -107,7 +108,8 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
     """A train's mean spectrum shows as a channel too, often only in part."""
     if shared_band(channel, train) < 0.5 * channel.width or channel.energy > MODULATED_RATIO * train.energy:
         return False
-    return channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3 or channel.width > train.width / 8
+    has_its_pulses = channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3
+    return has_its_pulses or channel.width > train.width / 8  # a narrower one with few bursts is another signal
 
 
 def _is_inside(proposal: Proposal, other: Proposal) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.properties import CLEAR_SNR, is_steady
 from emitscope.analysis.propose.bursts import bursts_within
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, READABLE_SNR, kurtosis, read_box
+from emitscope.analysis.reading import READABLE_SNR, read_box
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.resolve.explaining import MODULATED_RATIO
 from emitscope.analysis.resolve.table import Table

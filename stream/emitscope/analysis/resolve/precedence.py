@@ -5,6 +5,7 @@ A box that takes precedence is "preferred", and replaces the channels that are i
 
 import numpy as np
 
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.properties import (
     ALONE_KURTOSIS,
     CLEAR_SNR,
@@ -25,7 +26,7 @@ from emitscope.analysis.properties import (
     time_within,
     without_overlaps,
 )
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, adds_power, kurtosis, read_box
+from emitscope.analysis.reading import adds_power, read_box
 from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal, Transformed
 from emitscope.dsp.image import ROWS
 from emitscope.waveforms import LABELS, TONE_LABELS

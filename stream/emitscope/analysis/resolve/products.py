@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.properties import is_at_dc, is_keyed
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.distortion import WEAK_SIDEBAND_RATIO, is_distortion
 from emitscope.dsp.image import ROWS

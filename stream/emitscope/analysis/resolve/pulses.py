@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from emitscope.analysis.reading import CONSTANT_KURTOSIS, kurtosis, read_box
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
+from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.properties import is_strong
-from emitscope.analysis.reading import kurtosis
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.order_statistics import interpolated_quantile, median
 

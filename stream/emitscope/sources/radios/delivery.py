@@ -2,7 +2,7 @@
 
 import time
 
-CHECK_S, LEAST_FRACTION = 20.0, 0.95
+CHECK_S, LEAST_DELIVERED = 20.0, 0.95
 """Over this long, buffering cannot hide so much of the stream."""
 
 
@@ -20,4 +20,4 @@ class DeliveryCheck:
         if (elapsed_s := now_s - self._since_s) < CHECK_S:
             return None
         fraction, self._since_s, self._delivered_s = self._delivered_s / elapsed_s, now_s, 0.0
-        return f"only {fraction:.0%} of the sample rate is arriving" if fraction < LEAST_FRACTION else None
+        return f"only {fraction:.0%} of the sample rate is arriving" if fraction < LEAST_DELIVERED else None

@@ -12,7 +12,7 @@ from emitscope.tracking.emitters.live_emission import ROAMED, LiveEmission, over
 from emitscope.tracking.emitters.profile import Profile, same_waveform
 from emitscope.waveforms import AGILE_LABELS, DIGITAL_LABELS, VOICE_CARRIER_LABELS, VOICE_LABELS
 
-SWOLLEN = 1.5
+WIDENED_RATIO = 1.5
 """A part over this many times as wide as its emitter may have taken in a neighbour, and counts the less for it."""
 SPEECH_HZ = 8e3
 """An AM or FM call is a bare carrier in its pauses, and may widen to this at any time."""
@@ -53,6 +53,7 @@ class Emitter:
     burst_s: float = 0.0
     """The length of its latest emission."""
     roams: bool = False
+    """It moves through a wider band than any one frame shows."""
     channels_hz: list[float] = field(default_factory=list)
     """Of a hopper so slow that each dwell is detected alone."""
     dwell: tuple[str, float, float] | None = None
@@ -152,8 +153,8 @@ class Emitter:
         label, band_hz, params = part.label, (part.freq_low_hz, part.freq_high_hz), part.params
         if (conflicts := profile.conflicts(params)) and emission.goes_on and not self.origin:
             # Its next frame will show whether it is this emitter's at all.
-            unsure = [name for name in conflicts if emission.profile.support.get(name) == 1]
-            params = {name: value for name, value in params.items() if name not in unsure}
+            read_once = [name for name in conflicts if emission.profile.support.get(name) == 1]
+            params = {name: value for name, value in params.items() if name not in read_once}
         if self.channels_hz:
             label, band_hz = "hop", (profile.low_hz, profile.high_hz)
             params = {name: params[name] for name in (*POWERS, "in_band_snr_db", "clipped") if name in params}
@@ -165,7 +166,7 @@ class Emitter:
         elif self.roams and label in AGILE_LABELS and band_hz[1] - band_hz[0] < profile.width_hz / ROAMED:
             band_hz = profile.low_hz, profile.high_hz
         elif label in CHANNEL_LABELS and profile.weight:
-            fraction = min(SWOLLEN * self.channel_width_hz / max(band_hz[1] - band_hz[0], 1e-9), 1.0) ** 3
+            fraction = min(WIDENED_RATIO * self.channel_width_hz / max(band_hz[1] - band_hz[0], 1e-9), 1.0) ** 3
         profile.add(label, part.confidence, band_hz, part.snr_db, params, fraction * weight(part, parts), parts)
         if self.origin:
             profile.low_hz, profile.high_hz = emission.band_hz

@@ -37,6 +37,10 @@ MISREAD_FRACTION = 0.15
 """Of an emitter's detections, fewer than this are misread in any one way."""
 MISREAD_DOUBT_S = 20.0
 KEPT_EMISSIONS = 64
+DWELL_LENGTHS = (0.7, 1.1)
+"""Over a hopper's usual dwell: a burst that may be one of its own."""
+LEAST_IN_BAND_SNR = 3
+"""4.8 dB. Under this, even a long detection may be an error in the floor."""
 
 
 @dataclass(eq=False)
@@ -85,7 +89,11 @@ def _causes(emission: LiveEmission, neighbours: list[Emitter]) -> list[Emitter]:
     several = sum(part.freq_low_hz <= other.profile.centre_hz <= part.freq_high_hz for other in fixed) > 1
     causes = [other for other in fixed if _is_in_channel(emission, other, several)]
     if part.confidence < CERTAIN_CONFIDENCE:
-        causes += [other for other in established if other.dwell and 0.7 < emission.length_s / other.dwell[2] < 1.1]
+        causes += [
+            other
+            for other in established
+            if other.dwell and DWELL_LENGTHS[0] < emission.length_s / other.dwell[2] < DWELL_LENGTHS[1]
+        ]
     causes.sort(key=lambda other: -other.profile.snr_db)
     return causes if causes and part.snr_db < causes[0].profile.snr_db + STRONGER_DB else []
 
@@ -121,7 +129,7 @@ def _points(emission: LiveEmission, neighbours: list[Emitter]) -> int:
     in_band = 10 ** (min(part.snr_db, 100) / 10) / fraction
     likelihood = samples * fraction / cycles * (in_band - math.log1p(in_band))
     if not (likelihood > BEYOND_NOISE and part.confidence >= FIRM_CONFIDENCE) and (
-        likelihood < STRONG_LIKELIHOOD or in_band < 3
+        likelihood < STRONG_LIKELIHOOD or in_band < LEAST_IN_BAND_SNR
     ):
         return 1
     if part.confidence < CERTAIN_CONFIDENCE and sum(_encloses(part, other) for other in neighbours) > 1:

@@ -10,13 +10,15 @@ from emitscope.tracking.emitters.profile import Profile, same_waveform
 from emitscope.waveforms import AGILE_LABELS, LINE_LABELS, TONE_LABELS, VOICE_CARRIER_LABELS
 
 FINEST_OFFSET, FINEST_WIDTH = 1 / 8192, 1 / 4096
-"""In cycles per sample. Readings of one narrow emitter differ by this much, and the analysis parts what is further."""
+"""In cycles per sample. Readings of one narrow emitter differ by this much, and the analysis splits any further."""
 TRANSMITTER_DRIFT, MOST_DRIFT_HZ = 10e-6, 5e3
 """Of its frequency: how far a cheap transmitter moves between bursts. Any further may be the next channel."""
 MATCHED_WIDTH_RATIO, LINE_WIDTH_RATIO = 2.5, 8.0
-FIRM_EVIDENCE = 0.5
-"""Of `LiveEmission.label_evidence`: one part at 0.71, two at 0.5."""
+"""How far one emitter's widths differ. A line's depends on how long it was seen for."""
+FIRM_EVIDENCE, WEAK_EVIDENCE = 0.5, 0.125
+"""Of `LiveEmission.label_evidence`: one part at 0.71, or two at 0.5; and one at 0.35."""
 SETTLED_CONFIDENCE = 0.65
+"""An emitter's label is settled from this confidence, or after `ENOUGH_EVIDENCE` detections."""
 SAME_LEVEL_DB = 3.0
 UNMODULATED = [{"cw", label} for label in VOICE_CARRIER_LABELS]
 """A station with nothing to say is a bare carrier."""
@@ -29,8 +31,15 @@ _ANY_WIDTH = AGILE_LABELS | VOICE_CARRIER_LABELS | LINE_LABELS
 
 ENOUGH_EVIDENCE = 6
 STRAYED_CONFIDENCE, FIRM_CONFIDENCE = 0.2, 0.7
+"""A part under the first, in an emission over the second, may be another emitter's."""
 SEAM_LEVEL_DB = 10.0
 """Between the power densities of two views of one signal. The filter's edge takes some of each."""
+CHANGED_LEVEL_DB = 6
+"""A smaller change may be fading, and is no event."""
+HARMONIC_TOLERANCE, HARMONIC_WIDTH_RATIO = 0.03, 1.6
+"""A misread symbol rate is this near a whole multiple, in a band that has changed by less than this."""
+USUAL_VOTES = 0.25
+"""A label with this fraction of an emitter's votes is one that it often gets."""
 
 
 def reach_hz(emission: LiveEmission) -> tuple[float, float]:
@@ -108,9 +117,8 @@ def is_fragment(emission: LiveEmission, emitter: Emitter) -> bool:
     a_part = label in FRAGMENT_LABELS and (
         known.label in TONE_LABELS or (known.label in AGILE_LABELS and label != "pulse")
     )
-    return emission.label_evidence < FIRM_EVIDENCE / 4 or (
-        a_part and emission.length_s * emission.rate <= FRAGMENT_SAMPLES
-    )
+    brief = emission.length_s * emission.rate <= FRAGMENT_SAMPLES
+    return emission.label_evidence < WEAK_EVIDENCE or (a_part and brief)
 
 
 def changes(before: Profile, after: Profile, rate: float) -> list[str]:
@@ -120,7 +128,7 @@ def changes(before: Profile, after: Profile, rate: float) -> list[str]:
         "label": before.label != after.label,
         "frequency": abs(before.centre_hz - after.centre_hz) > max(widths) / 2,
         "bandwidth": max(widths) > 2 * min(widths),
-        "snr_db": abs(before.snr_db - after.snr_db) > 6,
+        "snr_db": abs(before.snr_db - after.snr_db) > CHANGED_LEVEL_DB,
     }
     return [name for name, differs in found.items() if differs] + after.conflicts(before.params)
 
@@ -143,9 +151,9 @@ def _is_harmonic(name: str, emission: LiveEmission, known: Profile) -> bool:
     """A short packet's symbol rate is often read as a multiple, or a fraction. Its band is then unchanged."""
     slower, faster = sorted((emission.profile.params[name], known.params[name]))
     narrower, wider = sorted((emission.profile.width_hz, known.width_hz))
-    whole = abs(faster - slower * round(faster / slower)) < 0.03 * faster
+    whole = abs(faster - slower * round(faster / slower)) < HARMONIC_TOLERANCE * faster
     read_once = 1 in (emission.profile.support[name], known.support[name])
-    return name == "symbol_rate_hz" and read_once and whole and wider < 1.6 * narrower
+    return name == "symbol_rate_hz" and read_once and whole and wider < HARMONIC_WIDTH_RATIO * narrower
 
 
 def _is_busy(emitter: Emitter, emission: LiveEmission) -> bool:
@@ -194,4 +202,4 @@ def _label_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
         return 0.7
     votes = known.votes.get(label, 0.0)
     settled = known.confidence >= SETTLED_CONFIDENCE or emitter.detections >= ENOUGH_EVIDENCE
-    return None if emission.label_evidence >= FIRM_EVIDENCE and settled and votes < 0.25 else 1 - votes
+    return None if emission.label_evidence >= FIRM_EVIDENCE and settled and votes < USUAL_VOTES else 1 - votes
