@@ -127,7 +127,7 @@ def test_the_python_examples_print_what_their_comments_say(page, site, monkeypat
     printed = []
     monkeypatch.chdir(tmp_path)
     for arguments in commands(page, "emitscope"):
-        if arguments[0] == "simulate" and "--sigmf" in arguments:  # the recording that the examples open
+        if (arguments[0] == "simulate" and "--sigmf" in arguments) or "--pulses" in arguments:  # what the examples open
             assert main(arguments) == 0
     monkeypatch.setattr(emitscope, "Sender", partial(Sender, pipeline.source))
     monkeypatch.setattr(emitscope, "Subscriber", partial(Fed, pipeline.publish))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.analysis.framing import OVERLAP_SAMPLES, Frame, Span
+from emitscope.analysis.framing import OVERLAP_SAMPLES, Frame, Span, frame_samples
 from emitscope.analysis.measure.meter import Meter
 from emitscope.samples import Tuning
 from emitscope.tracking.follower import Follower
@@ -68,14 +68,15 @@ def received(radars, duration_s, rate_hz=RATE_HZ, seed=0, first_s=0.0):
     return samples
 
 
-def followed(analyzer, radar, rate_hz=RATE_HZ, seed=0, frame_samples=2**18):
+def followed(analyzer, radar, rate_hz=RATE_HZ, seed=0):
     """Its emissions. Frames of noise alone are followed as empty ones, which saves analysing seconds of them."""
-    follower, found, step = Follower(analyzer.namer), [], frame_samples - OVERLAP_SAMPLES
+    follower, found, length = Follower(analyzer.namer), [], frame_samples(rate_hz)
+    step = length - OVERLAP_SAMPLES
     for first in range(0, round(radar.starts_s[-1] * rate_hz) + step, step):
-        stop, proposals, meter = first + frame_samples, [], None
+        stop, proposals, meter = first + length, [], None
         span = Span("", Tuning(rate_hz, 0), False, 1, first, first + OVERLAP_SAMPLES * bool(first), stop, None)
         if ((radar.starts_s + radar.width_s > first / rate_hz) & (radar.starts_s < stop / rate_hz)).any():
-            samples = received([radar], frame_samples / rate_hz, rate_hz, seed + first, first / rate_hz)
+            samples = received([radar], length / rate_hz, rate_hz, seed + first, first / rate_hz)
             resolved = analyzer.begin(Frame(span, samples)).resolved()
             proposals, meter = resolved.proposals, Meter(span, resolved.frame, resolved.proposals)
         found += follower.add(span, proposals, meter)[1]

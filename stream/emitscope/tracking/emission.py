@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.identify.naming import Look
+from emitscope.analysis.measure.intervals import GROUP_DUTY
 from emitscope.analysis.measure.meter import Meter
+from emitscope.analysis.measure.pulses import WIDTH
 from emitscope.analysis.measure.timing import train_timing
 from emitscope.analysis.records import Proposal
 from emitscope.tracking.levels import Levels
@@ -209,6 +211,9 @@ class Emission:
         if self.label == "hop":
             return parameters
         if not (self.period and "period" in parameters):  # a fit times it more closely
+            sparse = self.label == "lfm" and 0 < train.on_time < GROUP_DUTY * (self.stop - self.start)
+            if sparse and parameters.get("period", 0) > train.pulses[-8:, WIDTH].max():
+                del parameters["period"]  # that of its pulses in an excerpt, where the gaps are shortened
             parameters |= train.timing(self.label == "lfm" and "period" not in parameters, final)
         timed = parameters.keys() >= {"period", "pulse_width"}
         if timed or (self.label == "pulse" and train.count > 1 and self.hidden_duty == 1):

@@ -22,6 +22,8 @@ JITTER_RANGE = (0.55, 1.45)
 """Of the mean. Beyond it lie the intervals about a missing pulse or a foreign one."""
 GROUP_RATIO, GROUP_DUTY = 2.2, 0.15
 """Radar pulses that come in twos and threes: how far their intervals differ, and the most of each that they fill."""
+LONE_DUTY = 0.0015
+"""Chirps that fill less of their shortest interval each have a group to themselves."""
 
 
 def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
@@ -32,7 +34,7 @@ def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
     usual = np.abs(widths - width) < LIKE_WIDTHS * width
     if "pulse_width" not in timing and "period" in timing and usual.mean() > USUAL_FRACTION:
         timing["pulse_width"], intervals = float(widths[usual].mean()), np.diff(starts[usual])
-    if chirped and "period" not in timing and len(intervals) and (grouped := _grouped_timing(intervals, widths)):
+    if chirped and "period" not in timing and (grouped := _grouped_timing(pulses)):
         return grouped
     if not timing:
         return timing
@@ -50,14 +52,19 @@ def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
     return timing
 
 
-def _grouped_timing(intervals: np.ndarray, widths: np.ndarray) -> dict[str, Any]:
+def _grouped_timing(pulses: np.ndarray) -> dict[str, Any]:
     """Of a few chirps at a time, whose width and interval change from group to group."""
-    width, within = quantile(widths, 0.5), intervals[intervals < SILENCE_RATIO * intervals.min()]
+    width = quantile(pulses[:, WIDTH], 0.5)
+    whole = pulses[pulses[:, WIDTH] > width / GROUP_RATIO]
+    if len(whole) < 2:
+        return {}
+    widths, intervals = whole[:, WIDTH], np.diff(whole[:, START])
+    within = intervals[intervals < SILENCE_RATIO * intervals.min()]
     if widths.max() > GROUP_RATIO * widths.min() or widths.max() > GROUP_DUTY * within.min():
         return {}
     if within.max() > GROUP_RATIO * within.min():
         return {}
-    if within.min() > width / GROUP_DUTY * 100:  # every group has one pulse
+    if width < LONE_DUTY * within.min():
         return {"pulse_width": width}
     period = float(within.mean())
     return {"pulse_width": width, "period": period} | _jitter(within, period, 1.0)
