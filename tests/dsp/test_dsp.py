@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import scipy.ndimage
 import scipy.signal
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import emitscope
+from emitscope.dsp import order_statistics
+from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import frame_image
 from emitscope.dsp.zoom import Box, zoom
 from support.signals import at_frequency, noise
@@ -117,7 +120,7 @@ def test_bad_arguments_are_named(call, cause):
 
 
 @pytest.mark.parametrize("real", [False, True])
-def test_the_default_image_is_the_cwd_of_each_band(real):
+def test_the_default_image_is_the_cwd_and_the_spectrogram_of_each_band(real):
     samples = noise(2**15) + at_frequency(0.1, 2**15)
     image = frame_image(samples.real.copy() if real else samples)
     means, columns = image.means.values.astype(complex), image.means.grid.columns
@@ -128,6 +131,31 @@ def test_the_default_image_is_the_cwd_of_each_band(real):
     expected = defined_cwd(sequence, 0.25 + np.arange(16) / 32, 32, columns, 16, 1.0)
     rows = slice(16 * band, 16 * band + 16)
     assert_close((np.sinh(2 * image.planes[0, rows].astype(float)) + 1) * 32 * image.floor[rows, None], expected)
+    window = np.blackman(66)[1:-1]
+    segments = np.lib.stride_tricks.sliding_window_view(np.pad(sequence, 16), 64)[::32] * window
+    powers = np.abs(np.fft.fft(segments)[:, 16:48:2].T) ** 2 / (window @ window)
+    assert_close(32 * image.spectrogram(rows, columns), powers)
+
+
+@given(st.sampled_from([1000, 2**14, 3 * 2**13, 2**17, 2**19]), st.integers(1, 4), st.booleans())
+@settings(max_examples=20)
+def test_the_four_step_fft_is_numpys(length, count, centred):
+    samples = noise(count * length).reshape(count, length)
+    expected = np.fft.fft(samples.astype(complex), norm="forward")
+    means = fft(samples, centred=centred)
+    assert np.abs(means - (np.fft.fftshift(expected, axes=-1) if centred else expected)).max() < 1e-5 / length**0.5
+    assert np.abs(ifft(means, centred=centred) - samples).max() < 1e-5
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=40), st.integers(0, 12), st.floats(0, 1))
+def test_order_statistics_are_scipys_and_numpys(values, reach, fraction):
+    values = np.array(values, float)
+    for name in "median", "minimum", "maximum":
+        expected = getattr(scipy.ndimage, f"{name}_filter")(np.pad(values, reach, "edge"), 2 * reach + 1)
+        assert list(getattr(order_statistics, f"running_{name}")(values, reach)) == list(
+            expected[reach:][: len(values)]
+        )
+    assert order_statistics.interpolated_quantile(values, fraction) == pytest.approx(np.quantile(values, fraction))
 
 
 @given(st.floats(-0.49, 0.49))

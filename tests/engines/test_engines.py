@@ -18,7 +18,7 @@ from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL, Card, EngineError,
 from emitscope_engines.export import export, restore
 from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.replacing import WriteError
-from emitscope_engines.tensorrt.build import build_plan, half_precision, read_network
+from emitscope_engines.tensorrt.build import build_plan, half_precision, read_network, with_batches
 from emitscope_engines.tensorrt.plans import cached_plan, plan_path
 from emitscope_tools.training.trainer import RECIPES, Trainer
 from support.commands import cli
@@ -54,6 +54,15 @@ def test_the_half_precision_graph_agrees(network, tmp_path):
     np.testing.assert_allclose(
         OnnxRuntimeEngine(tmp_path / "half.onnx").run(inputs), CPU.open(network).run(inputs), atol=0.05, rtol=0.02
     )
+
+
+def test_the_detector_gives_a_batch_what_it_gives_each_tile(tmp_path):
+    model, card = read_network(network_path(None, "detector"))
+    assert with_batches(model, card).shapes["planes"][-1][0] > 1
+    onnx.save(model, tmp_path / "batched.onnx")
+    tiles = np.stack([frame_image(part).planes for part in sweep_and_train(3 * 2**15).reshape(3, -1)])
+    expected = np.concatenate([CPU.open("detector").run({"planes": tile[None]}) for tile in tiles])
+    np.testing.assert_allclose(OnnxRuntimeEngine(tmp_path / "batched.onnx").run({"planes": tiles}), expected, atol=1e-3)
 
 
 @pytest.mark.skipif(not find_spec("tensorrt_rtx") or bool(find_spec("tensorrt")), reason="needs TensorRT-RTX alone")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emitscope.analysis.framing import frame_samples
 from emitscope.protocol.access import create_keys
 from emitscope.protocol.client import Sender, Subscriber
 from emitscope.samples import sample_format
@@ -15,12 +16,13 @@ from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals
 from emitscope_tools.benchmark.rows import Bench, Row
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
-from emitscope_tools.benchmark.trials import RESULT_TIMEOUT_S, Feed
+from emitscope_tools.benchmark.trials import LASTING_EMITTERS, NAMING_FRAMES, RESULT_TIMEOUT_S, Feed
 
 AUDIO_RATE_HZ = 48e3
 SLOW_STREAMS = 64
 SLOW_MESSAGE_SAMPLES = 2400
 GPU_RATES = 100e6, 500e6
+FLAT_OUT_RATE_HZ = 100e6
 
 
 def streams(bench: Bench) -> Iterator[Row]:
@@ -30,15 +32,18 @@ def streams(bench: Bench) -> Iterator[Row]:
         yield Row("live, flat out, ci16_le", best, "MS/s")
         for name in "cf32_le", "cu8", "ri8":
             yield Row(f"live, flat out, {name}", _flat_out(bench, pipeline, name), "MS/s")
+        for name in "ci16_le", "ri8":
+            rate = _flat_out(bench, pipeline, name, lasting=True)
+            yield Row(f"live, flat out, {LASTING_EMITTERS} lasting emitters, {name}", rate, "MS/s")
         yield Row("live, 8 KiB messages", _flat_out(bench, pipeline, "ci16_le", 2048), "MS/s", "whole frames", best)
         for count in 1, SLOW_STREAMS:
             yield Row(f"live, {count} × 48 kS/s: a burst's end to its result", _slow(bench, pipeline, count), "s")
         yield Row("live worker's memory at the end", _memory_mb(pipeline), "MB", "after the first trial", early_mb)
         if bench.device is not CPU:
-            with Feed(pipeline) as feed:
+            with Feed(pipeline, lasting=True) as feed:
                 for rate in GPU_RATES:
                     p99_s = feed.trial(rate, bench.seconds).latency_s["p99"]
-                    yield Row(f"live, p99 latency at {rate / 1e6:.0f} MS/s", p99_s * 1e3, "ms")
+                    yield Row(f"live, lasting emitters: p99 latency at {rate / 1e6:.0f} MS/s", p99_s * 1e3, "ms")
     with tempfile.TemporaryDirectory() as folder:
         _, key = create_keys(Path(folder, "bench"))
         with PipelineProcess([*bench.engine_arguments, "--lossless", "--key", str(key)]) as pipeline:
@@ -46,13 +51,27 @@ def streams(bench: Bench) -> Iterator[Row]:
 
 
 def _flat_out(
-    bench: Bench, pipeline: PipelineProcess, name: str, size: int = signals.MESSAGE_SAMPLES, key: Path | None = None
+    bench: Bench,
+    pipeline: PipelineProcess,
+    name: str,
+    size: int = signals.MESSAGE_SAMPLES,
+    key: Path | None = None,
+    lasting: bool = False,
 ) -> float:
     """Megasamples analysed a second, while a sender waits only for the pipeline."""
-    kind = sample_format(name)
-    parts = kind.encode(signals.stream(24 * signals.MESSAGE_SAMPLES, kind.real)).reshape(-1, size * (2 - kind.real))
+    kind, stream = sample_format(name), f"{name}-{size}-{lasting}"
+    if lasting:
+        samples = signals.lasting_band(LASTING_EMITTERS, kind.real)
+    else:
+        samples = signals.stream(24 * signals.MESSAGE_SAMPLES, kind.real)
+    parts = kind.encode(samples).reshape(-1, size * (2 - kind.real))
+    naming_samples = NAMING_FRAMES * frame_samples(FLAT_OUT_RATE_HZ) * min(bench.seconds, 1) * lasting
+    named_at = _count(pipeline, "analyzed") + naming_samples
     marks: list[tuple[float, float]] = []
-    with Sender(pipeline.source, stream=f"{name}-{size}", sample_rate=100e6, format=name, key=key) as sender:
+    with Sender(pipeline.source, stream=stream, sample_rate=FLAT_OUT_RATE_HZ, format=name, key=key) as sender:
+        while _count(pipeline, "analyzed") < named_at:
+            for part in parts:
+                sender.send(part.data)
         while len(marks) < 3 or marks[-1][0] - marks[1][0] < bench.seconds / 2 or marks[-1][1] == marks[1][1]:
             marks.append((time.perf_counter(), _count(pipeline, "analyzed")))
             for part in parts:

@@ -69,8 +69,9 @@ def main(options: Namespace) -> int:
 
 
 def _trials(bench: Bench) -> list[Trial]:
+    """A GPU's are of lasting emitters: any other band runs at the host's speed, which `streams` measures."""
     trials = []
-    with PipelineProcess(bench.engine_arguments) as pipeline, Feed(pipeline) as feed:
+    with PipelineProcess(bench.engine_arguments) as pipeline, Feed(pipeline, lasting=bench.device is not CPU) as feed:
         for trial in search(feed, bench.seconds):
             log.info("%.1f MS/s: %s", trial.rate_samples_per_s / 1e6, "sustained" if trial.sustained else "too fast")
             trials.append(trial)
