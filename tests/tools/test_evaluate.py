@@ -61,8 +61,7 @@ def test_the_shipped_weights_reach_their_targets(task, snr_db, examples, figure,
 @pytest.mark.parametrize(
     ("task", "snr_db", "examples", "figure", "most"),
     [
-        pytest.param("noise", None, 160, "detections_per_1000_frames", 1, marks=NOT_MET),
-        ("noise", None, 160, "detections_per_1000_frames", 1000 / 160),
+        ("noise", None, 160, "detections_per_1000_frames", 1),
         ("unknown", 10, 60, "known_called_unknown", 0.03),
         ("calibration", None, 100, "scenes_error", 0.05),
         ("calibration", None, 100, "pulses_error", 0.05),

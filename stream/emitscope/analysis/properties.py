@@ -44,8 +44,10 @@ def is_at_dc(signal: Proposal, frame: Transformed) -> bool:
     return abs(signal.centre - (0.5 if frame.baseband.wraps else 0.0)) < reach and signal.width < DC_WIDTH
 
 
-def is_crowded(channels: list[Proposal], frame: Transformed) -> bool:
-    return sum(is_strong(each) and not is_line(each, frame) for each in channels) > CROWD_CHANNELS
+def crowd(channels: list[Proposal], frame: Transformed) -> list[Proposal]:
+    """The strong, modulated channels, if they are too many for the detector; otherwise none."""
+    modulated = [each for each in channels if is_strong(each) and not is_line(each, frame)]
+    return modulated if len(modulated) > CROWD_CHANNELS else []
 
 
 def is_strong(proposal: Proposal) -> bool:

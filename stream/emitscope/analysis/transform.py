@@ -86,7 +86,8 @@ def _dc_offset(samples: np.ndarray) -> complex:
     blocks = min(DC_BLOCKS, max(len(samples) // 256, 1))
     parts = samples[: len(samples) // blocks * blocks].reshape(blocks, -1)
     # Under a window, or a strong signal's leakage would make the offset seem to wander.
-    means = np.einsum("bi,i->b", parts, (window := hann(parts.shape[1])) / window.sum())
+    window = hann(parts.shape[1])
+    means = np.einsum("bi,i->b", parts, window) / np.einsum("i,i->", np.ones_like(parts[0]), window).real
     offset = median(means.real) + 1j * median(means.imag) if samples.dtype.kind == "c" else median(means)
     return offset if abs(offset) ** 2 > DC_STEADINESS * median(np.abs(means - offset) ** 2) else 0.0
 

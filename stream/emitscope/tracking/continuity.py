@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from emitscope.analysis.framing import FRAME_SAMPLES
 from emitscope.analysis.identify.naming import Look
 from emitscope.analysis.properties import NARROW_WIDTH, ROW
 from emitscope.dsp.arrays import quantile
@@ -106,6 +107,8 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
     )
     if last.bursts is None or part.bursts is None or emission.label in AGILE_LABELS:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
+    if emission.label in AGILE_LABELS and last.cut and last.bursts is None and emission.parts > 1:
+        allowed = max(allowed, FRAME_SAMPLES)  # a stronger signal's splatter can hide a faint one for a tile
     if emission.label == "cw" and last.faint and part.faint:
         allowed = max(allowed, FAINT_LINE_SAMPLES)
     if part.bursts is None or not (_is_radar(emission.bursts) or _is_chirped(emission, rate_hz)):

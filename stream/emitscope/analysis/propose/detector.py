@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from emitscope.analysis.networks import Networks
-from emitscope.analysis.properties import is_crowded
+from emitscope.analysis.properties import crowd, is_steady
 from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.sweeps import with_fitted_sweeps
 from emitscope.analysis.propose.trains import with_fitted_trains
 from emitscope.analysis.records import Finder, Proposal, Tile, Transformed, View
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.zoom import Box
 
 _ROW_POWERS = {"period": 1, "pulse_width": 1, "sweep": -1, "symbol_rate": -1, "carrier": -1, "tones": -1, "depth": 0}
 """Whether each of a fit's parameters is in columns, in rows, or a ratio."""
@@ -22,15 +23,16 @@ def detected(
     frame: Transformed, tiles: list[Tile], cells: list[np.ndarray], channels: list[Proposal], networks: Networks
 ) -> list[Proposal]:
     """``cells`` are each tile's, and ``channels`` the survey's."""
-    crowded = is_crowded(channels, frame)
+    crowding = crowd(channels, frame)
+    busy = [Box(0, np.inf, each.low * ROWS, each.high * ROWS) for each in crowding if is_steady(each, frame)]
     return [
         _proposal(candidate, tile, frame, networks.labels)
         for tile, own_cells in zip(tiles, cells, strict=True)
-        for candidate in _candidates(tile, own_cells, crowded, networks)
+        for candidate in _candidates(tile, own_cells, bool(crowding), busy, networks)
     ]
 
 
-def _candidates(tile: Tile, cells: np.ndarray, crowded: bool, networks: Networks) -> list[Candidate]:
+def _candidates(tile: Tile, cells: np.ndarray, crowded: bool, busy: list[Box], networks: Networks) -> list[Candidate]:
     image, labels = tile.image, networks.labels
     candidates = decode(cells, image.means.grid.samples / image.means.grid.samples_per_column)
     # The fits know only the built-in labels, so they must not take the place of a box that may have another.
@@ -38,7 +40,7 @@ def _candidates(tile: Tile, cells: np.ndarray, crowded: bool, networks: Networks
     named = {each: int(networks.view_opinion([_view(each, tile, labels)])[0].argmax()) for each in taught}
     taught = [each for each in taught if networks.taught[named[each]]]
     candidates = with_fitted_trains([each for each in candidates if each not in taught], image.means, labels)
-    candidates = with_fitted_sweeps(candidates, cells, image, labels, crowded)
+    candidates = with_fitted_sweeps(candidates, cells, image, labels, crowded, busy)
     return [each for each in candidates if not (each.fitted and any(each.box.is_inside(own.box) for own in taught))] + [
         _renamed(each, named[each]) for each in taught
     ]

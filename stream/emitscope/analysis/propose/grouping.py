@@ -30,6 +30,8 @@ WIDEST_FEW_LINES = 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
 FAINT_FRACTION, NESTED_SNR = 0.04, 10.0
 """An island with less of its signal's power is too faint to test; one 10 dB over its base is always clear enough."""
+FEW_ISLANDS = 6
+"""In a larger cluster, setting its islands aside one at a time would take too many long tests."""
 MOST_CLUSTER_TESTS = 600
 """In one frame. Islands left untested are reported apart."""
 
@@ -148,7 +150,10 @@ def _near(found: np.ndarray, members: np.ndarray, least_bins: float) -> Iterator
 
 
 def _halves(found: np.ndarray, cluster: np.ndarray) -> list[np.ndarray]:
-    """Parted at the widest gap, or near the middle where the gaps are alike."""
+    """Parted at the widest gap, or near the middle where the gaps are alike. The strongest is known to be alone."""
+    strongest = int(found[cluster, POWER].argmax())
+    if len(cluster) <= FEW_ISLANDS and strongest in (0, len(cluster) - 1):
+        return np.split(cluster, [max(strongest, 1)])
     gaps = np.diff(found[cluster, CENTRE]) / 4 + np.maximum(found[cluster[1:], LOW] - found[cluster[:-1], HIGH], 0)
     cut = int((gaps * (3 - np.abs(np.linspace(-1, 1, len(gaps))))).argmax()) + 1
     return [cluster[:cut], cluster[cut:]]
@@ -159,7 +164,8 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     cluster, strongest = Cluster(islands, baseband, bins), int(islands[:, POWER].argmax())
     widths = islands[:, HIGH] - islands[:, LOW]
     ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
-    joined = (ratios < LIKELY_RATIO) & (ratios + SIGMAS * errors < 1)
+    significant = ratios + SIGMAS * errors < 1
+    joined = (ratios < LIKELY_RATIO) & (significant.any() if len(islands) == 2 else significant)  # a pair has one beat
     if joined[strongest] and 1 < np.count_nonzero(joined) < len(islands):
         ratios = np.where(joined, cluster.beat_ratios(joined)[0], ratios)
     joined &= ratios < STEADY_RATIO

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.kurtosis import kurtosis
-from emitscope.analysis.properties import STEADY_DUTY
+from emitscope.analysis.properties import STEADY_DUTY, is_line, is_steady, is_strong
 from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import block_powers, spectrogram
@@ -33,6 +33,8 @@ VOICE_HZ = 10e3
 """Static ties channels this narrow together. What keys wider ones in step is cellular framing."""
 NOISE_LIKE_KURTOSIS = 1.6
 """Between a constant envelope's 1 and noise's 2."""
+SUPERIMPOSED_KURTOSIS = 1.45
+"""FSK and shaped PSK have less, even with a sweep passing through them. A signal's own peaks come and go."""
 TONE_RATIO = 5
 """One signal's tones differ by less, in power and in width."""
 CARRIER_POWERS, TONE_POWERS, PREAMBLE_POWERS, MODEM_POWERS = (0.7, 1.4), (0.5, 2), (0.03, 3), (0.4, 2.5)
@@ -43,16 +45,38 @@ MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 
 def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
     """What has been merged is wider and shows more, so it is compared with its neighbours again."""
+    apart = [each for each in channels if _is_superimposed(each, frame)]
+    channels = [each for each in channels if each not in apart]
+    read_channels([each for each in channels if _notch_out(apart, each)], frame)
     untested = set(channels)
     for _ in range(MOST_PASSES):
-        before, channels = set(channels), _merged_once(channels, untested, frame, band_hz)
+        before, channels = set(channels), _merged_once(channels, untested, apart, frame, band_hz)
         if not (untested := set(channels) - before):
             break
-    return channels
+    return channels + apart
+
+
+def _is_superimposed(channel: Proposal, frame: Transformed) -> bool:
+    """Whether it is a steady signal on top of a wider one, which would seem to vary in step with it."""
+    on_top = channel.background > channel.noise and is_strong(channel) and not is_line(channel, frame)
+    return on_top and is_steady(channel, frame) and kurtosis(channel) < SUPERIMPOSED_KURTOSIS
+
+
+def _notch_out(superimposed: list[Proposal], channel: Proposal) -> bool:
+    """Returns whether it has gained a notch."""
+    notches = [
+        (each.low - each.width / 2, each.high + each.width / 2)
+        for each in superimposed
+        if channel.low < each.centre < channel.high
+        and channel.width > 2 * each.width
+        and not any(low < each.centre < high for low, high in channel.notches)
+    ]
+    channel.notches += notches
+    return bool(notches)
 
 
 def _merged_once(
-    channels: list[Proposal], untested: set[Proposal], frame: Transformed, band_hz: float
+    channels: list[Proposal], untested: set[Proposal], apart: list[Proposal], frame: Transformed, band_hz: float
 ) -> list[Proposal]:
     channels = sorted(channels, key=lambda each: each.centre)
     owners = list(range(len(channels)))
@@ -112,6 +136,8 @@ def _merged_once(
     for owner, channel in zip(owners, channels, strict=True):
         members.setdefault(owner, []).append(channel)
     wholes = [merged(parts, frame) for parts in members.values() if len(parts) > 1]
+    for whole in wholes:
+        _notch_out(apart, whole)
     read_channels(wholes, frame)
     return wholes + [parts[0] for parts in members.values() if len(parts) == 1]
 

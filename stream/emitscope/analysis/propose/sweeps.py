@@ -37,6 +37,8 @@ CARRIER_ROWS, LINE_WEIGHT = 8, 0.25
 """A lasting box with fewer rows is a carrier, whose rows are weighted down so that no path lives off it."""
 POLYPHASE_PROBABILITY, POLYPHASE_ROWS = 0.1, 12
 """A box this likely to be "unknown", and this narrow, may be a polyphase code."""
+SKIRT_ROWS = 2
+"""The spectrogram spreads a strong channel this far past its band."""
 SAME_BOX_OVERLAP = 0.3
 """Of `_overlap`: a fit and a box that are of one emitter."""
 HARMONIC_PERIOD_ERROR, HARMONIC_POWER_RATIO = 0.015, 5
@@ -63,9 +65,17 @@ class _Fit:
 
 
 def with_fitted_sweeps(
-    candidates: list[Candidate], cells: np.ndarray, image: FrameImage, labels: tuple[str, ...], crowded: bool
+    candidates: list[Candidate],
+    cells: np.ndarray,
+    image: FrameImage,
+    labels: tuple[str, ...],
+    crowded: bool,
+    busy: list[Box],
 ) -> list[Candidate]:
-    """In a ``crowded`` band the detector sees hints of sweeps everywhere, so only its confident boxes are searched."""
+    """In a ``crowded`` band the detector sees hints of sweeps everywhere, so only its confident boxes are searched.
+
+    ``busy`` are then the steady channels, which the search passes over unless they are a sweep's own.
+    """
     grid, shapes = image.means.grid, [labels.index(label) for label in ridges.FITTED_LABELS]
     filled = grid.samples // grid.samples_per_column
     agile = [each for each in candidates if each.probabilities[shapes].sum() > LIKELY]
@@ -78,9 +88,12 @@ def with_fitted_sweeps(
     if filled < LEAST_SWEEP_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
     others = [each for each in candidates if each.probabilities[shapes].sum() <= LIKELY]
-    residual = _Residual(
-        image, filled, [each.box for each in others if each.confidence > CONFIDENT and not _is_brief(each)]
-    )
+    lines = [each.box for each in others if each.confidence > CONFIDENT and not _is_brief(each)]
+    lines = [box for box in lines if box.width < CARRIER_ROWS and box.stop - box.start > filled / 4]
+    for channel in busy:
+        if channel.width < CARRIER_ROWS or all(channel.shared_rows(box) <= 0 for box in searches):
+            lines.append(channel._replace(low=channel.low - SKIRT_ROWS, high=channel.high + SKIRT_ROWS))
+    residual = _Residual(image, filled, lines)
     fits: list[_Fit] = []
     searched: list[Box] = []
 
@@ -138,8 +151,7 @@ class _Residual:
         self._left, self._read = np.empty((filled, ROWS), np.float32), np.zeros(ROWS, bool)
         self._weights = np.ones(ROWS, np.float32)
         for line in lines:
-            if line.high - line.low < CARRIER_ROWS and line.stop - line.start > filled / 4:
-                self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
+            self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
 
     @property
     def noise(self) -> float:

@@ -10,8 +10,8 @@ from emitscope.analysis.properties import (
     NARROW_WIDTH,
     ROW,
     STRONG_SNR,
+    crowd,
     is_at_dc,
-    is_crowded,
     is_line,
     is_noise_like,
     is_steady,
@@ -60,6 +60,8 @@ EXCESS_SIGMAS, FAINT_SIGMAS = 4.0, 2
 """Over the noise: power that is measurable, and the least that a narrow box must show to be trusted."""
 TRUSTED_WIDTH, TRUSTED_NEIGHBOUR_SNR = 8 * ROW, 3
 """A wider box's power may be too thinly spread to show; but stronger neighbours could have misled the detector."""
+MOST_CROSSED_CHANNELS = 2
+"""The detector takes more for a hopper's tones, or for a sweep's lines."""
 CROWDED_FLOOR_ERROR = 0.08
 """Of the noise floor in a crowded band, where skirts lift it unevenly."""
 
@@ -69,7 +71,7 @@ def distinct(
 ) -> list[Proposal]:
     """``residual`` is the frame without its steady channels, in which whatever else there is must show."""
     surveyed, kept = Table.of(channels), Table(len(channels) + len(boxes) + 2 * len(bursts))
-    crowded = is_crowded(channels, frame)
+    crowded = bool(crowd(channels, frame))
     boxes = sorted(
         (box for box in boxes if _discounted_objectness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
         key=lambda box: -box.confidence,
@@ -77,7 +79,7 @@ def distinct(
     boxes = [box for box in boxes if not _is_keyed_am(box, surveyed.touching(box))]
     boxes = [box for box in boxes if not crowded or not _is_made_of(box, surveyed.touching(box), frame)]
     brief = Table.of(bursts)
-    boxes = [box for box in boxes if not is_traffic(box, brief.touching(box))]
+    boxes = [box for box in boxes if not is_traffic(box, brief.touching(box), surveyed.touching(box))]
     preferred = Table.of(
         [box for box in boxes if takes_precedence(box, surveyed.touching(box, ROW), boxes, crowded, frame)]
     )
@@ -167,6 +169,7 @@ def _keep_preferred(kept: Table, boxes: list[Proposal], frame: Transformed) -> s
 
 def _keep_box(kept: Table, box: Proposal, crowded: bool, frame: Transformed, residual: Baseband) -> None:
     near = kept.touching(box, ROW)
+    crowded = crowded and not _is_clear_sweep(box, near)
     if same := next((each for each in near if _is_same(box, each)), None):
         if not crowded or box.confidence > CONFIDENT:
             _lend_view(box, same)
@@ -176,6 +179,13 @@ def _keep_box(kept: Table, box: Proposal, crowded: bool, frame: Transformed, res
         simple = not crowded and not frame.floor.is_passband(*box.band)
         if _is_confirmed(box, near, simple) and not is_explained(box, kept, frame):
             kept.add(box)
+
+
+def _is_clear_sweep(box: Proposal, near: list[Proposal]) -> bool:
+    """Whether the detector has had a long look at a sweep or a hopper that the crowd leaves nearly alone."""
+    channels = [each for each in near if each.finder is Finder.CHANNEL and is_strong(each)]
+    clear = len(channels) <= MOST_CROSSED_CHANNELS and all(each.width < NARROW_WIDTH for each in channels)
+    return clear and box.is_agile and box.confidence > CONFIDENT and box.duration > WHOLE_VIEW_SAMPLES
 
 
 def _keep_unexplained(kept: Table, trains: list[Proposal], frame: Transformed) -> None:

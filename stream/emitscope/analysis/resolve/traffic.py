@@ -3,7 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.kurtosis import kurtosis
-from emitscope.analysis.properties import is_strong
+from emitscope.analysis.properties import is_alone, is_strong
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.order_statistics import interpolated_quantile, median
 
@@ -19,10 +19,12 @@ PACKET_WIDTH, PACKED_FRACTION, PACKET_KURTOSIS = 0.75, 0.6, 1.5
 """Of a channel's width, and of its time on; and the most that a constant envelope shows with a collision or two."""
 
 
-def is_traffic(box: Proposal, bursts: list[Proposal]) -> bool:
+def is_traffic(box: Proposal, bursts: list[Proposal], channels: list[Proposal]) -> bool:
     """Whether a box that is drawn as a hopper holds packets that have nothing to do with each other."""
     if box.finder is not Finder.DETECTOR or box.detector_label != "hop":
         return False
+    if any(each.width > box.width / 2 and len(each.on_times) == 1 and is_alone(each) for each in channels):
+        return False  # packets would leave gaps, and collide
     return are_unrelated(np.array([(each.start, each.stop) for each in _packets(bursts) if each.width < box.width / 4]))
 
 
