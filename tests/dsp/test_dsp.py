@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.signal
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import emitscope
 from emitscope.dsp import order_statistics
+from emitscope.dsp.baseband import hann, spectrogram
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import frame_image
 from emitscope.dsp.zoom import Box, zoom
@@ -137,14 +138,21 @@ def test_the_default_image_is_the_cwd_and_the_spectrogram_of_each_band(real):
     assert_close(32 * image.spectrogram(rows, columns), powers)
 
 
-@given(st.sampled_from([1000, 2**14, 3 * 2**13, 2**17, 2**19]), st.integers(1, 4), st.booleans())
-@settings(max_examples=20)
-def test_the_four_step_fft_is_numpys(length, count, centred):
-    samples = noise(count * length).reshape(count, length)
+@given(st.sampled_from([8, 1000, *(2 ** np.arange(4, 19)).tolist()]), st.sampled_from([1, 3, 70]), st.booleans())
+def test_the_fft_is_numpys(length, count, centred):
+    samples = noise(min(count * length, 2**18)).reshape(-1, length)
     expected = np.fft.fft(samples.astype(complex), norm="forward")
     means = fft(samples, centred=centred)
     assert np.abs(means - (np.fft.fftshift(expected, axes=-1) if centred else expected)).max() < 1e-5 / length**0.5
     assert np.abs(ifft(means, centred=centred) - samples).max() < 1e-5
+
+
+@given(st.integers(4, 12), st.integers(1, 9000), st.integers(1, 3000))
+def test_the_spectrogram_is_numpys(power, length, hop):
+    bins, samples = 2**power, noise(length)
+    segments = np.lib.stride_tricks.sliding_window_view(np.pad(samples, (0, max(bins - length, 0))), bins)[::hop]
+    expected = np.fft.fftshift(np.abs(np.fft.fft(segments * hann(bins))) ** 2, axes=1)
+    assert_close(spectrogram(samples, bins, hop), expected)
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=40), st.integers(0, 12), st.floats(0, 1))

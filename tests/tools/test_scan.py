@@ -221,9 +221,12 @@ def test_a_file_resumed_after_a_nan_repeats_no_samples(tmp_path):
     samples[60_000] = np.nan
     path.write_bytes(samples.tobytes())
     source = replay_file(str(path), Overrides())
-    for _ in range(2):  # the good chunks before a restart: the first and the third
+    chunks = list(emitscope.open(path).chunks(50_000))
+    good = [chunk.first_sample for chunk in chunks if np.isfinite(chunk.samples).all()]
+    for _ in good[:-1]:  # those that were counted before a restart
         source.skip()
-    assert source.receive(TIMEOUT_S).first_sample == 150_000
+    assert len(good) < len(chunks)
+    assert source.receive(TIMEOUT_S).first_sample == good[-1]
 
 
 def test_a_run_counts_a_files_gap_as_lost_and_reads_standard_input(tmp_path):

@@ -15,7 +15,7 @@ import scipy.fft
 
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.compiled import compiled
-from emitscope.dsp.fft import FULL_BATCH, fft, ifft
+from emitscope.dsp.fft import CACHED_VALUES, fft, ifft, plan, transform
 
 FILTER_FLAT, FILTER_ZERO = 0.55, 0.75
 """In widths of a band, from its centre: where the filter that cuts it out starts to fall, and where it ends."""
@@ -25,7 +25,6 @@ REAL_GAIN = 4.0
 """A real tone's analytic signal has half its amplitude, and a full-scale tone is to read 0 dBFS."""
 HANN_BINS = 1.5
 """The window's noise bandwidth."""
-_CACHED_VALUES = 2**16
 
 Band = tuple[float, float]
 WHOLE_BAND: Band = (-1.0, 2.0)
@@ -113,17 +112,24 @@ def analytic_baseband(samples: np.ndarray) -> np.ndarray:
 
 
 def spectrogram(samples: np.ndarray, bins: int, hop: int | None = None) -> np.ndarray:
-    """``(segments, bins)`` under a Hann window, the lowest frequency first. White noise of power 1 reads 1."""
+    """``(segments, bins)`` under a Hann window, the lowest frequency first. White noise of power 1 reads 1.
+
+    The samples are complex64, and ``bins`` is a power of two from 16 up.
+    """
     samples = pad_time(samples, 0, bins - len(samples)) if len(samples) < bins else np.ascontiguousarray(samples)
-    hop, batch = hop or bins // 2, max(_CACHED_VALUES // bins, FULL_BATCH)
-    powers = np.empty(((len(samples) - bins) // hop + 1, bins), np.float32)
+    return _spectrogram(samples.view(np.float32), centring_hann(bins), hop or bins // 2, plan(bins, False, False, 1))
+
+
+@compiled
+def _spectrogram(parts: np.ndarray, window: np.ndarray, hop: int, plan: np.ndarray) -> np.ndarray:
+    bins = len(window) // 2
+    powers, batch = np.empty(((len(parts) // 2 - bins) // hop + 1, bins), np.float32), max(CACHED_VALUES // bins, 1)
+    spectra, spare = np.empty(batch * bins, np.complex64), np.empty(batch * bins, np.complex64)
     for first in range(0, len(powers), batch):
-        block = powers[first : first + batch]
-        stretch = samples[first * hop : (first + len(block) - 1) * hop + bins]
-        spectra = scipy.fft.fft(
-            windowed(stretch.view(np.float32), centring_hann(bins), 2 * hop).view(np.complex64), overwrite_x=True
-        )
-        _square(spectra.reshape(-1).view(np.float32), block.reshape(-1))
+        block = powers[first : first + batch].ravel()
+        segments = windowed(parts[2 * first * hop : 2 * ((first + batch - 1) * hop + bins)], window, 2 * hop)
+        transform(segments.ravel().view(np.complex64), 0, plan, spectra[: len(block)], spare)
+        _square(spectra.view(np.float32), block)
     return powers
 
 

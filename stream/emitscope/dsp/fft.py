@@ -1,7 +1,7 @@
-"""FFTs of one long sequence on the CPU.
+"""FFTs on the CPU.
 
-SciPy uses vector instructions only across a batch, so a long transform is done as two batches of short ones (Bailey's
-four-step algorithm), in about half the time.
+SciPy's wheels use half of a modern CPU's vector width, and none of it on one long sequence. So complex64 sequences
+whose length is a power of two, which are most of the analysis's work, go through Stockham's radix-4 algorithm here.
 """
 
 from functools import lru_cache
@@ -11,71 +11,114 @@ import scipy.fft
 
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.compiled import compiled
+from emitscope.dsp.vectors import LANES, interleaved, load, repeated, store
 
-SHORTEST_SPLIT = 2**14
-FULL_BATCH = 4
-"""Rows that fill SciPy's vectors by themselves."""
-_RUN = 64
+SHORTEST, LONGEST = 4 * LANES, 2**21
+CACHED_VALUES = 1024
+"""Short rows are taken this many values at a time, which stay in the first-level cache."""
+_ROTATION, _GAINS, _TWIDDLES = 0, LANES, 2 * LANES
+"""Where each lies in a plan."""
+_ODD_PASSES = 0x66666666
+"""Has the bit of each size that takes an odd number of passes."""
 
 
 def fft(samples: np.ndarray, size: int | None = None, *, centred: bool = False) -> np.ndarray:
-    """Cyclic means of complex64 samples, zero-padded to ``size``; ``centred`` puts the lowest frequency first."""
+    """Cyclic means, zero-padded to ``size``; ``centred`` puts the lowest frequency first."""
     if size and size > samples.shape[-1]:
         samples = pad_time(samples, 0, size - samples.shape[-1])
-    if _is_worth_splitting(samples):
-        return _four_step(samples, inverse=False, centred=centred)
+    if _suits(samples):
+        size = samples.shape[-1]
+        return _transform_rows(samples.ravel(), plan(size, False, centred, 1 / size), 0).reshape(samples.shape)
     means = scipy.fft.fft(samples, norm="forward")
     return np.fft.fftshift(means, axes=-1) if centred else means
 
 
 def ifft(means: np.ndarray, *, centred: bool = False) -> np.ndarray:
     """The samples that those cyclic means describe."""
-    if _is_worth_splitting(means):
-        return _four_step(means, inverse=True, centred=centred)
+    if _suits(means):
+        size = means.shape[-1]
+        return _transform_rows(means.ravel(), plan(size, True, False, 1), centred * size // 2).reshape(means.shape)
     return scipy.fft.ifft(np.fft.ifftshift(means, axes=-1) if centred else means, norm="forward")
 
 
-def _is_worth_splitting(values: np.ndarray) -> bool:
-    size = values.shape[-1]
-    long = size >= SHORTEST_SPLIT and size % (_row_count(size) * _RUN) == 0
-    return long and values.size < FULL_BATCH * size and values.dtype == np.complex64
-
-
-def _row_count(size: int) -> int:
-    """More, and so shorter, rows keep a batch of them in the cache."""
-    return 16 if size <= 2**16 else 64 if size <= 2**18 else 256
-
-
-def _four_step(values: np.ndarray, inverse: bool, centred: bool) -> np.ndarray:
-    size = values.shape[-1]
-    rows = _row_count(size)
-    transform, unscaled = (scipy.fft.ifft, "forward") if inverse else (scipy.fft.fft, "backward")
-    columns = transform(values.reshape(-1, rows, size // rows), axis=1, norm=unscaled)
-    _twiddle(columns.view(np.float32).reshape(-1, size // rows * 2), *_twiddle_factors(size, inverse, centred))
-    return transform(columns.transpose(0, 2, 1), axis=1, norm=unscaled).reshape(values.shape)
-
-
 @lru_cache(maxsize=64)
-def _twiddle_factors(size: int, inverse: bool, centred: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Two small tables whose products are the factors: for each run of a row, and within a run."""
-    rows = _row_count(size)
-    row = np.arange(rows)[:, None]
-    # Centring is a sign on every other sample: those are a row's on the way there, and the rows on the way back.
-    turns, scales = (row / size, (-1.0) ** (row * centred)) if inverse else (centred / 2 - row / size, 1 / size)
-    coarse = scales * np.exp(2j * np.pi * turns * np.arange(0, size // rows, _RUN))
-    fine = np.exp(2j * np.pi * turns * np.arange(_RUN))
-    return coarse.astype(np.complex64), np.stack([fine.real, fine.imag], axis=1).astype(np.float32)
+def plan(size: int, inverse: bool, centred: bool, gain: float) -> np.ndarray:
+    """A quarter turn, each lane's gain, and the twiddle factors. Alternating signs centre the result."""
+    assert size >= SHORTEST and size.bit_count() == 1
+    turn = 1j if inverse else -1j
+    twiddles = np.exp(2 * np.pi * turn * np.arange(size // 4) / size)
+    return np.concatenate([[turn] * LANES, gain * (-1.0) ** (centred * np.arange(LANES)), twiddles]).astype(
+        np.complex64
+    )
+
+
+def _suits(values: np.ndarray) -> bool:
+    size = values.shape[-1]
+    return SHORTEST <= size <= LONGEST and size.bit_count() == 1 and values.dtype == np.complex64
 
 
 @compiled
-def _twiddle(parts: np.ndarray, coarse: np.ndarray, fine: np.ndarray) -> None:
-    for row in range(len(parts)):
-        values, cosines, sines = parts[row], fine[row % len(fine), 0], fine[row % len(fine), 1]
-        for run in range(coarse.shape[1]):
-            factor, first = coarse[row % len(fine), run], np.uint64(2 * _RUN * run)
-            for step in range(np.uint64(_RUN)):
-                cosine = factor.real * cosines[step] - factor.imag * sines[step]
-                sine = factor.real * sines[step] + factor.imag * cosines[step]
-                at = first + step + step
-                real, imag = values[at], values[at + np.uint64(1)]
-                values[at], values[at + np.uint64(1)] = real * cosine - imag * sine, real * sine + imag * cosine
+def _transform_rows(values: np.ndarray, plan: np.ndarray, shift: int) -> np.ndarray:
+    step = max(4 * (len(plan) - _TWIDDLES), CACHED_VALUES)
+    results, spare = np.empty(len(values), np.complex64), np.empty(step, np.complex64)
+    for first in range(0, len(values), step):
+        transform(values[first : first + step], shift, plan, results[first : first + step], spare)
+    return results
+
+
+@compiled
+def transform(values: np.ndarray, shift: int, plan: np.ndarray, results: np.ndarray, spare: np.ndarray) -> None:
+    """Of rows that lie end to end, each with its halves swapped if ``shift`` is half of its length."""
+    size, stride = 4 * (len(plan) - _TWIDDLES), 4
+    # The passes write to each in turn, and the last must write the results.
+    target, other = (results, spare[: len(values)]) if size & _ODD_PASSES else (spare[: len(values)], results)
+    _first_pass(values, shift, plan, target)
+    while 4 * stride <= size:
+        _next_pass(target, stride, plan, other)
+        target, other, stride = other, target, 4 * stride
+    for row in range(0, len(values) * (stride < size), size):  # an odd power of two ends with radix 2
+        for at in range(row, row + stride, LANES):
+            a, b = load(target, at), load(target, at + stride)
+            store(other, at, a + b)
+            store(other, at + stride, a - b)
+
+
+@compiled
+def _first_pass(source: np.ndarray, shift: int, plan: np.ndarray, target: np.ndarray) -> None:
+    """Each lane has a twiddle factor of its own, and the lanes' results go far apart."""
+    quarter, rotation, gains = len(plan) - _TWIDDLES, load(plan, _ROTATION), load(plan, _GAINS)
+    for row in range(0, len(source), 4 * quarter):
+        early, late = row + shift, row + 2 * quarter - shift
+        for index in range(0, quarter, LANES):
+            a, b = load(source, early + index), load(source, early + index + quarter)
+            c, d = load(source, late + index), load(source, late + index + quarter)
+            twiddle, turned = load(plan, _TWIDDLES + index), (b - d) * rotation
+            once = gains * twiddle
+            twice = once * twiddle
+            even = interleaved((a + c + (b + d)) * gains, (a + c - (b + d)) * twice)
+            odd = interleaved((a - c + turned) * once, (a - c - turned) * (twice * twiddle))
+            for half in range(2):
+                lower, upper = interleaved(even[half], odd[half])
+                store(target, row + 4 * index + 2 * half * LANES, lower)
+                store(target, row + 4 * index + (2 * half + 1) * LANES, upper)
+
+
+@compiled
+def _next_pass(source: np.ndarray, stride: int, plan: np.ndarray, target: np.ndarray) -> None:
+    quarter, rotation = len(plan) - _TWIDDLES, load(plan, _ROTATION)
+    for group in range(0, quarter, stride):
+        once = repeated(plan, _TWIDDLES + group)
+        twice = once * once
+        thrice = twice * once
+        row = 0
+        while row < len(source):  # a range with such a step would divide, each time
+            for index in range(0, stride, LANES):
+                here, there = row + group + index, row + 4 * group + index
+                a, b = load(source, here), load(source, here + quarter)
+                c, d = load(source, here + 2 * quarter), load(source, here + 3 * quarter)
+                turned = (b - d) * rotation
+                store(target, there, a + c + (b + d))
+                store(target, there + stride, (a - c + turned) * once)
+                store(target, there + 2 * stride, (a + c - (b + d)) * twice)
+                store(target, there + 3 * stride, (a - c - turned) * thrice)
+            row += 4 * quarter

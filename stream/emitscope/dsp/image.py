@@ -10,7 +10,7 @@ from emitscope.dsp import image_kernels as kernels
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.cwd import lags_to_rows, smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
-from emitscope.dsp.fft import fft
+from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image_floor import row_floors
 
 ROWS = 512
@@ -29,7 +29,7 @@ BAND_HOP = 2 * BAND_ROWS
 """A band's samples in one column."""
 USUAL_RANK = ROWS // 4
 """Of the rows' floors: the one that stands for the whole frame's."""
-_CACHED_BANDS = 4
+_CACHED_BANDS = 2
 _LOG_SCALES = np.array([1 / 2, 1 / 4], np.float32)[:, None, None]
 
 
@@ -95,7 +95,7 @@ def frame_image(samples: np.ndarray) -> FrameImage:
     fade = taper(np, BAND_HOP * grid.columns, BANK_FLAT_FRACTION)
     for first in range(0, BANDS, _CACHED_BANDS):
         bands = kernels.tapered_bands(means.values, first, _CACHED_BANDS, fade, not grid.real)
-        sequences = scipy.fft.ifft(bands, norm="forward", overwrite_x=True)
+        sequences = ifft(bands)
         kernels.draw_bands(sequences, weights, band_lags_to_rows(), spectrogram_window(), planes, first * BAND_ROWS)
     floor = row_floors(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])
     kernels.scale_for_logarithm(planes, floor, _usual(floor), grid.filled_columns)

@@ -8,6 +8,7 @@ import scipy.fft
 
 from emitscope.dsp.baseband import centring_hann, hann, spectrogram, squared, windowed
 from emitscope.dsp.compiled import compiled
+from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import peak_component
 
 BURST_FFT_SIZES = (16, 256, 4096)
@@ -44,7 +45,7 @@ def traces(samples: np.ndarray, objectness: np.ndarray) -> Traces:
     mean = averages.mean(axis=0) + np.float32(LEAST_POWER)
     # With steady signals brought down to the noise, a short transform does not spread them over the band.
     spectra.view(np.float32)[:] *= np.repeat(OVERLAP_GAIN * mean**-0.5, 2)
-    whitened = _overlapped(scipy.fft.ifft(spectra, norm="forward", overwrite_x=True).view(np.float32))
+    whitened = _overlapped(ifft(spectra).view(np.float32))
     powers /= mean
     maxima = [_max_hold(spectrogram(whitened.view(np.complex64), size)) for size in BURST_FFT_SIZES[:-1]]
     return Traces(float(peak) ** 2, averages, np.concatenate([*maxima, _max_hold(powers)]), objectness)
@@ -74,10 +75,10 @@ def any_above(levels: np.ndarray, segment: int, limit: float) -> bool:
 
 def _spectra(samples: np.ndarray, peak: np.float32) -> np.ndarray:
     real = samples.dtype.kind != "c"
-    segments = windowed(samples.view(np.float32), segment_window(real) / peak, BINS)
+    window = segment_window(real) / peak
     if real:
-        return np.ascontiguousarray(scipy.fft.rfft(segments)[:, :BINS])
-    return scipy.fft.fft(segments.view(np.complex64), overwrite_x=True)
+        return np.ascontiguousarray(scipy.fft.rfft(windowed(samples, window, BINS))[:, :BINS])
+    return fft(windowed(samples.view(np.float32), window * BINS, BINS).view(np.complex64))
 
 
 @compiled

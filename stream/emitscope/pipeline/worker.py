@@ -16,7 +16,7 @@ from emitscope.pipeline.stages import Pipeline, Settings
 from emitscope.pipeline.supervisor import STOP_SIGNALS, WORKER_VARIABLE
 
 PR_SET_PDEATHSIG = 1
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**25
 """A tile's freed arrays are kept for the next. A long frame's are not: each thread would keep its own peak."""
 

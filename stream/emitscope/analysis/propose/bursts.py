@@ -5,7 +5,7 @@ Steady signals are brought down to the noise first, or a short transform would s
 
 import numpy as np
 
-from emitscope.analysis.properties import is_steady
+from emitscope.analysis.properties import CLEAR_SNR, is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.baseband import Baseband, spectrogram
@@ -28,6 +28,8 @@ BURST_TAIL_FRACTION = 0.01
 """Of a burst's energy, which its box leaves out on each side."""
 SAME_ENERGY, SKIRT_ENERGY = 0.4, 0.03
 """A box is a copy if denser ones hold that fraction of its energy, and a skirt if it has under this of theirs."""
+DENSITY_SEGMENTS = 128
+"""Give a wide burst's density closely enough."""
 MOST_BURSTS = 4096
 """At one FFT size: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
 
@@ -67,10 +69,14 @@ def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal]
 def bursts_within(wide: Proposal, baseband: Baseband) -> list[Proposal]:
     """Those that stand out of a wide burst, which has grown over them. Their background is its density."""
     first, fft_size = max(int(wide.start), 0), BURST_FFT_SIZES[1]
-    levels = spectrogram(baseband.samples[first : int(wide.stop)], fft_size)
-    inside = levels[:, int(wide.low * fft_size) : int(wide.high * fft_size) + 1]
+    samples = baseband.samples[first : int(wide.stop)]
+    some = spectrogram(samples, fft_size, max(len(samples) // DENSITY_SEGMENTS, fft_size // 2))
+    inside = some[:, int(wide.low * fft_size) : int(wide.high * fft_size) + 1]
     # From the louder times: a longer, narrow burst may have drawn the box out.
     density = float(interpolated_quantile(np.sort(inside)[:, inside.shape[1] // 2], 0.8) / _MEDIAN)
+    if density <= CLEAR_SNR * wide.noise:
+        return []  # a sweep's or a hopper's box is nearly empty
+    levels = spectrogram(samples, fft_size)
     _divide(levels, background := np.full(fft_size, density, np.float32))
     seeds, heights = _seeds(levels, 1)
     return [

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
-from emitscope.analysis.properties import CLEAR_SNR, is_steady
+from emitscope.analysis.properties import is_steady
 from emitscope.analysis.propose.bursts import bursts_within
 from emitscope.analysis.reading import READABLE_SNR, read_box
 from emitscope.analysis.records import Proposal, Transformed
@@ -53,11 +53,9 @@ def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) 
 
 
 def _packets_in(wide: Proposal, frame: Transformed) -> Iterator[Proposal]:
-    """A sweep's or a hopper's box holds such a stretch too, but is empty about it."""
     for packet in bursts_within(wide, frame.baseband)[:MOST_WITHIN]:
         narrow = UNDERLYING_WIDTH_RATIO * packet.width < wide.width and wide.low < packet.centre < wide.high
-        covered = packet.background > CLEAR_SNR * packet.noise
-        if narrow and covered and packet.time_bandwidth > PACKET_TIME_BANDWIDTH / 2:
+        if narrow and packet.time_bandwidth > PACKET_TIME_BANDWIDTH / 2:
             read_box(packet, frame.baseband)
             if packet.in_band_snr > READABLE_SNR and kurtosis(packet) < CONSTANT_KURTOSIS:
                 packet.best_part_snr = packet.power / (packet.noise * packet.width)
