@@ -29,7 +29,8 @@ BAND_HOP = 2 * BAND_ROWS
 """A band's samples in one column."""
 USUAL_RANK = ROWS // 4
 """Of the rows' floors: the one that stands for the whole frame's."""
-_CACHED_BANDS = 2
+_CACHED_COLUMNS = 1024
+"""Of all the bands that are drawn in one go."""
 _LOG_SCALES = np.array([1 / 2, 1 / 4], np.float32)[:, None, None]
 
 
@@ -93,8 +94,9 @@ def frame_image(samples: np.ndarray) -> FrameImage:
     planes = np.empty((2, ROWS, grid.columns), np.float32)
     weights = smoothing_weights(np, LAGS, BAND_HOP, SIGMA, grid.columns)
     fade = taper(np, BAND_HOP * grid.columns, BANK_FLAT_FRACTION)
-    for first in range(0, BANDS, _CACHED_BANDS):
-        bands = kernels.tapered_bands(means.values, first, _CACHED_BANDS, fade, not grid.real)
+    together = max(_CACHED_COLUMNS // grid.columns, 1)
+    for first in range(0, BANDS, together):
+        bands = kernels.tapered_bands(means.values, first, min(together, BANDS - first), fade, not grid.real)
         sequences = ifft(bands)
         kernels.draw_bands(sequences, weights, band_lags_to_rows(), spectrogram_window(), planes, first * BAND_ROWS)
     floor = row_floors(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])

@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from numba.core import event
@@ -18,7 +19,7 @@ from emitscope.pipeline.supervisor import STOP_SIGNALS, WORKER_VARIABLE
 PR_SET_PDEATHSIG = 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**25
-"""A tile's freed arrays are kept for the next. A long frame's are not: each thread would keep its own peak."""
+"""A tile's freed arrays are kept for the next. A long frame's are not, as they would leave the heap in pieces."""
 
 
 class _Compiling(event.Listener):
@@ -34,9 +35,13 @@ class _Compiling(event.Listener):
         self._ledger.excused -= 1
 
 
-def _limit_kept_memory() -> None:
-    """What glibc's allocator holds on to, beginning with all that the warm-up used."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+@contextmanager
+def _kept_memory_limited() -> Iterator[None]:
+    """What glibc's allocator holds on to: one heap for all threads, and nothing of the warm-up within the block."""
+    if glibc := sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.mallopt(M_ARENA_MAX, 1)
+    yield
+    if glibc:
         libc.mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
         libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES)
         libc.malloc_trim(0)
@@ -55,8 +60,8 @@ def work(settings: Settings, stages: Sequence[str]) -> int:
         ledger.pulse += 1
 
     event.register("numba:compile", _Compiling(ledger))
-    pipeline = Pipeline(settings, ledger, stages)
-    _limit_kept_memory()
+    with _kept_memory_limited():
+        pipeline = Pipeline(settings, ledger, stages)
 
     def drain(number: int, _: object) -> None:
         signalled.append(number)
