@@ -64,3 +64,10 @@ def test_a_carrier_a_few_hertz_from_the_centre_is_reported(offset_hz):
     found = found_in(at_frequency(offset_hz / RATE, 2**20, 0), length=2**20)
     assert labels(found) == ["cw"]
     assert found[0].params["carrier_hz"] == pytest.approx(offset_hz, abs=2)
+
+
+@pytest.mark.parametrize(("width", "period"), [(26, 421), (200, 9000), (1000, 45_000), (3000, 60_000)])
+def test_a_train_of_any_width_is_found_at_15_db_in_its_main_lobe(width, period):
+    train = pulse_train(2**18, -0.08, period, width, 15 + 10 * np.log10(2 / width))
+    (found,) = emitscope.analyze(noise(2**18) + train, RATE)
+    assert (found.label, found.stop_sample - found.start_sample > 2**17) == ("pulse", True)

@@ -56,7 +56,7 @@ class Parents:
         A second signal there is known by lasting, or by being recognised.
         """
         for voice in self._about(new, VOICE_REACH):
-            lasting = new.stop - new.start > 2.5 * max(voice.last.duration, UNREAD_GAP)
+            lasting = new.parts > 2 and new.stop - new.start > 2.5 * max(voice.last.duration, UNREAD_GAP)
             narrower = new.last.width < voice.high - voice.low
             if (
                 voice.label in VOICE_LABELS

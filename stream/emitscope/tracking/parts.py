@@ -74,6 +74,7 @@ class Part(Extent):
         crackles = len(lengths) >= CRACKLE_BURSTS and proposal.on_time < CRACKLE_DUTY * proposal.duration
         longest_click = CRACKLE_TIME_BANDWIDTH if crackles else CLICK_TIME_BANDWIDTH
         clicks = proposal.finder is Finder.BURST and proposal.width * quantile(lengths, 0.5) < longest_click
+        clicks &= crackles or not narrow  # an impulse is wide
         return cls(
             first + start,
             first + stop,

@@ -185,10 +185,7 @@ class _Residual:
             sums = ridges.row_sums(image)
             least = max(LEAST_RIDGE_SIGMAS, RIDGE_RESIDUE * fits[0].sigmas if fits else 0)
             for ridge in ridges.likeliest_ridges(image[first:stop], sums[first:stop]):
-                # Where the ridges are strong, a few dwells can be put on a hopper that does not repeat.
-                hop_threshold = (
-                    (stop - first) ** 0.5 * RIDGE_LEVEL / 3 if ridge.label == "hop" and unit > 2 * quiet else 0
-                )
+                hop_threshold = _least_hop_sigmas(ridge, region, strong=unit > 2 * quiet) if ridge.label == "hop" else 0
                 if ridge.sigmas > max(least, hop_threshold) and (
                     on := _extent(ridge, ridge.path(times), sums, slice(first, stop))
                 ):
@@ -217,6 +214,14 @@ class _Residual:
 
     def _original(self, low: int, high: int) -> np.ndarray:
         return self._image.spectrogram(slice(low, high), len(self._left)).T
+
+
+def _least_hop_sigmas(ridge: ridges.Ridge, region: Box, strong: bool) -> float:
+    """Each tone may settle on the highest noise in any row, so a wide search finds more by chance."""
+    choices = max(region.width / (2 * SEARCH_ROWS), 1) ** len(ridge.rows)
+    # Where the ridges are strong, a few dwells can be put on a hopper that does not repeat.
+    by_dwells = strong * (region.stop - region.start) ** 0.5 * RIDGE_LEVEL / 3
+    return max(float(LEAST_RIDGE_SIGMAS**2 + 2 * np.log(choices)) ** 0.5, by_dwells)
 
 
 def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: slice) -> slice | None:

@@ -108,6 +108,8 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
     """A train's mean spectrum shows as a channel too, often only in part."""
     if shared_band(channel, train) < 0.5 * channel.width or channel.energy > MODULATED_RATIO * train.energy:
         return False
+    if len(channel.on_times) > 1.5 * len(train.on_times) and channel.in_band_snr > train.in_band_snr:
+        return False  # its band fits better, and shows more of the pulses
     has_its_pulses = channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3
     return has_its_pulses or channel.width > train.width / 8  # a narrower one with few bursts is another signal
 
