@@ -108,6 +108,8 @@ def test_nothing_is_found_in_nothing(length):
         np.zeros(length),
         np.zeros(length, complex),
         np.ones(length, complex),
+        np.full(length, -0.3),
+        np.full(length, 0.3 + 0.7j),
     ):
         assert emitscope.analyze(samples, RATE) == []
 

@@ -47,7 +47,8 @@ def test_channels_stay_apart_from_a_sweep_that_crosses_them():
     found = emitscope.analyze(crowd(centres) + sawtooth(FRAME_SAMPLES, *SWEEP, 20_000, -6), RATE)
     channels, others = split(found, centres)
     assert len(channels) == len(centres)
-    assert "lfm" in [each.label for each in others]
+    (sweep,) = others
+    assert (sweep.freq_low_hz / RATE, sweep.freq_high_hz / RATE) == pytest.approx(SWEEP, abs=0.01)
 
 
 def test_a_packets_tones_are_one_signal_beside_a_stronger_channel():

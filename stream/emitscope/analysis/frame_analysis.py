@@ -68,13 +68,13 @@ class FrameAnalysis:
         self.tiles()
         return None
 
-    @once
     def samples(self) -> np.ndarray:
+        """They are not kept, since floats take up to four times the room of the sender's integers."""
         return as_floats(self.raw)
 
     @once
     def tiles(self) -> list[Tile]:
-        return self._tiles or [tile_at(self.samples(), first) for first in tile_starts(len(self.raw))]
+        return self._tiles or [tile_at(self.raw, first) for first in tile_starts(len(self.raw))]
 
     @once
     def cells(self) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """A frame's preprocessing: cyclic means, the fine spectrum, the noise floor, and the detector's CWD images."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from emitscope.analysis.framing import FRAME_SAMPLES
@@ -10,6 +12,7 @@ from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import frame_image, peak_component
 from emitscope.dsp.noise_floor import frame_floor
 from emitscope.dsp.order_statistics import median
+from emitscope.samples import as_floats
 
 MOST_FINE_BINS = 2**15
 """Of the fine spectrum: a channel of 1/10,000 of the rate takes three."""
@@ -51,8 +54,8 @@ def transform(samples: np.ndarray) -> Transformed:
 
 
 def tile_at(samples: np.ndarray, first: int) -> Tile:
-    part = samples[first : first + FRAME_SAMPLES]
-    return Tile(first / (1 if samples.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
+    part = as_floats(samples[first : first + FRAME_SAMPLES])
+    return Tile(first / (1 if part.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
 
 
 def _clipped_fractions(scaled: np.ndarray) -> np.ndarray:
@@ -84,12 +87,32 @@ def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
 def _dc_offset(samples: np.ndarray) -> complex:
     """The level at which the samples' short-time mean rests, if it does. Bursts at DC do not move it."""
     blocks = min(DC_BLOCKS, max(len(samples) // 256, 1))
-    parts = samples[: len(samples) // blocks * blocks].reshape(blocks, -1)
+    length = len(samples) // blocks
     # Under a window, or a strong signal's leakage would make the offset seem to wander.
-    window = hann(parts.shape[1])
-    means = np.einsum("bi,i->b", parts, window) / np.einsum("i,i->", np.ones_like(parts[0]), window).real
+    weights = _unit_window(length, samples.itemsize // 4)
+    means = _weighted_means(samples.view(np.float32)[: blocks * len(weights)].reshape(blocks, -1), weights)
+    means = means.view(np.complex128)[:, 0] if samples.dtype.kind == "c" else means.sum(axis=1)
     offset = median(means.real) + 1j * median(means.imag) if samples.dtype.kind == "c" else median(means)
     return offset if abs(offset) ** 2 > DC_STEADINESS * median(np.abs(means - offset) ** 2) else 0.0
+
+
+@lru_cache(maxsize=32)
+def _unit_window(length: int, components: int) -> np.ndarray:
+    window = hann(length).astype(float)
+    return np.repeat(window / window.sum(), components)
+
+
+@compiled
+def _weighted_means(blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of each block's even values, and of its odd ones. In single precision a bare offset would leave a residue."""
+    means = np.zeros((len(blocks), 2))
+    for index in range(len(blocks)):
+        even = odd = 0.0
+        for at in range(len(weights) // 2):
+            even += blocks[index, 2 * at] * weights[2 * at]
+            odd += blocks[index, 2 * at + 1] * weights[2 * at + 1]
+        means[index, 0], means[index, 1] = even + len(weights) % 2 * blocks[index, -1] * weights[-1], odd
+    return means
 
 
 def _between_wide_bursts(fine: np.ndarray) -> tuple[np.ndarray, float]:

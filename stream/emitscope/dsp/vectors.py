@@ -26,7 +26,7 @@ register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kin
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, _FLOATS), align=4)
+        return builder.load(_address(context, builder, array, values, _FLOATS), align=4)
 
     return _VECTOR(array, types.intp), code
 
@@ -36,7 +36,7 @@ def repeated(_: Any, array: Any, index: Any) -> Any:
     """One value in every lane."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pair = builder.load(_address(context, builder, array, *values, ir.VectorType(ir.FloatType(), 2)), align=4)
+        pair = builder.load(_address(context, builder, array, values, ir.VectorType(ir.FloatType(), 2)), align=4)
         return _shuffled(builder, pair, [0, 1] * LANES)
 
     return _VECTOR(array, types.intp), code
@@ -45,7 +45,7 @@ def repeated(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], _FLOATS), align=4)
+        builder.store(values[2], _address(context, builder, array, values, _FLOATS), align=4)
 
     return types.void(array, types.intp, vector), code
 
@@ -63,7 +63,8 @@ def interleaved(_: Any, one: Any, other: Any) -> Any:
     return pair(one, other), code
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, values: Any, pointee: Any) -> Any:
+    array, index = values[:2]
     element = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
     return builder.bitcast(element, pointee.as_pointer())
 

@@ -35,7 +35,6 @@ class _Stream:
 class Inference(Work):
     """``keep_samples`` passes each frame's new samples on, for a rule to capture."""
 
-    lead_frames = 2
     lead_tiles = THREADS
 
     def __init__(self, analyzer: Analyzer, keep_samples: bool = False) -> None:

@@ -39,8 +39,8 @@ class Outbox(Protocol):
 class Work:
     """What a stage does to each job. Jobs that are already waiting are started ahead, and all are finished in order."""
 
-    lead_frames, lead_tiles = 1, 0
-    """Another is started while fewer frames than the first, or no more tiles than the second, are under way."""
+    lead_tiles = 0
+    """Another frame is started while no more tiles than this are under way. Each takes up to 25 MB."""
 
     def __init__(self, device: Device = CPU) -> None:
         self.device = device
@@ -132,8 +132,8 @@ class Stage:
         return None
 
     def _start_waiting(self, timeout_s: float = 0.0) -> None:
-        work, started = self.work, self._started
-        while self._patient() and (len(started) < work.lead_frames or self._tiles <= work.lead_tiles):
+        started = self._started
+        while self._patient() and self._tiles <= self.work.lead_tiles:
             try:
                 if (started and isinstance(started[-1][0], End)) or not (
                     item := self.inbox.receive(0 if started else timeout_s)

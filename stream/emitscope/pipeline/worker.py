@@ -18,7 +18,7 @@ from emitscope.pipeline.supervisor import STOP_SIGNALS, WORKER_VARIABLE
 
 PR_SET_PDEATHSIG = 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
-LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**25
+LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**24
 """A tile's freed arrays are kept for the next. A long frame's are not, as they would leave the heap in pieces."""
 
 

@@ -103,13 +103,16 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
 def _filtered(baseband: Baseband, gains: np.ndarray, ramp_samples: int) -> Baseband:
     """Its ends are faded, since a signal that starts at the frame's cut would ring through the filter."""
     samples = baseband.samples
-    padded = pad_time(samples, 0, baseband.padded_length - len(samples))
-    ramp = edge_ramp(ramp_samples)
-    padded[:ramp_samples] *= ramp
-    padded[len(samples) - ramp_samples : len(samples)] *= ramp[::-1]
-    means = fft(padded, centred=True)
+    means = fft(_faded(samples, ramp_samples, baseband.padded_length), centred=True)
     _scale(means.view(np.float32), gains)
     return Baseband(ifft(means, centred=True)[: len(samples)], baseband.wraps, means=means)
+
+
+def _faded(samples: np.ndarray, ramp_samples: int, padded_length: int) -> np.ndarray:
+    padded, ramp = pad_time(samples, 0, padded_length - len(samples)), edge_ramp(ramp_samples)
+    padded[:ramp_samples] *= ramp
+    padded[len(samples) - ramp_samples : len(samples)] *= ramp[::-1]
+    return padded
 
 
 @compiled
