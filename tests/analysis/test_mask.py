@@ -97,7 +97,7 @@ def test_held_frames_give_what_analysing_them_would(analyzer, monkeypatch):
     twin, expected = analysed(analyzer, samples)
     assert not any(each.held for each in expected)
     pairs = [(one.parts, other.parts) for one, other in zip(found, expected, strict=True)]
-    for detections, twins in *pairs, (stream.finish(), twin.finish()):
+    for detections, twins in *pairs, (stream.finish().ended, twin.finish().ended):
         assert labels(detections) == labels(twins)
         for one, other in zip(
             *(sorted(each, key=lambda d: d.emission_id) for each in (detections, twins)), strict=True

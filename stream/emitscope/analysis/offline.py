@@ -5,29 +5,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from emitscope.analysis.analyzer import THREADS, Analyzer
 from emitscope.analysis.dropouts import Dropouts
 from emitscope.analysis.frame_analysis import FrameAnalysis
-from emitscope.analysis.framing import Allocator, Frame, Framer, Span, tile_starts
+from emitscope.analysis.framing import Allocator, Frame, Framer, tile_starts
 from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
 
 log = logging.getLogger(__name__)
-
-
-class Analyzed(NamedTuple):
-    span: Span | None
-    """The frame. None at the end."""
-    parts: list[Detection]
-    ended: list[Detection]
-    """The whole emissions that are now known to be over."""
-    pulses: np.ndarray
-    """A row of `PULSE_COLUMNS` for each."""
 
 
 @dataclass
@@ -85,11 +74,12 @@ def frames(chunks: Iterable[Chunk], faults: Faults, empty: Allocator = np.empty)
     yield from framer.flush()
 
 
-def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults) -> Iterator[Analyzed]:
+def analyzed(analyzer: Analyzer, whole: Iterable[Frame], faults: Faults) -> Iterator[Findings]:
+    """Each usable frame's findings, and last those of the stream's end."""
     stream = StreamAnalysis(analyzer.namer)
-    for frame, found in findings(analyzer, stream, whole, faults):
-        yield Analyzed(frame.span, found.parts, found.ended, stream.take_pulses())
-    yield Analyzed(None, [], stream.finish(), stream.take_pulses())
+    for _, found in findings(analyzer, stream, whole, faults):
+        yield found
+    yield stream.finish()
 
 
 def findings(

@@ -11,7 +11,7 @@ from emitscope.analysis.identify.naming import Namer
 from emitscope.analysis.mask import Mask
 from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.propose.sweeps import BUSY_SNR
-from emitscope.records import Detection
+from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.tracking.floor_rise import FloorMemory
 from emitscope.tracking.follower import Follower, Lasting
 from emitscope.tracking.looks import LOOK_INTERVAL_S
@@ -22,14 +22,21 @@ FAST_RATE_HZ = 50e6
 something changes, and is used on an empty band too, where the fits would find sweeps 3 dB fainter."""
 WORTHWHILE_FRAMES, LONGEST_BACKOFF_FRAMES = 4, 64
 """After a mask that held fewer frames, twice as many as last time go by before the next is made."""
+_NO_PULSES = np.empty((0, len(PULSE_COLUMNS)))
 
 
 @dataclass(frozen=True)
 class Findings:
+    """What one frame adds to its stream's results."""
+
+    span: Span | None
+    """None for what the end of the stream adds."""
     parts: list[Detection]
     """Each emission's part of the frame."""
     ended: list[Detection]
     """The whole emissions that are now known to be over."""
+    pulses: np.ndarray
+    """Those of its parts and of what ended: a row of `PULSE_COLUMNS` for each."""
     overflow: int = 0
     """Signals that there was no room for."""
     held: bool = False
@@ -79,7 +86,8 @@ class StreamAnalysis:
         if self._watch and tested and tested[0] is frame and (levels := tested[1]) is not None:
             self._watch.held, self._watch.failures = self._watch.held + 1, 0
             snrs = levels * [part.snr for part in self._watch.lasting.parts]
-            return Findings(self._follower.hold(span or frame.span, snrs), [], held=True)
+            span = span or frame.span
+            return Findings(span, self._follower.hold(span, snrs), [], _NO_PULSES, held=True)
         resolved = frame.resolved()
         findings = self._follow(resolved)
         self._rearm(frame, resolved)
@@ -88,14 +96,12 @@ class StreamAnalysis:
     def _follow(self, resolved: Resolved) -> Findings:
         proposals = self._floor.with_rises(resolved.span, resolved.frame, resolved.proposals)
         meter = Meter(resolved.span, resolved.frame, proposals)
-        return Findings(*self._follower.add(resolved.span, proposals, meter), resolved.overflow)
+        parts, ended = self._follower.add(resolved.span, proposals, meter)
+        return Findings(resolved.span, parts, ended, self._follower.take_pulses(), resolved.overflow)
 
-    def finish(self) -> list[Detection]:
-        return self._follower.finish()
-
-    def take_pulses(self) -> np.ndarray:
-        """Those that the last `add` or `finish` reported."""
-        return self._follower.take_pulses()
+    def finish(self) -> Findings:
+        ended = self._follower.finish()
+        return Findings(None, [], ended, self._follower.take_pulses())
 
     def covers(self, span: Span) -> bool:
         """Whether there is a mask for such a frame."""

@@ -88,8 +88,7 @@ class Inference(Work):
         # A view would hold on to the whole frame.
         kept = frame.samples()[-job.span.fresh_count :].copy() if self._keep_samples else None
         results = {"detections": found.parts, "numbering": stream.begun_ns, "overflow": found.overflow}
-        pulses = None if found.held else stream.analysis.take_pulses()
-        return job.changed(frame=None, tiles=[], samples=kept, pulses=pulses, **results)
+        return job.changed(frame=None, tiles=[], samples=kept, pulses=found.pulses, **results)
 
     def notice(self, status: Status) -> None:
         if status.ended:

@@ -12,7 +12,8 @@ from queue import Empty, SimpleQueue
 from types import TracebackType
 
 from emitscope.analysis.model import Model, ModelChoice
-from emitscope.analysis.offline import Analyzed, Faults
+from emitscope.analysis.offline import Faults
+from emitscope.analysis.stream_analysis import Findings
 from emitscope.samples import Chunk, InputError
 from emitscope.sources.formats.sigmf import MISMATCH, Verified
 from emitscope.sources.recording import ENDLESS
@@ -97,7 +98,7 @@ class Cluster:
             plan[0].insert(0, Task(self._engines, file, 0, None))
         return plan
 
-    def _analysis(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Iterator[Analyzed]:
+    def _analysis(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Iterator[Findings]:
         return followed(self._sightings(plan[channel], faults), faults)
 
     def _sightings(self, tasks: list[Task], faults: Faults) -> Iterator[Sightings]:

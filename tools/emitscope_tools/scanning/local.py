@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.offline import Analyzed, Faults, analyzed, frames
+from emitscope.analysis.offline import Faults, analyzed, frames
+from emitscope.analysis.stream_analysis import Findings
 from emitscope.samples import Chunk
 from emitscope_tools.scanning.targets import Target
 
-Analysis = Callable[[int, Iterable[Chunk], Faults], Iterator[Analyzed]]
+Analysis = Callable[[int, Iterable[Chunk], Faults], Iterator[Findings]]
 """One recording's results, given a channel and its chunks. A cluster reads the samples itself."""
 
 

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emitscope.analysis.framing import FRAME_SAMPLES
-from emitscope.analysis.offline import Analyzed, Faults, frames, overflow_text
+from emitscope.analysis.offline import Faults, frames, overflow_text
+from emitscope.analysis.stream_analysis import Findings
 from emitscope.export.outputs import output, require_replaceable
 from emitscope.records import Detection
 from emitscope.samples import Chunk
@@ -92,7 +93,7 @@ class Scanner:
                 faults.check(recording.file_sample)
         faults.check(recording.file_sample)
 
-    def _printed(self, target: Target, channel: int, results: Iterable[Analyzed]) -> Iterator[Detection]:
+    def _printed(self, target: Target, channel: int, results: Iterable[Findings]) -> Iterator[Detection]:
         """The selected emissions, with the file's own sample indices."""
         recording, grouping = target.recording, self._grouping(target)
         self.printers.tell(methodcaller("begin", target, channel))

@@ -14,8 +14,9 @@ from emitscope.analysis.dropouts import Dropouts, is_flat, usable_parts
 from emitscope.analysis.framing import Frame, Span
 from emitscope.analysis.identify.naming import Look, Namer
 from emitscope.analysis.measure.meter import Meter, Reading
-from emitscope.analysis.offline import Analyzed, Faults
+from emitscope.analysis.offline import Faults
 from emitscope.analysis.records import Proposal, Transformed
+from emitscope.analysis.stream_analysis import Findings
 from emitscope.dsp.noise_floor import Floor
 from emitscope.tracking import continuity
 from emitscope.tracking.floor_rise import FloorMemory
@@ -158,7 +159,7 @@ class _RecallingMeter(Meter):
         return self._measured[proposal, _ends(bursts)].quantiles
 
 
-def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Analyzed]:
+def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Findings]:
     """One channel's, in order."""
     namer, dropouts = _Recalling(), Dropouts()
     follower = Follower(namer)
@@ -168,7 +169,7 @@ def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Analyze
             if dropouts.keeps(seen.span, seen.flat):
                 faults.overflow += seen.overflow
                 namer.looks = dict(zip(seen.proposals, seen.looks, strict=True))
-                yield Analyzed(
+                yield Findings(
                     seen.span, *follower.add(seen.span, seen.proposals, _RecallingMeter(seen)), follower.take_pulses()
                 )
-    yield Analyzed(None, [], follower.finish(), follower.take_pulses())
+    yield Findings(None, [], follower.finish(), follower.take_pulses())

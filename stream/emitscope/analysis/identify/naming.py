@@ -224,12 +224,6 @@ def _identifier_trust(proposal: Proposal) -> float:
     return float(np.interp(proposal.in_band_snr, IDENTIFIER_SNRS, (0, 1))) * (0.3 if _sees_more(proposal) else 1)
 
 
-def _lacks_embedding(proposal: Proposal) -> bool:
-    """The detector, or a fit, can name a signal alone; but only the identifier embeds one."""
-    modulated = proposal.view is not None and proposal.view.label != "cw"
-    return modulated and not proposal.embedded and proposal.in_band_snr > IDENTIFIER_SNRS[0]
-
-
 def _is_unembedded_fit(proposal: Proposal) -> bool:
     """A fit names its signal, but only the identifier embeds one."""
     return proposal.finder is Finder.FIT and not proposal.embedded and proposal.in_band_snr > IDENTIFIER_SNRS[0]
