@@ -8,7 +8,7 @@ from os import PathLike
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.identify.cut_outs import known_labels, label_probabilities
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import emissions
@@ -58,7 +58,7 @@ def analyze(
     if isinstance(samples, Recording):
         if (sample_rate, center_frequency) != (None, None):
             raise InputError("a recording has its own rate and centre; to change them, give them to emitscope.open")
-        found: Iterable[Detection] = map(samples.in_file, analyze_chunks(samples.chunks(FRAME_SAMPLES)))
+        found: Iterable[Detection] = map(samples.in_file, analyze_chunks(samples.chunks(TILE_SAMPLES)))
         found = [lookup.described(each, samples.tuning_at(each.start_sample)) for each in found]
     elif isinstance(samples, str | PathLike):
         raise InputError("open the file first: emitscope.analyze(emitscope.open(path))")
@@ -126,8 +126,8 @@ def _unscaled(detection: Detection, scale: float) -> Detection:
 
 
 def _chunks(samples: np.ndarray, scale: float, tuning: Tuning) -> Iterator[Chunk]:
-    for first in range(0, len(samples), FRAME_SAMPLES):
-        yield Chunk("", _single_precision(samples[first : first + FRAME_SAMPLES], scale), tuning, first)
+    for first in range(0, len(samples), TILE_SAMPLES):
+        yield Chunk("", _single_precision(samples[first : first + TILE_SAMPLES], scale), tuning, first)
 
 
 def _one_channel(samples: Array, name: str) -> np.ndarray:
@@ -141,7 +141,7 @@ def _single_precision_scale(samples: np.ndarray) -> float:
     """Double precision can hold levels that single precision cannot."""
     if samples.dtype.kind in "iu" or samples.real.dtype.itemsize <= 4 or not len(samples):
         return 1.0
-    blocks = (samples[first : first + FRAME_SAMPLES] for first in range(0, len(samples), FRAME_SAMPLES))
+    blocks = (samples[first : first + TILE_SAMPLES] for first in range(0, len(samples), TILE_SAMPLES))
     peak = max(float(np.abs(block).max()) for block in blocks)
     return 1 / peak if 1e-300 < peak < 1e-10 or 1e10 < peak < np.inf else 1.0
 

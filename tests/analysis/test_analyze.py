@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import emitscope
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope_tools.simulator.air import random_scene
 from emitscope_tools.simulator.draws import Draw
 from support.signals import RATE, at_frequency, fsk, labels, noise, placed, pulse_train, sawtooth, sweep_and_train
@@ -54,7 +54,7 @@ def test_a_pulse_train_is_one_detection_at_any_period(period, width, snr_db):
 
 @pytest.mark.parametrize("offset", [-9000, -6000, -3000, -500, 0])
 def test_a_burst_on_the_cut_between_frames_is_one_detection(offset):
-    start = FRAME_SAMPLES + offset
+    start = TILE_SAMPLES + offset
     (found,) = emitscope.analyze(noise(2**19) + placed(fsk(6000, [0.1, 0.16], 50, 5), start, 2**19), RATE)
     assert found.label == "fsk2"
     assert (found.start_sample, found.stop_sample) == pytest.approx((start, start + 6000), abs=600)
@@ -67,7 +67,7 @@ def test_a_long_silence_ends_an_emission():
 
 
 def test_overlapping_emitters_keep_their_own_labels():
-    length = FRAME_SAMPLES
+    length = TILE_SAMPLES
     sine = at_frequency(0.2 + 0.05 * np.sin(2 * np.pi * np.arange(length) / 21_000), length, -8)
     samples = (
         noise(length) + sine + sawtooth(length, 0.15, 0.25, 18_000, -8) + pulse_train(length, 0.2, 20_000, 10_000, -8)
@@ -89,7 +89,7 @@ def test_a_dc_line_is_not_reported_but_a_carrier_beside_it_is(level):
 
 
 def test_signals_at_dc_are_reported():
-    length = FRAME_SAMPLES
+    length = TILE_SAMPLES
     assert labels(emitscope.analyze(noise(length) + pulse_train(length, 0, 9000, 3000, 10), RATE)) == ["pulse"]
     assert labels(emitscope.analyze(noise(length) + placed(at_frequency(0, 40_000, 10), 90_000, length), RATE)) == [
         "cw"
@@ -100,7 +100,7 @@ def test_a_short_input_works():
     assert labels(emitscope.analyze(noise(5000) + placed(fsk(3000, [-0.1, 0.0], 40, 15), 1000, 5000), RATE)) == ["fsk2"]
 
 
-@pytest.mark.parametrize("length", [0, 1, 2, 100, 513, 5000, FRAME_SAMPLES + 1])
+@pytest.mark.parametrize("length", [0, 1, 2, 100, 513, 5000, TILE_SAMPLES + 1])
 def test_nothing_is_found_in_nothing(length):
     for samples in (
         noise(length),

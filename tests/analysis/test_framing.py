@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Framer
+from emitscope.analysis.framing import OVERLAP_SAMPLES, TILE_SAMPLES, Framer
 from emitscope.samples import Chunk, Tuning
 
 TUNING = Tuning(1e6, 0)
@@ -33,7 +33,7 @@ def test_every_sample_is_fresh_in_exactly_one_frame(sizes, pauses, wait_s):
     assert frames[-1].span.stop_sample == edges[-1]
     for frame in frames:
         np.testing.assert_array_equal(frame.samples, np.arange(frame.span.first_sample, frame.span.stop_sample))
-        assert len(frame.samples) <= FRAME_SAMPLES
+        assert len(frame.samples) <= TILE_SAMPLES
         assert frame.span.fresh_sample - frame.span.first_sample >= min(OVERLAP_SAMPLES, frame.span.fresh_sample)
     if not pauses and wait_s == np.inf:
         assert [frame.span for frame in frames] == [
@@ -49,15 +49,15 @@ def test_no_frame_spans_a_gap_a_retune_or_a_restart():
 
 
 def test_a_frame_knows_its_time():
-    frames = frames_of([counting(1000, 1000 + FRAME_SAMPLES + 5, time_ns=10**18)])
-    assert [frame.span.time_ns for frame in frames] == [10**18, 10**18 + FRAME_SAMPLES * 1000]
+    frames = frames_of([counting(1000, 1000 + TILE_SAMPLES + 5, time_ns=10**18)])
+    assert [frame.span.time_ns for frame in frames] == [10**18, 10**18 + TILE_SAMPLES * 1000]
 
 
 def test_a_slow_stream_gets_short_frames_unless_its_chunks_are_long():
     slow = Tuning(48e3, 0)
     frames = frames_of([counting(first, first + 8000, slow) for first in range(0, 48_000, 8000)], wait_s=0.5)
     assert [frame.span.fresh_count for frame in frames] == [24_000, 24_000]
-    assert len(frames_of([counting(0, FRAME_SAMPLES, slow)], wait_s=0.5)) == 1
+    assert len(frames_of([counting(0, TILE_SAMPLES, slow)], wait_s=0.5)) == 1
 
 
 def test_a_time_beyond_the_wire_format_is_unknown():

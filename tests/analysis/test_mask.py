@@ -7,7 +7,7 @@ import pytest
 
 from emitscope.analysis import stream_analysis
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Frame, Span
+from emitscope.analysis.framing import OVERLAP_SAMPLES, TILE_SAMPLES, Frame, Span
 from emitscope.analysis.offline import Faults, findings, frames
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.samples import Chunk, Tuning
@@ -15,11 +15,11 @@ from emitscope_engines.device import CPU
 from support.planted import band_of_noise
 from support.signals import RATE, at_frequency, fsk, labels, noise, placed, pulse_train, sawtooth
 
-STEP = FRAME_SAMPLES - OVERLAP_SAMPLES
+STEP = TILE_SAMPLES - OVERLAP_SAMPLES
 ARMED = 3
 """Frames: one more look to name the emissions, and two for the mask."""
 LENGTH = (ARMED + 3) * STEP + OVERLAP_SAMPLES
-TIME = np.arange(FRAME_SAMPLES)
+TIME = np.arange(TILE_SAMPLES)
 
 
 @cache
@@ -45,25 +45,25 @@ def armed(analyzer):
 
 def next_frame(analyzer, change):
     first = ARMED * STEP
-    samples = change(*(each[first : first + FRAME_SAMPLES] for each in parts())).astype(np.complex64)
-    span = Span("", Tuning(RATE, 0), False, 1, first, first + OVERLAP_SAMPLES, first + FRAME_SAMPLES, None)
+    samples = change(*(each[first : first + TILE_SAMPLES] for each in parts())).astype(np.complex64)
+    span = Span("", Tuning(RATE, 0), False, 1, first, first + OVERLAP_SAMPLES, first + TILE_SAMPLES, None)
     return analyzer.begin(Frame(span, samples))
 
 
 def burst(signal):
-    return placed(signal, 100_000, FRAME_SAMPLES)
+    return placed(signal, 100_000, TILE_SAMPLES)
 
 
 NEWCOMERS = {
-    "a channel of 1/10,000 of the rate, at 10 dB": lambda: fsk(FRAME_SAMPLES, [0.3, 0.30005], 20_000, -30),
-    "a carrier beside a known one": lambda: at_frequency(-0.197, FRAME_SAMPLES, -28),
-    "a carrier as strong as a known signal, within it": lambda: at_frequency(0.11, FRAME_SAMPLES, 20),
+    "a channel of 1/10,000 of the rate, at 10 dB": lambda: fsk(TILE_SAMPLES, [0.3, 0.30005], 20_000, -30),
+    "a carrier beside a known one": lambda: at_frequency(-0.197, TILE_SAMPLES, -28),
+    "a carrier as strong as a known signal, within it": lambda: at_frequency(0.11, TILE_SAMPLES, 20),
     "one pulse of ten samples, 13 dB under a steady signal": lambda: burst(at_frequency(-0.4, 10, 9)),
     "a burst of 500 samples at 12 dB": lambda: burst(fsk(500, [0.3, 0.31], 100, -5)),
     "a narrow burst of 8,000 samples at 12 dB": lambda: burst(at_frequency(0.3, 8000, -21)),
     "a burst long enough to lift the mean spectrum": lambda: burst(band_of_noise(0.3, 0.05, 10)[:13_000]),
     "a wide rise of 3 dB": lambda: band_of_noise(0.33, 0.15, 0),
-    "a sweep 18 dB under the noise": lambda: sawtooth(FRAME_SAMPLES, 0.25, 0.4, 20_000, -18),
+    "a sweep 18 dB under the noise": lambda: sawtooth(TILE_SAMPLES, 0.25, 0.4, 20_000, -18),
 }
 CHANGES = {
     "a signal stops for the last tenth": lambda noise, strong, weak: noise + strong * (TIME < 235_000) + weak,

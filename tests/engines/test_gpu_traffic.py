@@ -10,7 +10,7 @@ import pytest
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.frame_analysis import FrameAnalysis
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, frame_samples
+from emitscope.analysis.framing import OVERLAP_SAMPLES, TILE_SAMPLES, frame_samples
 from emitscope.analysis.offline import Faults, findings, frames
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.pipeline.ledger import Ledger
@@ -118,7 +118,7 @@ def test_a_pipeline(analyzer):
 
 
 def test_a_second_call_plans_and_compiles_nothing():
-    samples = sweep_and_train(FRAME_SAMPLES + 50_000)
+    samples = sweep_and_train(TILE_SAMPLES + 50_000)
     first = emitscope.analyze(samples, RATE, device="cuda")
     with emulator.counting(by_line=True) as counts:
         assert labels(emitscope.analyze(samples, RATE, device="cuda")) == labels(first) == ["lfm", "pulse"]

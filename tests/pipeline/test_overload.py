@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 
 import emitscope
-from emitscope.analysis.framing import FRAME_SAMPLES, Frame
+from emitscope.analysis.framing import TILE_SAMPLES, Frame
 from emitscope.pipeline import backlog
 from emitscope.pipeline.items import Job, Ticket
 from emitscope.pipeline.ledger import MAX_STREAMS
@@ -59,7 +59,7 @@ def test_overload_is_shed_fairly_in_bounded_memory(pipeline, subscriber, trap):
             for sender in heavy:
                 sender.send(QUIET)
             if index % 30 == 0:
-                light.send(QUIET[: 2 * FRAME_SAMPLES])
+                light.send(QUIET[: 2 * TILE_SAMPLES])
             time.sleep(0.06)  # so that one message, by which the streams can differ, is a small fraction
             sizes.append(worker.memory_info().rss)
             assert read_metrics(pipeline.metrics_port)["emitscope_queue_depth", "ingest"] <= 80
@@ -126,7 +126,7 @@ def test_a_stalled_subscriber_holds_up_nobody_and_sees_what_it_missed(trap, tmp_
 
 def test_a_tiny_frame_from_every_stream_leaves_room_for_a_real_one():
     queue, shed = backlog.Backlog(), []
-    for row, length in [*((row, 10) for row in range(1, MAX_STREAMS)), *[(MAX_STREAMS, FRAME_SAMPLES)] * 30]:
+    for row, length in [*((row, 10) for row in range(1, MAX_STREAMS)), *[(MAX_STREAMS, TILE_SAMPLES)] * 30]:
         shed += queue.put_frames([Job(Ticket(row, 1, 0), Frame.alone(np.empty(length)).span, 0)], may_shed=True)
     assert shed == []
 

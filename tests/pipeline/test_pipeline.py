@@ -12,7 +12,7 @@ import pytest
 import zmq
 
 import emitscope
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.pipeline.ledger import STAGES
 from emitscope.samples import sample_format
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports, read_metrics
@@ -117,8 +117,8 @@ def test_a_gap_is_counted_and_invents_nothing(pipeline, subscriber):
 def test_every_stage_has_metrics(pipeline, subscriber):
     stream = next(NAMES)
     with emitscope.Sender(pipeline.source, stream=stream, sample_rate=RATE) as sender:
-        sender.send(noise(FRAME_SAMPLES))
-    frames_until(subscriber, stream, FRAME_SAMPLES)
+        sender.send(noise(TILE_SAMPLES))
+    frames_until(subscriber, stream, TILE_SAMPLES)
     metrics = read_metrics(pipeline.metrics_port)
     for stage in STAGES:
         assert metrics["emitscope_stage_latency_seconds_count", stage] > 0
@@ -126,20 +126,20 @@ def test_every_stage_has_metrics(pipeline, subscriber):
         assert metrics["emitscope_stage_samples_total", stage] > 0
         assert ("emitscope_queue_depth", stage) in metrics
     assert metrics["emitscope_frame_latency_seconds_count",] > 0
-    assert metrics["emitscope_samples_total", "analyzed"] >= FRAME_SAMPLES
+    assert metrics["emitscope_samples_total", "analyzed"] >= TILE_SAMPLES
 
 
 def test_the_receivers_floor_dc_offset_and_clipping_are_metrics(pipeline, subscriber):
     stream = next(NAMES)
     with emitscope.Sender(pipeline.source, stream=stream, sample_rate=RATE) as sender:
-        sender.send(0.01 * noise(FRAME_SAMPLES) + 0.1)
-        frames_until(subscriber, stream, FRAME_SAMPLES)
+        sender.send(0.01 * noise(TILE_SAMPLES) + 0.1)
+        frames_until(subscriber, stream, TILE_SAMPLES)
         metrics = read_metrics(pipeline.metrics_port)
         assert metrics["emitscope_noise_floor_dbfs", stream] == pytest.approx(-40, abs=0.5)
         assert metrics["emitscope_dc_offset_dbfs", stream] == pytest.approx(-20, abs=0.1)
         assert metrics["emitscope_clipped_samples_total", stream] == 0
-        sender.send(noise(FRAME_SAMPLES).view("f4").clip(-1, 1).view("c8"))
-        frames_until(subscriber, stream, 2 * FRAME_SAMPLES)
+        sender.send(noise(TILE_SAMPLES).view("f4").clip(-1, 1).view("c8"))
+        frames_until(subscriber, stream, 2 * TILE_SAMPLES)
         assert read_metrics(pipeline.metrics_port)["emitscope_clipped_samples_total", stream] > 0
 
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import emitscope
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.pipeline import health
 from emitscope.pipeline.ledger import STAGES, Ledger
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports
@@ -184,7 +184,7 @@ def test_a_file_goes_on_from_where_it_was(trap, tmp_path):
         status = wait_for(subscriber, lambda message: message["ended"])[-1]
     assert run.returncode == 0
     assert status["received"] == 3 * 2**20 == status["analyzed"] + status["shed"]
-    assert (status["lost"], status["shed"] > 0, status["analyzed"] > FRAME_SAMPLES) == (0, True, True)
+    assert (status["lost"], status["shed"] > 0, status["analyzed"] > TILE_SAMPLES) == (0, True, True)
 
 
 def test_separate_stages_count_what_a_killed_one_held(trap, tmp_path):
@@ -219,7 +219,7 @@ def test_health_follows_the_data(trap):
             return [probe(running.metrics_port, path) for path in ("/health", "/ready")]
 
         def sending_until(expected):
-            until(lambda: sender.send(noise(FRAME_SAMPLES)) or time.sleep(0.3) or answers() == expected)
+            until(lambda: sender.send(noise(TILE_SAMPLES)) or time.sleep(0.3) or answers() == expected)
 
         assert answers() == [(200, "idle"), (503, "idle")]
         assert probe(running.metrics_port, "/helth")[0] == 404

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emitscope.analysis.framing import FRAME_SAMPLES, Span
+from emitscope.analysis.framing import TILE_SAMPLES, Span
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline import backlog, ingest, loop, streams
@@ -28,7 +28,7 @@ from support.commands import TIMEOUT_S
 from support.signals import noise
 
 FAST = Tuning(1e12, 0)
-TILE = Span("s", Tuning(1e6, 0), False, 1, 0, 0, FRAME_SAMPLES, None)
+TILE = Span("s", Tuning(1e6, 0), False, 1, 0, 0, TILE_SAMPLES, None)
 
 
 class Unwaiting(Replay):
@@ -185,7 +185,7 @@ def test_a_stream_goes_on_after_one_wild_index():
 
 
 def test_dropouts_of_any_length_count_as_lost_and_never_as_received():
-    samples = noise(6 * FRAME_SAMPLES)
+    samples = noise(6 * TILE_SAMPLES)
     samples[1000:2000] = samples[200_000:1_100_000] = 0
     samples[1_300_000:1_300_007] = np.nan
     ledger, queue, counts = Ledger(), backlog.Backlog(), []
@@ -207,7 +207,7 @@ def test_each_frame_of_a_long_message_has_its_own_time():
     assert [job.arrived_ns - job.taken_ns for job in jobs] == [1000 * (2**20 - job.span.stop_sample) for job in jobs]
 
 
-@pytest.mark.parametrize(("length", "queued"), [(FRAME_SAMPLES, 3), (4 * FRAME_SAMPLES, 1)])
+@pytest.mark.parametrize(("length", "queued"), [(TILE_SAMPLES, 3), (4 * TILE_SAMPLES, 1)])
 def test_a_link_holds_fewer_long_frames(length, queued):
     inbox, outbox = LinkIn(f"inproc://{length}", room_tiles=3), LinkOut(f"inproc://{length}")
     job = Job(Ticket(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, np.empty(length, np.float32))

@@ -78,7 +78,7 @@ def followed(analyzer, radar, rate_hz=RATE_HZ, seed=0):
         if ((radar.starts_s + radar.width_s > first / rate_hz) & (radar.starts_s < stop / rate_hz)).any():
             samples = received([radar], length / rate_hz, rate_hz, seed + first, first / rate_hz)
             resolved = analyzer.begin(Frame(span, samples)).resolved()
-            proposals, meter = resolved.proposals, Meter(span, resolved.frame, resolved.proposals)
+            proposals, meter = resolved.proposals, Meter(span, resolved.transformed, resolved.proposals)
         found += follower.add(span, proposals, meter)[1]
     return found + follower.finish()
 

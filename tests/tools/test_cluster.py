@@ -16,7 +16,7 @@ from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Span
+from emitscope.analysis.framing import OVERLAP_SAMPLES, TILE_SAMPLES, Span
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import Faults, frames
 from emitscope.analysis.records import Finder, Proposal
@@ -32,7 +32,7 @@ from support.commands import TIMEOUT_S
 from support.file_writers import opened, sigmf_text, tar, write_pair
 from support.signals import at_frequency, fsk, noise, placed, pulse_train, sawtooth, sweep_and_train
 
-STEP = FRAME_SAMPLES - OVERLAP_SAMPLES
+STEP = TILE_SAMPLES - OVERLAP_SAMPLES
 # A stretch of one frame puts a cut into every emission of a short file.
 SCAN = [
     sys.executable,
@@ -139,7 +139,7 @@ def test_the_stretches_frames_are_those_of_the_whole(tmp_path_factory, listed, f
         patch.setattr(stretches, "STRETCH_FRAMES", frames_each)
         cuts = list(stretches.stretches(recording))
     parts = [frame for cut in cuts for frame, own in stretches.stretch_frames(recording, 0, cut, Faults()) if own]
-    for part, whole in zip(parts, frames(recording.chunks(FRAME_SAMPLES), Faults()), strict=True):
+    for part, whole in zip(parts, frames(recording.chunks(TILE_SAMPLES), Faults()), strict=True):
         assert part.span == whole.span
         assert np.array_equal(part.samples, whole.samples)
 
@@ -170,7 +170,7 @@ def test_a_worker_refuses_other_weights_and_a_changed_file(tmp_path):
 
 
 def test_a_folder_gives_exactly_what_one_process_gives(cluster, tmp_path, capsys, caplog, saved):
-    samples = sweep_and_train(4 * STEP) + placed(fsk(9000, [-0.1, -0.16], 50, 10), FRAME_SAMPLES - 4000, 4 * STEP)
+    samples = sweep_and_train(4 * STEP) + placed(fsk(9000, [-0.1, -0.16], 50, 10), TILE_SAMPLES - 4000, 4 * STEP)
     samples[[300_000, 600_000]] = np.nan
     listed = [{"core:sample_start": 0}, {"core:sample_start": 3 * STEP, "core:frequency": 1e9}]
     (folder := tmp_path / "in").mkdir()
@@ -191,7 +191,7 @@ def test_a_folder_gives_exactly_what_one_process_gives(cluster, tmp_path, capsys
         outputs.append((printed, errors, {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}))
     assert outputs[0] == outputs[1]
     lines = [json.loads(line) for line in outputs[0][0].splitlines()]
-    assert any(line["label"] == "fsk2" and line["start_sample"] < FRAME_SAMPLES < line["stop_sample"] for line in lines)
+    assert any(line["label"] == "fsk2" and line["start_sample"] < TILE_SAMPLES < line["stop_sample"] for line in lines)
     assert len(outputs[0][1]) == 2
     assert not list(saved.iterdir())
 
@@ -220,7 +220,7 @@ def test_slow_signals_a_long_dropout_and_a_long_rise_of_the_floor_cross_the_cuts
     slow = noise(length) + sawtooth(length, 0.1, 0.3, length, -5) + pulse_train(length, -0.2, 400_000, 3000, 5)
     dropped = noise(length, 1) + at_frequency(0.2, length)
     dropped[400_000:1_300_000] = 0
-    risen = noise(length, 2) + placed(10 * noise(5 * STEP, 3), FRAME_SAMPLES + STEP, length)
+    risen = noise(length, 2) + placed(10 * noise(5 * STEP, 3), TILE_SAMPLES + STEP, length)
     fast = sweep_and_train(length)
     for name, samples in {"a_1000k": slow, "b_1000k": dropped, "c_1000k": risen, "d_20000k": fast}.items():
         samples.tofile(tmp_path / f"{name}.cf32")

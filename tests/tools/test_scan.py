@@ -17,7 +17,7 @@ import pytest
 import sigmf
 
 import emitscope
-from emitscope.analysis.dropouts import usable_parts
+from emitscope.analysis.dropouts import usable_frames
 from emitscope.analysis.offline import Faults, frames
 from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk, Tuning, sample_format
@@ -147,7 +147,7 @@ def test_silence_between_noiseless_pulses_and_a_clipped_burst_are_not_dropouts()
     clipped[20_000:30_000] = 9 + 9j
     for samples in (pulse_train(2**16, 0.2, 12_000, 4000), clipped, quiet):
         (frame,) = frames([Chunk("", samples, Tuning(RATE, 0), 0)], Faults())
-        assert [part.span for part in usable_parts(frame)] == [frame.span]
+        assert [part.span for part in usable_frames(frame)] == [frame.span]
 
 
 def test_gaps_and_retunes_invent_nothing_and_indices_stay_the_files(tmp_path, scan):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.offline import emissions
 from emitscope.protocol.wire import whole_number
 from emitscope.records import Detection
@@ -49,7 +49,7 @@ class Annotated:
         """Counting samples as the annotations do."""
         at, rate = self.recording.file_sample, self.recording.sample_rate
         with naming(self.recording.path):
-            found = list(emissions(analyzer, self.recording.chunks(FRAME_SAMPLES, self.channel)))
+            found = list(emissions(analyzer, self.recording.chunks(TILE_SAMPLES, self.channel)))
         return [each.placed(at(each.start_sample), at(each.stop_sample), rate) for each in found]
 
 

@@ -9,7 +9,7 @@ from emitscope.dsp.arrays import power, runs
 from emitscope.samples import as_floats, as_words, finite_count
 
 LEAST_FILL = 256
-LEAST_PART = 256
+LEAST_USABLE = 256
 """What lies between two dropouts is not analysed if it is shorter than this."""
 NEIGHBOURS = 256
 NOISE_FRACTION = 1e-7
@@ -17,18 +17,18 @@ NOISE_FRACTION = 1e-7
 _PROBES = np.arange(1, LEAST_FILL // 2, 16)
 
 
-def usable_parts(frame: Frame) -> Iterator[Frame]:
+def usable_frames(frame: Frame) -> Iterator[Frame]:
     """The frame itself or, as if they were gaps, what lies between its NaNs and its zero-filled dropouts."""
     samples, span = frame.samples, frame.span
     if not _may_have_fills(samples) and finite_count(samples) == len(samples):
         yield frame
         return
-    finite = [(0, len(samples))] if finite_count(samples) == len(samples) else _runs(np.isfinite(samples), LEAST_PART)
-    parts = [(first + start, first + stop) for first, end in finite for start, stop in _live(samples[first:end])]
-    for start, stop in parts:
+    finite = [(0, len(samples))] if finite_count(samples) == len(samples) else _runs(np.isfinite(samples), LEAST_USABLE)
+    stretches = [(first + start, first + stop) for first, end in finite for start, stop in _live(samples[first:end])]
+    for start, stop in stretches:
         first_sample, stop_sample = span.first_sample + start, span.first_sample + stop
-        if stop_sample > span.fresh_sample and stop - start >= min(LEAST_PART, len(samples)):
-            yield Frame(span.part(first_sample, stop_sample), samples[start:stop])
+        if stop_sample > span.fresh_sample and stop - start >= min(LEAST_USABLE, len(samples)):
+            yield Frame(span.between(first_sample, stop_sample), samples[start:stop])
 
 
 class Dropouts:
@@ -37,11 +37,11 @@ class Dropouts:
     def __init__(self) -> None:
         self._reached = 0
 
-    def usable_parts(self, frame: Frame) -> Iterator[Frame]:
-        return (part for part in usable_parts(frame) if self.keeps(part.span, is_flat(part)))
+    def usable_frames(self, frame: Frame) -> Iterator[Frame]:
+        return (usable for usable in usable_frames(frame) if self.keeps(usable.span, is_flat(usable)))
 
     def keeps(self, span: Span, flat: bool) -> bool:
-        """Ask it of each of `usable_parts` in turn."""
+        """Ask it of each of `usable_frames` in turn."""
         if flat and span.first_sample < span.fresh_sample > self._reached:
             return False
         self._reached = span.stop_sample

@@ -42,7 +42,7 @@ class Resolved:
     """One frame's signals."""
 
     span: Span
-    frame: Transformed
+    transformed: Transformed
     proposals: list[Proposal]
     overflow: int
     """Proposals that there was no room for."""
@@ -91,7 +91,7 @@ class FrameAnalysis:
 
     @once
     def channels(self) -> list[Proposal]:
-        return channels(self.transformed(), self.span.tuning.sample_rate / (2 if self.span.real else 1))
+        return channels(self.transformed(), self.span.tuning.sample_rate / self.span.stride)
 
     def boxes(self) -> list[Proposal]:
         return detected(self.transformed(), self.tiles(), self.cells(), self.channels(), self.networks)

@@ -10,9 +10,9 @@ import numpy as np
 from emitscope.records import Changeable
 from emitscope.samples import Chunk, Tuning, as_words, is_real
 
-FRAME_SAMPLES = 2**18
+TILE_SAMPLES = 2**18
 """What the detector sees at once. A fast stream's frame is several such tiles, which overlap as frames do."""
-FRAME_S, MOST_TILES = 0.1, 4
+FRAME_S, MOST_FRAME_TILES = 0.1, 4
 """A frame is made about this long if it can be: a voice channel takes that long to show what it is."""
 OVERLAP_SAMPLES = 2**14
 """Every frame repeats at least this much of the last, so that a burst on the cut is seen whole."""
@@ -27,12 +27,12 @@ Allocator = Callable[[int, np.dtype], np.ndarray]
 
 @lru_cache(maxsize=64)
 def frame_samples(sample_rate: float) -> int:
-    tiles = 2 ** round(math.log2(min(max(FRAME_S * sample_rate / FRAME_SAMPLES, 1), MOST_TILES)))
-    return tiles * (FRAME_SAMPLES - OVERLAP_SAMPLES) + OVERLAP_SAMPLES
+    tiles = 2 ** round(math.log2(min(max(FRAME_S * sample_rate / TILE_SAMPLES, 1), MOST_FRAME_TILES)))
+    return tiles * (TILE_SAMPLES - OVERLAP_SAMPLES) + OVERLAP_SAMPLES
 
 
 def tile_starts(length: int) -> range:
-    return range(0, max(length - OVERLAP_SAMPLES, 1), FRAME_SAMPLES - OVERLAP_SAMPLES)
+    return range(0, max(length - OVERLAP_SAMPLES, 1), TILE_SAMPLES - OVERLAP_SAMPLES)
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,16 @@ class Span(Changeable):
         return self.stop_sample - self.fresh_sample
 
     @property
+    def stride(self) -> int:
+        """Its samples for each complex one. The analysis halves a real signal's rate."""
+        return 2 if self.real else 1
+
+    @property
     def is_whole(self) -> bool:
         """Not cut short by a pause, a gap or a retune."""
         return self.stop_sample - self.first_sample == frame_samples(self.tuning.sample_rate)
 
-    def part(self, first: int, stop: int) -> "Span":
+    def between(self, first: int, stop: int) -> "Span":
         fresh = max(first, self.fresh_sample)
         later_ns = round((fresh - self.fresh_sample) * 1e9 / self.tuning.sample_rate)
         time_ns = None if self.time_ns is None or self.time_ns + later_ns >= 2**63 else self.time_ns + later_ns

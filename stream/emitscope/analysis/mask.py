@@ -46,7 +46,7 @@ class Mask:
     """``(emissions, 3)``: each band's whole power, the emission's own, and the tolerance."""
 
     @classmethod
-    def about(cls, traces: Traces, frame: Transformed, parts: Sequence[Part]) -> "Mask | None":
+    def around(cls, traces: Traces, frame: Transformed, parts: Sequence[Part]) -> "Mask | None":
         """Of a frame that holds just those lasting parts. None if one is too faint for its end to be noticed."""
         mean = (traces.averages.mean(axis=0, dtype=float) + LEAST_POWER) * traces.gain
         averaged = len(frame.baseband.samples) / BINS * 1.9  # segments overlap by half, and are nearly independent

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_softmax
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.identify import paper_classifier
 from emitscope.analysis.identify.identifier import Identifier
 from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model, ModelChoice
@@ -25,7 +25,7 @@ LEAST_PROBABILITY = 3e-3
 MAX_WINDOWS = 64
 """In one run of the classifier."""
 DETECTOR_SHAPES = {
-    "planes": [[1, 2, image.ROWS, columns] for columns in (image.COLUMN_MULTIPLE, *[FRAME_SAMPLES // image.ROWS] * 2)]
+    "planes": [[1, 2, image.ROWS, columns] for columns in (image.COLUMN_MULTIPLE, *[TILE_SAMPLES // image.ROWS] * 2)]
 }
 CLASSIFIER_SHAPES = {
     name: [[count, *shape] for count in (1, 8, MAX_WINDOWS)]

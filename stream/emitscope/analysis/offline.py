@@ -91,7 +91,7 @@ def findings(
         dropouts = Dropouts()
         for frame in whole:
             faults.count_nans(frame)
-            yield from map(analyzer.begin, dropouts.usable_parts(frame))
+            yield from map(analyzer.begin, dropouts.usable_frames(frame))
 
     def prepared() -> Iterator[FrameAnalysis]:
         for frame in _ahead(begun(), lambda each: len(tile_starts(len(each.raw))), analyzer.preprocessor.lead_tiles):

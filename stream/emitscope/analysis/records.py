@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
 from emitscope.dsp.image import FrameImage, FrameMeans
 from emitscope.dsp.keying import time_on_within, total_time
@@ -54,7 +54,7 @@ class Transformed:
 
     @property
     def has_several_tiles(self) -> bool:
-        return len(self.baseband.samples) * (1 if self.baseband.wraps else 2) > FRAME_SAMPLES
+        return len(self.baseband.samples) * (1 if self.baseband.wraps else 2) > TILE_SAMPLES
 
 
 class Finder(Enum):

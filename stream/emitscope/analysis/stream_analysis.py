@@ -44,7 +44,9 @@ class Findings:
 
 
 @dataclass
-class _Watch:
+class _Trigger:
+    """A mask in use."""
+
     mask: Mask
     lasting: Lasting
     """Of the frame that it was made from."""
@@ -60,8 +62,8 @@ class _Watch:
 class StreamAnalysis:
     def __init__(self, namer: Namer) -> None:
         self._floor, self._follower = FloorMemory(), Follower(namer)
-        self._watch: _Watch | None = None
-        self._rest = self._last_rest = 0
+        self._trigger: _Trigger | None = None
+        self._backoff = self._last_backoff = 0
         self._tested: tuple[FrameAnalysis, np.ndarray | None] | None = None
 
     def prepare(self, frame: FrameAnalysis, pool: Executor) -> None:
@@ -73,19 +75,19 @@ class StreamAnalysis:
 
     def holds(self, frame: FrameAnalysis) -> bool:
         """Whether the frame would pass the mask, if it came next."""
-        if not (self._watch and self.covers(frame.span)):
+        if not (self._trigger and self.covers(frame.span)):
             return False
         if not self._tested or self._tested[0] is not frame:
-            self._tested = frame, self._watch.mask.levels(frame.traces())
+            self._tested = frame, self._trigger.mask.levels(frame.traces())
         return self._tested[1] is not None
 
     def add(self, frame: FrameAnalysis, span: Span | None = None) -> Findings:
         """``span`` may begin with earlier frames, if each of them and this one `holds`."""
         self.holds(frame)
         tested, self._tested = self._tested, None
-        if self._watch and tested and tested[0] is frame and (levels := tested[1]) is not None:
-            self._watch.held, self._watch.failures = self._watch.held + 1, 0
-            snrs = levels * [part.snr for part in self._watch.lasting.parts]
+        if self._trigger and tested and tested[0] is frame and (levels := tested[1]) is not None:
+            self._trigger.held, self._trigger.failures = self._trigger.held + 1, 0
+            snrs = levels * [part.snr for part in self._trigger.lasting.parts]
             span = span or frame.span
             return Findings(span, self._follower.hold(span, snrs), [], _NO_PULSES, held=True)
         resolved = frame.resolved()
@@ -94,8 +96,8 @@ class StreamAnalysis:
         return findings
 
     def _follow(self, resolved: Resolved) -> Findings:
-        proposals = self._floor.with_rises(resolved.span, resolved.frame, resolved.proposals)
-        meter = Meter(resolved.span, resolved.frame, proposals)
+        proposals = self._floor.with_rises(resolved.span, resolved.transformed, resolved.proposals)
+        meter = Meter(resolved.span, resolved.transformed, proposals)
         parts, ended = self._follower.add(resolved.span, proposals, meter)
         return Findings(resolved.span, parts, ended, self._follower.take_pulses(), resolved.overflow)
 
@@ -105,28 +107,28 @@ class StreamAnalysis:
 
     def covers(self, span: Span) -> bool:
         """Whether there is a mask for such a frame."""
-        watch = self._watch
-        timely = watch and watch.armed and span.epoch == watch.epoch and span.stop_sample <= watch.last_sample
+        trigger = self._trigger
+        timely = trigger and trigger.armed and span.epoch == trigger.epoch and span.stop_sample <= trigger.last_sample
         return bool(timely and span.is_whole)
 
     def _rearm(self, frame: FrameAnalysis, resolved: Resolved) -> None:
-        span, old, lasting = frame.span, self._watch, self._follower.lasting()
+        span, old, lasting = frame.span, self._trigger, self._follower.lasting()
         same = old and lasting and old.epoch == span.epoch and lasting.emissions == old.lasting.emissions
         if old and self.covers(span):
             old.failures += 1
             if same and old.failures == 1:  # a burst has come and gone
                 return
-            self._rest = self._last_rest = (
-                0 if old.held >= WORTHWHILE_FRAMES else min(max(2 * self._last_rest, 1), LONGEST_BACKOFF_FRAMES)
+            self._backoff = self._last_backoff = (
+                0 if old.held >= WORTHWHILE_FRAMES else min(max(2 * self._last_backoff, 1), LONGEST_BACKOFF_FRAMES)
             )
             same = False
-        self._watch, self._rest = None, max(self._rest - 1, 0)
-        if self._rest or not (lasting and lasting.alone and span.is_whole) or resolved.overflow:
+        self._trigger, self._backoff = None, max(self._backoff - 1, 0)
+        if self._backoff or not (lasting and lasting.alone and span.is_whole) or resolved.overflow:
             return
         fast = span.tuning.sample_rate > FAST_RATE_HZ
         if not fast and sum(part.snr for part in lasting.parts) < BUSY_SNR:
             return
-        if mask := Mask.about(frame.traces(), resolved.frame, lasting.parts):
+        if mask := Mask.around(frame.traces(), resolved.transformed, lasting.parts):
             last_sample = np.inf if fast else span.stop_sample + MASK_LIFE_S * span.tuning.sample_rate
             mask = mask.tightened(old.mask) if old and same else mask
-            self._watch = _Watch(mask, lasting, span.epoch, last_sample, armed=bool(same))
+            self._trigger = _Trigger(mask, lasting, span.epoch, last_sample, armed=bool(same))

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, hann, spectrogram
@@ -54,7 +54,7 @@ def transform(samples: np.ndarray) -> Transformed:
 
 
 def tile_at(samples: np.ndarray, first: int) -> Tile:
-    part = as_floats(samples[first : first + FRAME_SAMPLES])
+    part = as_floats(samples[first : first + TILE_SAMPLES])
     return Tile(first / (1 if part.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
 
 

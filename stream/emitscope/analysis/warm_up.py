@@ -33,7 +33,7 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     for frame in map(analyzer.begin, frames):
         results.append((frame.resolved(), StreamAnalysis(analyzer.namer).add(frame).parts))
     frame = analyzer.begin(frames[0])
-    if mask := Mask.about(frame.traces(), frame.transformed(), []):
+    if mask := Mask.around(frame.traces(), frame.transformed(), []):
         mask.levels(frame.traces())
     # Which of these a frame reaches depends on the model's answers.
     excerpt = frames[0].samples[:4096]

@@ -5,7 +5,7 @@ from collections import OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.pipeline.items import End, Item, Job, Status
 
 MAX_SAMPLES = 10 * 2**20
@@ -106,7 +106,7 @@ class Backlog:
 
     def _count(self, lane: _Lane, job: Job, sign: int) -> None:
         length = job.span.stop_sample - job.span.first_sample
-        cost = LONGEST_COST if length > 2 * FRAME_SAMPLES else max(length, LEAST_COST)
+        cost = LONGEST_COST if length > 2 * TILE_SAMPLES else max(length, LEAST_COST)
         if self._for_gpu:
             fraction = length / job.span.tuning.sample_rate / GPU_WAIT_S
             cost = min(cost, max(round(MAX_SAMPLES * fraction), MAX_SAMPLES // MOST_GPU_FRAMES))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from emitscope.analysis.analyzer import THREADS, Analyzer
 from emitscope.analysis.frame_analysis import FrameAnalysis
-from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_FRAME_SAMPLES, Frame, Span
+from emitscope.analysis.framing import LEAST_FRAME_SAMPLES, TILE_SAMPLES, Frame, Span
 from emitscope.analysis.records import Transformed
 from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.analysis.transform import transform
@@ -44,8 +44,8 @@ class Inference(Work):
         self._streams: dict[int, _Stream] = {}
         """By their rows in the ledger, of which there are only so many."""
         for resolved, parts in warm_up(analyzer):
-            PictureRenderer().render(resolved.span, resolved.frame, parts)
-            frame_spectrum(resolved.span, resolved.frame)
+            PictureRenderer().render(resolved.span, resolved.transformed, parts)
+            frame_spectrum(resolved.span, resolved.transformed)
 
     def start(self, job: Job) -> Job:
         if not (frame := job.frame):  # it comes from another process
@@ -99,12 +99,12 @@ class Inference(Work):
 
     def _shown(self, stream: _Stream, frame: FrameAnalysis, found: Findings) -> tuple[Span, Transformed] | None:
         span = frame.span
-        whole = not found.held or len(frame.raw) <= FRAME_SAMPLES
+        whole = not found.held or len(frame.raw) <= TILE_SAMPLES
         if not whole and span.stop_sample - stream.shown_sample < GLIMPSE_INTERVAL_S * span.tuning.sample_rate:
             return None
         stream.shown_sample = span.stop_sample
         if whole:
             return span, frame.transformed()
-        return span.part(span.stop_sample - LEAST_FRAME_SAMPLES, span.stop_sample), transform(
+        return span.between(span.stop_sample - LEAST_FRAME_SAMPLES, span.stop_sample), transform(
             as_floats(frame.raw[-LEAST_FRAME_SAMPLES:])
         )

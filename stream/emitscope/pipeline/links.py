@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import zmq
 
-from emitscope.analysis.framing import FRAME_SAMPLES, LEAST_FRAME_SAMPLES
+from emitscope.analysis.framing import LEAST_FRAME_SAMPLES, TILE_SAMPLES
 from emitscope.pipeline import codec
 from emitscope.pipeline.items import Item, Job
 from emitscope.protocol.access import Access
@@ -81,7 +81,7 @@ class LinkIn:
         self._endpoint, self._local = endpoint, endpoint.startswith("inproc:")
         options = {zmq.RCVHWM: QUEUED_ITEMS, zmq.MAXMSGSIZE: codec.MAX_PART_BYTES}
         self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
-        self._ready = _Ready(room_tiles * FRAME_SAMPLES)
+        self._ready = _Ready(room_tiles * TILE_SAMPLES)
         if self._local:
             _in_process[endpoint] = self._ready
 

@@ -60,13 +60,13 @@ class _Stream:
         recent = self.account.next_sample - first <= LATEST_S * chunk.tuning.sample_rate
         return recent and any(gap.start <= first and stop <= gap.stop for gap in self.gaps)
 
-    def usable_parts(self, frame: Frame) -> list[Frame]:
+    def usable_frames(self, frame: Frame) -> list[Frame]:
         """Counts them as received, and the dropouts between them as lost."""
-        parts = list(self.dropouts.usable_parts(frame))
-        usable = sum(part.span.fresh_count for part in parts)
-        self.account.add("received", usable)
-        self.account.add("blank", frame.span.fresh_count - usable)
-        return parts
+        usable = list(self.dropouts.usable_frames(frame))
+        received = sum(each.span.fresh_count for each in usable)
+        self.account.add("received", received)
+        self.account.add("blank", frame.span.fresh_count - received)
+        return usable
 
     def taken_ns(self, frame: Frame, message: Chunk | None) -> int:
         """The latest time at which its last sample can have been taken."""
@@ -206,13 +206,13 @@ class Streams:
 
     def _queue(self, stream: _Stream, frames: Iterable[Frame], message: Chunk | None = None) -> None:
         """``message`` is the one that has just completed them."""
-        parts = [part for frame in frames for part in stream.usable_parts(frame)]
-        if not parts:
+        usable = [each for frame in frames for each in stream.usable_frames(frame)]
+        if not usable:
             return
-        took_s, ticket, arrived_ns = stream.busy_s / len(parts), stream.ticket, stream.arrived_ns
+        took_s, ticket, arrived_ns = stream.busy_s / len(usable), stream.ticket, stream.arrived_ns
         jobs = [
-            Job(ticket, part.span, arrived_ns, part.samples, ingest_s=took_s, taken_ns=stream.taken_ns(part, message))
-            for part in parts
+            Job(ticket, each.span, arrived_ns, each.samples, ingest_s=took_s, taken_ns=stream.taken_ns(each, message))
+            for each in usable
         ]
         for _ in jobs:
             self._book.latency.observe(took_s)

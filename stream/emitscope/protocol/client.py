@@ -135,7 +135,7 @@ class Sender(_Client):
         if self._timeout_s and time.monotonic() - started_s >= 0.99 * self._timeout_s:
             raise TimeoutError(f"the pipeline at {self._endpoint} did not take the last samples, and they are lost")
 
-    def _push(self, parts: list[wire.Part]) -> None:
+    def _push(self, parts: list[wire.Buffer]) -> None:
         deadline = _deadline(self._timeout_s)
         while True:
             with suppress(zmq.Again):

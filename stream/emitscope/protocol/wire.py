@@ -20,7 +20,7 @@ MAX_MESSAGE_SAMPLES = 2**25
 MAX_STREAM_NAME = 128
 MAX_SAMPLE_INDEX = 2**62
 
-Part = bytes | memoryview
+Buffer = bytes | memoryview
 _encode = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.item()).encode
 
 
@@ -46,7 +46,7 @@ def pack_header(stream: str, format_name: str, tuning: Tuning, first_sample: int
     return _encode(header if time_ns is None else header | {"time_ns": time_ns})
 
 
-def unpack_input(parts: Sequence[Part], inspect: Callable[[str, SampleFormat, Part], None] | None = None) -> Chunk:
+def unpack_input(parts: Sequence[Buffer], inspect: Callable[[str, SampleFormat, Buffer], None] | None = None) -> Chunk:
     """``inspect`` is shown the stream's name, the format and the bytes, before they are decoded."""
     started_s = time.perf_counter()
     if len(parts) != 2:
@@ -90,7 +90,7 @@ def pack_output(kind: str, stream: str, seq: int, body: dict[str, Any]) -> list[
     return [f"{kind}.{stream}".encode(), _encode({"version": VERSION, "stream": stream, "seq": seq} | body)]
 
 
-def _unpack_header(part: Part) -> dict[str, Any]:
+def _unpack_header(part: Buffer) -> dict[str, Any]:
     if len(part) > MAX_HEADER_BYTES:
         raise MessageError(f"the header has {len(part)} bytes, over the limit of {MAX_HEADER_BYTES}; it comes first")
     try:

@@ -33,5 +33,5 @@ class PushSource:
     def close(self) -> None:
         close_socket(self._socket)
 
-    def _check(self, stream: str, kind: SampleFormat, payload: wire.Part) -> None:
+    def _check(self, stream: str, kind: SampleFormat, payload: wire.Buffer) -> None:
         self._checks[stream, kind.name].add(kind, payload)

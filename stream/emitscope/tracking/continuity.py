@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.identify.naming import Look
 from emitscope.analysis.properties import NARROW_WIDTH, ROW
 from emitscope.dsp.arrays import quantile
@@ -108,7 +108,7 @@ def _allowed_silence(emission: Emission, part: Part, rate_hz: float) -> float:
     if last.bursts is None or part.bursts is None or emission.label in AGILE_LABELS:
         allowed = max(allowed, min(UNREAD_GAP, (emission.stop - emission.start) / 2))
     if emission.label in AGILE_LABELS and last.cut and last.bursts is None and emission.parts > 1:
-        allowed = max(allowed, FRAME_SAMPLES)  # a stronger signal's splatter can hide a faint one for a tile
+        allowed = max(allowed, TILE_SAMPLES)  # a stronger signal's splatter can hide a faint one for a tile
     if emission.label == "cw" and last.faint and part.faint:
         allowed = max(allowed, FAINT_LINE_SAMPLES)
     if part.bursts is None or not (_is_radar(emission.bursts) or _is_chirped(emission, rate_hz)):
@@ -151,7 +151,7 @@ def _median_width(bursts: np.ndarray) -> float:
     return quantile(bursts[-16:, 1] - bursts[-16:, 0], 0.5)
 
 
-def likeness(emission: Emission, part: Part, label: str | None) -> float:
+def similarity(emission: Emission, part: Part, label: str | None) -> float:
     """Above 0 where the part's band and level fit. ``label`` is the part's, if that is known yet."""
     last = emission.last
     if emission.period and emission.label in AGILE_LABELS:  # a fit has shown all of it

@@ -39,11 +39,11 @@ class _Figures(NamedTuple):
     levels: dict[str, Any]
 
 
-class Describer:
+class DetectionBuilder:
     """For one tuning. It gathers the pulses of what it describes."""
 
     def __init__(self, span: Span, numbers: Iterator[int]) -> None:
-        self._span, self._numbers, self._stride = span, numbers, 2 if span.real else 1
+        self._span, self._numbers, self._stride = span, numbers, span.stride
         self._band_hz = span.tuning.sample_rate / self._stride
         self._lowest_hz = span.tuning.band_hz(span.real)[0]
         self.pulses: list[np.ndarray] = []

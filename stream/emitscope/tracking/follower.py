@@ -13,8 +13,8 @@ from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.image import ROWS
 from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.tracking import continuity
-from emitscope.tracking.continuity import goes_on, likeness
-from emitscope.tracking.description import Describer
+from emitscope.tracking.continuity import goes_on, similarity
+from emitscope.tracking.description import DetectionBuilder
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.fragments import Parents
 from emitscope.tracking.parts import GUESSED_END, LINE_WIDTH, UNREAD_GAP, Part
@@ -84,7 +84,7 @@ class Follower:
         self, span: Span, proposals: list[Proposal], meter: Meter | None = None
     ) -> tuple[list[Detection], list[Detection]]:
         """This frame's part of each emission, and the whole emissions that are now known to be over."""
-        stride = 2 if span.real else 1
+        stride = span.stride
         first, fresh, rate_hz = span.first_sample / stride, span.fresh_sample / stride, span.tuning.sample_rate / stride
         self._pulses = []
         frame, ended = (first, span.stop_sample / stride), self._begin(span)
@@ -170,7 +170,7 @@ class Follower:
     def _begin(self, span: Span) -> list[Detection]:
         """Ends what cannot go on into this frame."""
         self._catch_up()
-        last, stride = self._span, 2 if span.real else 1
+        last, stride = self._span, span.stride
         unseen = span.fresh_sample - last.stop_sample if last and last.epoch == span.epoch else np.inf
         if unseen == np.inf:
             ended = self.finish()
@@ -189,7 +189,7 @@ class Follower:
     def _catch_up(self) -> None:
         if not (self._held_samples and self._lasting and self._span):
             return
-        stop = self._span.stop_sample / (2 if self._span.real else 1)
+        stop = self._span.stop_sample / self._span.stride
         for emission, level in zip(self._lasting.emissions, self._held_levels / self._held_samples, strict=True):
             emission.carry_on(emission.last.carried_on(stop, float(level)))
             emission.reported = stop
@@ -197,7 +197,7 @@ class Follower:
         self._held_samples = 0
 
     def _all_lasting(self, span: Span) -> Lasting | None:
-        stride = 2 if span.real else 1
+        stride = span.stride
         fresh, stop, rate_hz = span.fresh_sample / stride, span.stop_sample / stride, span.tuning.sample_rate / stride
         lasting, alone = [], True
         for emission, part in self._heard.items():
@@ -228,7 +228,7 @@ class Follower:
         for index, (proposal, whole) in enumerate(zip(proposals, wholes, strict=True)):
             label = proposal.view.label if proposal.view and proposal.finder in (Finder.FIT, Finder.DETECTOR) else None
             for emission in self._open.in_band(whole):
-                if (score := likeness(emission, whole, label)) and goes_on(emission, whole, rate_hz):
+                if (score := similarity(emission, whole, label)) and goes_on(emission, whole, rate_hz):
                     late = whole.start > emission.stop + emission.unseen + GUESSED_END
                     pairs.append(((late, -score, index), index, emission))
         owners: list[Emission | None] = [None] * len(proposals)
@@ -254,7 +254,7 @@ class Follower:
             others = [*claims.get(emission, ()), *([emission.last] if emission in heard else ())]
             return not any(map(part.is_concurrent, others))
 
-        scores = {each: score for each in self._open.in_band(part) if (score := likeness(each, part, look.label))}
+        scores = {each: score for each in self._open.in_band(part) if (score := similarity(each, part, look.label))}
         if same_band := [each for each in scores if goes_on(each, part, rate_hz) and is_free(each)]:
             return max(same_band, key=scores.__getitem__)
         for emission in reversed(self._open.ending_near(max(part.start, fresh))):
@@ -270,8 +270,8 @@ class Follower:
         return None
 
     def _report(self, span: Span, heard: dict[Emission, Part]) -> dict[Emission, list[Detection]]:
-        stride = 2 if span.real else 1
-        others, describer, detections = Parents(list(heard)), Describer(span, self._numbers), {}
+        stride = span.stride
+        others, builder, detections = Parents(list(heard)), DetectionBuilder(span, self._numbers), {}
         for emission, part in heard.items():
             if not emission.number:
                 if parent := others.parent_of(emission):
@@ -289,20 +289,20 @@ class Follower:
                     continue
                 emission.number = next(self._numbers)
             if part.stop > emission.reported + 1:
-                detections[emission] = describer.detections(emission, part)
-        self._pulses += describer.pulses
+                detections[emission] = builder.detections(emission, part)
+        self._pulses += builder.pulses
         return detections
 
     def _close(self, now: float) -> list[Detection]:
         if not (span := self._span):
             return []
-        emissions, rate_hz = self._open.all(), span.tuning.sample_rate / (2 if span.real else 1)
+        emissions, rate_hz = self._open.all(), span.tuning.sample_rate / span.stride
         over = {each for each in emissions if continuity.is_over(each, now, rate_hz)}
         self._open = _Open([each for each in emissions if each not in over], len(emissions) + 16)
         ended = sorted((each for each in over if each.number), key=lambda each: (each.start, each.number))
-        describer = Describer(span, self._numbers)
-        detections = [detection for emission in ended for detection in describer.detections(emission)]
-        self._pulses += describer.pulses
+        builder = DetectionBuilder(span, self._numbers)
+        detections = [detection for emission in ended for detection in builder.detections(emission)]
+        self._pulses += builder.pulses
         return detections
 
 

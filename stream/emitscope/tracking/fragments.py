@@ -39,8 +39,8 @@ class Parents:
 
     def parent_of(self, new: Emission) -> Emission | None:
         """The one of which it is a single tone, a short stretch of the sweep, the carrier, or a resource block."""
-        hoppers = [each for each in self._about(new, HOPPER_REACH) if each.label == "hop"]
-        for parent in self._about(new, PARENT_REACH) + hoppers:
+        hoppers = [each for each in self._near(new, HOPPER_REACH) if each.label == "hop"]
+        for parent in self._near(new, PARENT_REACH) + hoppers:
             if (
                 parent.label in PARENT_LABELS
                 and _is_within(new, parent)
@@ -55,7 +55,7 @@ class Parents:
 
         A second signal there is known by lasting, or by being recognised.
         """
-        for voice in self._about(new, VOICE_REACH):
+        for voice in self._near(new, VOICE_REACH):
             lasting = new.parts > 2 and new.stop - new.start > 2.5 * max(voice.last.duration, UNREAD_GAP)
             narrower = new.last.width < voice.high - voice.low
             if (
@@ -67,7 +67,7 @@ class Parents:
                 return True
         if not new.last.strong and any(
             each.label == new.label and each.snr > SIDELOBE_RATIO * new.snr and _is_within(new, each)
-            for each in self._about(new, SIDELOBE_REACH)
+            for each in self._near(new, SIDELOBE_REACH)
         ):
             return True
         featureless = new.label in FEATURELESS_LABELS and (
@@ -76,10 +76,10 @@ class Parents:
         featureless |= not (new.last.strong or new.last.detected)
         return featureless and any(
             each.snr > PHASE_NOISE_RATIO * new.snr and _is_within(new, each)
-            for each in self._about(new, PHASE_NOISE_WIDTHS)
+            for each in self._near(new, PHASE_NOISE_WIDTHS)
         )
 
-    def _about(self, new: Emission, widths: float) -> list[Emission]:
+    def _near(self, new: Emission, widths: float) -> list[Emission]:
         """The others whose band, widened by that many of its widths on each side, holds its centre."""
         reach, centre = widths * (self._highs - self._lows), new.last.centre
         near = np.flatnonzero((self._lows - reach < centre) & (centre < self._highs + reach)).tolist()

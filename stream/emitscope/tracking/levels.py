@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.measure.bandwidth import Distribution
-from emitscope.analysis.measure.meter import Reading
+from emitscope.analysis.measure.meter import MeterReading
 
 SPECTRUM_GROWTH, VOICE_GROWTH = 3.9, 1.9
 """Its spectrum is measured again each time that its time on has grown by this factor: sooner, if speech shapes it."""
@@ -29,7 +29,7 @@ class LevelSums:
     clipped: bool = False
     past_band_edge: bool = False
 
-    def add(self, reading: Reading, on_time: float, gain: float) -> None:
+    def add(self, reading: MeterReading, on_time: float, gain: float) -> None:
         power, on_time = reading.power * gain, on_time * reading.duty
         self.snr_sum += power / reading.noise * on_time
         self.energy, self.on_time = self.energy + power * on_time, self.on_time + on_time
@@ -57,7 +57,7 @@ class Levels:
         self.whole, self.unreported = LevelSums(), LevelSums()
         self.distribution: Distribution | None = None
         self.occupied_width: float | None = None
-        self._latest: Reading | None = None
+        self._latest: MeterReading | None = None
         self.noise = 1.0
         """In the whole sampled band, in the latest frame."""
         self.fitted = False
@@ -69,7 +69,7 @@ class Levels:
     def spectrum_is_due(self, on_time: float, voice: bool) -> bool:
         return self.whole.on_time + on_time > (VOICE_GROWTH if voice else SPECTRUM_GROWTH) * self._spectrum_time
 
-    def add_spectrum(self, frequencies: np.ndarray | None, reading: Reading, on_time: float) -> None:
+    def add_spectrum(self, frequencies: np.ndarray | None, reading: MeterReading, on_time: float) -> None:
         """Of the part that is about to be added. It stands for all the parts since the last spectrum."""
         energy = self.whole.energy + reading.power * on_time
         weight, self._spectrum_energy = energy - self._spectrum_energy, energy
@@ -81,7 +81,7 @@ class Levels:
             gain = 1 / max(new.share_within(*reading.passband), 1 / MOST_SKIRT_GAIN)
             self._skirt_gain += (gain - self._skirt_gain) * weight / self.distribution.weight
 
-    def add(self, reading: Reading, on_time: float) -> None:
+    def add(self, reading: MeterReading, on_time: float) -> None:
         self._latest, self.noise, self.fitted = reading, reading.noise, reading.fitted
         for level in self.whole, self.unreported:
             level.add(reading, on_time, 1.0 if reading.fitted else self._skirt_gain)

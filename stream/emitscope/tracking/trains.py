@@ -161,7 +161,7 @@ class Trains:
                 np.concatenate([train.pulses[-16:], pool[fresh & (chosen == index)]])
                 for index, train in enumerate(self.all)
             ]
-            chosen[strays] = np.argmin([_unlikeness(pool[strays], each) for each in members], axis=0)
+            chosen[strays] = np.argmin([_distance(pool[strays], each) for each in members], axis=0)
         for index, train in enumerate(self.all):
             if (own := fresh & (chosen == index)).any():
                 train.add(pool[own])
@@ -178,7 +178,7 @@ def _completed(begun: np.ndarray, pulses: np.ndarray, slack: float) -> np.ndarra
     return pulses
 
 
-def _unlikeness(strays: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _distance(strays: np.ndarray, members: np.ndarray) -> np.ndarray:
     """To a train's pulses: in width, in power, and in how far each lies from where the train has a gap."""
     if len(members) < 2:
         return np.full(len(strays), np.inf)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.monitor.config import AlertRule, Config
 from support.watching import LABELS, Watched, part
 
@@ -11,17 +11,17 @@ from support.watching import LABELS, Watched, part
 def test_an_hour_of_false_detections_at_a_gigasample_raises_no_alert_and_one_strong_burst_does():
     """One frame in 1,000 has one, and half of those crowd a band edge."""
     rng, rate = np.random.default_rng(0), 1e9
-    frames = int(3600 * rate / FRAME_SAMPLES)
+    frames = int(3600 * rate / TILE_SAMPLES)
     with Watched(rate=rate) as watched:
         for gap in rng.geometric(1e-3, frames // 1000):
-            watched.frame(length=int(gap - 1) * FRAME_SAMPLES or 1)
+            watched.frame(length=int(gap - 1) * TILE_SAMPLES or 1)
             length, width = int(rng.uniform(2000, 40_000)), 10 ** rng.uniform(-3.3, -1)
             snr_db = 10 * np.log10(rng.uniform(3, 6) * (width / length) ** 0.5)  # so many deviations of the noise
             centre = rng.uniform(0.4, 0.45) if rng.random() < 0.5 else rng.uniform(-0.45, 0.45)
             false = part(
                 str(rng.choice(LABELS)), centre * rate, width * rate, snr_db, rng.uniform(0.2, 0.75), stop=length
             )
-            assert watched.frame(false, length=FRAME_SAMPLES) == [None]
+            assert watched.frame(false, length=TILE_SAMPLES) == [None]
         assert watched.sample / rate > 3500
         assert not watched.events
         assert watched.frame(part("fsk2", 1e8, 1e7, snr_db=5, confidence=0.5, stop=5000)) == [1]

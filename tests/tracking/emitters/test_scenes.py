@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from emitscope.analysis.framing import FRAME_SAMPLES, Framer
+from emitscope.analysis.framing import TILE_SAMPLES, Framer
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
@@ -50,8 +50,8 @@ def tracked(scene):
     """Its detections as they would be published, and every event."""
     analyzer, framer, watcher = traffic.analyzer(), Framer(), Monitor(Config(), None)
     stream, detections = StreamAnalysis(analyzer.namer), []
-    for first in range(0, scene.length, FRAME_SAMPLES):
-        for frame in framer.push(Chunk("s", scene.render(first, FRAME_SAMPLES), Tuning(RATE, 0), first)):
+    for first in range(0, scene.length, TILE_SAMPLES):
+        for frame in framer.push(Chunk("s", scene.render(first, TILE_SAMPLES), Tuning(RATE, 0), first)):
             detections += watcher.add(frame.span, 0, stream.add(analyzer.begin(frame)).parts)
     watcher.close()
     return detections, [event for *_, body in watcher.messages() for event in body["events"]]

@@ -8,7 +8,7 @@ import numpy as np
 
 import emitscope
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.offline import emissions
 from emitscope.samples import Chunk, Tuning
 from emitscope_tools.benchmark import signals
@@ -36,4 +36,4 @@ def crowds(bench: Bench) -> Iterator[Row]:
 
 
 def _channels(count: int) -> np.ndarray:
-    return signals.lasting_band(count)[:FRAME_SAMPLES]
+    return signals.lasting_band(count)[:TILE_SAMPLES]

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.signal
 
 import emitscope
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.dsp.cwd import cwd_rows
 from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals
@@ -22,8 +22,8 @@ PLAIN = "plain array operations"
 
 
 def transforms(bench: Bench) -> Iterator[Row]:
-    frame = bench.device.place(signals.stream(FRAME_SAMPLES))
-    fast, plain = (FRAME_SAMPLES / bench.best_s(partial(cwd_bank, frame, rows)) for rows in (cwd_rows, plain_cwd_rows))
+    frame = bench.device.place(signals.stream(TILE_SAMPLES))
+    fast, plain = (TILE_SAMPLES / bench.best_s(partial(cwd_bank, frame, rows)) for rows in (cwd_rows, plain_cwd_rows))
     yield Row("cyclic mean, IFFT and CWD bank", fast / 1e6, "MS/s", PLAIN, plain / 1e6)
     count = 512 if bench.device is CPU else 8192
     batch = bench.device.place(signals.stream(512 * count).reshape(count, 512))

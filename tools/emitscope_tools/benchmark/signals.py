@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 import scipy.ndimage
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES
+from emitscope.analysis.framing import OVERLAP_SAMPLES, TILE_SAMPLES
 from emitscope.samples import Tuning
 from emitscope_tools.playback.output import scene_chunks
 from emitscope_tools.simulator.draws import Draw
@@ -17,7 +17,7 @@ from emitscope_tools.simulator.families import FAMILIES
 from emitscope_tools.simulator.radar import RADAR_LABELS, periodic
 from emitscope_tools.simulator.scene import Scene
 
-MESSAGE_SAMPLES = FRAME_SAMPLES - OVERLAP_SAMPLES
+MESSAGE_SAMPLES = TILE_SAMPLES - OVERLAP_SAMPLES
 """Each message then completes one tile of a frame."""
 MESSAGES_A_SCENE = 4
 SNR_DB = -10.0
@@ -76,10 +76,10 @@ def lasting_band(emitter_count: int, real: bool = False) -> np.ndarray:
 def bursty_frame(burst_count: int) -> np.ndarray:
     """Packets of FSK at any times and frequencies, about 20 dB over the noise in their bands."""
     rng = Draw(BENCHMARK_STREAM, burst_count, 2).rng
-    samples = rng.standard_normal(2 * FRAME_SAMPLES, np.float32).view(np.complex64) * np.float32(0.5**0.5)
+    samples = rng.standard_normal(2 * TILE_SAMPLES, np.float32).view(np.complex64) * np.float32(0.5**0.5)
     for _ in range(burst_count):
         tones = np.repeat(rng.choice([-0.004, 0.004], rng.integers(16, 32)), 100) + rng.uniform(-0.45, 0.45)
-        first = rng.integers(FRAME_SAMPLES - len(tones))
+        first = rng.integers(TILE_SAMPLES - len(tones))
         samples[first : first + len(tones)] += rng.uniform(1, 2) * np.exp(2j * np.pi * np.cumsum(tones))
     return samples
 
@@ -88,10 +88,10 @@ def crowded_frame(emitter_count: int) -> np.ndarray:
     """Narrow emitters of several kinds, side by side."""
     draw, emitters, fraction = Draw(BENCHMARK_STREAM, emitter_count), list[Emitter](), 0.9 / emitter_count
     while len(emitters) < emitter_count:
-        start = draw.uniform(0, FRAME_SAMPLES / 2)
-        emitter = FAMILIES[draw.pick(["cw", "pulse", "am", "bpsk", "fsk2"])](draw, start, start + FRAME_SAMPLES / 2)
+        start = draw.uniform(0, TILE_SAMPLES / 2)
+        emitter = FAMILIES[draw.pick(["cw", "pulse", "am", "bpsk", "fsk2"])](draw, start, start + TILE_SAMPLES / 2)
         if np.ptp(emitter.band()) < fraction / 2:
             emitters.append(
                 replace(emitter, carrier=(len(emitters) + draw.uniform(0.3, 0.7)) * fraction - 0.45, snr_db=-5)
             )
-    return Scene(emitters, FRAME_SAMPLES, draw.seed()).render()
+    return Scene(emitters, TILE_SAMPLES, draw.seed()).render()

@@ -4,7 +4,7 @@ import platform
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.pipeline.ledger import STAGES
 from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import CPU, choose_device
@@ -56,7 +56,7 @@ def main(options: Namespace) -> int:
             "device": device.description,
             "host": host,
             "format": FORMAT,
-            "frame_samples": FRAME_SAMPLES,
+            "frame_samples": TILE_SAMPLES,
             "seconds": options.seconds,
             "highest_rate_samples_per_s": best and best.rate_samples_per_s,
             "latency_s": best and best.latency_s,
@@ -79,7 +79,7 @@ def _trials(bench: Bench) -> list[Trial]:
 
 
 def _print_table(trials: list[Trial], best: Trial | None) -> None:
-    print(f"{FORMAT} over loopback TCP, in frames of {FRAME_SAMPLES} samples")
+    print(f"{FORMAT} over loopback TCP, in frames of {TILE_SAMPLES} samples")
     print(
         f"{'MS/s':>8} {'sustained':>9} {'shed':>9} {'p50 ms':>8} {'p99 ms':>8} {'max ms':>8}",
         *(f"{name:>10}" for name in STAGES),

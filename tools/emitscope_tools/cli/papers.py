@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import emitscope
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model
 from emitscope.samples import InputError
 from emitscope_tools.cli.options import at_least, decibels
@@ -66,8 +66,8 @@ def _images(options: Namespace) -> Iterator[Row]:
 
 
 def _resolution(options: Namespace) -> Iterator[Row]:
-    if max(options.k) > FRAME_SAMPLES // 2:
-        raise InputError(f"--k must be at most {FRAME_SAMPLES // 2}, the cyclic frequencies of a real frame")
+    if max(options.k) > TILE_SAMPLES // 2:
+        raise InputError(f"--k must be at most {TILE_SAMPLES // 2}, the cyclic frequencies of a real frame")
     return resolution.rows(list(dict.fromkeys(options.k)), options.count)
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope_tools.evaluation import EVALUATION_STREAM
 from emitscope_tools.evaluation.figures import NOTHING, Result, measured, proportion
 from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ
@@ -37,7 +37,7 @@ def score(analyze: Analyze, snr_db: float, count: int, seed: int = 0) -> Result:
     return Result("unknown", snr_db, count, figures, Counter(unseen + known), measured(**by_family))
 
 
-def lone_scene(draw: Draw, family: Family, in_band_snr_db: float, length: int = FRAME_SAMPLES) -> Scene:
+def lone_scene(draw: Draw, family: Family, in_band_snr_db: float, length: int = TILE_SAMPLES) -> Scene:
     """One member of the family, on throughout or in a burst, on ``length`` real or complex samples."""
     real = draw.chance(REAL_PROBABILITY)
     span = length // 2 if real else length

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.offline import overflow_text
 from emitscope.monitor.config import Config
 from emitscope.monitor.replay import replay
@@ -37,7 +37,7 @@ class Placed:
 
     def chunks(self) -> Iterator[Chunk]:
         recording, retunes = self.recording, Retunes()
-        for chunk in recording.chunks(FRAME_SAMPLES, self.channel, timed=self.is_dated):
+        for chunk in recording.chunks(TILE_SAMPLES, self.channel, timed=self.is_dated):
             counted_s = self.start_s + (chunk.first_sample - recording.offset) / recording.sample_rate
             time_ns = round(counted_s * 1e9) if chunk.time_ns is None else chunk.time_ns
             yield retunes.marked(replace(chunk, stream=self.stream, time_ns=time_ns))

@@ -12,7 +12,7 @@ from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.offline import Faults, frames, overflow_text
 from emitscope.analysis.stream_analysis import Findings
 from emitscope.export.outputs import output, require_replaceable
@@ -160,12 +160,12 @@ class Scanner:
 def _chunks(recording: Recording, channel: int) -> Iterator[Chunk]:
     """A pipe may never end, so the first Ctrl-C ends it, and the results so far are still given."""
     if recording.sample_count != ENDLESS:
-        yield from recording.chunks(FRAME_SAMPLES, channel)
+        yield from recording.chunks(TILE_SAMPLES, channel)
         return
     usual = signal.getsignal(signal.SIGINT)
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
     try:
-        for chunk in recording.chunks(FRAME_SAMPLES):
+        for chunk in recording.chunks(TILE_SAMPLES):
             yield chunk
             if signal.getsignal(signal.SIGINT) is usual:
                 return

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.dropouts import Dropouts, is_flat, usable_parts
+from emitscope.analysis.dropouts import Dropouts, is_flat, usable_frames
 from emitscope.analysis.framing import Frame, Span
 from emitscope.analysis.identify.naming import Look, Namer
-from emitscope.analysis.measure.meter import Meter, Reading
+from emitscope.analysis.measure.meter import Meter, MeterReading
 from emitscope.analysis.offline import Faults
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.stream_analysis import Findings
@@ -42,7 +42,7 @@ class Measurement:
     """Of one run of a proposal's bursts, which the client may take for a part."""
 
     run: tuple[float, ...]
-    readings: list[Reading]
+    readings: list[MeterReading]
     """As a modulated signal, and as an unmodulated one."""
     quantiles: np.ndarray | None
 
@@ -76,7 +76,7 @@ def sight(
     for whole, own in frames:
         if own:
             faults.count_nans(whole)
-        for part in usable_parts(whole):
+        for part in usable_frames(whole):
             analysis = analyzer.begin(part)
             span, frame, flat = part.span, analysis.transformed(), is_flat(part)
             if (flat and not own) or not dropouts.keeps(span, flat):
@@ -152,7 +152,7 @@ class _RecallingMeter(Meter):
             for each in own
         }
 
-    def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> Reading:
+    def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> MeterReading:
         return self._measured[proposal, _ends(bursts)].readings[unmodulated]
 
     def quantiles(self, proposal: Proposal, bursts: np.ndarray | None) -> np.ndarray | None:

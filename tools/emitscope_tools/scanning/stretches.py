@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from emitscope.analysis.framing import FRAME_SAMPLES, OVERLAP_SAMPLES, Frame, frame_samples
+from emitscope.analysis.framing import OVERLAP_SAMPLES, TILE_SAMPLES, Frame, frame_samples
 from emitscope.analysis.offline import Faults, frames
 from emitscope.sources.recording import Recording
 
@@ -47,9 +47,9 @@ def stretch_frames(
     if stretch.start == capture.position:
         first = stretch.start
         if first and (before := recording.capture_at(first - 1)).tuning == capture.tuning:
-            lead_in = recording.chunks(FRAME_SAMPLES, channel, max(first - length, before.position), first)
+            lead_in = recording.chunks(TILE_SAMPLES, channel, max(first - length, before.position), first)
             yield from ((_in_epoch(frame, stretch), False) for frame in frames(lead_in, Faults()))
-    for frame in frames(recording.chunks(FRAME_SAMPLES, channel, first, stretch.stop), faults):
+    for frame in frames(recording.chunks(TILE_SAMPLES, channel, first, stretch.stop), faults):
         yield _in_epoch(frame, stretch), frame.span.fresh_sample >= first_fresh
 
 

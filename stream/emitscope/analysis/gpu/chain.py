@@ -9,7 +9,7 @@ import numpy as np
 from cupy.cuda import cufft
 from cupyx.scipy.fft import get_fft_plan
 
-from emitscope.analysis.framing import FRAME_SAMPLES, tile_starts
+from emitscope.analysis.framing import TILE_SAMPLES, tile_starts
 from emitscope.analysis.propose.cells import CELL, FIELDS
 from emitscope.analysis.records import Tile
 from emitscope.dsp import image, image_floor, traces
@@ -62,7 +62,7 @@ class GpuChain:
     """Its arrays are its own, so each `queue` copies the results out. All its work goes to one stream."""
 
     def __init__(self, layout: Layout, detector: TensorRtEngine | None, stream: cupy.cuda.Stream) -> None:
-        self._layout, self._grid, self._stream = layout, Grid(layout.real, FRAME_SAMPLES), stream
+        self._layout, self._grid, self._stream = layout, Grid(layout.real, TILE_SAMPLES), stream
         self._tiles, columns = layout.frames * layout.tiles, self._grid.columns
         self._labels = len(detector.card.labels) if detector else 0
         self._shapes = {
@@ -142,9 +142,9 @@ class GpuChain:
             self._launch("image.cu", name, (grid[0], tiles, *grid[1:]), block, arguments)
 
         launch("find_peaks", (_PEAK_BLOCKS,), (BLOCK_THREADS,), self._values, peaks, *cut)
-        blocks, ramp = FRAME_SAMPLES * layout.components // BLOCK_THREADS, image.edge_ramp(image.EDGE_RAMP)
+        blocks, ramp = TILE_SAMPLES * layout.components // BLOCK_THREADS, image.edge_ramp(image.EDGE_RAMP)
         launch("fill_tiles", (blocks,), (BLOCK_THREADS,), self._values, peaks, ramp, filled, *cut)
-        self._transform(filled, means, FRAME_SAMPLES, tiles, real=layout.real)
+        self._transform(filled, means, TILE_SAMPLES, tiles, real=layout.real)
         fade, stride = taper(np, length, BANK_FLAT_FRACTION), means.shape[1] // 2
         launch(
             "taper_bands",

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from emitscope.analysis.analyzer import Analyzer
-from emitscope.analysis.framing import FRAME_SAMPLES
+from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.networks import WINDOWS_PER_BOX
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows
 from emitscope.dsp.zoom import WINDOW, narrowed
@@ -24,7 +24,7 @@ def label_probabilities(analyzer: Analyzer, pulses: Sequence[np.ndarray]) -> np.
     for first in range(0, len(pulses), PULSES_AT_ONCE):
         windows = {}
         for index, pulse in enumerate(pulses[first : first + PULSES_AT_ONCE], first):
-            middle = pulse[max(len(pulse) - FRAME_SAMPLES, 0) // 2 :][:FRAME_SAMPLES]
+            middle = pulse[max(len(pulse) - TILE_SAMPLES, 0) // 2 :][:TILE_SAMPLES]
             narrow = narrowed(middle)
             # What the classifier's windows cannot cover may have a slow pattern, or enough symbols to tell more by.
             long = len(narrow) > WINDOWS_PER_BOX * WINDOW or len(middle) > LONGEST_PULSE

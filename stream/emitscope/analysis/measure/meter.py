@@ -43,7 +43,7 @@ RAIL_SAMPLES, RAIL_FRACTION, RAIL_POWER = 2048, 0.01, 0.1
 
 
 @dataclass(frozen=True)
-class Reading:
+class MeterReading:
     """Of a signal in one frame."""
 
     power: float
@@ -72,11 +72,11 @@ class Meter:
         self._frame, self._real, self._proposals = frame, span.real, proposals
         self._floor_at = cache(frame.floor.at)
         self.hidden_noise = frame.floor.hidden
-        self._first = span.first_sample / (2 if span.real else 1)
+        self._first = span.first_sample / span.stride
         """When the frame starts, in the stream's time."""
         self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), len(frame.baseband.samples)
 
-    def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> Reading:
+    def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> MeterReading:
         """``bursts`` are some or all of the proposal's, in the stream's time. ``unmodulated`` goes by its label."""
         bursts = None if bursts is None else bursts - self._first
         own, power, pulses, fitted = proposal.own, proposal.power, NO_PULSES, False
@@ -102,7 +102,7 @@ class Meter:
             crests = crest_factors(amplitudes, proposal.background * own.noise_width / 2, fill)
         pulses[:, POWER] *= self._gain
         pulses[:, START] += self._first
-        return Reading(
+        return MeterReading(
             max(power, SMALLEST_SNR * proposal.noise) * self._gain,
             duty,
             proposal.noise * self._gain,

@@ -123,7 +123,7 @@ def _is_in_step(emitter: Emitter, causes: list[Emitter]) -> bool:
 
 def _points(emission: LiveEmission, neighbours: list[Emitter]) -> int:
     """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
-    part, cycles = emission.last, 2 if emission.frame_time.span.real else 1
+    part, cycles = emission.last, emission.frame_time.span.stride
     samples = max(part.stop_sample - part.start_sample, 1)
     fraction = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
     in_band = 10 ** (min(part.snr_db, 100) / 10) / fraction
