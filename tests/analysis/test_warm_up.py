@@ -14,7 +14,7 @@ from emitscope.analysis.framing import Framer
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.infer import Inference
-from emitscope.pipeline.items import Job, Ticket
+from emitscope.pipeline.items import AccountKey, Job
 from emitscope.pipeline.preprocess import Preprocessing
 from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import CPU
@@ -55,7 +55,7 @@ def check():
     for row, samples in enumerate([*inputs, packets.real.copy(), noise(1), noise(300), np.zeros(5000, np.float32)]):
         framer = Framer()
         for frame in [*framer.push(Chunk("s", samples, Tuning(20e6 if row else 1e6, 0), 0)), *framer.flush()]:
-            job = Job(Ticket(row, 1, 0), frame.span, 0, frame.samples)
+            job = Job(AccountKey(row, 1, 0), frame.span, 0, frame.samples)
             for work in stages:
                 job = work.finish(work.start(job))
     assert not (late := [name for name, count in signatures(kernels).items() if count > warm[name]]), late

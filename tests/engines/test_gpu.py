@@ -15,7 +15,7 @@ from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
 from emitscope.dsp.image import frame_image
 from emitscope.pipeline import codec
 from emitscope.pipeline.infer import Inference
-from emitscope.pipeline.items import Job, Ticket
+from emitscope.pipeline.items import AccountKey, Job
 from emitscope.pipeline.preprocess import Preprocessing
 from emitscope.samples import Chunk, Tuning, sample_format
 from emitscope_engines.device import CPU, Device, choose_device
@@ -106,7 +106,7 @@ def test_a_whole_frame_and_a_short_one(gpu):
 
 def test_a_preprocess_stage_on_its_own_gives_its_tiles_to_another_process(gpu_analyzer):
     frame, preprocess = whole_frame("ci16", 5e6), Preprocessing(Preprocessor(gpu_analyzer.device))
-    job = preprocess.finish(preprocess.start(Job(Ticket(1, 1, 0), frame.span, 0, frame.samples)))
+    job = preprocess.finish(preprocess.start(Job(AccountKey(1, 1, 0), frame.span, 0, frame.samples)))
     infer, passed = Inference(gpu_analyzer), codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])
     assert len(passed.tiles) == 2 and passed.preprocess_s > 0
     assert {"fsk2", "lfm", "pulse"} <= set(labels(infer.finish(infer.start(passed)).detections))

@@ -114,7 +114,7 @@ def test_a_pipeline(analyzer):
         with emulator.counting(by_line=True) as counts:
             analyse(COUNTED_FRAMES)
     assert_within_the_targets(counts)
-    assert ledger.book("preprocess").latency.sum_s > 0
+    assert ledger.stage("preprocess").latency.sum_s > 0
 
 
 def test_a_second_call_plans_and_compiles_nothing():

@@ -9,7 +9,7 @@ from emitscope.analysis.framing import Span
 from emitscope.monitor.config import AlertRule, Config, read_config
 from emitscope.monitor.history import store
 from emitscope.pipeline import codec
-from emitscope.pipeline.items import Job, Ticket
+from emitscope.pipeline.items import AccountKey, Job
 from emitscope.samples import InputError, Tuning
 from emitscope_tools.benchmark.target import PipelineProcess
 from support.commands import cli, json_lines
@@ -137,7 +137,7 @@ def test_alerts_may_use_a_corrected_label_but_ignoring_comes_before_it(tmp_path)
 
 
 def test_an_embedding_crosses_between_stages_and_is_not_published(fobs):
-    job = Job(Ticket(1, 1, 0), Span("s", Tuning(RATE, 0.0), False, 0, 0, 0, 100, None), 0, detections=fobs[:1])
+    job = Job(AccountKey(1, 1, 0), Span("s", Tuning(RATE, 0.0), False, 0, 0, 0, 100, None), 0, detections=fobs[:1])
     assert codec.decode(codec.encode(job)).detections[0].embedding == fobs[0].embedding is not None
     assert "embedding" not in fobs[0].to_dict()
 

@@ -15,8 +15,8 @@ from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline import codec
 from emitscope.pipeline.infer import Inference
-from emitscope.pipeline.items import Job, Status, Ticket
-from emitscope.pipeline.ledger import Ledger, StageBook
+from emitscope.pipeline.items import AccountKey, Job, Status
+from emitscope.pipeline.ledger import Ledger, StageCounters
 from emitscope.pipeline.loop import Stage
 from emitscope.pipeline.publish import Publisher
 from emitscope.samples import Tuning
@@ -25,7 +25,7 @@ from emitscope_tools.cli import main
 from support.signals import RATE, at_frequency, noise
 
 LENGTH = 2**15
-TICKET = Ticket(1, 1, 0)
+TICKET = AccountKey(1, 1, 0)
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +38,10 @@ class WholeInference(Inference):
         return self.finish(self.start(job))
 
 
-def job(number, frequency=0.1, ticket=TICKET):
+def job(number, frequency=0.1, key=TICKET):
     first = number * LENGTH
     span = Span("s", Tuning(RATE, 0), False, 1, first, first, first + LENGTH, None)
-    return Job(ticket, span, 1, noise(LENGTH, number) + at_frequency(frequency, LENGTH), forwarded=first)
+    return Job(key, span, 1, noise(LENGTH, number) + at_frequency(frequency, LENGTH), forwarded=first)
 
 
 def test_emission_ids_are_not_used_again_when_infer_alone_restarts(analyzer):
@@ -59,11 +59,11 @@ def test_emission_ids_are_not_used_again_when_infer_alone_restarts(analyzer):
 
 def test_a_streams_state_goes_when_it_ends_or_gives_up_its_slot(analyzer):
     infer = WholeInference(analyzer)
-    stage = Stage("infer", None, infer, None, StageBook(), None, False)
+    stage = Stage("infer", None, infer, None, StageCounters(), None, False)
     numbering = infer(job(0)).numbering
     stage._worked(Status(TICKET, "s"))
     assert infer(job(1)).numbering == numbering
-    assert infer(job(2, ticket=replace(TICKET, opened_ns=2))).numbering != numbering
+    assert infer(job(2, key=replace(TICKET, opened_ns=2))).numbering != numbering
     assert len(infer._streams) == 1
     stage._worked(Status(TICKET, "s", ended=True))
     assert not infer._streams

@@ -10,7 +10,7 @@ import zmq
 import emitscope
 from emitscope.analysis.framing import TILE_SAMPLES, Frame
 from emitscope.pipeline import backlog
-from emitscope.pipeline.items import Job, Ticket
+from emitscope.pipeline.items import AccountKey, Job
 from emitscope.pipeline.ledger import MAX_STREAMS
 from emitscope.samples import sample_format
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
@@ -127,7 +127,7 @@ def test_a_stalled_subscriber_holds_up_nobody_and_sees_what_it_missed(trap, tmp_
 def test_a_tiny_frame_from_every_stream_leaves_room_for_a_real_one():
     queue, shed = backlog.Backlog(), []
     for row, length in [*((row, 10) for row in range(1, MAX_STREAMS)), *[(MAX_STREAMS, TILE_SAMPLES)] * 30]:
-        shed += queue.put_frames([Job(Ticket(row, 1, 0), Frame.alone(np.empty(length)).span, 0)], may_shed=True)
+        shed += queue.put_frames([Job(AccountKey(row, 1, 0), Frame.alone(np.empty(length)).span, 0)], may_shed=True)
     assert shed == []
 
 

@@ -85,10 +85,10 @@ def test_a_failed_stage_is_replaced_and_its_frames_are_counted(pipeline, subscri
 
 def test_a_hang_is_seen_in_time_to_restart_within_five_seconds():
     ledger = Ledger()
-    watch, verdicts = health.Watch(ledger, STAGES, health.HANG_S), []
-    ledger.book("infer").pulse = 7
+    watch, verdicts = health.Watchdog(ledger, STAGES, health.HANG_S), []
+    ledger.stage("infer").heartbeat = 7
     while not any(verdicts):
-        ledger.pulse += 1
+        ledger.heartbeat += 1
         verdicts.append(watch.tick())
     assert verdicts[-1] == "the infer stage"
     assert 2 < len(verdicts) * health.TICK_S < 3
@@ -96,11 +96,11 @@ def test_a_hang_is_seen_in_time_to_restart_within_five_seconds():
 
 def test_a_stage_that_computes_without_end_is_a_hang_too():
     ledger = Ledger()
-    watch, verdicts = health.Watch(ledger, STAGES, health.HANG_S), []
-    ledger.book("infer").pulse = 7
+    watch, verdicts = health.Watchdog(ledger, STAGES, health.HANG_S), []
+    ledger.stage("infer").heartbeat = 7
     while not any(verdicts):
-        ledger.pulse += 1
-        ledger.book("infer").cpu_ns += 1
+        ledger.heartbeat += 1
+        ledger.stage("infer").cpu_ns += 1
         verdicts.append(watch.tick())
     assert verdicts[-1] == "the infer stage"
     assert 29 < len(verdicts) * health.TICK_S < 31

@@ -15,8 +15,8 @@ from emitscope.analysis.framing import TILE_SAMPLES, Span
 from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline import backlog, ingest, loop, streams
-from emitscope.pipeline.items import End, Failure, Job, Status, Ticket
-from emitscope.pipeline.ledger import MAX_STREAMS, Ledger, StageBook, new_ledger
+from emitscope.pipeline.items import AccountKey, End, Failure, Job, Status
+from emitscope.pipeline.ledger import MAX_STREAMS, Ledger, StageCounters, new_ledger
 from emitscope.pipeline.links import LinkIn, LinkOut
 from emitscope.pipeline.loop import Stage, Work
 from emitscope.pipeline.publish import Publisher
@@ -97,7 +97,7 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
     work = Work()
     work.finish = lambda job: job.changed(overflow=1 // (job.span.stream == "b"))
 
-    stage = Stage("infer", inbox, work, LinkOut(after), StageBook(), threading.Event(), False)
+    stage = Stage("infer", inbox, work, LinkOut(after), StageCounters(), threading.Event(), False)
     thread = threading.Thread(target=stage.run)
     thread.start()
     assert all(feed.send(item, TIMEOUT_S) for item in [*jobs, End()])
@@ -136,13 +136,15 @@ def test_a_neighbours_bad_messages_do_not_hold_up_a_flush():
 def test_a_stage_stops_even_if_the_one_before_goes_on(monkeypatch):
     class Endless:
         depth = close = staticmethod(lambda: 0)
-        receive = staticmethod(lambda timeout_s: Status(Ticket(1, 1, 0), "s"))
+        receive = staticmethod(lambda timeout_s: Status(AccountKey(1, 1, 0), "s"))
         send = staticmethod(lambda item, timeout_s: True)
 
     monkeypatch.setattr(loop, "LONGEST_DRAIN_S", 0.1)
     stop = threading.Event()
     stop.set()
-    thread = threading.Thread(target=Stage("infer", Endless, Work(), Endless, StageBook(), stop, True).run, daemon=True)
+    thread = threading.Thread(
+        target=Stage("infer", Endless, Work(), Endless, StageCounters(), stop, True).run, daemon=True
+    )
     thread.start()
     thread.join(TIMEOUT_S)
     assert not thread.is_alive()
@@ -155,10 +157,10 @@ def test_frames_that_fail_vanish_or_come_too_late_count_as_shed():
     publisher = Publisher("tcp://127.0.0.1:*", ledger, Monitor(Config(), None))
     with Subscriber(ledger.published_at, kinds="status") as subscriber:
         for errors in count(1):
-            publisher.send(Status(Ticket(0, 1, 0), "", errors=errors), 0)
+            publisher.send(Status(AccountKey(0, 1, 0), "", errors=errors), 0)
             if subscriber.receive(0.05):
                 break
-        for item in first, Failure(failed.ticket, failed.span, "broke", failed.forwarded), late, last, statuses["s"]:
+        for item in first, Failure(failed.key, failed.span, "broke", failed.forwarded), late, last, statuses["s"]:
             publisher.send(item, 0)
         status = next(message for message in subscriber if message["ended"])
     publisher.close()
@@ -194,7 +196,7 @@ def test_dropouts_of_any_length_count_as_lost_and_never_as_received():
         table.take(Chunk("s", samples[first : first + 50_000], Tuning(1e6, 0), first), 0)
         counts.append(ledger.samples()["received"])
     table.end(0)
-    *items, status = (item for item in iter(lambda: queue.get(0), None) if item.ticket.row)
+    *items, status = (item for item in iter(lambda: queue.get(0), None) if item.key.row)
     assert counts == sorted(counts), "a Prometheus counter never falls"
     assert (status.lost, status.received, status.shed) == (901_007, len(samples) - 901_007, 0)
     assert sum(item.span.fresh_count for item in items if isinstance(item, Job)) == status.received
@@ -210,7 +212,7 @@ def test_each_frame_of_a_long_message_has_its_own_time():
 @pytest.mark.parametrize(("length", "queued"), [(TILE_SAMPLES, 3), (4 * TILE_SAMPLES, 1)])
 def test_a_link_holds_fewer_long_frames(length, queued):
     inbox, outbox = LinkIn(f"inproc://{length}", room_tiles=3), LinkOut(f"inproc://{length}")
-    job = Job(Ticket(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, np.empty(length, np.float32))
+    job = Job(AccountKey(1, 1, 0), Span("s", FAST, False, 1, 0, 0, length, None), 0, np.empty(length, np.float32))
     assert sum(outbox.send(job, 0.05) for _ in range(6)) == queued
     assert inbox.receive(TIMEOUT_S) is job
     assert outbox.send(job, TIMEOUT_S)
@@ -221,17 +223,17 @@ def test_a_link_holds_fewer_long_frames(length, queued):
 def test_a_light_stream_does_not_wait_behind_a_heavy_one():
     queue = backlog.Backlog()
     for row, frames in (1, 50), (2, 1):
-        queue.put_frames([Job(Ticket(row, 1, 0), TILE, 0)] * frames, may_shed=True)
-    assert [queue.get(0).ticket.row for _ in range(3)] == [1, 2, 1]
+        queue.put_frames([Job(AccountKey(row, 1, 0), TILE, 0)] * frames, may_shed=True)
+    assert [queue.get(0).key.row for _ in range(3)] == [1, 2, 1]
 
 
 def test_a_file_has_room_beside_an_overloaded_receiver():
     queue = backlog.Backlog()
     for _ in range(200):
-        queue.put_frames([Job(Ticket(1, 1, 0), TILE, 0)], may_shed=True)
+        queue.put_frames([Job(AccountKey(1, 1, 0), TILE, 0)], may_shed=True)
     assert queue.wait_for_room(0)
-    shed = queue.put_frames([Job(Ticket(2, 1, 0), TILE, 0)], may_shed=False)
-    assert [job.ticket.row for job in shed] == [1]
+    shed = queue.put_frames([Job(AccountKey(2, 1, 0), TILE, 0)], may_shed=False)
+    assert [job.key.row for job in shed] == [1]
 
 
 STEPS = st.tuples(
@@ -263,9 +265,9 @@ def test_the_books_balance_wherever_kills_fall(steps):
                 ledger.settle()
                 queue, table = start()
             elif isinstance(job := queue.get(0), Job):
-                account = ledger.accounts[job.ticket.row]
+                account = ledger.accounts[job.key.row]
                 if step == "forward":
-                    assert ledger.reconcile(job.ticket, account.count("forwarded"))
+                    assert ledger.reconcile(job.key, account.count("forwarded"))
                     account.add("analyzed", job.span.fresh_count)
                     expected.update(analyzed=job.span.fresh_count)
                 account.add("forwarded", job.span.fresh_count)

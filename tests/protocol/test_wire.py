@@ -10,7 +10,7 @@ from emitscope.analysis.frame_analysis import FrameAnalysis
 from emitscope.analysis.framing import Frame, Span
 from emitscope.dsp.image import frame_image
 from emitscope.pipeline import codec
-from emitscope.pipeline.items import Job, Ticket
+from emitscope.pipeline.items import AccountKey, Job
 from emitscope.protocol import wire
 from emitscope.samples import InputError, Tuning, as_floats, sample_format
 from support.signals import noise
@@ -92,7 +92,7 @@ def test_any_message_is_read_or_refused(changes, payload, junk):
 def test_a_frame_crosses_processes_unchanged():
     span, kind = Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, None), sample_format("ci16")
     raw = kind.view(kind.encode(noise(5000) / 8).tobytes())
-    job = Job(Ticket(1, 2, 3), span, 7, raw, frame=FrameAnalysis(Frame(span, raw), None))
+    job = Job(AccountKey(1, 2, 3), span, 7, raw, frame=FrameAnalysis(Frame(span, raw), None))
     copy = codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])
     image = frame_image(as_floats(raw))
     assert (copy.span, copy.tiles[0].image.means.grid) == (span, image.means.grid)

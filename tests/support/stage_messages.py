@@ -13,8 +13,8 @@ from emitscope.monitor.config import Config
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline import codec
 from emitscope.pipeline.backlog import Backlog
-from emitscope.pipeline.items import End, Failure, Job, Status, Ticket
-from emitscope.pipeline.ledger import Ledger, StageBook
+from emitscope.pipeline.items import AccountKey, End, Failure, Job, Status
+from emitscope.pipeline.ledger import Ledger, StageCounters
 from emitscope.pipeline.loop import Stage
 from emitscope.pipeline.publish import Publisher
 from emitscope.pipeline.streams import Streams
@@ -50,7 +50,7 @@ def check_link(parts):
     with suppress(InputError):
         item = codec.decode(parts)
         with closing(Publisher(f"inproc://{uuid4()}", Ledger(), Monitor(Config(), None))) as publisher:
-            stage = Stage("publish", None, publisher, publisher, StageBook(), None, True)
+            stage = Stage("publish", None, publisher, publisher, StageCounters(), None, True)
             assert publisher.send(stage._worked(item), 0)
 
 
@@ -60,7 +60,7 @@ def input_examples():
 
 
 def link_examples():
-    ticket, span = Ticket(1, 5, 0), Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, 10**18)
+    key, span = AccountKey(1, 5, 0), Span("s", Tuning(1e6, 5.0), False, 1, 0, 0, 5000, 10**18)
     params = {
         "carrier_hz": 1.5e5,
         "period_s": 1e-3,
@@ -70,6 +70,6 @@ def link_examples():
     }
     found, samples = Detection("pulse", 0.9, 10, 4000, 1e5, 2e5, 20.0, params, 1), np.ones(2, np.float32)
     contents = {"detections": [found]}, {"samples": samples}, {"tiles": [tile_at(samples, 0)]}
-    items = [Job(ticket, span, 7, taken_ns=6, overflow=1, **content) for content in contents]
-    items += [Status(ticket, "s", 10, 1, 2, 3, "bad", True, 8), Failure(ticket, span, "broke", 0), End()]
+    items = [Job(key, span, 7, taken_ns=6, overflow=1, **content) for content in contents]
+    items += [Status(key, "s", 10, 1, 2, 3, "bad", True, 8), Failure(key, span, "broke", 0), End()]
     return [[bytes(memoryview(part)) for part in codec.encode(item)] for item in items]

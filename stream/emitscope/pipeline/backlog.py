@@ -89,9 +89,9 @@ class Backlog:
             return self._changed.wait_for(lambda: self._unsheddable <= MAX_SAMPLES // 2, timeout_s)
 
     def _lane(self, item: Job | Status) -> _Lane:
-        if item.ticket.row not in self._lanes:
-            self._lanes[item.ticket.row] = _Lane()
-        return self._lanes[item.ticket.row]
+        if item.key.row not in self._lanes:
+            self._lanes[item.key.row] = _Lane()
+        return self._lanes[item.key.row]
 
     def _shed_one(self) -> Job:
         row, lane = max(self._lanes.items(), key=lambda entry: entry[1].may_shed * entry[1].samples)

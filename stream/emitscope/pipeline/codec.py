@@ -13,7 +13,7 @@ from emitscope.analysis.records import Tile
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
 from emitscope.monitor.pictures import Pictures
 from emitscope.monitor.spectrum.frame import FrameSpectrum
-from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
+from emitscope.pipeline.items import AccountKey, End, Failure, Item, Job, Status
 from emitscope.pipeline.ledger import MAX_STREAMS
 from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.samples import InputError, Tuning, as_floats
@@ -23,7 +23,7 @@ MAX_DESCRIPTION_BYTES = 2**23
 MAX_ENTRIES = 2**14
 """Of one list or map."""
 _TYPE = "!"
-_ENVELOPES = Job, Status, Failure, End, Ticket, Span, Tuning, Detection
+_ENVELOPES = Job, Status, Failure, End, AccountKey, Span, Tuning, Detection
 """What the stage loop, the ledger and the monitor rely on. Other content that makes no sense only fails its frame."""
 _CONTENTS = Tile, FrameImage, FrameMeans, Grid, Pictures, FrameSpectrum
 _RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, *_CONTENTS)}
@@ -74,13 +74,13 @@ def _checked(record: Any) -> Any:
         value = getattr(record, field.name)
         if not isinstance(value, kind) or (isinstance(value, int) and not -(2**63) < value < 2**63):
             raise TypeError(field.name)
-    if isinstance(record, Ticket) and not 0 <= record.row <= MAX_STREAMS:
+    if isinstance(record, AccountKey) and not 0 <= record.row <= MAX_STREAMS:
         raise ValueError("row")
     if isinstance(record, Span) and record.fresh_count <= 0:
         raise ValueError("span")
     if isinstance(record, Job) and not _are_pulses(record.pulses):
         raise ValueError("pulses")
-    if isinstance(record, Detection) and not _is_sound(record):
+    if isinstance(record, Detection) and not _is_valid(record):
         raise ValueError("detection")
     return record
 
@@ -91,7 +91,7 @@ def _are_pulses(pulses: np.ndarray | None) -> bool:
     return pulses.dtype == float and pulses.shape[1:] == (len(PULSE_COLUMNS),) and bool((abs(pulses) < 2**53).all())
 
 
-def _is_sound(part: Detection) -> bool:
+def _is_valid(part: Detection) -> bool:
     """The monitor remembers a detection, so a senseless one would fail more than its own frame."""
     figures = [part.confidence, part.freq_low_hz, part.freq_high_hz, part.snr_db]
     for value in part.params.values():

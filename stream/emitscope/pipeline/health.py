@@ -18,12 +18,12 @@ EXCUSED_HANG_S = 120.0
 FLOW_S = 5.0
 
 
-class Watch:
+class Watchdog:
     """Call `tick` every `TICK_S`. Time is counted in ticks, so a suspended host or job does not pass for a hang."""
 
     def __init__(self, ledger: Ledger, stages: Sequence[str], hang_s: float) -> None:
         self._ledger, self._hang_s = ledger, hang_s
-        self._first, self._last = ledger.book(stages[0]), ledger.book(stages[-1])
+        self._first, self._last = ledger.stage(stages[0]), ledger.stage(stages[-1])
         self._seen: dict[str, tuple[int, float]] = {}
         self._unanswered_s = 0.0
         """How long frames have been coming in, or waiting, with none going out."""
@@ -36,26 +36,30 @@ class Watch:
         ledger, hang_s = self._ledger, self._hang_s
         self._excused_s = self._excused_s + TICK_S if ledger.excused else 0.0
         if 0 < self._excused_s < EXCUSED_HANG_S:
-            self.forget_pulses()
+            self.forget_heartbeats()
             return None
-        pulses = {}
-        for name, book in zip(STAGES, ledger.stages, strict=True):
-            busy = self._still_s(f"{name}'s CPU", book.cpu_ns) < hang_s - TICK_S
-            pulses[f"the {name} stage"] = book.pulse, hang_s * (BUSY_HANGS if busy else 1)
-        for number, book in enumerate(ledger.sources, 1):
-            if book.pulse:
-                pulses[f"source {number}"] = book.pulse, max(hang_s, SOURCE_HANG_S)
-        pulses["the stages' process"] = ledger.pulse, hang_s
-        hung = [name for name, (pulse, limit_s) in pulses.items() if limit_s <= self._still_s(name, pulse) < math.inf]
+        heartbeats = {}
+        for name, counters in zip(STAGES, ledger.stages, strict=True):
+            busy = self._still_s(f"{name}'s CPU", counters.cpu_ns) < hang_s - TICK_S
+            heartbeats[f"the {name} stage"] = counters.heartbeat, hang_s * (BUSY_HANGS if busy else 1)
+        for number, counters in enumerate(ledger.sources, 1):
+            if counters.heartbeat:
+                heartbeats[f"source {number}"] = counters.heartbeat, max(hang_s, SOURCE_HANG_S)
+        heartbeats["the stages' process"] = ledger.heartbeat, hang_s
+        hung = [
+            name
+            for name, (heartbeat, limit_s) in heartbeats.items()
+            if limit_s <= self._still_s(name, heartbeat) < math.inf
+        ]
         return hung[-1] if hung else None
 
-    def forget_pulses(self) -> None:
+    def forget_heartbeats(self) -> None:
         """Every thread has its whole time again."""
         self._seen = {key: self._seen[key] for key in ("in", "out") if key in self._seen}
 
     def _follow_flow(self) -> None:
         in_s, out_s = self._still_s("in", self._first.frames_taken), self._still_s("out", self._last.samples_passed)
-        pressing = in_s < min(FLOW_S, out_s) or any(book.depth for book in self._ledger.stages)
+        pressing = in_s < min(FLOW_S, out_s) or any(counters.depth for counters in self._ledger.stages)
         self._unanswered_s = self._unanswered_s + TICK_S if pressing and out_s else 0.0
         self.state = "flowing" if out_s < FLOW_S else "stalled" if self._unanswered_s > self._hang_s else "idle"
 

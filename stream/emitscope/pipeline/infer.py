@@ -13,20 +13,20 @@ from emitscope.analysis.transform import transform
 from emitscope.analysis.warm_up import warm_up
 from emitscope.monitor.pictures import PictureRenderer
 from emitscope.monitor.spectrum.frame import frame_spectrum
-from emitscope.pipeline.items import Job, Status, Ticket
+from emitscope.pipeline.items import AccountKey, Job, Status
 from emitscope.pipeline.loop import Work
 from emitscope.samples import as_floats
 
 LONGEST_JOINED_S = 0.05
 JOINED_RATE_HZ = 200e6
 """A faster stream's frames that pass the mask go out as one message, which waits at most that long for them."""
-GLIMPSE_INTERVAL_S = 0.1
+DISPLAY_INTERVAL_S = 0.1
 """While long frames pass the mask, the waterfall and the kept spectrum are given a short one this often."""
 
 
 @dataclass
 class _Stream:
-    ticket: Ticket
+    key: AccountKey
     analysis: StreamAnalysis
     begun_ns: int = field(default_factory=time.time_ns)
     shown_sample: int = 0
@@ -52,22 +52,22 @@ class Inference(Work):
             assert job.samples is not None
             frame = FrameAnalysis(Frame(job.span, job.samples), self._analyzer.networks, job.tiles)
             job = job.changed(frame=frame)
-        stream = self._streams.get(job.ticket.row)
+        stream = self._streams.get(job.key.row)
         (stream.analysis if stream else StreamAnalysis(self._analyzer.namer)).prepare(frame, self._pool)
         return job
 
     def linger_s(self, job: Job) -> float:
-        stream = self._streams.get(job.ticket.row)
+        stream = self._streams.get(job.key.row)
         fast = job.span.tuning.sample_rate > JOINED_RATE_HZ and not self._keep_samples
         return LONGEST_JOINED_S if fast and stream and job.frame and stream.analysis.covers(job.frame.span) else 0.0
 
     def join(self, job: Job, later: Job) -> Job | None:
         span = job.span
-        follows = later.ticket == job.ticket and later.span.fresh_sample == span.stop_sample
+        follows = later.key == job.key and later.span.fresh_sample == span.stop_sample
         brief = later.span.stop_sample - span.fresh_sample <= LONGEST_JOINED_S * span.tuning.sample_rate
         if not (follows and brief and self.linger_s(later) and job.frame and later.frame):
             return None
-        analysis = self._streams[job.ticket.row].analysis
+        analysis = self._streams[job.key.row].analysis
         if not (analysis.holds(job.frame) and analysis.holds(later.frame)):
             return None
         return later.changed(span=span.changed(stop_sample=later.span.stop_sample), forwarded=job.forwarded)
@@ -76,11 +76,11 @@ class Inference(Work):
         frame = job.frame
         assert frame
         # It is put back only if all goes well, so that what one frame breaks cannot fail every later one.
-        stream = self._streams.pop(job.ticket.row, None)
-        if not stream or stream.ticket != job.ticket:
-            stream = _Stream(job.ticket, StreamAnalysis(self._analyzer.namer))
+        stream = self._streams.pop(job.key.row, None)
+        if not stream or stream.key != job.key:
+            stream = _Stream(job.key, StreamAnalysis(self._analyzer.namer))
         found = stream.analysis.add(frame, job.span)
-        self._streams[job.ticket.row] = stream
+        self._streams[job.key.row] = stream
         if shown := self._shown(stream, frame, found):
             span, transformed = shown
             pictures = self._renderer.render(span, transformed, found.parts if span is frame.span else [])
@@ -92,7 +92,7 @@ class Inference(Work):
 
     def notice(self, status: Status) -> None:
         if status.ended:
-            self._streams.pop(status.ticket.row, None)
+            self._streams.pop(status.key.row, None)
 
     def stop(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -100,7 +100,7 @@ class Inference(Work):
     def _shown(self, stream: _Stream, frame: FrameAnalysis, found: Findings) -> tuple[Span, Transformed] | None:
         span = frame.span
         whole = not found.held or len(frame.raw) <= TILE_SAMPLES
-        if not whole and span.stop_sample - stream.shown_sample < GLIMPSE_INTERVAL_S * span.tuning.sample_rate:
+        if not whole and span.stop_sample - stream.shown_sample < DISPLAY_INTERVAL_S * span.tuning.sample_rate:
             return None
         stream.shown_sample = span.stop_sample
         if whole:

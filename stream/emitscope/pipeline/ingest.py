@@ -57,8 +57,8 @@ class Ingest:
         if isinstance(item, End) and self.failed:
             self._device.check()  # a source's frames are page-locked, which fails once the GPU is lost
         if isinstance(item, Job | Status):
-            total = self._ledger.accounts[item.ticket.row].total
-            item = item.changed(forwarded=total.forwarded - item.ticket.forwarded_before)
+            total = self._ledger.accounts[item.key.row].total
+            item = item.changed(forwarded=total.forwarded - item.key.forwarded_before)
             if isinstance(item, Job):
                 total.forwarded += item.span.fresh_count
         return item
@@ -86,25 +86,25 @@ class Ingest:
             self._reading -= 1
             if not self._reading:
                 self._backlog.end()
-        self._ledger.sources[index].pulse = 0
+        self._ledger.sources[index].heartbeat = 0
 
     def _resume(self, index: int) -> None:
         """After a restart, a file goes on from where it was."""
-        source, book = self._sources[index], self._ledger.sources[index]
+        source, counters = self._sources[index], self._ledger.sources[index]
         self._stop.wait(SUBSCRIBE_S if source.can_wait or self._ledger.restarts else 0)
         if skip := getattr(source, "skip", None):
-            for _ in range(book.chunks):
+            for _ in range(counters.chunks):
                 if self._stop.is_set():
                     return
-                book.pulse += 1
+                counters.heartbeat += 1
                 skip()
 
     def _read_until_stopped(self, index: int) -> None:
-        source, book = self._sources[index], self._ledger.sources[index]
+        source, counters = self._sources[index], self._ledger.sources[index]
         swept_s, last_read_s = time.monotonic(), math.inf
         owed = LOSSLESS_DRAIN_MESSAGES if self._lossless else 0
         while time.monotonic() < last_read_s or owed > 0:
-            book.pulse += 1
+            counters.heartbeat += 1
             if stopping := self._stop.is_set():
                 if source.can_wait:
                     return

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # the supervisor, which has no need of the analysis, imports 
 
 
 @dataclass(frozen=True)
-class Ticket:
+class AccountKey:
     """Names a stream's account in the ledger. A later stream of the same name has another."""
 
     row: int
@@ -29,7 +29,7 @@ class Ticket:
 class Job(Changeable):
     """A frame on its way. Ingest gives it samples, preprocess a frame or tiles, and infer its results."""
 
-    ticket: Ticket
+    key: AccountKey
     span: Span
     arrived_ns: int
     """When ingest received its last sample, by the wall clock, which other hosts share."""
@@ -63,7 +63,7 @@ class Job(Changeable):
 class Status(Changeable):
     """A stream's counts at ingest, sent every second. It follows the frames that it counts."""
 
-    ticket: Ticket
+    key: AccountKey
     stream: str
     received: int = 0
     lost: int = 0
@@ -79,7 +79,7 @@ class Status(Changeable):
 class Failure:
     """A frame that a stage could not analyse."""
 
-    ticket: Ticket
+    key: AccountKey
     span: Span
     error: str
     forwarded: int

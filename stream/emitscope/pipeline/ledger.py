@@ -1,6 +1,6 @@
 """Every count that must outlive the stages' process, in memory that it shares with its supervisor.
 
-Each number has one writer and changes by one store, so the books are right wherever a kill falls, and keeping them
+Each number has one writer and changes by one store, so the counts are right wherever a kill falls, and keeping them
 costs the stages no lock, message or system call.
 """
 
@@ -12,7 +12,7 @@ from ctypes import Structure, c_bool, c_char, c_double, c_int64, sizeof
 from pathlib import Path
 from typing import IO
 
-from emitscope.pipeline.items import Ticket
+from emitscope.pipeline.items import AccountKey
 from emitscope.protocol import wire
 from emitscope.samples import InputError
 
@@ -39,17 +39,17 @@ class Histogram(Structure):
         self.sum_s += seconds * times
 
 
-class StageBook(Structure):
-    """``pulse`` rises between frames; 0 is a stage that does not run. The main thread writes its ``cpu_ns``."""
+class StageCounters(Structure):
+    """``heartbeat`` rises between frames; 0 is a stage that does not run. The main thread writes its ``cpu_ns``."""
 
     _fields_ = (
-        *_numbers("pulse", "cpu_ns", "depth", "frames_taken", "samples_passed", "errors"),
+        *_numbers("heartbeat", "cpu_ns", "depth", "frames_taken", "samples_passed", "errors"),
         ("latency", Histogram),
     )
 
 
-class SourceBook(Structure):
-    _fields_ = _numbers("pulse", "chunks")
+class SourceCounters(Structure):
+    _fields_ = _numbers("heartbeat", "chunks")
 
 
 class _Counts(Structure):
@@ -120,12 +120,12 @@ class Ledger(Structure):
 
     _fields_ = (
         ("accounts", Account * (MAX_STREAMS + 1)),
-        ("stages", StageBook * len(STAGES)),
-        ("sources", SourceBook * MAX_SOURCES),
+        ("stages", StageCounters * len(STAGES)),
+        ("sources", SourceCounters * MAX_SOURCES),
         ("frame_latency", Histogram),
         *_numbers("created_ns", "died", "hung", "overflow"),
-        # The worker's main thread has a pulse from when the stages are built. It is excused for work known to be slow.
-        *_numbers("pulse", "excused"),
+        # The worker's main thread has a heartbeat from when the stages are built. It is excused for work known to be slow.
+        *_numbers("heartbeat", "excused"),
         ("released", c_bool),  # the supervisor lets it begin
         ("finished", c_bool),  # every source has ended, so it is not to be restarted
         ("_published_at", c_char * 512),
@@ -144,11 +144,11 @@ class Ledger(Structure):
     def restarts(self) -> int:
         return self.died + self.hung
 
-    def book(self, stage: str) -> StageBook:
-        return self.stages[STAGES.index(stage)]
+    def stage(self, name: str) -> StageCounters:
+        return self.stages[STAGES.index(name)]
 
-    def ticket(self, row: int) -> Ticket:
-        return Ticket(row, self.accounts[row].opened_ns, self.accounts[row].before.forwarded)
+    def key(self, row: int) -> AccountKey:
+        return AccountKey(row, self.accounts[row].opened_ns, self.accounts[row].before.forwarded)
 
     def samples(self) -> dict[str, int]:
         """Of all streams. ``received`` is read last, so that no more has come out than went in."""
@@ -158,14 +158,14 @@ class Ledger(Structure):
         )
         return {"received": received, "analyzed": analyzed, "lost": skipped + blank, "shed": shed + dropped}
 
-    def reconcile(self, ticket: Ticket, forwarded: int) -> bool:
+    def reconcile(self, key: AccountKey, forwarded: int) -> bool:
         """At publish: what left ingest and has not come by now failed, or was in a process that died.
 
         False for an item so late that it has been written off.
         """
-        account = self.accounts[ticket.row]
-        if account.published_ns != ticket.opened_ns:
-            account.begin_publishing(ticket.opened_ns, forwarded if ticket.opened_ns < self.created_ns else 0)
+        account = self.accounts[key.row]
+        if account.published_ns != key.opened_ns:
+            account.begin_publishing(key.opened_ns, forwarded if key.opened_ns < self.created_ns else 0)
         missing = forwarded - account.count("analyzed") - account.count("dropped")
         if missing > 0:
             account.add("dropped", missing)
@@ -177,11 +177,11 @@ class Ledger(Structure):
             account.add("received", account.unframed)
             account.add("shed", account.waiting)
             if account.opened_ns and self.published_at:
-                self.reconcile(self.ticket(row), account.count("forwarded"))
-        for book in self, *self.stages, *self.sources:
-            book.pulse = 0
-        for book in self.stages:
-            book.depth = 0
+                self.reconcile(self.key(row), account.count("forwarded"))
+        for counters in self, *self.stages, *self.sources:
+            counters.heartbeat = 0
+        for counters in self.stages:
+            counters.depth = 0
         self.excused = 0
 
 

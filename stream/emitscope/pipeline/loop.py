@@ -11,7 +11,7 @@ from typing import Protocol
 
 from emitscope.analysis.framing import tile_starts
 from emitscope.pipeline.items import End, Failure, Item, Job, Status
-from emitscope.pipeline.ledger import STAGES, StageBook
+from emitscope.pipeline.ledger import STAGES, StageCounters
 from emitscope.samples import InputError
 from emitscope.throttle import throttled_logger
 from emitscope_engines.device import CPU, Device
@@ -86,7 +86,7 @@ class Stage:
     inbox: Inbox
     work: Work
     outbox: Outbox
-    book: StageBook
+    counters: StageCounters
     stop: threading.Event
     alone: bool
     """Its neighbours are other processes, which may come and go while it runs."""
@@ -107,7 +107,7 @@ class Stage:
                     break
                 del item  # a frame is large, and the next may be long in coming
         finally:
-            self.book.pulse = 0
+            self.counters.heartbeat = 0
             self.work.stop()
             self.inbox.close()
             self.outbox.close()
@@ -173,7 +173,7 @@ class Stage:
                     log.warning("%s: the next stage takes nothing; stopping with frames unanalysed", self.name)
                 return False
         if isinstance(item, Job):
-            self.book.samples_passed += item.span.fresh_count
+            self.counters.samples_passed += item.span.fresh_count
         self._sent_s = time.perf_counter()
         return True
 
@@ -183,12 +183,12 @@ class Stage:
             self.work.notice(item)
         if not isinstance(item, Job) or self.name == STAGES[0]:
             return item
-        self.book.frames_taken += frames
+        self.counters.frames_taken += frames
         # Frames are worked on side by side, so each is charged with the time since the one before was sent.
         started_s, name = max(taken_s, self._sent_s), f"{self.name}_s"
         worked = self._tried(self.work.finish, item)
         took_s = getattr(worked, name, 0.0) or (time.perf_counter() - started_s) / frames
-        self.book.latency.observe(took_s, frames)
+        self.counters.latency.observe(took_s, frames)
         return worked.changed(**{name: took_s}) if isinstance(worked, Job) else worked
 
     def _tried(self, step: Callable[[Job], Job], job: Job) -> Job | Failure:
@@ -199,19 +199,19 @@ class Stage:
             text = f"{self.name} failed on samples {job.span.fresh_sample} to {job.span.stop_sample}: {error!r}"
             self._report(f"stream {job.span.stream}: {text}")
             self.work.device.check()
-            return Failure(job.ticket, job.span, text, job.forwarded)
+            return Failure(job.key, job.span, text, job.forwarded)
 
     def _patient(self, waiting_since_s: float = math.inf) -> bool:
         """Asked before each wait, which is also when the stage shows that it has not hung."""
-        self.book.pulse += 1
-        self.book.depth = self.inbox.depth()
+        self.counters.heartbeat += 1
+        self.counters.depth = self.inbox.depth()
         now_s = time.monotonic()
         if not (self.alone and self.stop.is_set()):
             self._running_s = now_s
         return now_s - max(waiting_since_s, self._running_s) < PATIENCE_S and now_s - self._running_s < LONGEST_DRAIN_S
 
     def _report(self, text: str) -> None:
-        self.book.errors += 1
+        self.counters.errors += 1
         log.error("%s", text)
 
 

@@ -25,13 +25,13 @@ from emitscope.tracking.emitters.levels import decibels
 GOOD_STATES = {"/health": ("flowing", "idle"), "/ready": ("flowing",)}
 
 
-class _Books(Collector):
+class _LedgerCollector(Collector):
     def __init__(self, supervisor: Supervisor, sources: Sequence[str]) -> None:
         self._supervisor, self._sources = supervisor, sources
 
     def collect(self) -> Iterator[Metric]:
         ledger, health = self._supervisor.ledger, self._supervisor.health()
-        books = {name: ledger.book(name) for name in STAGES if name in self._supervisor.stages}
+        stages = {name: ledger.stage(name) for name in STAGES if name in self._supervisor.stages}
         yield _family(CounterMetricFamily, "samples", "Samples by what became of them", "state", ledger.samples())
         for kind, name, meaning, field in (
             (
@@ -43,7 +43,9 @@ class _Books(Collector):
             (CounterMetricFamily, "errors", "Bad messages and failed frames", "errors"),
             (GaugeMetricFamily, "queue_depth", "Frames waiting at a stage", "depth"),
         ):
-            yield _family(kind, name, meaning, "stage", {stage: getattr(book, field) for stage, book in books.items()})
+            yield _family(
+                kind, name, meaning, "stage", {stage: getattr(counters, field) for stage, counters in stages.items()}
+            )
         yield CounterMetricFamily(
             "emitscope_overflow_signals", "Signals, counted in each frame, that there was no room for", ledger.overflow
         )
@@ -51,14 +53,14 @@ class _Books(Collector):
         yield _family(CounterMetricFamily, "restarts", "Restarts of the stages' process", "cause", restarts)
         states = {state: int(state == health) for state in STATES}
         yield _family(GaugeMetricFamily, "health", "1 for the pipeline's present state", "state", states)
-        if "ingest" in books:
+        if "ingest" in stages:
             yield from self._inputs()
         yield from self._receivers()
         latency = HistogramMetricFamily(
             "emitscope_stage_latency_seconds", "A stage's work on one frame", labels=["stage"]
         )
-        for stage, book in books.items():
-            latency.add_metric([stage], *_buckets_and_sum(book.latency))
+        for stage, counters in stages.items():
+            latency.add_metric([stage], *_buckets_and_sum(counters.latency))
         yield latency
         yield HistogramMetricFamily(
             "emitscope_frame_latency_seconds",
@@ -69,8 +71,8 @@ class _Books(Collector):
     def _inputs(self) -> Iterator[Metric]:
         ledger = self._supervisor.ledger
         messages: Counter[str] = Counter()
-        for source, book in zip(self._sources, ledger.sources, strict=False):
-            messages[source] += book.chunks
+        for source, counters in zip(self._sources, ledger.sources, strict=False):
+            messages[source] += counters.chunks
         yield _family(CounterMetricFamily, "source_messages", "Good messages from a source", "source", messages)
         # A row may be changing hands just now.
         accounts = [account for account in ledger.accounts[1:] if account.opened_ns]
@@ -105,12 +107,12 @@ def _buckets_and_sum(histogram: Histogram) -> tuple[list[tuple[str, float]], flo
 
 def serve_metrics(supervisor: Supervisor, sources: Sequence[str], host: str, port: int) -> int:
     """For as long as this process lives. Returns the port, which the system picks if given 0."""
-    books = CollectorRegistry()
-    books.register(_Books(supervisor, sources))
-    ProcessCollector(pid=lambda: supervisor.worker_pid, registry=books)
+    own = CollectorRegistry()
+    own.register(_LedgerCollector(supervisor, sources))
+    ProcessCollector(pid=lambda: supervisor.worker_pid, registry=own)
 
     class Handler(MetricsHandler):
-        registry, timeout = books, 10
+        registry, timeout = own, 10
 
         def do_GET(self) -> None:
             path, state = self.path.partition("?")[0], supervisor.health()

@@ -11,7 +11,7 @@ import zmq
 from emitscope.analysis.framing import Span
 from emitscope.analysis.offline import overflow_text
 from emitscope.monitor.monitor import Monitor
-from emitscope.pipeline.items import End, Failure, Item, Job, Status, Ticket
+from emitscope.pipeline.items import AccountKey, End, Failure, Item, Job, Status
 from emitscope.pipeline.ledger import STAGES, Account, Ledger
 from emitscope.pipeline.links import LINGER_MS
 from emitscope.pipeline.loop import Work
@@ -35,7 +35,7 @@ log = throttled_logger(__name__)
 @dataclass
 class _Stream:
     name: str
-    ticket: Ticket
+    key: AccountKey
     account: Account
     numbering: int | None = None
     ids_used: int = 0
@@ -128,7 +128,7 @@ class Publisher(Work):
     def _report_error(self, text: str) -> None:
         """It goes out with the nameless stream's next status."""
         log.error("%s", text)
-        self._ledger.book("publish").errors += 1
+        self._ledger.stage("publish").errors += 1
         self._ledger.accounts[0].add("failures", 1)
         if nameless := self._streams.get(0):
             nameless.error = text
@@ -142,16 +142,16 @@ class Publisher(Work):
 
     def _arrived(self, item: Job | Status | Failure) -> _Stream | None:
         """Its stream; None if it comes so late that it has been counted as shed."""
-        ticket = item.ticket
-        if not self._ledger.reconcile(ticket, item.forwarded):
+        key = item.key
+        if not self._ledger.reconcile(key, item.forwarded):
             return None
-        stream = self._streams.get(ticket.row)
-        if not stream or stream.ticket != ticket:
+        stream = self._streams.get(key.row)
+        if not stream or stream.key != key:
             name, account = (
                 item.stream if isinstance(item, Status) else item.span.stream,
-                self._ledger.accounts[ticket.row],
+                self._ledger.accounts[key.row],
             )
-            stream = self._streams[ticket.row] = _Stream(name, ticket, account)
+            stream = self._streams[key.row] = _Stream(name, key, account)
             account.published_name = name[: wire.MAX_STREAM_NAME].encode()
         return stream
 
@@ -188,10 +188,10 @@ class Publisher(Work):
             stream.latencies_s.clear()
         if status.ended:
             stream.account.noise_power = 0.0
-            del self._streams[status.ticket.row]
+            del self._streams[status.key.row]
 
     def _send(self, kind: str, stream: _Stream, body: dict[str, Any], analyzed: int = 0) -> None:
-        """It is booked before it is sent, so that one which a kill takes leaves a gap in ``seq``."""
+        """It is counted before it is sent, so that one which a kill takes leaves a gap in ``seq``."""
         sent, index = stream.account.sent, wire.KINDS.index(kind)
         parts = wire.pack_output(kind, stream.name, sent[index], body)
         sent[index] += 1

@@ -84,8 +84,8 @@ class Pipeline:
             else:
                 inbox = LinkIn(inputs[name], settings.access, room_tiles)
             alone = len(stages) < len(STAGES)
-            book = ledger.book(name)
-            self._stages.append(Stage(name, inbox, work.get(name) or Work(), outbox, book, self._stop, alone))
+            counters = ledger.stage(name)
+            self._stages.append(Stage(name, inbox, work.get(name) or Work(), outbox, counters, self._stop, alone))
 
     def stop(self) -> None:
         """Stop reading; `run` returns once all that was read is published. Safe in a signal handler."""
@@ -108,7 +108,7 @@ class Pipeline:
         while running:
             beat()
             for stage in self._stages:
-                stage.book.cpu_ns = stage.work.cpu_ns()
+                stage.counters.cpu_ns = stage.work.cpu_ns()
             with suppress(queue.Empty):
                 if error := outcomes.get(timeout=POLL_S):
                     raise error

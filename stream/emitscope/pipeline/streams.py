@@ -11,7 +11,7 @@ import numpy as np
 from emitscope.analysis.dropouts import Dropouts
 from emitscope.analysis.framing import Allocator, Frame, Framer
 from emitscope.pipeline.backlog import Backlog
-from emitscope.pipeline.items import Job, Status, Ticket
+from emitscope.pipeline.items import AccountKey, Job, Status
 from emitscope.pipeline.ledger import MAX_STREAMS, Account, Ledger
 from emitscope.protocol.wire import MessageError, stream_name, troubles
 from emitscope.samples import Chunk
@@ -35,7 +35,7 @@ log = throttled_logger(__name__)
 @dataclass
 class _Stream:
     name: str
-    ticket: Ticket
+    key: AccountKey
     account: Account
     framer: Framer
     dropouts: Dropouts = field(default_factory=Dropouts)
@@ -78,7 +78,7 @@ class _Stream:
 
     def status(self) -> Status:
         received, shed, errors = map(self.account.count, ("received", "shed", "errors"))
-        return Status(self.ticket, self.name, received, self.account.lost, shed, errors, self.error, self.ended)
+        return Status(self.key, self.name, received, self.account.lost, shed, errors, self.error, self.ended)
 
 
 class Streams:
@@ -86,7 +86,7 @@ class Streams:
 
     def __init__(self, ledger: Ledger, backlog: Backlog, may_shed: Sequence[bool], empty: Allocator = np.empty) -> None:
         self._empty = empty
-        self._ledger, self._book, self._backlog, self._may_shed = ledger, ledger.book("ingest"), backlog, may_shed
+        self._ledger, self._counters, self._backlog, self._may_shed = ledger, ledger.stage("ingest"), backlog, may_shed
         if not ledger.accounts[0].opened_ns:
             ledger.accounts[0].open("", NO_SOURCE)
         self._nameless = self._load(0)
@@ -118,7 +118,7 @@ class Streams:
             self.fault(text, stream.name, source)
             return
         if jump:
-            self._follow(stream, chunk, jump)
+            self._jump_to(stream, chunk, jump)
         stream.account.add("arrived", count)
         stream.heard_s, stream.arrived_ns = time.monotonic(), time.time_ns()
         stream.account.heard_ns = stream.arrived_ns
@@ -136,7 +136,7 @@ class Streams:
                 stream = self._find(name, source)
         if name != stream.name:
             text = f"stream {name!r}: {text}"
-        self._book.errors += 1
+        self._counters.errors += 1
         stream.account.add("errors", 1)
         stream.error = text
         if not stream.troubled or time.monotonic() - stream.reported_s >= STATUS_INTERVAL_S:
@@ -163,7 +163,7 @@ class Streams:
 
     def _load(self, row: int) -> _Stream:
         account = self._ledger.accounts[row]
-        stream = _Stream(account.name.decode(), self._ledger.ticket(row), account, self._new_framer())
+        stream = _Stream(account.name.decode(), self._ledger.key(row), account, self._new_framer())
         stream.reported = stream.status()
         return stream
 
@@ -179,13 +179,13 @@ class Streams:
             if time.monotonic() - oldest.heard_s < FORGOTTEN_S or oldest.account.waiting:
                 raise MessageError(f"refused stream {name!r}: the limit is {MAX_STREAMS} streams at once")
             self._end(self._named.pop(oldest.name))
-            self._free_rows.append(oldest.ticket.row)
+            self._free_rows.append(oldest.key.row)
         row = self._free_rows.pop()
         self._ledger.accounts[row].open(name, source)
         stream = self._named[name] = self._load(row)
         return stream
 
-    def _follow(self, stream: _Stream, chunk: Chunk, jump: int) -> None:
+    def _jump_to(self, stream: _Stream, chunk: Chunk, jump: int) -> None:
         """To a chunk that does not begin where the last one stopped."""
         account, first_sample = stream.account, chunk.first_sample
         if jump > 0 and account.count("arrived"):
@@ -209,17 +209,17 @@ class Streams:
         usable = [each for frame in frames for each in stream.usable_frames(frame)]
         if not usable:
             return
-        took_s, ticket, arrived_ns = stream.busy_s / len(usable), stream.ticket, stream.arrived_ns
+        took_s, key, arrived_ns = stream.busy_s / len(usable), stream.key, stream.arrived_ns
         jobs = [
-            Job(ticket, each.span, arrived_ns, each.samples, ingest_s=took_s, taken_ns=stream.taken_ns(each, message))
+            Job(key, each.span, arrived_ns, each.samples, ingest_s=took_s, taken_ns=stream.taken_ns(each, message))
             for each in usable
         ]
         for _ in jobs:
-            self._book.latency.observe(took_s)
+            self._counters.latency.observe(took_s)
         stream.busy_s = 0.0
-        self._book.frames_taken += len(jobs)
+        self._counters.frames_taken += len(jobs)
         for job in self._backlog.put_frames(jobs, self._may_shed[stream.account.source]):
-            self._ledger.accounts[job.ticket.row].add("shed", job.span.fresh_count)
+            self._ledger.accounts[job.key.row].add("shed", job.span.fresh_count)
 
     def _report(self, stream: _Stream) -> None:
         status = stream.status()

@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
-from emitscope.pipeline.health import HANG_S, TICK_S, Watch
+from emitscope.pipeline.health import HANG_S, TICK_S, Watchdog
 from emitscope.pipeline.ledger import STAGES, new_ledger
 
 WORKER_VARIABLE = "EMITSCOPE_WORKER"
@@ -33,7 +33,7 @@ class Supervisor:
     def __init__(self, command: Sequence[str], stages: Sequence[str] = STAGES, hang_s: float = HANG_S) -> None:
         self.stages = stages
         self.ledger, self._file = new_ledger()
-        self._command, self._watch = command, Watch(self.ledger, stages, hang_s)
+        self._command, self._watchdog = command, Watchdog(self.ledger, stages, hang_s)
         self._stopping = False
         self._start_limit_s = math.inf
         """The first start may build TensorRT plans or compile, and shows how long later ones can take."""
@@ -55,7 +55,7 @@ class Supervisor:
 
     def health(self) -> str:
         """One of `health.STATES`."""
-        return self._watch.state if self.ledger.pulse else "restarting"
+        return self._watchdog.state if self.ledger.heartbeat else "restarting"
 
     def stop(self) -> None:
         """Stop reading; `watch` returns once all that was read is published. Safe in any thread."""
@@ -64,7 +64,7 @@ class Supervisor:
     def start(self) -> int | None:
         """Waits until the stages are built; they read nothing before `watch`. An exit status if they never are."""
         began_s, ticks = time.monotonic(), 0
-        while not self.ledger.pulse:
+        while not self.ledger.heartbeat:
             if self._stopping:
                 self._kill()
                 return 0
@@ -106,7 +106,7 @@ class Supervisor:
             if self._stopping and not told:
                 self._worker.terminate()
                 told = True
-            if hung := self._watch.tick():
+            if hung := self._watchdog.tick():
                 self._kill()
                 return hung
             time.sleep(TICK_S)
@@ -118,7 +118,7 @@ class Supervisor:
         while not self._stopping:
             self._spawn()
             if self.start() is None:
-                self._watch.forget_pulses()
+                self._watchdog.forget_heartbeats()
                 return True
             self.ledger.settle()
             until_s, pause_s = time.monotonic() + pause_s, min(2 * pause_s, LONGEST_PAUSE_S)

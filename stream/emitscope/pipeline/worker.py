@@ -57,7 +57,7 @@ def work(settings: Settings, stages: Sequence[str]) -> int:
     def beat() -> None:
         if os.getppid() != supervisor_pid:
             os._exit(1)
-        ledger.pulse += 1
+        ledger.heartbeat += 1
 
     event.register("numba:compile", _Compiling(ledger))
     with _kept_memory_limited():
@@ -72,8 +72,8 @@ def work(settings: Settings, stages: Sequence[str]) -> int:
     while not (ledger.released or signalled):
         beat()
         time.sleep(POLL_S)
-    sound = pipeline.run(beat)
+    succeeded = pipeline.run(beat)
     for number in STOP_SIGNALS:  # Python drops its handlers as it exits, and the supervisor's signal may come then
         signal.signal(number, signal.SIG_IGN)
     ledger.finished, ledger.excused = not signalled, 1
-    return 0 if sound else 1
+    return 0 if succeeded else 1

@@ -7,7 +7,7 @@ from emitscope.protocol.access import Access
 from emitscope.protocol.sockets import close_socket, milliseconds, open_socket
 from emitscope.samples import Chunk, SampleFormat
 from emitscope.sources.misreading import FormatCheck
-from emitscope.sources.radios.streams import Streams
+from emitscope.sources.radios.streams import PerStream
 
 QUEUED_MESSAGES = 8
 """For each sender."""
@@ -21,7 +21,7 @@ class PushSource:
     def __init__(self, endpoint: str, access: Access | None = None) -> None:
         options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: CUT_OFF_BYTES}
         self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
-        self._checks = Streams[tuple[str, str], FormatCheck](lambda key: FormatCheck(f"stream {key[0]}"))
+        self._checks = PerStream[tuple[str, str], FormatCheck](lambda key: FormatCheck(f"stream {key[0]}"))
 
     def receive(self, timeout_s: float) -> Chunk | None:
         try:

@@ -1,4 +1,4 @@
-"""Streams that retune by themselves: leaves out their settling time, and notices when they sweep."""
+"""PerStream that retune by themselves: leaves out their settling time, and notices when they sweep."""
 
 import math
 from collections import deque
@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from emitscope.samples import Chunk, Tuning
-from emitscope.sources.radios.streams import Streams
+from emitscope.sources.radios.streams import PerStream
 from emitscope.sources.source import Source
 
 LONGEST_SETTLING_S = 1.0
@@ -73,7 +73,7 @@ class FollowingRetunes:
 
     def __init__(self, source: Source, settle_s: float) -> None:
         self.can_wait, self._source = source.can_wait, source
-        self._streams = Streams[str, Retunes](lambda _: Retunes(settle_s))
+        self._streams = PerStream[str, Retunes](lambda _: Retunes(settle_s))
 
     def receive(self, timeout_s: float) -> Chunk | None:
         chunk = self._source.receive(timeout_s)

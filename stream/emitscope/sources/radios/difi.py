@@ -14,7 +14,7 @@ from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.difi_packets import Context, Data, given_context, read_packet
 from emitscope.sources.radios.difi_stream import DifiStream, Run
 from emitscope.sources.radios.reconnecting import Arrival, Reconnecting
-from emitscope.sources.radios.streams import Streams
+from emitscope.sources.radios.streams import PerStream
 from emitscope.sources.source import Overrides
 
 BATCH_DATAGRAMS = 256
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class DifiDecoder:
     def __init__(self, address: Address) -> None:
         self._address = address
-        self._streams = Streams[int, DifiStream](self._new_stream)
+        self._streams = PerStream[int, DifiStream](self._new_stream)
         self._held: deque[Data] = deque()
 
     def decode(self, datagrams: Iterable[bytes]) -> Iterator[Arrival]:

@@ -13,7 +13,7 @@ from emitscope.samples import sample_format
 from emitscope.sources.radios.address import Address, parse_address
 from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
 from emitscope.sources.radios.reconnecting import CONNECT_S, Arrival, Reconnecting
-from emitscope.sources.radios.streams import Streams
+from emitscope.sources.radios.streams import PerStream
 from emitscope.sources.source import Overrides
 
 MAX_MESSAGE_BYTES = 2**26
@@ -38,7 +38,7 @@ def open_gnuradio(text: str, overrides: Overrides, *, push: bool = False) -> Rec
     kind = sample_format(address.given.format or "cf32_le")
     if not address.given.format:
         log.info("%s: reading complex floats; for another type of item give --format", address)
-    streams = Streams[str, GnuRadioStream](lambda key: GnuRadioStream(address, address.stream(key), kind))
+    streams = PerStream[str, GnuRadioStream](lambda key: GnuRadioStream(address, address.stream(key), kind))
     return Reconnecting(address, partial(_Connection, zmq.PULL if push else zmq.SUB, _endpoint(address), streams))
 
 
@@ -50,7 +50,7 @@ def _endpoint(address: Address) -> str:
 
 
 class _Connection:
-    def __init__(self, kind: int, endpoint: str, streams: Streams[str, GnuRadioStream]) -> None:
+    def __init__(self, kind: int, endpoint: str, streams: PerStream[str, GnuRadioStream]) -> None:
         self._streams, self._socket = streams, new_socket(kind, endpoint, _OPTIONS)
         if kind == zmq.SUB:
             self._socket.subscribe(b"")

@@ -9,7 +9,7 @@ Key = TypeVar("Key", bound=Hashable)
 State = TypeVar("State")
 
 
-class Streams(Generic[Key, State]):
+class PerStream(Generic[Key, State]):
     """Made on first use. Past the limit, the one unused for longest is forgotten."""
 
     def __init__(self, make: Callable[[Key], State]) -> None:
