@@ -15,7 +15,7 @@ if "EMITSCOPE_WORKER" in os.environ:
     from emitscope.pipeline import loop
     from emitscope.pipeline import publish
     trap, worked = pathlib.Path(__file__).with_name("trap"), loop.Stage._worked
-    publish.QUEUED_MESSAGES = 50
+    publish.SUBSCRIBER_QUEUE = 50
     def trapped(stage, item, *rest):
         if stage.name == "infer" and isinstance(item, loop.Job) and trap.exists():
             exec(trap.read_text())

@@ -55,14 +55,14 @@ def test_overload_sheds_whole_frames_from_the_heaviest_stream():
     heavy = [chunk("heavy", index * 2**20, 2**20) for index in range(30)]
     items, statuses = ingested(Unwaiting(iter([heavy[0], chunk("light", 0, 2**19), *heavy[1:]])))
     jobs = [item for item in items if isinstance(item, Job)]
-    assert sum(len(job.samples) for job in jobs) <= backlog.MAX_SAMPLES + 2**22
+    assert sum(len(job.samples) for job in jobs) <= backlog.CAPACITY_SAMPLES + 2**22
     assert (statuses["light"].shed, statuses["heavy"].shed > 0) == (0, True)
     for name, status in statuses.items():
         assert status.received == status.shed + sum(job.span.fresh_count for job in jobs if job.span.stream == name)
 
 
 def test_one_large_message_is_not_shed():
-    assert ingested(Unwaiting(iter([chunk("s", 0, 2 * backlog.MAX_SAMPLES + 5)])))[1]["s"].shed == 0
+    assert ingested(Unwaiting(iter([chunk("s", 0, 2 * backlog.CAPACITY_SAMPLES + 5)])))[1]["s"].shed == 0
 
 
 def test_streams_past_the_limit_are_refused_and_counted():
@@ -111,9 +111,9 @@ def test_a_frame_that_fails_is_passed_on_as_a_failure(transport, tmp_path):
 
 
 def test_a_flood_of_tiny_frames_is_shed_before_a_healthy_stream():
-    restarts = [chunk("stuck") for _ in range(2 * backlog.MAX_SAMPLES // backlog.LEAST_COST)]
+    restarts = [chunk("stuck") for _ in range(2 * backlog.CAPACITY_SAMPLES // backlog.LEAST_COST)]
     items, statuses = ingested(Unwaiting(iter([chunk("healthy", 0, 2**20), *restarts])))
-    assert sum(isinstance(item, Job) for item in items) <= 1.2 * backlog.MAX_SAMPLES / backlog.LEAST_COST
+    assert sum(isinstance(item, Job) for item in items) <= 1.2 * backlog.CAPACITY_SAMPLES / backlog.LEAST_COST
     assert (statuses["healthy"].shed, statuses["stuck"].shed > 0) == (0, True)
 
 
@@ -252,7 +252,7 @@ def test_the_books_balance_wherever_kills_fall(steps):
         queue = backlog.Backlog()
         return queue, streams.Streams(ledger, queue, [True])
 
-    with patch.object(backlog, "MAX_SAMPLES", 2**19):
+    with patch.object(backlog, "CAPACITY_SAMPLES", 2**19):
         queue, table = start()
         for step, name, length, gap in steps:
             if step == "chunk":

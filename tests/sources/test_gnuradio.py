@@ -21,7 +21,7 @@ from emitscope.samples import InputError, sample_format
 from emitscope.sources.kinds import open_source
 from emitscope.sources.radios import delivery
 from emitscope.sources.radios.address import parse_address
-from emitscope.sources.radios.gnuradio import MAX_MESSAGE_BYTES
+from emitscope.sources.radios.gnuradio import MAX_SINK_MESSAGE_BYTES
 from emitscope.sources.radios.gnuradio_stream import GnuRadioStream
 from emitscope.sources.radios.gnuradio_tags import MAX_NESTING, MAX_TAGS, MAX_VALUES, read_header
 from emitscope.sources.source import Overrides
@@ -266,7 +266,7 @@ def test_an_oversize_message_is_reported_and_reading_goes_on(endpoint):
         await_subscription(source, out)
         out.send(tagged(0, SAMPLES))
         read_samples(source, 1000)
-        out.send(bytes(MAX_MESSAGE_BYTES + 8), copy=False)
+        out.send(bytes(MAX_SINK_MESSAGE_BYTES + 8), copy=False)
         (error,) = await_subscription(source, out)
         out.send(tagged(9000, SAMPLES))
         assert layout(read_samples(source, 1000)[0]) == [(9000, 10_000, 1e6, 0)]

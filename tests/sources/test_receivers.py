@@ -173,7 +173,7 @@ def test_soapy_gathers_short_reads(soapy_driver, tmp_path):
 
 
 def test_soapy_waits_for_its_radio_and_reopens_one_that_fails(soapy_driver, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(soapy, "RETRY_S", 0.2)
+    monkeypatch.setattr(soapy, "REOPEN_S", 0.2)
     script = tmp_path / "script"
     with closing(open_source(f"soapy:driver=scripted,script={script}", Overrides())) as source:
         read_until(source, lambda *_: "no such radio" in caplog.text)

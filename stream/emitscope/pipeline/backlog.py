@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.pipeline.items import End, Item, Job, Status
 
-MAX_SAMPLES = 10 * 2**20
+CAPACITY_SAMPLES = 10 * 2**20
 LEAST_COST = 2**13
 """A frame counts as at least this many samples, since a tiny one still takes time. One from every stream there can
 be takes a fifth of the room, and so sheds nothing of a real stream."""
-LONGEST_COST = MAX_SAMPLES // 3
+LONGEST_COST = CAPACITY_SAMPLES // 3
 """A frame of four tiles counts as this many: the later stages need the rest of the memory to analyse one."""
 GPU_WAIT_S, MOST_GPU_FRAMES = 0.25, 256
 """A GPU takes fast streams in batches, so this much of one may wait: 1 GB of 16-bit samples at 1 GS/s."""
@@ -48,10 +48,10 @@ class Backlog:
             for job in jobs:
                 lane.items.append(job)
                 self._count(lane, job, 1)
-            self._allowance = max(self._allowance if before > MAX_SAMPLES // 2 else 0, self._samples - before)
+            self._allowance = max(self._allowance if before > CAPACITY_SAMPLES // 2 else 0, self._samples - before)
             self._changed.notify_all()
             shed = []
-            while self._samples > MAX_SAMPLES + self._allowance and self._samples > self._unsheddable:
+            while self._samples > CAPACITY_SAMPLES + self._allowance and self._samples > self._unsheddable:
                 shed.append(self._shed_one())
             return shed
 
@@ -86,7 +86,7 @@ class Backlog:
     def wait_for_room(self, timeout_s: float) -> bool:
         """For a source that can wait. Those have half the room, however hard the others press."""
         with self._changed:
-            return self._changed.wait_for(lambda: self._unsheddable <= MAX_SAMPLES // 2, timeout_s)
+            return self._changed.wait_for(lambda: self._unsheddable <= CAPACITY_SAMPLES // 2, timeout_s)
 
     def _lane(self, item: Job | Status) -> _Lane:
         if item.key.row not in self._lanes:
@@ -109,7 +109,7 @@ class Backlog:
         cost = LONGEST_COST if length > 2 * TILE_SAMPLES else max(length, LEAST_COST)
         if self._for_gpu:
             fraction = length / job.span.tuning.sample_rate / GPU_WAIT_S
-            cost = min(cost, max(round(MAX_SAMPLES * fraction), MAX_SAMPLES // MOST_GPU_FRAMES))
+            cost = min(cost, max(round(CAPACITY_SAMPLES * fraction), CAPACITY_SAMPLES // MOST_GPU_FRAMES))
         cost *= sign
         self._frames += sign
         self._samples += cost

@@ -124,7 +124,7 @@ class Ledger(Structure):
         ("sources", SourceCounters * MAX_SOURCES),
         ("frame_latency", Histogram),
         *_numbers("created_ns", "died", "hung", "overflow"),
-        # The worker's main thread has a heartbeat from when the stages are built. It is excused for work known to be slow.
+        # The worker's main thread's, from when the stages are built. It is excused for work known to be slow.
         *_numbers("heartbeat", "excused"),
         ("released", c_bool),  # the supervisor lets it begin
         ("finished", c_bool),  # every source has ended, so it is not to be restarted

@@ -23,7 +23,7 @@ from emitscope.records import PULSE_COLUMNS
 from emitscope.samples import InputError
 from emitscope.throttle import throttled_logger
 
-QUEUED_MESSAGES = 10_000
+SUBSCRIBER_QUEUE = 10_000
 """For each subscriber. One that falls further behind misses messages, as its ``seq`` shows."""
 MAX_SUBSCRIPTION_BYTES = 4096
 REQUESTS_AT_ONCE = 64
@@ -55,7 +55,7 @@ class Publisher(Work):
 
     def __init__(self, endpoint: str, ledger: Ledger, monitor: Monitor, access: Access | None = None) -> None:
         super().__init__()
-        options = {zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES}
+        options = {zmq.SNDHWM: SUBSCRIBER_QUEUE, zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES}
         self._socket = open_socket(zmq.XPUB, ledger.published_at or endpoint, options, bind=True, access=access)
         ledger.published_at = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._ledger, self._monitor = ledger, monitor

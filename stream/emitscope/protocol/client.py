@@ -17,7 +17,7 @@ from emitscope.protocol.sockets import attach, close_socket, milliseconds, new_s
 from emitscope.records import Detection
 from emitscope.samples import InputError, SampleFormat, Tuning, sample_format
 
-QUEUED_MESSAGES = 16
+SEND_QUEUE = 16
 _REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 """ZeroMQ does not try again after these."""
 _KEYS_HINT = "either both ends have keys or neither has, the server key is the pipeline's, and its --allow lists ours"
@@ -99,7 +99,7 @@ class Sender(_Client):
         self.next_sample = 0
         self._format, self._timeout_s = sample_format(format) if format else None, timeout_s
         # Queueing only to a connected pipeline makes a missing one an error, not a silent loss.
-        options = {zmq.IMMEDIATE: 1, zmq.SNDHWM: QUEUED_MESSAGES, zmq.LINGER: milliseconds(timeout_s)}
+        options = {zmq.IMMEDIATE: 1, zmq.SNDHWM: SEND_QUEUE, zmq.LINGER: milliseconds(timeout_s)}
         super().__init__(zmq.PUSH, endpoint, options, Access.load(key, server_key, insecure=insecure))
 
     def send(self, samples: np.ndarray | bytes, *, first_sample: int | None = None, time_ns: int | None = None) -> None:

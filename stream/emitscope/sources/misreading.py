@@ -9,7 +9,7 @@ import numpy as np
 from emitscope.samples import SampleFormat, sample_format
 from emitscope.throttle import throttled_logger
 
-BLOCK_BYTES, LEAST_BLOCK_BYTES = 2**11, 2**8
+PROBE_BYTES, LEAST_PROBE_BYTES = 2**11, 2**8
 """Priced apart, since a level lasts only so long."""
 LEAST_BLOCKS, MOST_BLOCKS = 8, 32
 MARGIN_BITS = 0.5
@@ -32,9 +32,9 @@ class FormatCheck:
         if self._done or not kind.in_sigmf:
             return
         data = self._rest + payload if self._rest else payload
-        whole = len(data) // BLOCK_BYTES * BLOCK_BYTES
+        whole = len(data) // PROBE_BYTES * PROBE_BYTES
         self._rest = bytes(data[whole:])
-        self._blocks += list(_varying_blocks(data[:whole], BLOCK_BYTES))
+        self._blocks += list(_varying_blocks(data[:whole], PROBE_BYTES))
         if len(self._blocks) < LEAST_BLOCKS:
             return
         blocks, self._blocks, self._rest, self._done = np.array(self._blocks), [], b"", True
@@ -45,7 +45,7 @@ class FormatCheck:
 
 def evident_format(payload: bytes, one: SampleFormat, other: SampleFormat) -> SampleFormat | None:
     """Which of two the bytes are, or None if they do not show it."""
-    block_bytes = min(len(payload) // LEAST_BLOCK_BYTES * LEAST_BLOCK_BYTES, BLOCK_BYTES)
+    block_bytes = min(len(payload) // LEAST_PROBE_BYTES * LEAST_PROBE_BYTES, PROBE_BYTES)
     if not block_bytes or not len(blocks := _varying_blocks(payload, block_bytes)):
         return None
     return _likelier(blocks, one, [other]) or _likelier(blocks, other, [one])

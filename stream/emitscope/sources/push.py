@@ -9,7 +9,7 @@ from emitscope.samples import Chunk, SampleFormat
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.streams import PerStream
 
-QUEUED_MESSAGES = 8
+RECEIVE_QUEUE = 8
 """For each sender."""
 CUT_OFF_BYTES = 2 * wire.MAX_MESSAGE_BYTES
 """ZeroMQ hangs up on a larger part unread, but tells nobody. One that is merely too large is read, to be named."""
@@ -19,7 +19,7 @@ class PushSource:
     can_wait = False
 
     def __init__(self, endpoint: str, access: Access | None = None) -> None:
-        options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: CUT_OFF_BYTES}
+        options = {zmq.RCVHWM: RECEIVE_QUEUE, zmq.MAXMSGSIZE: CUT_OFF_BYTES}
         self._socket = open_socket(zmq.PULL, endpoint, options, bind=True, access=access)
         self._checks = PerStream[tuple[str, str], FormatCheck](lambda key: FormatCheck(f"stream {key[0]}"))
 

@@ -23,7 +23,7 @@ from emitscope.pipeline.stages import Pipeline, Settings
 from emitscope.protocol.client import Sender, Subscriber
 from emitscope.samples import InputError, sample_format
 from emitscope.sources.kinds import open_source
-from emitscope.sources.push import QUEUED_MESSAGES
+from emitscope.sources.push import RECEIVE_QUEUE
 from emitscope.sources.source import Overrides
 from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals
@@ -121,7 +121,7 @@ def _receiving_us(payloads: np.ndarray, source: str, seconds: float, copy: bool)
             count += 1
 
     with zmq.Context() as context, context.socket(zmq.PULL) as socket:
-        socket.rcvhwm = QUEUED_MESSAGES
+        socket.rcvhwm = RECEIVE_QUEUE
         socket.bind(source)
         with _sending(payloads, source, None):
             socket.poll()

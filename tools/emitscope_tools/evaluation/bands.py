@@ -26,7 +26,7 @@ AnalyzeAt = Callable[[np.ndarray, float], list[Detection]]
 """From samples and their rate."""
 WIDTH_RATIOS = (0.2, 2.0)
 """A detection's width over its signal's. Narrower is a fragment, and wider takes in the neighbours."""
-CARRIER_LABELS = ("cw", "pulse", "am")
+ANY_WIDTH_LABELS = ("cw", "pulse", "am")
 """Most of their power is in one line, so that no width is too narrow."""
 TOLERANCES = {"period_s": 0.02, "symbol_rate_hz": 0.02, "pulse_width_s": 0.15}
 SNR_TOLERANCE_DB = 2.0
@@ -108,7 +108,7 @@ def score(analyze: AnalyzeAt, count: int, seed: int = 0, names: Iterable[str] = 
 
 def _fits(signal: Signal, low_hz: float, high_hz: float) -> bool:
     ratio = (high_hz - low_hz) / (signal.band_hz[1] - signal.band_hz[0])
-    wide_enough = ratio >= WIDTH_RATIOS[0] or signal.label in CARRIER_LABELS
+    wide_enough = ratio >= WIDTH_RATIOS[0] or signal.label in ANY_WIDTH_LABELS
     return signal.band_hz[0] <= (low_hz + high_hz) / 2 <= signal.band_hz[1] and wide_enough and ratio <= WIDTH_RATIOS[1]
 
 

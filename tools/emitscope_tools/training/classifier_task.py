@@ -13,7 +13,7 @@ from emitscope_tools.simulator.pulses import training_pulse
 from emitscope_tools.training.detector_task import draw_scene, labelled_boxes
 
 CUT_OUTS, ZOOMS = 96, 96
-WINDOWS_PER_BOX = 2
+TRAINED_WINDOWS = 2
 SPUR_PROBABILITY = 0.3
 """Weak, steady carriers outnumber everything else, and teach little."""
 
@@ -45,7 +45,7 @@ def batch(draw: Draw, cut_outs: int = CUT_OUTS, zooms: int = ZOOMS) -> tuple[dic
 def box_windows(draw: Draw, means: FrameMeans, box: Box) -> list[tuple[np.ndarray, tuple[float, float, float, float]]]:
     """A few of a true box's windows, each with its context."""
     zoomed = zoom(means, _as_detected(draw, box))
-    windows = draw.rng.permutation(strongest_windows(zoomed.sequence, 4))[:WINDOWS_PER_BOX]
+    windows = draw.rng.permutation(strongest_windows(zoomed.sequence, 4))[:TRAINED_WINDOWS]
     return [(window, zoom_context(zoomed)) for window in windows]
 
 

@@ -20,7 +20,7 @@ MOST_PULSES = 8
 HEAD_SAMPLES = 4096
 WIDEST_WRAP = 0.82
 """In cycles per sample. A wider one is more likely an aliasing sweep that passes the band's edge."""
-LONGEST_PERIOD = 0.6
+LONGEST_PERIOD_FRACTION = 0.6
 """Of the samples' length."""
 PERIOD_TIME_BANDWIDTH = 3
 """A period times the bandwidth. Shorter lags lie in the autocorrelation's main lobe."""
@@ -80,7 +80,7 @@ def _waveform_period(signal: Signal) -> tuple[float | None, bool]:
     """The lag at which the samples repeat, and whether nearly all of their power does."""
     count = len(signal.samples)
     upsampling = 2 if signal.fill > 0.6 or count < 4096 else 1
-    correlation = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD * count), upsampling))
+    correlation = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD_FRACTION * count), upsampling))
     correlation /= (correlation[0] + 1e-20) * (1 - np.arange(len(correlation), dtype=np.float32) / (count * upsampling))
     first = int(PERIOD_TIME_BANDWIDTH / signal.fill * upsampling)
     # Anything with sharp band edges, noise too, has sidelobes of this height.
@@ -103,7 +103,7 @@ def _track_period(signal: Signal) -> float | None:
     stride = max(len(signal.samples) // 4096, 1)
     steps = block_means(signal.phase_steps / (signal.envelope + 0.1 * signal.on_power + signal.noise_power), stride)
     steps = steps - steps.mean()
-    lags = int(LONGEST_PERIOD * len(steps))
+    lags = int(LONGEST_PERIOD_FRACTION * len(steps))
     energies = np.cumsum(power(steps))
     overlaps = energies[: -lags - 1 : -1] + energies[-1] - energies[:lags] + 1e-30
     correlation = 2 * autocorrelation(steps, lags).real / overlaps

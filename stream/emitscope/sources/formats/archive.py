@@ -17,7 +17,7 @@ from emitscope.sources.recording import Dataset, Opener, Recording, open_parts
 from emitscope.sources.source import Overrides
 
 MAX_MEMBERS = 30_000
-MAX_HEADER_BYTES = 2**14
+MAX_TAR_HEADER_BYTES = 2**14
 """Of the long name and the attributes that a tar file may put before a member."""
 MAX_INDEX_BYTES = 2**26
 _unpacking = partial(
@@ -77,12 +77,12 @@ class _Headers:
 
     def __init__(self, file: IO[bytes] | BufferedIOBase) -> None:
         self.seek, self.tell, self._file = file.seek, file.tell, file
-        self.left, self.last, self._total = MAX_HEADER_BYTES, b"", 0
+        self.left, self.last, self._total = MAX_TAR_HEADER_BYTES, b"", 0
 
     def read(self, size: int) -> bytes:
         self.left, self._total = self.left - size, self._total + size
         if size < 0 or self.left < 0:
-            raise InputError(f"a header in the archive is over the limit of {MAX_HEADER_BYTES >> 10} KiB")
+            raise InputError(f"a header in the archive is over the limit of {MAX_TAR_HEADER_BYTES >> 10} KiB")
         if self._total > MAX_INDEX_BYTES:
             raise InputError(f"the archive's headers are over the limit of {MAX_INDEX_BYTES >> 20} MiB")
         self.last = self._file.read(size)
@@ -96,7 +96,7 @@ def _tar_members(path: Path, unpacker: Unpacker | None) -> Members:
         headers: Any = _Headers(file)
         with tarfile.TarFile(fileobj=headers) as archive:
             while member := archive.next():
-                headers.left, name = MAX_HEADER_BYTES, PurePosixPath(member.name)
+                headers.left, name = MAX_TAR_HEADER_BYTES, PurePosixPath(member.name)
                 limits.admit(name, member.size)
                 if member.issparse():
                     raise InputError(f"{member.name!r} is stored as a sparse file; unpack the archive")

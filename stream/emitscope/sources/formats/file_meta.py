@@ -20,7 +20,7 @@ from emitscope.sources.source import Overrides
 
 DETACHED = ".hdr"
 SIGNATURE = rb"[\x07\x09]\x07\x02\0.(strt|bytes|rx_rate|rx_time|version|size|type|cplx)"
-FIXED_BYTES, MAX_HEADER_BYTES = 149, 2**16
+FIXED_BYTES, MAX_META_HEADER_BYTES = 149, 2**16
 _TYPES = ("i1", "<i2", "<i4", "<i4", "<i8", "<f4", "<f8")
 
 Header = dict[str, Any]
@@ -79,8 +79,8 @@ def _read_header(file: BinaryIO, at: int) -> tuple[Header, int]:
     file.seek(at)
     try:
         fixed = read_dict(file.read(FIXED_BYTES))
-        if not FIXED_BYTES <= (size := whole_number("strt", fixed.get("strt"))) <= MAX_HEADER_BYTES:
-            raise InputError(f"it claims {size} bytes, and the limit is {MAX_HEADER_BYTES >> 10} KiB")
+        if not FIXED_BYTES <= (size := whole_number("strt", fixed.get("strt"))) <= MAX_META_HEADER_BYTES:
+            raise InputError(f"it claims {size} bytes, and the limit is {MAX_META_HEADER_BYTES >> 10} KiB")
         return (read_dict(file.read(size - FIXED_BYTES)) if size > FIXED_BYTES else {}) | fixed, at + size
     except InputError as error:
         raise InputError(f"its GNU Radio header at byte {at} is damaged: {error}") from None

@@ -18,7 +18,7 @@ from emitscope.sources.formats.names import paired_format, tuning_of
 from emitscope.sources.recording import BLOCK_BYTES, Recording, checked_channels, steady_recording
 from emitscope.sources.source import Overrides
 
-MAX_HEADER_BYTES = 2**13
+MAX_NPY_HEADER_BYTES = 2**13
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def open_npy(path: Path, overrides: Overrides) -> Iterator[Recording]:
 
 def _read_header(path: Path) -> tuple[tuple[int, ...], bool, np.dtype, int]:
     with path.open("rb") as file:
-        start = BytesIO(file.read(MAX_HEADER_BYTES))
+        start = BytesIO(file.read(MAX_NPY_HEADER_BYTES))
     try:
         with warnings.catch_warnings(action="ignore"):  # about files from Python 2
             read = npy.read_array_header_1_0 if npy.read_magic(start)[0] == 1 else npy.read_array_header_2_0

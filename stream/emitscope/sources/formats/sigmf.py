@@ -29,7 +29,7 @@ from emitscope.sources.recording import Blocks, Dataset, Recording, checked_chan
 from emitscope.sources.source import Overrides
 
 MISMATCH = "%s: the samples do not match its core:sha512, so they are damaged or are others"
-CLOCK_ERROR_S = 0.01
+DATETIME_ERROR_S = 0.01
 """Captures whose times disagree with their samples by more than this have a gap between them."""
 CAPTURE_RATES = "sdrangel:sample_rate", "core:sample_rate"
 """SigMF has one rate, but SDRangel and early writers give each capture its own."""
@@ -214,5 +214,5 @@ def _lost_between(before: Fields, after: Fields, earlier: Segment) -> int:
     if first_ns is None or second_ns is None or first_ns == second_ns:
         return 0
     missing_s = (second_ns - first_ns) / 1e9 - stored / rate
-    error_s = CLOCK_ERROR_S if first_ns % 10**9 or second_ns % 10**9 else 1
+    error_s = DATETIME_ERROR_S if first_ns % 10**9 or second_ns % 10**9 else 1
     return min(round(missing_s * rate), 2**48) if abs(missing_s) > error_s else 0

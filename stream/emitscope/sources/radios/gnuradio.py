@@ -16,10 +16,10 @@ from emitscope.sources.radios.reconnecting import CONNECT_S, Arrival, Reconnecti
 from emitscope.sources.radios.streams import PerStream
 from emitscope.sources.source import Overrides
 
-MAX_MESSAGE_BYTES = 2**26
+MAX_SINK_MESSAGE_BYTES = 2**26
 _OPTIONS = {
     zmq.RCVHWM: 16,
-    zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES,
+    zmq.MAXMSGSIZE: MAX_SINK_MESSAGE_BYTES,
     # Left to reconnect by itself, ZeroMQ would hide where a gap lies, and would give up after an oversize message.
     # Turning that off, with -1, would drop the messages still queued when the flowgraph ends.
     zmq.RECONNECT_IVL: 2**29,
@@ -70,7 +70,7 @@ class _Connection:
         if not self._socket.poll(milliseconds(timeout_s)):
             if ended:
                 raise ConnectionError(
-                    f"the flowgraph went away, or sent a message over the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
+                    f"the flowgraph went away, or sent a message over the limit of {MAX_SINK_MESSAGE_BYTES >> 20} MiB"
                 )
             return
         *keys, message = self._socket.recv_multipart(copy=False)

@@ -20,8 +20,8 @@ from emitscope.sources.source import Overrides, finite
 
 READ_SAMPLES = 2**16
 TUNING_CHECK_S = 0.1
-RETRY_S = 2.0
-LONGEST_DRAIN_S = 0.5
+REOPEN_S = 2.0
+LONGEST_FLUSH_S = 0.5
 """Enough to empty any driver's queue. Some drivers wait for more samples and never say that it is empty."""
 REMOTE_BUFFERED_SAMPLES = 2**18
 """SoapyRemote does not tell its driver's buffer size. This is twice the largest of the common ones."""
@@ -43,7 +43,7 @@ def open_soapy(text: str, overrides: Overrides) -> Reconnecting:
         ) from None
     timeline = Timeline(address.stream(str(channel or "")))
     connect = partial(_Connection, SoapySDR, address, channel, gain_db, timeline)
-    return Sweep(address, connect, RETRY_S) if address.given.sweep_hz else Reconnecting(address, connect, RETRY_S)
+    return Sweep(address, connect, REOPEN_S) if address.given.sweep_hz else Reconnecting(address, connect, REOPEN_S)
 
 
 @contextmanager
@@ -119,7 +119,7 @@ class _Connection:
     def drain(self) -> bool:
         if self._is_remote:
             return False
-        buffer, deadline_s = np.empty(READ_SAMPLES, np.complex64), time.monotonic() + LONGEST_DRAIN_S
+        buffer, deadline_s = np.empty(READ_SAMPLES, np.complex64), time.monotonic() + LONGEST_FLUSH_S
         self._is_empty = False
         while not self._is_empty and time.monotonic() < deadline_s:
             self._read_into(buffer, 0)

@@ -14,7 +14,7 @@ from emitscope_tools.annotated import Annotated
 
 SPUR_DB = 6.0
 """A steady line this much weaker than the strongest signal is no part of it."""
-SAME_LEVEL_DB = 4.0
+ALIKE_LEVEL_DB = 4.0
 TOUCHING_COLUMNS = 8
 IN_STEP_COLUMNS = 2
 """Detections that come on this close together are one transmitter's, as the tones of a comb are."""
@@ -82,7 +82,7 @@ def _signals(note: Annotation, detections: list[Detection], column: int, rate: f
     labels = np.array([part.label for part in parts])
     touching = start[:, None] < stop + TOUCHING_COLUMNS * column
     in_band = low[:, None] < high + rate / column
-    alike = (labels[:, None] == labels) & (abs(level[:, None] - level) < SAME_LEVEL_DB)
+    alike = (labels[:, None] == labels) & (abs(level[:, None] - level) < ALIKE_LEVEL_DB)
     in_step = (abs(start[:, None] - start) < step) & (start >= step)
     count, groups = connected_components(touching & touching.T & (in_band & in_band.T | alike | in_step))
     signals = []
