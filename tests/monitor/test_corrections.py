@@ -1,3 +1,4 @@
+import json
 import os
 from dataclasses import replace
 
@@ -6,8 +7,9 @@ import pytest
 
 import emitscope
 from emitscope.analysis.framing import Span
-from emitscope.monitor.config import AlertRule, Config, read_config
+from emitscope.monitor.config import AlertRule, CaptureSettings, Config, Selection, read_config
 from emitscope.monitor.history import store
+from emitscope.monitor.history.corrected import corrected_labels
 from emitscope.pipeline import codec
 from emitscope.pipeline.items import AccountKey, Job
 from emitscope.samples import InputError, Tuning
@@ -17,7 +19,7 @@ from support.corrected import fresh
 from support.live import until, worker_of
 from support.new_waveforms import example
 from support.signals import RATE, noise
-from support.watching import Watched, api, fetch, part
+from support.watching import FRAME, START_S, Watched, api, fetch, part
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +34,10 @@ def meter():
 
 
 def hear(watched, found, centre_hz):
-    """That emission again, at another frequency. Returns its emitter's id."""
+    """That emission again, at another frequency. Returns its emitter's id, unless it is ignored."""
     start, stop, given = part(found.label, centre_hz, found.freq_high_hz - found.freq_low_hz, stop=3200, **found.params)
     watched.silence(1)  # like bursts in quicker succession would be a hopper's
-    return watched.frame((start, stop, given | {"embedding": found.embedding}))[0]
+    return next(iter(watched.frame((start, stop, given | {"embedding": found.embedding}))), None)
 
 
 def correct(watched, key, label):
@@ -129,11 +131,41 @@ def test_analyze_and_scan_use_a_historys_corrections_without_pytorch(fobs, tmp_p
         emitscope.analyze(samples, RATE, corrections=tmp_path / "missing")
 
 
-def test_alerts_may_use_a_corrected_label_but_ignoring_comes_before_it(tmp_path):
-    (tmp_path / "c.toml").write_text('[[alert]]\nlabels = "garage door"\n[[ignore]]\nlabels = "garage door"')
-    with pytest.raises(InputError, match=r"ignore\[1\]") as refusal:
-        read_config(tmp_path / "c.toml", ["fsk2"], ["Garage door"])
-    assert "alert" not in str(refusal.value).partition("\n")[2]
+def test_a_rule_may_name_a_label_that_is_declared_or_was_ever_corrected(fobs, tmp_path):
+    rules = '[[alert]]\nlabels = "garage door"\n[[ignore]]\nlabels = "garage door"\n'
+    (path := tmp_path / "c.toml").write_text(rules)
+    with pytest.raises(InputError, match=r"(?s)unknown label 'garage door'.*emitters.own_labels"):
+        read_config(path, ["fsk2"], corrected_labels(tmp_path / "h"))
+    for label in "Garage door", "":
+        with Watched(history=tmp_path / "h") as watched:
+            correct(watched, hear(watched, fobs[0], 0), label)
+    assert read_config(path, ["fsk2"], corrected_labels(tmp_path / "h")).alert[0].labels == {"garage door"}
+    path.write_text(rules + '[emitters]\nown_labels = "Garage door"')
+    assert read_config(path, ["fsk2"]).ignore[0].labels == {"garage door"}
+
+
+@pytest.mark.parametrize(("ignored", "kept"), [("garage door", "fsk2"), ("fsk2", "Garage door")])
+def test_ignoring_goes_by_the_corrected_or_learned_label(fobs, meter, tmp_path, ignored, kept):
+    with Watched(history=tmp_path / "h") as watched:
+        taught(watched, fobs)
+    rules = AlertRule(name="Any", cooldown_s=0), AlertRule(name="Gone", gone=True)
+    with Watched(Config((Selection(labels=frozenset({ignored})),), rules), tmp_path / "h") as watched:
+        watched.paused_s = 100
+        published = [hear(watched, *each) for each in [(fobs[0], 0), (fobs[6], -3e6), (meter, -4e6)]]
+        watched.silence(5)
+    assert [bool(key) for key in published] == [kept != "fsk2", kept != "fsk2", kept == "fsk2"]
+    assert {event["alert"]["label"] for event in watched.of("alert")} == {kept}
+    with store.opened_to_read(tmp_path / "h") as database:
+        assert {each["label"] for each in store.records(database, "emissions", store.Filter(START_S + 100))} == {kept}
+
+
+def test_a_captures_annotations_bear_the_corrected_label(tmp_path):
+    rule, burst = AlertRule(labels=frozenset({"gate"}), capture=True), part("fsk2", 0, stop=9000)
+    with Watched(Config(alert=(rule,), captures=CaptureSettings(tmp_path))) as watched:
+        correct(watched, watched.frame(burst, samples=noise(FRAME))[0], "Gate")
+        watched.frame(burst, part("cw", 1e5, 10), samples=noise(FRAME))
+    notes = json.loads((tmp_path / watched.of("alert")[0]["alert"]["capture"]).read_text())["annotations"]
+    assert sorted(note["core:label"] for note in notes) == ["Gate", "Gate", "cw"]
 
 
 def test_an_embedding_crosses_between_stages_and_is_not_published(fobs):

@@ -72,6 +72,8 @@ class CalibrationSettings:
 @dataclass(frozen=True)
 class EmitterSettings:
     gone_after_s: Annotated[float, between(0.1)] = 2.0
+    own_labels: Names = frozenset()
+    """Rules may name these before any emitter is corrected to them."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class Config:
 def read_config(path: Path, labels: Collection[str] = (), corrected: Collection[str] = ()) -> Config:
     """Raises `InputError` with every mistake in the file, each under its key.
 
-    ``labels`` are the model's, if known. Alerts may also use the ``corrected`` ones, which come after ignoring.
+    ``labels`` are the model's, if known. Rules may also name the ``corrected`` ones.
     """
     mistakes: list[str] = []
     config = read_table("", read_toml(path), Config, mistakes)
@@ -133,8 +135,8 @@ def read_config(path: Path, labels: Collection[str] = (), corrected: Collection[
     )
     captures = replace(config.captures, folder=path.parent / config.captures.folder)
     config = replace(config, alert=tuple(alerts), services=services, captures=captures)
-    mistakes += _unknown_names(replace(config, alert=()), "label", labels)
-    mistakes += _unknown_names(replace(config, ignore=()), "label", labels and [*labels, *corrected])
+    if unknown := _unknown_names(config, "label", labels and [*labels, *corrected, *config.emitters.own_labels]):
+        mistakes += [*unknown, "emitters.own_labels: list here any label that you have yet to correct an emitter to"]
     mistakes += _unknown_names(config, "service", config.services.lookup.names)
     if mistakes := mistakes or _conflicts(config):
         raise InputError("\n  ".join([f"in {path}:", *mistakes[:MOST_MISTAKES]]))

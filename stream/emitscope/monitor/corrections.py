@@ -11,8 +11,11 @@ from dataclasses import replace
 
 from emitscope.analysis.identify.examples import example_of
 from emitscope.analysis.identify.learned import FEWEST_EXAMPLES, LearnedLabels
+from emitscope.records import Detection
+from emitscope.tracking.emitters.bands import BandIndex
 from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.live_emission import LiveEmission
+from emitscope.tracking.emitters.profile import same_waveform
 from emitscope.tracking.emitters.tracker import YOUNG_PARTS
 from emitscope.waveforms import LABELS
 
@@ -51,6 +54,15 @@ class Corrections:
                     if self._rename(emitter) and emitter.id in self._emitters:
                         yield emitter
 
+    def expected(self, part: Detection, known: BandIndex) -> Detection:
+        """With the label that it will probably bear once it has an emitter among the ``known``."""
+        if not self._any_corrected:
+            return part
+        for emitter in known.within(part.freq_low_hz, part.freq_high_hz):
+            if emitter.taught_label and same_waveform(emitter.profile.label, part.label):
+                return part.changed(label=emitter.taught_label)
+        return self._learned.renamed(part)
+
     def review(self) -> Iterator[tuple[int, Emitter]]:
         """Goes on naming the emitters by the latest corrections. Yields those whose label changes, with their ids."""
         until_s = time.monotonic() + REVIEW_S
@@ -71,11 +83,8 @@ class Corrections:
                 self._learn()
 
     def _learn(self) -> None:
-        self._learned = LearnedLabels(
-            (emitter.corrected_label, emitter.examples)
-            for emitter in self._emitters.values()
-            if emitter.corrected_label
-        )
+        corrected = [(each.corrected_label, each.examples) for each in self._emitters.values() if each.corrected_label]
+        self._learned, self._any_corrected = LearnedLabels(corrected), bool(corrected)
         if self._learned or any(emitter.learned_label for emitter in self._emitters.values()):
             self._to_review = deque(self._emitters)
 

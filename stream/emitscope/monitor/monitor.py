@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ from emitscope.records import Detection
 from emitscope.services.lookup import LiveLookup
 from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
 from emitscope.tracking.emitters.emitter import Emitter
+from emitscope.tracking.emitters.live_emission import LiveEmission
 from emitscope.tracking.emitters.tracker import Tracker
 
 TICK_S = 0.05
@@ -112,21 +113,22 @@ class Monitor:
         detections = stream.services.described(detections, span.tuning)
         if stream.calibration:
             detections = stream.calibration.applied(detections)
-        if self._alerts.captures and samples is not None:
-            self._alerts.captures.add(frame_time, samples, detections)
         thumbnails = {detections[index].emission_id: thumbnail for index, thumbnail in pictures.thumbnails}
-        detections = self._wanted(span, usable(span, detections, stream.integrator.spectrum))
-        emissions = stream.tracker.add(frame_time, detections)
+        tracked = self._to_track(span, usable(span, detections, stream.integrator.spectrum))
+        emissions = stream.tracker.add(frame_time, tracked)
+        if self._alerts.captures and samples is not None:
+            self._alerts.captures.add(frame_time, samples, detections, emissions)
         for emission in emissions if thumbnails else ():
             thumbnail = thumbnails.get(emission.last.emission_id)
             if thumbnail and emission.emitter and not emission.is_fragment:
                 emission.emitter.itself.thumbnail = thumbnail
         self._take_changes(stream)
         self._alerts.release(span.stream, frame_time.elapsed_s + frame_time.duration_s)
-        if body := stream.waterfall.add(frame_time, emissions, pictures.strip):
+        shown = [pair for pair in zip(tracked, emissions, strict=True) if not self._is_ignored(pair[1])]
+        if body := stream.waterfall.add(frame_time, [emission for _, emission in shown], pictures.strip):
             self._queue("waterfall", span.stream, body)
         self._queue_events(span.stream)
-        return [emission.named(part) for part, emission in zip(detections, emissions, strict=True)]
+        return [emission.named(part) for part, emission in shown]
 
     def end(self, name: str) -> None:
         """The stream has ended, or has fallen silent."""
@@ -198,12 +200,25 @@ class Monitor:
         stream, past = self._stream(emitter.stream), self._coverage.get(emitter.stream)
         stream.tracker.emitters.place(emitter)
         if past and past.stop_s - emitter.last_seen_s < stream.tracker.gone_after_s(emitter):
-            stream.rules.miss(emitter)  # it was on the air when the last run stopped
+            self._miss(stream, emitter)  # it was on the air when the last run stopped
 
-    def _wanted(self, span: Span, detections: list[Detection]) -> list[Detection]:
-        if self._config.ignore:
-            detections = [part for part in detections if not is_ignored(self._config.ignore, span.stream, part)]
-        return detections
+    def _to_track(self, span: Span, detections: list[Detection]) -> list[Detection]:
+        """A corrected label comes only with an emitter, so what may have one is tracked, and judged afterwards."""
+        if not self._config.ignore:
+            return detections
+        ignores, known = (
+            partial(is_ignored, self._config.ignore, span.stream),
+            self._streams[span.stream].tracker.emitters,
+        )
+        return [part for part in detections if not (ignores(part) and ignores(self._corrections.expected(part, known)))]
+
+    def _is_ignored(self, emission: LiveEmission) -> bool:
+        rules = self._config.ignore
+        return bool(rules) and is_ignored(rules, emission.frame_time.span.stream, emission.named(emission.last))
+
+    def _miss(self, stream: _Stream, emitter: Emitter) -> None:
+        if not is_ignored(self._config.ignore, emitter.stream, emitter.detection().changed(service=emitter.service)):
+            stream.rules.miss(emitter)
 
     def _integrate(self, stream: _Stream) -> None:
         stream.tracker.catch_up()
@@ -257,8 +272,10 @@ class Monitor:
                 self._emitters[emitter.id] = emitter
                 self._tell(stream, event, emitter, more)
                 if event == "gone":
-                    stream.rules.miss(emitter)
+                    self._miss(stream, emitter)
         for emission, part, parts in taken:
+            if self._is_ignored(emission):
+                continue
             stream.integrator.add_part(emission, part, parts)
             if (known := emission.emitter and emission.emitter.itself) and known.id and not emission.is_fragment:
                 for cause in stream.rules.heard(emission, known):
@@ -266,7 +283,7 @@ class Monitor:
 
     def _update(self, stream: _Stream) -> int:
         changes = stream.tracker.changes
-        for emission in changes.emissions:
+        for emission in filterfalse(self._is_ignored, changes.emissions):
             place = {"stream": emission.frame_time.span.stream, "start_s": emission.start_s, "stop_s": emission.stop_s}
             record = emission.detection().to_dict() | place | vars(emission.frame_time.span.tuning)
             if emission.label != emission.last.label:

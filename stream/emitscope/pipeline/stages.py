@@ -11,7 +11,7 @@ from pathlib import Path
 from emitscope.analysis.analyzer import Analyzer, Preprocessor
 from emitscope.analysis.model import ModelChoice
 from emitscope.monitor.config import Config, read_config
-from emitscope.monitor.history.corrected import corrected_emitters
+from emitscope.monitor.history.corrected import corrected_labels
 from emitscope.monitor.monitor import Monitor
 from emitscope.pipeline.infer import Inference
 from emitscope.pipeline.ingest import Ingest
@@ -58,9 +58,7 @@ class Pipeline:
         else:
             preprocessor = Preprocessor(choose_device(settings.device) if "preprocess" in stages else CPU)
         labels = analyzer.namer.labels if analyzer else ()
-        corrected = (
-            dict(corrected_emitters(settings.history)) if labels and settings.config and settings.history else {}
-        )
+        corrected = corrected_labels(settings.history) if labels and settings.config and settings.history else []
         config = read_config(settings.config, labels, corrected) if settings.config else Config()
         work: dict[str, Work] = {"infer": Inference(analyzer, config.needs_samples)} if analyzer else {}
         if "preprocess" in stages:

@@ -108,7 +108,7 @@ def _replay(sources: list[Path], path: Path, options: Namespace) -> tuple[list[I
 
     recordings = placed(list(find_targets(sources, overrides(options), refuse)))
     analyzer = Analyzer(choose_device(options.device), options.model)
-    config = read_config(options.config, analyzer.namer.labels) if options.config else Config(alert=())
+    config = read_config(options.config) if options.config else Config(alert=())
     total = sum(each.recording.sample_count for each in recordings)
     with progress_bar("analysing", total if total < ENDLESS else None) as advance:
         notes = write_history(analyzer, recordings, path, config, advance)

@@ -36,6 +36,8 @@ class _Frame(NamedTuple):
     frame_time: FrameTime
     samples: np.ndarray
     detections: list[Detection]
+    tracked: dict[int, LiveEmission]
+    """By ``emission_id``. Ignored detections have none."""
 
 
 @dataclass
@@ -65,7 +67,9 @@ class Captures:
         """By each metadata file's path, time and size, so that it is read only once."""
         self._background = BackgroundQueue("a capture", MOST_WAITING, report_error)
 
-    def add(self, frame_time: FrameTime, samples: np.ndarray, detections: list[Detection]) -> None:
+    def add(
+        self, frame_time: FrameTime, samples: np.ndarray, detections: list[Detection], tracked: list[LiveEmission]
+    ) -> None:
         """A frame's new samples, before any alert on it."""
         span = frame_time.span
         stream = self._streams.setdefault(span.stream, _Stream())
@@ -73,7 +77,7 @@ class Captures:
         if last and (last.epoch, last.stop_sample) != (span.epoch, span.fresh_sample):
             self._finish(stream)
             stream.frames.clear()
-        stream.frames.append(_Frame(frame_time, samples, detections))
+        stream.frames.append(_Frame(frame_time, samples, detections, {each.last.emission_id: each for each in tracked}))
         if stream.capture:
             stream.capture.frames.append(stream.frames[-1])
             if span.stop_sample >= stream.capture.stop_sample:
@@ -113,21 +117,25 @@ class Captures:
 
     def _finish(self, stream: _Stream) -> None:
         if stream.capture:
-            name = stream.capture.name
+            name, frames = stream.capture.name, stream.capture.frames
+            taught = {key: each.taught_label for frame in frames for key, each in frame.tracked.items()}
             self._background.add(
-                partial(self._write, stream.capture), lambda error: self.outcomes.append((name, error))
+                partial(self._write, stream.capture, taught), lambda error: self.outcomes.append((name, error))
             )
             stream.capture = None
 
-    def _write(self, capture: _Capture) -> None:
+    def _write(self, capture: _Capture, taught_labels: dict[int, str]) -> None:
         emissions: dict[int, LiveEmission] = {}
         chunks = []
-        for frame_time, samples, detections in capture.frames:
+        for frame_time, samples, detections, _ in capture.frames:
             span = frame_time.span
             chunks.append(Chunk(span.stream, samples, span.tuning, span.fresh_sample, round(frame_time.start_s * 1e9)))
             for part in detections:
                 emissions.setdefault(part.emission_id, LiveEmission.begun(0, frame_time, part)).add(frame_time, part)
-        annotations = [annotation(emission.detection()) for emission in emissions.values()]
+        annotations = [
+            annotation(each.detection().changed(label=taught_labels.get(key) or each.label))
+            for key, each in emissions.items()
+        ]
         sample_bytes = sum(chunk.samples.nbytes for chunk in chunks)
         self._make_room(sample_bytes + METADATA_BYTES + ANNOTATION_BYTES * len(annotations))
         path = self._settings.folder / capture.name

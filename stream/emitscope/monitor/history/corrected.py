@@ -1,8 +1,10 @@
-"""The labels that were corrected in a history, for use outside the pipeline that writes it."""
+"""The labels that were corrected in a history."""
 
 import json
 import logging
+import sqlite3
 from base64 import b64decode
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -23,6 +25,20 @@ def corrected_emitters(path: Path) -> list[tuple[str, list[bytes]]]:
     with store.opened_to_read(path) as database:
         rows = database.execute(_CORRECTED) if database else ()
         return [(label, list(map(b64decode, json.loads(examples)))) for label, examples in rows]
+
+
+def remember_labels(database: sqlite3.Connection, labels: Iterable[str]) -> None:
+    """They outlast their corrections, so that an undo never makes a rule that names one a mistake."""
+    database.execute("CREATE TABLE IF NOT EXISTS corrected_labels (label TEXT PRIMARY KEY)")
+    database.executemany("REPLACE INTO corrected_labels VALUES (?)", zip(labels))
+
+
+def corrected_labels(path: Path) -> list[str]:
+    """Every label that an emitter has ever been corrected to."""
+    with store.opened_to_read(path) as database:
+        if not (database and database.execute("PRAGMA table_info(corrected_labels)").fetchone()):
+            return []
+        return [label for (label,) in database.execute("SELECT label FROM corrected_labels")]
 
 
 def learned_labels(history: str | PathLike[str] | None) -> LearnedLabels:

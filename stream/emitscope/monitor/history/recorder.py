@@ -19,6 +19,7 @@ import msgpack
 
 from emitscope.monitor.config import HistorySettings
 from emitscope.monitor.history import store
+from emitscope.monitor.history.corrected import remember_labels
 from emitscope.monitor.history.reading import Coverage, History
 from emitscope.monitor.history.retention import UNCLAIMED, Retention
 from emitscope.monitor.spectrum.gaps import Gap
@@ -220,6 +221,8 @@ class Recorder:
                 for table in ("emissions", "alerts", "levels"):
                     database.execute(f"UPDATE {table} SET emitter_id = ? WHERE emitter_id = ?", (into, key))
             database.executemany(_RELABEL, ({"id": key, "label": label} for key, label in batch.relabels.items()))
+            if labels := set(filter(None, batch.relabels.values())):
+                remember_labels(database, labels)
 
     @contextmanager
     def _or_lost(self, table: str) -> Iterator[None]:

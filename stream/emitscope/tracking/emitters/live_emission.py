@@ -70,9 +70,13 @@ class LiveEmission:
         return self.emitter.itself.id if self.emitter else None
 
     @property
+    def taught_label(self) -> str:
+        return self.emitter.itself.taught_label if self.emitter else ""
+
+    @property
     def label(self) -> str:
         """The one to show. Matching goes by the model's, which a correction does not change."""
-        return (self.emitter and self.emitter.itself.taught_label) or self.last.label
+        return self.taught_label or self.last.label
 
     @property
     def stop_s(self) -> float:
