@@ -122,3 +122,16 @@ def test_emitters_group_the_bursts_on_each_channel(scan, tmp_path):
         (0.02, 0.814, 0.06), abs=0.01
     )
     assert [row["emissions"] for row in csv.DictReader((tmp_path / "out.csv").read_text().splitlines())] == ["2", "5"]
+
+
+def test_in_a_sweep_a_signal_that_aliases_across_a_steps_edges_is_one_emitter(scan, tmp_path):
+    centres_hz, signal_hz = [430e6 + number * 0.35e6 for number in range(4)], 430.55e6
+    captures = [{"core:sample_start": n * LENGTH, "core:frequency": hz} for n, hz in enumerate(centres_hz)]
+    steps = []
+    for seed, centre_hz in enumerate(centres_hz):
+        offset = (signal_hz - centre_hz) / RATE
+        swinging = at_frequency(offset + 0.03 * np.sin(np.arange(LENGTH) * 2 * np.pi / 1000), LENGTH, 15)
+        steps.append(noise(LENGTH, seed) + (abs(offset) < 0.51) * swinging)
+    meta = write_pair(tmp_path, np.concatenate(steps).astype("c8").tobytes(), {}, captures)
+    (found,) = scan(meta, "--emitters", "--json")
+    assert (found["freq_low_hz"] + found["freq_high_hz"]) / 2 == pytest.approx(signal_hz, abs=5e3)

@@ -5,6 +5,7 @@ import numpy as np
 from emitscope.analysis.framing import Span
 from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.records import Detection
+from emitscope.samples import PASSBAND_FRACTION
 from emitscope.tracking.emitters.levels import duty_of, linear
 
 EDGE_POWER_FRACTION = 0.5
@@ -20,6 +21,11 @@ def usable(span: Span, detections: list[Detection], spectrum: FrameSpectrum | No
         if span.tuning.is_usable(part.freq_low_hz, part.freq_high_hz, span.real)
         and not (spectrum and _wraps_around(span, part, spectrum))
     ]
+
+
+def may_wrap_around(span: Span, part: Detection) -> bool:
+    """Whether `usable` would need the spectrum, if this tuning proved to be a step of a sweep."""
+    return not span.real and part.freq_high_hz - part.freq_low_hz > PASSBAND_FRACTION * span.tuning.sample_rate
 
 
 def _wraps_around(span: Span, part: Detection, spectrum: FrameSpectrum) -> bool:

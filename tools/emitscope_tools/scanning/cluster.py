@@ -13,13 +13,12 @@ from types import TracebackType
 
 from emitscope.analysis.model import Model, ModelChoice
 from emitscope.analysis.offline import Faults
-from emitscope.analysis.stream_analysis import Findings
 from emitscope.samples import Chunk, InputError
 from emitscope.sources.formats.sigmf import MISMATCH, Verified
 from emitscope.sources.recording import ENDLESS
 from emitscope.sources.source import Overrides
 from emitscope_engines.engine import EngineError
-from emitscope_tools.scanning.local import Analysis
+from emitscope_tools.scanning.local import Analysis, Results
 from emitscope_tools.scanning.results import SavedResults, pack_results, unpack_results
 from emitscope_tools.scanning.sightings import Sightings, followed
 from emitscope_tools.scanning.stretches import stretches
@@ -98,7 +97,7 @@ class Cluster:
             plan[0].insert(0, Task(self._engines, file, 0, None))
         return plan
 
-    def _analysis(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Iterator[Findings]:
+    def _analysis(self, plan: list[list[Task]], channel: int, _: Iterable[Chunk], faults: Faults) -> Results:
         return followed(self._sightings(plan[channel], faults), faults)
 
     def _sightings(self, tasks: list[Task], faults: Faults) -> Iterator[Sightings]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.monitor.config import EmitterSettings
+from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.monitor.usable import usable
 from emitscope.records import Detection
 from emitscope.samples import Chunk
@@ -50,11 +51,11 @@ class Grouping:
         self._heard: defaultdict[Emitter, _Heard] = defaultdict(_Heard)
         self._selected: Counter[Emitter | None] = Counter()
 
-    def add_frame(self, span: Span, parts: list[Detection]) -> None:
+    def add_frame(self, span: Span, parts: list[Detection], spectrum: FrameSpectrum | None) -> None:
         extent = Chunk("", np.broadcast_to(np.float32(0), span.fresh_count), span.tuning, span.fresh_sample)
         tuning = self._retunes.marked(extent).tuning
         span = replace(span, tuning=tuning, time_ns=round(span.fresh_sample * 1e9 / self._rate))
-        parts = usable(span, parts, None)
+        parts = usable(span, parts, spectrum)
         self._frame_time = next_frame_time(self._frame_time, span, 0.0)
         emissions = self._tracker.add(self._frame_time, parts)
         self._live.update(zip((part.emission_id for part in parts), emissions, strict=True))
@@ -62,9 +63,10 @@ class Grouping:
 
     def add_ended(self, whole: Detection, shown: Detection, selected: bool) -> None:
         """``shown`` is the same with the file's indices, its service, and any corrected label."""
-        emitter = emission.emitter if (emission := self._live.pop(whole.emission_id, None)) else None
-        self._selected[emitter] += selected
-        if emitter:
+        if not (emission := self._live.pop(whole.emission_id, None)):  # another step of the sweep sees it better
+            return
+        self._selected[emission.emitter] += selected
+        if emitter := emission.emitter:
             corrected = shown.label if shown.label != whole.label else None
             heard = _Heard(1, shown.start_sample, shown.stop_sample)
             for name, value in {"label": corrected, "service": shown.service, "allocation": shown.allocation}.items():

@@ -5,7 +5,7 @@ import math
 import os
 import signal
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from operator import methodcaller
@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.offline import Faults, frames, overflow_text
-from emitscope.analysis.stream_analysis import Findings
 from emitscope.export.outputs import output, require_replaceable
 from emitscope.records import Detection
 from emitscope.samples import Chunk
@@ -23,7 +22,7 @@ from emitscope.sources.recording import ENDLESS, Recording
 from emitscope_tools.cli.progress import progress_bar
 from emitscope_tools.scanning.describing import Describer
 from emitscope_tools.scanning.extracts import Extracts
-from emitscope_tools.scanning.local import Analysis
+from emitscope_tools.scanning.local import Analysis, Results
 from emitscope_tools.scanning.printing import Printers
 from emitscope_tools.scanning.targets import Target, unused
 
@@ -93,15 +92,15 @@ class Scanner:
                 faults.check(recording.file_sample)
         faults.check(recording.file_sample)
 
-    def _printed(self, target: Target, channel: int, results: Iterable[Findings]) -> Iterator[Detection]:
+    def _printed(self, target: Target, channel: int, results: Results) -> Iterator[Detection]:
         """The selected emissions, with the file's own sample indices."""
         recording, grouping = target.recording, self._grouping(target)
         self.printers.tell(methodcaller("begin", target, channel))
         total = None if recording.sample_count == ENDLESS else recording.sample_count
         with progress_bar(target.path.name, total) as advance:
-            for result in results:
+            for result, spectrum in results:
                 if grouping and result.span:
-                    grouping.add_frame(result.span, self.describer.calibrated(result.parts))
+                    grouping.add_frame(result.span, self.describer.calibrated(result.parts), spectrum)
                 if len(result.pulses):
                     trains = self.describer.calibrated(result.parts + result.ended)
                     self.printers.tell(methodcaller("add_pulses", result.pulses, trains, self.selection.keeps))

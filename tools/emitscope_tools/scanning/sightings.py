@@ -4,7 +4,7 @@ A single process names an emission only when it is new or has changed. A worker 
 and measures every proposal, and the client's follower uses what it would have asked for.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,9 +18,12 @@ from emitscope.analysis.offline import Faults
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.stream_analysis import Findings
 from emitscope.dsp.noise_floor import Floor
+from emitscope.monitor.spectrum.frame import FrameSpectrum, frame_spectrum
+from emitscope.samples import PASSBAND_FRACTION
 from emitscope.tracking import continuity
 from emitscope.tracking.floor_rise import FloorMemory
 from emitscope.tracking.follower import Follower
+from emitscope_tools.scanning.local import Results
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Sighting:
     looks: list[Look]
     measurements: list[list["Measurement"]]
     """For each proposal."""
+    spectrum: FrameSpectrum | None = None
+    """Only if a proposal is so wide that its part may prove to wrap around the band's edges."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,9 @@ def sight(
                 looks, bare = analyzer.namer.look(proposals), [_without_samples(each) for each in proposals]
                 meter = Meter(span, frame, proposals)
                 measured = [_measurements(meter, span, each) for each in proposals]
-                sightings.append(Sighting(span, flat, frame.floor.hidden, resolved.overflow, bare, looks, measured))
+                wide = any(each.width > PASSBAND_FRACTION / 2 for each in proposals)
+                seen = bare, looks, measured, frame_spectrum(span, frame) if wide else None
+                sightings.append(Sighting(span, flat, frame.floor.hidden, resolved.overflow, *seen))
     return Sightings(analyzer.namer.labels, tuple(sightings), usual if risen or not primed else None)
 
 
@@ -159,7 +166,7 @@ class _RecallingMeter(Meter):
         return self._measured[proposal, _ends(bursts)].quantiles
 
 
-def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Findings]:
+def followed(stretches: Iterable[Sightings], faults: Faults) -> Results:
     """One channel's, in order."""
     namer, dropouts = _Recalling(), Dropouts()
     follower = Follower(namer)
@@ -169,7 +176,6 @@ def followed(stretches: Iterable[Sightings], faults: Faults) -> Iterator[Finding
             if dropouts.keeps(seen.span, seen.flat):
                 faults.overflow += seen.overflow
                 namer.looks = dict(zip(seen.proposals, seen.looks, strict=True))
-                yield Findings(
-                    seen.span, *follower.add(seen.span, seen.proposals, _RecallingMeter(seen)), follower.take_pulses()
-                )
-    yield Findings(None, [], follower.finish(), follower.take_pulses())
+                parts, ended = follower.add(seen.span, seen.proposals, _RecallingMeter(seen))
+                yield Findings(seen.span, parts, ended, follower.take_pulses()), seen.spectrum
+    yield Findings(None, [], follower.finish(), follower.take_pulses()), None
