@@ -104,7 +104,7 @@ def test_the_past_has_its_spectrum_emissions_alerts_gaps_and_occupancy(tmp_path,
         (emitter,) = api(station.url, "emitters")
         assert [(box["emitter_key"], round(box["stop_s"])) for box in then["boxes"]] == [(emitter["key"], START_S + 2)]
         assert [alert["emitter_key"] for alert in then["alerts"]] == [emitter["key"]]
-        fractions = api(station.url, f"occupancy?stream=s&stop_s={START_S + 6}&span_s=6&bins=100")["shares"]
+        fractions = api(station.url, f"occupancy?stream=s&stop_s={START_S + 6}&span_s=6&bins=100")["occupancy"]
         assert (fractions[60], fractions[20]) == (pytest.approx(0.5, abs=0.02), 0)
         assert [level for *_, level in api(station.url, "emitters/1")["levels"]] == pytest.approx([-20, -20], abs=0.1)
 

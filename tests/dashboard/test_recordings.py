@@ -72,12 +72,23 @@ def test_a_recordings_levels_gaps_and_retunes_are_where_they_were(tmp_path, real
 
 def test_a_recording_shows_its_emitters_at_its_own_times_and_a_selection_is_saved(tmp_path, page):
     sweep_and_train(2**19).tofile(tmp_path / "a.sigmf-data")
-    with serving("view", described(tmp_path / "a.sigmf-data", 1e6)) as server:
+    (tmp_path / "plän.csv").write_text("Name,Frequency\nRange 7,1000.35 MHz")
+    (config := tmp_path / "site.toml").write_text(
+        '[[calibration]]\nstream = "roof"\noffset_db = [["1G", -30], ["1.1G", -30]]\n'
+        '[services]\nband_plans = "plän.csv"\n[[ignore]]\nlabels = "lfm"'
+    )
+    with serving("view", described(tmp_path / "a.sigmf-data", 1e6), "--config", config, "--stream", "roof") as server:
         page.goto(server.url)
         shows(page, "#analysed", "100%")
         shows(page, "#count", "2 known")
         until(lambda: sorted(tag["label"] for tag in drawn(page, "tags")) == ["lfm", "pulse"])
         assert page.input_value("#time") == "2027-01-15 08:00:00.51 UTC"
+        (train,) = api(server.url, "emitters?label=pulse")
+        assert (train["allocation"], train["params"]["power_dbm"]) == ("Range 7", pytest.approx(-30, abs=0.5))
+        dbfs, dbm = (
+            levels(api(server.url, f"picture?stream=a&span_s=0.5&unit={unit}"), "mean") for unit in ("dBFS", "dBm")
+        )
+        assert dbm == pytest.approx(dbfs - 30, abs=0.5)
         page.click("#select")
         drag(page, place(page, 1e9 + 3.3e5, 0.6), place(page, 1e9 + 3.7e5, 0.4))
         with page.expect_download() as download:

@@ -147,7 +147,7 @@ async def recording_picture(view: View, feed: Feed | None, recording: RecordingV
     sampled = f"The picture samples {100 * fraction:.2g}% of this time. Zoom in to see all of it." * (fraction < 1)
     note = " ".join(filter(None, [_error_note(past), sampled, _tunings_note(bands_hz)]))
     own = {"band_hz": bands_hz[0], "alerts": [], "gaps": recording.gaps(rows), "note": note}
-    return canvas.record(in_dbm=False) | _marks(boxes, band_hz, past.get("more_boxes", False)) | own
+    return canvas.record(window.unit == "dBm") | _marks(boxes, band_hz, past.get("more_boxes", False)) | own
 
 
 async def occupancy(feed: Feed | None, window: Window, newest_s: float) -> Record:
@@ -155,7 +155,8 @@ async def occupancy(feed: Feed | None, window: Window, newest_s: float) -> Recor
     question = AboutPeriod(window.stream, rows.start_s, rows.stop_s, window.band_hz, 1, window.bins, marks=False)
     spectrum = (await feed.question(question)).get("spectrum") if feed else None
     (low_hz, high_hz), fractions = (spectrum["band_hz"], spectrum["occupancy"]) if spectrum else ((0.0, 1.0), [])
-    return {"low_hz": low_hz, "high_hz": high_hz, "shares": [None if math.isnan(s) else round(s, 4) for s in fractions]}
+    rounded = [None if math.isnan(fraction) else round(fraction, 4) for fraction in fractions]
+    return {"low_hz": low_hz, "high_hz": high_hz, "occupancy": rounded}
 
 
 def _observed(levels: np.ndarray, lowest_db: float) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 
 from emitscope.dashboard.canvas import Canvas, Columns, Rows
 from emitscope.monitor.bands import Band, joined_bands
+from emitscope.monitor.calibration import Calibration
 from emitscope.sigmf.annotations import annotations
 from emitscope.sources.recording import Capture, Recording
 
@@ -30,7 +31,8 @@ Record = dict[str, Any]
 class RecordingView:
     """Of one channel. If it is not ``analysed``, its annotations are its boxes."""
 
-    def __init__(self, recording: Recording, analysed: bool) -> None:
+    def __init__(self, recording: Recording, analysed: bool, calibration: Calibration | None = None) -> None:
+        self._calibration = calibration
         self.recording, self.analysed, time_ns = recording, analysed, recording.time_ns(recording.offset)
         self.origin_s = None if time_ns is None else time_ns // 10**9
         self.start_s = recording.offset / recording.sample_rate if time_ns is None else time_ns % 10**9 / 1e9
@@ -73,6 +75,7 @@ class RecordingView:
         size = _fft_size(row_samples, rate * most_columns / (band_hz[1] - band_hz[0]))
         length = max(min(round(row_samples + size / 2), PICTURE_SAMPLES // rows.count), size)
         canvas = Canvas(rows, Columns.on_fft_bins(band_hz, most_columns, self.recording.center_frequency, rate / size))
+        canvas.calibration = self._calibration
         for start_s, stop_s in pairwise(rows.edges_s.tolist()):
             middle = self.stream_sample((start_s + stop_s) / 2)
             capture = self.recording.captures[self._capture_number(middle)]

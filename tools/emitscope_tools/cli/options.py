@@ -100,5 +100,12 @@ def add_sample_options(parser: ArgumentParser) -> None:
     parser.add_argument("--format", help=FORMAT_HELP)
 
 
+def add_site_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="take the calibration and services from this file")
+    parser.add_argument("--stream", metavar="NAME", help="the stream in --config whose calibration applies")
+    for option, what in {"--services": "your own services", "--band-plan": "a band plan or bookmarks"}.items():
+        parser.add_argument(option, action="append", default=[], type=Path, metavar="FILE", help=f"read {what}")
+
+
 def overrides(options: Namespace) -> Overrides:
     return Overrides(options.rate, options.freq, options.format)

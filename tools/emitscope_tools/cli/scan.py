@@ -14,12 +14,20 @@ from emitscope.samples import InputError
 from emitscope.units import band_hertz, range_edges, seconds
 from emitscope_engines.device import choose_device
 from emitscope_engines.replacing import WriteError
-from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides, quantity
+from emitscope_tools.cli.options import (
+    add_engine_options,
+    add_force_option,
+    add_sample_options,
+    add_site_options,
+    overrides,
+    quantity,
+)
 from emitscope_tools.scanning import local
 from emitscope_tools.scanning.describing import Describer
 from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, Table, csv_file
 from emitscope_tools.scanning.pulses import PulseList
 from emitscope_tools.scanning.scanner import Scanner, Selection
+from emitscope_tools.scanning.site import read_site
 from emitscope_tools.scanning.targets import find_targets
 
 STANDARD_OUTPUT = Path("-")
@@ -81,10 +89,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="draw a labelled time-frequency picture of each recording",
     )
     parser.add_argument("--extract", type=Path, metavar="FOLDER", help="save each emission's own samples as SigMF")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="take the calibration and services from this file")
-    parser.add_argument("--stream", metavar="NAME", help="the stream in --config whose calibration applies")
-    for option, what in {"--services": "your own services", "--band-plan": "a band plan or bookmarks"}.items():
-        parser.add_argument(option, action="append", default=[], type=Path, metavar="FILE", help=f"read {what}")
+    add_site_options(parser)
     parser.add_argument(
         "--corrections", metavar="HISTORY", help="use the labels that were corrected in this history, or in `default`"
     )
@@ -137,7 +142,8 @@ def _scan_all(options: Namespace, printers: Printers) -> bool:
         cause = getattr(error, "strerror", None) or error
         log.error("error: %s: %s", name, f"{culprit}: {cause}" if culprit and str(culprit) != str(name) else cause)
 
-    describer = Describer(options.config, options.stream, options.services, options.band_plan, options.corrections)
+    site = read_site(options.config, options.stream, options.services, options.band_plan)
+    describer = Describer(site, options.corrections)
     outputs = options.emitters, options.sigmf, options.plot, options.extract, options.force
     scanner = Scanner(printers, describer, Selection(options.band, options.min_confidence), *outputs)
     given = overrides(options)

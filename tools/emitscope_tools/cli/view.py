@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from emitscope.dashboard.recordings import RecordingView
+from emitscope.monitor.calibration import Calibration
 from emitscope.pipeline.ledger import MAX_STREAMS
 from emitscope.pipeline.supervisor import Supervisor
 from emitscope.protocol.access import Access
@@ -18,7 +19,14 @@ from emitscope.samples import InputError
 from emitscope.sources.recording import ENDLESS, Recording, read_extents
 from emitscope.text import printable
 from emitscope_tools.cli import dashboard
-from emitscope_tools.cli.options import add_engine_options, add_sample_options, model_arguments, overrides
+from emitscope_tools.cli.options import (
+    add_engine_options,
+    add_sample_options,
+    add_site_options,
+    model_arguments,
+    overrides,
+)
+from emitscope_tools.scanning.site import read_site
 from emitscope_tools.scanning.targets import find_targets, unused
 
 PIPELINE = "local"
@@ -31,6 +39,7 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="recordings, or folders of them")
     add_sample_options(parser)
+    add_site_options(parser)
     parser.add_argument(
         "--analysis",
         action=BooleanOptionalAction,
@@ -43,9 +52,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
+    site = read_site(options.config, options.stream, options.services, options.band_plan)
     with tempfile.TemporaryDirectory(prefix="emitscope-") as temporary:
         folder = Path(temporary)
-        recordings = _opened(options, folder)
+        recordings = _opened(options, folder, site.calibration)
         named = {(PIPELINE, name): recording for name, recording in recordings.items()}
         if not options.analysis:
             stop = dashboard.stop_event()
@@ -55,7 +65,8 @@ def main(options: Namespace) -> int:
         # The recordings go through an ordinary pipeline, as fast as it takes them.
         source, publish, history = f"ipc://{folder}/samples", f"ipc://{folder}/results", folder / "history.sqlite"
         command = [sys.executable, "-P", "-m", "emitscope_tools", "run", "--lossless", f"--source=push:{source}"]
-        command += [f"--publish={publish}", f"--history={history}", f"--device={options.device}"]
+        (config := folder / "site.toml").write_text(site.toml(), "utf-8")
+        command += [f"--publish={publish}", f"--history={history}", f"--config={config}", f"--device={options.device}"]
         with (
             Supervisor([*command, *model_arguments(options)]) as supervisor,
             dashboard.serving(options, [(PIPELINE, publish, Access(), history, True)], recordings=named),
@@ -66,7 +77,7 @@ def main(options: Namespace) -> int:
             return supervisor.watch()
 
 
-def _opened(options: Namespace, folder: Path) -> dict[str, RecordingView]:
+def _opened(options: Namespace, folder: Path, calibration: Calibration | None) -> dict[str, RecordingView]:
     """Each channel, by a name of its own. A file that cannot be read is reported, and the rest are shown."""
     recordings: dict[str, RecordingView] = {}
     taken: Counter[str] = Counter()
@@ -78,7 +89,7 @@ def _opened(options: Namespace, folder: Path) -> dict[str, RecordingView]:
         recording = _seekable(target.recording, folder / f"{len(recordings)}.samples")
         for channel in range(channels):
             name = "".join(filter(str.isprintable, str(target.output_name))) + f" channel {channel}" * (channels > 1)
-            view = RecordingView(recording.only_channel(channel), options.analysis)
+            view = RecordingView(recording.only_channel(channel), options.analysis, calibration)
             recordings[str(unused(Path(name[-LONGEST_NAME:] or "file"), taken))] = view
     if not recordings:
         raise InputError("there is nothing to show")

@@ -24,7 +24,7 @@ export const hertz = (value) => withUnit(value, "Hz");
 export const decibels = (value, unit = "dB") => `${value.toFixed(1)} ${unit}`.replace("-", "−");
 /** Where the noise could not be seen, the figure is a lower bound. */
 export const snr = (value, { snr_is_lower_bound: bound }) => (bound ? "≥ " : "") + decibels(value);
-export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
+export const percent = (fraction) => (fraction > 0 && fraction < 0.001 ? "<0.1%" : `${(100 * fraction).toFixed(fraction < 0.1 ? 1 : 0)}%`);
 /** Without its pipeline's name. */
 export const shortId = (id) => Number(String(id).split(":").pop());
 export const centre = (record) => (record.freq_low_hz + record.freq_high_hz) / 2;

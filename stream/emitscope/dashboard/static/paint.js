@@ -8,10 +8,10 @@ export const FONT = `11px ${getComputedStyle(document.documentElement).fontFamil
 // Its lightness only rises, so it reads the same to every eye, and in grey. It stops short of white, on which no box shows.
 const RAMP = [[0, 5, 8, 22], [0.16, 12, 22, 62], [0.34, 26, 76, 150], [0.54, 36, 150, 190], [0.76, 130, 208, 160], [1, 250, 226, 80]];
 
-function rampAt(share) {
-  const next = Math.max(RAMP.findIndex(([at]) => at >= share), 1);
+function rampAt(fraction) {
+  const next = Math.max(RAMP.findIndex(([at]) => at >= fraction), 1);
   const [from, to] = [RAMP[next - 1], RAMP[next]];
-  const part = (share - from[0]) / (to[0] - from[0]);
+  const part = (fraction - from[0]) / (to[0] - from[0]);
   return [1, 2, 3].map((channel) => from[channel] + part * (to[channel] - from[channel]));
 }
 
@@ -21,8 +21,8 @@ function palette(shareOf) {
 }
 
 /** More of its range goes to the first few decibels, where the weak emitters are. */
-export const WATERFALL = palette((share) => Math.log1p(4 * share) / Math.log1p(4));
-export const LINEAR = palette((share) => share);
+export const WATERFALL = palette((fraction) => Math.log1p(4 * fraction) / Math.log1p(4));
+export const LINEAR = palette((fraction) => fraction);
 
 export function fromBase64(text) {
   const characters = atob(text);

@@ -41,10 +41,10 @@ function drawLine(context, { xOf, height }, picture, levels, yOf, { colour, fill
   Object.assign(context, { strokeStyle: colour, lineJoin: "bevel" }).stroke(line);
 }
 
-function drawOccupancy(context, { x, width, height, xOf }, { low_hz: lowHz, high_hz: highHz, shares }) {
-  const edge = (bin) => Math.round(xOf(lowHz + (bin / shares.length) * (highHz - lowHz)));
+function drawOccupancy(context, { x, width, height, xOf }, { low_hz: lowHz, high_hz: highHz, occupancy: fractions }) {
+  const edge = (bin) => Math.round(xOf(lowHz + (bin / fractions.length) * (highHz - lowHz)));
   context.fillStyle = OCCUPANCY_FILL;
-  shares.forEach((share, bin) => share && context.fillRect(edge(bin), height * (1 - share), edge(bin + 1) - edge(bin), height * share));
+  fractions.forEach((fraction, bin) => fraction && context.fillRect(edge(bin), height * (1 - fraction), edge(bin + 1) - edge(bin), height * fraction));
   write(context, "100%", x + width - 4, 8, "right");
   write(context, "50%", x + width - 4, height / 2, "right");
 }
@@ -52,10 +52,11 @@ function drawOccupancy(context, { x, width, height, xOf }, { low_hz: lowHz, high
 /** The legend gives each trace's value at `cursorHz`. */
 function showLegend(picture, cursorHz) {
   const occupancy = currentOccupancy();
+  const fractions = occupancy?.occupancy ?? [];
   for (const button of buttons) {
     const name = button.value;
     const across = occupancy && (cursorHz - occupancy.low_hz) / (occupancy.high_hz - occupancy.low_hz);
-    const value = name === "occupancy" ? occupancy?.shares[Math.floor(across * occupancy.shares.length)] : picture?.[name][picture.binAt(cursorHz)];
+    const value = name === "occupancy" ? fractions[Math.floor(across * fractions.length)] : picture?.[name][picture.binAt(cursorHz)];
     button.ariaPressed = view.traces.includes(name);
     setText(button.lastChild, !Number.isFinite(value) ? "" : name === "occupancy" ? percent(value) : decibels(value, "").trim());
   }

@@ -16,7 +16,7 @@ export function spanLimitsS() {
   return recording ? [Math.min(FEWEST_SAMPLES / recording.sample_rate, usualSpanS()), usualSpanS()] : LIVE_SPANS_S;
 }
 
-/** `about` is the share of the width that stays where it is. */
+/** `about` is the fraction of the width that stays where it is. */
 function bandChange(factor, about, shift) {
   const [{ lowHz, highHz }, whole] = [scene(), wholeBand()];
   const narrowest = (currentStream()?.recording?.sample_rate ?? currentStream()?.tuned_width_hz ?? whole[1] - whole[0]) / MOST_ZOOM;
@@ -33,7 +33,7 @@ function timeChange(wantedStopS, wantedSpanS) {
 }
 
 /**
- * `across` and `down` each have a zoom `factor`, the place that it is `about`, and a `shift`. The last two are shares
+ * `across` and `down` each have a zoom `factor`, the place that it is `about`, and a `shift`. The last two are fractions
  * of the view, from its left and from its top.
  */
 export function move({ across, down }) {

@@ -54,9 +54,9 @@ export class Picture {
 
   addTraces(answer) {
     const [mean, max, floor] = ["mean", "max", "floor"].map((name) => decibels(answer[name], answer.lowest_db));
-    const share = 1 - Math.exp((answer.start_s - answer.stop_s) / AVERAGING_S);
+    const fraction = 1 - Math.exp((answer.start_s - answer.stop_s) / AVERAGING_S);
     const blend = (old, fresh) => (Number.isNaN(old + fresh) ? higher(old, fresh)
-      : 10 * Math.log10((1 - share) * 10 ** (old / 10) + share * 10 ** (fresh / 10)));
+      : 10 * Math.log10((1 - fraction) * 10 ** (old / 10) + fraction * 10 ** (fresh / 10)));
     this.mean = this.mean.map((old, bin) => blend(old, mean[bin]));
     this.floor = this.floor.map((old, bin) => blend(old, floor[bin]));
     this.max = this.max.map((old, bin) => higher(old, max[bin]));
