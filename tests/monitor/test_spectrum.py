@@ -14,7 +14,7 @@ from emitscope.monitor.history.reading import History, open_history, raster
 from emitscope.monitor.history.store import Filter
 from emitscope.monitor.replay import replay
 from emitscope.monitor.spectrum.frame import frame_spectrum
-from emitscope.monitor.spectrum.trace import Trace
+from emitscope.monitor.spectrum.trace import CURVES, Trace
 from emitscope.samples import Chunk, InputError, Tuning
 from support import traffic
 from support.signals import RATE, noise
@@ -69,7 +69,7 @@ def test_time_that_was_not_observed_is_a_gap_and_never_quiet(tmp_path):
         ([part("pulse", 1e5, 2e3, period_s=0.01, pulse_width_s=0.001)], [0, 0.1, 0]),
         ([part("hop", 1.125e5, 6e4, tones_hz=[87.5e3, 112.5e3, 125e3, 137.5e3])], [0.25, 0, 0.25]),
         ([part("lfm", 1e5, 125e3, period_s=0.004)], [1, 1, 1]),
-        ([part("lfm", 1e5, 5e3, period_s=0.2)], [0, 0.1, 0]),  # in an HF channel of 500 Hz
+        ([part("lfm", 1e5, 5e3, period_s=0.2)], [0, 1, 0]),  # it never leaves the channel
         ([part("fm", 1e5, 10e3, snr_db=-23)], [0, 0, 0]),
         ([part("cw", 1e5, 30, snr_db=-35)], [0, 0, 0]),  # a spur, 10 dB over the noise in its own band alone
     ],
@@ -80,6 +80,30 @@ def test_what_occupies_a_channel(tmp_path, signals, fractions):
     with open_history(tmp_path / "h") as history:
         channels = history.channels(Filter(), raster((87.5e3, 112.5e3), 12.5e3))
     assert channels.occupancy[0] == pytest.approx(fractions, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("frames", "fractions"),
+    [
+        ([part("lfm", 1e5, 1e5, period_s=0.2, sweep_hz=1e5)], [0.25, 1]),
+        ([part("lfm", 1e5, 1e5, sweep_hz=1e5)], [0.25, 1]),  # one sweep, as long as the frame
+        ([part("hop", 1e5, 7e4, tones_hz=[7e4, 9e4, 11e4, 13e4])], [0.5, 1]),
+        (  # packets of quick chirps, which prove to be a train
+            [
+                part("lfm", 1e5, 1e5, stop=FRAME // 2, emission=1, sweep_hz=1e5, **timing)
+                for timing in ({"period_s": 0.001}, {"period_s": 0.25, "pulse_width_s": 0.125})
+            ],
+            [0.5, 0.5],
+        ),
+    ],
+)
+def test_a_chirp_or_a_hopper_occupies_a_wide_channel_for_the_time_that_it_is_in_it(tmp_path, frames, fractions):
+    with Watched(history=tmp_path / "h") as watched:
+        for signal in frames:
+            watched.frame(signal)
+    with open_history(tmp_path / "h") as history:
+        channels = history.channels(Filter(), [(87.5e3, 112.5e3), (0, 2e5)])
+    assert channels.occupancy[0] == pytest.approx(fractions, abs=0.01)
 
 
 def test_a_sweeps_tunings_make_one_spectrum_without_their_edges_or_dc(tmp_path):
@@ -102,7 +126,7 @@ def test_old_traces_coarsen_within_their_room_and_keep_their_figures():
     rng, hours = np.random.default_rng(0), 72
     with closing(store.open_to_write(None)) as database:
         for number in range(hours * 12):
-            curves = np.ones((5, 64), np.float32) * np.float32(rng.random())
+            curves = np.ones((len(CURVES), 64), np.float32) * np.float32(rng.random())
             curves[1, 7], curves[3] = 1e3 * (number == 5) + 1, (number // 288 + 1) / 4
             store.insert_trace(database, Trace("s", 0, 64, 300 * number, 300 * number + 150, 150, 150, 0, curves), 0, 0)
             coarsening.coarsen(database, 1)

@@ -17,7 +17,7 @@ from emitscope.monitor.history import coarsening, store
 from emitscope.monitor.history.reading import open_history, raster
 from emitscope.monitor.monitor import Monitor
 from emitscope.monitor.replay import replay
-from emitscope.monitor.spectrum.trace import Trace
+from emitscope.monitor.spectrum.trace import CURVES, Trace
 from emitscope.records import Detection
 from emitscope.samples import Chunk, Tuning
 from emitscope_tools.evaluation.generators.bands import transmitters
@@ -71,7 +71,7 @@ def month(seed, folder):
     with closing(store.open_to_write(folder / "h")) as database:
         for tier, step_s, count in (3, 900, 2880), (2, 60, 1500), (1, 10, 1000), (0, 1, 1000):
             for _ in range(count):
-                curves = np.ones((5, 8192), np.float32)
+                curves = np.ones((len(CURVES), 8192), np.float32)
                 curves[:4] *= 10 ** rng.normal(-6, [[0.3], [0.3], [0.01], [0.3]], (4, 8192))
                 trace = Trace("s", 440e6, 460e6, time_s, time_s + step_s, step_s, step_s, 0, curves)
                 store.insert_trace(database, trace, tier, 0)

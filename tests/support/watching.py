@@ -105,6 +105,8 @@ class Watched:
 
 
 def part(label, centre_hz, width_hz=20e3, snr_db=0.0, confidence=0.95, start=0, stop=2**40, emission=0, **params):
+    if {"period_s", "pulse_width_s"} <= params.keys() and stop - start > params["period_s"] * RATE:
+        params.setdefault("duty", params["pulse_width_s"] / params["period_s"])
     band = {"freq_low_hz": centre_hz - width_hz / 2, "freq_high_hz": centre_hz + width_hz / 2}
     named = {"label": label, "confidence": confidence, "snr_db": snr_db, "params": params, "emission_id": emission}
     return start, stop, named | band

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from emitscope.monitor.spectrum.trace import CALIBRATION, FLOOR, MAXIMUM, MEAN, OCCUPANCY, Trace, merged
+from emitscope.monitor.spectrum.trace import CALIBRATION, DWELL, FLOOR, MAXIMUM, MEAN, OCCUPANCY, Trace, merged
 
 CHANNEL_MIDDLE = 0.5
 """The fraction of a channel's width in which any signal occupies it. Further out, one may be its neighbour's skirt."""
@@ -72,7 +72,7 @@ def gridded(
             if not (len(rows) and len(columns)):
                 continue
             curves, scale = _reduced(np.add, trace.curves, edges) / _bins(edges, bins), rbw_hz / trace.bin_hz
-            in_use = _channel_occupancy(trace.curves[OCCUPANCY], edges) if as_channels else curves[OCCUPANCY]
+            in_use = _channel_occupancy(trace.curves, edges) if as_channels else curves[OCCUPANCY]
             mean[cells] += weight * (trace.measured_s * scale * curves[MEAN])
             floor[cells] += weight * (trace.measured_s * scale * curves[FLOOR])
             maximum[cells] = np.maximum(maximum[cells], scale * _reduced(np.maximum, trace.curves[MAXIMUM], edges))
@@ -86,13 +86,17 @@ def gridded(
     )
 
 
-def _channel_occupancy(occupancy: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Of the busiest bin. Off the channel's middle, what also crosses its edge is taken away."""
+def _channel_occupancy(curves: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Of the busiest bin, or of what moves through them all if that is more.
+
+    Off the channel's middle, what also crosses its edge is taken away.
+    """
+    occupancy, moving = curves[OCCUPANCY], np.minimum(_reduced(np.add, curves[DWELL], edges), 1)
     margins = (edges[:, 1] - edges[:, 0]) * (1 - CHANNEL_MIDDLE) / 2
     cuts = np.stack([edges[:, 0], edges[:, 0] + margins, edges[:, 1] - margins, edges[:, 1]], axis=1)
     lower, middle, upper = (_reduced(np.maximum, occupancy, cuts[:, at : at + 2]) for at in range(3))
     below, above = occupancy[np.clip(np.floor(edges + np.array([-0.5, 0.5])), 0, len(occupancy) - 1).astype(int)].T
-    return np.maximum(middle, np.maximum(lower - below, upper - above))
+    return np.max([middle, lower - below, upper - above, moving], axis=0)
 
 
 def _limits(edges: np.ndarray, bins: int) -> np.ndarray:

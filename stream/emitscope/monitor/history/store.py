@@ -193,8 +193,8 @@ def traces(database: sqlite3.Connection, selection: str, values: Any) -> Iterato
     """In order of their starts, one at a time. ``selection`` is the query from its FROM on."""
     keys = database.execute(f"SELECT id {selection} ORDER BY start_s", values)
     for (key,) in keys:  # while this runs, a writer's changes stay out of sight
-        row = database.execute(f"SELECT {_TRACE_COLUMNS} FROM traces WHERE id = ?", (key,)).fetchone()
-        yield Trace(*row[:-1] + (unpacked(row[-1]),))  # noqa: RUF005
+        row = database.execute(f"SELECT {_TRACE_COLUMNS}, bins FROM traces WHERE id = ?", (key,)).fetchone()
+        yield Trace(*row[:-2] + (unpacked(*row[-2:]),))  # noqa: RUF005
 
 
 def records(database: sqlite3.Connection, table: str, wanted: Filter) -> Iterator[dict[str, Any]]:

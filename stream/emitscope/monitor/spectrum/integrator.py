@@ -1,14 +1,14 @@
 """Sums one stream's frames into traces and levels, one integration time after another."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from emitscope.monitor.calibration import Calibration
 from emitscope.monitor.spectrum import occupancy
 from emitscope.monitor.spectrum.frame import FrameSpectrum, bin_count
-from emitscope.monitor.spectrum.trace import CALIBRATION, CURVES, FLOOR, MAXIMUM, MEAN, OCCUPANCY, Trace
+from emitscope.monitor.spectrum.trace import CALIBRATION, CURVES, DWELL, FLOOR, MAXIMUM, MEAN, OCCUPANCY, Trace
 from emitscope.records import Detection
 from emitscope.samples import Tuning
 from emitscope.tracking.emitters.clock import FrameTime
@@ -27,10 +27,10 @@ class _Sums:
     first: FrameTime
     last: FrameTime
     curves: np.ndarray
+    boxes: occupancy.Boxes
     observed_s: float = 0.0
     measured_s: float = 0.0
     clipped_s: float = 0.0
-    boxes: list[occupancy.Box] = field(default_factory=list)
 
     def add_spectrum(self, spectrum: FrameSpectrum, duration_s: float) -> None:
         self.curves[MEAN] += spectrum.mean * np.float32(duration_s)
@@ -42,8 +42,9 @@ class _Sums:
     def traces(self, calibration: Calibration | None) -> list[Trace]:
         (low_hz, high_hz), curves, bins = self.first.band_hz, self.curves, self.curves.shape[1]
         curves[[MEAN, FLOOR]] /= self.measured_s or 1
-        if self.boxes:
-            curves[OCCUPANCY] = np.minimum(occupancy.occupied_s(self.boxes, low_hz, high_hz, bins) / self.observed_s, 1)
+        for curve, boxes in (OCCUPANCY, self.boxes.occupied), (DWELL, self.boxes.dwelt):
+            if boxes:
+                curves[curve] = np.minimum(occupancy.occupied_s(boxes, low_hz, high_hz, bins) / self.observed_s, 1)
         if calibration:
             curves[CALIBRATION] = 10 ** (calibration.offsets_db(np.linspace(low_hz, high_hz, bins)) / 10)
         times_s = self.first.time_s(self.first.span.fresh_sample), self.last.stop_s
@@ -82,7 +83,9 @@ class Integrator:
             self.spectrum, self._tuning = spectrum, tuning
         if retuned or not self._present:
             if tuning not in self._sums:
-                self._sums[tuning] = _Sums(frame_time, frame_time, np.zeros((len(CURVES), bin_count(span)), np.float32))
+                bins = bin_count(span)
+                curves, boxes = np.zeros((len(CURVES), bins), np.float32), occupancy.Boxes(frame_time.band_hz, bins)
+                self._sums[tuning] = _Sums(frame_time, frame_time, curves, boxes)
             self._present, self._interval = self._sums[tuning], frame_time.start_s // self._integration_s
         self._present.last = frame_time
         self._present.observed_s += frame_time.duration_s
@@ -92,9 +95,8 @@ class Integrator:
         """Of a frame since the last `take`, or of several as one."""
         frame_time, duty = emission.frame_time, duty_of(part.params)
         sums = self._sums[frame_time.span.tuning, frame_time.span.real]
-        (low_hz, high_hz), watched_s = frame_time.band_hz, frame_time.watched_s
         start_s, stop_s = frame_time.offset_s(part.start_sample), frame_time.offset_s(part.stop_sample)
-        sums.boxes += occupancy.boxes(part, watched_s + start_s, watched_s + stop_s, duty, high_hz - low_hz)
+        sums.boxes.add(part, emission.first, frame_time.watched_s + start_s, frame_time.watched_s + stop_s, duty)
         if (emitter := emission.emitter) and not emission.is_fragment:
             times_s = frame_time.time_s(part.start_sample), frame_time.time_s(part.stop_sample)
             if frame_time.span.tuning.sweep_step_hz and emission.seen_hz != emitter.seen_hz == EVERYWHERE:

@@ -1,7 +1,7 @@
 """When each frequency was occupied, from the detections on it."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,20 +20,41 @@ Box = tuple[float, float, float, float, float]
 """A start and a stop in seconds, two frequencies, and the fraction of the time between that they are occupied."""
 
 
-def boxes(part: Detection, start_s: float, stop_s: float, duty: float, band_hz: float) -> Iterator[Box]:
-    """A slow sweep or a hopper occupies only a part of its band at a time. ``band_hz`` is the sampled band's width."""
-    low_hz, high_hz = part.freq_low_hz, part.freq_high_hz
-    channel_hz = min(HF_CHANNEL_HZ if abs(low_hz) < HF_BELOW_HZ else CHANNEL_HZ, band_hz)
-    if part.label not in AGILE_LABELS or high_hz - low_hz <= channel_hz:
-        if 10 ** (min(part.snr_db - THRESHOLD_DB, 300) / 10) * band_hz >= max(high_hz - low_hz, channel_hz):
-            yield start_s, stop_s, low_hz, high_hz, duty
-    elif tones_hz := part.params.get("tones_hz"):
-        half_hz = max(min(min(tones_hz) - low_hz, (high_hz - low_hz) / len(tones_hz) / 2), 0.0)
-        for tone_hz in tones_hz:
-            yield start_s, stop_s, tone_hz - half_hz, tone_hz + half_hz, duty / len(tones_hz)
-    else:
-        slow = part.label == "hop" or part.params.get("pulse_width_s", part.params.get("period_s", 0)) > SLOW_SWEEP_S
-        yield start_s, stop_s, low_hz, high_hz, duty * (channel_hz / (high_hz - low_hz) if slow else 1)
+@dataclass
+class Boxes:
+    """Of one tuning."""
+
+    band_hz: tuple[float, float]
+    bins: int
+    occupied: list[Box] = field(default_factory=list)
+    """Where a slow sweep or a hopper fills the narrowest usual channel."""
+    dwelt: list[Box] = field(default_factory=list)
+    """Where those fill one bin, so that they can be summed over a wider channel."""
+
+    def add(self, part: Detection, first: Detection, start_s: float, stop_s: float, duty: float) -> None:
+        """``first`` is the first part of its emission."""
+        low_hz, high_hz = part.freq_low_hz, part.freq_high_hz
+        width_hz, sampled_hz = high_hz - low_hz, self.band_hz[1] - self.band_hz[0]
+        channel_hz = min(HF_CHANNEL_HZ if abs(low_hz) < HF_BELOW_HZ else CHANNEL_HZ, sampled_hz)
+        if part.label not in AGILE_LABELS or width_hz <= channel_hz:
+            if 10 ** (min(part.snr_db - THRESHOLD_DB, 300) / 10) * sampled_hz >= max(width_hz, channel_hz):
+                self.occupied.append((start_s, stop_s, low_hz, high_hz, duty))
+        elif tones_hz := part.params.get("tones_hz"):
+            half_hz, duty = max(min(min(tones_hz) - low_hz, width_hz / len(tones_hz) / 2), 0.0), duty / len(tones_hz)
+            self.occupied += [(start_s, stop_s, tone_hz - half_hz, tone_hz + half_hz, duty) for tone_hz in tones_hz]
+            self.dwelt += [(start_s, stop_s, tone_hz, tone_hz, duty) for tone_hz in tones_hz]
+        elif part.label == "hop" or _sweep_s(part, first, stop_s - start_s) > SLOW_SWEEP_S:
+            self.occupied.append((start_s, stop_s, low_hz, high_hz, duty * channel_hz / width_hz))
+            below, above = (round((hz - self.band_hz[0]) * self.bins / sampled_hz) for hz in (low_hz, high_hz))
+            self.dwelt.append((start_s, stop_s, low_hz, high_hz, duty / max(above - below, 1)))
+        else:
+            self.occupied.append((start_s, stop_s, low_hz, high_hz, duty))
+
+
+def _sweep_s(part: Detection, first: Detection, length_s: float) -> float:
+    """Once packets of chirps come regularly, the timing is the packets'. Only the first still has the chirp's."""
+    times_s = [each.params.get(name) for each in (part, first) for name in ("pulse_width_s", "period_s")]
+    return min(filter(None, times_s), default=length_s if "sweep_hz" in part.params else 0.0)
 
 
 def occupied_s(found: list[Box], low_hz: float, high_hz: float, bins: int) -> np.ndarray:

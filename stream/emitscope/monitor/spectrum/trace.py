@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-MEAN, MAXIMUM, FLOOR, OCCUPANCY, CALIBRATION = CURVES = range(5)
+MEAN, MAXIMUM, FLOOR, OCCUPANCY, CALIBRATION, DWELL = CURVES = range(6)
 """The rows of `Trace.curves`: three powers in each bin with 1 for 0 dBFS, the fraction of the time that the bin was
-occupied, and the milliwatts of 0 dBFS there (0 without a calibration)."""
-_KEPT_BITS = np.array([7, 4, 7, 7, 7], np.uint32)[:, None]
+occupied, the milliwatts of 0 dBFS there (0 without a calibration), and the fraction of the time that a slow sweep or a
+hopper was at that very frequency."""
+_KEPT_BITS = np.array([7, 4, 7, 7, 7, 7], np.uint32)[:, None]
 """Of each curve's mantissa. Four hold a level to 0.13 dB; what is averaged again and again needs more."""
 _MANTISSA_BITS = 23
 
@@ -61,7 +62,7 @@ def merged(traces: Iterable[Trace]) -> list[Trace]:
 
 def _weights_s(trace: Trace) -> np.ndarray:
     measured_s = trace.measured_s or 1e-30
-    return np.array([[measured_s], [1], [measured_s], [trace.observed_s], [1]], np.float32)
+    return np.array([[measured_s], [1], [measured_s], [trace.observed_s], [1], [trace.observed_s]], np.float32)
 
 
 def packed(curves: np.ndarray) -> bytes:
@@ -71,6 +72,9 @@ def packed(curves: np.ndarray) -> bytes:
     return zlib.compress(np.stack([rounded >> 24, rounded >> 16]).astype(np.uint8).tobytes(), 1)
 
 
-def unpacked(blob: bytes) -> np.ndarray:
-    high, low = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(2, len(CURVES), -1).astype(np.uint32)
-    return (high << 24 | low << 16).view(np.float32)
+def unpacked(blob: bytes, bins: int) -> np.ndarray:
+    """A curve that was not stored is zero."""
+    high, low = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(2, -1, bins).astype(np.uint32)
+    curves = np.zeros((len(CURVES), bins), np.float32)
+    curves[: len(high)] = (high << 24 | low << 16).view(np.float32)
+    return curves

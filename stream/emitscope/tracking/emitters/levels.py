@@ -52,12 +52,8 @@ class Level:
 
 
 def duty_of(params: Mapping[str, Any]) -> float:
-    """The fraction of a detection's length in which it is on."""
-    if "duty" in params:
-        return params["duty"]
-    if "pulse_width_s" in params and "period_s" in params:
-        return min(params["pulse_width_s"] / params["period_s"], 1.0)
-    return 1.0
+    """The fraction of a detection's length in which it is on. A part that is one whole pulse of a train has 1."""
+    return params.get("duty", 1.0)
 
 
 def linear(level_db: float) -> float:
