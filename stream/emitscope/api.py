@@ -1,7 +1,7 @@
 """`analyze` and `classify`."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from os import PathLike
 
@@ -13,6 +13,7 @@ from emitscope.analysis.identify.cut_outs import known_labels, label_probabiliti
 from emitscope.analysis.model import Model
 from emitscope.analysis.offline import emissions
 from emitscope.dsp.arrays import Array, to_host
+from emitscope.monitor.config_values import read_calibration
 from emitscope.monitor.history.corrected import learned_labels
 from emitscope.records import Classification, Detection
 from emitscope.samples import Chunk, InputError, SampleFormat, Tuning, require_finite
@@ -32,6 +33,7 @@ def analyze(
     corrections: str | PathLike[str] | None = None,
     services: Paths = (),
     band_plans: Paths = (),
+    calibration_db: float | Sequence[tuple[float, float]] | None = None,
 ) -> list[Detection]:
     """Find, name and measure every emission.
 
@@ -46,6 +48,7 @@ def analyze(
         corrections: A history, or ``default`` for the usual one. Labels that were corrected there name their like.
         services: Files of your own services, which outrank the shipped ones; see docs/services.md.
         band_plans: Band plans or bookmarks, which give each detection its ``allocation``.
+        calibration_db: The dBm of 0 dBFS, or pairs of a frequency and that. It gives each detection ``power_dbm``.
 
     Returns:
         One detection an emission, in order of their starts.
@@ -54,6 +57,7 @@ def analyze(
         ValueError: The samples are not one-dimensional and finite, or a frequency is not a usable number.
     """
     learned, lookup = learned_labels(corrections), Lookup(services, band_plans)
+    calibration = None if calibration_db is None else read_calibration(np.asarray(calibration_db).tolist())
     analyze_chunks = partial(emissions, _analyzer(device, Model.of(model, classifier)))
     if isinstance(samples, Recording):
         if (sample_rate, center_frequency) != (None, None):
@@ -68,6 +72,7 @@ def analyze(
         scale = _single_precision_scale(array)
         found = analyze_chunks(_chunks(array, scale, tuning))
         found = [lookup.described(_unscaled(each, scale), tuning) for each in found]
+    found = calibration.applied(list(found)) if calibration else found
     return sorted(map(learned.renamed, found), key=lambda detection: (detection.start_sample, detection.freq_low_hz))
 
 

@@ -89,6 +89,8 @@ def test_a_recording_shows_its_emitters_at_its_own_times_and_a_selection_is_save
             levels(api(server.url, f"picture?stream=a&span_s=0.5&unit={unit}"), "mean") for unit in ("dBFS", "dBm")
         )
         assert dbm == pytest.approx(dbfs - 30, abs=0.5)
+        page.fill("#filter", "range 7")
+        until(lambda: page.locator("tbody tr[aria-selected]").count() == 1)
         page.click("#select")
         drag(page, place(page, 1e9 + 3.3e5, 0.6), place(page, 1e9 + 3.7e5, 0.4))
         with page.expect_download() as download:

@@ -17,6 +17,7 @@ import sigmf.validate
 
 from emitscope.monitor.config import Config, HistorySettings, read_config
 from emitscope.monitor.history import recorder, store
+from emitscope.monitor.history.exports import write_csv
 from emitscope.samples import InputError
 from emitscope_tools.cli import main
 from support import CHECKOUT
@@ -110,6 +111,14 @@ def test_csv_keeps_text_as_text(listed):
     sweep, sensor = csv.DictReader(io.StringIO(listed("--csv")))
     assert (sweep["first_seen"], sweep["period_s"], sweep["snr_db"]) == ("2027-01-15T08:00:00.000000Z", "0.01", "-10.0")
     assert sensor["name"] == f"'{FORMULA}"
+
+
+@pytest.mark.parametrize("table", ["emitters", "emissions"])
+def test_csv_has_every_measurement(table):
+    params, text = dict.fromkeys(("in_band_snr_db", "power_dbm", "scan_period_s", "pulse_count"), 7), io.StringIO()
+    write_csv(text, table, [{"params": params, "service": "7", "allocation": "7"}])
+    (row,) = csv.DictReader(text.getvalue().splitlines())
+    assert {name for name, value in row.items() if value == "7"} == {*params, "service", "allocation"}
 
 
 def test_sigmf_is_valid_and_never_replaces_a_recording(listed, night, tmp_path):

@@ -135,3 +135,11 @@ def test_in_a_sweep_a_signal_that_aliases_across_a_steps_edges_is_one_emitter(sc
     meta = write_pair(tmp_path, np.concatenate(steps).astype("c8").tobytes(), {}, captures)
     (found,) = scan(meta, "--emitters", "--json")
     assert (found["freq_low_hz"] + found["freq_high_hz"]) / 2 == pytest.approx(signal_hz, abs=5e3)
+
+
+def test_analyze_gives_dbm_as_a_scan_does(band, scan, tmp_path):
+    (tmp_path / "c.toml").write_text('[[calibration]]\noffset_db = [["433.7M", -10], ["434.1M", -14]]')
+    found = emitscope.analyze(emitscope.open(band), calibration_db=[(433.7e6, -10), (434.1e6, -14)])
+    scanned = scan(band, "--json", "--config", tmp_path / "c.toml")
+    assert [each.params["power_dbm"] for each in found] == [line["params"]["power_dbm"] for line in scanned]
+    assert found[0].params["power_dbm"] == pytest.approx(-30, abs=0.1)

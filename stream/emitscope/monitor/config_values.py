@@ -114,7 +114,7 @@ def _webhook(value: Any) -> str:
     return url
 
 
-def _offsets(value: Any) -> Calibration:
+def read_calibration(value: Any) -> Calibration:
     """One number, or pairs of a frequency and a number."""
     pairs = list(value.items()) if isinstance(value, dict) else value if isinstance(value, list) else [(0, value)]
     shape = Annotated[list[tuple[str | float, Any]], msgspec.Meta(min_length=1)]
@@ -136,4 +136,4 @@ Folder = Annotated[Path, _path]
 Paths = Annotated[tuple[Path, ...], lambda value: tuple(map(_path, _listed(value)))]
 Band = Annotated[tuple[float, float], lambda value: band_hertz(*map(str, _listed(value)))]
 Webhook = Annotated[str, _webhook]
-OffsetTable = Annotated[Calibration, _offsets]
+OffsetTable = Annotated[Calibration, read_calibration]

@@ -12,11 +12,11 @@ COLUMNS = {
     "emitters": (
         *("id", "name", "stream", "first_seen", "last_seen", *_SIGNAL, "duty", "detections", "ignored"),
         *(name for name in PARAMS if name != "duty"),
-        *(*_KIND, "on_s", "occupancy"),
+        *(*_KIND, "on_s", "occupancy", "in_band_snr_db"),
     ),
     "emissions": (
         *("emitter_id", "name", "stream", "start", "stop", *_SIGNAL, "start_sample", "stop_sample"),
-        *(*PARAMS, *_KIND),
+        *(*PARAMS, *_KIND, "in_band_snr_db"),
     ),
     "alerts": (
         *("id", "time", "rule", "emitter_id", "name", "stream", "label", *_SIGNAL[2:], "capture"),

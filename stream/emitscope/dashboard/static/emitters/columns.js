@@ -39,6 +39,7 @@ export const COLUMNS = [
     fill: (cell, e, text) => setText(cell, text, e.name ? "" : "muted"), fields: { Name: (e) => e.name },
   },
   { name: "service", title: "Service", need: 6, size: 18, optional: true, key: (e) => e.service ?? undefined },
+  { name: "allocation", title: "Allocation", need: 2, size: 18, optional: true, key: (e) => e.allocation ?? undefined },
   { name: "stream", title: "Stream", need: 12, size: 16, optional: true, key: (e) => (view.allStreams ? streamName(e) : undefined) },
   {
     name: "frequency", title: "Frequency", need: 14, size: 15.5, key: centre, text: frequency,

@@ -19,7 +19,7 @@ const SHOWN = new Map(Object.entries({
   ignored: (e) => e.ignored,
 }));
 
-const wordsOf = (e) => [`#${e.id}`, e.name, e.label, waveformOf(e.label), e.service, e.stream, STATES[e.state], ...flagsOf(e)].join("\n");
+const wordsOf = (e) => [`#${e.id}`, e.name, e.label, waveformOf(e.label), e.service, e.allocation, e.stream, STATES[e.state], ...flagsOf(e)].join("\n");
 
 /** Rows without a value come last, either way. */
 function sorted(emitters) {
