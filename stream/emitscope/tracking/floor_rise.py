@@ -1,4 +1,4 @@
-"""Remembers a tuning's noise floor, so that a rise across the whole band is seen as a rise."""
+"""Remembers a tuning's noise floor, so that a signal wide enough to pass for the floor is seen as a rise."""
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from emitscope.dsp.noise_floor import Floor
 
 FLOOR_CELLS = 128
 FLOOR_RISE_RATIO = 8.0
-"""9 dB: a signal 10 dB over the noise is always reported. A smaller step is taken for the receiver's gain."""
+"""9 dB. A smaller step is taken for the receiver's gain."""
+PARTIAL_RISE_RATIO, STEADY_RATIO = 5.0, 2.0
+"""7 dB, where over half the band has stayed within 3 dB, so that it is no gain. Under a signal the floor reads low."""
 LEAST_CELLS = 8
 """The survey finds a narrower rise by itself."""
 FALL_FRACTION = 0.2
@@ -29,24 +31,35 @@ class FloorMemory:
         if span.epoch != self._epoch:
             self._epoch, self._usual = span.epoch, now
         usual, rises = Floor(self._usual / frame.gain), []
-        for first, stop in runs(now > FLOOR_RISE_RATIO / 2 * self._usual).tolist():
-            if stop - first >= LEAST_CELLS and np.median((now / self._usual)[first:stop]) > FLOOR_RISE_RATIO:
-                low, high, noise = (
-                    first / FLOOR_CELLS,
-                    stop / FLOOR_CELLS,
-                    usual.within(first / FLOOR_CELLS, stop / FLOOR_CELLS),
-                )
+        ratios = now / self._usual
+        least = PARTIAL_RISE_RATIO if _is_passband_steady(self._usual, ratios) else FLOOR_RISE_RATIO
+        for first, stop in runs(ratios > FLOOR_RISE_RATIO / 2).tolist():
+            if stop - first >= LEAST_CELLS and np.median(ratios[first:stop]) > least:
+                low, high = first / FLOOR_CELLS, stop / FLOOR_CELLS
+                noise = usual.within(low, high)
                 power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.gain
                 rises.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))
         if not rises:
-            self._usual = np.where(now > self._usual, now, self._usual * (now / self._usual) ** FALL_FRACTION)
+            self._usual = np.where(now > self._usual, now, self._usual * ratios**FALL_FRACTION)
             return proposals
         read_channels(rises, frame)
         for proposal in proposals:
             proposal.noise = min(proposal.noise, usual.within(proposal.low, proposal.high))
+        proposals = [each for each in proposals if not any(_is_residue(each, rise) for rise in rises)]
         covered = [each for each in proposals if each.on_time > len(frame.baseband.samples) / 2]
-        return proposals + [
-            rise
-            for rise in rises
-            if not any(each.low < rise.centre < each.high and each.width > rise.width / 2 for each in covered)
-        ]
+        return proposals + [rise for rise in rises if not any(_fills(each, rise) for each in covered)]
+
+
+def _is_passband_steady(usual: np.ndarray, ratios: np.ndarray) -> bool:
+    """A filter's stopband is left out, since the gain may not move it."""
+    return bool(np.mean(ratios[usual > usual.max() / FLOOR_RISE_RATIO] < STEADY_RATIO) > 0.5)
+
+
+def _fills(proposal: Proposal, rise: Proposal) -> bool:
+    return proposal.low < rise.centre < proposal.high and proposal.width > rise.width / 2
+
+
+def _is_residue(proposal: Proposal, rise: Proposal) -> bool:
+    """The detector's box on the rise itself, which has only what power the risen floor left over."""
+    same_band = _fills(proposal, rise) and proposal.width < 2 * rise.width
+    return proposal.finder is Finder.DETECTOR and same_band and proposal.in_band_snr < 1

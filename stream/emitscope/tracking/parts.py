@@ -18,7 +18,8 @@ GUESSED_END = 12 * ROWS
 """How far the detector's end may be out."""
 UNREAD_GAP = 64 * ROWS
 """The longest gap that the detector bridges. It is assumed for a signal too faint for its gaps to be read."""
-TILE_OVERLAP = 48 * ROWS
+TILE_OVERLAP = 64 * ROWS
+"""Tiles share half of this, and a box is read up to a quarter of it beyond each end."""
 LINE_WIDTH = 2 / ROWS
 CLICK_TIME_BANDWIDTH, LOUD_SNR = 4.0, 100.0
 """A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
