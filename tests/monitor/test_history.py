@@ -99,6 +99,16 @@ def test_the_overnight_guides_rules_and_commands(listed, tmp_path):
         assert listed(*arguments.replace("8h", "2027-01-15").split())
 
 
+@pytest.mark.parametrize(("silent_s", "gaps"), [(5, 0), (7200, 1)])
+def test_a_receiver_that_stopped_for_good_is_a_gap_up_to_now(silent_s, gaps, tmp_path, monkeypatch, capsys):
+    with Watched(history=tmp_path / "h") as watched:
+        watched.frame(SWEEP, length=int(RATE))
+    monkeypatch.setattr(time, "time", lambda: START_S + 1 + silent_s)
+    assert main(["history", str(tmp_path / "h"), "--gaps", "--json", "--since", str(START_S)]) == 0
+    listed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(gap["cause"], round(gap["missing_s"])) for gap in listed] == [("stopped", silent_s)] * gaps
+
+
 def test_occupancy_by_the_hour_and_misplaced_options(listed, night):
     rows = list(csv.DictReader(listed("--occupancy", "--band", "190k", "210k", "--every", "1h", "--csv").splitlines()))
     assert [row["start"][11:16] for row in rows] == ["08:00", "09:00", "10:00"]

@@ -1,6 +1,8 @@
 import json
 import logging
+import math
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,7 +13,7 @@ from emitscope.export.outputs import output
 from emitscope.monitor.history import store
 from emitscope.monitor.history.exports import write_csv
 from emitscope.monitor.history.occupancy import occupancy_records
-from emitscope.monitor.history.reading import History, open_history
+from emitscope.monitor.history.reading import Gap, History, open_history
 from emitscope.samples import InputError
 from emitscope.sigmf.history import write_sigmf
 from emitscope.units import seconds
@@ -26,6 +28,8 @@ _TABLES = {
     "gaps": "the times that were not observed",
     "levels": "one --emitter's level over time",
 }
+WRITING_LAG_S = 15.0
+"""How far the file may trail a running pipeline, with a full backlog."""
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +89,18 @@ def _records(history: History, table: str, wanted: store.Filter, options: Namesp
     if table == "occupancy":
         return occupancy_records(history, wanted, options.spacing, options.channel or 0.0, options.every)
     if table == "gaps":
-        return map(vars, history.gaps(wanted))
+        return map(vars, _gaps(history, wanted))
     return history.levels(options.emitter, wanted) if table == "levels" else getattr(history, table)(wanted)
+
+
+def _gaps(history: History, wanted: store.Filter) -> list[Gap]:
+    """A period with only a start runs up to now, so that a receiver which stopped for good is not passed over."""
+    now_s, gaps = time.time(), history.gaps(wanted)
+    if math.isfinite(wanted.since_s) and wanted.until_s == math.inf:
+        for known in history.coverage(store.Filter(stream=wanted.stream)):
+            if now_s - (start_s := max(known.stop_s, wanted.since_s)) > WRITING_LAG_S:
+                gaps.append(Gap(known.stream, start_s, now_s, now_s - start_s, "stopped"))
+    return sorted(gaps, key=lambda gap: gap.start_s)
 
 
 def _check_together(options: Namespace, table: str) -> None:
