@@ -5,10 +5,13 @@ import sys
 from importlib import import_module
 from pkgutil import walk_packages
 
+import numba
 import numpy as np
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
 import emitscope
+from emitscope.analysis import compile_notice
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import Framer
 from emitscope.monitor.config import Config
@@ -20,6 +23,19 @@ from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals
 from support.signals import fsk, noise, placed, pulse_train
+
+
+def test_long_compiling_is_announced_once(monkeypatch, caplog):
+    def compile_two(notice_s):
+        monkeypatch.setattr(compile_notice, "NOTICE_S", notice_s)
+        caplog.clear()
+        with event.install_listener("numba:compile", compile_notice.CompileNotice()):
+            assert [numba.njit(lambda x: x + 1)(value) for value in (1, 2)] == [2, 3]
+        return caplog.text.count("compiling kernels")
+
+    caplog.set_level("INFO", "emitscope")
+    compile_two(1e-9)  # the package's own listener may speak here
+    assert (compile_two(1e9), compile_two(1e-9)) == (0, 1)
 
 
 def outer_kernels():

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numba.core import event
 
+from emitscope.analysis.compile_notice import CompileNotice
 from emitscope.analysis.frame_analysis import FrameAnalysis
 from emitscope.analysis.framing import Frame
 from emitscope.analysis.identify.naming import Namer
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 KEPT_BYTES = 2**25 - 2**13
 THREADS = min(usable_cores(), 4)
 """Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
+
+event.register("numba:compile", CompileNotice())
 
 
 class Preprocessor:
