@@ -105,6 +105,6 @@ def troubles(status: Mapping[str, Any], previous: Mapping[str, Any]) -> list[str
     found = [
         errors != 0 and status["error"],
         lost > 0 and f"{lost} samples never arrived, or were a dropout's fill",
-        shed > 0 and f"{shed} samples were shed unanalysed; if overload is why, --lossless makes senders wait",
+        shed > 0 and f"{shed} samples were shed unanalysed; if overloaded, lower the rate or give --lossless",
     ]
     return [f"stream {status['stream']}: {text}" if status["stream"] else text for text in found if text]

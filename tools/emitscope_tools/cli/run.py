@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=at_least(1.0),
         default=HANG_S,
         metavar="S",
-        help="restart the stages if one takes this long over a frame (default: %(default)s)",
+        help="restart the stages if one is blocked for this long (default: %(default)s)",
     )
     add_operator_options(parser)
     keys.add_server_options(parser)
@@ -64,7 +64,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_operator_options(parser: ArgumentParser, usual_history: str | None = None) -> None:
-    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="alerts, bands to ignore, and retention")
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE.toml", help="alerts, calibration, services, ignored bands and retention"
+    )
     parser.add_argument(
         "--history",
         default=usual_history,
