@@ -1,4 +1,4 @@
-"""A session with one recording: what is in it, a picture, and a closer look at the strongest signal.
+"""One recording: what is in it, a picture, and a closer look at the strongest signal.
 
     emitscope simulate lfm,fsk2 --snr 10 --freq 433.92M --sigmf two
     python examples/notebook.py two.sigmf-meta

@@ -15,8 +15,8 @@ def test_the_notebook(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(simulate[1:]) == 0
     monkeypatch.setattr(sys, "argv", run[1:])
-    session = runpy.run_path(str(script))
-    assert sorted(session["table"].label) == ["fsk2", "lfm"]
-    width_hz = session["strongest"].freq_high_hz - session["strongest"].freq_low_hz
-    assert -width_hz < session["low_hz"] < 0 < session["high_hz"] < width_hz
-    assert session["figure"]._repr_png_()[:4] == (tmp_path / "spectrogram.png").read_bytes()[:4] == b"\x89PNG"
+    names = runpy.run_path(str(script))
+    assert sorted(names["table"].label) == ["fsk2", "lfm"]
+    width_hz = names["strongest"].freq_high_hz - names["strongest"].freq_low_hz
+    assert -width_hz < names["low_hz"] < 0 < names["high_hz"] < width_hz
+    assert names["figure"]._repr_png_()[:4] == (tmp_path / "spectrogram.png").read_bytes()[:4] == b"\x89PNG"
