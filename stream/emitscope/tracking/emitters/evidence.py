@@ -15,10 +15,10 @@ from emitscope.waveforms import AGILE_LABELS
 CERTAIN_CONFIDENCE = 0.9
 BEYOND_NOISE, STRONG_LIKELIHOOD = 50.0, 1000.0
 """Log-likelihood ratios. The best box in an hour of noise at 1 GS/s reaches about ln(3.6e12) = 29."""
-DOUBT_SAMPLES = 2**25
+TENTATIVE_SAMPLES = 2**25
 """An emitter with little evidence is dropped after this long unheard. It is in samples because false detections come
 so many a frame, however fast the stream."""
-LONG_DOUBT_S = 3600.0
+LONG_TENTATIVE_S = 3600.0
 """For one that lacks only a second, confident emission."""
 
 ESTABLISHED_DETECTIONS, ESTABLISHED_S = 12, 86_400.0
@@ -35,7 +35,7 @@ PROOF_S, LOW_CONFIDENCE_PROOF_S, PROOF_EMISSIONS = 5.0, 30.0, 8
 """What it takes to be another emitter there: so long on the air, longer if its label is in doubt, or so many bursts."""
 MISREAD_FRACTION = 0.15
 """Of an emitter's detections, fewer than this are misread in any one way."""
-MISREAD_DOUBT_S = 20.0
+MISREAD_TENTATIVE_S = 20.0
 KEPT_EMISSIONS = 64
 DWELL_LENGTHS = (0.7, 1.1)
 """Over a hopper's usual dwell: a burst that may be one of its own."""
@@ -44,7 +44,7 @@ LEAST_IN_BAND_SNR = 3
 
 
 @dataclass(eq=False)
-class Doubt:
+class Tentative:
     """What has been seen of an emitter that has no id yet."""
 
     emitter: Emitter
@@ -53,7 +53,7 @@ class Doubt:
     cause: tuple[Emitter, int] | None = None
     """The established emitter that it may be a misreading of, and how many detections that had when it began."""
 
-    def is_resolved_by(self, emission: LiveEmission, neighbours: list[Emitter]) -> bool:
+    def is_confirmed_by(self, emission: LiveEmission, neighbours: list[Emitter]) -> bool:
         """By its latest part, of which the emitter has learnt."""
         if emission not in self.emissions:
             self.emissions.append(emission)
@@ -63,10 +63,10 @@ class Doubt:
         self.points += 1 if self.cause else _points(emission, neighbours)
         return self.points >= ENOUGH_EVIDENCE
 
-    def patience_s(self, rate: float) -> float:
+    def timeout_s(self, rate: float) -> float:
         """How long it is kept without being heard."""
-        half_sure = self.points >= ENOUGH_EVIDENCE // 2 > self.emitter.detections
-        return max(DOUBT_SAMPLES / rate, LONG_DOUBT_S * half_sure, MISREAD_DOUBT_S * bool(self.cause))
+        needs_one_more = self.points >= ENOUGH_EVIDENCE // 2 > self.emitter.detections
+        return max(TENTATIVE_SAMPLES / rate, LONG_TENTATIVE_S * needs_one_more, MISREAD_TENTATIVE_S * bool(self.cause))
 
     def _is_proven(self, cause: Emitter, detections_before: int) -> bool:
         own = self.emitter
@@ -123,11 +123,11 @@ def _is_in_step(emitter: Emitter, causes: list[Emitter]) -> bool:
 
 def _points(emission: LiveEmission, neighbours: list[Emitter]) -> int:
     """What its latest part counts toward a new emitter. Noise makes only short, weak boxes of low confidence."""
-    part, cycles = emission.last, emission.frame_time.span.stride
+    part, stride = emission.last, emission.frame_time.span.stride
     samples = max(part.stop_sample - part.start_sample, 1)
-    fraction = min(max((part.freq_high_hz - part.freq_low_hz) * cycles / emission.rate, 1 / samples), 1.0)
+    fraction = min(max((part.freq_high_hz - part.freq_low_hz) * stride / emission.rate, 1 / samples), 1.0)
     in_band = 10 ** (min(part.snr_db, 100) / 10) / fraction
-    likelihood = samples * fraction / cycles * (in_band - math.log1p(in_band))
+    likelihood = samples * fraction / stride * (in_band - math.log1p(in_band))
     if not (likelihood > BEYOND_NOISE and part.confidence >= FIRM_CONFIDENCE) and (
         likelihood < STRONG_LIKELIHOOD or in_band < LEAST_IN_BAND_SNR
     ):

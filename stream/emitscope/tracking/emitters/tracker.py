@@ -10,7 +10,7 @@ from emitscope.tracking.emitters import matching
 from emitscope.tracking.emitters.bands import BandIndex
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.emitter import SPEECH_HZ, Emitter
-from emitscope.tracking.emitters.evidence import Doubt
+from emitscope.tracking.emitters.evidence import Tentative
 from emitscope.tracking.emitters.hop_sequences import HopSequences, Shape, resting_hopper_of, shape_of
 from emitscope.tracking.emitters.hoppers import Handovers, make_hopper, one_hopper
 from emitscope.tracking.emitters.live_emission import LiveEmission
@@ -49,7 +49,7 @@ class Tracker:
     def __init__(self, gone_after_s: float, ids: Iterator[int], keys: Iterator[int]) -> None:
         self.changes = Changes()
         self.emitters = BandIndex()
-        """With those still in doubt."""
+        """With the tentative ones."""
         self.observation = Observation(self.emitters)
         self._gone_after_s, self._ids, self._keys = gone_after_s, ids, keys
         self._open: dict[int, LiveEmission] = {}
@@ -57,7 +57,7 @@ class Tracker:
         self._present: dict[Emitter, None] = {}
         self._heard: dict[Emitter, None] = {}
         """Since the last review."""
-        self._doubted: dict[Emitter, Doubt] = {}
+        self._tentative: dict[Emitter, Tentative] = {}
         self._handovers, self._sequences = Handovers(), HopSequences()
         self._reviewed_s = 0.0
 
@@ -76,7 +76,7 @@ class Tracker:
             for emission in [each for each, steady in self._steady.items() if steady.frame_time is not frame_time]:
                 self._settle(emission)
         # What goes on from the last frame comes first, so that a newcomer finds those emitters busy.
-        for part, emission in sorted(unsteady, key=_turn):
+        for part, emission in sorted(unsteady, key=_order):
             self._settle(emission)
             self._take(frame_time, part, emission)
         if (now_s := frame_time.elapsed_s + frame_time.duration_s) - self._reviewed_s >= REVIEW_S:
@@ -88,7 +88,7 @@ class Tracker:
         for emission, steady in list(self._steady.items()):
             if steady.parts:
                 self._settle(emission)
-                self._watch(emission)
+                self._mark_steady(emission)
 
     def fall_silent(self) -> None:
         """The stream has stopped, so nothing is heard any more."""
@@ -98,7 +98,7 @@ class Tracker:
 
     def forget(self, emitter: Emitter) -> None:
         self.emitters.remove(emitter)
-        for holder in (self._present, self._heard, self._doubted, self.changes.emitters):
+        for holder in (self._present, self._heard, self._tentative, self.changes.emitters):
             holder.pop(emitter, None)
         if not emitter.merged_into:
             emitter.state = "gone"
@@ -115,11 +115,11 @@ class Tracker:
                 self._open, self._handovers, self._sequences = {}, Handovers(), HopSequences()
         self.observation.follow(frame_time)
 
-    def _watch(self, emission: LiveEmission) -> None:
-        """Lets its next parts take the cheap way, if nothing about it is open."""
+    def _mark_steady(self, emission: LiveEmission) -> None:
+        """Lets its next parts skip the matching, if nothing about it is undecided."""
         emitter = emission.emitter
         settled = emitter and emitter.id and not emitter.channels_hz and emitter.may_hop_until_s < emission.end_s
-        if settled and emission.parts > YOUNG_PARTS and not (emission.is_fragment or _has_news(emission)):
+        if settled and emission.parts > YOUNG_PARTS and not (emission.is_fragment or _has_new_parameter(emission)):
             emission.steady = self._steady[emission] = Steady(emission.frame_time, emission.last)
 
     def _settle_all(self) -> None:
@@ -148,7 +148,7 @@ class Tracker:
             emission.emitter = None
         emitter = emission.emitter
         unsettled = emission.parts <= YOUNG_PARTS or emission.is_fragment or not (emitter and emitter.id)
-        if not emitter or (not emitter.channels_hz and (unsettled or relabelled or _has_news(emission))):
+        if not emitter or (not emitter.channels_hz and (unsettled or relabelled or _has_new_parameter(emission))):
             emitter = emission.emitter = self._choose(emission)
         if emission.is_fragment:
             return
@@ -156,12 +156,12 @@ class Tracker:
         if is_new := emitter.id is None:
             low_hz, high_hz = matching.reach_hz(emission)
             neighbours = [other for other in self.emitters.within(low_hz - SPEECH_HZ, high_hz + SPEECH_HZ) if other.id]
-            if not self._doubted[emitter].is_resolved_by(emission, neighbours):
+            if not self._tentative[emitter].is_confirmed_by(emission, neighbours):
                 return
         self._set_state(emitter, "active")
         if begins or is_new:
             self._join_hopper(emission, *self._sequences.hear(emitter, emission, is_new))
-        self._watch(emission)
+        self._mark_steady(emission)
 
     def _learn(self, emitter: Emitter, emission: LiveEmission, parts: int, begins: bool) -> Emitter:
         """Returns the emitter, or the hopper that it proves to be."""
@@ -200,7 +200,7 @@ class Tracker:
             emission.is_fragment = True
             return host
         emitter = Emitter(emission.frame_time.span.stream, emission.start_s, emission.stop_s, origin=emission)
-        self._doubted[emitter] = Doubt(emitter)
+        self._tentative[emitter] = Tentative(emitter)
         return emitter
 
     def _join_hopper(self, emission: LiveEmission, found: list[Emitter], dwell: Shape | None = None) -> None:
@@ -217,8 +217,8 @@ class Tracker:
     def _merge(self, emitter: Emitter, into: Emitter) -> None:
         into.absorb(emitter, self.observation.since_heard_s(into, emitter.watched_until_s))
         self._handovers.moved(emitter, into)
-        if doubt := self._doubted.get(emitter):
-            self.changes.emissions |= dict.fromkeys(doubt.emissions)
+        if tentative := self._tentative.get(emitter):
+            self.changes.emissions |= dict.fromkeys(tentative.emissions)
         self.forget(emitter)
         if emitter.id:
             self.changes.events.append(("merged", emitter, {}))
@@ -233,7 +233,7 @@ class Tracker:
             self.changes.events.append(("appeared", emitter, {"new": emitter.id is None}))
             if emitter.id is None:
                 emitter.id, emitter.found_s = next(self._ids), emitter.watched_until_s
-                self.changes.emissions |= dict.fromkeys(self._doubted.pop(emitter).emissions)
+                self.changes.emissions |= dict.fromkeys(self._tentative.pop(emitter).emissions)
             self._present[emitter] = None
             _announce(emitter)
 
@@ -249,14 +249,14 @@ class Tracker:
                 self._set_state(emitter, "gone")
             elif absence_s > QUIET_S and emitter.state == "active":
                 self._set_state(emitter, "quiet")
-        for emitter, doubt in list(self._doubted.items()):
-            if self.observation.absence_s(emitter) > doubt.patience_s(rate):
+        for emitter, tentative in list(self._tentative.items()):
+            if self.observation.absence_s(emitter) > tentative.timeout_s(rate):
                 self.forget(emitter)
         horizon_s = now_s - 2 * MEMORY_SAMPLES / rate
         self._open = {number: each for number, each in self._open.items() if each.steady or each.end_s > horizon_s}
 
 
-def _has_news(emission: LiveEmission) -> bool:
+def _has_new_parameter(emission: LiveEmission) -> bool:
     """Whether its latest part has one of the first readings of a parameter that tells emitters apart."""
     support, params = emission.profile.support, emission.last.params
     return any(support.get(name) in (1, 2) for name in FINGERPRINTS if name in params)
@@ -266,7 +266,7 @@ def _goes_on(part: Detection, emission: LiveEmission) -> bool:
     return emission.parts > 0 and part.start_sample <= emission.last.stop_sample + 1
 
 
-def _turn(pair: tuple[Detection, LiveEmission]) -> tuple[int, float]:
+def _order(pair: tuple[Detection, LiveEmission]) -> tuple[int, float]:
     part, emission = pair
     return (0, emission.begin_s) if _goes_on(part, emission) else (1, part.start_sample)
 
