@@ -1,8 +1,10 @@
 """Text from outside: read from a file, and made safe to show."""
 
 import re
+import tomllib
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from emitscope.samples import InputError
 
@@ -18,6 +20,24 @@ def read_text(path: Path, max_bytes: int) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
+    text = read_text(path, max_bytes)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}{_likely_cause(text, str(error))}") from None
+
+
+def _likely_cause(text: str, error: str) -> str:
+    """What pasting from a document leaves looks right on the screen. The line is not shown: it may hold a secret."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", error)):
+        return ""
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2])
+    if (character := line[column - 1 : column]) and (character == "`" or not character.isascii()):
+        return f"; it has a {unicodedata.name(character, ascii(character)).lower()} there"
+    return "; write text that has backslashes in 'single quotes'" if "\\" in line[:column] else ""
 
 
 def is_printable(text: str) -> bool:

@@ -140,7 +140,7 @@ def test_a_rule_may_name_a_label_that_is_declared_or_was_ever_corrected(fobs, tm
         with Watched(history=tmp_path / "h") as watched:
             correct(watched, hear(watched, fobs[0], 0), label)
     assert read_config(path, ["fsk2"], corrected_labels(tmp_path / "h")).alert[0].labels == {"garage door"}
-    path.write_text(rules + '[emitters]\nown_labels = "Garage door"')
+    path.write_text(rules + '[emitters]\nown_labels = "Garage\xa0door"')
     assert read_config(path, ["fsk2"]).ignore[0].labels == {"garage door"}
 
 

@@ -102,6 +102,9 @@ def test_the_manuals_example_is_right_however_it_is_saved(config, tmp_path):
         ("[history]\n\nmax_mb = 1 GB", "line 3"),
         ("[history]".encode("utf-16"), "save it as UTF-8"),
         pytest.param("#" * 2**21, "larger than the limit", id="huge"),
+        ("[[alert]]\nname =\xa0'x'", "(at line 2, column 7); it has a no-break space there"),
+        ("[[alert]]\nname = “x”", "it has a left double quotation mark there"),
+        ('[captures]\nfolder = "C:\\Users"', "backslashes in 'single quotes'"),
         pytest.param("a = " + "[" * 10**5, "not valid TOML", id="deep"),
     ],
 )

@@ -105,3 +105,9 @@ def test_the_narrowest_entry_that_holds_the_signal_names_it():
     plan = BandPlan([Allocation(*entry) for entry in entries])
     bands = [(433.9e6, 433.912e6), (433.895e6, 433.905e6), (434e6, 434.01e6), (424e6, 444e6), (1e6, 2e6)]
     assert [plan.name_at(*band) for band in bands] == ["b", "a", "ISM", "UHF", None]
+
+
+def test_a_damaged_json_file_is_not_taken_for_a_table(tmp_path):
+    (tmp_path / "plan.json").write_text('// mine\n{"bands": []}')
+    with pytest.raises(ValueError, match="JSON is malformed"):
+        read_band_plan(tmp_path / "plan.json")

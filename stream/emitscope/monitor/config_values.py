@@ -2,7 +2,6 @@
 
 import difflib
 import reprlib
-import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -13,23 +12,14 @@ import msgspec
 
 from emitscope.monitor.calibration import Calibration
 from emitscope.samples import InputError
-from emitscope.text import is_printable, read_text
+from emitscope.text import is_printable, plain_name
 from emitscope.units import band_hertz, centre_hertz
 
-MAX_BYTES = 2**20
 MAX_RULES = 256
 MAX_NAME, MAX_PATH = 128, 4096
 MAX_NUMBER = 1e15
 MAX_OFFSET_DB = 200
 Table = TypeVar("Table")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_BYTES)
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
 def read_table(prefix: str, table: Any, kind: type[Table], mistakes: list[str]) -> Table:
@@ -99,7 +89,7 @@ def _text(value: Any, longest: int = MAX_NAME) -> str:
 def _names(value: Any) -> frozenset[str]:
     if not _listed(value):
         raise InputError("is empty, so nothing would match; leave it out to match all")
-    return frozenset(_text(name).lower() for name in _listed(value))
+    return frozenset(plain_name(_text(name)).lower() for name in _listed(value))
 
 
 def _webhook(value: Any) -> str:

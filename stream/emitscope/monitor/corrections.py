@@ -4,7 +4,6 @@ They are kept with the emitters, in the last stage. The analysis only passes on 
 """
 
 import time
-import unicodedata
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ from dataclasses import replace
 from emitscope.analysis.identify.examples import example_of
 from emitscope.analysis.identify.learned import FEWEST_EXAMPLES, LearnedLabels
 from emitscope.records import Detection
+from emitscope.text import plain_name
 from emitscope.tracking.emitters.bands import BandIndex
 from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.live_emission import LiveEmission
@@ -36,7 +36,7 @@ class Corrections:
         """An empty label undoes it. One that differs from a known label only in letter case is that label."""
         others = (other for other in self._emitters.values() if other is not emitter)
         known = {*LABELS, *(label for other in others for label in (other.corrected_label, other.profile.label))}
-        label = unicodedata.normalize("NFC", label)
+        label = plain_name(label)
         emitter.corrected_label = {each.casefold(): each for each in sorted(known)}.get(label.casefold(), label)
         self._learn()
         self._rename(emitter)

@@ -44,10 +44,11 @@ class BandPlan:
 
 
 def read_band_plan(path: Path) -> list[Allocation]:
-    """A table, gqrx's bookmarks or band plan, or SDR++'s. Its content decides which."""
+    """A table, gqrx's bookmarks or band plan, or SDR++'s."""
     text, usable = read_text(path, MAX_BYTES), []
+    is_json = text.lstrip().startswith("{") or path.suffix.lower() == ".json"
     try:
-        found = list(_read_sdrpp(text) if text.lstrip().startswith("{") else read_table(text))
+        found = list(_read_sdrpp(text) if is_json else read_table(text))
     except (InputError, msgspec.DecodeError) as error:
         raise InputError(f"{path}: {error}") from None
     for name, low_hz, high_hz in found:

@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ import msgspec
 
 from emitscope.samples import InputError
 from emitscope.services.catalogue import Range, Service
-from emitscope.text import is_printable, plain_name, read_text
+from emitscope.text import is_printable, plain_name, read_toml
 from emitscope.units import band_hertz, centre_hertz, hertz, range_edges, seconds
 from emitscope.waveforms import LABELS
 
@@ -64,15 +63,15 @@ def _shipped() -> tuple[list[Service], dict[str, list[Range]]]:
 
 
 def _read(path: Path, groups: dict[str, list[Range]]) -> tuple[list[Service], dict[str, list[Range]]]:
-    text, place, services = read_text(path, MAX_BYTES), "", []
+    table, place, services = read_toml(path, MAX_BYTES), "", []
     try:
-        file = msgspec.convert(tomllib.loads(text), _File)
+        file = msgspec.convert(table, _File)
         for name, bands in file.bands.items():
             place, groups = f"bands.{name}: ", groups | {name: _bands(bands, groups)}
         for number, fields in enumerate(file.service, 1):
             place = f"service {number}, {fields.get('name')!r:.80}: "
             services.append(_service(path, msgspec.convert(fields, _Entry), groups))
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {place}{error}") from None
     return services, groups
 
