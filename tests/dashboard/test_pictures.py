@@ -82,6 +82,11 @@ def test_a_sweep_is_one_wide_band_whose_steps_keep_their_levels(station):
     assert strong_hz == pytest.approx(CENTRE + 7 * RATE / 3 + 1e5, abs=6e3)  # and nothing from a step's edge
     assert picture["gaps"] == []
 
+    station.paused_s = 5
+    station.frames(1)
+    zoomed = station.picture(START_S + 8.5, span_s=8, rows=8, low_hz=CENTRE - 3e5, high_hz=CENTRE - 2e5)
+    assert np.isfinite(levels(zoomed)[:, 1:-1]).all(axis=1).tolist() == [True] * 3 + [False] * 4 + [True]
+
 
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_the_past_has_its_spectrum_emissions_alerts_gaps_and_occupancy(tmp_path, in_memory):
@@ -106,6 +111,8 @@ def test_the_past_has_its_spectrum_emissions_alerts_gaps_and_occupancy(tmp_path,
         assert [alert["emitter_key"] for alert in then["alerts"]] == [emitter["key"]]
         fractions = api(station.url, f"occupancy?stream=s&stop_s={START_S + 6}&span_s=6&bins=100")["occupancy"]
         assert (fractions[60], fractions[20]) == (pytest.approx(0.5, abs=0.02), 0)
+        coarse = api(station.url, f"occupancy?stream=s&stop_s={START_S + 6}&span_s=6&bins=3")["occupancy"]
+        assert coarse == pytest.approx([0, 0.5, 0], abs=0.02)
         assert [level for *_, level in api(station.url, "emitters/1")["levels"]] == pytest.approx([-20, -20], abs=0.1)
 
         month = station.picture(span_s=30 * DAY_S, stop_s=START_S + 21 * DAY_S, low_hz=433e6, high_hz=435e6)

@@ -1,6 +1,7 @@
 """Lays spectra of any resolution on the grid of one picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +17,9 @@ FINER = 0.6
 """Bins narrower than this fraction of a column are summed. Wider ones are taken as they are."""
 ROUNDING_OVERLAP = 1e-3
 """Rows that overlap by less than this fraction do so only by the rounding of their times."""
+
+Gap = tuple[float, float]
+"""A start and a stop, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class Canvas:
         self._energy, self._observed_s = np.zeros((2, rows.count, columns.count))
         self._floor_sum, self._floor_count, self._peak = np.zeros((3, columns.count))
         self._held: np.ndarray | None = None
+        self._running = np.ones((rows.count, 1), bool)
 
     def add(self, start_s: float, stop_s: float, band_hz: Band, spectra: np.ndarray, part: Band | None = None) -> None:
         """Rows of equal length, the oldest first. Only that ``part`` of their band is used."""
@@ -98,8 +103,14 @@ class Canvas:
         columns, (values,) = self._resampled(band_hz, peak[None], None)
         self._peak[columns] = np.fmax(self._peak[columns], values)
 
-    def hold_steps(self, earlier: "Canvas") -> None:
-        """While a sweep looks elsewhere, each frequency keeps its last level, beginning with that in ``earlier``."""
+    def hold_steps(self, earlier: "Canvas", gaps: Sequence[Gap]) -> None:
+        """While a sweep looks elsewhere, each frequency keeps its last level, beginning with that in ``earlier``.
+
+        Nothing is held in rows that lie within the ``gaps``.
+        """
+        slack_s = ROUNDING_OVERLAP * self.rows.row_s
+        for start_s, stop_s in gaps:
+            self._running[(self._edges_s[:-1] >= start_s - slack_s) & (self._edges_s[1:] <= stop_s + slack_s)] = False
         self._held = _ratio(earlier._energy, earlier._observed_s)[-1:]
 
     def record(self, in_dbm: bool) -> dict[str, Any]:
@@ -107,9 +118,8 @@ class Canvas:
         if self._held is not None:
             rows = np.concatenate([self._held, rows])
             latest = np.maximum.accumulate(np.isfinite(rows) * np.arange(len(rows))[:, None])
-            rows = np.where(
-                self._observed_s.any(axis=1, keepdims=True), np.take_along_axis(rows, latest, 0)[1:], np.nan
-            )
+            shown = self._running | self._observed_s.any(axis=1, keepdims=True)
+            rows = np.where(shown, np.take_along_axis(rows, latest, 0)[1:], np.nan)
         mean = _ratio(self._energy.sum(axis=0), self._observed_s.sum(axis=0))
         densities = {
             "levels": rows,

@@ -23,7 +23,7 @@ QUICK_STRIPS = 16
 """More are painted on another thread, so that the server goes on answering."""
 SHORTEST_LIVE_SPAN_S = 0.01
 """Rows of less could not be told apart in seconds since 1970."""
-NO_PAST: Record = {"bands_hz": [], "spectrum": None, "swept": False, "boxes": [], "alerts": [], "gaps": []}
+NO_PAST: Record = {"bands_hz": [], "spectrum": None, "swept": False, "boxes": [], "alerts": [], "gaps": [], "stops": []}
 
 
 class Window(Struct):
@@ -96,7 +96,7 @@ async def live_picture(view: View, feed: Feed, window: Window) -> Record:
             _add_stored_floor(canvas, spectrum)
         recent.paint(canvas, strips)
         if swept:
-            recent.hold_steps(canvas, last_pass)
+            recent.hold_steps(canvas, last_pass, [*past["gaps"], *past["stops"], *recent.stops(last_pass, strips)])
         canvas.calibration = recent.calibration_of(holder) if (holder := latest or spectrum) else None
         return canvas.record(window.unit == "dBm")
 

@@ -1,14 +1,16 @@
 """A stream's latest strips, which are finer than its history."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from emitscope.dashboard.canvas import Canvas, Columns, Rows
+from emitscope.dashboard.canvas import Canvas, Columns, Gap, Rows
 from emitscope.monitor.bands import Band, joined_bands
 from emitscope.monitor.calibration import Calibration
 from emitscope.protocol.levels import FINE_BINS, as_powers
+from emitscope.tracking.emitters.clock import RESYNC_PAUSE_S
 
 KEPT_S, SWEEP_KEPT_S = 60.0, 600.0
 BOX_BYTES = 600
@@ -84,11 +86,22 @@ def paint(canvas: Canvas, strips: Sequence[Strip]) -> None:
             canvas.add_floor((low_hz, high_hz), as_powers(density["floor"], density["lowest_db"]), part)
 
 
-def hold_steps(canvas: Canvas, last_pass: Sequence[Strip]) -> None:
+def hold_steps(canvas: Canvas, last_pass: Sequence[Strip], gaps: Sequence[Gap]) -> None:
     start_s = canvas.rows.start_s
     earlier = Canvas(Rows(start_s - SWEEP_KEPT_S, start_s, 1), canvas.columns)
     paint(earlier, last_pass)
-    canvas.hold_steps(earlier)
+    canvas.hold_steps(earlier, gaps)
+
+
+def stops(last_pass: Sequence[Strip], strips: Sequence[Strip]) -> list[Gap]:
+    """When the stream was not running: between those strips, and after them. A retune takes less time."""
+    if not (last_pass or strips):
+        return []
+    before_s = max((strip["stop_s"] for strip in last_pass), default=math.inf)
+    stops_s, starts_s = [strip["stop_s"] for strip in strips], [strip["start_s"] for strip in strips]
+    return [
+        gap for gap in zip([before_s, *stops_s], [*starts_s, math.inf], strict=True) if gap[1] - gap[0] > RESYNC_PAUSE_S
+    ]
 
 
 def calibration_of(holder: dict[str, Any]) -> Calibration | None:

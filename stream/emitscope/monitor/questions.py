@@ -51,7 +51,7 @@ def _period(question: AboutPeriod, database: sqlite3.Connection) -> Answer:
         band_hz = _emitters_band(period, database)  # a history from before spectra were kept
     found: Answer = {"bands_hz": bands or [band_hz] * bool(band_hz), "spectrum": None}
     found |= {"swept": len(tunings) - len(bands) >= FEWEST_SWEEP_STEPS - 1}
-    found |= {"boxes": [], "more_boxes": False, "alerts": [], "gaps": []}
+    found |= {"boxes": [], "more_boxes": False, "alerts": [], "gaps": [], "stops": []}
     if not band_hz or not (question.start_s < question.stop_s and band_hz[0] < band_hz[1]):
         return found
     wanted = Filter(question.start_s, question.stop_s, band_hz, stream=question.stream)
@@ -59,8 +59,9 @@ def _period(question: AboutPeriod, database: sqlite3.Connection) -> Answer:
     if question.marks:
         found["boxes"], found["more_boxes"] = boxes(database, wanted, question.rows)
         found["alerts"] = [alert for alert, _ in zip(history.alerts(wanted), range(MOST_MARKS), strict=False)]
-        lost = sorted((gap for gap in history.gaps(period) if gap.cause == "lost"), key=lambda gap: -gap.missing_s)
-        found["gaps"] = [(gap.start_s, gap.stop_s) for gap in lost[:MOST_MARKS]]
+        gaps = sorted(history.gaps(period), key=lambda gap: -gap.missing_s)
+        for key, cause in {"gaps": "lost", "stops": "stopped"}.items():
+            found[key] = [(gap.start_s, gap.stop_s) for gap in gaps if gap.cause == cause][:MOST_MARKS]
     return found
 
 
@@ -102,7 +103,7 @@ def _spectrum(history: History, wanted: Filter, rows: int, bins: int) -> Answer 
         "rows": as_levels(rows_db, lowest_db),
         "floor": as_levels(floor_db, lowest_db),
         "peak_dbfs": peak_db.tolist(),
-        "occupancy": over_time(spectrum.occupancy).tolist(),
+        "occupancy": over_time(spectrum.max_occupancy).tolist(),
         "calibration": {
             "frequencies_hz": spectrum.frequencies_hz[calibrated].tolist(),
             "full_scale_dbm": spectrum.calibration_db[calibrated].tolist(),

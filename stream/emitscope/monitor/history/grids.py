@@ -27,6 +27,8 @@ class Spectrum:
     floor_dbfs: np.ndarray
     occupancy: np.ndarray
     """The fraction of the observed time, from 0 to 1."""
+    max_occupancy: np.ndarray
+    """That of a column's busiest bin, which shows a carrier however wide the column is."""
     observed_s: np.ndarray
     """0 where nothing was."""
     calibration_db: np.ndarray
@@ -50,7 +52,9 @@ def gridded(
 
     A column's occupancy is the mean of its bins' or, ``as_channels``, the fraction of time that any signal was in it.
     """
-    mean, maximum, floor, occupied, measured, observed_s = np.zeros((6, len(times_s) - 1, len(bands_hz)), np.float32)
+    mean, maximum, floor, occupied, busiest, measured, observed_s = np.zeros(
+        (7, len(times_s) - 1, len(bands_hz)), np.float32
+    )
     calibration = np.zeros(len(bands_hz))
 
     def place(trace: Trace) -> tuple[float, float]:
@@ -77,13 +81,13 @@ def gridded(
             floor[cells] += weight * (trace.measured_s * scale * curves[FLOOR])
             maximum[cells] = np.maximum(maximum[cells], scale * _reduced(np.maximum, trace.curves[MAXIMUM], edges))
             occupied[cells] += weight * (trace.observed_s * in_use)
+            busiest[cells] += weight * (trace.observed_s * _reduced(np.maximum, trace.curves[OCCUPANCY], edges))
             measured[cells] += weight * trace.measured_s
             observed_s[cells] += weight * trace.observed_s
             calibration[columns] = np.where(curves[CALIBRATION] > 0, curves[CALIBRATION], calibration[columns])
     levels = _decibels(_ratio(mean, measured)), _decibels(maximum), _decibels(_ratio(floor, measured))
-    return Spectrum(
-        times_s, bands_hz, rbw_hz, *levels, _ratio(occupied, observed_s), observed_s, _decibels(calibration)
-    )
+    fractions_on = _ratio(occupied, observed_s), _ratio(busiest, observed_s)
+    return Spectrum(times_s, bands_hz, rbw_hz, *levels, *fractions_on, observed_s, _decibels(calibration))
 
 
 def _channel_occupancy(curves: np.ndarray, edges: np.ndarray) -> np.ndarray:
