@@ -19,7 +19,7 @@ from emitscope.sources.radios.difi_capture import capture_chunks
 from emitscope.sources.radios.difi_packets import DEPTHS
 from emitscope.sources.radios.pcap import CaptureReader
 from emitscope.sources.source import Overrides
-from support import CHECKOUT
+from support import OUTSIDE_DATA
 from support.file_writers import everything
 from support.radios import (
     START_S,
@@ -36,7 +36,7 @@ from support.radios import (
     read_samples,
 )
 
-EXAMPLES = CHECKOUT.parent / "shared/data/recordings/DIFI-Certification"
+EXAMPLES = OUTSIDE_DATA / "recordings/DIFI-Certification"
 CONTEXT = difi_context(12, 1e6, 1e9)
 VALUES = integers(8000, 12)
 PACKETS = difi_data(VALUES, 12, 1e6, 100)

@@ -8,7 +8,7 @@ import pytest
 
 from emitscope.samples import InputError
 from emitscope.sources.folders import recordings_in
-from support import CHECKOUT
+from support import OUTSIDE_DATA
 from support.file_writers import (
     blue,
     everything,
@@ -18,7 +18,7 @@ from support.file_writers import (
 )
 from support.signals import RATE
 
-RECORDINGS = CHECKOUT.parent / "shared/data/recordings"
+RECORDINGS = OUTSIDE_DATA / "recordings"
 
 
 def test_a_folders_recordings_are_each_listed_once(tmp_path, caplog):

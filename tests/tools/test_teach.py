@@ -31,13 +31,13 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.training.teaching.examples import GRID
 from emitscope_tools.training.teaching.recipes import recipe
 from emitscope_tools.training.teaching.training_set import prepare
-from support import CHECKOUT
+from support import CHECKOUT, OUTSIDE_DATA
 from support.commands import printed
 from support.floors import floor
 from support.new_waveforms import CENTRE_HZ, LENGTH, as_a_whole, example, write, write_examples
 from support.signals import RATE, at_frequency, fsk, labels, noise, placed, sawtooth, sweep_and_train
 
-STORED = CHECKOUT.parent / "shared/data/stored-e9dbef2"
+STORED = OUTSIDE_DATA / "stored-e9dbef2"
 SWEEP = placed(sawtooth(60_000, 0.1, 0.2, 10_000), 20_000, LENGTH)
 PACKET = placed(fsk(30_000, [-0.3, -0.26], 200, 3), 90_000, LENGTH)
 SPUR = at_frequency(0.4, LENGTH, -12)
