@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from emitscope.analysis.identify.examples import example_of
 from emitscope.analysis.identify.learned import LearnedLabels
-from support.corrected import fresh, known, outcome
+from support.corrected import fresh, known, outcome, strongest
+from support.signals import at_frequency, noise, placed
 
 FRESH = 15
 
@@ -36,3 +38,10 @@ def test_several_labels_are_learned_at_once_and_four_examples_name_nothing(examp
     counts = {"p4": 5, "radar": 5, "meter": 4}
     learned = LearnedLabels((kind, [example_of(each)]) for kind in counts for each in examples[kind][: counts[kind]])
     assert [learned.renamed(own[0]).label for own in examples.values()] == ["p4", "radar", "fsk2"]
+
+
+def test_a_faint_word_of_on_off_keying_is_an_example():
+    gaps = np.random.default_rng(0).choice([1, 3], 50)
+    word = np.repeat(np.concatenate([[1] + [0] * gap for gap in gaps]), 180).astype(np.float32)
+    (found,) = strongest([placed(word * at_frequency(0.2, len(word), -5), 40_000, 2**17) + noise(2**17)])
+    assert (found.label, bool(example_of(found))) == ("pulse", True)

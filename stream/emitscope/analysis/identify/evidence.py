@@ -9,6 +9,8 @@ from emitscope.dsp.baseband import squared
 
 LINE_TEST_TIME_BANDWIDTH, LINE_SNR = 300, 30.0
 """A line has at most this product of width and duration. Under this in-band SNR it shows no sidebands."""
+WIDEST_LINE, BURST_TIME_BANDWIDTH = 1 / 512, 64
+"""Of the band. A wider faint line is so only for being short, and then has at most this product."""
 FEWEST_LINE_SAMPLES, LINE_TEST_PADDING = 8, 16
 """A line is tested if it has that many, by an FFT this many times its length, which loses 0.3% of its power."""
 RESIDUE_RATIO, RESIDUE_FRACTION, MOST_RESIDUE = 1.3, 0.004, 0.04
@@ -24,7 +26,10 @@ OOK_BURSTS, OOK_DUTY, OOK_TIME_BANDWIDTH = 16, 0.3, 24.0
 
 def is_faint_line(proposal: Proposal) -> bool:
     """A steady line too faint to show any sidebands."""
-    narrow = proposal.finder is Finder.CHANNEL and proposal.width * proposal.duration < LINE_TEST_TIME_BANDWIDTH
+    widest = min(
+        max(BURST_TIME_BANDWIDTH / proposal.duration, WIDEST_LINE), LINE_TEST_TIME_BANDWIDTH / proposal.duration
+    )
+    narrow = proposal.finder is Finder.CHANNEL and proposal.width < widest
     return narrow and len(proposal.on_times) == 1 and proposal.in_band_snr < LINE_SNR
 
 
