@@ -34,3 +34,9 @@ def test_a_dc_offset_is_taken_out_and_a_slow_carrier_is_not():
     offset, carrier = frame_of(3 - 2j), frame_of(at_frequency(2e-6, LENGTH, 10))
     assert offset.dc_power * offset.gain == pytest.approx(13, rel=0.01)
     assert carrier.dc_power == 0
+
+
+@pytest.mark.parametrize("sigma_steps", [0.3, 0.5, 1, 3])
+def test_noise_on_a_few_of_the_converters_levels_is_still_noise(sigma_steps):
+    steps = np.floor((noise(LENGTH) * sigma_steps * 2**0.5).view(np.float32) - 0.1) + 0.5
+    assert not transform(steps.view(np.complex64)).floor.hidden

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
+from emitscope.analysis.transform import transform
 from emitscope.dsp.keying import on_times
 from support.planted import LENGTH, RATE, band_of_noise, decibels, frame_of, shaped_qpsk, surveyed
-from support.signals import at_frequency, noise, placed, pulse_train
+from support.signals import at_frequency, noise, placed, pulse_train, sawtooth
 
 TIME = np.arange(LENGTH)
 
@@ -75,3 +76,34 @@ def test_a_lightly_loaded_cell_has_its_whole_band():
     busy = band_of_noise(-0.2, 0.06, 20, seed=2) * (TIME % 4800 < 1300)
     (cell,) = surveyed(references, busy, rate=20e6)
     assert cell.band == pytest.approx((0.2, 0.8), abs=0.03)
+
+
+def test_neighbours_stay_apart_under_a_wandering_gain():
+    centres = np.linspace(-0.3, 0.3, 7)
+    band = noise(LENGTH) + sum(shaped_qpsk(centre, 16, 8, seed=seed) for seed, centre in enumerate(centres))
+    gain_db = np.interp(TIME, np.linspace(0, LENGTH, 30), np.random.default_rng(0).normal(0, 2.5, 30))
+    found = channels(transform((band * 10 ** (gain_db / 20)).astype(np.complex64)), RATE)
+    assert sorted(each.centre - 0.5 for each in found) == pytest.approx(centres, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_hand_keyed_neighbours_stay_apart(seed):
+    rng, rate_hz = np.random.default_rng(seed), 192e3
+    centres = 0.1 + np.cumsum(rng.uniform(600, 800, 8)) / rate_hz
+
+    def keying():
+        edges = np.cumsum(rng.choice([1, 3], 40) * rng.uniform(0.05, 0.08) * rate_hz) - rng.uniform(0, 0.3) * rate_hz
+        return np.interp(TIME, (edges[:, None] + [0, 1500]).ravel(), np.resize([0, 1, 1, 0], 80))
+
+    found = surveyed(*(keying() * at_frequency(centre, LENGTH, rng.uniform(-8, 5)) for centre in centres), rate=rate_hz)
+    assert [each.centre - 0.5 for each in found] == pytest.approx(centres, abs=3e-4)
+
+
+def test_a_carrier_just_outside_a_far_stronger_block_is_no_skirt():
+    found = surveyed(band_of_noise(0.2, 0.3, 30), at_frequency(0.37, LENGTH, -5))
+    assert [each.centre - 0.5 for each in found] == pytest.approx([0.2, 0.37], abs=2e-3)
+
+
+def test_a_carrier_among_the_outer_lines_of_a_fast_sweep_is_not_one_of_them():
+    found = surveyed(sawtooth(LENGTH, 0.1, 0.2, 250, 20), at_frequency(0.0421, LENGTH, -15))
+    assert [each.centre - 0.5 for each in found] == pytest.approx([0.0421, 0.15], abs=5e-3)

@@ -52,6 +52,8 @@ DYNAMIC_RANGE = 1e9
 """The floor is at most this far below the strongest cell, so that noiseless input looks merely clean."""
 GAUSSIAN_KURTOSIS = 1.85
 """Noise has 2, and dense QAM without its roll-off 1.7."""
+COARSE_LEVELS = 4
+"""Wideband noise that spans no more of the converter's levels has a steadier envelope than that."""
 PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
 """A cyclic prefix of 1/32 gives a correlation of 0.03."""
 NOISE_TEST_SAMPLES = 2**15
@@ -243,7 +245,8 @@ def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     means.reshape(len(cells), -1)[~cells] = 0
     envelope = squared(ifft(means)[len(ramp) : -len(ramp)]).astype(float)
     error = 2 / (len(envelope) * cells.mean()) ** 0.5
-    if np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
+    coarse = cells.mean() > STEADY_CELL_FRACTION and len(np.unique(faded[len(ramp) :][:128].real)) <= COARSE_LEVELS
+    if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
         return False
     # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
     bins = fine.shape[1]

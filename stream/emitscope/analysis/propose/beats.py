@@ -37,7 +37,7 @@ class Cluster:
     def beat_ratios(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What each member adds to their envelope's variance, over what an independent signal would; and its error."""
         islands, owners = self._islands, self._owners
-        spectrum = self._spectrum * np.append(members, False)[owners]
+        spectrum = self._spectrum_of(members)
         samples = ifft(spectrum)
         envelope = squared(samples)
         total = np.float32(envelope.mean() + 1e-30)
@@ -59,6 +59,12 @@ class Cluster:
         errors = np.hypot(errors, np.sqrt((signal**-2 - 1) / (widths * self._means_a_bin)))
         return 1 + (covariances / independent - 1) / signal, errors
 
+    def kurtosis(self, members: np.ndarray) -> float:
+        """Of their sum, without its noise: 1 for a constant envelope."""
+        islands, envelope = self._islands[members], squared(ifft(self._spectrum_of(members))).astype(float)
+        noise = float(islands[:, BASE] @ (islands[:, LAST] - islands[:, FIRST])) / islands[:, POWER].sum()
+        return float(np.mean(envelope**2) / envelope.mean() ** 2 * (1 + noise) ** 2 - 4 * noise - 2 * noise**2)
+
     def mirror_coherences(self, carrier: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Each island's coherence with its mirror image about that one's line, if it has one; and what chance gives."""
         powers, count = squared(self._spectrum), len(self._spectrum)
@@ -77,6 +83,9 @@ class Cluster:
         sums = self._sums(sizes) + 1e-30
         coherences = np.hypot(self._sums(products.real), self._sums(products.imag)) / sums
         return coherences, np.sqrt(self._sums(squared(products).astype(float))) / sums
+
+    def _spectrum_of(self, members: np.ndarray) -> np.ndarray:
+        return self._spectrum * np.append(members, False)[self._owners]
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._owners, values, len(self._islands) + 1)[:-1]

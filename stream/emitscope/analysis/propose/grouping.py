@@ -7,7 +7,7 @@ import numpy as np
 
 from emitscope.analysis.propose.beats import Cluster, strongest_stretch
 from emitscope.analysis.propose.combs import FEW_LINES, Comb, combs
-from emitscope.analysis.propose.islands import BASE, CENTRE, HIGH, LOW, POWER
+from emitscope.analysis.propose.islands import BASE, CENTRE, FIRST, HIGH, LAST, LOW, POWER
 from emitscope.dsp.arrays import sliding_windows
 from emitscope.dsp.baseband import Baseband, squared
 
@@ -17,6 +17,8 @@ CLUSTER_WIDTHS, CLUSTER_BINS, CLUSTER_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
 """Of `Cluster.beat_ratios`, which are 1 for an independent signal: in the cluster, and among the likely alone."""
+SLOW_ERROR, SLOW_KURTOSIS = 0.1, 1.4
+"""Where a ratio's σ is higher, a few key strokes may have taken turns by chance, so the sum must also be steady."""
 SIDEBAND_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
 CHANCE_RATIO = 2.4
 """Independent sidebands exceed their chance coherence by this once in 300 times."""
@@ -26,6 +28,9 @@ RASTERS_HZ = (5e3, 6.25e3, 25e3 / 3, 9e3)
 """The usual channel spacings."""
 FAINT_LINE_POWER, STANDING_OUT = 100.0, 3.0
 """A comb under 20 dB sinks into the noise before it ends; an island 4.8 dB over its lines is another signal."""
+TAIL_FRACTION, TAIL_WIDTHS, STRAY_RATIO = 0.025, 1.5, 4
+"""A comb's tails begin outside that many times the band that leaves out this fraction of its power at each end. Other
+signals there are far fewer than its lines."""
 WIDEST_FEW_LINES = 0.3
 """Of the band. A few lines that lie further apart are a receiver's spurs, which also come evenly spaced."""
 FAINT_FRACTION, NESTED_SNR = 0.04, 10.0
@@ -129,7 +134,22 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
         np.interp(centres, places, about, 0, 0), beyond * (found[:, HIGH] - found[:, LOW] < BROAD_LINE_BINS)
     )
     teeth = np.maximum((found[:, HIGH] - found[:, LOW]) / np.median(np.diff(places)), 1)
-    return found[:, POWER] < STANDING_OUT * teeth * expected
+    under = found[:, POWER] < STANDING_OUT * teeth * expected
+    return under & ~_are_strays(found, comb, under)
+
+
+def _are_strays(found: np.ndarray, comb: np.ndarray, under: np.ndarray) -> np.ndarray:
+    """Which strong islands among the comb's tails are other signals. Its own would be many, or on both sides."""
+    reached, centres = np.cumsum(found[comb, POWER]), found[:, CENTRE]
+    low, high = centres[comb[np.searchsorted(reached, reached[-1] * np.array([TAIL_FRACTION, 1 - TAIL_FRACTION]))]]
+    others = under & (np.abs(2 * centres - low - high) > TAIL_WIDTHS * (high - low))
+    others[comb] = False
+    strays = others & (found[:, POWER] > NESTED_SNR * found[:, BASE] * np.maximum(found[:, HIGH] - found[:, LOW], 3))
+    if STRAY_RATIO * np.count_nonzero(strays) > len(comb):
+        return np.zeros_like(strays)
+    mirrors = (low + high - centres[strays])[:, None]
+    strays[strays] = ~((found[others, FIRST] < mirrors) & (mirrors < found[others, LAST])).any(axis=1)
+    return strays
 
 
 def _are_isolated(found: np.ndarray, members: np.ndarray, bins: int) -> bool:
@@ -159,6 +179,14 @@ def _halves(found: np.ndarray, cluster: np.ndarray) -> list[np.ndarray]:
     return [cluster[:cut], cluster[cut:]]
 
 
+def _lie_beyond(islands: np.ndarray, others: np.ndarray, carrier: int) -> np.ndarray:
+    """Which are further from the carrier than one of ``others`` that is stronger. In a crowd some mirror by chance."""
+    order = np.abs(islands[:, CENTRE] - islands[carrier, CENTRE]).argsort()
+    beyond = np.empty(len(islands), bool)
+    beyond[order] = np.maximum.accumulate((islands[:, POWER] * others)[order]) > islands[order, POWER]
+    return beyond
+
+
 def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
     """Which islands are parts of the strongest one's signal."""
     cluster, strongest = Cluster(islands, baseband, bins), int(islands[:, POWER].argmax())
@@ -170,6 +198,8 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
         ratios = np.where(joined, cluster.beat_ratios(joined)[0], ratios)
     joined &= ratios < STEADY_RATIO
     joined &= joined[strongest]
+    if np.count_nonzero(joined) > 1 and errors[strongest] > SLOW_ERROR:
+        joined &= cluster.kurtosis(joined) < SLOW_KURTOSIS
     joined[strongest] = True
     low, high = islands[joined, LOW].min(), islands[joined, HIGH].max()
     if not joined.all() and (mirrored := cluster.mirror_coherences(strongest)):
@@ -179,7 +209,9 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
             islands[:, POWER] > NESTED_SNR * islands[:, BASE] * np.maximum(widths, 3)
         )
         weaker = islands[:, POWER] < islands[strongest, POWER]
-        joined |= (coherences > np.clip(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE, LINE_COHERENCE)) & clear & weaker
+        coherent = (coherences > np.clip(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE, LINE_COHERENCE)) & clear & weaker
+        certain = coherences > 2 * np.maximum(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE)
+        joined |= coherent & (certain | ~_lie_beyond(islands, ~(joined | coherent), strongest))
         reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max()
         low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)
     # Its faintest parts are too faint to test, but lie among the others. A spur there stands out as a line.

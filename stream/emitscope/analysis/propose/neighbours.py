@@ -6,11 +6,12 @@ from functools import cache, partial
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.kurtosis import kurtosis
+from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.properties import STEADY_DUTY, is_line, is_steady, is_strong
 from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import block_powers, spectrogram
+from emitscope.dsp.noise_floor import MOST_GAIN
 from emitscope.dsp.order_statistics import median
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
@@ -29,6 +30,9 @@ MOST_PASSES, MANY_BURSTS, MANY_PARTS = 5, 30, 8
 MOST_ENVELOPE_POINTS = 2**14
 CRASH_BINS, CRASH_FRACTION = 64, 0.3
 """Static crashes are sought at this FFT size. What is on for more of the time is no static."""
+FASTEST_GAIN_SAMPLES, MOST_GAIN_SLOPE = 4096, 1.2
+"""The shortest period of a gain's wander, and the most that a signal's level follows that, with the error of both."""
+TREND_PARTS = 64
 VOICE_HZ = 10e3
 """Static ties channels this narrow together. What keys wider ones in step is cellular framing."""
 NOISE_LIKE_KURTOSIS = 1.6
@@ -86,11 +90,13 @@ def _merged_once(
 
     skirts: set[int] = set()
     levels = cache(partial(_cumulative_wideband_levels, frame.baseband.samples))
-    crashes = cache(lambda step, count: _crashes(levels(), step, count))
+    crashes = cache(lambda step, count: _crashes(_block_levels(levels(), step, count)))
+    length = len(frame.baseband.samples)
+    gain = cache(lambda step: _log_gain(_block_levels(levels(), step, length // step - 2), length))
 
     def envelope(index: int, step: int) -> np.ndarray | None:
         if (index, step) not in envelopes:
-            count, voice = len(frame.baseband.samples) // step - 2, channels[index].width * band_hz < VOICE_HZ
+            count, voice = length // step - 2, channels[index].width * band_hz < VOICE_HZ
             envelopes[index, step] = _log_envelope(channels[index], step, count, crashes if voice else None)
         return envelopes[index, step]
 
@@ -125,9 +131,9 @@ def _merged_once(
                     and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS
                     and kurtosis(one) > NOISE_LIKE_KURTOSIS
                 )
-                same = (near and _in_step(series, others)) or (
-                    _could_alternate(one, other) and _in_step(series, -others)
-                )
+                same = near and _in_step(series, others)
+                same = same and _in_step(_without_gain(series, gain(step)), _without_gain(others, gain(step)))
+                same = same or (_could_alternate(one, other) and _in_step(series, -others))
             if same:
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
     for inner, outer in _tones_within(channels, frame, band_hz):
@@ -154,12 +160,13 @@ def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
     outside = weaker.background == weaker.noise and (
         weaker.width < stronger.width / 2 or weaker.low < stronger.centre < weaker.high
     )
-    return (
-        beside
-        and outside
-        and weaker.energy < SKIRT_FRACTION * stronger.energy
-        and weaker.duration < 1.1 * stronger.duration
-    )
+    faint = weaker.energy < SKIRT_FRACTION * stronger.energy and weaker.duration < 1.1 * stronger.duration
+    return beside and outside and faint and not _is_steadier(weaker, stronger)
+
+
+def _is_steadier(weaker: Proposal, stronger: Proposal) -> bool:
+    """Whether it has a constant envelope, which no skirt of a noise-like signal has."""
+    return is_strong(weaker) and kurtosis(weaker) < CONSTANT_KURTOSIS and kurtosis(stronger) > CONSTANT_KURTOSIS
 
 
 def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
@@ -216,11 +223,15 @@ def _cumulative_wideband_levels(samples: np.ndarray) -> np.ndarray:
     return np.append(0, np.cumsum(levels, dtype=float))
 
 
-def _crashes(reached: np.ndarray, step: int, count: int) -> np.ndarray:
-    """For each block after the first: whether static, which lifts every channel at once, is in it."""
-    means = np.diff(np.interp(np.arange(1, count + 2) * step / CRASH_BINS, np.arange(len(reached)), reached))
-    loud = means > 2 * median(means)
-    return loud & (np.count_nonzero(loud) < CRASH_FRACTION * count)
+def _block_levels(reached: np.ndarray, step: int, count: int) -> np.ndarray:
+    """For each block after the first."""
+    return np.diff(np.interp(np.arange(1, count + 2) * step / CRASH_BINS, np.arange(len(reached)), reached))
+
+
+def _crashes(levels: np.ndarray) -> np.ndarray:
+    """For each block: whether static, which lifts every channel at once, is in it."""
+    loud = levels > 2 * median(levels)
+    return loud & (np.count_nonzero(loud) < CRASH_FRACTION * len(levels))
 
 
 def _log_envelope(
@@ -237,8 +248,28 @@ def _log_envelope(
     series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
     if series.std() > LEAST_LOG_SWING and crashes and not (clear := ~crashes(step, count)).all():
         series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
-    series -= np.linspace(series[0], series[-1], count)  # any two trends would agree in phase at every frequency
+    series = _detrended(series)
     return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_LOG_SWING else None
+
+
+def _detrended(series: np.ndarray) -> np.ndarray:
+    """Any two trends would agree in phase at every frequency. So would two made from the noise on the end points."""
+    ends = len(series) // TREND_PARTS + 1
+    return series - np.linspace(series[:ends].mean(), series[-ends:].mean(), len(series))
+
+
+def _log_gain(levels: np.ndarray, frame_length: int) -> np.ndarray | None:
+    """The spectrum of a receiver's wandering gain, from each block's wideband level; None if that is no gain."""
+    spectrum = scipy.fft.rfft(_detrended(np.log(levels + 1e-30)), norm="forward")
+    spectrum[frame_length // FASTEST_GAIN_SAMPLES + 1 :] = 0
+    lower, upper = np.quantile(scipy.fft.irfft(spectrum, len(levels), norm="forward"), [0.1, 0.9])
+    return spectrum[1:] if LEAST_LOG_SWING / 2 < upper - lower < np.log(MOST_GAIN) else None
+
+
+def _without_gain(envelope: np.ndarray, gain: np.ndarray | None) -> np.ndarray:
+    if gain is None:
+        return envelope
+    return envelope - gain * np.clip(np.vdot(gain, envelope).real / np.vdot(gain, gain).real, 0, MOST_GAIN_SLOPE)
 
 
 def _in_step(one: np.ndarray, other: np.ndarray) -> bool:

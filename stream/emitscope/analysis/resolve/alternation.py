@@ -15,6 +15,8 @@ MOST_OVERLAP = 0.3
 """Of a tone's time on, shared with the others. Its own filter blurs its edges by this much."""
 LEAST_ALTERNATION = 0.33
 """How much more the others are on just before and after a tone than during it. Independent signals give 0."""
+CHANCE_ALTERNATION = 2.0
+"""Over the root of the number of dwells: what hand-keyed neighbours reach by chance."""
 FEWEST_DWELLS, TONE_DWELL_RATIO = 8, 6.0
 """Fewer may alternate by chance; and one signal's tones have typical dwells within this ratio."""
 DWELL_LEVEL_RATIO, HANDOVER_TOLERANCE = 1.6, 0.02
@@ -36,6 +38,7 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
     during, beside = _shared_times(keyed, length)
     levels, widths, dwells = np.log([(each.power, each.width, np.median(np.diff(each.on_times))) for each in keyed]).T
     lows, highs = np.array([(each.low, each.high) for each in keyed]).T
+    counts = np.array([len(each.on_times) for each in keyed])
     free, merged = np.ones(len(keyed), bool), []
     for anchor in range(len(keyed)):
         apart = np.abs(levels - levels[anchor])
@@ -43,7 +46,8 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
         alike &= np.abs(dwells - dwells[anchor]) < np.log(TONE_DWELL_RATIO)
         if not free[anchor] or np.count_nonzero(alike) < 2:
             continue
-        members = _alternating(anchor, [index for index in np.argsort(apart).tolist() if alike[index]], during, beside)
+        candidates = [index for index in np.argsort(apart).tolist() if alike[index]]
+        members = _alternating(anchor, candidates, during, beside, counts)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
         if not several_bands or (baseband.wraps and _is_one_aliased(lows[members], highs[members])):
             continue
@@ -104,7 +108,9 @@ def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.nd
     return duties(bursts, owners), duties(sides, np.repeat(owners, 2))
 
 
-def _alternating(anchor: int, candidates: list[int], during: np.ndarray, beside: np.ndarray) -> list[int]:
+def _alternating(
+    anchor: int, candidates: list[int], during: np.ndarray, beside: np.ndarray, dwell_counts: np.ndarray
+) -> list[int]:
     members = [anchor]
     for index in candidates:
         fits = max(during[index, members].sum(), during[members, index].max()) < MOST_OVERLAP
@@ -112,7 +118,7 @@ def _alternating(anchor: int, candidates: list[int], during: np.ndarray, beside:
             members.append(index)
     while len(members) > 1:
         alternation = (beside - during)[np.ix_(members, members)].sum(axis=1)
-        if alternation.min() > LEAST_ALTERNATION:
+        if alternation.min() > max(LEAST_ALTERNATION, CHANCE_ALTERNATION / dwell_counts[members].sum() ** 0.5):
             return members
         members.pop(int(alternation.argmin()))
     return []
