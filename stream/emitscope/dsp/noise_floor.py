@@ -4,12 +4,13 @@ A filter's response falls away from the middle of its passband. So the floor is 
 level, going outward from there, capped at the highest step that behaves like noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 
+from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import spectrogram, squared
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
@@ -32,6 +33,10 @@ CLIPPED_SEGMENT_FRACTION = 0.3
 """A periodogram with more of its samples clipped says little about the noise."""
 GAIN_SEGMENTS, MOST_GAIN = 16, 8.0
 """A step of under 9 dB across the band is taken for the receiver's gain, and a higher one for a signal."""
+WIDEBAND_BINS, IMPULSE_BLOCKS = 64, 2.0
+"""An impulse lifts the whole of a transform this short, and for fewer than that many blocks."""
+IMPULSE_CELL_FRACTION, FEWEST_IMPULSES, IMPULSE_TEST_SAMPLES = 0.35, 8, 2**17
+"""Impulses are sought if this much of the band is quieter in pauses; and that many must be among those samples."""
 STEP_RATIO = 2.0
 """Cells within 3 dB make one step of the floor."""
 LEAST_STEP_FRACTION = 1 / 40
@@ -44,6 +49,12 @@ ENVELOPE_SKIRT_RATIO = 100.0
 """A constant envelope shows only with its skirts, down to 20 dB."""
 NARROW_STEP = 0.25
 """Of the band. A narrower step that shows only in pauses is leakage."""
+LOWEST_BLOCK_RATIO, HIGHEST_BLOCK_RATIO, EDGE_WIDTHS = 6.0, 500.0, 0.1
+"""A step of 8 to 27 dB that falls within this fraction of its width is a jammer. An analogue filter falls more slowly,
+and a digital one further."""
+OFF_CENTRE_WIDTHS, LEAST_OUTSIDE_FRACTION = 0.15, 0.3
+"""A complex receiver's passband is centred to within that fraction of its width. It takes this much of the band to show
+a level floor beside a step."""
 MIRROR_RATIO = 4.0
 """A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
 TILT = 1.7
@@ -69,6 +80,8 @@ class Floor:
     """Noise power for each unit of band, in equal cells from the lowest frequency up."""
     hidden: bool = False
     """A signal fills the band and the time, so the noise may be lower still."""
+    with_impulses: "Floor | None" = None
+    """What a lasting signal stands on, where impulses of noise lift the mean spectrum."""
 
     def at(self, bins: int) -> np.ndarray:
         return _interpolated(self.density, bins)
@@ -96,8 +109,29 @@ class Floor:
 
 def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
     """``fine`` is the samples' `spectrogram`, and ``rails`` the fraction of each equal block that is clipped."""
-    quiet, in_pauses, gain = _quiet_levels(samples, fine, rails)
-    cells = len(quiet)
+    quiet, finest, gain = _quiet_levels(samples, fine, rails)
+    in_pauses = quiet < finest
+    floor = _floor_under(quiet, in_pauses, gain, samples, fine, real)
+    if in_pauses.mean() < IMPULSE_CELL_FRACTION or not _is_impulsive(samples):
+        return floor
+    return replace(floor, with_impulses=_floor_under(finest, np.zeros_like(in_pauses), 1.0, samples, fine, real))
+
+
+def wideband_levels(samples: np.ndarray) -> np.ndarray:
+    """For each block of `WIDEBAND_BINS` samples: the level that most of the band is at."""
+    return np.sort(spectrogram(samples, WIDEBAND_BINS, WIDEBAND_BINS))[:, WIDEBAND_BINS // 3]
+
+
+def _is_impulsive(samples: np.ndarray) -> bool:
+    levels = wideband_levels(samples[:IMPULSE_TEST_SAMPLES])
+    loud = levels > 2 * STEP_RATIO * median(levels)
+    return bool(len(bursts := runs(loud)) >= FEWEST_IMPULSES and loud.sum() < IMPULSE_BLOCKS * len(bursts))
+
+
+def _floor_under(
+    quiet: np.ndarray, in_pauses: np.ndarray, gain: float, samples: np.ndarray, fine: np.ndarray, real: bool
+) -> Floor:
+    quiet, cells = running_median(quiet, 1), len(quiet)
     mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
     quiet = np.maximum(quiet, mean.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
     response = _outward_minimum(quiet, real)
@@ -112,6 +146,7 @@ def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
         hidden |= bool(
             resting.mean() < NARROW_STEP and in_pauses[resting].mean() > 0.5 and level > STEP_RATIO**2 * response.min()
         )
+        hidden = hidden or _is_noise_block(quiet, np.flatnonzero(resting), level, real)
         top = level / STEP_RATIO
         gain = 1.0 if hidden else gain
     if level is None:
@@ -130,8 +165,8 @@ def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
 
 
 def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also where only
-    a short transform saw that, and the factor by which a receiver's gain lifts that for much of the time."""
+    """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also the same
+    from the fine transform alone, and the factor by which a receiver's gain lifts that for much of the time."""
     cells = int(min(MOST_FLOOR_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
     quiet, gain = _censored_means(np.ascontiguousarray(usable[:: max(len(usable) // 16, 1)]), cells), 1.0
@@ -143,7 +178,7 @@ def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> t
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
         if bins == PAUSE_BINS[0]:
             gain = _usual_gain(short, np.repeat(lowest, bins // len(lowest)))
-    return running_median(quiet, 1), quiet < finest, gain
+    return quiet, finest, gain
 
 
 def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
@@ -230,6 +265,22 @@ def _highest_step(quiet: np.ndarray, response: np.ndarray, below: float) -> floa
     least = max(round(LEAST_STEP_FRACTION * len(quiet)), 1)
     flat = np.flatnonzero(levels[: max(len(levels) - least + 1, 0)] < TILT**0.5 * levels[least - 1 :])
     return float(levels[flat[0]]) if len(flat) else None
+
+
+def _is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool) -> bool:
+    """Whether that step stands on a level floor as no receiver's passband does: off centre, or steep and yet low."""
+    raised = runs(quiet > level / STEP_RATIO)
+    first, stop = raised[np.searchsorted(raised[:, 1], step[len(step) // 2], "right") % len(raised)].tolist()
+    outside = np.delete(quiet, slice(first, stop))
+    if len(outside) < LEAST_OUTSIDE_FRACTION * len(quiet):
+        return False
+    lower, upper = interpolated_quantile(outside, 0.1), interpolated_quantile(outside, 0.6)
+    if upper > TILT * lower or level < LOWEST_BLOCK_RATIO * upper:
+        return False
+    off_centre = not real and abs(first + stop - len(quiet)) > 2 * OFF_CENTRE_WIDTHS * (stop - first) + 4
+    reach = round(EDGE_WIDTHS * (stop - first)) + 1
+    steep = max(quiet[max(first - 1 - reach, 0)], quiet[min(stop + reach, len(quiet) - 1)]) < STEP_RATIO * upper
+    return bool(off_centre or (steep and level < HIGHEST_BLOCK_RATIO * upper and 2 * len(outside) > len(quiet)))
 
 
 def _is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:

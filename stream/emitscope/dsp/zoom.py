@@ -48,9 +48,6 @@ class Box(NamedTuple):
         rows = self.shared_rows(other) + 1 + other.width / 4
         return self.shared_time(other) > SAME_TIME and rows > SAME_ROWS * min(self.width, other.width)
 
-    def is_off_centre(self, other: "Box") -> bool:
-        return abs(self.low + self.high - other.low - other.high) / 2 > other.width / 4
-
 
 @dataclass(frozen=True)
 class Zoom:
@@ -68,11 +65,6 @@ class Zoom:
         """The box's time span."""
         first = min(int(self.box.start * self.rows), len(self.whole) - 1)
         return self.whole[first : max(math.ceil(self.box.stop * self.rows), first + 1)]
-
-    @property
-    def noise_rows(self) -> float:
-        """The band whose noise it holds: what the taper lets through of `rows`."""
-        return self.rows * (FLAT_FRACTION + (1 - FLAT_FRACTION) * 3 / 8)
 
     @property
     def mean_power(self) -> float:

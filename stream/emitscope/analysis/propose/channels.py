@@ -20,15 +20,15 @@ BUSY_FRACTION = 0.3
 
 
 def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
-    bins = len(frame.spectrum)
-    floor = frame.floor.at(bins)
+    bins, noise_floor = len(frame.spectrum), frame.floor.with_impulses or frame.floor
+    floor = noise_floor.at(bins)
     if not frame.baseband.wraps:
         # A real signal's outermost bins vary twice as much as the others, and both ends of its band meet there.
         floor[:2] = floor[-2:] = 2 * max(floor[0], floor[-1])
         floor[0] *= 2
     levels = frame.spectrum / floor
     found = islands(levels, frame.averages, frame.segments, band_hz / bins)
-    if not (len(found) or frame.floor.hidden):
+    if not (len(found) or noise_floor.hidden):
         return []
     proposals = []
     for members in groups(found, frame.baseband, bins, band_hz / bins):
@@ -37,7 +37,7 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
         if frame.clipped and high - low > CLIPPED_WIDTH * bins:
             low, high = _without_harmonics(low, high, levels)
         noises = floor[np.rint(group[:, CENTRE]).astype(int)].astype(float)
-        noise = frame.floor.within(low / bins, high / bins)
+        noise = noise_floor.within(low / bins, high / bins)
         proposals.append(
             Proposal(
                 Finder.CHANNEL,
@@ -51,9 +51,9 @@ def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
                 limits=_limits(found, members, bins),
             )
         )
-    if frame.floor.hidden and not frame.clipped and sum(each.width for each in proposals) < BUSY_FRACTION:
+    if noise_floor.hidden and not frame.clipped and sum(each.width for each in proposals) < BUSY_FRACTION:
         # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
-        noise = frame.floor.within(0, 1)
+        noise = noise_floor.within(0, 1)
         low, high = (np.flatnonzero(floor > noise / 4)[[0, -1]] / bins).tolist()
         power = noise * (high - low)
         proposals.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))

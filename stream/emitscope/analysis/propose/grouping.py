@@ -17,6 +17,8 @@ CLUSTER_WIDTHS, CLUSTER_BINS, CLUSTER_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
 """Of `Cluster.beat_ratios`, which are 1 for an independent signal: in the cluster, and among the likely alone."""
+NEARLY_STEADY_RATIO, NEARLY_STEADY_KURTOSIS = 0.5, 1.25
+"""FM that has lost its faintest sidebands under the noise has up to these."""
 SLOW_ERROR, SLOW_KURTOSIS = 0.1, 1.4
 """Where a ratio's σ is higher, a few key strokes may have taken turns by chance, so the sum must also be steady."""
 SIDEBAND_COHERENCE, LINE_COHERENCE, SIGMAS = 0.3, 0.9, 3.0
@@ -179,6 +181,18 @@ def _halves(found: np.ndarray, cluster: np.ndarray) -> list[np.ndarray]:
     return [cluster[:cut], cluster[cut:]]
 
 
+def _steady_together(
+    cluster: Cluster, likely: np.ndarray, ratios: np.ndarray, strongest: int, slow: bool
+) -> np.ndarray:
+    """Of the ``likely`` islands, those that make a constant envelope with the strongest."""
+    nearly, surely = (likely & (ratios < most) for most in (NEARLY_STEADY_RATIO, STEADY_RATIO))
+    doubtful = nearly[strongest] and np.count_nonzero(nearly) > max(np.count_nonzero(surely), 1)
+    if doubtful and cluster.kurtosis(nearly) < NEARLY_STEADY_KURTOSIS:
+        return nearly
+    several = surely[strongest] and np.count_nonzero(surely) > 1
+    return surely & (several and not (slow and cluster.kurtosis(surely) > SLOW_KURTOSIS))
+
+
 def _lie_beyond(islands: np.ndarray, others: np.ndarray, carrier: int) -> np.ndarray:
     """Which are further from the carrier than one of ``others`` that is stronger. In a crowd some mirror by chance."""
     order = np.abs(islands[:, CENTRE] - islands[carrier, CENTRE]).argsort()
@@ -193,13 +207,11 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
     widths = islands[:, HIGH] - islands[:, LOW]
     ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
     significant = ratios + SIGMAS * errors < 1
-    joined = (ratios < LIKELY_RATIO) & (significant.any() if len(islands) == 2 else significant)  # a pair has one beat
+    significant[slice(None) if len(islands) == 2 else strongest] = significant.any()  # a beat is common to both
+    joined = (ratios < LIKELY_RATIO) & significant
     if joined[strongest] and 1 < np.count_nonzero(joined) < len(islands):
         ratios = np.where(joined, cluster.beat_ratios(joined)[0], ratios)
-    joined &= ratios < STEADY_RATIO
-    joined &= joined[strongest]
-    if np.count_nonzero(joined) > 1 and errors[strongest] > SLOW_ERROR:
-        joined &= cluster.kurtosis(joined) < SLOW_KURTOSIS
+    joined = _steady_together(cluster, joined, ratios, strongest, errors[strongest] > SLOW_ERROR)
     joined[strongest] = True
     low, high = islands[joined, LOW].min(), islands[joined, HIGH].max()
     if not joined.all() and (mirrored := cluster.mirror_coherences(strongest)):

@@ -1,17 +1,17 @@
 """Neighbours that rise and fall together are one signal: a voice's formants, or the parts between fading's nulls."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import scipy.fft
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
-from emitscope.analysis.properties import STEADY_DUTY, is_line, is_steady, is_strong
+from emitscope.analysis.properties import STEADY_DUTY, band_gap, is_alone, is_line, is_steady, is_strong
 from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.baseband import block_powers, spectrogram
-from emitscope.dsp.noise_floor import MOST_GAIN
+from emitscope.dsp.baseband import block_powers
+from emitscope.dsp.noise_floor import WIDEBAND_BINS, wideband_levels
 from emitscope.dsp.order_statistics import median
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
@@ -22,17 +22,20 @@ LEAST_LOG_SWING = 0.35
 """The σ of the log power, here 1.5 dB. A gain that wobbles by less does not tie signals together."""
 EDGE_SKIRT_WIDTHS, SKIRT_FRACTION = 0.15, 0.01
 """A skirt lies this close to its signal's edge, and has under this much of its energy."""
+LOBE_WIDTHS = 0.04
+"""Of its signal's width. A narrower skirt may be one of its lines."""
 ALTERNATION_WIDTHS = 6.0
 """The widest gap between tones that are tested for alternation. Those further apart have clear bursts to compare."""
 NULL_FRACTION, NOISE_KURTOSES, FADED_TIME_BANDWIDTH = 0.035, (1.85, 2.6), 1000
 """A fading null is under this much of its two sides' widths, which are noise-like and have that many samples."""
 MOST_PASSES, MANY_BURSTS, MANY_PARTS = 5, 30, 8
 MOST_ENVELOPE_POINTS = 2**14
-CRASH_BINS, CRASH_FRACTION = 64, 0.3
-"""Static crashes are sought at this FFT size. What is on for more of the time is no static."""
-FASTEST_GAIN_SAMPLES, MOST_GAIN_SLOPE = 4096, 1.2
-"""The shortest period of a gain's wander, and the most that a signal's level follows that, with the error of both."""
+CRASH_FRACTION = 0.3
+"""What is on for more of the time is no static."""
+FASTEST_GAIN_SAMPLES, MOST_GAIN_SWING, MOST_GAIN_SLOPE = 4096, 16.0, 1.2
+"""A receiver's gain wanders with no shorter period, and by under 12 dB. A level follows it 1 to 1, with some error."""
 TREND_PARTS = 64
+"""An envelope's trend is drawn between the means of the first and the last of this many parts."""
 VOICE_HZ = 10e3
 """Static ties channels this narrow together. What keys wider ones in step is cellular framing."""
 NOISE_LIKE_KURTOSIS = 1.6
@@ -49,7 +52,8 @@ MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 
 def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
     """What has been merged is wider and shows more, so it is compared with its neighbours again."""
-    apart = [each for each in channels if _is_superimposed(each, frame)]
+    outers = ([channels[index] for index in indices] for indices in enclosing(channels))
+    apart = [each for each, under in zip(channels, outers, strict=True) if _is_superimposed(each, under, frame)]
     channels = [each for each in channels if each not in apart]
     read_channels([each for each in channels if _notch_out(apart, each)], frame)
     untested = set(channels)
@@ -60,10 +64,13 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
     return channels + apart
 
 
-def _is_superimposed(channel: Proposal, frame: Transformed) -> bool:
+def _is_superimposed(channel: Proposal, under: list[Proposal], frame: Transformed) -> bool:
     """Whether it is a steady signal on top of a wider one, which would seem to vary in step with it."""
     on_top = channel.background > channel.noise and is_strong(channel) and not is_line(channel, frame)
-    return on_top and is_steady(channel, frame) and kurtosis(channel) < SUPERIMPOSED_KURTOSIS
+    if not (on_top and is_steady(channel, frame) and kurtosis(channel) < SUPERIMPOSED_KURTOSIS):
+        return False
+    # Where an FM call's carrier rests, it has all the call's power.
+    return not any(_is_between(channel.power / each.power, TONE_POWERS) and is_alone(each) for each in under)
 
 
 def _notch_out(superimposed: list[Proposal], channel: Proposal) -> bool:
@@ -89,7 +96,7 @@ def _merged_once(
     envelopes: dict[tuple[int, int], np.ndarray | None] = {}
 
     skirts: set[int] = set()
-    levels = cache(partial(_cumulative_wideband_levels, frame.baseband.samples))
+    levels = cache(lambda: np.append(0, np.cumsum(wideband_levels(frame.baseband.samples), dtype=float)))
     crashes = cache(lambda step, count: _crashes(_block_levels(levels(), step, count)))
     length = len(frame.baseband.samples)
     gain = cache(lambda step: _log_gain(_block_levels(levels(), step, length // step - 2), length))
@@ -131,8 +138,7 @@ def _merged_once(
                     and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS
                     and kurtosis(one) > NOISE_LIKE_KURTOSIS
                 )
-                same = near and _in_step(series, others)
-                same = same and _in_step(_without_gain(series, gain(step)), _without_gain(others, gain(step)))
+                same = near and _in_step(series, others) and not _follow_gain(series, others, gain(step))
                 same = same or (_could_alternate(one, other) and _in_step(series, -others))
             if same:
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
@@ -161,12 +167,14 @@ def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
         weaker.width < stronger.width / 2 or weaker.low < stronger.centre < weaker.high
     )
     faint = weaker.energy < SKIRT_FRACTION * stronger.energy and weaker.duration < 1.1 * stronger.duration
-    return beside and outside and faint and not _is_steadier(weaker, stronger)
+    return beside and outside and faint and not (is_strong(weaker) and _is_unlike_a_skirt(weaker, stronger))
 
 
-def _is_steadier(weaker: Proposal, stronger: Proposal) -> bool:
-    """Whether it has a constant envelope, which no skirt of a noise-like signal has."""
-    return is_strong(weaker) and kurtosis(weaker) < CONSTANT_KURTOSIS and kurtosis(stronger) > CONSTANT_KURTOSIS
+def _is_unlike_a_skirt(weaker: Proposal, stronger: Proposal) -> bool:
+    """A sidelobe abuts its signal, and no skirt of a noise-like signal has a constant envelope."""
+    if LOBE_WIDTHS * stronger.width < weaker.width < 4 * band_gap(weaker, stronger):
+        return True
+    return kurtosis(weaker) < CONSTANT_KURTOSIS < kurtosis(stronger)
 
 
 def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
@@ -217,15 +225,9 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
     return rows
 
 
-def _cumulative_wideband_levels(samples: np.ndarray) -> np.ndarray:
-    """The running sum, over blocks of `CRASH_BINS` samples, of the level that most of the band is at."""
-    levels = np.sort(spectrogram(samples, CRASH_BINS, CRASH_BINS))[:, CRASH_BINS // 3]
-    return np.append(0, np.cumsum(levels, dtype=float))
-
-
 def _block_levels(reached: np.ndarray, step: int, count: int) -> np.ndarray:
-    """For each block after the first."""
-    return np.diff(np.interp(np.arange(1, count + 2) * step / CRASH_BINS, np.arange(len(reached)), reached))
+    """For each block after the first, from the running sum of the `wideband_levels`."""
+    return np.diff(np.interp(np.arange(1, count + 2) * step / WIDEBAND_BINS, np.arange(len(reached)), reached))
 
 
 def _crashes(levels: np.ndarray) -> np.ndarray:
@@ -263,13 +265,16 @@ def _log_gain(levels: np.ndarray, frame_length: int) -> np.ndarray | None:
     spectrum = scipy.fft.rfft(_detrended(np.log(levels + 1e-30)), norm="forward")
     spectrum[frame_length // FASTEST_GAIN_SAMPLES + 1 :] = 0
     lower, upper = np.quantile(scipy.fft.irfft(spectrum, len(levels), norm="forward"), [0.1, 0.9])
-    return spectrum[1:] if LEAST_LOG_SWING / 2 < upper - lower < np.log(MOST_GAIN) else None
+    return spectrum[1:] if LEAST_LOG_SWING / 2 < upper - lower < np.log(MOST_GAIN_SWING) else None
 
 
-def _without_gain(envelope: np.ndarray, gain: np.ndarray | None) -> np.ndarray:
+def _follow_gain(one: np.ndarray, other: np.ndarray, gain: np.ndarray | None) -> bool:
+    """Whether the gain accounts for most of what two envelopes have in common."""
     if gain is None:
-        return envelope
-    return envelope - gain * np.clip(np.vdot(gain, envelope).real / np.vdot(gain, gain).real, 0, MOST_GAIN_SLOPE)
+        return False
+    slopes = np.clip(np.stack([one, other]).dot(gain.conj()).real / np.vdot(gain, gain).real, 0, MOST_GAIN_SLOPE)
+    own, others = one - slopes[0] * gain, other - slopes[1] * gain
+    return np.vdot(own, others).real < np.vdot(one, other).real / 2 or not _in_step(own, others)
 
 
 def _in_step(one: np.ndarray, other: np.ndarray) -> bool:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-import numba
 import numpy as np
 import scipy.fft
+
+from emitscope.dsp.compiled import compiled
 
 FITTED_LABELS = ("lfm", "fm_tri", "fm_sin", "hop")
 SHORTEST_PERIOD_COLUMNS = 8.0
@@ -31,7 +32,6 @@ TONE_ROWS = 1.5
 _SAWTOOTH, _TRIANGLE, _SINE, _HOPS = range(4)
 _PERIOD, _PHASE, _CENTRE, _SPAN = range(4)
 _TONES = _CENTRE
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def likeliest_ridges(image: np.ndarray, sums: np.ndarray) -> Iterator[Ridge]:
         yield max(fits, key=lambda fit: fit.sigmas)
 
 
-@_compiled
+@compiled
 def row_sums(image: np.ndarray) -> np.ndarray:
     """``[:, r]`` is the sum of the rows below ``r``, so that any band's sum is one difference."""
     sums = np.zeros((len(image), image.shape[1] + 1), np.float32)
@@ -97,7 +97,7 @@ def row_sums(image: np.ndarray) -> np.ndarray:
     return sums
 
 
-@_compiled
+@compiled
 def cancel(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
     """Set the pixels along the path to their rows' levels. Both count rows from ``first_row``."""
     for column in range(len(image)):
@@ -106,7 +106,7 @@ def cancel(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, l
             image[column, first_row + row] = levels[row]
 
 
-@_compiled
+@compiled
 def heights(sums: np.ndarray, path: np.ndarray) -> np.ndarray:
     """The image's mean across the path, in each column."""
     found, top = np.empty(len(sums)), sums.shape[1] - 1.001
@@ -145,7 +145,7 @@ def _repeats(image: np.ndarray) -> np.ndarray:
     return _best_periods(autocorrelation[3:-3] - (autocorrelation[:-6] + autocorrelation[6:]) / 2)
 
 
-@_compiled
+@compiled
 def _best_periods(sharp: np.ndarray) -> np.ndarray:
     """``sharp`` starts at a lag of 3, and ends as far short."""
     columns = len(sharp) + 6
@@ -168,7 +168,7 @@ def _best_periods(sharp: np.ndarray) -> np.ndarray:
     return chosen
 
 
-@_compiled
+@compiled
 def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
     """(bins, rows), of unit variance. ``scramble`` turns each repeat a further few bins, which leaves only chance."""
     columns, rows = image.shape
@@ -190,7 +190,7 @@ def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
     return smoothed
 
 
-@_compiled
+@compiled
 def _fold_gain(image: np.ndarray, period: float) -> float:
     """How much higher each bin's peak is than by chance. Of a period and its multiples, the period wins."""
     gain = 0.0
@@ -204,7 +204,7 @@ def _fold_gain(image: np.ndarray, period: float) -> float:
     return gain
 
 
-@_compiled
+@compiled
 def _curve(shape: int, phase: float) -> tuple[float, float]:
     """A sweep of unit span and period, and its slope's size."""
     if shape == _SAWTOOTH:
@@ -216,7 +216,7 @@ def _curve(shape: int, phase: float) -> tuple[float, float]:
     return triangle * (1.5703 - 2.5683 * square + 1.1497 * square * square), 3.1406 - 15.41 * square + 11.5 * square**2
 
 
-@_compiled
+@compiled
 def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
     path = np.empty((3, len(times)))
     for index in range(len(times)):
@@ -231,7 +231,7 @@ def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
     return path
 
 
-@_compiled
+@compiled
 def _sigmas(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     path = _path(shape, terms, times)
     total = variance = 0.0
@@ -240,7 +240,7 @@ def _sigmas(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) 
     return total / variance**0.5
 
 
-@_compiled
+@compiled
 def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
     """The best sweep, at any phase, through any two of the fold's highest points."""
     bins, rows = folded.shape
@@ -272,7 +272,7 @@ def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
     return terms
 
 
-@_compiled
+@compiled
 def _guess_hops(folded: np.ndarray, period: float) -> np.ndarray:
     """Equal dwells, each on its highest row."""
     bins, rows = folded.shape
@@ -295,7 +295,7 @@ def _guess_hops(folded: np.ndarray, period: float) -> np.ndarray:
     return terms
 
 
-@_compiled
+@compiled
 def _refine(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     """Climb along each term in turn, in place, with ever smaller steps."""
     steps = (terms[_PERIOD] / len(times), 0.5 / min(terms[_PERIOD], FOLD_BINS), 1.0, 1.0 if shape == _HOPS else 2.0)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from emitscope.analysis.properties import is_keyed
+from emitscope.analysis.properties import band_gap, is_keyed
 from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.resolve.products import LINE_TIME_BANDWIDTH
 from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.order_statistics import median
@@ -51,12 +52,20 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
         if not several_bands or (baseband.wraps and _is_one_aliased(lows[members], highs[members])):
             continue
+        if len(members) == 2 and _are_time_slots(*(keyed[index] for index in members)):
+            continue
         dwells_of_all = np.concatenate([keyed[index].on_times for index in members])
         if len(dwells_of_all) >= FEWEST_DWELLS and not (len(members) > MANY_TONES and are_unrelated(dwells_of_all)):
             free[members] = False
             merged.append(_merged([keyed[index] for index in members], baseband))
     used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
     return [each for each in proposals if id(each) not in used] + merged
+
+
+def _are_time_slots(one: Proposal, other: Proposal) -> bool:
+    """Two distant carriers that are each modulated in their bursts are no FSK, and too few for a hopper."""
+    modulated = all(each.width * each.on_time > LINE_TIME_BANDWIDTH * len(each.on_times) for each in (one, other))
+    return modulated and band_gap(one, other) > max(one.width, other.width)
 
 
 def _is_one_aliased(lows: np.ndarray, highs: np.ndarray) -> bool:

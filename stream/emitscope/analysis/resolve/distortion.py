@@ -7,6 +7,7 @@ coherent with none of those.
 import numpy as np
 import scipy.fft
 
+from emitscope.analysis.properties import is_strong
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.baseband import squared
 
@@ -18,6 +19,8 @@ TWIN_ENERGY_RATIO = 4
 """A pair of sidebands are within 6 dB of each other."""
 PRODUCT_COHERENCE, FEWEST_MEANS = 0.25, 24
 """Independent signals seldom reach this magnitude-squared coherence over that many cyclic means."""
+IMAGE_COHERENCE = 0.55
+"""A strong image is an exact copy, and has more. Two like FSK signals can reach 0.4 over a few symbols."""
 COHERENCE_SAMPLES = 2**15
 """Bounds the cost of one test."""
 IMAGE, CLIPPING_HARMONICS, SIDEBAND = -1, (-3, 5, -7), 2
@@ -28,7 +31,7 @@ def is_distortion(signal: Proposal, causes: list[Proposal], signals: list[Propos
     """Of any of the ``causes``. Its other sideband is sought among ``signals``."""
     for cause in causes:
         for twin in _twins(signal, cause, signals):
-            if _coherence(signal, cause, SIDEBAND, frame, twin) > PRODUCT_COHERENCE:
+            if _is_coherent(signal, cause, SIDEBAND, frame, twin):
                 return True
     if not frame.baseband.wraps:
         return False
@@ -37,7 +40,7 @@ def is_distortion(signal: Proposal, causes: list[Proposal], signals: list[Propos
         for order in orders:
             apart = (order * (cause.centre - 0.5) - (signal.centre - 0.5) + 0.5) % 1 - 0.5
             in_place = abs(apart) < (abs(order) * cause.width + signal.width) / 2
-            if in_place and _coherence(signal, cause, order, frame) > PRODUCT_COHERENCE:
+            if in_place and _is_coherent(signal, cause, order, frame):
                 return True
     return False
 
@@ -56,9 +59,9 @@ def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[P
     ][:2]
 
 
-def _coherence(
+def _is_coherent(
     signal: Proposal, cause: Proposal, order: int, frame: Transformed, twin: Proposal | None = None
-) -> float:
+) -> bool:
     samples = frame.baseband.samples
     start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
     count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), COHERENCE_SAMPLES, len(samples))))
@@ -77,5 +80,7 @@ def _coherence(
     inside = band(signal) & ~band(cause)
     made, seen = scipy.fft.fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
     if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
-        return float(len(seen) > 0 and order not in (IMAGE, SIDEBAND))
-    return float(abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30))
+        return len(seen) > 0 and order not in (IMAGE, SIDEBAND)
+    coherence = abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30)
+    exact = order == IMAGE and is_strong(signal) and not frame.clipped
+    return bool(coherence > (IMAGE_COHERENCE if exact else PRODUCT_COHERENCE))

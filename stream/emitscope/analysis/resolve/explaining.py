@@ -29,6 +29,8 @@ RESIDUE_WIDTHS, RESIDUE_TIME_BANDWIDTH, RESIDUE_SNR = 6.0, 40, 1000.0
 """What a filtered-out channel leaves is narrower than this many of its widths, or this brief; and under 30 dB."""
 WIDEBAND_TIME_BANDWIDTH, WIDEBAND_RATIO = 500, 4
 """A burst with this many independent samples is no click; and one this much wider is no part of another signal."""
+SMEARED_RATIO = 1.3
+"""Two FFT sizes give one burst's energy within this ratio."""
 ELEMENT_TIME_BANDWIDTH = 50
 """With fewer independent samples, a burst's envelope cannot be told from that of a few OFDM resource elements."""
 MODULATED_RATIO = 1.5
@@ -167,7 +169,11 @@ def _passes_over(burst: Proposal, other: Proposal) -> bool:
     spread = burst.finder is Finder.BURST or (burst.confidence > CONFIDENT and burst.detector_label == "ofdm")
     long = burst.width * burst.on_time / len(burst.on_times) > WIDEBAND_TIME_BANDWIDTH
     wider = burst.width > WIDEBAND_RATIO * other.width
-    return spread and long and wider and burst.in_band_snr > CLEAR_SNR and not other.is_agile
+    if not (spread and long and wider and burst.in_band_snr > CLEAR_SNR) or other.is_agile:
+        return False
+    # The shortest transform smears a narrow burst as widely, but adds nothing to its power.
+    energy = other.power * float(other.on_time_within(burst.on_times).sum()) * (burst.low < other.centre < burst.high)
+    return not energy / SMEARED_RATIO < burst.energy < SMEARED_RATIO * energy
 
 
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:

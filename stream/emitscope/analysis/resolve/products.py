@@ -17,8 +17,8 @@ DC_WANDER = 0.25
 """A signal about DC, with less than this fraction of the offset's power, is its drift."""
 P_VALUE = 0.01
 """A coincidence in time that is less probable than this is taken for cause and effect."""
-SPURIOUS_RATIO = 5000.0
-"""A transmitter's own spurs and a receiver's lie 37 dB or more down."""
+SPURIOUS_RATIO, SPURIOUS_P_VALUE = 5000.0, 0.25
+"""A transmitter's own spurs and a receiver's lie 37 dB or more down. They are expected, so less evidence will do."""
 LINE_TIME_BANDWIDTH = 60
 """In one burst. With fewer independent samples it is a spectral line, and with more a modulated signal."""
 MOST_KEYED, MOST_CAUSES = 32, 8
@@ -130,7 +130,8 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     bursts = signal.on_times
     pause = 2 * float((bursts[1:, 0] - bursts[:-1, 1]).max(initial=0))  # one that the frame cuts short is no end
     seen = sum(pause < time < length - pause for time, _ in ends)
-    return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < P_VALUE
+    most = SPURIOUS_P_VALUE if cause.power > SPURIOUS_RATIO * signal.power else P_VALUE
+    return all(abs(time - other) < tolerance for time, other in ends) and (2 * tolerance / length) ** seen < most
 
 
 def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:

@@ -46,8 +46,9 @@ class Table:
     def splatter_sources(self, proposal: Proposal) -> list[Proposal]:
         """Those whose keying could splatter as much energy as the proposal has, as far as its band."""
         margin = (4 * ROWS if proposal.view else ROWS) + proposal.duration / 2
-        figures = map(float, (proposal.start, proposal.stop, proposal.low, proposal.high, proposal.energy, margin))
-        return [self.rows[index] for index in _splatter_sources(self._boxes[: len(self.rows)], *figures).tolist()]
+        box = map(float, (proposal.start + margin, proposal.stop - margin, proposal.low, proposal.high))
+        burst = float(proposal.on_time / len(proposal.on_times)), float(proposal.power)
+        return [self.rows[index] for index in _splatter_sources(self._boxes[: len(self.rows)], *box, *burst).tolist()]
 
 
 @compiled
@@ -66,15 +67,16 @@ def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: fl
 
 @compiled
 def _splatter_sources(
-    boxes: np.ndarray, start: float, stop: float, low: float, high: float, energy: float, margin: float
+    boxes: np.ndarray, start: float, stop: float, low: float, high: float, burst_length: float, burst_power: float
 ) -> np.ndarray:
+    """A burst shorter than the keying's interval may hold one whole click."""
     found, count = np.empty(len(boxes), np.int64), 0
     for row in range(len(boxes)):
-        if boxes[row, _START] - margin < start and boxes[row, _STOP] + margin > stop:
+        if boxes[row, _START] < start and boxes[row, _STOP] > stop:
             power, rate = boxes[row, _POWER], boxes[row, _KEYING_RATE]
             nearest = max(boxes[row, _LOW] - high, low - boxes[row, _HIGH], 0.0) + rate / 2
             skirt = SPLATTER_COEFFICIENT * power * rate * (1 / nearest - 1 / (nearest + high - low))
-            if min(skirt, power / SPLATTER_RATIO) * max(stop - start, 1 / rate) > energy:
+            if min(skirt, power / SPLATTER_RATIO) * max(burst_length, 1 / rate) > burst_power * burst_length:
                 found[count], count = row, count + 1
     return found[:count]
 
