@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from emitscope.analysis.transform import transform
-from support.planted import LENGTH, band_of_noise, decibels, frame_of, shaped_qpsk
+from support.planted import LENGTH, band_of_noise, decibels, filtered, frame_of, shaped_qpsk
 from support.signals import at_frequency, noise
 
 
@@ -40,3 +40,25 @@ def test_a_dc_offset_is_taken_out_and_a_slow_carrier_is_not():
 def test_noise_on_a_few_of_the_converters_levels_is_still_noise(sigma_steps):
     steps = np.floor((noise(LENGTH) * sigma_steps * 2**0.5).view(np.float32) - 0.1) + 0.5
     assert not transform(steps.view(np.complex64)).floor.hidden
+
+
+@pytest.mark.parametrize("phase", [0, 2, 4])
+def test_it_follows_an_antennas_ripple(phase):
+    def response_db(frequency):
+        return 3 * np.sin(4 * np.pi * frequency + phase)
+
+    frame = transform(filtered(noise(LENGTH) + shaped_qpsk(0.2, 50, 5), response_db))
+    centres = np.linspace(-0.45, 0.45, 10)
+    assert [floor_db(frame, centre) for centre in centres] == pytest.approx(response_db(centres), abs=1.3)
+
+
+@pytest.mark.parametrize(
+    ("centre", "width", "level_db"), [(0, 0.1, 13), (0, 0.3, 22), (0.03, 0.1, 40), (0.12, 0.6, 15)]
+)
+def test_it_passes_under_a_noise_jammer_on_the_centre(centre, width, level_db):
+    assert floor_db(frame_of(band_of_noise(centre, width, level_db)), centre) == pytest.approx(0, abs=1)
+
+
+def test_an_analogue_filters_passband_is_no_jammer():
+    passed = filtered(noise(LENGTH, 1), lambda frequency: 18 - 10 * np.log10(1 + (frequency / 0.1) ** 10))
+    assert floor_db(frame_of(passed), 0.03) == pytest.approx(18, abs=1)

@@ -107,3 +107,10 @@ def test_a_carrier_just_outside_a_far_stronger_block_is_no_skirt():
 def test_a_carrier_among_the_outer_lines_of_a_fast_sweep_is_not_one_of_them():
     found = surveyed(sawtooth(LENGTH, 0.1, 0.2, 250, 20), at_frequency(0.0421, LENGTH, -15))
     assert [each.centre - 0.5 for each in found] == pytest.approx([0.0421, 0.15], abs=5e-3)
+
+
+def test_channels_stand_on_impulsive_noise_and_are_not_joined_by_it():
+    impulses = 40 * noise(LENGTH, 3) * (np.random.default_rng(0).random(LENGTH) < 0.002)
+    centres = [-0.3, -0.1, 0.2, 0.21]
+    found = surveyed(impulses, *(shaped_qpsk(centre, 300, -4, seed=seed) for seed, centre in enumerate(centres)))
+    assert [each.centre - 0.5 for each in found] == pytest.approx(centres, abs=1e-3)

@@ -22,6 +22,11 @@ def shaped_qpsk(centre, symbol_samples, snr_db, length=LENGTH, seed=1, roll_off=
     return shaped / shaped.std() * at_frequency(centre, length, snr_db)
 
 
+def filtered(samples, response_db):
+    gains = 10 ** (response_db(np.fft.fftfreq(len(samples))) / 20)
+    return np.fft.ifft(np.fft.fft(samples) * gains).astype(np.complex64)
+
+
 def frame_of(*signals, length=LENGTH):
     return transform((noise(length) + sum(signals)).astype(np.complex64))
 

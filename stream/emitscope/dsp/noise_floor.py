@@ -59,6 +59,8 @@ MIRROR_RATIO = 4.0
 """A complex receiver's floor at one frequency is within 6 dB of that at its mirror."""
 TILT = 1.7
 """The floor follows a rise of up to 2.3 dB on the way outward."""
+HIGHEST_SWELL, SWELL_STEP, SWELL_PARTS = 7.0, 1.7, 32
+"""And one of up to 8.5 dB, as of an antenna's response, that changes by under 2.3 dB in each of that many parts."""
 DYNAMIC_RANGE = 1e9
 """The floor is at most this far below the strongest cell, so that noiseless input looks merely clean."""
 GAUSSIAN_KURTOSIS = 1.85
@@ -87,11 +89,12 @@ class Floor:
         return _interpolated(self.density, bins)
 
     def within(self, low: float, high: float) -> float:
-        cells = len(self.density)
-        first = min(max(int(low * cells), 0), cells - 1)
-        inside = self.density[first : max(int(high * cells) + 1, first + 1)].copy()
-        inside.sort()
+        inside = self._sorted(low, high)
         return inside.item(len(inside) // 2)
+
+    def is_level(self, low: float, high: float) -> bool:
+        inside = self._sorted(low, high)
+        return inside.item(-1) < STEP_RATIO * inside.item(0)
 
     def beside(self, low: float, high: float) -> float:
         """Under a wide signal too faint to stand out, the floor follows it up. The higher side's is then nearer."""
@@ -99,8 +102,15 @@ class Floor:
         return inside if self.is_passband(low, high) else min(inside, max(self._higher_side(low, high), inside / TILT))
 
     def is_passband(self, low: float, high: float) -> bool:
-        """Whether the receiver's filter makes that band stand out."""
-        return STEP_RATIO**2 * self._higher_side(low, high) < self.within(low, high)
+        """Whether the receiver's response makes that band stand out."""
+        return TILT * self._higher_side(low, high) < self.within(low, high)
+
+    def _sorted(self, low: float, high: float) -> np.ndarray:
+        cells = len(self.density)
+        first = min(max(int(low * cells), 0), cells - 1)
+        inside = self.density[first : max(int(high * cells) + 1, first + 1)].copy()
+        inside.sort()
+        return inside
 
     def _higher_side(self, low: float, high: float) -> float:
         margin = (high - low) / 4 + 4 / len(self.density)
@@ -153,7 +163,7 @@ def _floor_under(
         level = float(response.min())
         # A far stronger signal's skirts colour the noise, and are no second signal that fills the band.
         hidden = hidden and bool(response.max() > STEP_RATIO * level or mean.mean() < STEP_RATIO * level)
-    floor = np.minimum(response, level)
+    floor = _with_swells(np.minimum(response, level), quiet)
     near = quiet < TILT * floor
     if near.any():
         floor = floor * np.interp(
@@ -162,6 +172,18 @@ def _floor_under(
     floor = np.maximum(floor, interpolated_quantile(floor, 0.9) / STOPBAND_RATIO)
     # A cell astride a filter's edge reads its lower part.
     return Floor(np.maximum(running_maximum(floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
+
+
+def _with_swells(floor: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+    """The floor, raised to the quiet level wherever that rises and falls too gently for a signal."""
+    lag, raised = max(len(quiet) // SWELL_PARTS, 1), floor.copy()
+    broad = running_maximum(running_minimum(running_median(quiet, lag // 4), lag), lag)
+    for first, stop in runs(broad > TILT**0.5 * floor).tolist():
+        levels, own = np.log(broad[max(first - lag, 0) : stop + lag]), slice(first, stop)
+        gentle = stop - first > 2 * lag and np.abs(levels[lag:] - levels[:-lag]).max() < np.log(SWELL_STEP)
+        if gentle and TILT < (broad[own] / floor[own]).max() < HIGHEST_SWELL:
+            raised[own] = broad[own]
+    return raised
 
 
 def _quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -223,6 +223,7 @@ def _with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> n
         weaker = islands[:, POWER] < islands[strongest, POWER]
         coherent = (coherences > np.clip(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE, LINE_COHERENCE)) & clear & weaker
         certain = coherences > 2 * np.maximum(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE)
+        certain |= np.count_nonzero(coherent & (coherences > LINE_COHERENCE)) > FEW_LINES  # a keyed carrier's comb
         joined |= coherent & (certain | ~_lie_beyond(islands, ~(joined | coherent), strongest))
         reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max()
         low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)

@@ -7,6 +7,7 @@ the detector on what overlaps or is faint. They are taken in that order, and wha
 import math
 
 from emitscope.analysis.properties import (
+    LONG_SAMPLES,
     NARROW_WIDTH,
     ROW,
     STRONG_SNR,
@@ -40,7 +41,7 @@ from emitscope.analysis.resolve.trains import burst_trains
 from emitscope.analysis.transform import WIDE_BURST_CELLS
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import ROWS
-from emitscope.waveforms import TONE_LABELS
+from emitscope.waveforms import LABELS, TONE_LABELS
 
 LEAST_OBJECTNESS = 0.52
 """After `_discounted_objectness`. A box with less is dropped."""
@@ -60,6 +61,8 @@ EXCESS_SIGMAS, FAINT_SIGMAS = 4.0, 2
 """Over the noise: power that is measurable, and the least that a narrow box must show to be trusted."""
 TRUSTED_WIDTH, TRUSTED_NEIGHBOUR_SNR = 8 * ROW, 3
 """A wider box's power may be too thinly spread to show; but stronger neighbours could have misled the detector."""
+SWELL_WIDTH = 0.15
+"""Of the band. The floor follows no narrower rise."""
 MOST_CROSSED_CHANNELS = 2
 """The detector takes more for a hopper's tones, or for a sweep's lines."""
 CROWDED_FLOOR_ERROR = 0.08
@@ -76,7 +79,7 @@ def distinct(
         (box for box in boxes if _discounted_objectness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
         key=lambda box: -box.confidence,
     )
-    boxes = [box for box in boxes if not _is_keyed_am(box, surveyed.touching(box))]
+    boxes = [box for box in boxes if not _is_swell(box, frame) and not _is_keyed_am(box, surveyed.touching(box))]
     boxes = [box for box in boxes if not crowded or not _is_made_of(box, surveyed.touching(box), frame)]
     brief = Table.of(bursts)
     boxes = [box for box in boxes if not is_traffic(box, brief.touching(box), surveyed.touching(box))]
@@ -203,6 +206,13 @@ def _discounted_objectness(box: Proposal) -> float:
 def _is_dc_offset(box: Proposal, frame: Transformed) -> bool:
     """The detector's image still has it. A carrier that close to it is the survey's to find."""
     return bool(frame.dc_power and box.detector_label == "cw" and is_at_dc(box, frame))
+
+
+def _is_swell(box: Proposal, frame: Transformed) -> bool:
+    """The detector takes a broad rise of the floor for keying. A real signal that wide is the survey's to find."""
+    wide = box.width > SWELL_WIDTH and box.duration > LONG_SAMPLES / 2
+    keyed = box.finder is Finder.DETECTOR and box.detector_label in LABELS and not box.is_agile
+    return wide and keyed and not frame.floor.is_level(*box.band)
 
 
 def _is_keyed_am(box: Proposal, channels: list[Proposal]) -> bool:

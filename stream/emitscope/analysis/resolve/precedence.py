@@ -116,8 +116,11 @@ def is_outer_line(channel: Proposal, box: Proposal) -> bool:
 
 
 def _are_dwells(channels: list[Proposal], box: Proposal, frame: Transformed) -> bool:
-    """Whether they are all far narrower than the box, and not all steady. So it is if there are none."""
-    narrower = all(each.width < box.width / SAME_WIDTH_RATIO for each in channels)
+    """Whether they are all narrower than the box, and not all steady. So it is if there are none."""
+    several = len(channels) > 1 and not any(is_steady(each, frame) for each in channels)
+    narrower = all(
+        each.width < box.width * (COVERED_FRACTION if several else 1 / SAME_WIDTH_RATIO) for each in channels
+    )
     return narrower and not (channels and all(is_steady(each, frame) for each in channels))
 
 
