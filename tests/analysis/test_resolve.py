@@ -122,3 +122,12 @@ def test_a_signal_on_the_bands_edge_does_not_take_in_what_lies_between_the_edges
     assert centres(frame_of(on_the_edge + band_of_noise(0.1, 0.005, 20))) == pytest.approx(
         [-0.485, 0.1, 0.485], abs=0.005
     )
+
+
+@pytest.mark.parametrize(("levels", "label"), [((0, 1), "pulse"), ((0.45, 1), "am")])
+def test_a_short_burst_of_amplitude_keying_is_not_its_carrier_alone(levels, label):
+    keying = np.repeat(np.random.default_rng(0).choice(levels, 400), 35).astype(np.float32)
+    burst = keying * at_frequency(0.2, len(keying), 3)
+    (found,) = emitscope.analyze(placed(burst, 50_000, 2**17) + noise(2**17), RATE)
+    assert found.label == label
+    assert found.freq_high_hz - found.freq_low_hz > RATE / 35 / 4

@@ -49,6 +49,8 @@ CORE_POWERS, SPLATTER_WIDTH_RATIO = (0.25, 2), 1.5
 """Over a box's: the power of a channel that holds the same burst, and the width of one that holds its splatter too."""
 EDGE_ERROR, END_ERROR_SAMPLES = 0.1, 4 * ROWS
 """How far a box may be out: as a fraction of its width or duration, and at each end."""
+LINE_WIDTH_RATIO, SIDEBAND_RATIO = 5, 1.05
+"""A box this much wider than the carrier in it, and with this much more power, holds its sidebands."""
 TONES_KURTOSIS = 1.22
 """One signal's tones have less. Two like trains that are each on for half the time have about 1.3."""
 
@@ -74,7 +76,7 @@ def takes_precedence(
         return True
     if not crowded and _is_core_of(channels, box, frame):
         return True
-    return _joins(box, channels, frame)
+    return (not crowded and _is_carrier_of(channels, box, frame)) or _joins(box, channels, frame)
 
 
 def line_spacing(box: Proposal, channels: list[Proposal], frame: Transformed) -> float:
@@ -217,6 +219,19 @@ def _is_core_of(channels: list[Proposal], box: Proposal, frame: Transformed) -> 
         return frame.clipped or bursts[0].width > SPLATTER_WIDTH_RATIO * box.width
     # It is apt to take two signals for one signal's tones, which would have a constant envelope.
     return box.detector_label not in TONE_LABELS or kurtosis(box) < TONES_KURTOSIS
+
+
+def _is_carrier_of(channels: list[Proposal], box: Proposal, frame: Transformed) -> bool:
+    """In the frame's mean spectrum, a short burst of amplitude keying may show as its carrier alone."""
+    line = max(channels, key=lambda each: each.energy)
+    in_step = (
+        abs(line.start - box.start) + abs(line.stop - box.stop) < 2 * END_ERROR_SAMPLES + EDGE_ERROR * box.duration
+    )
+    central = line.width < box.width / LINE_WIDTH_RATIO and abs(line.centre - box.centre) < box.width / 4
+    if box.detector_label not in ("pulse", "am") or not (in_step and central) or is_steady(line, frame):
+        return False
+    read_box(box, frame.baseband)
+    return box.power > SIDEBAND_RATIO * line.power
 
 
 def _are_its_tones(channels: list[Proposal], box: Proposal, frame: Transformed) -> bool:
