@@ -131,3 +131,14 @@ def test_a_short_burst_of_amplitude_keying_is_not_its_carrier_alone(levels, labe
     (found,) = emitscope.analyze(placed(burst, 50_000, 2**17) + noise(2**17), RATE)
     assert found.label == label
     assert found.freq_high_hz - found.freq_low_hz > RATE / 35 / 4
+
+
+def test_a_sparse_train_is_no_splatter_of_a_distant_keyed_signal():
+    keyed = shaped_qpsk(0.1, 12, 25) * (np.arange(LENGTH) % 50_000 < 40_000)
+    assert centres(frame_of(keyed, pulse_train(LENGTH, -0.3, 23_000, 60, 12))) == pytest.approx([-0.3, 0.1], abs=0.01)
+
+
+def test_two_carriers_in_each_others_time_slots_stay_apart():
+    slots = np.arange(LENGTH) % 40_000 < 20_000
+    one, other = (fsk(LENGTH, [at - 0.003, at + 0.003], 80, 10, seed) for seed, at in enumerate((0.1, 0.3)))
+    assert centres(frame_of(one * slots, other * ~slots)) == pytest.approx([0.1, 0.3], abs=0.003)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emitscope.analysis.framing import Span
+from emitscope.analysis.framing import TILE_SAMPLES, Span
 from emitscope.analysis.measure.pulses import FREQUENCY, NO_PULSES, POWER, START, WIDTH
 from emitscope.dsp.arrays import quantile
 from emitscope.records import FULL_DUTY, Detection
@@ -157,7 +157,8 @@ def _band(emission: Emission, part: Part | None, train: Train, parameters: dict[
     """And whether it roams further than any one frame shows. A sweep's span in ``parameters`` is made to agree."""
     label = emission.label
     low, high = emission.usual_band() if not part or label == "hop" else (part.low, part.high)
-    partly_seen = label in SWEEP_LABELS and "period" not in parameters and emission.parts > 1
+    ramp_samples = parameters.get("pulse_width", parameters["period"]) if "period" in parameters else math.inf
+    partly_seen = label in SWEEP_LABELS and ramp_samples > TILE_SAMPLES and emission.parts > 1
     roams = partly_seen or (label == "hop" and emission.high - emission.low > 1.25 * (high - low))
     if part:
         low, high = part.low, part.high

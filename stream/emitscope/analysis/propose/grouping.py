@@ -186,7 +186,7 @@ def _steady_together(
 ) -> np.ndarray:
     """Of the ``likely`` islands, those that make a constant envelope with the strongest."""
     nearly, surely = (likely & (ratios < most) for most in (NEARLY_STEADY_RATIO, STEADY_RATIO))
-    doubtful = nearly[strongest] and np.count_nonzero(nearly) > max(np.count_nonzero(surely), 1)
+    doubtful = nearly[strongest] and np.count_nonzero(nearly) > 1 and (nearly & ~surely).any()
     if doubtful and cluster.kurtosis(nearly) < NEARLY_STEADY_KURTOSIS:
         return nearly
     several = surely[strongest] and np.count_nonzero(surely) > 1

@@ -17,7 +17,7 @@ MOST_OVERLAP = 0.3
 LEAST_ALTERNATION = 0.33
 """How much more the others are on just before and after a tone than during it. Independent signals give 0."""
 CHANCE_ALTERNATION = 2.0
-"""Over the root of the number of dwells: what hand-keyed neighbours reach by chance."""
+"""Over the root of the number of dwells: what two hand-keyed neighbours reach by chance."""
 FEWEST_DWELLS, TONE_DWELL_RATIO = 8, 6.0
 """Fewer may alternate by chance; and one signal's tones have typical dwells within this ratio."""
 DWELL_LEVEL_RATIO, HANDOVER_TOLERANCE = 1.6, 0.02
@@ -127,7 +127,8 @@ def _alternating(
             members.append(index)
     while len(members) > 1:
         alternation = (beside - during)[np.ix_(members, members)].sum(axis=1)
-        if alternation.min() > max(LEAST_ALTERNATION, CHANCE_ALTERNATION / dwell_counts[members].sum() ** 0.5):
+        by_chance = CHANCE_ALTERNATION / dwell_counts[members].sum() ** 0.5 if len(members) == 2 else 0
+        if alternation.min() > max(LEAST_ALTERNATION, by_chance):
             return members
         members.pop(int(alternation.argmin()))
     return []

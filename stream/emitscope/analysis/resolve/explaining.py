@@ -19,7 +19,7 @@ from emitscope.analysis.properties import (
     shared_band,
     time_within,
 )
-from emitscope.analysis.reading import read_box
+from emitscope.analysis.reading import is_sparse, read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
 from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.baseband import WHOLE_BAND
@@ -48,7 +48,8 @@ SLICE_WIDTH_RATIO = 3
 TRAIN_ENERGY_RATIO = 4
 """A box with 6 dB more energy than a train's pulses in it holds something else."""
 SPLATTER_TIME, SPLATTER_BURSTS = 0.3, 0.9
-"""Splatter coincides with its cause for this fraction of its time on, or in this fraction of its bursts."""
+"""Splatter coincides with its cause for this fraction of its time on, or in this fraction of its bursts. A sparse
+train meets any busy signal by chance, so only the second counts for it."""
 
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
@@ -90,11 +91,14 @@ def is_residue(proposal: Proposal, channel: Proposal, frame: Transformed) -> boo
 
 
 def is_part_of_train(box: Proposal, train: Proposal, frame: Transformed) -> bool:
-    """Whether the box is drawn about some of the train's pulses, or about a part of each."""
+    """Whether the box is drawn about some of the train's pulses, a part of each, or a gap between two."""
     same_band = box.width < 2 * train.width + 2 * ROW and band_gap(box, train) < ROW
     during = float(train.on_time_within(np.array([[box.start, box.stop]]))[0])
-    if not during or _outlasts(box, train):
+    if _outlasts(box, train) or not (during or same_band):
         return False
+    if not during:  # the detector looks along time, and may go on seeing the train in its gaps
+        read_box(box, frame.baseband)
+        return box.in_band_snr < 1
     if not same_band:  # it may have taken two radars' pulses for one signal's tones
         if band_gap(box, train) > ROW:
             return False
@@ -195,4 +199,5 @@ def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> boo
     if is_steady(other, frame) and len(other.on_times) == 1:
         return band_gap(proposal, other) < other.width / 2
     during = other.on_time_within(proposal.on_times + np.array([-2, 2]) / other.width)
-    return bool(during.sum() > SPLATTER_TIME * proposal.on_time or np.mean(during > 0) > SPLATTER_BURSTS)
+    overlaps = during.sum() > SPLATTER_TIME * proposal.on_time and not is_sparse(proposal)
+    return bool(overlaps or np.mean(during > 0) > SPLATTER_BURSTS)

@@ -8,6 +8,8 @@ from emitscope.dsp.image import ROWS
 
 SPLATTER_COEFFICIENT, SPLATTER_RATIO = 0.3, 20.0
 """Hard keying's density is this times its power and keying rate, over the offset squared; and 13 dB down in all."""
+GATHERED_RATIO = 8.0
+"""Splatter comes in clicks, which may gather that of this many times their own length."""
 AGILE_JUMP_RATE = 1 / 2048
 """The most flybacks or hops in a sample that are assumed of a sweep or a hopper that has no fit."""
 
@@ -47,7 +49,8 @@ class Table:
         """Those whose keying could splatter as much energy as the proposal has, as far as its band."""
         margin = (4 * ROWS if proposal.view else ROWS) + proposal.duration / 2
         box = map(float, (proposal.start + margin, proposal.stop - margin, proposal.low, proposal.high))
-        burst = float(proposal.on_time / len(proposal.on_times)), float(proposal.power)
+        count = len(proposal.on_times)
+        burst = float(min(proposal.duration, GATHERED_RATIO * proposal.on_time) / count), float(proposal.energy / count)
         return [self.rows[index] for index in _splatter_sources(self._boxes[: len(self.rows)], *box, *burst).tolist()]
 
 
@@ -67,7 +70,7 @@ def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: fl
 
 @compiled
 def _splatter_sources(
-    boxes: np.ndarray, start: float, stop: float, low: float, high: float, burst_length: float, burst_power: float
+    boxes: np.ndarray, start: float, stop: float, low: float, high: float, burst_samples: float, burst_energy: float
 ) -> np.ndarray:
     """A burst shorter than the keying's interval may hold one whole click."""
     found, count = np.empty(len(boxes), np.int64), 0
@@ -76,7 +79,7 @@ def _splatter_sources(
             power, rate = boxes[row, _POWER], boxes[row, _KEYING_RATE]
             nearest = max(boxes[row, _LOW] - high, low - boxes[row, _HIGH], 0.0) + rate / 2
             skirt = SPLATTER_COEFFICIENT * power * rate * (1 / nearest - 1 / (nearest + high - low))
-            if min(skirt, power / SPLATTER_RATIO) * max(burst_length, 1 / rate) > burst_power * burst_length:
+            if min(skirt, power / SPLATTER_RATIO) * max(burst_samples, 1 / rate) > burst_energy:
                 found[count], count = row, count + 1
     return found[:count]
 
