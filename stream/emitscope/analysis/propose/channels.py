@@ -3,8 +3,19 @@
 import numpy as np
 
 from emitscope.analysis.propose.extents import with_full_extents
-from emitscope.analysis.propose.grouping import ISLAND_LINE_BINS, groups
-from emitscope.analysis.propose.islands import BASE, CENTRE, FIRST, HIGH, LAST, LOW, POWER, islands, occupied_band
+from emitscope.analysis.propose.grouping import groups
+from emitscope.analysis.propose.islands import (
+    BASE,
+    CENTRE,
+    FIRST,
+    HIGH,
+    ISLAND_LINE_BINS,
+    LAST,
+    LOW,
+    POWER,
+    islands,
+    occupied_band,
+)
 from emitscope.analysis.propose.neighbours import with_neighbours_merged
 from emitscope.analysis.reading import enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed

@@ -32,6 +32,8 @@ SPECKLE_ISLANDS, SPECKLE_BINS, FINEST_RASTER_HZ = 10, 18.0, 5e3
 """This many narrow islands in a row, closer than either of the others, are speckle."""
 SPECKLE_LEVEL, STANDING_RATIO, BLUR_BINS = 1.25, 7.0, 96
 """Speckle reaches as far as its mean is 1 dB up, is blurred over that many bins, and has no peak 8.5 dB higher."""
+ISLAND_LINE_BINS, BROAD_LINE_BINS = 5.5, 24.0
+"""A steady tone's occupied band is about 3."""
 OCCUPIED_FRACTION = 0.99
 BINS_A_VALUE = 1.9
 """Under a Hann window, neighbouring bins are correlated."""

@@ -1,25 +1,17 @@
 """Neighbours that rise and fall together are one signal: a voice's formants, or the parts between fading's nulls."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
 import numpy as np
-import scipy.fft
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.properties import STEADY_DUTY, band_gap, is_alone, is_line, is_steady, is_strong
+from emitscope.analysis.propose.fluctuations import VOICE_HZ, Fluctuations
 from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.baseband import block_powers
-from emitscope.dsp.noise_floor import WIDEBAND_BINS, wideband_levels
-from emitscope.dsp.order_statistics import median
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
 """The widest gap between parts: in widths of the wider, or between a voice's formants."""
-ENVELOPE_CORRELATION, ENVELOPE_SIGMAS = 0.45, 4.5
-"""Two envelopes are in step if they correlate this well, and this far beyond chance."""
-LEAST_LOG_SWING = 0.35
-"""The σ of the log power, here 1.5 dB. A gain that wobbles by less does not tie signals together."""
 EDGE_SKIRT_WIDTHS, SKIRT_FRACTION = 0.15, 0.01
 """A skirt lies this close to its signal's edge, and has under this much of its energy."""
 LOBE_WIDTHS = 0.04
@@ -29,15 +21,6 @@ ALTERNATION_WIDTHS = 6.0
 NULL_FRACTION, NOISE_KURTOSES, FADED_TIME_BANDWIDTH = 0.035, (1.85, 2.6), 1000
 """A fading null is under this much of its two sides' widths, which are noise-like and have that many samples."""
 MOST_PASSES, MANY_BURSTS, MANY_PARTS = 5, 30, 8
-MOST_ENVELOPE_POINTS = 2**14
-CRASH_FRACTION = 0.3
-"""What is on for more of the time is no static."""
-FASTEST_GAIN_SAMPLES, MOST_GAIN_SWING, MOST_GAIN_SLOPE = 4096, 16.0, 1.2
-"""A receiver's gain wanders with no shorter period, and by under 12 dB. A level follows it 1 to 1, with some error."""
-TREND_PARTS = 64
-"""An envelope's trend is drawn between the means of the first and the last of this many parts."""
-VOICE_HZ = 10e3
-"""Static ties channels this narrow together. What keys wider ones in step is cellular framing."""
 NOISE_LIKE_KURTOSIS = 1.6
 """Between a constant envelope's 1 and noise's 2."""
 SUPERIMPOSED_KURTOSIS = 1.45
@@ -56,9 +39,9 @@ def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz
     apart = [each for each, under in zip(channels, outers, strict=True) if _is_superimposed(each, under, frame)]
     channels = [each for each in channels if each not in apart]
     read_channels([each for each in channels if _notch_out(apart, each)], frame)
-    untested = set(channels)
+    untested, fluctuations = set(channels), Fluctuations(frame, band_hz)
     for _ in range(MOST_PASSES):
-        before, channels = set(channels), _merged_once(channels, untested, apart, frame, band_hz)
+        before, channels = set(channels), _merged_once(channels, untested, apart, fluctuations, frame, band_hz)
         if not (untested := set(channels) - before):
             break
     return channels + apart
@@ -87,32 +70,23 @@ def _notch_out(superimposed: list[Proposal], channel: Proposal) -> bool:
 
 
 def _merged_once(
-    channels: list[Proposal], untested: set[Proposal], apart: list[Proposal], frame: Transformed, band_hz: float
+    channels: list[Proposal],
+    untested: set[Proposal],
+    apart: list[Proposal],
+    fluctuations: Fluctuations,
+    frame: Transformed,
+    band_hz: float,
 ) -> list[Proposal]:
     channels = sorted(channels, key=lambda each: each.centre)
     owners = list(range(len(channels)))
     for first, stop in _modem_tones(channels, band_hz):
         owners[first:stop] = [first] * (stop - first)
-    envelopes: dict[tuple[int, int], np.ndarray | None] = {}
-
     skirts: set[int] = set()
-    levels = cache(lambda: np.append(0, np.cumsum(wideband_levels(frame.baseband.samples), dtype=float)))
-    crashes = cache(lambda step, count: _crashes(_block_levels(levels(), step, count)))
-    length = len(frame.baseband.samples)
-    gain = cache(lambda step: _log_gain(_block_levels(levels(), step, length // step - 2), length))
-
-    def envelope(index: int, step: int) -> np.ndarray | None:
-        if (index, step) not in envelopes:
-            count, voice = length // step - 2, channels[index].width * band_hz < VOICE_HZ
-            envelopes[index, step] = _log_envelope(channels[index], step, count, crashes if voice else None)
-        return envelopes[index, step]
-
     for index, one in enumerate(channels):
         for other_index in range(index + 1, min(index + 4, len(channels))):  # a spur may lie between
             other = channels[other_index]
-            gap = max(one.low, other.low) - min(one.high, other.high)
-            wider = max(one.width, other.width)
-            if owners[index] == owners[other_index] or gap > max(ALTERNATION_WIDTHS * wider, NEAR_HZ / band_hz):
+            reach = max(ALTERNATION_WIDTHS * max(one.width, other.width), NEAR_HZ / band_hz)
+            if owners[index] == owners[other_index] or band_gap(one, other) > reach:
                 continue
             if (one not in untested and other not in untested) or skirts & {index, other_index}:
                 continue
@@ -121,26 +95,7 @@ def _merged_once(
                 owners[weaker] = owners[stronger]
                 skirts.add(weaker)  # it must not tie the next signal to this one
                 continue
-            step = max(
-                4 * one.own.step,
-                4 * other.own.step,
-                2 ** (len(frame.baseband.samples) // MOST_ENVELOPE_POINTS).bit_length(),
-            )
-            same = _is_faded(one, other, gap) and (wider * band_hz > VOICE_HZ or len(one.on_times) == 1)
-            if (
-                not same
-                and (series := envelope(index, step)) is not None
-                and (others := envelope(other_index, step)) is not None
-            ):
-                near = gap < max(NEAR_WIDTHS * wider, NEAR_HZ / band_hz)
-                near |= (
-                    not frame.clipped
-                    and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS
-                    and kurtosis(one) > NOISE_LIKE_KURTOSIS
-                )
-                same = near and _in_step(series, others) and not _follow_gain(series, others, gain(step))
-                same = same or (_could_alternate(one, other) and _in_step(series, -others))
-            if same:
+            if _are_one(one, other, fluctuations, frame, band_hz):
                 owners = [owners[index] if owner == owners[other_index] else owner for owner in owners]
     for inner, outer in _tones_within(channels, frame, band_hz):
         owners = [owners[outer] if owner == owners[inner] else owner for owner in owners]
@@ -152,6 +107,20 @@ def _merged_once(
         _notch_out(apart, whole)
     read_channels(wholes, frame)
     return wholes + [parts[0] for parts in members.values() if len(parts) == 1]
+
+
+def _are_one(one: Proposal, other: Proposal, fluctuations: Fluctuations, frame: Transformed, band_hz: float) -> bool:
+    gap, wider = band_gap(one, other), max(one.width, other.width)
+    if _is_faded(one, other, gap) and (wider * band_hz > VOICE_HZ or len(one.on_times) == 1):
+        return True
+    near = gap < max(NEAR_WIDTHS * wider, NEAR_HZ / band_hz) or (
+        not frame.clipped
+        and min(len(one.on_times), len(other.on_times)) > MANY_BURSTS
+        and kurtosis(one) > NOISE_LIKE_KURTOSIS
+    )
+    if near and fluctuations.are_in_step(one, other):
+        return True
+    return _could_alternate(one, other) and fluctuations.take_turns(one, other)
 
 
 def _could_alternate(one: Proposal, other: Proposal) -> bool:
@@ -223,69 +192,6 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
         rows += [(first, index)] * (index - first >= MODEM_TONES)
         first = index
     return rows
-
-
-def _block_levels(reached: np.ndarray, step: int, count: int) -> np.ndarray:
-    """For each block after the first, from the running sum of the `wideband_levels`."""
-    return np.diff(np.interp(np.arange(1, count + 2) * step / WIDEBAND_BINS, np.arange(len(reached)), reached))
-
-
-def _crashes(levels: np.ndarray) -> np.ndarray:
-    """For each block: whether static, which lifts every channel at once, is in it."""
-    loud = levels > 2 * median(levels)
-    return loud & (np.count_nonzero(loud) < CRASH_FRACTION * len(levels))
-
-
-def _log_envelope(
-    channel: Proposal, step: int, count: int, crashes: Callable[[int, int], np.ndarray] | None
-) -> np.ndarray | None:
-    """The spectrum of its log power in blocks of ``step``; None if that hardly varies."""
-    subband = channel.own
-    block = step // subband.step
-    if count < 12:
-        return None
-    powers = block_powers(subband.samples[block : (count + 1) * block], block)
-    noise = channel.background * subband.noise_width
-    # A stronger burst that passes over both must not count, nor the depth of a fade.
-    series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
-    if series.std() > LEAST_LOG_SWING and crashes and not (clear := ~crashes(step, count)).all():
-        series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
-    series = _detrended(series)
-    return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_LOG_SWING else None
-
-
-def _detrended(series: np.ndarray) -> np.ndarray:
-    """Any two trends would agree in phase at every frequency. So would two made from the noise on the end points."""
-    ends = len(series) // TREND_PARTS + 1
-    return series - np.linspace(series[:ends].mean(), series[-ends:].mean(), len(series))
-
-
-def _log_gain(levels: np.ndarray, frame_length: int) -> np.ndarray | None:
-    """The spectrum of a receiver's wandering gain, from each block's wideband level; None if that is no gain."""
-    spectrum = scipy.fft.rfft(_detrended(np.log(levels + 1e-30)), norm="forward")
-    spectrum[frame_length // FASTEST_GAIN_SAMPLES + 1 :] = 0
-    lower, upper = np.quantile(scipy.fft.irfft(spectrum, len(levels), norm="forward"), [0.1, 0.9])
-    return spectrum[1:] if LEAST_LOG_SWING / 2 < upper - lower < np.log(MOST_GAIN_SWING) else None
-
-
-def _follow_gain(one: np.ndarray, other: np.ndarray, gain: np.ndarray | None) -> bool:
-    """Whether the gain accounts for most of what two envelopes have in common."""
-    if gain is None:
-        return False
-    slopes = np.clip(np.stack([one, other]).dot(gain.conj()).real / np.vdot(gain, gain).real, 0, MOST_GAIN_SLOPE)
-    own, others = one - slopes[0] * gain, other - slopes[1] * gain
-    return np.vdot(own, others).real < np.vdot(one, other).real / 2 or not _in_step(own, others)
-
-
-def _in_step(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether, up to some frequency, the two spectra agree in phase beyond chance, and share most of their variance."""
-    cross, own, others = one * other.conj(), np.abs(one) ** 2, np.abs(other) ** 2
-    counts = np.arange(1, len(cross) + 1)
-    sigmas = np.cumsum(cross.real / (np.abs(cross) + 1e-30)) / np.sqrt(counts / 2)
-    own, others = np.cumsum(own), np.cumsum(others)
-    correlations = np.cumsum(cross.real) / np.sqrt(own * others + 1e-30)
-    swings = 2 * np.minimum(own, others) > (LEAST_LOG_SWING / 2) ** 2
-    return bool(np.any((sigmas > ENVELOPE_SIGMAS) & (correlations > ENVELOPE_CORRELATION) & swings))
 
 
 def merged(parts: list[Proposal], frame: Transformed) -> Proposal:

@@ -1,0 +1,86 @@
+"""Whether a raised step of the floor is the receiver's passband, or a wide signal."""
+
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from emitscope.dsp.arrays import runs
+from emitscope.dsp.baseband import squared
+from emitscope.dsp.fft import fft, ifft
+from emitscope.dsp.order_statistics import (
+    interpolated_quantile,
+    median,
+)
+from emitscope.dsp.quiet_levels import STEP_RATIO, TILT
+
+STEADY_CELL_FRACTION = 0.7
+"""A step of the floor may be a signal only if this much of it is as high all the time."""
+LOWEST_BLOCK_RATIO, HIGHEST_BLOCK_RATIO, EDGE_WIDTHS = 6.0, 500.0, 0.1
+"""A step of 8 to 27 dB that falls within this fraction of its width is a jammer. An analogue filter falls more slowly,
+and a digital one further."""
+OFF_CENTRE_WIDTHS, LEAST_OUTSIDE_FRACTION = 0.15, 0.3
+"""A complex receiver's passband is centred to within that fraction of its width. It takes this much of the band to show
+a level floor beside a step."""
+GAUSSIAN_KURTOSIS = 1.85
+"""Noise has 2, and dense QAM without its roll-off 1.7."""
+COARSE_LEVELS = 4
+"""Wideband noise that spans no more of the converter's levels has a steadier envelope than that."""
+PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
+"""A cyclic prefix of 1/32 gives a correlation of 0.03."""
+NOISE_TEST_SAMPLES = 2**15
+
+
+def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool) -> bool:
+    """Whether that step stands on a level floor as no receiver's passband does: off centre, or steep and yet low."""
+    raised = runs(quiet > level / STEP_RATIO)
+    first, stop = raised[np.searchsorted(raised[:, 1], step[len(step) // 2], "right") % len(raised)].tolist()
+    outside = np.delete(quiet, slice(first, stop))
+    if len(outside) < LEAST_OUTSIDE_FRACTION * len(quiet):
+        return False
+    lower, upper = interpolated_quantile(outside, 0.1), interpolated_quantile(outside, 0.6)
+    if upper > TILT * lower or level < LOWEST_BLOCK_RATIO * upper:
+        return False
+    off_centre = not real and abs(first + stop - len(quiet)) > 2 * OFF_CENTRE_WIDTHS * (stop - first) + 4
+    reach = round(EDGE_WIDTHS * (stop - first)) + 1
+    steep = max(quiet[max(first - 1 - reach, 0)], quiet[min(stop + reach, len(quiet) - 1)]) < STEP_RATIO * upper
+    return bool(off_centre or (steep and level < HIGHEST_BLOCK_RATIO * upper and 2 * len(outside) > len(quiet)))
+
+
+def is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM."""
+    size = min(2 ** (len(samples) // 2).bit_length() // 2, NOISE_TEST_SAMPLES)
+    if size < 256 or len(fine) < 2:
+        return True
+    stretches = samples[: len(samples) // size * size].reshape(-1, size)
+    faded, ramp = stretches[squared(stretches[:, ::16]).sum(axis=1).argmin()].copy(), _rising_hann(size // 8)
+    faded[: len(ramp)] *= ramp
+    faded[-len(ramp) :] *= ramp[::-1]
+    means = fft(faded, centred=True)
+    means.reshape(len(cells), -1)[~cells] = 0
+    envelope = squared(ifft(means)[len(ramp) : -len(ramp)]).astype(float)
+    error = 2 / (len(envelope) * cells.mean()) ** 0.5
+    coarse = cells.mean() > STEADY_CELL_FRACTION and len(np.unique(faded[len(ramp) :][:128].real)) <= COARSE_LEVELS
+    if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
+        return False
+    # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
+    bins = fine.shape[1]
+    halves = np.stack([half.mean(axis=0) for half in np.array_split(fine, 2)]).reshape(2, len(cells), -1)
+    ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3)
+    ripples -= ripples[:, cells].mean(axis=(1, 2), keepdims=True)
+    ripples[:, ~cells] = 0
+    correlations = np.abs(scipy.fft.rfft(ripples.reshape(2, -1))).min(axis=0) / (bins * cells.mean())
+    shortest = int(24 / cells.mean())
+    if len(shared := correlations[shortest : bins // 3]) < 16:
+        return True
+    lag = shortest + int(shared.argmax())
+    # The skirts of a signal that repeats ripple too, but at twice or half the lag as well.
+    repeats = any(
+        correlations[other - 1 : other + 2].max(initial=0) > shared.max() / 2 for other in (2 * lag, lag // 2)
+    )
+    return repeats or bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * median(shared)))
+
+
+@lru_cache(maxsize=8)
+def _rising_hann(length: int) -> np.ndarray:
+    return np.hanning(2 * length)[:length].astype(np.float32)
