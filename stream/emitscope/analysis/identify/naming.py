@@ -11,6 +11,7 @@ from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
 from emitscope.analysis.measure.excerpts import LONGEST_EXCERPT, Excerpt, strongest_part, without_long_gaps
 from emitscope.analysis.measure.timing import folded_timing
 from emitscope.analysis.networks import Networks
+from emitscope.analysis.reading import is_sparse
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.image import ROWS
@@ -183,6 +184,8 @@ class Namer:
             _move(probabilities, CODED_LABELS, "unknown", float(by_view[self._networks.labels.index("unknown")]))
         if likeliest == "unknown" and is_antipodal(excerpt):
             _move(probabilities, ("unknown",), "bpsk", REASSIGNED_FRACTION)
+        elif likeliest == "ssb" and proposal.finder is Finder.BURST and is_sparse(proposal):  # clicks, not syllables
+            _move(probabilities, ("ssb",), "pulse", REASSIGNED_FRACTION)
         elif likeliest in ("fsk2", "fsk4", "fm") and is_on_off_keyed(proposal):
             _move(probabilities, (likeliest,), "pulse", REASSIGNED_FRACTION)
 
