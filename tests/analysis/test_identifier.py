@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from emitscope.analysis.identify.identifier import MAX_SEQUENCES, Identifier
 from emitscope.dsp import signature as signature_module
-from emitscope.dsp.signature import LONGEST, SHAPES, signature
+from emitscope.dsp.signature import MOST_SAMPLES, SHAPES, signature
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import IDENTIFIER, EngineError, network_path
 from emitscope_engines.export import restore
@@ -76,7 +76,7 @@ def test_neither_scale_nor_company_changes_an_answer(identifier):
 
 
 @given(
-    st.one_of(st.integers(0, 300), st.integers(300, LONGEST + 100)),
+    st.one_of(st.integers(0, 300), st.integers(300, MOST_SAMPLES + 100)),
     st.floats(0, 1.2),
     st.sampled_from(["noise", "zeros", "constant", "impulse", "damaged"]),
 )

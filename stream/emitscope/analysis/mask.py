@@ -17,7 +17,7 @@ from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
 from emitscope.dsp.baseband import HANN_BINS
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import running_maximum, running_median
-from emitscope.dsp.traces import BINS, BURST_FFT_SIZES, LEAST_POWER, SLICES, Traces
+from emitscope.dsp.traces import BURST_FFT_SIZES, LEAST_POWER, SLICES, TRACE_BINS, Traces
 from emitscope.tracking.parts import Part
 
 LEAST_RISE, OWN_RISE = 1.6, 4.0
@@ -49,18 +49,20 @@ class Mask:
     def around(cls, traces: Traces, frame: Transformed, parts: Sequence[Part]) -> "Mask | None":
         """Of a frame that holds just those lasting parts. None if one is too faint for its end to be noticed."""
         mean = (traces.averages.mean(axis=0, dtype=float) + LEAST_POWER) * traces.gain
-        averaged = len(frame.baseband.samples) / BINS * 1.9  # segments overlap by half, and are nearly independent
+        averaged = (
+            len(frame.baseband.samples) / TRACE_BINS * 1.9
+        )  # segments overlap by half, and are nearly independent
         edges = np.array([(part.low, part.high) for part in parts]).reshape(-1, 2)
-        bands = np.clip(np.rint(edges * BINS) + np.array([-1, 2]), 0, BINS).astype(np.int64)
+        bands = np.clip(np.rint(edges * TRACE_BINS) + np.array([-1, 2]), 0, TRACE_BINS).astype(np.int64)
         whole = np.array([mean[first:stop].sum() for first, stop in bands])
-        own = np.array([part.snr * frame.floor.within(part.low, part.high) for part in parts]) * BINS * frame.gain
+        own = np.array([part.snr * frame.floor.within(part.low, part.high) for part in parts]) * TRACE_BINS * frame.gain
         own = np.minimum(own, whole)
         values = averaged / SLICES * np.diff(bands)[:, 0] / HANN_BINS**2
         tolerances = np.maximum(POWER_TOLERANCE * own, POWER_SIGMAS * np.sqrt((whole**2 - own**2) / values))
         if np.any(tolerances > LOOSEST_TOLERANCE * own):
             return None
         typical = np.maximum(mean, running_median(mean, 8))
-        rises = np.full(BINS, max(mean_quantile(averaged, FALSE_ALARM_SIGMAS), LEAST_RISE))
+        rises = np.full(TRACE_BINS, max(mean_quantile(averaged, FALSE_ALARM_SIGMAS), LEAST_RISE))
         for first, stop in bands:
             rises[first:stop] = OWN_RISE
         by_shape = np.split(traces.maxima, np.cumsum(BURST_FFT_SIZES[:-1]))
@@ -114,11 +116,11 @@ def _passes(
     powers: np.ndarray,
     levels: np.ndarray,
 ) -> bool:
-    mean, failures = np.zeros(BINS), 0
+    mean, failures = np.zeros(TRACE_BINS), 0
     for part in range(SLICES):
-        for at in range(BINS):
+        for at in range(TRACE_BINS):
             mean[at] += averages[part, at] * (gain / SLICES)
-    for at in range(BINS):
+    for at in range(TRACE_BINS):
         failures += mean[at] > ceiling[at]
     for index in range(len(pooled_ceiling)):
         failures += mean[index * POOLED_BINS : (index + 1) * POOLED_BINS].sum() > pooled_ceiling[index]
@@ -127,7 +129,7 @@ def _passes(
             failures += objectness[kind, row] > most_objectness[kind, row]
     first = 0
     for shape in BURST_FFT_SIZES:
-        width = BINS // shape
+        width = TRACE_BINS // shape
         for index in range(shape):
             if maxima[first + index]:  # a long burst lifts the frame's own spectrum, which it was measured against
                 lift = 0.0

@@ -30,7 +30,7 @@ DETECTOR_SHAPES = {
 CLASSIFIER_SHAPES = {
     name: [[count, *shape] for count in (1, 8, MAX_WINDOWS)]
     for name, shape in {
-        "planes": (8, features.BINS, WINDOW // features.HOP),
+        "planes": (8, features.STFT_BINS, WINDOW // features.HOP),
         "traces": (8, WINDOW),
         "spectra": (4, WINDOW),
         "context": (4,),

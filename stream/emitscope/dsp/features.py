@@ -9,8 +9,8 @@ from emitscope.dsp.cyclic import analytic
 from emitscope.dsp.matched import SCORES, matched_scores
 from emitscope.dsp.zoom import WINDOW, Zoom, strongest_windows
 
-BINS, HOP = 64, 16
-SETTINGS = {"features": "stft-trace-spectra-matched/1", "window": WINDOW, "bins": BINS, "hop": HOP}
+STFT_BINS, HOP = 64, 16
+SETTINGS = {"features": "stft-trace-spectra-matched/1", "window": WINDOW, "bins": STFT_BINS, "hop": HOP}
 """What a classifier's weights must have been trained with."""
 CUT_OUT_CONTEXT = (1.0, 0.0, 0.0, 0.0)
 """The context of a window that holds a whole pulse, as `classify` is given."""
@@ -58,19 +58,19 @@ def _unit_power(windows: Array) -> Array:
 
 
 def _planes(windows: Array, spectrum: Array) -> Array:
-    """(count, 8, BINS, columns): magnitudes at four time scales, and the phase advance at the two shortest."""
+    """(count, 8, STFT_BINS, columns): magnitudes at four time scales, and the phase advance at the two shortest."""
     xp = array_module(windows)
-    planes = xp.zeros((len(windows), 8, _COLUMNS, BINS), np.float32)
+    planes = xp.zeros((len(windows), 8, _COLUMNS, STFT_BINS), np.float32)
     for first, length in ((0, 24), (3, 56)):
-        transform = _short_time(windows, length, BINS)
+        transform = _short_time(windows, length, STFT_BINS)
         magnitude = abs(transform)
         planes[:, first] = xp.log1p(magnitude)
         transform *= planes[:, first] / (magnitude + _TINY)
         advance = transform[:, 1:] * transform[:, :-1].conj() * _undo_bin_advance(xp)
         planes[:, first + 1, 1:], planes[:, first + 2, 1:] = advance.real, advance.imag
-    fine = abs(_short_time(windows, 2 * BINS, 2 * BINS))
+    fine = abs(_short_time(windows, 2 * STFT_BINS, 2 * STFT_BINS))
     planes[:, 6] = xp.log1p(xp.maximum(fine[..., ::2], fine[..., 1::2]))
-    planes[:, 7] = spectrum.reshape(-1, 1, BINS, WINDOW // BINS).max(axis=-1)
+    planes[:, 7] = spectrum.reshape(-1, 1, STFT_BINS, WINDOW // STFT_BINS).max(axis=-1)
     return xp.ascontiguousarray(planes.transpose(0, 1, 3, 2))
 
 
@@ -112,4 +112,4 @@ def _centring_window(xp: Array, length: int) -> Array:
 
 @cached_constant
 def _undo_bin_advance(xp: Array) -> Array:
-    return xp.asarray(np.exp(-2j * np.pi * np.arange(BINS) * HOP / BINS), np.complex64)
+    return xp.asarray(np.exp(-2j * np.pi * np.arange(STFT_BINS) * HOP / STFT_BINS), np.complex64)

@@ -13,7 +13,7 @@ from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.compiled import compiled
 from emitscope.dsp.vectors import LANES, interleaved, load, repeated, store
 
-SHORTEST, LONGEST = 4 * LANES, 2**21
+SHORTEST_FFT, LONGEST_FFT = 4 * LANES, 2**21
 CACHED_VALUES = 1024
 """Short rows are taken this many values at a time, which stay in the first-level cache."""
 _ROTATION, _GAINS, _TWIDDLES = 0, LANES, 2 * LANES
@@ -44,7 +44,7 @@ def ifft(means: np.ndarray, *, centred: bool = False) -> np.ndarray:
 @lru_cache(maxsize=64)
 def plan(size: int, inverse: bool, centred: bool, gain: float) -> np.ndarray:
     """A quarter turn, each lane's gain, and the twiddle factors. Alternating signs centre the result."""
-    assert size >= SHORTEST and size.bit_count() == 1
+    assert size >= SHORTEST_FFT and size.bit_count() == 1
     turn = 1j if inverse else -1j
     twiddles = np.exp(2 * np.pi * turn * np.arange(size // 4) / size)
     return np.concatenate([[turn] * LANES, gain * (-1.0) ** (centred * np.arange(LANES)), twiddles]).astype(
@@ -54,7 +54,7 @@ def plan(size: int, inverse: bool, centred: bool, gain: float) -> np.ndarray:
 
 def _suits(values: np.ndarray) -> bool:
     size = values.shape[-1]
-    return SHORTEST <= size <= LONGEST and size.bit_count() == 1 and values.dtype == np.complex64
+    return SHORTEST_FFT <= size <= LONGEST_FFT and size.bit_count() == 1 and values.dtype == np.complex64
 
 
 @compiled

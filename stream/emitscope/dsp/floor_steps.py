@@ -16,7 +16,7 @@ from emitscope.dsp.quiet_levels import STEP_RATIO, TILT
 
 STEADY_CELL_FRACTION = 0.7
 """A step of the floor may be a signal only if this much of it is as high all the time."""
-LOWEST_BLOCK_RATIO, HIGHEST_BLOCK_RATIO, EDGE_WIDTHS = 6.0, 500.0, 0.1
+LOWEST_BLOCK_RATIO, HIGHEST_BLOCK_RATIO, BLOCK_EDGE_WIDTHS = 6.0, 500.0, 0.1
 """A step of 8 to 27 dB that falls within this fraction of its width is a jammer. An analogue filter falls more slowly,
 and a digital one further."""
 OFF_CENTRE_WIDTHS, LEAST_OUTSIDE_FRACTION = 0.15, 0.3
@@ -42,7 +42,7 @@ def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool
     if upper > TILT * lower or level < LOWEST_BLOCK_RATIO * upper:
         return False
     off_centre = not real and abs(first + stop - len(quiet)) > 2 * OFF_CENTRE_WIDTHS * (stop - first) + 4
-    reach = round(EDGE_WIDTHS * (stop - first)) + 1
+    reach = round(BLOCK_EDGE_WIDTHS * (stop - first)) + 1
     steep = max(quiet[max(first - 1 - reach, 0)], quiet[min(stop + reach, len(quiet) - 1)]) < STEP_RATIO * upper
     return bool(off_centre or (steep and level < HIGHEST_BLOCK_RATIO * upper and 2 * len(outside) > len(quiet)))
 

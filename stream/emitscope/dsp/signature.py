@@ -10,10 +10,10 @@ import scipy.fft
 
 from emitscope.dsp import signature_kernels as kernels
 
-SHORTEST, LONGEST = 16, 32_768
+FEWEST_SAMPLES, MOST_SAMPLES = 16, 32_768
 CELLS = 128
 """Along a spectrum, or a logarithmic axis."""
-BINS = 32
+HISTOGRAM_BINS = 32
 """Of a histogram, and each way in a spectrogram."""
 TRACE_POINTS = 64
 TRACE_STEPS = (1, 4, 16, 64)
@@ -34,9 +34,9 @@ LINEAR_RATES, KEYED_RATES = (0.35, 1.5), (0.12, 1.5)
 SHAPES = {
     "spectra": (8, CELLS),
     "rhythms": (11, CELLS),
-    "histograms": (14, BINS),
+    "histograms": (14, HISTOGRAM_BINS),
     "traces": (3, len(TRACE_STEPS) + 1, TRACE_POINTS),
-    "spectrograms": (1, BINS, 2 * BINS),
+    "spectrograms": (1, HISTOGRAM_BINS, 2 * HISTOGRAM_BINS),
     "figures": (26,),
 }
 SETTINGS = {"signature": 1}
@@ -45,7 +45,7 @@ SETTINGS = {"signature": 1}
 _ALONG = np.linspace(0, 1, CELLS + 1)
 _RHYTHM_EDGES = 2 ** np.linspace(*RHYTHM_OCTAVES, CELLS + 1)
 _LAG_EDGES = 2 ** np.linspace(1, 15, CELLS + 1)
-_ROWS = np.linspace(-0.65, 0.65, BINS + 1)
+_ROWS = np.linspace(-0.65, 0.65, HISTOGRAM_BINS + 1)
 _FLOOR = 1e-6
 """Power 60 dB under the mean, below which nothing is told apart."""
 
@@ -83,8 +83,8 @@ def signature(sequence: np.ndarray, fill: float) -> dict[str, np.ndarray]:
 
 
 def _normalised(sequence: np.ndarray) -> np.ndarray:
-    samples = np.zeros(min(max(len(sequence), SHORTEST), LONGEST), np.complex64)
-    samples[: len(sequence)] = sequence[:LONGEST]
+    samples = np.zeros(min(max(len(sequence), FEWEST_SAMPLES), MOST_SAMPLES), np.complex64)
+    samples[: len(sequence)] = sequence[:MOST_SAMPLES]
     kernels.normalise(samples)
     return samples
 
@@ -121,14 +121,16 @@ def _distributions(
     count = len(samples)
     amplitude = np.abs(samples[:: 1 + count // kernels.HISTOGRAM_VALUES])
     evenly = np.ones(len(amplitude), np.float32)
-    histograms[0] = kernels.histogram(amplitude, evenly, 0.0, 2.2 * math.sqrt(on_power), BINS)
-    histograms[1] = kernels.histogram(np.log(amplitude + np.float32(1e-4)), evenly, -5.0, 2.0, BINS)
+    histograms[0] = kernels.histogram(amplitude, evenly, 0.0, 2.2 * math.sqrt(on_power), HISTOGRAM_BINS)
+    histograms[1] = kernels.histogram(np.log(amplitude + np.float32(1e-4)), evenly, -5.0, 2.0, HISTOGRAM_BINS)
     figures = []
     for row, (span, (frequency, weight)) in enumerate(zip(SMOOTHING, frequencies, strict=True)):
         mean, spread, strength = kernels.moments(frequency, weight)
-        histograms[2 + row] = kernels.histogram(frequency, weight, mean - 2.6 * spread, mean + 2.6 * spread, BINS)
+        histograms[2 + row] = kernels.histogram(
+            frequency, weight, mean - 2.6 * spread, mean + 2.6 * spread, HISTOGRAM_BINS
+        )
         slope, shared = kernels.slopes(frequency, weight, min(span, count // 4) if row else 2)
-        histograms[6 + row] = kernels.histogram(np.arcsinh(slope * np.float32(100)), shared, -5.5, 5.5, BINS)
+        histograms[6 + row] = kernels.histogram(np.arcsinh(slope * np.float32(100)), shared, -5.5, 5.5, HISTOGRAM_BINS)
         figures += [math.log(spread + 1e-3) / 2 + 1, 2 * strength - 1]
     return figures
 
@@ -151,8 +153,10 @@ def _phase_symbols(
     kernels.normalise(symbols)
     amplitude, steps = np.abs(symbols), symbols[1:] * symbols[:-1].conj()
     on_power, weight, turns = kernels.on_power(symbols), np.abs(steps), np.angle(steps)
-    histograms[10] = kernels.histogram(amplitude, np.ones_like(amplitude), 0.0, 1.8 * math.sqrt(on_power), BINS)
-    histograms[11] = kernels.histogram(turns, weight, -math.pi, math.pi, BINS)
+    histograms[10] = kernels.histogram(
+        amplitude, np.ones_like(amplitude), 0.0, 1.8 * math.sqrt(on_power), HISTOGRAM_BINS
+    )
+    histograms[11] = kernels.histogram(turns, weight, -math.pi, math.pi, HISTOGRAM_BINS)
     size = scipy.fft.next_fast_len(2 * len(symbols), real=True)
     coherent = kernels.squared(scipy.fft.fft(kernels.raised(symbols, size))).max(axis=1) ** 0.5 / len(symbols)
     differential = kernels.raised(np.sqrt(weight) * steps / (weight + np.float32(_FLOOR)), len(steps)).mean(axis=1)
@@ -165,8 +169,8 @@ def _tone_symbols(
     """The frequency at each symbol's middle: on its own scale, and as a modulation index."""
     index, weight = kernels.symbol_tones(turning, first, length, centre, MAX_SYMBOLS)
     mean, spread, _ = kernels.moments(index, weight)
-    histograms[12] = kernels.histogram(index, weight, mean - 2.2 * spread, mean + 2.2 * spread, BINS)
-    histograms[13] = kernels.histogram(np.abs(index - np.float32(mean)), weight, 0.0, 2.0, BINS)
+    histograms[12] = kernels.histogram(index, weight, mean - 2.2 * spread, mean + 2.2 * spread, HISTOGRAM_BINS)
+    histograms[13] = kernels.histogram(np.abs(index - np.float32(mean)), weight, 0.0, 2.0, HISTOGRAM_BINS)
     kurtosis = float(np.dot(np.square(np.square((index - mean) / spread)), weight) / (weight.sum() + _FLOOR))
     return [*figures, math.log(spread + 0.01) + 1, 2 * math.log(min(kurtosis, 20) + 0.1) - 1]
 
@@ -175,14 +179,16 @@ def _spectrograms(samples: np.ndarray, energy: np.ndarray, fill: float, picture:
     """Side by side: the whole sequence, and a strong stretch of it."""
     count = len(samples)
     window = int(min(max(2 * math.sqrt(count), 8), 128))
-    frames = BINS * min(max(count // (BINS * window), 1), MAX_COLUMN_FRAMES)
-    stretch = min(max(count // 4, SHORTEST), 768)
+    frames = HISTOGRAM_BINS * min(max(count // (HISTOGRAM_BINS * window), 1), MAX_COLUMN_FRAMES)
+    stretch = min(max(count // 4, FEWEST_SAMPLES), 768)
     views = (
         (0, count, window, frames),
-        (kernels.strongest_stretch(energy, stretch), stretch, int(max(1.7 * math.sqrt(stretch), 8)), BINS),
+        (kernels.strongest_stretch(energy, stretch), stretch, int(max(1.7 * math.sqrt(stretch), 8)), HISTOGRAM_BINS),
     )
     for half, (first, span, length, frame_count) in enumerate(views):
         size = 128 if length > 48 else 64
         spectra = scipy.fft.fft(kernels.frames(samples, first, span, length, frame_count, size), overwrite_x=True)
-        cells = kernels.spectrogram(kernels.squared(spectra), _ROWS * (min(fill, 0.77) * size), BINS)
-        picture[:, half * BINS : (half + 1) * BINS] = np.log(cells / (cells.mean() + _FLOOR) + 2e-3) * 0.4 + 0.6
+        cells = kernels.spectrogram(kernels.squared(spectra), _ROWS * (min(fill, 0.77) * size), HISTOGRAM_BINS)
+        picture[:, half * HISTOGRAM_BINS : (half + 1) * HISTOGRAM_BINS] = (
+            np.log(cells / (cells.mean() + _FLOOR) + 2e-3) * 0.4 + 0.6
+        )

@@ -1,6 +1,6 @@
 // The GPU side of traces.py. Each grid's y is the frame, and each frame's traces are one row of `traces`.
 
-#define BINS 4096
+#define TRACE_BINS 4096
 #define SLICES 4
 #define CELL_LEVEL 30.0f
 #define PATCH_LEVEL 8.5f
@@ -21,25 +21,25 @@ extern "C" __global__ void window_segments(const float* __restrict__ values, con
 
 __device__ inline float power(float2 value) { return value.x * value.x + value.y * value.y; }
 
-// A thread for each bin of each slice. A real segment's FFT has one more value than its bins, so they lie `pitch` apart.
+// A thread for each bin of each slice. A real segment's FFT has one value more, so segments lie `pitch` apart.
 extern "C" __global__ void average_slices(const float2* __restrict__ spectra, float* __restrict__ averages, int stride,
                                           int count, int pitch) {
-    const int at = blockIdx.x * blockDim.x + threadIdx.x, slice = at / BINS;
+    const int at = blockIdx.x * blockDim.x + threadIdx.x, slice = at / TRACE_BINS;
     const int first = slice * count / SLICES, stop = (slice + 1) * count / SLICES;
     float sum = 0;
     for (int segment = first; segment < stop; ++segment)
-        sum += power(spectra[((long long)blockIdx.y * count + segment) * pitch + at % BINS]);
+        sum += power(spectra[((long long)blockIdx.y * count + segment) * pitch + at % TRACE_BINS]);
     averages[blockIdx.y * stride + at] = sum / (stop - first);
 }
 
 extern "C" __global__ void whiten(const float2* __restrict__ spectra, const float* __restrict__ averages,
                                   float2* __restrict__ whitened, int stride, int count, int pitch) {
-    const int at = blockIdx.x * blockDim.x + threadIdx.x, bin = at % BINS;
+    const int at = blockIdx.x * blockDim.x + threadIdx.x, bin = at % TRACE_BINS;
     float mean = LEAST_POWER;
-    for (int slice = 0; slice < SLICES; ++slice) mean += averages[blockIdx.y * stride + slice * BINS + bin] / SLICES;
-    const float2 value = spectra[((long long)blockIdx.y * count + at / BINS) * pitch + bin];
+    for (int slice = 0; slice < SLICES; ++slice) mean += averages[blockIdx.y * stride + slice * TRACE_BINS + bin] / SLICES;
+    const float2 value = spectra[((long long)blockIdx.y * count + at / TRACE_BINS) * pitch + bin];
     const float gain = rsqrtf(mean);
-    whitened[(long long)blockIdx.y * count * BINS + at] = make_float2(value.x * gain, value.y * gain);
+    whitened[(long long)blockIdx.y * count * TRACE_BINS + at] = make_float2(value.x * gain, value.y * gain);
 }
 
 // Overlaps the `count` inverted segments, and cuts `total` values of short segments from the result.
@@ -48,8 +48,8 @@ extern "C" __global__ void window_overlapped(const float2* __restrict__ inverted
     const int at = blockIdx.x * blockDim.x + threadIdx.x;
     if (at >= total) return;
     const int sample = at / size * (size / 2) + at % size;
-    const float2* earlier = inverted + ((long long)blockIdx.y * count + sample / (BINS / 2)) * BINS + BINS / 2;
-    const float2 one = earlier[sample % (BINS / 2)], other = earlier[BINS / 2 + sample % (BINS / 2)];
+    const float2* earlier = inverted + ((long long)blockIdx.y * count + sample / (TRACE_BINS / 2)) * TRACE_BINS + TRACE_BINS / 2;
+    const float2 one = earlier[sample % (TRACE_BINS / 2)], other = earlier[TRACE_BINS / 2 + sample % (TRACE_BINS / 2)];
     const float gain = window[at % size];
     segments[(long long)blockIdx.y * total + at] = make_float2((one.x + other.x) * gain, (one.y + other.y) * gain);
 }

@@ -13,13 +13,13 @@ from emitscope.dsp.image import peak_component
 
 BURST_FFT_SIZES = (16, 256, 4096)
 """Bins of each spectrogram in which bursts are sought. A burst between two of them loses about 3 dB."""
-BINS = BURST_FFT_SIZES[-1]
+TRACE_BINS = BURST_FFT_SIZES[-1]
 SLICES = 4
 CELL_LEVEL, PATCH_LEVEL = 30.0, 8.5
 """One cell of noise reaches the first, and the mean of 3 by 3 the second, less than once in 1e11."""
 LEAST_POWER = 1e-12
 """Of a bin, where the samples' peak is 1. Rounding leaves about this much."""
-OVERLAP_GAIN = (3 / 8 / BINS) ** 0.5
+OVERLAP_GAIN = (3 / 8 / TRACE_BINS) ** 0.5
 """Makes white spectra of power 1, inverted and overlapped, white samples of power 1."""
 
 
@@ -28,7 +28,7 @@ class Traces:
     gain: float
     """From these powers to the input's."""
     averages: np.ndarray
-    """``(SLICES, BINS)``: the mean spectrum of each equal stretch of the frame."""
+    """``(SLICES, TRACE_BINS)``: the mean spectrum of each equal stretch of the frame."""
     maxima: np.ndarray
     """For each of `BURST_FFT_SIZES` in turn, each bin's highest burst, where 1 is the survey's threshold."""
     objectness: np.ndarray
@@ -52,8 +52,8 @@ def traces(samples: np.ndarray, objectness: np.ndarray) -> Traces:
 
 
 def segment_window(real: bool) -> np.ndarray:
-    """For a segment's ``2 * BINS`` floats. Real ones come out on the scale of their analytic signal."""
-    return hann(2 * BINS) / np.float32(2**0.5) if real else centring_hann(BINS)
+    """For a segment's ``2 * TRACE_BINS`` floats. Real ones come out on the scale of their analytic signal."""
+    return hann(2 * TRACE_BINS) / np.float32(2**0.5) if real else centring_hann(TRACE_BINS)
 
 
 @compiled
@@ -77,8 +77,8 @@ def _spectra(samples: np.ndarray, peak: np.float32) -> np.ndarray:
     real = samples.dtype.kind != "c"
     window = segment_window(real) / peak
     if real:
-        return np.ascontiguousarray(scipy.fft.rfft(windowed(samples, window, BINS))[:, :BINS])
-    return fft(windowed(samples.view(np.float32), window * BINS, BINS).view(np.complex64))
+        return np.ascontiguousarray(scipy.fft.rfft(windowed(samples, window, TRACE_BINS))[:, :TRACE_BINS])
+    return fft(windowed(samples.view(np.float32), window * TRACE_BINS, TRACE_BINS).view(np.complex64))
 
 
 @compiled

@@ -11,7 +11,7 @@ from emitscope.dsp.noise_floor import Floor
 FLOOR_CELLS = 128
 FLOOR_RISE_RATIO = 8.0
 """9 dB. A smaller step is taken for the receiver's gain."""
-PARTIAL_RISE_RATIO, STEADY_RATIO = 5.0, 2.0
+PARTIAL_RISE_RATIO, UNMOVED_RATIO = 5.0, 2.0
 """7 dB, where over half the band has stayed within 3 dB, so that it is no gain. Under a signal the floor reads low."""
 LEAST_CELLS = 8
 """The survey finds a narrower rise by itself."""
@@ -52,7 +52,7 @@ class FloorMemory:
 
 def _is_passband_steady(usual: np.ndarray, ratios: np.ndarray) -> bool:
     """A filter's stopband is left out, since the gain may not move it."""
-    return bool(np.mean(ratios[usual > usual.max() / FLOOR_RISE_RATIO] < STEADY_RATIO) > 0.5)
+    return bool(np.mean(ratios[usual > usual.max() / FLOOR_RISE_RATIO] < UNMOVED_RATIO) > 0.5)
 
 
 def _fills(proposal: Proposal, rise: Proposal) -> bool:

@@ -20,7 +20,7 @@ from emitscope.dsp.cwd import smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
 from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
 from emitscope.dsp.noise_floor import DYNAMIC_RANGE
-from emitscope.dsp.traces import BINS, BURST_FFT_SIZES, SLICES, Traces
+from emitscope.dsp.traces import BURST_FFT_SIZES, SLICES, TRACE_BINS, Traces
 from emitscope.samples import RAW_COMPONENTS
 from emitscope_engines.tensorrt.runner import TensorRtEngine
 
@@ -29,14 +29,14 @@ _ALIGNMENT = 64
 """In floats, as TensorRT needs its arrays."""
 _FLOORS, _CELL_ROWS, _DRAWN_COLUMNS, _PEAK_BLOCKS = ROWS // image_floor.PATCH_ROWS, ROWS // CELL, 26, 16
 _AVERAGES = 1
-_MAXIMA = _AVERAGES + SLICES * BINS
+_MAXIMA = _AVERAGES + SLICES * TRACE_BINS
 _OBJECTNESS = _MAXIMA + sum(BURST_FFT_SIZES)
 TRACE_VALUES = _OBJECTNESS + 2 * _CELL_ROWS
 """Of one frame: its peak, and then each of `Traces`."""
 
 
 def unpacked_traces(values: np.ndarray) -> Traces:
-    averages, objectness = values[_AVERAGES:_MAXIMA].reshape(SLICES, BINS), values[_OBJECTNESS:].reshape(2, -1)
+    averages, objectness = values[_AVERAGES:_MAXIMA].reshape(SLICES, TRACE_BINS), values[_OBJECTNESS:].reshape(2, -1)
     return Traces(values.item(0) ** 2, averages, values[_MAXIMA:_OBJECTNESS], objectness)
 
 
@@ -81,7 +81,9 @@ class GpuChain:
             self._values = cupy.empty(layout.frames * layout.length * layout.components, np.float32)
             self._results = cupy.zeros(sum(sizes), np.float32)
             # Each has room for twice the samples, which is what overlapping bands, or segments, come to.
-            self._scratch = [cupy.empty(2 * self._tiles * (ROWS * columns + BINS), np.complex64) for _ in range(2)]
+            self._scratch = [
+                cupy.empty(2 * self._tiles * (ROWS * columns + TRACE_BINS), np.complex64) for _ in range(2)
+            ]
             self._plan_images()
             if detector:
                 planes, cells = self._own("planes"), self._own("cells")
@@ -172,8 +174,8 @@ class GpuChain:
 
     def _plan_traces(self) -> None:
         layout, rows, (one, other) = self._layout, self._own("traces").ravel(), self._scratch
-        length, size, pitch = layout.length * layout.components, 2 * BINS, BINS + layout.real
-        count = (length - size) // BINS + 1
+        length, size, pitch = layout.length * layout.components, 2 * TRACE_BINS, TRACE_BINS + layout.real
+        count = (length - size) // TRACE_BINS + 1
         averages, maxima = (
             rows[_AVERAGES:],
             dict(zip(BURST_FFT_SIZES, _MAXIMA + np.cumsum([0, *BURST_FFT_SIZES]), strict=False)),
@@ -184,13 +186,21 @@ class GpuChain:
 
         window, cut = traces.segment_window(layout.real), (layout.tiles, length, size)
         launch("window_segments", count * size, self._values, self._own("peaks"), window, one, rows, TRACE_VALUES, *cut)
-        self._transform(one, other, size if layout.real else BINS, layout.frames * count, real=layout.real)
-        launch("average_slices", SLICES * BINS, other, averages, TRACE_VALUES, count, pitch)
-        launch("whiten", count * BINS, other, averages, one, TRACE_VALUES, count, pitch)
-        launch("hold_maxima", count * BINS, one, rows[maxima[BINS] :], TRACE_VALUES, count * BINS, BINS)
-        self._transform(one, one, BINS, layout.frames * count, inverse=True)
+        self._transform(one, other, size if layout.real else TRACE_BINS, layout.frames * count, real=layout.real)
+        launch("average_slices", SLICES * TRACE_BINS, other, averages, TRACE_VALUES, count, pitch)
+        launch("whiten", count * TRACE_BINS, other, averages, one, TRACE_VALUES, count, pitch)
+        launch(
+            "hold_maxima",
+            count * TRACE_BINS,
+            one,
+            rows[maxima[TRACE_BINS] :],
+            TRACE_VALUES,
+            count * TRACE_BINS,
+            TRACE_BINS,
+        )
+        self._transform(one, one, TRACE_BINS, layout.frames * count, inverse=True)
         for shape in BURST_FFT_SIZES[:-1]:
-            total = (count - 1) * BINS - shape
+            total = (count - 1) * TRACE_BINS - shape
             launch(
                 "window_overlapped",
                 total,

@@ -30,7 +30,7 @@ RASTERS_HZ = (5e3, 6.25e3, 25e3 / 3, 9e3)
 """The usual channel spacings."""
 FAINT_LINE_POWER, STANDING_OUT = 100.0, 3.0
 """A comb under 20 dB sinks into the noise before it ends; an island 4.8 dB over its lines is another signal."""
-TAIL_FRACTION, TAIL_WIDTHS, STRAY_RATIO = 0.025, 1.5, 4
+COMB_TAIL_FRACTION, COMB_TAIL_WIDTHS, STRAY_RATIO = 0.025, 1.5, 4
 """A comb's tails begin outside that many times the band that leaves out this fraction of its power at each end. Other
 signals there are far fewer than its lines."""
 WIDEST_FEW_LINES = 0.3
@@ -141,8 +141,10 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
 def _are_strays(found: np.ndarray, comb: np.ndarray, under: np.ndarray) -> np.ndarray:
     """Which strong islands among the comb's tails are other signals. Its own would be many, or on both sides."""
     reached, centres = np.cumsum(found[comb, POWER]), found[:, CENTRE]
-    low, high = centres[comb[np.searchsorted(reached, reached[-1] * np.array([TAIL_FRACTION, 1 - TAIL_FRACTION]))]]
-    others = under & (np.abs(2 * centres - low - high) > TAIL_WIDTHS * (high - low))
+    low, high = centres[
+        comb[np.searchsorted(reached, reached[-1] * np.array([COMB_TAIL_FRACTION, 1 - COMB_TAIL_FRACTION]))]
+    ]
+    others = under & (np.abs(2 * centres - low - high) > COMB_TAIL_WIDTHS * (high - low))
     others[comb] = False
     strays = others & (found[:, POWER] > NESTED_SNR * found[:, BASE] * np.maximum(found[:, HIGH] - found[:, LOW], 3))
     if STRAY_RATIO * np.count_nonzero(strays) > len(comb):

@@ -49,7 +49,7 @@ CORE_POWERS, SPLATTER_WIDTH_RATIO = (0.25, 2), 1.5
 """Over a box's: the power of a channel that holds the same burst, and the width of one that holds its splatter too."""
 EDGE_ERROR, END_ERROR_SAMPLES = 0.1, 4 * ROWS
 """How far a box may be out: as a fraction of its width or duration, and at each end."""
-LINE_WIDTH_RATIO, SIDEBAND_RATIO = 5, 1.05
+CARRIER_WIDTH_RATIO, SIDEBAND_RATIO = 5, 1.05
 """A box this much wider than the carrier in it, and with this much more power, holds its sidebands."""
 TONES_KURTOSIS = 1.22
 """One signal's tones have less. Two like trains that are each on for half the time have about 1.3."""
@@ -227,7 +227,7 @@ def _is_carrier_of(channels: list[Proposal], box: Proposal, frame: Transformed) 
     in_step = (
         abs(line.start - box.start) + abs(line.stop - box.stop) < 2 * END_ERROR_SAMPLES + EDGE_ERROR * box.duration
     )
-    central = line.width < box.width / LINE_WIDTH_RATIO and abs(line.centre - box.centre) < box.width / 4
+    central = line.width < box.width / CARRIER_WIDTH_RATIO and abs(line.centre - box.centre) < box.width / 4
     if box.detector_label not in ("pulse", "am") or not (in_step and central) or is_steady(line, frame):
         return False
     read_box(box, frame.baseband)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.signature import LONGEST, SHORTEST
+from emitscope.dsp.signature import FEWEST_SAMPLES, MOST_SAMPLES
 from emitscope_tools.simulator import channel
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.single_signals.clean import CleanSignal
@@ -40,7 +40,7 @@ def cut_out(draw: Draw, clean: CleanSignal, snr_db: float | None = None) -> CutO
     centre = round((low + high) / 2 + width * draw.rng.normal(0, 0.09 if roughly else 0.025))
     wide = draw.chance(WIDE_PROBABILITY)
     count = scipy.fft.next_fast_len(
-        int(max(width / (draw.uniform(0.5, 1) if wide else draw.log_uniform(0.25, 0.52)), SHORTEST)) + 1
+        int(max(width / (draw.uniform(0.5, 1) if wide else draw.log_uniform(0.25, 0.52)), FEWEST_SAMPLES)) + 1
     )
     fill = min(width / count, 1.0)
 
@@ -71,7 +71,7 @@ def cut_out(draw: Draw, clean: CleanSignal, snr_db: float | None = None) -> CutO
         sequence = sequence[trim : active - trim - draw.integer(0, active // 20)]
     if draw.chance(SQUEEZED_PROBABILITY):
         sequence = _squeezed(draw, sequence)
-    return CutOut(_disturbed(draw, sequence[:LONGEST], fill, wide), fill, snr_db)
+    return CutOut(_disturbed(draw, sequence[:MOST_SAMPLES], fill, wide), fill, snr_db)
 
 
 def _squeezed(draw: Draw, sequence: np.ndarray) -> np.ndarray:
