@@ -142,3 +142,17 @@ def test_two_carriers_in_each_others_time_slots_stay_apart():
     slots = np.arange(LENGTH) % 40_000 < 20_000
     one, other = (fsk(LENGTH, [at - 0.003, at + 0.003], 80, 10, seed) for seed, at in enumerate((0.1, 0.3)))
     assert centres(frame_of(one * slots, other * ~slots)) == pytest.approx([0.1, 0.3], abs=0.003)
+
+
+@pytest.mark.parametrize("start", [55_000, 85_000])
+def test_a_packet_is_kept_while_a_far_stronger_wide_burst_is_on_elsewhere(start):
+    wide = placed(band_of_noise(-0.2, 0.4, 30, 40_000), 50_000, LENGTH)
+    packet = placed(fsk(12_000, [0.144, 0.156], 40, 4), start, LENGTH)
+    assert centres(frame_of(wide, packet)) == pytest.approx([-0.2, 0.15], abs=0.01)
+
+
+def test_a_hand_keyed_carrier_is_no_slice_of_many_short_wide_bursts():
+    time = np.arange(LENGTH)
+    crashes = band_of_noise(0.1, 0.3, 30) * (time % 4100 < 150)
+    marks = at_frequency(0.26, LENGTH, -8) * np.clip(3 * np.sin(time / 9000), 0, 1)
+    assert any(abs(centre - 0.26) < 1e-3 for centre in centres(frame_of(crashes, marks)))

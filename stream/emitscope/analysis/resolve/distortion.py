@@ -15,12 +15,14 @@ PRODUCT_WIDTH_RATIO = 16.0
 """A signal's image and harmonics are as wide as it is, though only their tops may show. They are no lines."""
 WEAK_SIDEBAND_RATIO = 100.0
 """Sidebands less than 20 dB down have already been grouped with their carrier."""
+IMAGE_RATIO = 80.0
+"""A receiver's image is at least 19 dB down. Two carriers in each other's mirror places are coherent by chance."""
 TWIN_ENERGY_RATIO = 4
 """A pair of sidebands are within 6 dB of each other."""
 PRODUCT_COHERENCE, FEWEST_MEANS = 0.25, 24
 """Independent signals seldom reach this magnitude-squared coherence over that many cyclic means."""
-IMAGE_COHERENCE = 0.55
-"""A strong image is an exact copy, and has more. Two like FSK signals can reach 0.4 over a few symbols."""
+COPY_COHERENCE = 0.55
+"""A strong image or sideband is an exact copy, and has more. Two like FSK signals can reach 0.4 over a few symbols."""
 COHERENCE_SAMPLES = 2**15
 """Bounds the cost of one test."""
 IMAGE, CLIPPING_HARMONICS, SIDEBAND = -1, (-3, 5, -7), 2
@@ -36,6 +38,7 @@ def is_distortion(signal: Proposal, causes: list[Proposal], signals: list[Propos
     if not frame.baseband.wraps:
         return False
     orders = (IMAGE, *CLIPPING_HARMONICS) if frame.clipped else (IMAGE,)
+    causes = [each for each in causes if frame.clipped or each.power > IMAGE_RATIO * signal.power]
     for cause in (each for each in causes if each.width < PRODUCT_WIDTH_RATIO * signal.width):
         for order in orders:
             apart = (order * (cause.centre - 0.5) - (signal.centre - 0.5) + 0.5) % 1 - 0.5
@@ -82,5 +85,5 @@ def _is_coherent(
     if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
         return len(seen) > 0 and order not in (IMAGE, SIDEBAND)
     coherence = abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30)
-    exact = order == IMAGE and is_strong(signal) and not frame.clipped
-    return bool(coherence > (IMAGE_COHERENCE if exact else PRODUCT_COHERENCE))
+    exact = order in (IMAGE, SIDEBAND) and is_strong(signal) and not frame.clipped
+    return bool(coherence > (COPY_COHERENCE if exact else PRODUCT_COHERENCE))

@@ -37,7 +37,7 @@ from emitscope.analysis.resolve.pulses import with_pulses_joined
 from emitscope.analysis.resolve.slices import has_more_than_slices
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.traffic import is_shared_channel, is_traffic
-from emitscope.analysis.resolve.trains import burst_trains
+from emitscope.analysis.resolve.trains import burst_trains, is_within_packets
 from emitscope.analysis.transform import WIDE_BURST_CELLS
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.image import ROWS
@@ -101,6 +101,7 @@ def distinct(
     ]
     channels = [each for each in channels if not is_shared_channel(each, found.touching(each))]
     pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
+    pulses = [each for each in pulses if not is_within_packets(each, channels + found.rows)]
 
     replacing = _keep_channels(
         kept, channels, preferred, Table.of([box for box in boxes if box.width < NARROW_WIDTH]), pulses, crowded, frame

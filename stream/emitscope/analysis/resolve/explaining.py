@@ -15,6 +15,7 @@ from emitscope.analysis.properties import (
     STRONG_SNR,
     band_gap,
     is_steady,
+    is_strong,
     is_tone,
     shared_band,
     time_within,
@@ -45,8 +46,11 @@ SKIRT_ALLOWANCE = 0.25
 """Of a signal's power: what a measurement beside it may pick up."""
 SLICE_WIDTH_RATIO = 3
 """A proposal this much narrower than a noise-like signal holds only a slice of its power."""
-TRAIN_ENERGY_RATIO = 4
-"""A box with 6 dB more energy than a train's pulses in it holds something else."""
+TRAIN_ENERGY_RATIO, TRAIN_TIME_RATIO = 4, 3
+"""A box with 6 dB more energy than a train's pulses in it holds something else. So does a channel that is on for that
+many times as long."""
+PACKET_TIME_BANDWIDTH, PACKET_KURTOSIS = 100, 1.5
+"""FSK and PSK have a lower kurtosis, which that many independent samples show."""
 SPLATTER_TIME, SPLATTER_BURSTS = 0.3, 0.9
 """Splatter coincides with its cause for this fraction of its time on, or in this fraction of its bursts. A sparse
 train meets any busy signal by chance, so only the second counts for it."""
@@ -54,7 +58,8 @@ train meets any busy signal by chance, so only the second counts for it."""
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     """Whether the kept signals account for its power."""
-    if any(_is_splatter(proposal, other, frame) for other in kept.splatter_sources(proposal)):
+    splattered = any(_is_splatter(proposal, other, frame) for other in kept.splatter_sources(proposal))
+    if splattered and not _is_packet(proposal, frame):
         return True
     accounted = 0.0
     for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
@@ -116,6 +121,9 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
         return False
     if len(channel.on_times) > 1.5 * len(train.on_times) and channel.in_band_snr > train.in_band_snr:
         return False  # its band fits better, and shows more of the pulses
+    blurred = train.on_time + 2 * len(train.on_times) / channel.width
+    if channel.bursts is not None and channel.on_time > TRAIN_TIME_RATIO * blurred:
+        return False
     has_its_pulses = channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3
     return has_its_pulses or channel.width > train.width / 8  # a narrower one with few bursts is another signal
 
@@ -190,6 +198,18 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
         and box.view.label != other.view.label
         and box.duration > max(other.duration / 2, LONG_SAMPLES)
     )
+
+
+def _is_packet(proposal: Proposal, frame: Transformed) -> bool:
+    """Whether it is strong, modulated and steadier than noise, as no splatter is. Clipping's harmonics may be."""
+    if frame.clipped or proposal.time_bandwidth < PACKET_TIME_BANDWIDTH:
+        return False
+    if not proposal.subband and (proposal.view or is_strong(proposal)):
+        proposal = replace(proposal)  # a burst is grouped by its box as the survey drew it
+        read_box(proposal, frame.baseband)
+    if not is_strong(proposal) or proposal.width * proposal.on_time < PACKET_TIME_BANDWIDTH * len(proposal.on_times):
+        return False
+    return kurtosis(proposal) < PACKET_KURTOSIS
 
 
 def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> bool:

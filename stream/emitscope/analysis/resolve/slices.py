@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.analysis.properties import band_gap, is_steady
+from emitscope.analysis.properties import band_gap, is_steady, without_overlaps
 from emitscope.analysis.reading import keep_bursts
 from emitscope.analysis.records import Proposal, Transformed
 
@@ -28,11 +28,13 @@ def has_more_than_slices(channel: Proposal, bursts: list[Proposal], frame: Trans
         and band_gap(each, channel) < each.width / 3
         and each.power / each.width > channel.power / channel.width / SPARSER_RATIO
         and each.time_bandwidth > SLICED_TIME_BANDWIDTH
+        and each.duration * channel.width > 1  # or its slice would not show as a burst
     ]
     if not wide:
         return True
     times, blur = np.array(wide), 2 / channel.width
-    if channel.on_time_within(times + np.array([-blur, blur])).sum() > SLICED_FRACTION * channel.on_time:
+    covered = without_overlaps([(start - blur, stop + blur) for start, stop in wide])
+    if np.maximum(channel.on_time_within(covered), 0).sum() > SLICED_FRACTION * channel.on_time:
         return False
     errors = np.abs(channel.bursts[:, None] - times).max(axis=2)
     own = (errors > blur + SAME_EDGE_FRACTION * np.diff(times)[:, 0]).all(axis=1)

@@ -10,6 +10,7 @@ from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband, squared
+from emitscope.dsp.keying import total_time
 
 TRAIN_WIDTH_RATIO = 4.0
 """A stronger pulse of the same train shows a wider band."""
@@ -17,6 +18,8 @@ TRAIN_LENGTH_RATIO = 3.0
 """A burst in its band that is this much longer than any of its own is another signal."""
 CLICK_RATIO = 100.0
 """And one this much shorter is a click in its band."""
+PACKET_LENGTH_RATIO, FEWEST_CLICKS, CLICKED_FRACTION = 20.0, 12, 0.7
+"""A packet is that many times as long as its clicks. A train of them has so many, and this fraction in packets."""
 SAMPLED_BURSTS = 16
 """The strongest, from which the band is measured."""
 SAME_CENTRE_WIDTHS = 0.3
@@ -55,6 +58,21 @@ def burst_trains(
         else:
             others += members
     return trains, others
+
+
+def is_within_packets(train: Proposal, others: list[Proposal]) -> bool:
+    """Whether its pulses are the far-flung clicks of stronger packets, which take the lesser part of its time."""
+    stronger = [each.on_times for each in others if each.power > train.power]
+    if len(train.on_times) < FEWEST_CLICKS or not stronger:
+        return False
+    spans, length = np.concatenate(stronger), train.on_time / len(train.on_times)
+    spans = spans[(np.diff(spans)[:, 0] > PACKET_LENGTH_RATIO * length) & (np.diff(spans)[:, 0] < train.duration / 2)]
+    if not len(spans := spans[train.on_time_within(spans) > 2 * length]):
+        return False
+    times = without_overlaps(spans.tolist())
+    times = times[times[:, 1] > times[:, 0]]
+    clicked = train.on_time_within(times).sum() > CLICKED_FRACTION * train.on_time
+    return bool(clicked and 2 * total_time(times) < train.duration)
 
 
 def _train(members: list[Proposal]) -> Proposal:
