@@ -18,6 +18,10 @@ REPORTED_SNR, REPORTED_LINE_SNR = 6.0, 8.0
 """7.8 and 9 dB in band: enough to be reported unrecognised. A line's level is known less closely."""
 CLEAR_SNR = 3.0
 """4.8 dB in band: enough to trust a measured width or envelope."""
+PACKET_TIME_BANDWIDTH = 100
+"""That many independent samples show a burst's own envelope."""
+SPURIOUS_RATIO = 5000.0
+"""A transmitter's own spurs and a receiver's lie 37 dB or more down."""
 STEADY_DUTY = 0.9
 """Of the frame. A signal that is on for less is keyed."""
 HOP_DUTY = 0.35
@@ -52,6 +56,16 @@ def crowd(channels: list[Proposal], frame: Transformed) -> list[Proposal]:
 
 def is_strong(proposal: Proposal) -> bool:
     return proposal.in_band_snr > STRONG_SNR
+
+
+def has_packets(proposal: Proposal) -> bool:
+    """Whether it is strong, and its bursts are too long and wide to be clicks or lines."""
+    return is_strong(proposal) and proposal.width * proposal.on_time > PACKET_TIME_BANDWIDTH * len(proposal.on_times)
+
+
+def may_be_spur(signal: Proposal, cause: Proposal, frame: Transformed) -> bool:
+    """Whether the cause could have made a modulated copy of itself that strong."""
+    return frame.clipped or cause.power > SPURIOUS_RATIO * signal.power
 
 
 def is_steady(proposal: Proposal, frame: Transformed) -> bool:

@@ -19,6 +19,8 @@ SHORT_PULSE = (128, 2048)
 """In samples: the lengths of pulse that the classifier knows best."""
 SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
 """The detector sees little of a train of pulses this short and this sparse."""
+UNEVEN_RATIO = 6.0
+"""Bursts whose mean length is this many times their median are packets, among another signal's clicks."""
 UNBROKEN_DUTY = 0.97
 """A channel that is on for more has no gaps that would bias its mean power."""
 PASSING_RATIO = 2.5
@@ -132,7 +134,10 @@ def is_sparse(train: Proposal) -> bool:
     if len(bursts) < 3 or train.on_time > SPARSE_DUTY * train.duration:
         return False
     # A few packets of keyed data are sparse too, but not within each.
-    return median(np.diff(bursts)) < min(SHORT_PULSE_SAMPLES, 2 * SPARSE_DUTY * median(np.diff(bursts[:, 0])))
+    length = median(np.diff(bursts))
+    if train.on_time > UNEVEN_RATIO * len(bursts) * length:
+        return False
+    return length < min(SHORT_PULSE_SAMPLES, 2 * SPARSE_DUTY * median(np.diff(bursts[:, 0])))
 
 
 def _read(box: Proposal, extent: tuple[float, float], baseband: Baseband, longest_burst: float) -> None:

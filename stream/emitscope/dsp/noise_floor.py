@@ -63,8 +63,8 @@ class Floor:
         return inside if self.is_passband(low, high) else min(inside, max(self._higher_side(low, high), inside / TILT))
 
     def is_passband(self, low: float, high: float) -> bool:
-        """Whether the receiver's response makes that band stand out."""
-        return TILT * self._higher_side(low, high) < self.within(low, high)
+        """Whether the receiver's filter makes that band stand out."""
+        return STEP_RATIO**2 * self._higher_side(low, high) < self.within(low, high)
 
     def _sorted(self, low: float, high: float) -> np.ndarray:
         cells = len(self.density)

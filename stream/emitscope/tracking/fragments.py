@@ -5,7 +5,7 @@ import numpy as np
 from emitscope.analysis.resolve.explaining import ELEMENT_TIME_BANDWIDTH
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP
-from emitscope.waveforms import AGILE_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
+from emitscope.waveforms import AGILE_LABELS, DIGITAL_LABELS, SWEEP_LABELS, TONE_LABELS, VOICE_LABELS
 
 MOVING_LABELS = AGILE_LABELS | TONE_LABELS | {"fm"}
 """Their whole power is at one frequency at each moment."""
@@ -58,10 +58,13 @@ class Parents:
         for voice in self._near(new, VOICE_REACH):
             lasting = new.parts > 2 and new.stop - new.start > 2.5 * max(voice.last.duration, UNREAD_GAP)
             narrower = new.last.width < voice.high - voice.low
+            beside = new.last.high < voice.low or new.last.low > voice.high
             if (
                 voice.label in VOICE_LABELS
                 and narrower
-                and not lasting
+                and not (
+                    lasting or (beside and new.label in DIGITAL_LABELS and new.probability > RECOGNISED_PROBABILITY)
+                )
                 and VOICE_SIDEBAND_RATIO * new.last.snr < voice.snr
             ):
                 return True
@@ -75,7 +78,7 @@ class Parents:
         )
         featureless |= not (new.last.strong or new.last.detected)
         return featureless and any(
-            each.snr > PHASE_NOISE_RATIO * new.snr and _is_within(new, each)
+            each.snr > PHASE_NOISE_RATIO * new.snr and _is_within(new, each) and not _outlasts_its_pulses(new, each)
             for each in self._near(new, PHASE_NOISE_WIDTHS)
         )
 
@@ -109,6 +112,13 @@ def _is_block(new: Emission, ofdm: Emission) -> bool:
     level = new.snr / new.last.width < BLOCK_RATIO * ofdm.snr / ofdm.last.width
     like = new.label in BLOCK_LABELS or new.last.width * new.on_time < ELEMENT_TIME_BANDWIDTH
     return ofdm.label == "ofdm" and like and inside and level and new.on_time < ofdm.on_time / 2
+
+
+def _outlasts_its_pulses(new: Emission, train: Emission) -> bool:
+    """A train's skirts are pulsed too, which a strong signal's band is wide enough to show."""
+    length, pulse_length = (each.last.on_time / len(each.last.on_times) for each in (new, train))
+    resolved = new.last.strong and new.last.slack < train.last.longest_gap
+    return resolved and length > 4 * pulse_length + new.last.slack
 
 
 def _is_within(new: Emission, other: Emission) -> bool:

@@ -42,8 +42,9 @@ def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np
         coherent = (coherences > np.clip(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE, LINE_COHERENCE)) & clear & weaker
         certain = coherences > 2 * np.maximum(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE)
         certain |= np.count_nonzero(coherent & (coherences > LINE_COHERENCE)) > FEW_LINES  # a keyed carrier's comb
-        joined |= coherent & (certain | ~_lie_beyond(islands, ~(joined | coherent), strongest))
-        reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max()
+        coherent &= certain | ~_lie_beyond(islands, ~(joined | coherent), strongest)
+        joined |= coherent
+        reach = np.abs(islands[joined][:, [LOW, HIGH]] - islands[strongest, CENTRE]).max() * coherent.any()
         low, high = min(low, islands[strongest, CENTRE] - reach), max(high, islands[strongest, CENTRE] + reach)
     # Its faintest parts are too faint to test, but lie among the others. A spur there stands out as a line.
     among = (islands[:, CENTRE] > low) & (islands[:, CENTRE] < high)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
-from emitscope.analysis.properties import STEADY_DUTY, band_gap, is_alone, is_line, is_steady, is_strong
+from emitscope.analysis.properties import STEADY_DUTY, band_gap, has_packets, is_alone, is_line, is_steady, is_strong
 from emitscope.analysis.propose.fluctuations import VOICE_HZ, Fluctuations
 from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
@@ -140,7 +140,9 @@ def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
 
 
 def _is_unlike_a_skirt(weaker: Proposal, stronger: Proposal) -> bool:
-    """A sidelobe abuts its signal, and no skirt of a noise-like signal has a constant envelope."""
+    """A skirt abuts its signal and is on when that is. That of a noise-like signal has no constant envelope."""
+    if has_packets(weaker) and weaker.on_time < stronger.on_time / 2:
+        return True
     if LOBE_WIDTHS * stronger.width < weaker.width < 4 * band_gap(weaker, stronger):
         return True
     return kurtosis(weaker) < CONSTANT_KURTOSIS < kurtosis(stronger)

@@ -12,7 +12,7 @@ import numpy as np
 from emitscope.analysis.propose import ridges
 from emitscope.analysis.propose.boxes import Candidate, Fitted, band_overlap
 from emitscope.analysis.propose.cells import CELL, LOGIT
-from emitscope.analysis.records import CONFIDENT, LIKELY
+from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT
 from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import SAME_TIME, Box
@@ -41,6 +41,10 @@ SKIRT_ROWS = 2
 """The spectrogram spreads a strong channel this far past its band."""
 SAME_BOX_OVERLAP = 0.3
 """Of `_overlap`: a fit and a box that are of one emitter."""
+UNFITTED_FRACTION = 0.4
+"""Of a box's power: what cancelling its own fit leaves, at most."""
+SLICE_WIDTH = 0.65
+"""Of a confident box's width. The detector is seldom out by so much."""
 HARMONIC_PERIOD_ERROR, HARMONIC_POWER_RATIO = 0.015, 5
 """A ridge with another's period, to within that fraction, and 7 dB under it, is its harmonic."""
 RIDGE_RESIDUE = 0.27
@@ -121,10 +125,12 @@ def with_fitted_sweeps(
         if fit.box.width > POLYPHASE_ROWS or not any(_overlap(fit.box, box) > SAME_BOX_OVERLAP for box in out_of_set)
     ]
     fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
+    fits = [fit for fit in fits if not any(_is_slice(fit, each, labels) for each in agile)]
     kept, fitted = list(candidates), []
     for fit in fits:
         probabilities = np.eye(len(labels))[labels.index(fit.label)]
         duplicates = [each for each in kept if each in agile and _overlap(fit.box, each.box) > SAME_BOX_OVERLAP]
+        duplicates = [each for each in duplicates if not _is_another(each, fit, labels, residual)]
         box = fit.box
         if duplicate := max(
             duplicates, key=lambda each: _overlap(fit.box, each.box) + each.probabilities @ probabilities, default=None
@@ -312,6 +318,20 @@ def _is_credible(
     return _mean_scores(logits[kinds, rows, columns]).max() > CREDIBLE_SCORE
 
 
+def _is_slice(fit: _Fit, candidate: Candidate, labels: tuple[str, ...]) -> bool:
+    """A sweep whose period jitters may repeat over a part of its band. The detector sees all of it."""
+    same = candidate.objectness * candidate.probabilities[labels.index(fit.label)] > VERY_CONFIDENT
+    return bool(same and _within(fit.box, candidate.box) and fit.box.width < SLICE_WIDTH * candidate.box.width)
+
+
+def _is_another(candidate: Candidate, fit: _Fit, labels: tuple[str, ...], residual: _Residual) -> bool:
+    """Whether the detector is sure of another kind of signal there, and the fits have left much of its power."""
+    if candidate.confidence < VERY_CONFIDENT or labels[candidate.probabilities.argmax()] == fit.label:
+        return False
+    before, left, sigma = residual.excess(candidate.box)
+    return left > UNFITTED_FRACTION * before + 3 * sigma
+
+
 def _is_harmonic(fit: _Fit, other: _Fit) -> bool:
     in_step = abs(fit.fitted.parameters["period"] / other.fitted.parameters["period"] - 1) < HARMONIC_PERIOD_ERROR
     return (
@@ -337,7 +357,7 @@ def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], residual: 
         return False
     before, left, sigma = residual.excess(box)
     confident = candidate.confidence > CONFIDENT and all(fit.label != label for fit in near)
-    return left < (0.03 * before if confident else 0.4 * before + 2 * sigma)
+    return left < (0.03 * before if confident else UNFITTED_FRACTION * before + 2 * sigma)
 
 
 def _is_brief(candidate: Candidate) -> bool:

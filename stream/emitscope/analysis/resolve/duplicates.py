@@ -6,12 +6,15 @@ the detector on what overlaps or is faint. They are taken in that order, and wha
 
 import math
 
+from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.properties import (
     LONG_SAMPLES,
     NARROW_WIDTH,
     ROW,
+    SAME_POWER_RATIO,
     STRONG_SNR,
     crowd,
+    has_packets,
     is_at_dc,
     is_line,
     is_noise_like,
@@ -19,7 +22,7 @@ from emitscope.analysis.properties import (
     is_strong,
     time_within,
 )
-from emitscope.analysis.reading import READABLE_SNR, is_sparse, read_box
+from emitscope.analysis.reading import END_SEARCH_SAMPLES, READABLE_SNR, is_sparse, read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_explained, is_part_of_train, is_residue, is_same_train
 from emitscope.analysis.resolve.packets import packets_on_top
@@ -61,6 +64,8 @@ EXCESS_SIGMAS, FAINT_SIGMAS = 4.0, 2
 """Over the noise: power that is measurable, and the least that a narrow box must show to be trusted."""
 TRUSTED_WIDTH, TRUSTED_NEIGHBOUR_SNR = 8 * ROW, 3
 """A wider box's power may be too thinly spread to show; but stronger neighbours could have misled the detector."""
+CLICKING_KURTOSIS = 2.5
+"""Steady noise has 2."""
 SWELL_WIDTH = 0.15
 """Of the band. The floor follows no narrower rise."""
 MOST_CROSSED_CHANNELS = 2
@@ -121,6 +126,8 @@ def distinct(
     _keep_unexplained(kept, pulses, frame)
     unexplained = [each for each in bursts if not is_explained(each, kept, frame)]
     _keep_unexplained(kept, burst_trains(unexplained, residual, lambda _: True)[0], frame)
+    if frame.has_several_tiles:
+        _join_across_tiles(kept, bursts, frame)
     apportion_powers(kept.rows)
     return kept.rows
 
@@ -148,13 +155,18 @@ def _keep_channels(
                 box.best_part_snr = max(box.best_part_snr, channel.in_band_snr * (box.energy > channel.energy / 2))
                 if is_outer_tone(channel, box):
                     box.low, box.high = min(box.low, channel.low), max(box.high, channel.high)
-        elif any(box.bursts is None or box.is_agile for box in preferred.splatter_sources(channel)) and is_noise_like(
-            channel, frame
+        elif not _is_flyback_splatter(channel, preferred, frame) and not any(
+            is_same_train(channel, train) for train in pulses
         ):
-            continue
-        elif not any(is_same_train(channel, train) for train in pulses):
             kept.add(channel)
     return replacing
+
+
+def _is_flyback_splatter(channel: Proposal, preferred: Table, frame: Transformed) -> bool:
+    """A sweep's or a hopper's comes in clicks, which a wide band shows."""
+    if not any(box.bursts is None or box.is_agile for box in preferred.splatter_sources(channel)):
+        return False
+    return is_noise_like(channel, frame) and not (has_packets(channel) and kurtosis(channel) < CLICKING_KURTOSIS)
 
 
 def _keep_preferred(kept: Table, boxes: list[Proposal], frame: Transformed) -> set[Proposal]:
@@ -177,9 +189,15 @@ def _keep_box(kept: Table, box: Proposal, crowded: bool, frame: Transformed, res
     if same := next((each for each in near if _is_same(box, each)), None):
         if not crowded or box.confidence > CONFIDENT:
             _lend_view(box, same)
+            if not frame.clipped:  # which spreads even a smooth sweep all over the band
+                kept.update(same)
     elif not crowded or not any(is_residue(box, each, frame) for each in near):
         box.subband = None
-        read_box(box, residual if any(each.finder is Finder.CHANNEL for each in near) or not near else frame.baseband)
+        # The channel that a sweep's box has replaced is missing from the residual too, and may have held this one.
+        sweeps = near or [each for each in kept.touching(box, OUTER_TONE_REACH) if each.is_agile]
+        read_box(
+            box, frame.baseband if sweeps and all(each.finder is not Finder.CHANNEL for each in sweeps) else residual
+        )
         simple = not crowded and not frame.floor.is_passband(*box.band)
         if _is_confirmed(box, near, simple) and not is_explained(box, kept, frame):
             kept.add(box)
@@ -196,6 +214,17 @@ def _keep_unexplained(kept: Table, trains: list[Proposal], frame: Transformed) -
     for train in trains:
         if not is_explained(train, kept, frame):
             kept.add(train)
+
+
+def _join_across_tiles(kept: Table, bursts: list[Proposal], frame: Transformed) -> None:
+    """A packet's only box may end with its tile. The survey has seen the whole of it."""
+    for burst in filter(has_packets, bursts):
+        boxes = [each for each in kept.touching(burst) if each.finder is Finder.DETECTOR and _is_same(each, burst)]
+        if len(boxes) != 1 or (box := boxes[0]).is_agile or len(box.on_times) > 1:
+            continue
+        if burst.duration > box.duration + END_SEARCH_SAMPLES and box.power < SAME_POWER_RATIO * burst.power:
+            box.start, box.stop, box.bursts, box.subband = burst.start, burst.stop, None, None
+            read_box(box, frame.baseband)
 
 
 def _discounted_objectness(box: Proposal) -> float:

@@ -9,21 +9,25 @@ from emitscope.analysis.properties import (
     CLEAR_SNR,
     LONG_SAMPLES,
     NARROW_WIDTH,
+    PACKET_TIME_BANDWIDTH,
     REPORTED_SNR,
     ROW,
     SAME_POWER_RATIO,
     STRONG_SNR,
     band_gap,
+    has_packets,
     is_steady,
     is_strong,
     is_tone,
+    may_be_spur,
     shared_band,
     time_within,
 )
 from emitscope.analysis.reading import is_sparse, read_box
-from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
+from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT, Finder, Proposal, Transformed
 from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.baseband import WHOLE_BAND
+from emitscope.dsp.keying import total_time
 from emitscope.waveforms import TRAIN_LABELS
 
 RESIDUE_WIDTHS, RESIDUE_TIME_BANDWIDTH, RESIDUE_SNR = 6.0, 40, 1000.0
@@ -49,8 +53,8 @@ SLICE_WIDTH_RATIO = 3
 TRAIN_ENERGY_RATIO, TRAIN_TIME_RATIO = 4, 3
 """A box with 6 dB more energy than a train's pulses in it holds something else. So does a channel that is on for that
 many times as long."""
-PACKET_TIME_BANDWIDTH, PACKET_KURTOSIS = 100, 1.5
-"""FSK and PSK have a lower kurtosis, which that many independent samples show."""
+PACKET_KURTOSIS, COEXTENSIVE_FRACTION = 1.5, 0.85
+"""FSK and PSK have a lower kurtosis than splatter. Distant splatter and its cause share this much of their time."""
 SPLATTER_TIME, SPLATTER_BURSTS = 0.3, 0.9
 """Splatter coincides with its cause for this fraction of its time on, or in this fraction of its bursts. A sparse
 train meets any busy signal by chance, so only the second counts for it."""
@@ -58,8 +62,8 @@ train meets any busy signal by chance, so only the second counts for it."""
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     """Whether the kept signals account for its power."""
-    splattered = any(_is_splatter(proposal, other, frame) for other in kept.splatter_sources(proposal))
-    if splattered and not _is_packet(proposal, frame):
+    causes = [other for other in kept.splatter_sources(proposal) if _is_splatter(proposal, other, frame)]
+    if causes and (any(may_be_spur(proposal, each, frame) for each in causes) or not _is_packet(proposal, frame)):
         return True
     accounted = 0.0
     for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
@@ -190,6 +194,9 @@ def _passes_over(burst: Proposal, other: Proposal) -> bool:
 
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     """The detector separates emitters that lie on top of each other."""
+    if other.finder is Finder.CHANNEL:
+        narrow = other.width < min(NARROW_WIDTH, box.width / 4)
+        return narrow and box.is_agile and box.confidence > VERY_CONFIDENT and box.duration > LONG_SAMPLES
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False
     return (
@@ -201,23 +208,32 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
 
 
 def _is_packet(proposal: Proposal, frame: Transformed) -> bool:
-    """Whether it is strong, modulated and steadier than noise, as no splatter is. Clipping's harmonics may be."""
-    if frame.clipped or proposal.time_bandwidth < PACKET_TIME_BANDWIDTH:
+    """Whether it is strong, modulated and steadier than noise, as no splatter is."""
+    if proposal.time_bandwidth < PACKET_TIME_BANDWIDTH:
         return False
     if not proposal.subband and (proposal.view or is_strong(proposal)):
         proposal = replace(proposal)  # a burst is grouped by its box as the survey drew it
         read_box(proposal, frame.baseband)
-    if not is_strong(proposal) or proposal.width * proposal.on_time < PACKET_TIME_BANDWIDTH * len(proposal.on_times):
-        return False
-    return kurtosis(proposal) < PACKET_KURTOSIS
+    return has_packets(proposal) and kurtosis(proposal) < PACKET_KURTOSIS
 
 
 def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> bool:
     """A keyed signal's clicks spread far, and a steady one's peaks only just past its band."""
+    if has_packets(proposal) and not may_be_spur(proposal, other, frame):  # it must last just as long as its cause
+        shared = proposal.on_time_within(other.on_times)
+        if shared.sum() < INSIDE_FRACTION * proposal.on_time:
+            return False
+        if band_gap(proposal, other) > other.width / 2:
+            causes = other.on_times[shared > 0]
+            whole = shared.sum() > COEXTENSIVE_FRACTION * max(total_time(causes), proposal.on_time)
+            return bool(whole and len(causes) <= 2 * len(proposal.on_times))
     if other.bursts is None or other.is_agile:
         return True
-    if is_steady(other, frame) and len(other.on_times) == 1:
-        return band_gap(proposal, other) < other.width / 2
-    during = other.on_time_within(proposal.on_times + np.array([-2, 2]) / other.width)
+    margin = np.array([-2, 2]) / other.width
+    during = other.on_time_within(proposal.on_times + margin)
+    if is_steady(other, frame):
+        at_gaps = during < np.diff(proposal.on_times + margin)[:, 0] - 0.5 / other.width
+        near = band_gap(proposal, other) < other.width / 2
+        return near or (len(other.on_times) > 1 and at_gaps.mean() > INSIDE_FRACTION)
     overlaps = during.sum() > SPLATTER_TIME * proposal.on_time and not is_sparse(proposal)
     return bool(overlaps or np.mean(during > 0) > SPLATTER_BURSTS)

@@ -253,8 +253,8 @@ def _is_whole_of(channel: Proposal, box: Proposal) -> bool:
 
 
 def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:
-    """Whether what the detector takes for several tones has nearly all its power in one, the rest being harmonics."""
-    if box.detector_label not in TONE_LABELS:
+    """Whether a wide box about tones or a carrier has nearly all its power in one line, the rest being harmonics."""
+    if box.detector_label not in {*TONE_LABELS, "cw"}:
         return False
     read_box(box, frame.baseband)
     times = np.array([[box.start, box.stop]])

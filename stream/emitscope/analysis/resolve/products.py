@@ -3,7 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
-from emitscope.analysis.properties import is_at_dc, is_keyed
+from emitscope.analysis.properties import SPURIOUS_RATIO, STEADY_DUTY, has_packets, is_at_dc, is_keyed, may_be_spur
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.distortion import WEAK_SIDEBAND_RATIO, is_distortion
@@ -17,8 +17,8 @@ DC_WANDER = 0.25
 """A signal about DC, with less than this fraction of the offset's power, is its drift."""
 P_VALUE = 0.01
 """A coincidence in time that is less probable than this is taken for cause and effect."""
-SPURIOUS_RATIO, SPURIOUS_P_VALUE = 5000.0, 0.25
-"""A transmitter's own spurs and a receiver's lie 37 dB or more down. They are expected, so less evidence will do."""
+SPURIOUS_P_VALUE = 0.25
+"""Spurs are expected under a far stronger signal, so less evidence will do."""
 LINE_TIME_BANDWIDTH = 60
 """In one burst. With fewer independent samples it is a spectral line, and with more a modulated signal."""
 MOST_KEYED, MOST_CAUSES = 32, 8
@@ -44,10 +44,11 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
             if each.power > PRODUCT_RATIO * signal.power and each.start < signal.stop and each.stop > signal.start
         ]
         causes = causes[:MOST_CAUSES]
-        suspects = [each for each in causes if not _may_share_its_slots(signal, each, frame)]
+        timed = frame.clipped or not _fills_its_tile(signal)
+        suspects = [each for each in causes if timed and not _may_share_its_slots(signal, each, frame)]
         if not (
             _is_dc_drift(signal, frame)
-            or _is_only_during(signal, suspects, len(frame.baseband.samples))
+            or _is_only_during(signal, suspects, frame)
             or _is_intermodulation(signal, causes, frame)
             or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in suspects)
             or is_distortion(signal, causes, signals, frame)
@@ -94,10 +95,19 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
     return signals
 
 
+def _fills_its_tile(signal: Proposal) -> bool:
+    """It then starts and stops with everything else in that tile."""
+    if signal.finder not in (Finder.DETECTOR, Finder.FIT) or not signal.view:
+        return False
+    if len(signal.on_times) > 1 and not signal.is_agile:
+        return False
+    return signal.view.box.stop - signal.view.box.start > STEADY_DUTY * signal.view.means.grid.filled_columns
+
+
 def _may_share_its_slots(signal: Proposal, other: Proposal, frame: Transformed) -> bool:
     """A site's channels start and stop together. Each is modulated in a constant envelope, which no splatter is."""
     modulated = signal.bursts is not None and signal.width * signal.on_time > LINE_TIME_BANDWIDTH * len(signal.bursts)
-    if frame.clipped or not modulated or other.power > SPURIOUS_RATIO * signal.power:
+    if not modulated or may_be_spur(signal, other, frame):
         return False
     return kurtosis(signal) < CONSTANT_KURTOSIS
 
@@ -139,8 +149,15 @@ def _is_dc_drift(signal: Proposal, frame: Transformed) -> bool:
     return signal.power < DC_WANDER * frame.dc_power and is_at_dc(signal, frame)
 
 
-def _is_only_during(signal: Proposal, causes: list[Proposal], length: int) -> bool:
+def _is_only_during(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
     """Whether it is on only while far stronger bursts are, and those are too rare for that to be chance."""
+    if (
+        len(signal.on_times) == 1
+        and has_packets(signal)
+        and not any(may_be_spur(signal, each, frame) for each in causes)
+    ):
+        return False  # of many packets, some fall within another
+    length = len(frame.baseband.samples)
     stronger = [
         each for each in causes if each.power > WEAK_SIDEBAND_RATIO * signal.power and each.on_time < length / 2
     ]

@@ -12,6 +12,8 @@ SLICED_TIME_BANDWIDTH = 30
 """A burst with fewer independent samples is a click, perhaps the channel's own."""
 SLICED_FRACTION = 0.7
 """A channel with more of its time on under wide bursts is nothing but their slices."""
+COMB_FRACTION = 0.95
+"""Of a train's pulses: a line of its comb is on during this many."""
 SAME_EDGE_FRACTION = 0.05
 """Of a burst's length: how closely a slice starts and stops with it."""
 
@@ -28,12 +30,15 @@ def has_more_than_slices(channel: Proposal, bursts: list[Proposal], frame: Trans
         and band_gap(each, channel) < each.width / 3
         and each.power / each.width > channel.power / channel.width / SPARSER_RATIO
         and each.time_bandwidth > SLICED_TIME_BANDWIDTH
-        and each.duration * channel.width > 1  # or its slice would not show as a burst
     ]
-    if not wide:
+    times, blur = np.reshape(wide, (-1, 2)), 2 / channel.width
+    # Bursts too short for its band to follow make it a line of their comb, which is on whenever they are.
+    short = np.diff(times)[:, 0] < blur / 2
+    if short.any() and np.mean(channel.on_time_within(times[short] + np.array([-blur, blur]) / 4) > 0) < COMB_FRACTION:
+        times = times[~short]
+    if not len(times):
         return True
-    times, blur = np.array(wide), 2 / channel.width
-    covered = without_overlaps([(start - blur, stop + blur) for start, stop in wide])
+    covered = without_overlaps((times + np.array([-blur, blur])).tolist())
     if np.maximum(channel.on_time_within(covered), 0).sum() > SLICED_FRACTION * channel.on_time:
         return False
     errors = np.abs(channel.bursts[:, None] - times).max(axis=2)

@@ -30,6 +30,10 @@ class Table:
             table.add(proposal)
         return table
 
+    def update(self, proposal: Proposal) -> None:
+        """After more has become known of what kind of signal it is."""
+        self._boxes[self.rows.index(proposal), _KEYING_RATE] = _keying_rate(proposal)
+
     def add(self, proposal: Proposal) -> None:
         self._boxes[len(self.rows)] = (
             proposal.start,
