@@ -135,7 +135,7 @@ def is_sparse(train: Proposal) -> bool:
         return False
     # A few packets of keyed data are sparse too, but not within each.
     length = median(np.diff(bursts))
-    if train.on_time > UNEVEN_RATIO * len(bursts) * length:
+    if train.subband and train.on_time > UNEVEN_RATIO * len(bursts) * length:
         return False
     return length < min(SHORT_PULSE_SAMPLES, 2 * SPARSE_DUTY * median(np.diff(bursts[:, 0])))
 

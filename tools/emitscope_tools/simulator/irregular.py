@@ -16,10 +16,10 @@ STEP = 4
 SHAPES = {"lfm": sweeps.sawtooth(), "fm_tri": sweeps.triangle, "fm_sin": sweeps.sine}
 
 
-def jittered(draw: Draw, label: str, length: int, period: float, span: float) -> Emitter:
+def jittered(draw: Draw, label: str, length: int, period: float, span: float, jitter: float = JITTER) -> Emitter:
     """At frequency 0 and 0 dB. Every repeat has a length of its own, and a hopper's has an order of its own."""
-    repeats = int(length / (period * (1 - JITTER))) + 2
-    lengths = period * draw.rng.uniform(1 - JITTER, 1 + JITTER, repeats)
+    repeats = int(length / (period * (1 - jitter))) + 2
+    lengths = period * draw.rng.uniform(1 - jitter, 1 + jitter, repeats)
     edges = np.concatenate([[0], np.cumsum(lengths)]) - draw.uniform() * lengths[0]
 
     def passed(time: np.ndarray) -> np.ndarray:

@@ -7,8 +7,11 @@ import numpy as np
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst, train
+from emitscope_tools.simulator.irregular import jittered
 
 RADAR_LABELS = ("lfm", "fm_tri", "fm_sin", "hop", "am", "pulse", "bpsk")
+LONGEST_JITTERED_PERIOD = 45_000
+"""In samples. A slower sweep is taught one ramp at a time, which needs its exact period."""
 
 
 def periodic(draw: Draw, label: str, length: int, period: float, span: float, fraction: float = 0.5) -> Emitter:
@@ -30,7 +33,7 @@ def periodic(draw: Draw, label: str, length: int, period: float, span: float, fr
 
 
 def radar_emitters(draw: Draw, length: int) -> list[Emitter]:
-    """For training, on complex samples: any carrier, and a wide range of periods, spans, duties and levels."""
+    """For training, on complex samples: any carrier, and a wide range of periods, jitter, spans, duties and levels."""
     centre, overlapping = draw.uniform(-0.35, 0.35), draw.chance(0.65)
     snr_db = draw.uniform(-26, -12) if draw.chance(0.55) else draw.uniform(-12, 45)
     spread_db = draw.pick([0, 0, 2, 6, 15])
@@ -44,7 +47,10 @@ def radar_emitters(draw: Draw, length: int) -> list[Emitter]:
             fraction = draw.log_uniform(0.25 if label == "am" else 0.04, 0.8)
         if label not in ("lfm", "pulse"):
             period = min(period, length / 2)
-        emitter = periodic(draw, str(label), length, period, span, fraction)
+        if period < LONGEST_JITTERED_PERIOD and draw.chance(0.45):
+            fraction, emitter = 0.5, jittered(draw, str(label), length, period, span, draw.uniform(0.02, 0.3))
+        else:
+            emitter = periodic(draw, str(label), length, period, span, fraction)
         room = 0.49 - abs(span) / 2
         carrier = centre + draw.uniform(-0.055, 0.055) if overlapping else draw.uniform(-room, room)
         level_db = snr_db + draw.uniform(0, spread_db) + (8 if fraction < 0.25 and snr_db < 0 else 0)
