@@ -121,6 +121,8 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     tolerance = (
         1.5 / signal.width + 1.5 / cause.width + (4 * ROWS if signal.bursts is None or cause.bursts is None else 0)
     )
+    if signal.bursts is not None and signal.on_time > 2 * (cause.on_time + 2 * tolerance * len(cause.on_times)):
+        return False  # it has the cause's clicks among its own bursts
     own, theirs = signal.on_times.ravel(), cause.on_times.ravel()
     if own[0] < theirs[0] - tolerance or own[-1] > theirs[-1] + tolerance:
         return False
