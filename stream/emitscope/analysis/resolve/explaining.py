@@ -16,6 +16,7 @@ from emitscope.analysis.properties import (
     STRONG_SNR,
     band_gap,
     has_packets,
+    is_alone,
     is_steady,
     is_strong,
     is_tone,
@@ -233,7 +234,9 @@ def _is_splatter(proposal: Proposal, other: Proposal, frame: Transformed) -> boo
     during = other.on_time_within(proposal.on_times + margin)
     if is_steady(other, frame):
         at_gaps = during < np.diff(proposal.on_times + margin)[:, 0] - 0.5 / other.width
-        near = band_gap(proposal, other) < other.width / 2
+        # FM's loudest peaks reach further.
+        peak = proposal.width < other.width / 2 and not has_packets(proposal) and is_alone(other)
+        near = band_gap(proposal, other) < other.width * (1 if peak and not is_sparse(proposal) else 0.5)
         return near or (len(other.on_times) > 1 and at_gaps.mean() > INSIDE_FRACTION)
     overlaps = during.sum() > SPLATTER_TIME * proposal.on_time and not is_sparse(proposal)
     return bool(overlaps or np.mean(during > 0) > SPLATTER_BURSTS)
