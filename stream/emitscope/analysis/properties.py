@@ -60,7 +60,7 @@ def is_strong(proposal: Proposal) -> bool:
 
 def has_packets(proposal: Proposal) -> bool:
     """Whether it is strong, and its bursts are too long and wide to be clicks or lines."""
-    return is_strong(proposal) and proposal.width * proposal.on_time > PACKET_TIME_BANDWIDTH * len(proposal.on_times)
+    return is_strong(proposal) and proposal.burst_time_bandwidth > PACKET_TIME_BANDWIDTH
 
 
 def may_be_spur(signal: Proposal, cause: Proposal, frame: Transformed) -> bool:

@@ -175,6 +175,11 @@ class Proposal(Extent):
         return self.width * self.duration
 
     @property
+    def burst_time_bandwidth(self) -> float:
+        """The time-bandwidth product of its mean burst: near 1 for a line or a click, and more with modulation."""
+        return self.width * self.on_time / max(len(self.on_times), 1)
+
+    @property
     def detector_label(self) -> str | None:
         return self.view.label if self.view else None
 

@@ -64,7 +64,7 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
 
 def _are_time_slots(one: Proposal, other: Proposal) -> bool:
     """Two distant carriers that are each modulated in their bursts are no FSK, and too few for a hopper."""
-    modulated = all(each.width * each.on_time > LINE_TIME_BANDWIDTH * len(each.on_times) for each in (one, other))
+    modulated = all(each.burst_time_bandwidth > LINE_TIME_BANDWIDTH for each in (one, other))
     return modulated and band_gap(one, other) > max(one.width, other.width)
 
 

@@ -184,7 +184,7 @@ def _outlasts(box: Proposal, train: Proposal) -> bool:
 def _passes_over(burst: Proposal, other: Proposal) -> bool:
     """Whether its power is spread over a band far wider than the other's, for too long to be a click."""
     spread = burst.finder is Finder.BURST or (burst.confidence > CONFIDENT and burst.detector_label == "ofdm")
-    long = burst.width * burst.on_time / len(burst.on_times) > WIDEBAND_TIME_BANDWIDTH
+    long = burst.burst_time_bandwidth > WIDEBAND_TIME_BANDWIDTH
     wider = burst.width > WIDEBAND_RATIO * other.width
     if not (spread and long and wider and burst.in_band_snr > CLEAR_SNR) or other.is_agile:
         return False

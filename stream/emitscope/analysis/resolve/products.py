@@ -81,7 +81,7 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
         if whole.power > COMB_POWER_RATIO * sum(powers) or whole.on_time > COMB_TIME_RATIO * first.on_time:
             continue
         # A site's channels share their time slots too, but each is modulated.
-        time_bandwidth = np.median([each.width * each.on_time / len(each.on_times) for each in (first, *lines)])
+        time_bandwidth = np.median([each.burst_time_bandwidth for each in (first, *lines)])
         tones = TWO_TONE_RATIO * sorted(powers)[-2] > max(powers) and kurtosis(whole) < CONSTANT_KURTOSIS
         if tones or (len(lines) > 1 and time_bandwidth < LINE_TIME_BANDWIDTH):
             parts = [
@@ -106,7 +106,7 @@ def _fills_its_tile(signal: Proposal) -> bool:
 
 def _may_share_its_slots(signal: Proposal, other: Proposal, frame: Transformed) -> bool:
     """A site's channels start and stop together. Each is modulated in a constant envelope, which no splatter is."""
-    modulated = signal.bursts is not None and signal.width * signal.on_time > LINE_TIME_BANDWIDTH * len(signal.bursts)
+    modulated = signal.bursts is not None and signal.burst_time_bandwidth > LINE_TIME_BANDWIDTH
     if not modulated or may_be_spur(signal, other, frame):
         return False
     return kurtosis(signal) < CONSTANT_KURTOSIS
