@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from emitscope_engines.cpu.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.engine import DEVICES, DeviceLostError, Engine, EngineError, network_path
-from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.library import load_tensorrt
 from emitscope_engines.tensorrt.memory import CupyMemory, Memory, PycudaMemory
 
@@ -58,7 +58,9 @@ class Device:
     def open(self, network: str, model: Path | None = None) -> Engine:
         path = network_path(model, network)
         if self.memory is None:
-            return OnnxRuntimeEngine(path)
+            from emitscope_engines.cpu.detector import open_detector
+
+            return open_detector(path) if network == "detector" else OnnxRuntimeEngine(path)
         from emitscope_engines.tensorrt.runner import TensorRtEngine
 
         if model:  # which may have been trained again
@@ -68,7 +70,7 @@ class Device:
         return self._shipped[network]
 
 
-CPU = Device("the CPU, with ONNX Runtime")
+CPU = Device("the CPU")
 
 
 def choose_device(name: str = "auto") -> Device:

@@ -12,6 +12,8 @@ SHIPPED_MODEL = Path(__file__).parent / "weights"
 DEVICES = ("auto", "cpu", "cuda")
 NETWORKS = ("detector", "classifier")
 """Those that every model folder holds. They share their labels, and are taught together."""
+DETECTOR_FIELDS = 5
+"""For each cell and label: logit, band centre, log band width, start, stop."""
 IDENTIFIER = "identifier"
 EMBEDDING_SIZE, EMBEDDING_CONCENTRATION = 64, 16.0
 """The identifier embeds each waveform as a unit vector. Those of one transmitter scatter about as a von Mises-Fisher

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from emitscope.analysis.identify.identifier import MAX_SEQUENCES, Identifier
 from emitscope.dsp import signature as signature_module
 from emitscope.dsp.signature import MOST_SAMPLES, SHAPES, signature
+from emitscope_engines.cpu.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import IDENTIFIER, EngineError, network_path
 from emitscope_engines.export import restore
-from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.build import half_precision, read_network
 from emitscope_tools.evaluation import EVALUATION_STREAM
 from emitscope_tools.evaluation.generators.unseen import UNSEEN

@@ -13,10 +13,11 @@ import torch
 import emitscope
 from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
 from emitscope.dsp.image import frame_image
+from emitscope_engines.cpu.detector import WinogradDetector
+from emitscope_engines.cpu.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import NETWORKS, SHIPPED_MODEL, Card, EngineError, network_path
 from emitscope_engines.export import export, restore
-from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.replacing import WriteError
 from emitscope_engines.tensorrt.build import build_plan, half_precision, read_network, with_batches
 from emitscope_engines.tensorrt.plans import cached_plan, plan_path
@@ -35,13 +36,41 @@ def example_inputs(network):
 
 
 @pytest.mark.parametrize("network", NETWORKS)
-def test_onnx_runtime_agrees_with_pytorch(network):
+def test_the_cpu_agrees_with_pytorch(network):
     engine, inputs = CPU.open(network), example_inputs(network)
     module = RECIPES[network].network(len(engine.card.labels)).eval()
     restore(module, network_path(None, network))
     expected = module(**{name: torch.from_numpy(value) for name, value in inputs.items()}).detach().numpy()
     np.testing.assert_allclose(engine.run(inputs), expected, atol=0.03, rtol=0.01)
     assert engine.card == RECIPES[network].card
+
+
+@pytest.mark.parametrize("columns", [32, 96, 512])
+def test_winograds_convolution_agrees_with_onnx_runtime(columns):
+    samples = sweep_and_train(512 * columns)
+    inputs = {"planes": frame_image(samples + 300 * samples[::-1] * (np.arange(len(samples)) < 9000)).planes[None]}
+    engine = CPU.open("detector")
+    assert isinstance(engine, WinogradDetector)
+    expected = OnnxRuntimeEngine(network_path(None, "detector")).run(inputs)
+    np.testing.assert_allclose(engine.run(inputs), expected, atol=2e-3)
+
+
+def test_a_detector_of_another_form_is_left_to_onnx_runtime(tmp_path):
+    model, inputs = onnx.load(network_path(None, "detector")), example_inputs("detector")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([2]), "more"))
+    model.graph.node.append(onnx.helper.make_node("Add", [model.graph.output[0].name, "more"], ["raised"]))
+    model.graph.output[0].name = "raised"
+    onnx.save(model, tmp_path / "detector.onnx")
+    np.testing.assert_allclose(
+        CPU.open("detector", tmp_path).run(inputs), CPU.open("detector").run(inputs) + 2, atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("kept", [0, 1, 1000, 1_000_000])
+def test_a_detector_that_is_cut_short_is_refused(kept, tmp_path):
+    (tmp_path / "detector.onnx").write_bytes(network_path(None, "detector").read_bytes()[:kept])
+    with pytest.raises(EngineError, match="is not a usable ONNX network"):
+        CPU.open("detector", tmp_path)
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -154,6 +183,6 @@ def test_train_writes_a_model_that_analyze_can_use(tmp_path):
 
 
 def test_onnx_runtime_is_told_not_to_report_home():
-    script = "import os, emitscope_engines.onnx_runtime; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    script = "import os, emitscope_engines.cpu.onnx_runtime; print(os.environ['ORT_DISABLE_TELEMETRY'])"
     clean = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.check_output([sys.executable, "-c", script], env=clean, text=True) == "1\n"

@@ -13,11 +13,11 @@ from emitscope.analysis.identify import paper_classifier
 from emitscope.analysis.model import Model
 from emitscope.analysis.networks import Networks
 from emitscope.dsp.image import ROWS, frame_image
+from emitscope_engines.cpu.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import EngineError, network_path
 from emitscope_engines.export import restore
 from emitscope_engines.networks.acfict import BiLstm
-from emitscope_engines.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.tensorrt.build import build_plan, half_precision, read_network
 from emitscope_tools.cli import main
 from emitscope_tools.cli.options import add_engine_options, model_arguments

@@ -4,10 +4,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from emitscope_engines.engine import DETECTOR_FIELDS
 from emitscope_engines.networks.layers import Patches, Residual, conv
-
-FIELDS = 5
-"""For each cell and label: logit, band centre, log band width, start, stop."""
 
 
 class AcrossBand(nn.Module):
@@ -37,7 +35,7 @@ class AcrossBand(nn.Module):
 
 
 class Detector(nn.Module):
-    """Planes ``(batch, 2, 512, columns)`` to cells ``(batch, FIELDS, labels, 64, columns / 8)``.
+    """Planes ``(batch, 2, 512, columns)`` to cells ``(batch, fields, labels, 64, columns / 8)``.
 
     Every label has its own box in every cell, so that emitters of different kinds can lie on top of each other.
     """
@@ -57,7 +55,7 @@ class Detector(nn.Module):
         self.across_middle = AcrossBand(80, 32)
         self.merge_middle = nn.Sequential(Residual(80), conv(80, 48, 1))
         self.merge_fine = nn.Sequential(Residual(48), conv(48, 96, 1))
-        self.head = nn.Conv2d(96, FIELDS * label_count, 1)
+        self.head = nn.Conv2d(96, DETECTOR_FIELDS * label_count, 1)
         with torch.no_grad():
             self.head.weight *= 0.1
             assert self.head.bias is not None
@@ -71,7 +69,7 @@ class Detector(nn.Module):
         coarse = self.context(self.across_coarse(coarse))
         middle = self.merge_middle(self.across_middle(middle + _enlarge(coarse)))
         cells = self.head(self.merge_fine(fine + _enlarge(middle)))
-        return cells.unflatten(1, (FIELDS, self.label_count))
+        return cells.unflatten(1, (DETECTOR_FIELDS, self.label_count))
 
 
 def _enlarge(features: torch.Tensor) -> torch.Tensor:

@@ -27,7 +27,7 @@ class Residual(nn.Module):
 
 
 class Patches(nn.Module):
-    """``nn.PixelUnshuffle`` as a fixed convolution, which ONNX Runtime does ten times faster than the transposition."""
+    """``nn.PixelUnshuffle`` as a fixed convolution, which runtimes do far faster than the transposition."""
 
     def __init__(self, channels: int, size: int) -> None:
         super().__init__()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.records import Proposal
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 CONSTANT_KURTOSIS = 1.3
 """Under this an envelope counts as constant: FM, FSK or a sweep, with some filtering and fading."""

@@ -15,10 +15,10 @@ from emitscope.analysis.propose.sweeps import BUSY_HINT_SCORE
 from emitscope.analysis.records import Transformed
 from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
 from emitscope.dsp.baseband import HANN_BINS
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import running_maximum, running_median
 from emitscope.dsp.traces import BURST_FFT_SIZES, LEAST_POWER, SLICES, TRACE_BINS, Traces
 from emitscope.tracking.parts import Part
+from emitscope_engines.compiled import compiled
 
 LEAST_RISE, OWN_RISE = 1.6, 4.0
 """Of one bin: outside the known emissions, and within one, where the survey needs 6 to see a second signal."""

@@ -8,11 +8,11 @@ from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, hann, spectrogram
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import frame_image, peak_component
 from emitscope.dsp.noise_floor import frame_floor
 from emitscope.dsp.order_statistics import median
 from emitscope.samples import as_floats
+from emitscope_engines.compiled import compiled
 
 MOST_FINE_BINS = 2**15
 """Of the fine spectrum: a channel of 1/10,000 of the rate takes three."""

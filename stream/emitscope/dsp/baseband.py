@@ -14,8 +14,8 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.arrays import pad_time
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import CACHED_VALUES, fft, ifft, plan, transform
+from emitscope_engines.compiled import compiled
 
 FILTER_FLAT, FILTER_ZERO = 0.55, 0.75
 """In widths of a band, from its centre: where the filter that cuts it out starts to fall, and where it ends."""

@@ -10,8 +10,9 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.arrays import pad_time
-from emitscope.dsp.compiled import compiled
-from emitscope.dsp.vectors import LANES, interleaved, load, repeated, store
+from emitscope_engines.compiled import compiled
+from emitscope_engines.vectors import COMPLEX_LANES as LANES
+from emitscope_engines.vectors import interleaved, load, repeated, store
 
 SHORTEST_FFT, LONGEST_FFT = 4 * LANES, 2**21
 CACHED_VALUES = 1024

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.lag_products import empty_phases, products_of_phases, split_into_phases
+from emitscope_engines.compiled import compiled
 
 
 @compiled

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 SWITCH_NATS = 7.0
 """The evidence that turning on, or off, must have. Noise gives it for both about once in a million samples."""

@@ -3,7 +3,8 @@
 import numpy as np
 
 from emitscope.dsp.arrays import Array, array_module, on_gpu
-from emitscope.dsp.compiled import compiled, cuda_kernel
+from emitscope.dsp.cuda import cuda_kernel
+from emitscope_engines.compiled import compiled
 
 THREADS_PER_BLOCK = 128
 _VECTOR = 8

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emitscope.dsp.arrays import runs
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.floor_steps import STEADY_CELL_FRACTION, is_noise, is_noise_block
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
@@ -18,6 +17,7 @@ from emitscope.dsp.order_statistics import (
     running_minimum,
 )
 from emitscope.dsp.quiet_levels import STEP_RATIO, TILT, is_impulsive, quiet_levels
+from emitscope_engines.compiled import compiled
 
 IMPULSE_CELL_FRACTION = 0.35
 """Impulses are sought if this much of the band is quieter in pauses."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 
 def running_median(values: np.ndarray, reach: int) -> np.ndarray:

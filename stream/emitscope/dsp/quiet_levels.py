@@ -4,12 +4,12 @@ import numpy as np
 
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import spectrogram
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
     median,
     running_maximum,
 )
+from emitscope_engines.compiled import compiled
 
 MOST_FLOOR_CELLS = 512
 CELL_VALUES = 400

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.baseband import centring_hann, hann, spectrogram, squared, windowed
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import peak_component
+from emitscope_engines.compiled import compiled
 
 BURST_FFT_SIZES = (16, 256, 4096)
 """Bins of each spectrogram in which bursts are sought. A burst between two of them loses about 3 dB."""

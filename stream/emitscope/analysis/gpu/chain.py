@@ -10,18 +10,19 @@ from cupy.cuda import cufft
 from cupyx.scipy.fft import get_fft_plan
 
 from emitscope.analysis.framing import TILE_SAMPLES, tile_starts
-from emitscope.analysis.propose.cells import CELL, FIELDS
+from emitscope.analysis.propose.cells import CELL
 from emitscope.analysis.records import Tile
 from emitscope.dsp import image, image_floor, traces
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.baseband import hann
-from emitscope.dsp.compiled import cuda_kernel
+from emitscope.dsp.cuda import cuda_kernel
 from emitscope.dsp.cwd import smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
 from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
 from emitscope.dsp.noise_floor import DYNAMIC_RANGE
 from emitscope.dsp.traces import BURST_FFT_SIZES, SLICES, TRACE_BINS, Traces
 from emitscope.samples import RAW_COMPONENTS
+from emitscope_engines.engine import DETECTOR_FIELDS
 from emitscope_engines.tensorrt.runner import TensorRtEngine
 
 BLOCK_THREADS = 256
@@ -72,7 +73,7 @@ class GpuChain:
             "floors": (self._tiles, _FLOORS + 1),
             "means": (self._tiles, 2 * (ROWS * columns + layout.real)),
             "planes": (self._tiles, 2, ROWS, columns),
-            "cells": (self._tiles, FIELDS, self._labels, _CELL_ROWS, columns // CELL),
+            "cells": (self._tiles, DETECTOR_FIELDS, self._labels, _CELL_ROWS, columns // CELL),
         }
         sizes = [-(-math.prod(shape) // _ALIGNMENT) * _ALIGNMENT for shape in self._shapes.values()]
         self._offsets = dict(zip(self._shapes, np.cumsum([0, *sizes]).tolist(), strict=False))

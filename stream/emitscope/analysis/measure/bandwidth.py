@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.baseband import Band, Subband, squared
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 TAIL_FRACTION = 0.005
 """Of the power, on each side of the occupied band."""

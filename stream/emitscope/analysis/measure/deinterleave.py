@@ -7,7 +7,7 @@ import numpy as np
 
 from emitscope.analysis.measure.pulses import POWER, START, WIDTH
 from emitscope.dsp.arrays import quantile
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 FEWEST_TRAIN_PULSES = 5
 """Of a train."""

@@ -11,8 +11,8 @@ from emitscope.analysis.measure.peak_power import crest_factors, settled_amplitu
 from emitscope.analysis.measure.pulses import NO_PULSES, POWER, START, WIDTH, fit_unmodulated, parted, pulses_in_band
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import REAL_GAIN, WHOLE_BAND, Band, Subband, squared
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.keying import on_times
+from emitscope_engines.compiled import compiled
 
 WHOLE_FRAME_DUTY = 0.95
 """Of the frame. A signal that is on for this long has the frame's mean spectrum."""

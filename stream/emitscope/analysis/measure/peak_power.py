@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 RINGING_SAMPLES = 1.5
 """Independent ones. The channel filter rings for this long inside each edge of a burst."""

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from emitscope.dsp.baseband import Subband, squared
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 START, WIDTH, POWER, FREQUENCY = range(4)
 NO_PULSES = np.empty((0, 4))

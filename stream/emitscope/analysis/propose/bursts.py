@@ -9,12 +9,12 @@ from emitscope.analysis.properties import CLEAR_SNR, is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.baseband import Baseband, spectrogram
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.order_statistics import interpolated_quantile
 from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, any_above, patch_level
+from emitscope_engines.compiled import compiled
 
 HARMLESS_SNR = 0.05
 """Steady signals this weak, in all, do not lift a short transform's bins enough to be worth filtering out."""

@@ -16,7 +16,6 @@ LOG_WIDTH = 2
 START = 3
 STOP = 4
 """The part of the cell's time that the emission covers, as offsets from the cell's own edges, in cells."""
-FIELDS = 5
 NARROWEST_ROWS = 1.0
 
 

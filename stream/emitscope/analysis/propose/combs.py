@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 TOLERANCE_BINS = 0.7
 """How far a line may be off its comb's grid."""

@@ -7,7 +7,7 @@ it), `CENTRE`, `POWER` (above its base, summed over bins) and `BASE`; the places
 import numpy as np
 
 from emitscope.dsp.arrays import runs, sliding_windows
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 LOW, HIGH, FIRST, LAST, CENTRE, POWER, BASE = range(7)
 LEAST_LEVEL, ISLAND_EDGE_LEVEL = 2.8, 1.6

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.compiled import compiled
+from emitscope_engines.compiled import compiled
 
 FITTED_LABELS = ("lfm", "fm_tri", "fm_sin", "hop")
 SHORTEST_PERIOD_COLUMNS = 8.0

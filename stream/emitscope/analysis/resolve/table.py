@@ -3,8 +3,8 @@
 import numpy as np
 
 from emitscope.analysis.records import Proposal
-from emitscope.dsp.compiled import compiled
 from emitscope.dsp.image import ROWS
+from emitscope_engines.compiled import compiled
 
 SPLATTER_COEFFICIENT, SPLATTER_RATIO = 0.3, 20.0
 """Hard keying's density is this times its power and keying rate, over the offset squared; and 13 dB down in all."""

@@ -8,8 +8,8 @@ import numpy as np
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Transformed
 from emitscope.dsp.baseband import REAL_GAIN
-from emitscope.dsp.compiled import compiled
 from emitscope.tracking.emitters.levels import MOST_DB, linear
+from emitscope_engines.compiled import compiled
 
 WIDEST_BIN_HZ = 2500.0
 """Five bins to a 12.5 kHz channel, as far as `MOST_BINS` allows: up to 20 MS/s."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from emitscope.dsp.compiled import compiled
 from emitscope.records import Detection
 from emitscope.waveforms import AGILE_LABELS
+from emitscope_engines.compiled import compiled
 
 THRESHOLD_DB = 0.0
 """In-band SNR. The level in the channel is then 3 dB over the noise, the usual threshold for occupancy."""

@@ -1,4 +1,4 @@
-"""Runs a network on the CPU."""
+"""Runs any network, with ONNX Runtime."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,0 +1,1 @@
+"""Runs the networks on the CPU."""
