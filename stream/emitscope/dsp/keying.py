@@ -12,6 +12,10 @@ OFF_RATIO = 200.0
 """Whatever is 23 dB under a signal's level is its leakage or its filter's ringing."""
 RANDOM_DIP_SAMPLES, LONE_DIP_RATIO = 8, 40
 """A noise-like envelope dips by chance for up to this many independent samples. Keying has such gaps close together."""
+STEADY_SNR, STEADY_SCATTER, STEADY_DIP_WEIGHT = 12.0, 0.3, 2.0
+"""An envelope 11 dB over the noise, whose power has no more than that σ while on, seldom dips by chance. A dip in it
+counts that many times as much as one in noise."""
+STEADINESS_SAMPLES = 1024
 LEAST_KEYING_SNR = 1.0
 """While on, over the noise in the band. Below this there is nothing to read."""
 
@@ -26,7 +30,8 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
     if level < (1 + LEAST_KEYING_SNR) * noise:
         return None
     off = max(noise, min(level / OFF_RATIO, mean_power / 20))
-    edges = _likeliest_edges(powers, off, min(level, OFF_RATIO * off), SWITCH_NATS / fill)
+    dip_weight = STEADY_DIP_WEIGHT if level > STEADY_SNR * noise and _is_steady_while_on(powers, level, noise) else 1.0
+    edges = _likeliest_edges(powers, off, min(level, OFF_RATIO * off), SWITCH_NATS / fill, dip_weight)
     if not len(edges):
         return None
     if len(edges) == 1:
@@ -106,13 +111,24 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
 
 
 @compiled
-def _likeliest_edges(powers: np.ndarray, off: float, on: float, penalty: float) -> np.ndarray:
+def _is_steady_while_on(powers: np.ndarray, level: float, noise: float) -> bool:
+    total = squares = count = 0.0
+    for power in powers[:: len(powers) // STEADINESS_SAMPLES + 1]:
+        if power > level / 3:
+            total, squares, count = total + power, squares + power * power, count + 1
+    mean = total / max(count, 1)
+    return count > RANDOM_DIP_SAMPLES and squares / count - mean**2 - 2 * mean * noise < (STEADY_SCATTER * mean) ** 2
+
+
+@compiled
+def _likeliest_edges(powers: np.ndarray, off: float, on: float, penalty: float, dip_weight: float) -> np.ndarray:
     """The Viterbi path between two exponential distributions. Only the difference of the two scores is kept."""
     slope, offset, count = 1 / off - 1 / on, np.log(on / off), len(powers)
     states, lead = np.empty(count, np.int8), 0.0
     for at in range(count):
         # One impulse of noise is no burst.
-        lead += min(slope * powers[at] - offset, 0.7 * penalty + offset)
+        evidence = slope * powers[at] - offset
+        lead += min(evidence, dip_weight * evidence, 0.7 * penalty + offset)
         states[at] = 1 if lead > penalty else -1 if lead < -penalty else 0
         lead = min(max(lead, -penalty), penalty)
     edges, found, state = np.empty(count + 2), 0, 1 if lead > 0 else -1

@@ -13,8 +13,9 @@ from emitscope.analysis.measure.timing import folded_timing
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.reading import is_sparse
 from emitscope.analysis.records import Finder, Proposal
-from emitscope.dsp.baseband import squared
+from emitscope.dsp.baseband import Band, squared
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.order_statistics import median
 from emitscope.dsp.periodicity import phasor
 from emitscope.waveforms import AGILE_LABELS, DIGITAL_LABELS, LABELS, TRAIN_LABELS
 
@@ -37,6 +38,8 @@ PULSE_TRUST = 0.5
 """In the identifier, where the classifier has a short pulse's own samples."""
 TONES_PROBABILITY_FLOOR, LINE_PROBABILITY_FLOOR = 0.003, 0.003
 """What is left to each label that many tones, or a bare line, rule out."""
+MFSK_TONE_WIDTHS = 2.0
+"""Of one tone's band: the widest spacing that may be MFSK's."""
 DECIDED_PROBABILITY = 0.98
 """The identifier's, which the other two cannot outweigh."""
 CODED_LABELS = ("lfm", "bpsk")
@@ -207,9 +210,8 @@ class Namer:
                     by_view[self._nearest_labels] + (VIEW_PROBABILITY_FLOOR * trust if not slow else 1e-4) + 1e-6
                 )
         if len(proposal.tones) > 4:
-            opinion += np.log(
-                [1 if label in AGILE_LABELS or label == "mfsk" else TONES_PROBABILITY_FLOOR for label in self.labels]
-            )
+            possible = AGILE_LABELS if _are_far_apart(proposal.tones) else AGILE_LABELS | {"mfsk"}
+            opinion += np.log([1 if label in possible else TONES_PROBABILITY_FLOOR for label in self.labels])
         return np.maximum(opinion - np.logaddexp.reduce(opinion), LEAST_LOG_PROBABILITY)
 
 
@@ -222,9 +224,20 @@ def _move(probabilities: np.ndarray, givers: tuple[str, ...], taker: str, fracti
 def _identifier_trust(proposal: Proposal) -> float:
     if not proposal.view:
         return 1.0
-    if proposal.finder is Finder.DETECTOR and proposal.is_agile and kurtosis(proposal) > CONSTANT_KURTOSIS:
-        return 0.0  # its samples are mixed with another signal's
+    if _is_mixed_sweep(proposal):
+        return 0.0
     return float(np.interp(proposal.in_band_snr, IDENTIFIER_SNRS, (0, 1))) * (0.3 if _sees_more(proposal) else 1)
+
+
+def _is_mixed_sweep(proposal: Proposal) -> bool:
+    """Whether a sweep's or a hopper's samples hold another signal too, which spoils its constant envelope."""
+    return proposal.finder is Finder.DETECTOR and proposal.is_agile and kurtosis(proposal) > CONSTANT_KURTOSIS
+
+
+def _are_far_apart(tones: list[Band]) -> bool:
+    """MFSK's tones are one symbol rate apart, so their bands touch."""
+    edges = np.array(tones)
+    return median(np.diff(edges.mean(axis=1))) > MFSK_TONE_WIDTHS * median(np.diff(edges))
 
 
 def _is_unembedded_fit(proposal: Proposal) -> bool:
@@ -267,6 +280,8 @@ def _measured(label: str, proposal: Proposal, excerpt: Excerpt) -> dict[str, Any
     whole = proposal.own.between(proposal.start, proposal.stop)
     unbroken = label in AGILE_LABELS and len(proposal.on_times) == 1
     found = (Excerpt.of(proposal, whole[:LONGEST_SWEEP]) if unbroken else excerpt).measured(label)
+    if "sweep" in found and _is_mixed_sweep(proposal):  # the mean frequency leans toward the other signal
+        del found["sweep"]
     if label in TRAIN_LABELS and proposal.bursts is None and proposal.duration > 8 * ROWS:
         found |= excerpt.placed(folded_timing(whole, excerpt.noise_density, excerpt.fill))
     return found

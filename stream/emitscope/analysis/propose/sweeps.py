@@ -29,7 +29,7 @@ HINT_SCORE = 0.003
 """A mean score at which the detector draws no box, but a search is worth its time."""
 BUSY_SNR, BUSY_HINT_SCORE = 0.05, 0.05
 """An emitter this strong scatters low scores about itself, so beside it a hint must be higher."""
-HINT_ROWS, SEARCH_ROWS = 48, 72
+HINT_ROWS, SEARCH_ROWS, FLOOR_ROWS = 48, 72, 24
 FAINT_RIDGE_SIGMAS = 25.0
 """The detector gives at least `CREDIBLE_SCORE` to anything stronger."""
 CREDIBLE_SCORE = 0.08
@@ -114,6 +114,7 @@ def with_fitted_sweeps(
         row = (cell + 0.5) * CELL
         if not any(fit.box.low - CELL < row < fit.box.high + CELL for fit in fits):
             search(Box(0, filled, max(row - HINT_ROWS, 0), min(row + HINT_ROWS, ROWS)))
+    fits = [fit for fit in fits if not any(_lives_off(fit, each, fits, residual) for each in agile)]
     fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], agile, others, residual)]
     # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
     out_of_set = [
@@ -203,13 +204,14 @@ class _Residual:
             ridges.cancel(self._left[on], low, path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
         return fits
 
+    def beside(self, box: Box) -> float:
+        """The noise in one row. The floor under a sweep may have followed it up."""
+        return quantile(self._floor[max(int(box.low - 0.5) - FLOOR_ROWS, 0) : int(box.high + 2.5) + FLOOR_ROWS], 0.2)
+
     def excess(self, box: Box) -> tuple[float, float, float]:
-        """The power above the floor in a box at first, and now; and the σ of either."""
+        """The energy above the floor in a box at first, and now; and the σ of either. All are over `beside`."""
         low, high = max(int(box.low - 0.5), 0), min(int(box.high + 2.5), ROWS)
-        columns, noise = (
-            slice(int(box.start), int(box.stop) + 1),
-            quantile(self._floor[max(low - 24, 0) : high + 24], 0.2),
-        )
+        columns, noise = slice(int(box.start), int(box.stop) + 1), self.beside(box)
         before, left = self._original(low, high)[columns], self._rows(low, high)[columns]
         return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
 
@@ -316,6 +318,17 @@ def _is_credible(
     kinds = slice(3, 4) if fit.label == "hop" else slice(3)
     rows, columns = (slice(int(low // CELL), int(high // CELL) + 1) for low, high in (box[2:], box[:2]))
     return _mean_scores(logits[kinds, rows, columns]).max() > CREDIBLE_SCORE
+
+
+def _lives_off(fit: _Fit, candidate: Candidate, fits: list[_Fit], residual: _Residual) -> bool:
+    """A sweep whose period jitters is not cancelled, and a path may gather a little power from crossing it."""
+    box = candidate.box
+    if candidate.confidence < VERY_CONFIDENT or box.shared_rows(fit.box) <= 0 or fit.box.shared_time(box) < SAME_TIME:
+        return False
+    before, _, sigma = residual.excess(box)
+    unfitted = (before - 3 * sigma) * residual.beside(box) / (box.stop - box.start)
+    unfitted -= sum(each.fitted.power for each in fits if box.shared_rows(each.box) > 0)
+    return fit.fitted.power < UNFITTED_FRACTION * unfitted
 
 
 def _is_slice(fit: _Fit, candidate: Candidate, labels: tuple[str, ...]) -> bool:

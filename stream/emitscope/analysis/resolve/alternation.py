@@ -3,7 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.properties import band_gap, is_keyed
-from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal
 from emitscope.analysis.resolve.products import LINE_TIME_BANDWIDTH
 from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
@@ -32,7 +32,7 @@ SAMPLED_DWELLS, MOST_TESTED_TONES = 64, 256
 
 def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
     length = len(baseband.samples)
-    keyed = [each for each in proposals if is_keyed(each, length) and not each.tones]
+    keyed = [each for each in proposals if is_keyed(each, length) and not (each.tones or _is_phase_coded(each))]
     keyed = sorted(keyed, key=lambda each: -each.energy)[:MOST_TESTED_TONES]
     if len(keyed) < 2:
         return proposals
@@ -60,6 +60,11 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
             merged.append(_merged([keyed[index] for index in members], baseband))
     used = {id(each) for each, is_free in zip(keyed, free, strict=True) if not is_free}
     return [each for each in proposals if id(each) not in used] + merged
+
+
+def _is_phase_coded(proposal: Proposal) -> bool:
+    """A radar's coded pulses may fall into another train's gaps for a while, but are nobody's tone."""
+    return proposal.detector_label == "bpsk" and proposal.confidence > VERY_CONFIDENT
 
 
 def _are_time_slots(one: Proposal, other: Proposal) -> bool:

@@ -87,7 +87,7 @@ def distinct(
     boxes = [box for box in boxes if not _is_swell(box, frame) and not _is_keyed_am(box, surveyed.touching(box))]
     boxes = [box for box in boxes if not crowded or not _is_made_of(box, surveyed.touching(box), frame)]
     brief = Table.of(bursts)
-    boxes = [box for box in boxes if not is_traffic(box, brief.touching(box), surveyed.touching(box))]
+    boxes = [box for box in boxes if not is_traffic(box, brief.touching(box), surveyed.touching(box), boxes)]
     preferred = Table.of(
         [box for box in boxes if takes_precedence(box, surveyed.touching(box, ROW), boxes, crowded, frame)]
     )

@@ -197,7 +197,9 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     """The detector separates emitters that lie on top of each other."""
     if other.finder is Finder.CHANNEL:
         narrow = other.width < min(NARROW_WIDTH, box.width / 4)
-        return narrow and box.is_agile and box.confidence > VERY_CONFIDENT and box.duration > LONG_SAMPLES
+        # It may doubt a sweep's shape. A hopper it may have made out of those very channels.
+        sure = (box.confidence if box.detector_label == "hop" else box.objectness) > VERY_CONFIDENT
+        return narrow and box.is_agile and sure and box.duration > LONG_SAMPLES
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False
     return (

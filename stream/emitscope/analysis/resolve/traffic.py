@@ -3,9 +3,10 @@
 import numpy as np
 
 from emitscope.analysis.kurtosis import kurtosis
-from emitscope.analysis.properties import is_alone, is_strong
-from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.properties import band_gap, is_alone, is_strong
+from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal
 from emitscope.dsp.order_statistics import interpolated_quantile, median
+from emitscope.waveforms import SWEEP_LABELS
 
 MODULATED_TIME_BANDWIDTH = 20
 """A burst with fewer independent samples is a click, or an unmodulated dwell."""
@@ -19,13 +20,20 @@ PACKET_WIDTH, PACKED_FRACTION, PACKET_KURTOSIS = 0.75, 0.6, 1.5
 """Of a channel's width, and of its time on; and the most that a constant envelope shows with a collision or two."""
 
 
-def is_traffic(box: Proposal, bursts: list[Proposal], channels: list[Proposal]) -> bool:
+def is_traffic(box: Proposal, bursts: list[Proposal], channels: list[Proposal], boxes: list[Proposal]) -> bool:
     """Whether a box that is drawn as a hopper holds packets that have nothing to do with each other."""
     if box.finder is not Finder.DETECTOR or box.detector_label != "hop":
         return False
     if any(each.width > box.width / 2 and len(each.on_times) == 1 and is_alone(each) for each in channels):
         return False  # packets would leave gaps, and collide
-    return are_unrelated(np.array([(each.start, each.stop) for each in _packets(bursts) if each.width < box.width / 4]))
+    # A sweep that shares the band comes in stretches of any length.
+    sweeps = [each for each in boxes if each.detector_label in SWEEP_LABELS and each.confidence > VERY_CONFIDENT]
+    packets = [
+        (each.start, each.stop)
+        for each in _packets(bursts)
+        if each.width < box.width / 4 and not any(_lies_in(each, sweep) for sweep in sweeps)
+    ]
+    return are_unrelated(np.array(packets))
 
 
 def are_unrelated(bursts: np.ndarray) -> bool:
@@ -56,6 +64,10 @@ def is_shared_channel(channel: Proposal, bursts: list[Proposal]) -> bool:
         return False
     own = overlaps.argmax(axis=1)[whole]
     return bool(np.ptp(centres[own]) > median(widths[own]) / 2 and kurtosis(channel) < PACKET_KURTOSIS)
+
+
+def _lies_in(burst: Proposal, box: Proposal) -> bool:
+    return band_gap(burst, box) < 0 and box.start < burst.stop and burst.start < box.stop
 
 
 def _packets(bursts: list[Proposal]) -> list[Proposal]:
