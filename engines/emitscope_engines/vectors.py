@@ -76,6 +76,15 @@ def larger(_: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic
+def any_greater(_: Any, one: Any, other: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.IntType(REAL_LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_ordered(">", *values), bits), bits(0))
+
+    return types.boolean(one, other), code
+
+
+@intrinsic
 def interleaved(_: Any, one: Any, other: Any) -> Any:
     """Two complex vectors with their lanes taken in turn. Twice over, that transposes four."""
     pair, floats = types.UniTuple(_COMPLEX, 2), 2 * COMPLEX_LANES

@@ -156,3 +156,18 @@ def test_a_hand_keyed_carrier_is_no_slice_of_many_short_wide_bursts():
     crashes = band_of_noise(0.1, 0.3, 30) * (time % 4100 < 150)
     marks = at_frequency(0.26, LENGTH, -8) * np.clip(3 * np.sin(time / 9000), 0, 1)
     assert any(abs(centre - 0.26) < 1e-3 for centre in centres(frame_of(crashes, marks)))
+
+
+@pytest.mark.parametrize(
+    ("frequency", "strong_db", "faint_db"), [(0.0123457, 45, -35), (-0.03, 45, -28), (0.2, 58, -32)]
+)
+def test_the_click_of_a_strong_carrier_that_the_frame_cuts_does_not_key_a_faint_line(frequency, strong_db, faint_db):
+    found = found_in(at_frequency(frequency, LENGTH, strong_db), at_frequency(-0.05, LENGTH, faint_db))
+    assert set(labels(found)) == {"cw"}
+
+
+def test_a_transmitters_spurious_sidebands_are_left_out():
+    """As a switching supply makes, on both its amplitude and its phase."""
+    amplitude, phase = (band_of_noise(0.15, 0.02, 0, seed=seed).real for seed in (1, 2))
+    sidebands = 0.02 * amplitude / amplitude.std() + 0.009j * phase / phase.std()
+    assert centres(frame_of(at_frequency(0.1, LENGTH, 40) * (1 + sidebands / 2))) == pytest.approx([0.1], abs=0.002)

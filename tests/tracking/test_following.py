@@ -130,3 +130,8 @@ def test_time_slots_that_the_frames_cut_are_one_emission():
                 seen("fsk4", max(start - index * FRAME, 0), min(start + 55_000 - index * FRAME, FRAME))
             )
     assert followed(frames) == [("fsk4", 20_000, 675_000)]
+
+
+def test_a_faint_sound_on_a_quiet_call_is_no_emission():
+    carrier, sound = seen("cw", low=0.1, high=0.1001, power=1e5), seen("noise", 20_000, 50_000, 0.1015, 0.1019, power=1)
+    assert followed([[carrier, sound]]) == [("cw", 0, FRAME)]

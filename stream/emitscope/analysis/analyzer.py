@@ -12,7 +12,6 @@ from emitscope.analysis.identify.naming import Namer
 from emitscope.analysis.model import ModelChoice
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.records import Proposal
-from emitscope_engines.cores import usable_cores
 from emitscope_engines.device import Device
 from emitscope_engines.engine import MOST_TILES
 
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from emitscope.analysis.gpu.batches import Batcher
 
 KEPT_BYTES = 2**25 - 2**13
-THREADS = min(usable_cores(), 4)
-"""Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
 
 event.register("numba:compile", CompileNotice())
 

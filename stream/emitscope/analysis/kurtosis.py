@@ -3,7 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.records import Proposal
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 CONSTANT_KURTOSIS = 1.3
 """Under this an envelope counts as constant: FM, FSK or a sweep, with some filtering and fading."""
@@ -22,7 +22,7 @@ def kurtosis(proposal: Proposal) -> float:
     return float((mean_square - 4 * signal * noise - 2 * noise**2) / signal**2)
 
 
-@compiled
+@compiled_brief
 def _power_moments(samples: np.ndarray, bursts: np.ndarray) -> tuple[float, float]:
     """The mean power and the mean of its square, clear of the bursts' edges."""
     parts, total, squares, count = samples.view(np.float32), 0.0, 0.0, 0

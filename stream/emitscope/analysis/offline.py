@@ -3,15 +3,15 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from emitscope.analysis.analyzer import THREADS, Analyzer
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.dropouts import Dropouts
 from emitscope.analysis.frame_analysis import FrameAnalysis
 from emitscope.analysis.framing import Allocator, Frame, Framer, tile_starts
+from emitscope.analysis.lookahead import THREADS, Lookahead
 from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.records import Detection
 from emitscope.samples import Chunk, InputError, finite_count
@@ -95,12 +95,12 @@ def findings(
 
     def prepared() -> Iterator[FrameAnalysis]:
         for frame in _ahead(begun(), lambda each: len(tile_starts(len(each.raw))), analyzer.preprocessor.lead_tiles):
-            stream.prepare(frame, pool)
+            stream.prepare(frame, lookahead)
             yield frame
 
-    pool = ThreadPoolExecutor(THREADS)
+    lookahead = Lookahead()
     try:
-        for frame in _ahead(prepared(), lambda _: 1, THREADS):
+        for frame in _ahead(prepared(), lambda _: 1, THREADS + 1):
             found = stream.add(frame)
             faults.overflow += found.overflow
             yield frame, found
@@ -108,7 +108,7 @@ def findings(
         analyzer.device.check()
         raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        lookahead.stop(wait=True)
 
 
 def _ahead(frames: Iterable[FrameAnalysis], size: Callable[[FrameAnalysis], int], lead: int) -> Iterator[FrameAnalysis]:

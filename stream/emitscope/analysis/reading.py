@@ -41,7 +41,7 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
     subbands = baseband.subbands(bands, [each.limits for each in channels], [each.notches for each in channels])
     for channel, subband in zip(channels, subbands, strict=True):
         channel.subband = subband
-        powers, noise = squared(subband.samples), channel.background * subband.noise_width
+        powers, noise = _without_cut_clicks(subband), channel.background * subband.noise_width
         bursts = on_times(powers, noise, subband.fill, channel.power + noise)
         if undisturbed := _undisturbed(channel, powers, noise, frame.overloads):
             channel.undisturbed, bursts = undisturbed, np.array([[0.0, len(powers)]])
@@ -59,6 +59,16 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
                 measured if measured > noise and channel.power > 1.5 * measured else max(channel.power, measured)
             )
         _set_bursts(channel, bursts, subband, len(baseband.samples))
+
+
+def _without_cut_clicks(subband: Subband) -> np.ndarray:
+    """Its powers. A far stronger signal that is on at the frame's cut clicks in every band, at both its ends."""
+    powers = squared(subband.samples)
+    if edge := min(round(FRAME_EDGE_SAMPLES / subband.fill), len(powers) // 8):
+        highest = powers[edge:-edge].max()
+        for end in powers[:edge], powers[-edge:]:
+            np.minimum(end, highest, out=end)
+    return powers
 
 
 def keep_bursts(channel: Proposal, kept: np.ndarray) -> None:

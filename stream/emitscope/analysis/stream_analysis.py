@@ -1,6 +1,5 @@
 """What one stream's analysis remembers from frame to frame, and whether the next frame needs all of it."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from emitscope.analysis.frame_analysis import FrameAnalysis, Resolved
 from emitscope.analysis.framing import Span
 from emitscope.analysis.identify.naming import Namer
+from emitscope.analysis.lookahead import Lookahead
 from emitscope.analysis.mask import Mask
 from emitscope.analysis.measure.meter import Meter
 from emitscope.analysis.propose.sweeps import BUSY_SNR
@@ -66,12 +66,14 @@ class StreamAnalysis:
         self._backoff = self._last_backoff = 0
         self._tested: tuple[FrameAnalysis, np.ndarray | None] | None = None
 
-    def prepare(self, frame: FrameAnalysis, pool: Executor) -> None:
-        """Starts what a frame that is yet to be added will probably need. No result depends on the guess."""
-        if not frame.on_device:
-            pool.submit(frame.traces if self.covers(frame.span) else frame.cells)
-        if not self.covers(frame.span):
-            pool.submit(frame.resolved)
+    def prepare(self, frame: FrameAnalysis, lookahead: Lookahead) -> None:
+        """Starts what a frame that is yet to be added will probably need."""
+        # A mask that has only grown old is renewed by the one frame that reaches past its end.
+        renewed = self._trigger and self._trigger.armed and frame.span.fresh_sample > self._trigger.last_sample
+        if frame.span.is_whole and (renewed or self.covers(frame.span)):
+            lookahead.for_mask(frame)
+        else:
+            lookahead.for_analysis(frame)
 
     def holds(self, frame: FrameAnalysis) -> bool:
         """Whether the frame would pass the mask, if it came next."""
@@ -114,7 +116,7 @@ class StreamAnalysis:
     def _rearm(self, frame: FrameAnalysis, resolved: Resolved) -> None:
         span, old, lasting = frame.span, self._trigger, self._follower.lasting()
         same = old and lasting and old.epoch == span.epoch and lasting.emissions == old.lasting.emissions
-        if old and self.covers(span):
+        if old and (self.covers(span) or not (same or old.armed)):
             old.failures += 1
             if same and old.failures == 1:  # a burst has come and gone
                 return

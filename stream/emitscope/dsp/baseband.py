@@ -15,7 +15,7 @@ import scipy.fft
 
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.fft import CACHED_VALUES, fft, ifft, plan, transform
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled, compiled_brief
 
 FILTER_FLAT, FILTER_ZERO = 0.55, 0.75
 """In widths of a band, from its centre: where the filter that cuts it out starts to fall, and where it ends."""
@@ -145,7 +145,7 @@ def block_powers(samples: np.ndarray, block: int) -> np.ndarray:
     return _block_powers(np.ascontiguousarray(samples).view(np.float32), block)
 
 
-@compiled
+@compiled_brief
 def _block_powers(parts: np.ndarray, block: int) -> np.ndarray:
     powers = np.empty(len(parts) // (2 * block), np.float32)
     for index in range(len(powers)):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from emitscope.dsp.lag_products import empty_phases, products_of_phases, split_into_phases
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled, compiled_brief
 
 
-@compiled
+@compiled_brief
 def tapered_bands(means: np.ndarray, first: int, count: int, taper: np.ndarray, wraps: bool) -> np.ndarray:
     """Some rows of `band_bank`, before their IFFT."""
     length = len(taper)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 SWITCH_NATS = 7.0
 """The evidence that turning on, or off, must have. Noise gives it for both about once in a million samples."""
@@ -58,7 +58,7 @@ def mean_while_on(powers: np.ndarray, bursts: np.ndarray) -> tuple[float, float]
     return float(on.mean()), float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
 
 
-@compiled
+@compiled_brief
 def _total_time(bursts: np.ndarray) -> float:
     total = 0.0
     for index in range(len(bursts)):
@@ -66,7 +66,7 @@ def _total_time(bursts: np.ndarray) -> float:
     return total
 
 
-@compiled
+@compiled_brief
 def _time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     before, found = np.zeros(len(bursts)), np.zeros(len(times))
     for index in range(1, len(bursts)):
@@ -82,7 +82,7 @@ def _time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     return found
 
 
-@compiled
+@compiled_brief
 def _gathered(powers: np.ndarray, bursts: np.ndarray) -> np.ndarray:
     on, count = np.empty(len(powers) + len(bursts), np.float32), 0
     for start, stop in bursts:
@@ -93,7 +93,7 @@ def _gathered(powers: np.ndarray, bursts: np.ndarray) -> np.ndarray:
     return on[:count]
 
 
-@compiled
+@compiled_brief
 def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
     """The mean power of the blocks that stand clear of the noise, or of all if that is most of the excess."""
     total = clear = 0.0
@@ -110,7 +110,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
     return clear / count if sparse else max(total / blocks, 1.0001 * noise + 3 * (total / blocks - noise))
 
 
-@compiled
+@compiled_brief
 def _is_steady_while_on(powers: np.ndarray, level: float, noise: float) -> bool:
     total = squares = count = 0.0
     for power in powers[:: len(powers) // STEADINESS_SAMPLES + 1]:
@@ -120,7 +120,7 @@ def _is_steady_while_on(powers: np.ndarray, level: float, noise: float) -> bool:
     return count > RANDOM_DIP_SAMPLES and squares / count - mean**2 - 2 * mean * noise < (STEADY_SCATTER * mean) ** 2
 
 
-@compiled
+@compiled_brief
 def _likeliest_edges(powers: np.ndarray, off: float, on: float, penalty: float, dip_weight: float) -> np.ndarray:
     """The Viterbi path between two exponential distributions. Only the difference of the two scores is kept."""
     slope, offset, count = 1 / off - 1 / on, np.log(on / off), len(powers)
@@ -144,7 +144,7 @@ def _likeliest_edges(powers: np.ndarray, off: float, on: float, penalty: float, 
     return edges[:found][::-1].copy().reshape(-1, 2)
 
 
-@compiled
+@compiled_brief
 def _half_amplitude_edges(powers: np.ndarray, bursts: np.ndarray, off: float) -> np.ndarray:
     """A filter spreads an edge evenly about the point at which the amplitude is half."""
     for burst in bursts:

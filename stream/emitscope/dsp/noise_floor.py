@@ -17,7 +17,7 @@ from emitscope.dsp.order_statistics import (
     running_minimum,
 )
 from emitscope.dsp.quiet_levels import STEP_RATIO, TILT, is_impulsive, quiet_levels
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 IMPULSE_CELL_FRACTION = 0.35
 """Impulses are sought if this much of the band is quieter in pauses."""
@@ -136,7 +136,7 @@ def _with_swells(floor: np.ndarray, quiet: np.ndarray) -> np.ndarray:
     return raised
 
 
-@compiled
+@compiled_brief
 def _interpolated(density: np.ndarray, bins: int) -> np.ndarray:
     """In straight lines, in decibels, between the cells' centres."""
     cells, result, at = len(density), np.empty(bins, np.float32), 0

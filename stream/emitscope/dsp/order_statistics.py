@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 
 def running_median(values: np.ndarray, reach: int) -> np.ndarray:
@@ -28,7 +28,7 @@ def median(values: np.ndarray) -> float:
     return float(interpolated_quantile(values.ravel(), 0.5))
 
 
-@compiled
+@compiled_brief
 def _running(values: np.ndarray, reach: int, rank: int) -> np.ndarray:
     """That rank among the values within ``reach`` of each. The end values repeat beyond the ends."""
     last = len(values) - 1

@@ -5,8 +5,8 @@ import math
 import numba
 import numpy as np
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
-"""Not the whole of ``fastmath``, under which `normalise` could not see a NaN."""
+kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+"""As `compiled_brief`, but for the part of ``fastmath`` under which `normalise` could not see a NaN."""
 
 TINY = 1e-12
 MATCHED_SPAN, MATCHED_STEPS = 3, 64

@@ -10,6 +10,7 @@ from emitscope.dsp.baseband import centring_hann, hann, spectrogram, squared, wi
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import peak_component
 from emitscope_engines.compiled import compiled
+from emitscope_engines.vectors import REAL_LANES, any_greater, filled, load
 
 BURST_FFT_SIZES = (16, 256, 4096)
 """Bins of each spectrogram in which bursts are sought. A burst between two of them loses about 3 dB."""
@@ -66,11 +67,15 @@ def patch_level(levels: np.ndarray, segment: int, at: int) -> float:
 
 
 @compiled
-def any_above(levels: np.ndarray, segment: int, limit: float) -> bool:
-    count = np.int32(0)
-    for at in range(levels.shape[1]):
-        count += np.int32(levels[segment, at] > np.float32(limit))
-    return bool(count)
+def high_cells(levels: np.ndarray) -> np.ndarray:
+    """The flat indices of those over `PATCH_LEVEL`. They are few, so most vectors are passed over whole."""
+    flat, found, count = levels.ravel(), np.empty(levels.size, np.int32), 0
+    for first in range(0, len(flat), REAL_LANES):
+        if any_greater(load(flat, first), filled(PATCH_LEVEL)):
+            for index in range(first, first + REAL_LANES):
+                found[count] = index
+                count += flat[index] > np.float32(PATCH_LEVEL)
+    return found[:count]
 
 
 def _spectra(samples: np.ndarray, peak: np.float32) -> np.ndarray:
@@ -98,9 +103,8 @@ def _overlapped(segments: np.ndarray) -> np.ndarray:
 @compiled
 def _max_hold(levels: np.ndarray) -> np.ndarray:
     highest = np.zeros(levels.shape[1], np.float32)
-    for segment in range(len(levels)):
-        for at in range(levels.shape[1] if any_above(levels, segment, PATCH_LEVEL) else 0):
-            if levels[segment, at] > PATCH_LEVEL:
-                height = max(levels[segment, at] / CELL_LEVEL, patch_level(levels, segment, at) / PATCH_LEVEL)
-                highest[at] = max(highest[at], height)
+    for index in high_cells(levels):
+        segment, at = divmod(index, levels.shape[1])
+        height = max(levels[segment, at] / CELL_LEVEL, patch_level(levels, segment, at) / PATCH_LEVEL)
+        highest[at] = max(highest[at], height)
     return highest

@@ -1,12 +1,12 @@
 """The third stage's work: finds each frame's signals, follows and names each stream's emissions, and draws pictures."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from emitscope.analysis.analyzer import THREADS, Analyzer
+from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.frame_analysis import FrameAnalysis
 from emitscope.analysis.framing import LEAST_FRAME_SAMPLES, TILE_SAMPLES, Frame, Span
+from emitscope.analysis.lookahead import THREADS, Lookahead
 from emitscope.analysis.records import Transformed
 from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.analysis.transform import transform
@@ -40,7 +40,7 @@ class Inference(Work):
     def __init__(self, analyzer: Analyzer, keep_samples: bool = False) -> None:
         super().__init__(analyzer.device)
         self._analyzer, self._keep_samples, self._renderer = analyzer, keep_samples, PictureRenderer()
-        self._pool = ThreadPoolExecutor(THREADS, "infer", self.note_thread)
+        self._lookahead = Lookahead(self.note_thread)
         self._streams: dict[int, _Stream] = {}
         """By their rows in the ledger, of which there are only so many."""
         for resolved, parts in warm_up(analyzer):
@@ -53,7 +53,7 @@ class Inference(Work):
             frame = FrameAnalysis(Frame(job.span, job.samples), self._analyzer.networks, job.tiles)
             job = job.changed(frame=frame)
         stream = self._streams.get(job.key.row)
-        (stream.analysis if stream else StreamAnalysis(self._analyzer.namer)).prepare(frame, self._pool)
+        (stream.analysis if stream else StreamAnalysis(self._analyzer.namer)).prepare(frame, self._lookahead)
         return job
 
     def linger_s(self, job: Job) -> float:
@@ -95,7 +95,7 @@ class Inference(Work):
             self._streams.pop(status.key.row, None)
 
     def stop(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._lookahead.stop(wait=False)
 
     def _shown(self, stream: _Stream, frame: FrameAnalysis, found: Findings) -> tuple[Span, Transformed] | None:
         span = frame.span

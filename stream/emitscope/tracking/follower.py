@@ -271,7 +271,8 @@ class Follower:
 
     def _report(self, span: Span, heard: dict[Emission, Part]) -> dict[Emission, list[Detection]]:
         stride = span.stride
-        others, builder, detections = Parents(list(heard)), DetectionBuilder(span, self._numbers), {}
+        others = Parents(list(heard), span.tuning.sample_rate / stride)
+        builder, detections = DetectionBuilder(span, self._numbers), {}
         for emission, part in heard.items():
             if not emission.number:
                 if parent := others.parent_of(emission):

@@ -24,6 +24,8 @@ HOPPER_REACH, PARENT_REACH, VOICE_REACH, SIDELOBE_REACH = 0.6, 0.25, 0.3, 1.5
 """In a parent's widths, beyond its edges: where fragments are sought. A box may miss a hopper's outermost tone."""
 PHASE_NOISE_RATIO, PHASE_NOISE_WIDTHS = 2000.0, 8.0
 """Phase noise and spurious sidebands lie 33 dB or more down, within a few widths."""
+AUDIO_HZ = 3e3
+"""A quiet call is little more than its carrier, but the faint sounds on it lie up to this far out."""
 FEATURELESS_LABELS = frozenset({"noise", "unknown", "pulse", "ssb"})
 RECOGNISED_PROBABILITY = 0.95
 """A signal with such a label is no skirt if it is named this confidently."""
@@ -32,8 +34,8 @@ RECOGNISED_PROBABILITY = 0.95
 class Parents:
     """The emissions heard in one frame, any of which may be what a new one belongs to."""
 
-    def __init__(self, heard: list[Emission]) -> None:
-        self._heard = heard
+    def __init__(self, heard: list[Emission], rate_hz: float) -> None:
+        self._heard, self._audio_width = heard, AUDIO_HZ / rate_hz
         self._lows, self._highs = np.array([(each.low, each.high) for each in heard]).reshape(-1, 2).T
         self._absorbed: set[Emission] = set()
 
@@ -77,14 +79,15 @@ class Parents:
             new.label == "noise" or new.probability < RECOGNISED_PROBABILITY
         )
         featureless |= not (new.last.strong or new.last.detected)
+        least_reach = self._audio_width * (new.label == "noise")
         return featureless and any(
             each.snr > PHASE_NOISE_RATIO * new.snr and _is_within(new, each) and not _outlasts_its_pulses(new, each)
-            for each in self._near(new, PHASE_NOISE_WIDTHS)
+            for each in self._near(new, PHASE_NOISE_WIDTHS, least_reach)
         )
 
-    def _near(self, new: Emission, widths: float) -> list[Emission]:
+    def _near(self, new: Emission, widths: float, least_reach: float = 0.0) -> list[Emission]:
         """The others whose band, widened by that many of its widths on each side, holds its centre."""
-        reach, centre = widths * (self._highs - self._lows), new.last.centre
+        reach, centre = np.maximum(widths * (self._highs - self._lows), least_reach), new.last.centre
         near = np.flatnonzero((self._lows - reach < centre) & (centre < self._highs + reach)).tolist()
         return [each for index in near if (each := self._heard[index]) is not new and each not in self._absorbed]
 

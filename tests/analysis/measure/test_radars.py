@@ -40,10 +40,12 @@ def test_a_stagger_over_several_frames():
     assert params["pulse_count"] == len(radar.starts_s) and "scan_period_s" not in params
 
 
-@pytest.mark.parametrize("width_s", [1e-5, 4e-5])
-def test_two_trains_on_one_frequency(width_s):
+@pytest.mark.parametrize(
+    ("width_s", "interval_s"), [(1e-5, 11.3e-4), (4e-5, 11.3e-4), (1e-5, 12.1e-4), (1e-5, 15.1e-4)]
+)
+def test_two_trains_on_one_frequency(width_s, interval_s):
     first = slow_radar(starts([7e-4], 0.26))
-    second = first._replace(starts_s=starts([11.3e-4], 0.26, 0.1), width_s=width_s)
+    second = first._replace(starts_s=starts([interval_s], 0.26, 0.1), width_s=width_s)
     for radar, params in zip((first, second), found_in([first, second], 0.26), strict=True):
         assert params["intervals_s"] == pytest.approx(np.diff(radar.starts_s[:2]), rel=0.001)
         assert params["pulse_width_s"] == pytest.approx(radar.width_s, rel=0.05)

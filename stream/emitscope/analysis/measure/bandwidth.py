@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.baseband import Band, Subband, squared
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled, compiled_brief
 
 TAIL_FRACTION = 0.005
 """Of the power, on each side of the occupied band."""
@@ -84,7 +84,7 @@ def gated_spectrum(source: Subband, bursts: np.ndarray, width: float) -> Spectru
     )
 
 
-@compiled
+@compiled_brief
 def _segments(samples: np.ndarray, gates: np.ndarray, margin: float, size: int, most: int) -> tuple[np.ndarray, float]:
     """Windowed rows, and the sum of the windows' squares.
 
@@ -143,7 +143,7 @@ def _skirt_end(
     return at
 
 
-@compiled
+@compiled_brief
 def _quantiles(
     densities: np.ndarray,
     noise: np.ndarray,

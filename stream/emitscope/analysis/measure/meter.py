@@ -12,7 +12,7 @@ from emitscope.analysis.measure.pulses import NO_PULSES, POWER, START, WIDTH, fi
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.baseband import REAL_GAIN, WHOLE_BAND, Band, Subband, squared
 from emitscope.dsp.keying import on_times
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 WHOLE_FRAME_DUTY = 0.95
 """Of the frame. A signal that is on for this long has the frame's mean spectrum."""
@@ -216,7 +216,7 @@ def _bursts_of_fit(proposal: Proposal) -> np.ndarray | None:
     return own.start + (edges - 0.5) * own.step
 
 
-@compiled
+@compiled_brief
 def _limits(boxes: np.ndarray, box: np.ndarray, least_energy: float) -> Band:
     (start, stop, low, high), (lowest, highest) = box, WHOLE_BAND
     for other_start, other_stop, other_low, other_high, energy in boxes:
@@ -228,7 +228,7 @@ def _limits(boxes: np.ndarray, box: np.ndarray, least_energy: float) -> Band:
     return lowest, highest
 
 
-@compiled
+@compiled_brief
 def _is_railed(samples: np.ndarray, times: np.ndarray) -> bool:
     """Whether many of the samples in those times share the highest or the lowest value of a component."""
     stride = int((times[:, 1] - times[:, 0]).sum() / RAIL_SAMPLES) + 1

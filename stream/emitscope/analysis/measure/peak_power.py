@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 RINGING_SAMPLES = 1.5
 """Independent ones. The channel filter rings for this long inside each edge of a burst."""
@@ -19,7 +19,7 @@ BOUNDED_KURTOSIS, BOUNDED_NORM = -1.5, 1.3
 of an envelope like itself it adds in quadrature."""
 
 
-@compiled
+@compiled_brief
 def settled_amplitudes(samples: np.ndarray, bursts: np.ndarray, fill: float) -> np.ndarray:
     """Within ``bursts``, which are in indices. ``fill`` is the fraction of the samples that are independent."""
     amplitudes, count = np.empty(len(samples), np.float32), 0
@@ -32,7 +32,7 @@ def settled_amplitudes(samples: np.ndarray, bursts: np.ndarray, fill: float) -> 
     return amplitudes[:count]
 
 
-@compiled
+@compiled_brief
 def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple[float, float]:
     """The peak power over the mean: of the whole envelope, and of its slow changes alone.
 

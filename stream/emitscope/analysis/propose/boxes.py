@@ -96,22 +96,25 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell column's boxes, suppressed within each label; and the index at which each column's begin."""
     _, labels, rows, _ = cells.shape
     least_logit = np.log(LEAST_CELL_SCORE / (1 - LEAST_CELL_SCORE))
-    most = 0
-    for logit in cells[LOGIT].flat:
-        most += logit > least_logit
+    likely, counts, most = np.empty((columns, labels, rows), np.int16), np.zeros((columns, labels), np.int64), 0
+    for row in range(rows):
+        for column in range(columns):
+            for label in range(labels):
+                if cells[LOGIT, label, row, column] > least_logit:
+                    likely[column, label, counts[column, label]] = row
+                    counts[column, label] += 1
+                    most += 1
     slices, firsts, logits = np.empty((most, 6)), np.zeros(columns + 1, np.int64), np.empty(rows)
     count = 0
     for column in range(columns):
         for label in range(labels):
-            first, row = count, 0
-            for each in range(rows):
-                logits[each] = cells[LOGIT, label, each, column]
-            while True:
-                for each in range(rows):
-                    row = each if logits[each] > logits[row] else row
-                if not logits[row] > least_logit:
-                    break
-                logits[row] = -np.inf
+            first, best = count, 0
+            for each in range(counts[column, label]):
+                logits[each] = cells[LOGIT, label, likely[column, label, each], column]
+            for _ in range(counts[column, label]):
+                for each in range(counts[column, label]):
+                    best = each if logits[each] > logits[best] else best
+                row, logits[best] = likely[column, label, best], -np.inf
                 cell = cells[:, label, row, column]
                 centre, half = (row + 0.5 + cell[CENTRE]) * CELL, np.exp(min(cell[LOG_WIDTH], 5.0)) * CELL / 2
                 low, high = centre - half, centre + half
@@ -131,17 +134,25 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return slices[:count], firsts
 
 
+@numba.njit(cache=True, nogil=True, inline="always")
+def _is_near(column: np.ndarray, index: int, low: float, high: float) -> bool:
+    return column[index, _LOW] < high + COMPARED_ROWS and column[index, _HIGH] > low - COMPARED_ROWS
+
+
 @numba.njit(cache=True, nogil=True)
 def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.ndarray, step: np.ndarray) -> None:
     """Move up to 1 of score from a column's slices in that band into ``scores``; ``step`` gets their mean box."""
-    step[:] = 0
+    step[:], scores[:] = 0, 0
     for own_label in (True, False):
-        for piece in column:
+        for index in range(len(column)):
+            if (column[index, _LABEL] == label) != own_label or not _is_near(column, index, low, high):
+                continue
+            piece = column[index]
             overlap = _overlap(low, high, piece[_LOW], piece[_HIGH])
             concentric = abs(low + high - piece[_LOW] - piece[_HIGH]) < 2 * SAME_CENTRE_ROWS
             concentric &= max(high - low, piece[_HIGH] - piece[_LOW]) < NARROW_ROWS
             same_band = concentric or overlap > (SAME_LABEL_BAND if own_label else SAME_BAND)
-            if (piece[_LABEL] == label) == own_label and same_band:
+            if same_band:
                 taken = min(piece[_SCORE], 1 - step[_SCORE])
                 piece[_SCORE] -= taken
                 scores[int(piece[_LABEL])] += taken
@@ -165,7 +176,6 @@ def _follow_all(
         if slices[seed, _SCORE] < SEED_SCORE:
             continue
         label, at = int(slices[seed, _LABEL]), int(slices[seed, _START] // CELL)
-        scores[:] = 0
         _take(
             slices[firsts[at] : firsts[at + 1]], slices[seed, _LOW], slices[seed, _HIGH], label, scores[at], steps[at]
         )
@@ -195,16 +205,18 @@ def _follow(
 ) -> int:
     """The last column that the box reaches from ``seed``, going that way."""
     last = confident = seed
+    untouched = np.empty(len(slices))
     low, high = steps[seed, _LOW], steps[seed, _HIGH]
     while 0 <= last + way < len(steps):
         at = last + way
         column = slices[firsts[at] : firsts[at + 1]]
-        untouched = column.copy()
+        for index in range(len(column)):
+            untouched[index] = column[index, _SCORE]
         _take(column, low, high, label, scores[at], steps[at])
         silence = steps[max(at, last), _START] - steps[min(at, last), _STOP]
         if steps[at, _SCORE] < SEED_SCORE or silence > BRIDGED_COLUMNS:
             for index in range(len(column)):
-                column[index, _SCORE] = untouched[index, _SCORE]
+                column[index, _SCORE] = untouched[index]
             break
         pace = steps[at, _SCORE] / 2
         low, high = low + pace * (steps[at, _LOW] - low), high + pace * (steps[at, _HIGH] - high)

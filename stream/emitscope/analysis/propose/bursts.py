@@ -13,8 +13,8 @@ from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.order_statistics import interpolated_quantile
-from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, any_above, patch_level
-from emitscope_engines.compiled import compiled
+from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, high_cells, patch_level
+from emitscope_engines.compiled import compiled, compiled_brief
 
 HARMLESS_SNR = 0.05
 """Steady signals this weak, in all, do not lift a short transform's bins enough to be worth filtering out."""
@@ -165,15 +165,16 @@ def _divide(levels: np.ndarray, background: np.ndarray) -> None:
 def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
     """The flat indices of the peaks that are no noise, and their patches' levels."""
     segments, bins = levels.shape
-    seeds, heights, count = np.empty(levels.size // 2 + 1, np.int64), np.empty(levels.size // 2 + 1), 0
-    for segment in range(margin, segments - margin):
-        for at in range(bins if any_above(levels, segment, PATCH_LEVEL) else 0):
-            level = levels[segment, at]
-            if level > PATCH_LEVEL and level > levels[segment - 1, at] and level >= levels[segment + 1, at]:
-                patch = patch_level(levels, segment, at)
-                if level > CELL_LEVEL or patch > PATCH_LEVEL:
-                    seeds[count], heights[count] = segment * bins + at, patch
-                    count += 1
+    high = high_cells(levels)
+    seeds, heights, count = np.empty(len(high), np.int64), np.empty(len(high)), 0
+    for index in high:
+        segment, at = divmod(index, bins)
+        level = levels[segment, at]
+        if margin <= segment < segments - margin and levels[segment - 1, at] < level >= levels[segment + 1, at]:
+            patch = patch_level(levels, segment, at)
+            if level > CELL_LEVEL or patch > PATCH_LEVEL:
+                seeds[count], heights[count] = index, patch
+                count += 1
     return seeds[:count], heights[:count]
 
 
@@ -230,7 +231,7 @@ def _extent(sums: np.ndarray, first: int, last: int, total: float) -> tuple[int,
     return start, max(stop, start + 1)
 
 
-@compiled
+@compiled_brief
 def _distinct(boxes: np.ndarray) -> np.ndarray:
     """Energy is the same at every FFT size, and densest at the one that fits. So, of boxes given densest first, one is
     a smeared copy or a skirt if those before it account for its energy."""

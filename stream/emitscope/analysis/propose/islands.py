@@ -7,7 +7,7 @@ it), `CENTRE`, `POWER` (above its base, summed over bins) and `BASE`; the places
 import numpy as np
 
 from emitscope.dsp.arrays import runs, sliding_windows
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled, compiled_brief
 
 LOW, HIGH, FIRST, LAST, CENTRE, POWER, BASE = range(7)
 LEAST_LEVEL, ISLAND_EDGE_LEVEL = 2.8, 1.6
@@ -47,7 +47,7 @@ def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: f
         return np.empty((0, 7))
     if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:
         some = np.ascontiguousarray(segments[:: -(-len(segments) // STEADINESS_SEGMENTS)])
-        _blur_fluctuating(smooth, _steadiness(some, reach // 5), reach)
+        _blur_fluctuating(smooth, _steadiness(some, smooth, reach // 5), reach)
     found = _cut(smooth, levels, significant)
     if (speckled := _speckled(found, levels, min(SPECKLE_BINS, FINEST_RASTER_HZ / bin_hz))).any():
         blurred, standing = _despeckled(levels)
@@ -103,7 +103,7 @@ def occupied_band(excess: np.ndarray) -> tuple[float, float]:
     return _occupied(excess.astype(float), 0, len(excess), 0.0)[:2]
 
 
-@compiled
+@compiled_brief
 def mean_quantile(averages: float, sigmas: float) -> float:
     """Of a mean of unit exponentials (Wilson-Hilferty approximation)."""
     return max(1 - 1 / (9 * averages) + sigmas / (3 * averages**0.5), 0.05) ** 3
@@ -117,35 +117,39 @@ def _smoothed(levels: np.ndarray, averages: float) -> tuple[np.ndarray, np.ndarr
     for at in range(bins):
         sums[at + 1] = sums[at] + levels[at]
     smooth, least, most = levels.copy(), np.zeros(bins), np.full(bins, 1e300)
-    significant, reach = np.zeros(bins, np.bool_), 0
+    thresholds, reach = np.full(bins, 1e300), 0
     while reach <= bins // 128 + 1:
         count = averages * max((2 * reach + 1) / BINS_A_VALUE, 1.0)
         over, under = 1 / mean_quantile(count, SMOOTHING_SIGMAS), 1 / mean_quantile(count, -SMOOTHING_SIGMAS)
         threshold = max(LEAST_LEVEL, mean_quantile(count, FALSE_ALARM_SIGMAS))
-        for at in range(reach, bins - reach):
-            mean = (sums[at + reach + 1] - sums[at - reach]) / (2 * reach + 1)
-            if least[at] <= mean <= most[at]:
-                smooth[at], least[at], most[at] = mean, max(least[at], mean * over), min(most[at], mean * under)
-                significant[at] = mean > threshold
-            else:
-                most[at] = -1.0
+        width, middle = np.uint64(2 * reach + 1), np.uint64(reach)
+        for first in range(np.uint64(bins - 2 * reach)):  # unsigned and without branches, so that it vectorises
+            own, mean = first + middle, (sums[first + width] - sums[first]) / (2 * reach + 1)
+            agrees = (least[own] <= mean) & (mean <= most[own])
+            smooth[own], thresholds[own] = mean if agrees else smooth[own], threshold if agrees else thresholds[own]
+            least[own], most[own] = max(least[own], mean * over), min(most[own], mean * under) if agrees else -1.0
         reach = 2 * reach + 1
-    return smooth, significant
+    return smooth, smooth > thresholds
 
 
 @compiled
-def _steadiness(segments: np.ndarray, reach: int) -> np.ndarray:
-    """Of the power within ``reach`` of each bin: its squared mean over its mean square."""
-    bins = segments.shape[1]
-    means, squares, sums = np.zeros(bins), np.full(bins, 1e-300), np.zeros(bins + 1)
-    for segment in segments:
-        for at in range(bins):
-            sums[at + 1] = sums[at] + segment[at]
-        for at in range(reach, bins - reach):
-            pooled = sums[at + reach + 1] - sums[at - reach]
-            means[at] += pooled
-            squares[at] += pooled * pooled
-    return means * means / squares / len(segments)
+def _steadiness(segments: np.ndarray, smooth: np.ndarray, reach: int) -> np.ndarray:
+    """Of the power within ``reach`` of each bin in an island: its squared mean over its mean square."""
+    steadiness, pooled, last = np.zeros(len(smooth)), np.zeros(len(segments)), -1
+    for at in range(reach, len(smooth) - reach):
+        if smooth[at] <= ISLAND_EDGE_LEVEL:
+            continue
+        total, squares = 0.0, 1e-300
+        for index in range(len(segments)):
+            if last == at - 1 and at > reach:
+                pooled[index] += np.float64(segments[index, at + reach]) - segments[index, at - reach - 1]
+            else:
+                pooled[index] = 0
+                for near in range(at - reach, at + reach + 1):
+                    pooled[index] += segments[index, near]
+            total, squares = total + pooled[index], squares + pooled[index] ** 2
+        steadiness[at], last = total * total / squares / len(segments), at
+    return steadiness
 
 
 @compiled
@@ -164,7 +168,7 @@ def _blur_fluctuating(smooth: np.ndarray, steadiness: np.ndarray, reach: int) ->
             smooth[at] = max(mean, smooth[at]) if steadiness[at] > STEADY else mean
 
 
-@compiled
+@compiled_brief
 def _occupied(levels: np.ndarray, first: int, stop: int, base: float) -> tuple[float, float, float, float]:
     """The occupied band's edges, the centroid, and the power above ``base``."""
     total = moment = 0.0
@@ -209,7 +213,8 @@ def _take_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray
         at = 4 * reach
         while at < bins - 4 * reach:
             peak = smooth[at]
-            rises = peak > NESTED_RATIO * max(smooth[at - 2 * reach], smooth[at + 2 * reach], LEAST_LEVEL)
+            rises = peak > NESTED_RATIO * LEAST_LEVEL
+            rises = rises and peak > NESTED_RATIO * max(smooth[at - 2 * reach], smooth[at + 2 * reach])
             if rises and significant[at] and peak >= max(smooth[at - 1], smooth[at + 1]):
                 sides = (
                     _typical(smooth, at - 4 * reach, at - 2 * reach),

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 import scipy.fft
 
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled, compiled_brief
 
 FITTED_LABELS = ("lfm", "fm_tri", "fm_sin", "hop")
 SHORTEST_PERIOD_COLUMNS = 8.0
@@ -97,7 +97,7 @@ def row_sums(image: np.ndarray) -> np.ndarray:
     return sums
 
 
-@compiled
+@compiled_brief
 def cancel(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, levels: np.ndarray) -> None:
     """Set the pixels along the path to their rows' levels. Both count rows from ``first_row``."""
     for column in range(len(image)):
@@ -106,7 +106,7 @@ def cancel(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, l
             image[column, first_row + row] = levels[row]
 
 
-@compiled
+@compiled_brief
 def heights(sums: np.ndarray, path: np.ndarray) -> np.ndarray:
     """The image's mean across the path, in each column."""
     found, top = np.empty(len(sums)), sums.shape[1] - 1.001
@@ -168,7 +168,7 @@ def _best_periods(sharp: np.ndarray) -> np.ndarray:
     return chosen
 
 
-@compiled
+@compiled_brief
 def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
     """(bins, rows), of unit variance. ``scramble`` turns each repeat a further few bins, which leaves only chance."""
     columns, rows = image.shape
@@ -190,7 +190,7 @@ def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
     return smoothed
 
 
-@compiled
+@compiled_brief
 def _fold_gain(image: np.ndarray, period: float) -> float:
     """How much higher each bin's peak is than by chance. Of a period and its multiples, the period wins."""
     gain = 0.0
@@ -216,7 +216,7 @@ def _curve(shape: int, phase: float) -> tuple[float, float]:
     return triangle * (1.5703 - 2.5683 * square + 1.1497 * square * square), 3.1406 - 15.41 * square + 11.5 * square**2
 
 
-@compiled
+@compiled_brief
 def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
     path = np.empty((3, len(times)))
     for index in range(len(times)):
@@ -231,7 +231,7 @@ def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
     return path
 
 
-@compiled
+@compiled_brief
 def _sigmas(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     path = _path(shape, terms, times)
     total = variance = 0.0

@@ -7,7 +7,7 @@ coherent with none of those.
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.properties import is_strong
+from emitscope.analysis.properties import is_strong, may_be_spur
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.baseband import squared
 
@@ -85,5 +85,7 @@ def _is_coherent(
     if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
         return len(seen) > 0 and order not in (IMAGE, SIDEBAND)
     coherence = abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30)
-    exact = order in (IMAGE, SIDEBAND) and is_strong(signal) and not frame.clipped
+    # Spurious sidebands are part amplitude and part phase modulation, so they mirror each other only in part.
+    copied = order == IMAGE or (order == SIDEBAND and not may_be_spur(signal, cause, frame))
+    exact = copied and is_strong(signal) and not frame.clipped
     return bool(coherence > (COPY_COHERENCE if exact else PRODUCT_COHERENCE))

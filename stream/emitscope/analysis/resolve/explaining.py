@@ -47,6 +47,8 @@ PEAK_DENSITY_RATIO = 2.0
 """Of a noise-like signal's density in a part of its band, over its mean."""
 INSIDE_FRACTION = 0.6
 """Of a proposal's band and of its time on, in another's."""
+MET_PULSES_RATIO = 2.0
+"""Two radars' pulses that meet on one frequency have this many times the power of one, and in phase twice that."""
 SKIRT_ALLOWANCE = 0.25
 """Of a signal's power: what a measurement beside it may pick up."""
 SLICE_WIDTH_RATIO = 3
@@ -77,6 +79,8 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
         times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
         during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
         inside = _is_inside(proposal, other)
+        if inside and proposal.finder is Finder.BURST and is_sparse(other):
+            during *= MET_PULSES_RATIO
         constant = other.is_agile or kurtosis(other) < CONSTANT_KURTOSIS
         if constant or proposal.width > other.width / SLICE_WIDTH_RATIO:
             # All of a constant envelope's power is somewhere in its band at each moment.

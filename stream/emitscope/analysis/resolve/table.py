@@ -4,7 +4,7 @@ import numpy as np
 
 from emitscope.analysis.records import Proposal
 from emitscope.dsp.image import ROWS
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled_brief
 
 SPLATTER_COEFFICIENT, SPLATTER_RATIO = 0.3, 20.0
 """Hard keying's density is this times its power and keying rate, over the offset squared; and 13 dB down in all."""
@@ -58,7 +58,7 @@ class Table:
         return [self.rows[index] for index in _splatter_sources(self._boxes[: len(self.rows)], *box, *burst).tolist()]
 
 
-@compiled
+@compiled_brief
 def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: float) -> np.ndarray:
     found, count = np.empty(len(boxes), np.int64), 0
     for row in range(len(boxes)):
@@ -72,7 +72,7 @@ def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: fl
     return found[:count]
 
 
-@compiled
+@compiled_brief
 def _splatter_sources(
     boxes: np.ndarray, start: float, stop: float, low: float, high: float, burst_samples: float, burst_energy: float
 ) -> np.ndarray:
