@@ -171,3 +171,11 @@ def test_a_transmitters_spurious_sidebands_are_left_out():
     amplitude, phase = (band_of_noise(0.15, 0.02, 0, seed=seed).real for seed in (1, 2))
     sidebands = 0.02 * amplitude / amplitude.std() + 0.009j * phase / phase.std()
     assert centres(frame_of(at_frequency(0.1, LENGTH, 40) * (1 + sidebands / 2))) == pytest.approx([0.1], abs=0.002)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_train_of_a_few_uneven_pulses_is_one_emission(seed):
+    lengths = np.random.default_rng(seed).integers(16_000, 24_000, 9)
+    keying = np.concatenate([np.arange(length) < length / 2 for length in lengths])[: 2**17]
+    (signal,), _ = resolved(transform((noise(2**17, seed) + at_frequency(0.2, 2**17, -15) * keying).astype("c8")))
+    assert len(signal.on_times) == np.count_nonzero(np.diff(keying, prepend=False) & keying)

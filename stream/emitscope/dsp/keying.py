@@ -15,7 +15,8 @@ RANDOM_DIP_SAMPLES, LONE_DIP_RATIO = 8, 40
 STEADY_SNR, STEADY_SCATTER, STEADY_DIP_WEIGHT = 12.0, 0.3, 2.0
 """An envelope 11 dB over the noise, whose power has no more than that σ while on, seldom dips by chance. A dip in it
 counts that many times as much as one in noise."""
-STEADINESS_SAMPLES = 1024
+LINE_SAMPLES = 128
+"""Independent ones. A band with more may hold data, whose changes of phase or tone dip too."""
 LEAST_KEYING_SNR = 1.0
 """While on, over the noise in the band. Below this there is nothing to read."""
 
@@ -30,7 +31,8 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
     if level < (1 + LEAST_KEYING_SNR) * noise:
         return None
     off = max(noise, min(level / OFF_RATIO, mean_power / 20))
-    dip_weight = STEADY_DIP_WEIGHT if level > STEADY_SNR * noise and _is_steady_while_on(powers, level, noise) else 1.0
+    line = len(powers) * fill < LINE_SAMPLES and level > STEADY_SNR * noise
+    dip_weight = STEADY_DIP_WEIGHT if line and _is_steady_while_on(powers, level, noise) else 1.0
     edges = _likeliest_edges(powers, off, min(level, OFF_RATIO * off), SWITCH_NATS / fill, dip_weight)
     if not len(edges):
         return None
@@ -113,7 +115,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
 @compiled_brief
 def _is_steady_while_on(powers: np.ndarray, level: float, noise: float) -> bool:
     total = squares = count = 0.0
-    for power in powers[:: len(powers) // STEADINESS_SAMPLES + 1]:
+    for power in powers:
         if power > level / 3:
             total, squares, count = total + power, squares + power * power, count + 1
     mean = total / max(count, 1)

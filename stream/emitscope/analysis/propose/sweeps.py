@@ -114,7 +114,6 @@ def with_fitted_sweeps(
         row = (cell + 0.5) * CELL
         if not any(fit.box.low - CELL < row < fit.box.high + CELL for fit in fits):
             search(Box(0, filled, max(row - HINT_ROWS, 0), min(row + HINT_ROWS, ROWS)))
-    fits = [fit for fit in fits if not any(_lives_off(fit, each, fits, residual) for each in agile)]
     fits = [fit for fit in fits if _is_credible(fit, cells[LOGIT, shapes], agile, others, residual)]
     # A polyphase code follows a narrow sweep too, so there the networks' doubt is left to them.
     out_of_set = [
@@ -127,6 +126,7 @@ def with_fitted_sweeps(
     ]
     fits = [fit for fit in fits if not any(_is_harmonic(fit, other) for other in fits)]
     fits = [fit for fit in fits if not any(_is_slice(fit, each, labels) for each in agile)]
+    fits = [fit for fit in fits if not any(_lives_off(fit, each, fits, residual) for each in agile)]
     kept, fitted = list(candidates), []
     for fit in fits:
         probabilities = np.eye(len(labels))[labels.index(fit.label)]
