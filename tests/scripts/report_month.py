@@ -51,6 +51,7 @@ def write_month(path):
 if __name__ == "__main__":
     history = Path(sys.argv[1], "month.sqlite")
     if not history.exists():
+        history.parent.mkdir(parents=True, exist_ok=True)
         write_month(history)
     for name, period in {"month": [], "night": ["--since", START_S + 30 * 86_400 - 8 * 3600]}.items():
         before = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -20,9 +20,16 @@ SHAPED = {
     "noise": lambda: band_of_noise(0.1, 0.1, 0),
 }
 HARD_KEYED = {
-    "square bpsk": lambda: at_frequency(0.1, LENGTH) * np.repeat(np.random.default_rng(0).choice([-1, 1], 4096), 64),
+    "square bpsk": lambda: at_frequency(0.1, LENGTH) * _square(64),
     "pulses": lambda: pulse_train(LENGTH, 0.1, 3000, 60),
+    "bpsk with slow edges": lambda: at_frequency(0.1, LENGTH) * np.convolve(_square(200), np.ones(20), "same"),
+    "pulses with slow edges": lambda: at_frequency(0.1, LENGTH) * np.convolve(TIMES % 5000 < 400, np.ones(20), "same"),
+    "on-off keying": lambda: at_frequency(0.1, LENGTH) * (_square(128) > 0),
 }
+
+
+def _square(symbol_samples):
+    return np.repeat(np.random.default_rng(0).choice([-1, 1], 4096), symbol_samples)[:LENGTH]
 
 
 class Errors(NamedTuple):

@@ -13,6 +13,8 @@ END_SEARCH_SAMPLES = 7 * ROWS
 """How far the detector may be out about when an emission starts and stops."""
 FRAME_EDGE_SAMPLES = 3.0
 """Independent ones. A frame's cut dips a narrow band's envelope for this long."""
+CLICKING_RATIO = 1e5
+"""The click of a carrier that is less than 50 dB stronger stays under a channel, unless the two nearly touch."""
 WIDENED_TIME_BANDWIDTH, WIDENED_SNR = 96, 100.0
 """A line's filter is widened to pass up to this many independent samples a frame, while 20 dB of SNR is left."""
 SHORT_PULSE = (128, 2048)
@@ -38,10 +40,13 @@ GAP_DEPTH_RATIO, KEYED_GAP_FRACTION = 10, 0.25
 def read_channels(channels: list[Proposal], frame: Transformed) -> None:
     baseband = frame.baseband
     bands = [_read_band(each, len(baseband.samples)) for each in channels]
+    strongest_line = float(frame.spectrum.max()) / len(frame.spectrum) if channels else 0.0
     subbands = baseband.subbands(bands, [each.limits for each in channels], [each.notches for each in channels])
     for channel, subband in zip(channels, subbands, strict=True):
         channel.subband = subband
-        powers, noise = _without_cut_clicks(subband), channel.background * subband.noise_width
+        powers, noise = squared(subband.samples), channel.background * subband.noise_width
+        if strongest_line > CLICKING_RATIO * channel.power:
+            _limit_cut_clicks(powers, subband.fill)
         bursts = on_times(powers, noise, subband.fill, channel.power + noise)
         if undisturbed := _undisturbed(channel, powers, noise, frame.overloads):
             channel.undisturbed, bursts = undisturbed, np.array([[0.0, len(powers)]])
@@ -61,14 +66,12 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
         _set_bursts(channel, bursts, subband, len(baseband.samples))
 
 
-def _without_cut_clicks(subband: Subband) -> np.ndarray:
-    """Its powers. A far stronger signal that is on at the frame's cut clicks in every band, at both its ends."""
-    powers = squared(subband.samples)
-    if edge := min(round(FRAME_EDGE_SAMPLES / subband.fill), len(powers) // 8):
+def _limit_cut_clicks(powers: np.ndarray, fill: float) -> None:
+    """A far stronger signal that is on at the frame's cut clicks in every band, at both its ends."""
+    if edge := min(round(FRAME_EDGE_SAMPLES / fill), len(powers) // 8):
         highest = powers[edge:-edge].max()
         for end in powers[:edge], powers[-edge:]:
             np.minimum(end, highest, out=end)
-    return powers
 
 
 def keep_bursts(channel: Proposal, kept: np.ndarray) -> None:

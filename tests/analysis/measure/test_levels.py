@@ -8,7 +8,7 @@ from emitscope.analysis.offline import Faults, frames
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.samples import Chunk, Tuning
 from emitscope_engines.device import choose_device
-from support.levels import SHAPED, errors, strongest
+from support.levels import HARD_KEYED, SHAPED, errors, strongest
 from support.planted import LENGTH, band_of_noise, decibels
 from support.signals import RATE, at_frequency, fsk, noise, pulse_train
 
@@ -19,6 +19,14 @@ def test_power_peak_and_bandwidth(name):
     assert [faint.power_db, strong.power_db, strong.peak_db] == pytest.approx([0, 0, 0], abs=0.5)
     assert name not in ("fsk", "am", "sweep") or abs(faint.peak_db) < 0.5
     assert abs(strong.bandwidth) < 0.05 and not strong.flagged
+
+
+@pytest.mark.parametrize("name", HARD_KEYED)
+@pytest.mark.parametrize("snr_db", [20, 40])
+def test_hard_keyings_bandwidth_takes_in_the_sidelobes_under_the_noise(name, snr_db):
+    if (name, snr_db) == ("pulses with slow edges", 20):
+        pytest.xfail("the noise hides the rise time of so few pulses")
+    assert abs(errors(HARD_KEYED[name](), snr_db).bandwidth) < 0.05
 
 
 @pytest.mark.parametrize(

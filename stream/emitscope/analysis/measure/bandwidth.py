@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from emitscope.analysis.measure.keying_tails import MAIN_FRACTION, with_tails
 from emitscope.dsp.baseband import Band, Subband, squared
 from emitscope_engines.compiled import compiled, compiled_brief
 
@@ -21,13 +22,17 @@ BAND_BINS = 128
 """Across the band. The window then widens a sharp-edged spectrum by about 1%."""
 BURST_PADDING = 3
 """A short burst's transform is this many times its length: more bins would show no more detail."""
-MOST_SPECTRUM_SAMPLES = 2**15
-"""That are transformed for one measurement. Segments are picked evenly from more."""
+MOST_SPECTRUM_SAMPLES, MOST_KEYED_SAMPLES = 2**15, 2**18
+"""That are transformed for one measurement: evenly picked segments. A keyed signal's faint sidelobes need more."""
 SKIRT_SIGMAS, FLOOR_ERROR, CHECKED_FLOOR_ERROR = 3.0, 0.1, 0.03
 """A skirt goes on while it stands this many σ above the floor, and a fraction of it: the first until the floor has been
 checked, and then the second."""
 CHECKING_VALUES = 1000
 """Independent ones beyond the skirts, which give the floor more closely than the frame's own estimate."""
+BRIDGED_BURSTS = 3.0
+"""Of the mean burst's length: the longest gap whose noise is let in."""
+TAILED_WIDTHS = 1.6
+"""Of the band that holds `MAIN_FRACTION`. Shaped keying's 99% takes about 1.3, and hard keying's up to 12."""
 SKIRT_RISE_RATIO = 2.0
 """A skirt that rises by 3 dB has met another signal."""
 
@@ -67,21 +72,38 @@ class Spectrum(NamedTuple):
             min(max(round((edge - self.lowest) / self.span * bins), 0), bins) for edge in (limits[0], *band, limits[1])
         )
         places = _quantiles(self.densities, noise, self.averages, lowest, first, stop, highest, FRACTIONS)
-        return self.lowest + places * (self.span / bins) if len(places) else None
+        if not len(places):
+            return None
+        seen = self.lowest + places * (self.span / bins)
+        low, centre, high = np.interp([(1 - MAIN_FRACTION) / 2, 0.5, (1 + MAIN_FRACTION) / 2], FRACTIONS, seen).tolist()
+        if Distribution(seen, 1).occupied_width < TAILED_WIDTHS * (high - low):
+            return seen
+        frequencies = self.lowest + (np.arange(lowest, highest) + 0.5) * (self.span / bins)
+        tailed = with_tails(frequencies, self.densities[lowest:highest], self.averages, centre, (high - low) / 2)
+        return np.interp(FRACTIONS * tailed[1][-1], tailed[1], tailed[0]) if tailed else seen
 
 
 def gated_spectrum(source: Subband, bursts: np.ndarray, width: float) -> Spectrum:
     """While a signal of that width is on. ``bursts`` are in the frame's samples."""
     fill = width * source.step
-    gates = (bursts - source.start) / source.step + 0.5
+    gates = (_without_short_gaps(bursts) - source.start) / source.step + 0.5
     padded = BURST_PADDING * (float((gates[:, 1] - gates[:, 0]).max()) + 4 / fill)
     size = 2 ** math.ceil(math.log2(min(BAND_BINS / fill, padded, MOST_SPECTRUM_SAMPLES / 2)))
-    rows, weight = _segments(source.samples, gates, min(2 / fill, size / 8) + 2, size, MOST_SPECTRUM_SAMPLES // size)
+    most = MOST_KEYED_SAMPLES if len(bursts) > 2 else MOST_SPECTRUM_SAMPLES
+    rows, weight = _segments(source.samples, gates, min(2 / fill, size / 8) + 2, size, most // size)
     powers = np.fft.fftshift(squared(scipy.fft.fft(rows, overwrite_x=True)).sum(axis=0))
     span = 1 / source.step
     return Spectrum(
         powers * np.float32(source.step / weight), source.centre - span * (0.5 + 0.5 / size), span, weight / size
     )
+
+
+def _without_short_gaps(bursts: np.ndarray) -> np.ndarray:
+    """Keyed data is taken whole, since only a few of its marks could each have a transform of their own."""
+    if len(bursts) < 2:
+        return bursts
+    ends = np.flatnonzero(bursts[1:, 0] - bursts[:-1, 1] > BRIDGED_BURSTS * np.diff(bursts).mean())
+    return np.column_stack([bursts[np.append(0, ends + 1), 0], bursts[np.append(ends, -1), 1]])
 
 
 @compiled_brief

@@ -120,9 +120,10 @@ class Meter:
         if proposal.in_band_snr < MEASURABLE_SNR:
             return None
         frame, limits = self._frame, self._limits(proposal, NEIGHBOUR_FRACTION * proposal.energy)
-        times, bins = proposal.on_times if bursts is None else bursts - self._first, len(frame.spectrum)
+        bursts, bins = _bursts_of_fit(proposal) if bursts is None else bursts - self._first, len(frame.spectrum)
+        times = proposal.on_times if bursts is None else bursts
         steady = len(times) == 1 and times[0, 1] - times[0, 0] > WHOLE_FRAME_DUTY * self._length
-        keyed = proposal.in_band_snr > SKIRTED_SNR or len(proposal.on_times) > 2
+        keyed = proposal.in_band_snr > SKIRTED_SNR or max(len(times), len(proposal.on_times)) > 2
         reach = (SKIRT_WIDTHS if keyed else SHAPED_WIDTHS) * proposal.width / 2
         times = np.array([proposal.undisturbed]) if proposal.undisturbed else times
         if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.is_agile):

@@ -1,0 +1,74 @@
+"""Hard keying's sidelobes, carried on under the noise, where much of its outermost 1% of power lies.
+
+Edges that rise in a time τ give sidelobes whose mean density at an offset f is ``c sinc²(f τ) / f²``. That law is fitted,
+with the noise, to the sidelobes that show. Offsets are in cycles per sample.
+"""
+
+import numpy as np
+
+MAIN_FRACTION, FIRST_OFFSETS, LAST_OFFSETS = 0.9, 2.5, 80.0
+"""The law is fitted between those multiples of the offset that holds that fraction of the power."""
+CELLS_AN_OCTAVE, WINDOW_CELLS, FEWEST_WINDOWS = 16, 8, 4
+"""Triangular windows half an octave apart each span several sidelobes, and so average their ripple out."""
+RIPPLE = 0.03
+"""The σ of what is left of it."""
+WORST_MISFIT = 4.0
+"""The mean square of the windows' errors, in σ."""
+SLOW_EDGE_COST = 1.5
+"""Of χ². An edge is taken to be instant unless a slower one fits better by this much."""
+_RISE_TIMES = np.append(0, np.geomspace(0.003, 0.5, 24))
+"""Over the reciprocal of the offset that holds `MAIN_FRACTION`."""
+_TAIL_POINTS = 256
+
+
+def with_tails(
+    frequencies: np.ndarray, densities: np.ndarray, averages: float, centre: float, main_offset: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Rising frequencies, and the power below each. None unless the spectrum's sidelobes follow the law.
+
+    ``frequencies`` are those of equal bins, each worth ``averages`` independent values.
+    """
+    offsets, nearest = np.abs(frequencies - centre), FIRST_OFFSETS * main_offset
+    fitted = (offsets > nearest) & (offsets < LAST_OFFSETS * main_offset)
+    if not (fit := _fit(offsets[fitted], densities[fitted], averages, main_offset)):
+        return None
+    scale, rise_time, noise = fit
+    inner, bin_width = offsets <= nearest, frequencies[1] - frequencies[0]
+    edges = np.append(frequencies[inner], frequencies[inner][-1] + bin_width) - bin_width / 2
+    if not 0 < edges[0] < centre < edges[-1] < 1:
+        return None
+    below, above = (
+        np.geomspace(*ends, _TAIL_POINTS) for ends in ((-centre, edges[0] - centre), (edges[-1] - centre, 1 - centre))
+    )
+    lower, upper = (scale * _law(side[1:] / 2 + side[:-1] / 2, rise_time) * np.diff(side) for side in (below, above))
+    powers = np.concatenate([[0], lower, (densities[inner] - noise) * bin_width, upper])
+    return np.concatenate([centre + below[:-1], edges, centre + above[1:]]), np.maximum.accumulate(powers.cumsum())
+
+
+def _law(offsets: np.ndarray, rise_time: float | np.ndarray) -> np.ndarray:
+    """Of sampled edges, whose spectrum wraps round."""
+    return (np.sinc(offsets * rise_time) * np.pi / np.sin(np.pi * offsets)) ** 2
+
+
+def _fit(
+    offsets: np.ndarray, densities: np.ndarray, averages: float, main_offset: float
+) -> tuple[float, float, float] | None:
+    """The law's scale and rise time, and the noise's density."""
+    cells = (CELLS_AN_OCTAVE * np.log2(offsets / (FIRST_OFFSETS * main_offset))).astype(int)
+    counts = np.bincount(cells)
+    middles = np.arange(WINDOW_CELLS, len(counts), WINDOW_CELLS)[:, None]
+    windows = np.maximum(1 - np.abs(np.arange(len(counts)) + 0.5 - middles) / WINDOW_CELLS, 0)
+    if len(windows) < FEWEST_WINDOWS or not (sizes := windows @ counts).all():
+        return None
+    places = np.bincount(cells, offsets) / np.maximum(counts, 1) + (counts == 0) * main_offset
+    levels = windows @ np.bincount(cells, densities) / sizes
+    sigmas = levels * np.sqrt(windows**2 @ counts / (sizes**2 * averages) + RIPPLE**2)
+    laws = (_law(places, _RISE_TIMES[:, None] / main_offset) * counts) @ windows.T / sizes
+    terms = np.stack([laws, np.ones_like(laws)], axis=-1) / sigmas[:, None]
+    solutions = np.linalg.pinv(terms) @ (levels / sigmas)
+    misfits = (((terms @ solutions[..., None])[..., 0] - levels / sigmas) ** 2).sum(axis=1)
+    best = int((misfits + SLOW_EDGE_COST * (_RISE_TIMES > 0)).argmin())
+    scale, noise = solutions[best].tolist()
+    if misfits[best] > WORST_MISFIT * len(windows) or min(scale, noise) < 0:
+        return None
+    return scale, _RISE_TIMES[best] / main_offset, noise
