@@ -22,7 +22,7 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.single_signals.clean import CleanSignal
 from emitscope_tools.simulator.single_signals.cut_out import cut_out
 from emitscope_tools.training import embedding, optimiser
-from emitscope_tools.training.identifier_task import LABELS, example
+from emitscope_tools.training.identifier_task import IDENTIFIER_LABELS, example
 from emitscope_tools.training.trainer import RECIPES
 
 
@@ -37,11 +37,11 @@ def named(identifier, cut_outs):
 
 
 def test_held_out_examples_are_named_with_honest_confidence(identifier):
-    truths = np.repeat(LABELS, 30)
+    truths = np.repeat(IDENTIFIER_LABELS, 30)
     examples = [example(Draw(EVALUATION_STREAM, index), label) for index, label in enumerate(truths)]
     answers, confidences = named(identifier, examples)
     assert (answers == truths).mean() > 0.9
-    assert min((answers[truths == label] == label).mean() for label in LABELS) > 0.7
+    assert min((answers[truths == label] == label).mean() for label in IDENTIFIER_LABELS) > 0.7
     assert confidences.mean() == pytest.approx((answers == truths).mean(), abs=0.03)
 
 
@@ -72,7 +72,7 @@ def test_neither_scale_nor_company_changes_an_answer(identifier):
     scaled = [sequence * np.float32(scale) for scale in np.geomspace(1e-20, 1e20, MAX_SEQUENCES + 3)]
     together = np.exp(identifier.log_probabilities(scaled, [fill] * len(scaled)))
     np.testing.assert_allclose(together, np.tile(alone, (len(scaled), 1)), atol=1e-3)
-    assert identifier.log_probabilities([], []).shape == (0, len(LABELS))
+    assert identifier.log_probabilities([], []).shape == (0, len(IDENTIFIER_LABELS))
 
 
 @given(
@@ -92,7 +92,7 @@ def test_any_sequence_has_a_bounded_signature(length, fill, kind):
 
 
 def test_a_model_without_an_identifier_uses_the_shipped_one(tmp_path):
-    assert Identifier(CPU, tmp_path).labels == LABELS
+    assert Identifier(CPU, tmp_path).labels == IDENTIFIER_LABELS
     (tmp_path / "identifier.onnx").write_bytes(b"damaged")
     with pytest.raises(EngineError, match="not a usable"):
         Identifier(CPU, tmp_path)
@@ -106,9 +106,9 @@ def test_weights_for_other_views_are_refused(monkeypatch):
 
 def test_the_shipped_network_is_the_recipes_in_either_precision(tmp_path):
     recipe, path = RECIPES[IDENTIFIER], network_path(None, IDENTIFIER)
-    signatures = [signature(*example(Draw(5), label)[:2]) for label in LABELS]
+    signatures = [signature(*example(Draw(5), label)[:2]) for label in IDENTIFIER_LABELS]
     inputs = {name: np.stack([views[name] for views in signatures]) for name in SHAPES}
-    network = recipe.network(len(LABELS)).eval()
+    network = recipe.network(len(IDENTIFIER_LABELS)).eval()
     restore(network, path)
     expected = network(**{name: torch.from_numpy(value) for name, value in inputs.items()}).detach().numpy()
     (tmp_path / "half.onnx").write_bytes(half_precision(read_network(path)[0]))
@@ -118,13 +118,13 @@ def test_the_shipped_network_is_the_recipes_in_either_precision(tmp_path):
 
 
 def test_a_fitted_embedding_puts_one_transmitters_emissions_together():
-    network = RECIPES[IDENTIFIER].network(len(LABELS)).eval()
+    network = RECIPES[IDENTIFIER].network(len(IDENTIFIER_LABELS)).eval()
     restore(network, network_path(None, IDENTIFIER))
     shipped = network.embedding.projection.clone()
     embedding.fit_embedding(network, Draw(0), steps=1)
     assert not torch.allclose(network.embedding.projection, shipped)
     outputs = torch.stack([network(**embedding.transmitter(Draw(1, seed))).detach() for seed in range(8)])
-    directions = outputs[..., len(LABELS) : -1]
+    directions = outputs[..., len(IDENTIFIER_LABELS) : -1]
     assert ((directions[:, 0] @ directions[:, 1:].mean(1).T).argmax(1) == torch.arange(8)).sum() >= 6
 
 

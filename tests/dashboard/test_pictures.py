@@ -121,7 +121,7 @@ def test_the_past_has_its_spectrum_emissions_alerts_gaps_and_occupancy(tmp_path,
 
 
 def test_too_many_emissions_are_joined_for_each_emitter(station, monkeypatch):
-    monkeypatch.setattr(boxes, "MOST_BOXES", 5)
+    monkeypatch.setattr(boxes, "MOST_PICTURE_BOXES", 5)
     station.frames(20, part("fsk2", CENTRE + 1e5, stop=50_000))
     station.end()
     station.paused_s = 100

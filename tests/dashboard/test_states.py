@@ -106,7 +106,7 @@ def test_the_view_and_a_half_typed_name_stay_while_their_stream_is_silent(statio
     until(lambda: scene(page)["lowHz"] > CENTRE - 4e5)
     page.fill("#name", "Gate")
     before = scene(page)
-    monkeypatch.setattr("emitscope.dashboard.streams.SILENT_S", 1)
+    monkeypatch.setattr("emitscope.dashboard.streams.STATUS_SILENT_S", 1)
     station.stream = "another"
     until(lambda: station.frames(1, part("lfm", CENTRE, emission=2)) and "s (silent)" in page.inner_text("#stream"))
     page.keyboard.type(" sensor\n")

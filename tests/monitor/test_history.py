@@ -308,7 +308,7 @@ def test_while_it_cannot_write_the_pipeline_goes_on_and_nothing_is_lost(tmp_path
 
 
 def test_what_waits_for_a_full_disk_is_bounded_and_its_loss_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "MOST_WAITING", 30)
+    monkeypatch.setattr(recorder, "MOST_WAITING_WRITES", 30)
     with full_disk(tmp_path), Watched(history=tmp_path / "h") as watched:
         crowd(watched, 5)
     assert int(re.search(r"(\d+) records are lost", watched.monitor.errors[-1])[1]) == 70 + 10  # emissions, levels

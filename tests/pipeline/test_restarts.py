@@ -91,7 +91,7 @@ def test_a_hang_is_seen_in_time_to_restart_within_five_seconds():
         ledger.heartbeat += 1
         verdicts.append(watch.tick())
     assert verdicts[-1] == "the infer stage"
-    assert 2 < len(verdicts) * health.TICK_S < 3
+    assert 2 < len(verdicts) * health.HEALTH_TICK_S < 3
 
 
 def test_a_stage_that_computes_without_end_is_a_hang_too():
@@ -103,7 +103,7 @@ def test_a_stage_that_computes_without_end_is_a_hang_too():
         ledger.stage("infer").cpu_ns += 1
         verdicts.append(watch.tick())
     assert verdicts[-1] == "the infer stage"
-    assert 29 < len(verdicts) * health.TICK_S < 31
+    assert 29 < len(verdicts) * health.HEALTH_TICK_S < 31
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from emitscope_tools.benchmark import signals
-from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, band_scene
+from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS, band_scene
 from emitscope_tools.simulator.draws import Draw
 from support import CHECKOUT
 
@@ -34,7 +34,7 @@ def main(commit):
     inputs = {
         "one to three changing emitters": (signals.stream(2**24), 1e6),
         "two lasting emitters": (np.resize(signals.lasting_band(2), 2**24), 1e6),
-        "wide_channels": (band_scene("wide_channels", Draw(0, 0)).render(), BANDS["wide_channels"].rate_hz),
+        "wide_channels": (band_scene("wide_channels", Draw(0, 0)).render(), BUSY_BANDS["wide_channels"].rate_hz),
     }
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", commit, *PACKAGES], cwd=CHECKOUT)

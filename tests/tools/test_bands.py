@@ -11,7 +11,7 @@ import scipy.fft
 from emitscope import Detection
 from emitscope_tools.evaluation import EVALUATION_STREAM, bands
 from emitscope_tools.evaluation.figures import NOTHING
-from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, backdrop, band_scene
+from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS, backdrop, band_scene
 from emitscope_tools.playback.catalogue import named_scene
 from emitscope_tools.simulator import analogue, audio, digital
 from emitscope_tools.simulator.backdrop import Signal
@@ -22,7 +22,7 @@ from support.commands import printed
 
 
 def short(name, real=False):
-    return backdrop(BANDS[name]._replace(duration_s=BANDS[name].duration_s / 4), Draw(1), real)
+    return backdrop(BUSY_BANDS[name]._replace(duration_s=BUSY_BANDS[name].duration_s / 4), Draw(1), real)
 
 
 def line_hz(series, rate_hz, low_hz, high_hz):
@@ -31,7 +31,7 @@ def line_hz(series, rate_hz, low_hz, high_hz):
     return frequency_hz[np.argmax(np.abs(scipy.fft.rfft(series)) * inside)]
 
 
-@pytest.mark.parametrize(("name", "real"), [*((name, False) for name in BANDS), ("channels", True)])
+@pytest.mark.parametrize(("name", "real"), [*((name, False) for name in BUSY_BANDS), ("channels", True)])
 def test_signals_are_where_when_and_as_strong_as_their_truth_says(name, real):
     whole = short(name, real)
     for signal in {signal.label: signal for signal in whole.signals}.values():

@@ -20,7 +20,7 @@ from emitscope.sources.formats import open_recordings
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
 
-ENDINGS = (META, *ARCHIVES)
+SIGMF_ENDINGS = (META, *ARCHIVES)
 WHOLE_LABEL_KEYS = ("emitscope:label", "core:label")
 """In the metadata's global object."""
 LONGEST_LABEL = 64
@@ -61,7 +61,7 @@ def read_folder(folder: Path, overrides: Overrides, known_labels: Iterable[str])
     found = []
     for path in sorted(folder.rglob("*")):
         hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.name.lower().endswith(ENDINGS) and not hidden and not path.is_dir():
+        if path.name.lower().endswith(SIGMF_ENDINGS) and not hidden and not path.is_dir():
             with naming(path):
                 for recording in open_recordings(path, overrides):
                     found += _by_channel(recording, list(_usable(recording, spellings)))

@@ -7,7 +7,7 @@ from emitscope.records import Detection
 
 LEVEL_HEADER = f"{'level':>11} {'in-band SNR':>11}"
 HEADER = f"{'label':8} {'conf':>4}  {'start':>11} {'length':>10}  {'centre':>15} {'width':>10} {LEVEL_HEADER}  service"
-FLAGS = {"clipped": "clipped", "past_band_edge": "past the band's edge"}
+FLAG_WORDS = {"clipped": "clipped", "past_band_edge": "past the band's edge"}
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "u"), (1e-9, "n"))
 
 
@@ -37,7 +37,7 @@ def row(detection: Detection) -> str:
     start = with_prefix(start_s, "s", 5) if start_s < 1 else f"{start_s:.3f} s"
     length = with_prefix(length_s, "s") if length_s < 100 else f"{length_s:.0f} s"
     notes = [detection.service, detection.allocation and f"[{detection.allocation}]"]
-    notes += [f"({text})" for flag, text in FLAGS.items() if detection.params.get(flag)]
+    notes += [f"({text})" for flag, text in FLAG_WORDS.items() if detection.params.get(flag)]
     return (
         f"{detection.label:8} {detection.confidence:4.2f}  {start:>11} {length:>10}  "
         f"{with_prefix(centre_hz, 'Hz', 7):>15} {with_prefix(width_hz, 'Hz'):>10} "

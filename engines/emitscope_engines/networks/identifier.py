@@ -8,7 +8,7 @@ from torch import nn
 from emitscope_engines.engine import EMBEDDING_CONCENTRATION, EMBEDDING_SIZE
 from emitscope_engines.networks.layers import Residual, conv, mean_and_max
 
-WIDTH = 224
+HIDDEN_SIZE = 224
 REFERENCES = 2048
 
 
@@ -55,9 +55,9 @@ class Identifier(nn.Module):
         )
         self.figures = conv(26, 64, 1)
         joined = 2 * 48 + 48 * 8 + 64 * 4 + 2 * 32 * 5 + 2 * 32 * 2 + 64
-        self.hidden = nn.Sequential(conv(joined, WIDTH, 1), Residual(WIDTH, 1), Residual(WIDTH, 1))
-        self.head = nn.Linear(WIDTH, label_count)
-        self.embedding = Embedding(joined + WIDTH)
+        self.hidden = nn.Sequential(conv(joined, HIDDEN_SIZE, 1), Residual(HIDDEN_SIZE, 1), Residual(HIDDEN_SIZE, 1))
+        self.head = nn.Linear(HIDDEN_SIZE, label_count)
+        self.embedding = Embedding(joined + HIDDEN_SIZE)
 
     def forward(
         self,

@@ -10,7 +10,7 @@ from emitscope_engines.cores import usable_cores
 
 THREADS = min(usable_cores(), 4)
 """Beyond four the frames' memory grows, and Python's share of the work leaves no gain."""
-FEWEST_SAMPLES = LEAST_FRAME_SAMPLES // 4
+FEWEST_THREADED_SAMPLES = LEAST_FRAME_SAMPLES // 4
 """A shorter frame's time goes in Python, where a second thread only adds the cost of taking turns."""
 
 
@@ -26,7 +26,7 @@ class Lookahead:
             self._pool.submit(frame.traces)
 
     def for_analysis(self, frame: FrameAnalysis) -> None:
-        if THREADS > 1 and len(frame.raw) >= FEWEST_SAMPLES:
+        if THREADS > 1 and len(frame.raw) >= FEWEST_THREADED_SAMPLES:
             self._pool.submit(self._analyse, frame)
 
     def stop(self, wait: bool) -> None:

@@ -35,6 +35,10 @@ LEAST_CLEAR_FRACTION, SAG_RATIO = 0.1, 4
 """A channel is steady between stronger bursts only if they leave that much of the time, and it is within 6 dB then."""
 GAP_DEPTH_RATIO, KEYED_GAP_FRACTION = 10, 0.25
 """One that is 10 dB down for more of that time is keyed. A noise-like one is for a tenth."""
+COUNTED_TWICE_RATIO = 1.5
+"""Parts whose powers add up to this many times the whole's were each read with the same carrier."""
+ALONE_POWER_RATIO = 1.5
+"""A pulse has the band to itself if all of it holds less than this many times the pulse and the noise."""
 
 
 def read_channels(channels: list[Proposal], frame: Transformed) -> None:
@@ -61,7 +65,9 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
             measured = float(powers.mean()) - noise
             # Merged parts may each have been read with the same carrier.
             channel.power = (
-                measured if measured > noise and channel.power > 1.5 * measured else max(channel.power, measured)
+                measured
+                if measured > noise and channel.power > COUNTED_TWICE_RATIO * measured
+                else max(channel.power, measured)
             )
         _set_bursts(channel, bursts, subband, len(baseband.samples))
 
@@ -201,7 +207,7 @@ def adds_power(keyed: Proposal, whole: Proposal, frame: Transformed) -> bool:
 def cut_out(pulse: Proposal, frame: Transformed) -> None:
     if pulse.bursts is not None and len(pulse.bursts) == 1 and SHORT_PULSE[0] < pulse.duration < SHORT_PULSE[1]:
         samples = frame.baseband.samples[max(round(pulse.start), 0) : round(pulse.stop)]
-        if pulse.power > pulse.noise and squared(samples).mean() < 1.5 * (pulse.power + pulse.noise):
+        if pulse.power > pulse.noise and squared(samples).mean() < ALONE_POWER_RATIO * (pulse.power + pulse.noise):
             pulse.cut_out = samples
 
 

@@ -27,6 +27,8 @@ RAIL_BLOCK, RAIL_TESTS = 32, 8
 """Clipping is looked for in this many samples of each block."""
 CLIPPED_FRAME_FRACTION, OVERLOAD_FRACTION = 4e-3, 0.45
 """Of the samples at the converter's rails: in a frame that counts as clipped, and in a block that is overloaded."""
+ALWAYS_FRACTION = 0.9
+"""Of the blocks. A converter that is at its rails for more has only a bit or two."""
 
 
 def transform(samples: np.ndarray) -> Transformed:
@@ -81,7 +83,7 @@ def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
     """None if that is nearly all the time, as with a converter of one or two bits."""
     flags = rails > OVERLOAD_FRACTION
     flags[1:-1] &= flags[:-2] | flags[2:]
-    return runs(flags & (flags.mean() < 0.9)) * (length / len(rails))
+    return runs(flags & (flags.mean() < ALWAYS_FRACTION)) * (length / len(rails))
 
 
 def _dc_offset(samples: np.ndarray) -> complex:

@@ -11,7 +11,7 @@ from emitscope.monitor.bands import Band
 from emitscope.monitor.calibration import Calibration
 from emitscope.protocol.levels import as_levels, decibels, lowest_db_for
 
-HANN_BINS = 1.5
+SUMMED_BINS = 1.5
 """A Hann window's noise bandwidth. Finer bins are summed over as much, so that no tone falls between two columns."""
 FINER = 0.6
 """Bins narrower than this fraction of a column are summed. Wider ones are taken as they are."""
@@ -51,7 +51,7 @@ class Columns:
         width_hz = bin_hz * 2 ** max(math.ceil(math.log2((band_hz[1] - band_hz[0]) / most / bin_hz) - 1e-6), 0)
         first, last = ((edge_hz - centre_hz) / width_hz + 0.5 for edge_hz in band_hz)
         first, last = math.floor(first + 1e-3), math.ceil(last - 1e-3)
-        return cls(centre_hz + (first - 0.5) * width_hz, width_hz, max(last - first, 1), HANN_BINS * width_hz)
+        return cls(centre_hz + (first - 0.5) * width_hz, width_hz, max(last - first, 1), SUMMED_BINS * width_hz)
 
     @classmethod
     def filling(cls, band_hz: Band, count: int) -> Self:

@@ -24,7 +24,7 @@ from emitscope.protocol.sockets import attach, close_socket, new_socket
 from emitscope.samples import InputError
 from emitscope.throttle import throttled_logger
 
-KINDS = ("emitters", "status", "waterfall")
+SUBSCRIBED_KINDS = ("emitters", "status", "waterfall")
 """Not the detections, of which there may be thousands a second."""
 RECONNECT_S, REFUSED_S = 0.2, 3.0
 ANSWER_S, SLOW_ANSWER_S = 5.0, 30.0
@@ -125,7 +125,7 @@ class Feed:
             if event & _REFUSALS:
                 self._set_state("refused", "refuses the connection; check the keys at both ends")
             return
-        for topic in (*(f"{kind}." for kind in KINDS), f"answer.{self._reply_to}"):
+        for topic in (*(f"{kind}." for kind in SUBSCRIBED_KINDS), f"answer.{self._reply_to}"):
             await socket.send(f"\1{topic}".encode())
         self._socket = socket
         await self._call_roll(socket)

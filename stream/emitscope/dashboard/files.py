@@ -61,12 +61,12 @@ class Files:
 
     async def save_selection(self, recording: RecordingView, window: Window) -> str:
         """As a SigMF archive, centred and decimated. Returns its name."""
-        from emitscope.export.extraction import OVERSAMPLING, write_extract  # slow to import
+        from emitscope.export.extraction import EXTRACT_OVERSAMPLING, write_extract  # slow to import
 
         rows = window.fixed_rows(recording.stop_s)
         band_hz, stored = window.band_hz or recording.bands_hz(rows)[0], recording.recording
         start, stop = (stored.file_sample(recording.stream_sample(time_s)) for time_s in (rows.start_s, rows.stop_s))
-        saved = (stop - start) * min(OVERSAMPLING * (band_hz[1] - band_hz[0]) / stored.sample_rate, 1)
+        saved = (stop - start) * min(EXTRACT_OVERSAMPLING * (band_hz[1] - band_hz[0]) / stored.sample_rate, 1)
         if stop - start > LONGEST_READ or saved > LONGEST_SAVED:
             raise InputError("it is too large; select a shorter time, or use emitscope scan --extract")
         name = f"{file_name(window.stream)}-{start}-{sum(band_hz) / 2:.0f}Hz"

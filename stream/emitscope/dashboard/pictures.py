@@ -14,7 +14,7 @@ from emitscope.dashboard.recordings import RecordingView
 from emitscope.dashboard.streams import Record
 from emitscope.dashboard.view import View
 from emitscope.monitor.bands import Band
-from emitscope.monitor.history.boxes import MOST_BOXES
+from emitscope.monitor.history.boxes import MOST_PICTURE_BOXES
 from emitscope.protocol.levels import as_powers
 from emitscope.protocol.requests import MOST_PIXELS, AboutPeriod, Hertz, Pixels, Seconds
 from emitscope.samples import InputError
@@ -174,7 +174,10 @@ def _marks(boxes: list[Record], band_hz: Band, crowded: bool) -> Record:
         latest.pop(box["key"], None)
         if box["freq_high_hz"] >= band_hz[0] and box["freq_low_hz"] <= band_hz[1]:
             latest[box["key"]] = box
-    return {"boxes": list(latest.values())[-MOST_BOXES:], "more_boxes": crowded or len(latest) > MOST_BOXES}
+    return {
+        "boxes": list(latest.values())[-MOST_PICTURE_BOXES:],
+        "more_boxes": crowded or len(latest) > MOST_PICTURE_BOXES,
+    }
 
 
 def _error_note(past: Record) -> str:

@@ -21,7 +21,7 @@ from emitscope.sources.recording import Capture, Recording
 
 PICTURE_SAMPLES = 2**23
 """Of a longer view, each row shows its fraction of these, from the middle of its time."""
-SHORTEST_FFT, LONGEST_FFT = 16, 2**16
+SHORTEST_PICTURE_FFT, LONGEST_PICTURE_FFT = 16, 2**16
 SETTLING_S = 8.0
 """After its last samples, its pipeline takes this long to find it stopped, and to store the rest."""
 
@@ -124,4 +124,4 @@ class RecordingView:
 def _fft_size(row_samples: float, bins_to_resolve_a_column: float) -> int:
     """No finer than the columns. Where the rows are short, it blurs as many pixels in time as in frequency."""
     wanted = min(bins_to_resolve_a_column, math.sqrt(row_samples * bins_to_resolve_a_column))
-    return 2 ** round(math.log2(min(max(wanted, SHORTEST_FFT), LONGEST_FFT)))
+    return 2 ** round(math.log2(min(max(wanted, SHORTEST_PICTURE_FFT), LONGEST_PICTURE_FFT)))

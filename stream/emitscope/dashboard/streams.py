@@ -10,7 +10,7 @@ from emitscope.dashboard.recent import Recent
 
 MOST_STREAMS = 512
 """Of one pipeline. The one longest unheard makes room."""
-SILENT_S = 3.0
+STATUS_SILENT_S = 3.0
 COUNTS = ("received", "analyzed", "lost", "shed", "errors")
 
 Record = dict[str, Any]
@@ -44,7 +44,9 @@ class StreamView:
         now_s = time.monotonic()
         if self.counted and status["received"] > self.status["received"]:
             self.heard_s = now_s
-        if self.counted and (status["received"] < self.status["received"] or now_s - self.counted[-1][0] > SILENT_S):
+        if self.counted and (
+            status["received"] < self.status["received"] or now_s - self.counted[-1][0] > STATUS_SILENT_S
+        ):
             self.counted.clear()
         self.counted.append((now_s, {name: int(status[name]) for name in COUNTS}))
         self.status = status | {"latency_s": status["latency_s"] or self.status.get("latency_s", {})}
@@ -64,7 +66,7 @@ class StreamView:
 
     def record(self, connected: bool) -> Record:
         idle_s = time.monotonic() - self.heard_s
-        state = "flowing" if idle_s < SILENT_S else "silent"
+        state = "flowing" if idle_s < STATUS_SILENT_S else "silent"
         state = "ended" if self.has_ended else state if connected else "disconnected"
         rates = dict.fromkeys(("analyzed", "lost", "shed"), 0.0)
         if state == "flowing" and len(self.counted) > 1:

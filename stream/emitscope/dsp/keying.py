@@ -19,6 +19,8 @@ LINE_SAMPLES = 128
 """Independent ones. A band with more may hold data, whose changes of phase or tone dip too."""
 LEAST_KEYING_SNR = 1.0
 """While on, over the noise in the band. Below this there is nothing to read."""
+CLEAR_EXCESS_FRACTION = 0.3
+"""Of the power over the noise. If the blocks that stand clear hold more, they are the signal."""
 
 
 def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = math.inf) -> np.ndarray | None:
@@ -108,7 +110,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
         total += mean
         if mean > 10 * noise:
             clear, count = clear + mean, count + 1
-    sparse = count and clear > 0.3 * (total - blocks * noise)
+    sparse = count and clear > CLEAR_EXCESS_FRACTION * (total - blocks * noise)
     return clear / count if sparse else max(total / blocks, 1.0001 * noise + 3 * (total / blocks - noise))
 
 

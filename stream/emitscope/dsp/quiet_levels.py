@@ -30,6 +30,8 @@ STEP_RATIO = 2.0
 """Cells within 3 dB make one step of the floor."""
 TILT = 1.7
 """The floor follows a rise of up to 2.3 dB on the way outward."""
+LEAST_QUIET_FRACTION = 0.12
+"""Of a cell's values. Fewer say too little about their population."""
 
 _LOWER_QUARTILE = 0.82
 """Of the mean of `GAIN_SEGMENTS` unit exponentials."""
@@ -105,7 +107,7 @@ def _censored_means(powers: np.ndarray, cells: int) -> np.ndarray:
         count, total, edge = 0, 0.0, 0.0
         for step in range(int(lowest), len(counts)):
             # The lowest tenth says too little, and whatever it says, the rest must come down to it.
-            enough = count > max(0.12 * width * len(powers), 8)
+            enough = count > max(LEAST_QUIET_FRACTION * width * len(powers), 8)
             if counts[step]:
                 edge = sums[step] / counts[step]
                 if enough and edge > CENSOR * total / count / _CENSORED_MEAN:

@@ -12,7 +12,7 @@ from emitscope.dsp.image import ROWS, FrameMeans
 
 WINDOW = 512
 """Samples that the classifier sees at a time."""
-OVERSAMPLING = 2
+ZOOM_OVERSAMPLING = 2
 MAX_OVERSAMPLING = 8
 """A short burst is given more band, to fill a window, but not its neighbours' too."""
 CUT_OUT_OVERSAMPLING = 6
@@ -74,7 +74,7 @@ class Zoom:
 def zoom(means: FrameMeans, box: Box) -> Zoom:
     columns = means.grid.columns
     wanted = min(
-        max(OVERSAMPLING * box.width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * box.width, ROWS
+        max(ZOOM_OVERSAMPLING * box.width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * box.width, ROWS
     )
     count = min(_fast_length(wanted * columns), ROWS * columns)
     centre = round((box.low + box.high) / 2 * columns)
@@ -97,7 +97,7 @@ def narrowed(pulse: np.ndarray) -> np.ndarray:
     empty = np.diff(occupied, prepend=occupied[-1] - len(levels))
     widest = 0 if real else int(empty.argmax())
     width = int(len(levels) - empty[widest] + 1) * group
-    count = max(WINDOW, min(CUT_OUT_OVERSAMPLING * width, 2 * WINDOW), OVERSAMPLING * width)
+    count = max(WINDOW, min(CUT_OUT_OVERSAMPLING * width, 2 * WINDOW), ZOOM_OVERSAMPLING * width)
     if count >= len(pulse):
         return pulse
     return _centred(means, int(occupied[widest]) * group + width // 2, count, wrap=not real)

@@ -6,7 +6,7 @@ from typing import Any
 from emitscope.records import Detection
 from emitscope.sources.recording import Recording
 
-COLUMNS = (
+DATAFRAME_COLUMNS = (
     *("emission_id", "label", "confidence", "service", "start_s", "duration_s", "freq_low_hz", "freq_high_hz"),
     *("snr_db", "start_sample", "stop_sample"),
 )
@@ -20,9 +20,9 @@ def to_dataframe(detections: Iterable[Detection], recording: Recording | None = 
     except ImportError:
         raise ImportError("to_dataframe needs pandas: pip install 'emitscope[notebook]'") from None
     rows = [detection.to_dict() | detection.params for detection in detections]
-    others = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "params"))
-    table = pandas.DataFrame(rows, columns=[*COLUMNS, *others])
+    others = dict.fromkeys(name for row in rows for name in row if name not in (*DATAFRAME_COLUMNS, "params"))
+    table = pandas.DataFrame(rows, columns=[*DATAFRAME_COLUMNS, *others])
     if recording and recording.timestamps:
         times_ns = pandas.array([recording.time_ns(row["start_sample"]) for row in rows], "Int64")
-        table.insert(COLUMNS.index("start_s"), "start_utc", pandas.to_datetime(times_ns, utc=True))
+        table.insert(DATAFRAME_COLUMNS.index("start_s"), "start_utc", pandas.to_datetime(times_ns, utc=True))
     return table

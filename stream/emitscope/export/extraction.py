@@ -22,11 +22,11 @@ from emitscope.sources.recording import Capture, Recording, require_file
 
 PASS_WIDTHS, STOP_WIDTHS = 0.55, 0.75
 """The filter's edges, in widths of the band from its centre: an adjacent channel lies beyond the second."""
-OVERSAMPLING = 2
+EXTRACT_OVERSAMPLING = 2
 """The least samples a second for each hertz of the band, as demodulators expect."""
 GUARD_SAMPLES = 64
 """Of the output, on each side of a block. The filter's response has fallen by 80 dB there."""
-FEWEST_SAMPLES = 16
+FEWEST_EXTRACTED_SAMPLES = 16
 """A burst's band is widened until it has these, or its edges would be lost."""
 MAX_DECIMATION = 2**13
 BLOCK_SAMPLES, LEAST_BLOCK_OUTPUT = 2**18, 512
@@ -80,9 +80,9 @@ def extracted_chunks(
     require_file(recording)
     rate, centre_hz = recording.sample_rate, sum(band_hz) / 2
     start, stop = max(start_sample - recording.offset, 0), stop_sample - recording.offset
-    least_width = max(FEWEST_SAMPLES / max(stop - start, 1), 1 / MAX_DECIMATION) / OVERSAMPLING
+    least_width = max(FEWEST_EXTRACTED_SAMPLES / max(stop - start, 1), 1 / MAX_DECIMATION) / EXTRACT_OVERSAMPLING
     width = max((band_hz[1] - band_hz[0]) / rate, least_width)
-    decimation = _decimation(1 / (OVERSAMPLING * width))
+    decimation = _decimation(1 / (EXTRACT_OVERSAMPLING * width))
     tuning, origin, given = Tuning(rate / decimation, centre_hz), None, 0
     for capture in recording.captures_between(start, stop):
         lowest_hz, highest_hz = capture.tuning.band_hz(recording.format.real)

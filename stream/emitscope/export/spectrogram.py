@@ -18,7 +18,7 @@ from emitscope.sources.recording import Recording, require_file
 from emitscope.text import printable
 
 CHUNK_SAMPLES = 2**18
-MOST_COLUMNS = 2048
+MOST_PLOT_COLUMNS = 2048
 MOST_CAPTIONS = 40
 MOST_RANGE_DB = 80
 UNITS = ((1e6, "MHz"), (1e3, "kHz"))
@@ -53,8 +53,8 @@ class Spectrogram:
         self._window = np.hanning(size + 2)[1:-1].astype(np.float32)
         self._window *= (2 if recording.format.real else 1) / self._window.sum()  # so a full-scale tone is 0 dBFS
         self._column_samples = self._hop = size // 2
-        self._sums = np.zeros((MOST_COLUMNS, size // 2 + 1 if recording.format.real else size))
-        self._counts, self._centres = np.zeros(MOST_COLUMNS), np.zeros(MOST_COLUMNS)
+        self._sums = np.zeros((MOST_PLOT_COLUMNS, size // 2 + 1 if recording.format.real else size))
+        self._counts, self._centres = np.zeros(MOST_PLOT_COLUMNS), np.zeros(MOST_PLOT_COLUMNS)
         self._seen = 0
 
     def watching(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -91,7 +91,7 @@ class Spectrogram:
             blocks = sliding_windows(samples, len(self._window), self._hop) * self._window
             spectra = power(fft.rfft(blocks) if self._recording.format.real else fft.fft(blocks))
         middles = position + self._hop * np.arange(1, len(spectra) + 1)
-        while middles[-1] >= MOST_COLUMNS * self._column_samples:
+        while middles[-1] >= MOST_PLOT_COLUMNS * self._column_samples:
             self._halve()
         columns = middles // self._column_samples
         # A column in which the receiver was retuned shows the first tuning.

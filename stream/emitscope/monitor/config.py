@@ -27,7 +27,7 @@ from emitscope.samples import InputError
 from emitscope.services.lookup import Lookup
 from emitscope.text import read_toml
 
-MAX_BYTES, MOST_MISTAKES = 2**20, 20
+MAX_CONFIG_BYTES, MOST_MISTAKES = 2**20, 20
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def read_config(path: Path, labels: Collection[str] = (), corrected: Collection[
     ``labels`` are the model's, if known. Rules may also name the ``corrected`` ones.
     """
     mistakes: list[str] = []
-    config = read_table("", read_toml(path, MAX_BYTES), Config, mistakes)
+    config = read_table("", read_toml(path, MAX_CONFIG_BYTES), Config, mistakes)
     alerts = (replace(rule, name=rule.name or f"Alert {number}") for number, rule in enumerate(config.alert, 1))
     services = ServiceSettings(
         *(tuple(path.parent / file for file in files) for files in vars(config.services).values())

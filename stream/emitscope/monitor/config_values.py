@@ -16,7 +16,7 @@ from emitscope.text import is_printable, plain_name
 from emitscope.units import band_hertz, centre_hertz
 
 MAX_RULES = 256
-MAX_NAME, MAX_PATH = 128, 4096
+MAX_CONFIG_NAME_CHARACTERS, MAX_PATH = 128, 4096
 MAX_NUMBER = 1e15
 MAX_OFFSET_DB = 200
 Table = TypeVar("Table")
@@ -80,7 +80,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _text(value: Any, longest: int = MAX_NAME) -> str:
+def _text(value: Any, longest: int = MAX_CONFIG_NAME_CHARACTERS) -> str:
     if not (isinstance(value, str) and 0 < len(value.strip()) <= longest and is_printable(value.strip())):
         raise InputError(f"must be text of 1 to {longest} printable characters, in quotes, not {reprlib.repr(value)}")
     return value.strip()

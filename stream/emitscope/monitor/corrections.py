@@ -21,7 +21,7 @@ from emitscope.waveforms import LABELS
 
 KEPT_EXAMPLES = FEWEST_EXAMPLES
 """For each emitter: enough to teach a label from it alone."""
-REVIEW_S = 0.01
+RELABELLING_S = 0.01
 """At a time, so that frames are not held up while thousands of emitters are named anew."""
 
 
@@ -65,7 +65,7 @@ class Corrections:
 
     def review(self) -> Iterator[tuple[int, Emitter]]:
         """Goes on naming the emitters by the latest corrections. Yields those whose label changes, with their ids."""
-        until_s = time.monotonic() + REVIEW_S
+        until_s = time.monotonic() + RELABELLING_S
         while self._to_review and time.monotonic() < until_s:
             if (key := self._to_review.pop()) and (emitter := self._emitters.get(key)) and self._rename(emitter):
                 yield key, emitter

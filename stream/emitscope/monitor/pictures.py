@@ -20,7 +20,7 @@ from emitscope.waveforms import AGILE_LABELS
 STRIP_INTERVAL_S = 0.04
 """Of signal. Where frames are shorter, one frame's strip also stands for the frames since the last."""
 STRIP_BINS = 512
-ROW_S, MOST_ROWS = 0.01, 64
+ROW_S, MOST_STRIP_ROWS = 0.01, 64
 FINE_ROW_S, MOST_FINE_ROWS = 0.05, 4
 FFTS_PER_ROW = 24
 """Spread evenly over the row: the noise varies by under 1 dB, and a burst of 0.5 ms is seen, at any sample rate."""
@@ -85,7 +85,7 @@ def _channel(span: Span, part: Detection) -> tuple[int, int]:
 def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
     stride = 2 if span.real else 1
     fresh, duration_s = span.fresh_count // stride, span.fresh_count / span.tuning.sample_rate
-    rows = _rows(frame.baseband.samples[-max(fresh, STRIP_BINS) :], int(min(duration_s / ROW_S, MOST_ROWS)))
+    rows = _rows(frame.baseband.samples[-max(fresh, STRIP_BINS) :], int(min(duration_s / ROW_S, MOST_STRIP_ROWS)))
     fine = _fine_rows(frame.segments, fresh, int(min(duration_s / FINE_ROW_S, MOST_FINE_ROWS)))
     rows_db, fine_db, floor_db = map(decibels, (rows, fine, frame.floor.at(STRIP_BINS)))
     lowest_db = lowest_db_for(rows_db, fine_db, floor_db)

@@ -7,7 +7,7 @@ from emitscope.monitor.calibration import Calibration
 from emitscope.tracking.emitters.clock import FrameTime
 from emitscope.tracking.emitters.live_emission import LiveEmission
 
-MOST_BOXES = 256
+MOST_STRIP_BOXES = 256
 """Of one message."""
 REPEAT_S = 0.15
 """Frames in which nothing has changed bring no strip. After this much signal, the last one stands for them."""
@@ -33,7 +33,7 @@ class Waterfall:
         # What is skipped at a retune is the receiver's settling time.
         if last and last.span.stop_sample < span.fresh_sample and last.span.tuning == span.tuning:
             self._gaps.append((last.stop_s, frame_time.start_s))
-        if len(self._emissions) < MOST_BOXES:
+        if len(self._emissions) < MOST_STRIP_BOXES:
             self._emissions |= dict.fromkeys(emissions)
         if not self._strip or not (strip or frame_time.stop_s - self._first.start_s >= REPEAT_S):
             return None

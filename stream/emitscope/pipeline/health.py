@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from emitscope.pipeline.ledger import STAGES, Ledger
 
 STATES = ("flowing", "idle", "stalled", "restarting")
-TICK_S = 0.1
+HEALTH_TICK_S = 0.1
 HANG_S = 2.5
 """Leaves half of five seconds for the next process to start."""
 BUSY_HANGS = 12
@@ -19,7 +19,7 @@ FLOW_S = 5.0
 
 
 class Watchdog:
-    """Call `tick` every `TICK_S`. Time is counted in ticks, so a suspended host or job does not pass for a hang."""
+    """Call `tick` every `HEALTH_TICK_S`. It counts ticks, so a suspended host or job does not pass for a hang."""
 
     def __init__(self, ledger: Ledger, stages: Sequence[str], hang_s: float) -> None:
         self._ledger, self._hang_s = ledger, hang_s
@@ -34,13 +34,13 @@ class Watchdog:
         """What has hung, if anything has."""
         self._follow_flow()
         ledger, hang_s = self._ledger, self._hang_s
-        self._excused_s = self._excused_s + TICK_S if ledger.excused else 0.0
+        self._excused_s = self._excused_s + HEALTH_TICK_S if ledger.excused else 0.0
         if 0 < self._excused_s < EXCUSED_HANG_S:
             self.forget_heartbeats()
             return None
         heartbeats = {}
         for name, counters in zip(STAGES, ledger.stages, strict=True):
-            busy = self._still_s(f"{name}'s CPU", counters.cpu_ns) < hang_s - TICK_S
+            busy = self._still_s(f"{name}'s CPU", counters.cpu_ns) < hang_s - HEALTH_TICK_S
             heartbeats[f"the {name} stage"] = counters.heartbeat, hang_s * (BUSY_HANGS if busy else 1)
         for number, counters in enumerate(ledger.sources, 1):
             if counters.heartbeat:
@@ -60,11 +60,11 @@ class Watchdog:
     def _follow_flow(self) -> None:
         in_s, out_s = self._still_s("in", self._first.frames_taken), self._still_s("out", self._last.samples_passed)
         pressing = in_s < min(FLOW_S, out_s) or any(counters.depth for counters in self._ledger.stages)
-        self._unanswered_s = self._unanswered_s + TICK_S if pressing and out_s else 0.0
+        self._unanswered_s = self._unanswered_s + HEALTH_TICK_S if pressing and out_s else 0.0
         self.state = "flowing" if out_s < FLOW_S else "stalled" if self._unanswered_s > self._hang_s else "idle"
 
     def _still_s(self, key: str, value: int) -> float:
         """How long it has not changed; infinite for a count that has not begun."""
         last, still_s = self._seen.get(key, (0, 0.0))
-        self._seen[key] = value, still_s + TICK_S if value == last else 0.0
+        self._seen[key] = value, still_s + HEALTH_TICK_S if value == last else 0.0
         return self._seen[key][1] if value else math.inf

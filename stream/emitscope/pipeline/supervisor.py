@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
-from emitscope.pipeline.health import HANG_S, TICK_S, Watchdog
+from emitscope.pipeline.health import HANG_S, HEALTH_TICK_S, Watchdog
 from emitscope.pipeline.ledger import STAGES, new_ledger
 
 WORKER_VARIABLE = "EMITSCOPE_WORKER"
@@ -68,13 +68,13 @@ class Supervisor:
             if self._stopping:
                 self._kill()
                 return 0
-            if ticks * TICK_S > self._start_limit_s:
+            if ticks * HEALTH_TICK_S > self._start_limit_s:
                 self._kill()
             if self._worker.poll() is not None:
                 if self._worker.returncode < 0:  # otherwise it has said why
                     log.error("error: the stages' process %s as it started", self._ending())
                 return max(self._worker.returncode, 1)
-            time.sleep(TICK_S)
+            time.sleep(HEALTH_TICK_S)
             ticks += not self.ledger.excused  # its kernels may have left the cache
         if self._start_limit_s == math.inf:
             self._start_limit_s = max(3 * (time.monotonic() - began_s), LEAST_START_S)
@@ -109,7 +109,7 @@ class Supervisor:
             if hung := self._watchdog.tick():
                 self._kill()
                 return hung
-            time.sleep(TICK_S)
+            time.sleep(HEALTH_TICK_S)
         return None
 
     def _restart(self) -> bool:
@@ -123,7 +123,7 @@ class Supervisor:
             self.ledger.settle()
             until_s, pause_s = time.monotonic() + pause_s, min(2 * pause_s, LONGEST_PAUSE_S)
             while not self._stopping and time.monotonic() < until_s:
-                time.sleep(TICK_S)
+                time.sleep(HEALTH_TICK_S)
         return False
 
     def _spawn(self) -> None:

@@ -9,7 +9,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from emitscope.samples import MAX_HZ, InputError
 from emitscope.text import is_printable
 
-MAX_NAME, MAX_LABEL = 80, 40
+MAX_NAME_CHARACTERS, MAX_LABEL = 80, 40
 MOST_PIXELS = 2048
 """Of a picture's rows, and of its bins."""
 
@@ -31,7 +31,7 @@ class Changes(Struct, forbid_unknown_fields=True):
         if self.name is self.label is self.ignored is UNSET:
             raise ValueError("give a name, a label or ignored")
         if self.name is not UNSET:
-            self.name = _typed_text("name", self.name, MAX_NAME)
+            self.name = _typed_text("name", self.name, MAX_NAME_CHARACTERS)
         if self.label is not UNSET:
             self.label = _typed_text("label", self.label, MAX_LABEL)
 

@@ -13,7 +13,7 @@ from emitscope.services.catalogue import TUNING_ERROR
 from emitscope.services.frequency_tables import Allocation, bookmark, read_table
 from emitscope.text import plain_name, printable, read_text
 
-MAX_BYTES, MAX_NAME = 2**24, 128
+MAX_BAND_PLAN_BYTES, MAX_ALLOCATION_CHARACTERS = 2**24, 128
 WIDEST_WIDTHS = 3
 """A signal this many times as wide as a channel only passes over it."""
 BOOKMARK_REACH_WIDTHS, BOOKMARK_REACH_HZ = 0.6, 25e3
@@ -45,14 +45,14 @@ class BandPlan:
 
 def read_band_plan(path: Path) -> list[Allocation]:
     """A table, gqrx's bookmarks or band plan, or SDR++'s."""
-    text, usable = read_text(path, MAX_BYTES), []
+    text, usable = read_text(path, MAX_BAND_PLAN_BYTES), []
     is_json = text.lstrip().startswith("{") or path.suffix.lower() == ".json"
     try:
         found = list(_read_sdrpp(text) if is_json else read_table(text))
     except (InputError, msgspec.DecodeError) as error:
         raise InputError(f"{path}: {error}") from None
     for name, low_hz, high_hz in found:
-        name = printable(plain_name(name))[:MAX_NAME]
+        name = printable(plain_name(name))[:MAX_ALLOCATION_CHARACTERS]
         if name and low_hz <= high_hz:
             usable.append(Allocation(name, low_hz, high_hz))
         elif math.isnan(low_hz):

@@ -17,7 +17,7 @@ from emitscope.units import band_hertz, centre_hertz, hertz, range_edges, second
 from emitscope.waveforms import LABELS
 
 SHIPPED = Path(__file__).with_name("services.toml")
-MAX_BYTES, MAX_NAME = 2**20, 64
+MAX_SERVICE_FILE_BYTES, MAX_SERVICE_CHARACTERS = 2**20, 64
 TOLERANCE = 0.03
 """Around a single figure. Rates and periods are measured to within 2%."""
 HERTZ, SECONDS = ("width", "symbol_rate", "tone_span", "sweep"), ("duration", "period", "pulse_width")
@@ -63,7 +63,7 @@ def _shipped() -> tuple[list[Service], dict[str, list[Range]]]:
 
 
 def _read(path: Path, groups: dict[str, list[Range]]) -> tuple[list[Service], dict[str, list[Range]]]:
-    table, place, services = read_toml(path, MAX_BYTES), "", []
+    table, place, services = read_toml(path, MAX_SERVICE_FILE_BYTES), "", []
     try:
         file = msgspec.convert(table, _File)
         for name, bands in file.bands.items():
@@ -77,8 +77,8 @@ def _read(path: Path, groups: dict[str, list[Range]]) -> tuple[list[Service], di
 
 
 def _service(path: Path, entry: _Entry, groups: Mapping[str, list[Range]]) -> Service:
-    if not (0 < len(name := plain_name(entry.name)) <= MAX_NAME and is_printable(name)):
-        raise InputError(f"its name must be 1 to {MAX_NAME} printable characters")
+    if not (0 < len(name := plain_name(entry.name)) <= MAX_SERVICE_CHARACTERS and is_printable(name)):
+        raise InputError(f"its name must be 1 to {MAX_SERVICE_CHARACTERS} printable characters")
     ranges = {key: [_range(text, hertz) for text in _listed(getattr(entry, key))] for key in HERTZ}
     ranges |= {key: [_range(text, seconds) for text in _listed(getattr(entry, key))] for key in SECONDS}
     if not (required := frozenset(_listed(entry.requires))) <= ranges.keys():

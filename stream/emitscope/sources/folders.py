@@ -22,7 +22,7 @@ from emitscope.sources.formats.names import named_format_ending
 
 RAW_ENDINGS = ".raw", ".iq", ".bin", ".dat", DATA
 ENDINGS = (META, *(ending for known in FORMATS for ending in known.endings if ending not in (".flac", ".tgz")))
-NAMES_SHOWN = 5
+FILES_SHOWN = 5
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ def recordings_in(folder: Path, on_error: Callable[[OSError], None]) -> list[Pat
             (found if _is_recording(path) else others).append(path)
     notes = {portapack.note_of(compressed.unpacked_name(path)) for path in found}
     if others := [path for path in others if path not in notes and path.suffix.lower() != sigmf_collection.ENDING]:
-        names = ", ".join(repr(path.name) for path in sorted(others)[:NAMES_SHOWN])
-        more = f" and {len(others) - NAMES_SHOWN} more" * (len(others) > NAMES_SHOWN)
+        names = ", ".join(repr(path.name) for path in sorted(others)[:FILES_SHOWN])
+        more = f" and {len(others) - FILES_SHOWN} more" * (len(others) > FILES_SHOWN)
         log.info("%s: passing over what is not named like a recording: %s%s", folder, names, more)
     return sorted(set(found) - _repeats(found))
 

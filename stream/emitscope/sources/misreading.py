@@ -14,6 +14,12 @@ PROBE_BYTES, LEAST_PROBE_BYTES = 2**11, 2**8
 LEAST_BLOCKS, MOST_BLOCKS = 8, 32
 MARGIN_BITS = 0.5
 SPECTRUM_BINS = 32
+LARGEST_SAMPLE, SMALLEST_SAMPLE, ABSURD_FRACTION = 1e15, 1e-30, 0.1
+"""No receiver's floats lie outside those two. Misread bytes do, more often than this."""
+RAIL, NEAR_RAIL = 0.99, 0.96
+"""Of full scale. Clipping piles more values on the rail than lie just under it."""
+SATURATED_FRACTION, CLIPPED_FRACTION = 0.9, 0.05
+"""Of a block's values, on the rails: where that is all that shows, and the least that is clipping."""
 _GAUSSIAN_BITS = 2.05
 """The entropy of a normal distribution of unit variance."""
 _COMPONENTS = ("i8", "u8", "i16_le", "i16_be", "u16_le", "i32_le", "i32_be", "f32_le", "f32_be", "f64_le", "f64_be")
@@ -80,7 +86,7 @@ def _bits_a_byte(blocks: np.ndarray, kind: SampleFormat, step: float = 1) -> flo
 def _float_bits(values: np.ndarray) -> float:
     with np.errstate(invalid="ignore"):
         sizes = np.abs(values)
-        if ((sizes > 1e15) | ((sizes > 0) & (sizes < 1e-30))).mean() > 0.1:
+        if ((sizes > LARGEST_SAMPLE) | ((sizes > 0) & (sizes < SMALLEST_SAMPLE))).mean() > ABSURD_FRACTION:
             return np.inf
     limits, words = np.finfo(values.dtype), values.view(values.dtype.str.replace("f", "u"))
     mantissa_bits = int(np.bitwise_or.reduce(words, axis=None) & (2**limits.nmant - 1)).bit_count()
@@ -111,6 +117,8 @@ def _step(values: np.ndarray) -> float:
 def _clipped(values: np.ndarray) -> np.ndarray:
     """For each block. A wider type's bytes reach the rails too, but only in some places of each four."""
     sizes = np.abs(values)
-    on_rails = (sizes > 0.99).reshape(len(sizes), -1, 4).mean(axis=1).min(axis=1)
-    near_rails = ((sizes > 0.96) & (sizes <= 0.99)).mean(axis=1)
-    return (on_rails > 0.9) | ((on_rails > np.maximum(near_rails, 0.05)) & (sizes.min(axis=1) < 0.5))
+    on_rails = (sizes > RAIL).reshape(len(sizes), -1, 4).mean(axis=1).min(axis=1)
+    near_rails = ((sizes > NEAR_RAIL) & (sizes <= RAIL)).mean(axis=1)
+    return (on_rails > SATURATED_FRACTION) | (
+        (on_rails > np.maximum(near_rails, CLIPPED_FRACTION)) & (sizes.min(axis=1) < 0.5)
+    )

@@ -55,6 +55,12 @@ HOP_REACHES = (0.75, 1.5)
 """In widths of its band so far: how far from its middle a hopper may land, before its first jump and after."""
 PULSE_LENGTH_TOLERANCE, INTERVAL_TOLERANCE, MOST_STAGGER = 0.2, 0.02, 0.4
 """How far a train's first pulses may differ in length, and in interval. A sparse one's may be staggered."""
+RECURRING_TOLERANCE, RECURRING_RATIO = 0.05, 1.5
+"""Silences recur if they agree within that fraction. One this many times as long is no part of their structure."""
+HAND_KEYED_DUTY = 0.85
+"""Morse is on for about half the time, and a fading carrier for more than this."""
+TOUCHING_WIDTHS = 0.6
+"""Of two parts' widths together: their centres' distance when they abut, with a margin."""
 
 
 def split_at_silences(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
@@ -70,8 +76,8 @@ def split_at_silences(bursts: np.ndarray, longest_pause: float) -> list[np.ndarr
     ends = np.flatnonzero(gaps > np.maximum(allowed, longest_pause))
     if 2 < len(ends) < MOST_SILENCES and lengths.sum() > FRAMED_DUTY * (bursts[-1, 1] - bursts[0, 0]):
         # Silences that recur, and are the lesser part of the time, belong to a frame structure.
-        recurring = (np.abs(gaps[ends] - gaps[ends, None]) < 0.05 * gaps[ends]).sum(axis=1) > 2
-        ends = ends[gaps[ends] > 1.5 * gaps[ends][recurring].max(initial=0)]
+        recurring = (np.abs(gaps[ends] - gaps[ends, None]) < RECURRING_TOLERANCE * gaps[ends]).sum(axis=1) > 2
+        ends = ends[gaps[ends] > RECURRING_RATIO * gaps[ends][recurring].max(initial=0)]
     return np.split(bursts, ends + 1)
 
 
@@ -87,7 +93,9 @@ def longest_pause(label: str, bursts: np.ndarray | None, rate_hz: float) -> floa
         return WORD_PAUSE_S * rate_hz * (label == "ssb")
     latest = bursts[-16:]
     lengths = np.diff(latest)
-    by_hand = HAND_KEYED_S[0] < np.median(lengths) / rate_hz < HAND_KEYED_S[1] and lengths.sum() < 0.85 * np.ptp(latest)
+    by_hand = HAND_KEYED_S[0] < np.median(lengths) / rate_hz < HAND_KEYED_S[
+        1
+    ] and lengths.sum() < HAND_KEYED_DUTY * np.ptp(latest)
     return WORD_PAUSE_S * rate_hz * bool(by_hand)
 
 
@@ -212,7 +220,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
         return inside and piece and emission.label in AGILE_LABELS
     if sweeps:
         repeats = "period" in look.parameters or "period" in emission.looks.current.parameters
-        touches = abs(part.centre - last.centre) < 0.6 * (part.width + last.width) + NARROW_WIDTH
+        touches = abs(part.centre - last.centre) < TOUCHING_WIDTHS * (part.width + last.width) + NARROW_WIDTH
         flies_back = emission.label == "lfm" and (part.centre - last.centre) * emission.drift <= 0
         return inside if repeats else touches or inside or flies_back
     if "hop" in labels:

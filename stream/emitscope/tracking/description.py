@@ -18,6 +18,8 @@ from emitscope.waveforms import CARRIER_LABELS, SWEEP_LABELS, TONE_LABELS, TRAIN
 
 PULSED_LABELS = TRAIN_LABELS | {"cw", "unknown"}
 """Their bursts are listed as pulses. Another label's are packets, unless they come regularly."""
+ROAMING_RATIO = 1.25
+"""A hopper whose extremes are this much wider than its usual band shows only a part of it in a frame."""
 _UNITS = {
     "period": ("_s", 1),
     "pulse_width": ("_s", 1),
@@ -159,7 +161,7 @@ def _band(emission: Emission, part: Part | None, train: Train, parameters: dict[
     low, high = emission.usual_band() if not part or label == "hop" else (part.low, part.high)
     ramp_samples = parameters.get("pulse_width", parameters["period"]) if "period" in parameters else math.inf
     partly_seen = label in SWEEP_LABELS and ramp_samples > TILE_SAMPLES and emission.parts > 1
-    roams = partly_seen or (label == "hop" and emission.high - emission.low > 1.25 * (high - low))
+    roams = partly_seen or (label == "hop" and emission.high - emission.low > ROAMING_RATIO * (high - low))
     if part:
         low, high = part.low, part.high
     elif roams:

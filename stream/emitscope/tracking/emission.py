@@ -36,6 +36,8 @@ JUMP_WIDTHS, HOP_JUMPS = 1.5, 2
 DETECTED_CONFIDENCE, SURVEYED_CONFIDENCE = 0.35, 0.9
 HARD_KEYED_RATES = 1.8
 """Phase keying that occupies more symbol rates than this is not shaped."""
+ONE_WAY_FRACTION = 0.9
+"""Of a carrier's steps, by size: a sweep's are nearly all one way."""
 
 
 class Emission:
@@ -187,7 +189,7 @@ class Emission:
 
     def _decide(self) -> None:
         named = self.looks.probabilities()
-        if abs(self.drift) > max(SWEEP_DRIFT, 0.9 * self._wander) and abs(self.drift) > self.last.width:
+        if abs(self.drift) > max(SWEEP_DRIFT, ONE_WAY_FRACTION * self._wander) and abs(self.drift) > self.last.width:
             named["lfm"] += named.pop("cw")
         elif self.jumps >= HOP_JUMPS and max(named, key=named.__getitem__) not in SWEEP_LABELS:
             named = {"hop": 1 - sum(named[label] for label in SWEEP_LABELS)}

@@ -29,6 +29,14 @@ AUDIO_HZ = 3e3
 FEATURELESS_LABELS = frozenset({"noise", "unknown", "pulse", "ssb"})
 RECOGNISED_PROBABILITY = 0.95
 """A signal with such a label is no skirt if it is named this confidently."""
+LASTING_PARTS = 2.5
+"""In lengths of a voice's part. No sideband of speech stays for so long."""
+HOPS_TIME_FRACTION, DWELL_TIME_FRACTION = 0.8, 0.45
+"""Of its parent's time: the most that some of a hopper's hops take, and that one tone does."""
+HOPS_BAND_FRACTION = 0.9
+"""Of its parent's band, likewise. One tone takes under half."""
+BLOCK_WIDTH_RATIO = 1.05
+"""A resource block is no wider than its carrier, but for measuring error."""
 
 
 class Parents:
@@ -58,7 +66,7 @@ class Parents:
         A second signal there is known by lasting, or by being recognised.
         """
         for voice in self._near(new, VOICE_REACH):
-            lasting = new.parts > 2 and new.stop - new.start > 2.5 * max(voice.last.duration, UNREAD_GAP)
+            lasting = new.parts > 2 and new.stop - new.start > LASTING_PARTS * max(voice.last.duration, UNREAD_GAP)
             narrower = new.last.width < voice.high - voice.low
             beside = new.last.high < voice.low or new.last.low > voice.high
             if (
@@ -97,8 +105,10 @@ def _is_dwell(new: Emission, parent: Emission) -> bool:
     hops, level = new.label == "hop", new.snr / parent.snr
     flyback = parent.label in SWEEP_LABELS and FLYBACK_RATIO * new.on_time < parent.on_time
     alike = (1 / FLYBACK_RATIO if flyback else TONE_LEVELS[0]) < level < TONE_LEVELS[1]
-    short = new.on_time < min(parent.on_time, parent.stop - new.start + 4 * UNREAD_GAP) * (0.8 if hops else 0.45)
-    narrow = new.high - new.low < (parent.high - parent.low) * (0.9 if hops else 0.5)
+    short = new.on_time < min(parent.on_time, parent.stop - new.start + 4 * UNREAD_GAP) * (
+        HOPS_TIME_FRACTION if hops else DWELL_TIME_FRACTION
+    )
+    narrow = new.high - new.low < (parent.high - parent.low) * (HOPS_BAND_FRACTION if hops else 0.5)
     tone = narrow and new.label in (parent.label, "cw", "pulse", "lfm")
     # A fragment with its parent's own band and power, within its time, can only be that signal seen twice.
     centred = abs(new.last.centre - parent.last.centre) < parent.last.width
@@ -111,7 +121,7 @@ def _is_carrier(new: Emission, parent: Emission) -> bool:
 
 
 def _is_block(new: Emission, ofdm: Emission) -> bool:
-    inside = ofdm.low < new.last.centre < ofdm.high and new.last.width < 1.05 * ofdm.last.width
+    inside = ofdm.low < new.last.centre < ofdm.high and new.last.width < BLOCK_WIDTH_RATIO * ofdm.last.width
     level = new.snr / new.last.width < BLOCK_RATIO * ofdm.snr / ofdm.last.width
     like = new.label in BLOCK_LABELS or new.last.width * new.on_time < ELEMENT_TIME_BANDWIDTH
     return ofdm.label == "ofdm" and like and inside and level and new.on_time < ofdm.on_time / 2

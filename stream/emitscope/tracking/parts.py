@@ -29,6 +29,10 @@ DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
 """In band. A line under this is hidden at times by a stronger signal's splatter."""
+LINE_DUTY = 0.7
+"""A line that is on for more of its length is steady, and its gaps are fades."""
+SHARED_BURST_FRACTION, SHARED_TIME_FRACTION = 0.3, 0.6
+"""Of the shorter part: two that share more of their bursts, or of their time, are on at once."""
 
 
 @dataclass(eq=False)
@@ -89,7 +93,7 @@ class Part(Extent):
             strong=max(snr, proposal.best_part_snr)
             > (LOUD_SNR if clicks else REPORTED_LINE_SNR if narrow else REPORTED_SNR),
             detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
-            faint=narrow and snr < FAINT_SNR and proposal.on_time > 0.7 * proposal.duration > UNREAD_GAP,
+            faint=narrow and snr < FAINT_SNR and proposal.on_time > LINE_DUTY * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,
             period=proposal.parameters.get("period"),
             cut=first + stop > last - ROWS,
@@ -105,5 +109,5 @@ class Part(Extent):
         shared = min(self.stop, other.stop) - max(self.start, other.start)
         if self.bursts is not None and other.bursts is not None and max(len(self.bursts), len(other.bursts)) > 2:
             shared = float(time_on_within(self.bursts, other.bursts).sum())
-            return shared > min(TILE_OVERLAP + self.slack, 0.3 * min(self.on_time, other.on_time))
-        return shared > min(TILE_OVERLAP + self.slack, 0.6 * min(self.duration, other.duration))
+            return shared > min(TILE_OVERLAP + self.slack, SHARED_BURST_FRACTION * min(self.on_time, other.on_time))
+        return shared > min(TILE_OVERLAP + self.slack, SHARED_TIME_FRACTION * min(self.duration, other.duration))

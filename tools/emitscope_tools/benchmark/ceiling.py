@@ -30,7 +30,7 @@ from emitscope_tools.benchmark import signals
 from emitscope_tools.benchmark.rows import Bench, Row
 from emitscope_tools.benchmark.target import free_ports
 
-RATE_HZ, FORMAT, EMITTERS = 1e9, "ci16_le", 50
+CEILING_RATE_HZ, FORMAT, EMITTERS = 1e9, "ci16_le", 50
 SETTLING_TILES = 2000
 """The emitters have been named, and the queues are full, by the time that this many have been analysed."""
 SETTLING_TIMEOUT_S = 120.0
@@ -151,6 +151,8 @@ def _sending(payloads: np.ndarray, source: str, publish: str | None) -> Iterator
 def _send(payloads: np.ndarray, source: str, publish: str | None) -> None:
     if publish:
         threading.Thread(target=lambda: sum(1 for _ in Subscriber(publish)), daemon=True).start()
-    with Sender(source, stream="fast", sample_rate=RATE_HZ, format=FORMAT, timeout_s=SETTLING_TIMEOUT_S) as sender:
+    with Sender(
+        source, stream="fast", sample_rate=CEILING_RATE_HZ, format=FORMAT, timeout_s=SETTLING_TIMEOUT_S
+    ) as sender:
         for payload in cycle(payloads):
             sender.send(payload.data)

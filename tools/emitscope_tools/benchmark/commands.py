@@ -11,7 +11,7 @@ from emitscope_tools.benchmark import signals
 from emitscope_tools.benchmark.in_process import scaled
 from emitscope_tools.benchmark.rows import Bench, Row
 
-FORMATS = ("cf32_le", "ci16_le", "cu8", "ri16_le")
+SCANNED_FORMATS = ("cf32_le", "ci16_le", "cu8", "ri16_le")
 SMALL_SAMPLES = 2**17
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -39,7 +39,7 @@ def scans(bench: Bench) -> Iterator[Row]:
         start_s = scan("cf32_le", SMALL_SAMPLES, runs=repeats + 1)[0]
         numpy_s = min(_measure("-c", "import numpy") for _ in range(repeats + 1))[0]
         yield Row(f"scan, {SMALL_SAMPLES:,} samples, whole process", start_s, "s", "import numpy", numpy_s)
-        for name in FORMATS:
+        for name in SCANNED_FORMATS:
             elapsed_s, peak_mb = scan(name, count)
             yield Row(f"scan, {count:,} samples of {name}, whole process", count / elapsed_s / 1e6, "MS/s")
             if name == "cu8":

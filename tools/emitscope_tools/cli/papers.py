@@ -17,8 +17,8 @@ from emitscope_tools.papers.classifiers import REPEATS
 from emitscope_tools.papers.front_ends import FRONT_END_HELP, FrontEnd
 from emitscope_tools.papers.rows import Row
 
-DEFAULT, SHIPPED = DEFAULT_CLASSIFIER, "shipped-acfict"
-NETWORKS = (DEFAULT, SHIPPED, *REPEATS)
+DEFAULT, SHIPPED_ACFICT = DEFAULT_CLASSIFIER, "shipped-acfict"
+PAPER_NETWORKS = (DEFAULT, SHIPPED_ACFICT, *REPEATS)
 FRONT_ENDS = (DEFAULT, "bands-32", "cwd", "spectrogram", "wigner-ville", "bands-128", "fold-4")
 RESOLUTIONS = (256, 1024, 8192, 65536)
 
@@ -47,7 +47,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     own.add_argument("--k", nargs="+", type=at_least(1), default=RESOLUTIONS, help="(default: %(default)s)")
     own = experiment("classifiers", "train and score the first paper's networks", 1200, (-12, -9, -6, 6))
     own.add_argument(
-        "--network", nargs="+", choices=NETWORKS, default=NETWORKS, metavar="NAME", help="%(choices)s (default: all)"
+        "--network",
+        nargs="+",
+        choices=PAPER_NETWORKS,
+        default=PAPER_NETWORKS,
+        metavar="NAME",
+        help="%(choices)s (default: all)",
     )
     training(own, 438)  # the paper's 21,000 pulses
     own = experiment("front-ends", "train and score a detector on each kind of image", 120, (-21, -18, -15, 0))
@@ -73,7 +78,7 @@ def _resolution(options: Namespace) -> Iterator[Row]:
 
 def _classifiers(options: Namespace) -> Iterator[Row]:
     for name in options.network:
-        model, costs = Model(None, "acfict" if name == SHIPPED else DEFAULT), {}
+        model, costs = Model(None, "acfict" if name == SHIPPED_ACFICT else DEFAULT), {}
         if name in REPEATS:
             device, workers = training_device(options)
             from emitscope_tools.papers.pulse_task import recipe

@@ -10,7 +10,7 @@ from emitscope.protocol.client import Subscriber
 from emitscope_tools import table
 from emitscope_tools.cli import keys
 
-REMEMBERED_EMISSIONS = 4096
+PRINTED_EMISSIONS = 4096
 
 log = logging.getLogger(__name__)
 
@@ -69,5 +69,5 @@ def print_messages(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
                 timed = detection.placed(detection.start_sample, detection.stop_sample, message["sample_rate"])
                 print(f"{stream:10} {detection.emission_id:4}  {table.row(timed)}", flush=True)
             labels[key] = detection.label, detection.service
-            if len(labels) > REMEMBERED_EMISSIONS:
+            if len(labels) > PRINTED_EMISSIONS:
                 del labels[next(iter(labels))]

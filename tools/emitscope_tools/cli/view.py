@@ -29,7 +29,7 @@ from emitscope_tools.cli.options import (
 from emitscope_tools.scanning.site import read_site
 from emitscope_tools.scanning.targets import find_targets, unused
 
-PIPELINE = "local"
+LOCAL_PIPELINE = "local"
 CHUNK_SAMPLES = 2**18
 LONGEST_NAME = 100
 
@@ -56,7 +56,7 @@ def main(options: Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="emitscope-") as temporary:
         folder = Path(temporary)
         recordings = _opened(options, folder, site.calibration)
-        named = {(PIPELINE, name): recording for name, recording in recordings.items()}
+        named = {(LOCAL_PIPELINE, name): recording for name, recording in recordings.items()}
         if not options.analysis:
             stop = dashboard.stop_event()
             with dashboard.serving(options, [], recordings=named):
@@ -69,7 +69,7 @@ def main(options: Namespace) -> int:
         command += [f"--publish={publish}", f"--history={history}", f"--config={config}", f"--device={options.device}"]
         with (
             Supervisor([*command, *model_arguments(options)]) as supervisor,
-            dashboard.serving(options, [(PIPELINE, publish, Access(), history, True)], recordings=named),
+            dashboard.serving(options, [(LOCAL_PIPELINE, publish, Access(), history, True)], recordings=named),
         ):
             if (status := supervisor.start()) is not None:
                 return status

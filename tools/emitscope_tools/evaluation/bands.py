@@ -17,7 +17,7 @@ from emitscope_tools.evaluation.figures import (
     measured,
     proportion,
 )
-from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, band_scene
+from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS, band_scene
 from emitscope_tools.evaluation.matching import Target, covered_samples, shared_samples
 from emitscope_tools.simulator.backdrop import Signal
 from emitscope_tools.simulator.draws import Draw
@@ -28,7 +28,7 @@ WIDTH_RATIOS = (0.2, 2.0)
 """A detection's width over its signal's. Narrower is a fragment, and wider takes in the neighbours."""
 ANY_WIDTH_LABELS = ("cw", "pulse", "am")
 """Most of their power is in one line, so that no width is too narrow."""
-TOLERANCES = {"period_s": 0.02, "symbol_rate_hz": 0.02, "pulse_width_s": 0.15}
+BAND_TOLERANCES = {"period_s": 0.02, "symbol_rate_hz": 0.02, "pulse_width_s": 0.15}
 SNR_TOLERANCE_DB = 2.0
 
 
@@ -68,7 +68,7 @@ def outcomes(signals: Sequence[Signal], detections: Sequence[Detection], sample_
     return [_outcome(*each, detections) for each in zip(signals, targets, pieces, strict=True)]
 
 
-def score(analyze: AnalyzeAt, count: int, seed: int = 0, names: Iterable[str] = BANDS) -> Result:
+def score(analyze: AnalyzeAt, count: int, seed: int = 0, names: Iterable[str] = BUSY_BANDS) -> Result:
     """``count`` scenes, of each of those bands in turn. ``by_label`` holds each band's `found`."""
     names = list(names)
     scenes: list[tuple[str, list[Outcome], list[Detection]]] = []
@@ -122,7 +122,7 @@ def _outcome(signal: Signal, targets: list[Target], pieces: list[int], detection
     longest = max(own, key=lambda each: covered([each]), default=None)
     given = longest.params if longest else {}
     checks = {
-        name: abs(given.get(name, np.inf) / value - 1) <= TOLERANCES[name] for name, value in signal.params.items()
+        name: abs(given.get(name, np.inf) / value - 1) <= BAND_TOLERANCES[name] for name, value in signal.params.items()
     }
     checks["snr_db"] = longest is not None and abs(longest.snr_db - signal.snr_db) <= SNR_TOLERANCE_DB
     answer = max(by_label, key=by_label.__getitem__) if found else NOTHING

@@ -14,7 +14,7 @@ from emitscope_tools.simulator.draws import Draw
 
 Classify = Callable[[list[np.ndarray], Sequence[str]], list[Classification]]
 """From pulses and the labels to choose among."""
-PULSES_AT_ONCE = 1024
+PULSES_A_ROUND = 1024
 
 
 class Answers(NamedTuple):
@@ -32,8 +32,8 @@ def answers(classify: Classify, snrs_db: Sequence[float], seed: int) -> Answers:
     draw = Draw(EVALUATION_STREAM, seed)
     truths = [PULSE_LABELS[index % len(PULSE_LABELS)] for index in range(len(snrs_db))]
     given: list[Classification] = []
-    for first in range(0, len(truths), PULSES_AT_ONCE):
-        indices = range(first, min(first + PULSES_AT_ONCE, len(truths)))
+    for first in range(0, len(truths), PULSES_A_ROUND):
+        indices = range(first, min(first + PULSES_A_ROUND, len(truths)))
         given += classify([task_pulse(draw, truths[index], snrs_db[index]) for index in indices], PULSE_LABELS)
     labels, confidences = [answer.label for answer in given], [answer.confidence for answer in given]
     return Answers(np.array(truths), np.array(labels), np.array(confidences))

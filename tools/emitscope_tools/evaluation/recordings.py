@@ -10,7 +10,7 @@ from emitscope_tools.evaluation.figures import Result, mean, measured, proportio
 from emitscope_tools.evaluation.matching import Target, centred_in, covers, shared_samples, simultaneous
 from emitscope_tools.evaluation.tally import Tally
 
-WITHIN_FRACTION = 0.75
+ANNOTATED_FRACTION = 0.75
 """A `cw` detection with less of its time inside an annotation is taken for a receiver's spur."""
 
 
@@ -61,7 +61,9 @@ def _without_spurs(targets: Sequence[Target], detections: Sequence[Detection], r
     meant = set()
     for index, other in simultaneous(targets, detections):
         target, detection = targets[index], detections[other]
-        within = shared_samples(target, detection) >= WITHIN_FRACTION * (detection.stop_sample - detection.start_sample)
+        within = shared_samples(target, detection) >= ANNOTATED_FRACTION * (
+            detection.stop_sample - detection.start_sample
+        )
         if centred_in(target, detection, rate) and (target.label == "cw" or (within and not target.anywhere)):
             meant.add(other)
     return [detection for other, detection in enumerate(detections) if detection.label != "cw" or other in meant]

@@ -10,7 +10,7 @@ import emitscope
 from emitscope.analysis.model import ModelChoice
 from emitscope_tools.evaluation import bands, calibration, noise, pulses, scenes, unknown
 from emitscope_tools.evaluation.figures import Result
-from emitscope_tools.evaluation.generators.bands.catalogue import BANDS
+from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS
 from emitscope_tools.evaluation.generators.scenes import TASK_RATE_HZ
 
 
@@ -28,7 +28,7 @@ TASKS = {
     "parameters": Defaults(500, (-12,)),
     "noise": Defaults(2000),
     "unknown": Defaults(600, (10,)),
-    "bands": Defaults(3 * len(BANDS)),
+    "bands": Defaults(3 * len(BUSY_BANDS)),
     "calibration": Defaults(1000),
 }
 

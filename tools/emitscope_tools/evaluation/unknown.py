@@ -16,7 +16,7 @@ from emitscope_tools.simulator.families import FAMILIES, Family
 from emitscope_tools.simulator.scene import Scene
 
 KNOWN = {label: family for label, family in FAMILIES.items() if label != "unknown"}
-SHORTEST_BURST = 4000
+SHORTEST_UNSEEN_BURST = 4000
 REAL_PROBABILITY = 0.25
 CLEAR_OF_DC = 0.002
 """A steady line nearer than this is taken for the receiver's own."""
@@ -41,7 +41,7 @@ def lone_scene(draw: Draw, family: Family, in_band_snr_db: float, length: int = 
     """One member of the family, on throughout or in a burst, on ``length`` real or complex samples."""
     real = draw.chance(REAL_PROBABILITY)
     span = length // 2 if real else length
-    duration = span if draw.chance(0.5) else draw.log_uniform(SHORTEST_BURST, 0.9 * span)
+    duration = span if draw.chance(0.5) else draw.log_uniform(SHORTEST_UNSEEN_BURST, 0.9 * span)
     start = draw.uniform(0, span - duration)
     emitter = family(draw, start, start + duration)
     low, high = emitter.band()

@@ -14,8 +14,8 @@ from emitscope.samples import InputError
 
 NO_KERNEL = 1e12
 """As sigma grows, the Choi-Williams distribution becomes Wigner-Ville's."""
-COUNTS = (2, 4, 8, 16, 32, 64, 128, 256)
-FRONT_END_HELP = f"cwd, wigner-ville, spectrogram, bands-N or fold-N, with N a power of two from 2 to {COUNTS[-1]}"
+BAND_COUNTS = (2, 4, 8, 16, 32, 64, 128, 256)
+FRONT_END_HELP = f"cwd, wigner-ville, spectrogram, bands-N or fold-N, with N a power of two from 2 to {BAND_COUNTS[-1]}"
 
 
 class FrontEnd:
@@ -71,7 +71,7 @@ _DISTRIBUTIONS: dict[str, Callable[[FrameMeans], Array]] = {
     "cwd": partial(_whole_band, SIGMA),
     "wigner-ville": partial(_whole_band, NO_KERNEL),
     "spectrogram": _spectrogram,
-    **{f"bands-{count}": partial(_bank, count) for count in COUNTS},
-    **{f"fold-{count}": partial(_fold, count) for count in COUNTS},
+    **{f"bands-{count}": partial(_bank, count) for count in BAND_COUNTS},
+    **{f"fold-{count}": partial(_fold, count) for count in BAND_COUNTS},
 }
 """Each gives ``(ROWS, columns)``: the power in a row, on the scale of the means."""

@@ -16,7 +16,7 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.training.trainer import Batch, Recipe
 
 PULSES_PER_LABEL = 8
-SNR_RANGES_DB = {(-13.0, -3.0): 0.6, (-3.0, 10.0): 0.3, (10.0, 50.0): 0.1}
+PULSE_SNR_RANGES_DB = {(-13.0, -3.0): 0.6, (-3.0, 10.0): 0.3, (10.0, 50.0): 0.1}
 """Each range's fraction of the pulses."""
 LAYERS = {"acfict": CNN3, "hybrid1": CNN1, "hybrid2": CNN2, "cnn1": CNN1, "cnn2": CNN2, "cnn3": CNN3, "cwd-cnn3": CNN3}
 
@@ -31,7 +31,7 @@ def recipe(name: str) -> Recipe:
 
 def _batch(name: str, draw: Draw) -> Batch:
     pulses = (
-        task_pulse(draw, label, draw.uniform(*draw.weighted(SNR_RANGES_DB)))
+        task_pulse(draw, label, draw.uniform(*draw.weighted(PULSE_SNR_RANGES_DB)))
         for label in PULSE_LABELS * PULSES_PER_LABEL
     )
     windows = np.concatenate([strongest_windows(pulse, 1) for pulse in pulses])

@@ -13,7 +13,7 @@ from emitscope_engines.networks.detector import Detector
 from emitscope_tools.evaluation.generators.scenes import task_scene
 from emitscope_tools.papers.front_ends import FrontEnd
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.simulator.families import DETECTOR_LABELS
 from emitscope_tools.simulator.scene import Scene
 from emitscope_tools.training import detector_task
 from emitscope_tools.training.trainer import TRAINING_STREAM, Batch, Recipe
@@ -21,13 +21,13 @@ from emitscope_tools.training.trainer import TRAINING_STREAM, Batch, Recipe
 CROPS, CROP_COLUMNS = 8, 128
 SHIFT_CELLS = 6
 """The furthest that a crop moves in frequency, so that a frame seen again is not quite the same."""
-SNR_RANGES_DB = {(-25.0, -12.0): 0.75, (-12.0, 20.0): 0.25}
+SCENE_SNR_RANGES_DB = {(-25.0, -12.0): 0.75, (-12.0, 20.0): 0.25}
 """Each range's fraction of the frames."""
 CACHED_FRAMES = 1024
 
 
 def recipe(front_end: str, frames: int, seed: int) -> Recipe:
-    card = Card(list(LABELS), FrontEnd(front_end).settings, DETECTOR_SHAPES)
+    card = Card(list(DETECTOR_LABELS), FrontEnd(front_end).settings, DETECTOR_SHAPES)
     return Recipe(Detector, _Crops(front_end, frames, seed), detector_task.loss, card)
 
 
@@ -54,5 +54,5 @@ class _Crops:
 @lru_cache(maxsize=CACHED_FRAMES)
 def _frame(front_end: str, seed: int, index: int) -> tuple[Scene, np.ndarray]:
     draw = Draw(TRAINING_STREAM, seed, index, 1)
-    scene = task_scene(draw, draw.uniform(*draw.weighted(SNR_RANGES_DB)))
+    scene = task_scene(draw, draw.uniform(*draw.weighted(SCENE_SNR_RANGES_DB)))
     return scene, FrontEnd(front_end).planes(frame_image(scene.render()))[0].astype(np.float16)

@@ -9,6 +9,7 @@ import emitscope
 from emitscope.analysis.model import Model
 from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.cells import CELL
+from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
 from emitscope.dsp.image import frame_image
 from emitscope_engines.device import choose_device
 from emitscope_tools.evaluation import EVALUATION_STREAM, pulses, scenes
@@ -19,7 +20,6 @@ from emitscope_tools.papers.rows import Row, Timed
 from emitscope_tools.simulator.draws import Draw
 
 LIKENESS_FRAMES, LIKENESS_SNR_DB = 12, -15.0
-LEAST_OBJECTNESS = 0.52
 
 
 def classifier_rows(method: str, model: Model, device: str, snrs_db: Sequence[float], count: int) -> Iterator[Row]:

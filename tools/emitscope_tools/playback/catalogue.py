@@ -6,7 +6,7 @@ import numpy as np
 
 from emitscope.samples import InputError
 from emitscope_tools.evaluation.generators.bands import transmitters
-from emitscope_tools.evaluation.generators.bands.catalogue import BANDS, Band, backdrop, band_scene, land_mobile
+from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS, Band, backdrop, band_scene, land_mobile
 from emitscope_tools.evaluation.generators.bands.plan import Plan
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.air import random_scene
@@ -17,23 +17,24 @@ from emitscope_tools.simulator.radar import radar_emitters
 from emitscope_tools.simulator.scene import Scene
 
 SCENE_HELP = (
-    f"demo, radar, air, noise, a busy band ({', '.join(BANDS)}), or labels joined by commas ({', '.join(FAMILIES)})"
+    f"demo, radar, air, noise, a busy band ({', '.join(BUSY_BANDS)}), "
+    f"or labels joined by commas ({', '.join(FAMILIES)})"
 )
 DEMO_SAMPLES = 2**24
 USUAL_SAMPLES = 2**20
-MAX_SAMPLES = 2**26
+MAX_SCENE_SAMPLES = 2**26
 """Of one scene, whose bursts are all held in memory. A longer stream repeats it with fresh noise."""
-USUAL_RATE_HZ = 2e6
+SCENE_RATE_HZ = 2e6
 USUAL_SNR_DB = 0.0
 MAX_LABELS = 16
 
 
 def named_scene(name: str, length: int | None, seed: int, real: bool, snr_db: float | None = None) -> Scene:
     """``snr_db`` sets every emitter's level."""
-    if name in BANDS:
+    if name in BUSY_BANDS:
         scene = band_scene(name, Draw(0, seed), real)
         return _at_level(replace(scene, length=length or scene.length), snr_db)
-    length = min(max(length or (DEMO_SAMPLES if name == "demo" else USUAL_SAMPLES), 2**12), MAX_SAMPLES)
+    length = min(max(length or (DEMO_SAMPLES if name == "demo" else USUAL_SAMPLES), 2**12), MAX_SCENE_SAMPLES)
     draw, span = Draw(0, seed), length // 2 if real else length
     if name == "air":
         scene = random_scene(draw, length, real)
@@ -52,9 +53,9 @@ def named_scene(name: str, length: int | None, seed: int, real: bool, snr_db: fl
 
 def usual_tuning(name: str, real: bool) -> tuple[float, float]:
     """The sample rate and the centre frequency that a scene is made for. Real samples start at the band's low edge."""
-    if name not in BANDS:
-        return USUAL_RATE_HZ, 0.0
-    band = BANDS[name]
+    if name not in BUSY_BANDS:
+        return SCENE_RATE_HZ, 0.0
+    band = BUSY_BANDS[name]
     return (2 * band.rate_hz, band.centre_hz - band.rate_hz / 2) if real else (band.rate_hz, band.centre_hz)
 
 
@@ -92,7 +93,7 @@ def _demo_traffic(plan: Plan) -> None:
     transmitters.noise_block(plan, 930e3, 12, 50e3)
 
 
-DEMO_BAND = Band(_demo_traffic, USUAL_RATE_HZ, 434e6, DEMO_SAMPLES / 4 / USUAL_RATE_HZ)
+DEMO_BAND = Band(_demo_traffic, SCENE_RATE_HZ, 434e6, DEMO_SAMPLES / 4 / SCENE_RATE_HZ)
 """It repeats four times in the demo, as the whole would take 130 MB."""
 
 

@@ -22,7 +22,7 @@ WIDTH_IN, DPI = 7.3, 200
 STYLE: Any = {"font.size": 7.5, "axes.linewidth": 0.6, "svg.hashsalt": "emitscope", "axes.formatter.useoffset": False}
 UNOBSERVED = "#c9ccd1"
 LEAST_SPAN_DB = 20.0
-MOST_COLUMNS = 600
+MOST_FIGURE_COLUMNS = 600
 """Of occupancy. With more channels, a column shows the busiest of its own, which would otherwise be too thin to see."""
 MARK_SPACING = 1 / 45
 """Of the width, between two emitters' numbers."""
@@ -69,7 +69,7 @@ def occupancy_figure(occupancy: Occupancy) -> str:
     (bars, corner), (picture, key) = figure.subplots(2, 2, sharex="col", gridspec_kw=layout)
     corner.remove()
     half_hz = occupancy.spacing_hz / 2
-    firsts = np.arange(0, len(occupancy.centres_hz), math.ceil(len(occupancy.centres_hz) / MOST_COLUMNS))
+    firsts = np.arange(0, len(occupancy.centres_hz), math.ceil(len(occupancy.centres_hz) / MOST_FIGURE_COLUMNS))
     edges_hz = np.append(occupancy.centres_hz[firsts] - half_hz, occupancy.centres_hz[-1] + half_hz)
     whole, each = (
         100 * np.fmax.reduceat(fractions, firsts, -1) for fractions in (occupancy.fractions(0), occupancy.fractions())

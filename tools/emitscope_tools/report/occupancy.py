@@ -14,7 +14,7 @@ HOUR_S, DAY_HOURS = 3600.0, 24
 SHORT_INTERVALS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
 USUAL_SPACINGS_HZ = (12.5e3, 25e3, 100e3, 200e3, 1e6, 5e6, 20e6)
 NARROW_SPACINGS_HZ = (1e3, 100.0, 10.0, 1.0)
-FEWEST_CHANNELS, MOST_CHANNELS = 8, 400
+FEWEST_CHANNELS, MOST_MEASURED_CHANNELS = 8, 400
 """That a spacing is chosen to give."""
 LEAST_HOUR_FRACTION = 0.25
 """Of the usual time observed in an hour. A glimpse that happened to be busy is not the busy hour."""
@@ -87,7 +87,7 @@ def occupancy(history: History, wanted: Filter, given: Raster | None, rbw_hz: fl
 
 
 def _usual_spacing_hz(width_hz: float, rbw_hz: float) -> float:
-    least_hz = max(width_hz / MOST_CHANNELS, 2 * rbw_hz)
+    least_hz = max(width_hz / MOST_MEASURED_CHANNELS, 2 * rbw_hz)
     if width_hz < FEWEST_CHANNELS * USUAL_SPACINGS_HZ[0]:
         narrow = [each for each in NARROW_SPACINGS_HZ if least_hz <= each <= width_hz / FEWEST_CHANNELS]
         return narrow[0] if narrow else USUAL_SPACINGS_HZ[0]

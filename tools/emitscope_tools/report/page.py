@@ -17,7 +17,7 @@ from emitscope_tools.report.occupancy import Occupancy
 from emitscope_tools.report.survey import Survey
 from emitscope_tools.table import with_prefix
 
-MOST_EMITTERS, MOST_CHANNELS, MOST_ROWS = 300, 20, 30
+MOST_LISTED_EMITTERS, MOST_LISTED_CHANNELS, MOST_TABLE_ROWS = 300, 20, 30
 """In a table of emitters, of channels, and of anything else. The page says how many more there are."""
 
 
@@ -48,7 +48,7 @@ def page(title: str, inputs: Sequence[Input], notes: Sequence[str], surveys: Seq
         figures=figures,
         made_s=time.time(),
         version=version("emitscope"),
-        most_rows=MOST_ROWS,
+        most_rows=MOST_TABLE_ROWS,
         occupied=occupied,
         typical_s=lambda observed_s: float(np.median(observed_s.sum(axis=0))),
     )
@@ -57,12 +57,12 @@ def page(title: str, inputs: Sequence[Input], notes: Sequence[str], surveys: Seq
 def _longest_on(emitters: Sequence[Record]) -> list[Record]:
     """As many as a table takes, those that an operator named among them, in order of frequency."""
     ranked = sorted(emitters, key=lambda each: (not each["name"], -each.get("on_s", 0)))
-    return sorted(ranked[:MOST_EMITTERS], key=centre_hz)
+    return sorted(ranked[:MOST_LISTED_EMITTERS], key=centre_hz)
 
 
 def _busiest_channels(occupancy: Occupancy) -> list[int]:
     """In order of frequency."""
     fractions = np.nan_to_num(occupancy.fractions(0))
     return sorted(
-        int(channel) for channel in np.argsort(-fractions, kind="stable")[:MOST_CHANNELS] if fractions[channel]
+        int(channel) for channel in np.argsort(-fractions, kind="stable")[:MOST_LISTED_CHANNELS] if fractions[channel]
     )

@@ -14,7 +14,7 @@ from emitscope.monitor.spectrum.gaps import Gap
 from emitscope_tools.report.changes import Changes, Period, changes, emitters_heard
 from emitscope_tools.report.occupancy import Occupancy, Raster, occupancy
 
-COLUMNS, MOST_ROWS = 1024, 300
+SURVEY_COLUMNS, MOST_WATERFALL_ROWS = 1024, 300
 """Of a waterfall: about what a printed page resolves."""
 MOST_RANGES = 6
 """Of one stream, each with figures of its own."""
@@ -98,8 +98,8 @@ def _range(
     low_hz, high_hz = wanted.band_hz
     passes = [each.traces for each in tuned if each.freq_low_hz < high_hz and each.freq_high_hz > low_hz]
     length_s, pass_s = wanted.until_s - wanted.since_s, running_s / median(passes) if len(passes) > 1 else 0.0
-    rows = int(length_s / max(pass_s / ROWS_PER_PASS, length_s / MOST_ROWS) + 1e-6)
-    waterfall = history.spectrum(wanted, COLUMNS, max(rows, 1))
+    rows = int(length_s / max(pass_s / ROWS_PER_PASS, length_s / MOST_WATERFALL_ROWS) + 1e-6)
+    waterfall = history.spectrum(wanted, SURVEY_COLUMNS, max(rows, 1))
     assert waterfall
     return Range(wanted.band_hz, waterfall, occupancy(history, wanted, raster, waterfall.rbw_hz, pass_s))
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from emitscope.monitor.history.reading import Record
 from emitscope.sources.radios.timeline import date_ns
-from emitscope_tools.table import FLAGS, with_prefix
+from emitscope_tools.table import FLAG_WORDS, with_prefix
 
 ABSENT = "–"
 _PARAMETERS = {
@@ -82,7 +82,7 @@ def details(emitter: Record) -> Iterator[str]:
         yield f"intervals {joint.join(with_prefix(each, 's', 4) for each in intervals_s)}"
     if tones_hz := params.get("tones_hz"):
         yield f"{len(tones_hz)} tones over {with_prefix(max(tones_hz) - min(tones_hz), 'Hz')}"
-    yield from (words for name, words in FLAGS.items() if params.get(name))
+    yield from (words for name, words in FLAG_WORDS.items() if params.get(name))
     if emitter.get("label_source") == "corrected":
         yield "label set by an operator"
     if emitter["ignored"]:

@@ -30,7 +30,7 @@ try:
 except ImportError:
     raise InputError("--scheduler needs the `cluster` extra: pip install '.[cluster]' in a checkout") from None
 
-CONNECT_S = 10
+SCHEDULER_CONNECT_S = 10
 RECOUNT_S = 2.0
 """How often the workers are counted, since some may join."""
 TASKS_A_THREAD = 3
@@ -61,7 +61,7 @@ class Cluster:
         for name in ("distributed", "distributed.client"):  # their tracebacks repeat what `ClusterError` says
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            self._client = distributed.Client(url, timeout=CONNECT_S, set_as_default=False)
+            self._client = distributed.Client(url, timeout=SCHEDULER_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ClusterError(f"cannot reach a Dask scheduler at {url}: {error}") from None
 

@@ -19,7 +19,7 @@ from emitscope_engines.replacing import WriteError, blamed_on
 from emitscope_tools import table
 from emitscope_tools.scanning.targets import Target
 
-STANDARD_OUTPUT = "standard output"
+STANDARD_OUTPUT_NAME = "standard output"
 CSV_COLUMNS = (
     *("file", "recording", "channel", "emission_id", "label", "confidence", "start_sample", "stop_sample"),
     *("start_s", "duration_s", "freq_low_hz", "freq_high_hz", "snr_db", "in_band_snr_db"),
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Printer:
-    output: object = STANDARD_OUTPUT
+    output: object = STANDARD_OUTPUT_NAME
     begun = False
 
     def begin(self, target: Target, channel: int) -> None:
@@ -93,7 +93,7 @@ class JsonLines(Printer):
 
 
 class Csv(Printer):
-    def __init__(self, file: TextIO, emitters: bool, output: object = STANDARD_OUTPUT) -> None:
+    def __init__(self, file: TextIO, emitters: bool, output: object = STANDARD_OUTPUT_NAME) -> None:
         self.output = output
         self._file, self._writer = file, CsvWriter(file, EMITTER_COLUMNS if emitters else CSV_COLUMNS)
 

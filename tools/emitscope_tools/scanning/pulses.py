@@ -9,7 +9,7 @@ from emitscope.export.spreadsheet import CsvWriter, utc_text
 from emitscope.records import Detection
 from emitscope_tools.scanning.printing import Printer
 
-COLUMNS = (
+PULSE_CSV_COLUMNS = (
     *("file", "recording", "channel", "emission_id", "start_sample", "start_s", "width_s"),
     *("power_dbfs", "power_dbm", "frequency_hz", "start_utc"),
 )
@@ -17,7 +17,7 @@ COLUMNS = (
 
 class PulseList(Printer):
     def __init__(self, file: TextIO, output: object) -> None:
-        self.output, self._writer = output, CsvWriter(file, COLUMNS)
+        self.output, self._writer = output, CsvWriter(file, PULSE_CSV_COLUMNS)
 
     def add(self, detection: Detection, emissions: int | None = None) -> None:
         pass

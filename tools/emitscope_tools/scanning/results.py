@@ -14,7 +14,7 @@ from emitscope_engines.cache import cache_folder
 from emitscope_engines.replacing import replacing
 from emitscope_tools.scanning.sightings import Sightings
 
-VERSION = 2
+RESULTS_VERSION = 2
 KEPT_DAYS = 30
 
 
@@ -39,7 +39,7 @@ class SavedResults:
     """One file a stretch, on the client."""
 
     def __init__(self) -> None:
-        self.folder = cache_folder(f"scans-{VERSION}")
+        self.folder = cache_folder(f"scans-{RESULTS_VERSION}")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path in self.folder.iterdir():
             with suppress(FileNotFoundError):  # another scan has just finished

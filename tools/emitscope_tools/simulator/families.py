@@ -250,5 +250,5 @@ FAMILIES: dict[str, Family] = {
     "fm": _fm,
     "unknown": _unknown,
 }
-LABELS = tuple(FAMILIES)
+DETECTOR_LABELS = tuple(FAMILIES)
 """What the shipped networks are trained to name. A new entry in `FAMILIES` is a new label."""

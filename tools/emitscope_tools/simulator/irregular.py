@@ -13,7 +13,7 @@ JITTER = 0.2
 HOPS = 5
 STEP = 4
 """Samples for which a frequency is held, in which a sweep moves by far less than its line's width."""
-SHAPES = {"lfm": sweeps.sawtooth(), "fm_tri": sweeps.triangle, "fm_sin": sweeps.sine}
+SWEEP_SHAPES = {"lfm": sweeps.sawtooth(), "fm_tri": sweeps.triangle, "fm_sin": sweeps.sine}
 
 
 def jittered(draw: Draw, label: str, length: int, period: float, span: float, jitter: float = JITTER) -> Emitter:
@@ -41,7 +41,7 @@ def jittered(draw: Draw, label: str, length: int, period: float, span: float, ji
         cycles = waveforms.integrated(frequencies, STEP) if draw.chance(0.5) else lambda time: held(time) * time
         waveform = replace(waveforms.frequency_keyed("hop", tones, period / HOPS), cycles=cycles, frequency=None)
     else:
-        cycles = waveforms.integrated(span * SHAPES[label](steps % 1), STEP)
+        cycles = waveforms.integrated(span * SWEEP_SHAPES[label](steps % 1), STEP)
         waveform = replace(waveforms.sweep(label, span, period), cycles=cycles, frequency=None)
     return Emitter(waveform, 0.0, 0.0, bursts, draw.uniform())
 

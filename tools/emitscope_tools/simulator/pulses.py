@@ -7,7 +7,7 @@ import numpy as np
 from emitscope_tools.simulator import waveforms
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter, burst
-from emitscope_tools.simulator.families import FAMILIES, LABELS
+from emitscope_tools.simulator.families import DETECTOR_LABELS, FAMILIES
 
 
 def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
@@ -19,7 +19,7 @@ def training_pulse(draw: Draw) -> tuple[np.ndarray, str]:
         emitter = pulse_emitter(draw, label, length, widening=1.1 if usual else 2.0)
         snr_db = draw.uniform(-13, -3) if draw.chance(0.75) else draw.uniform(-3, 50 if draw.chance(0.5) else 12)
     else:
-        label, length = draw.pick([*LABELS, "unknown"]), draw.integer(128, 512)
+        label, length = draw.pick([*DETECTOR_LABELS, "unknown"]), draw.integer(128, 512)
         emitter, snr_db = FAMILIES[label](draw, 1e-9, length), draw.uniform(-3, 50 if draw.chance(0.5) else 15)
     if length <= 400 and draw.chance(0.1):  # cut out loosely
         margin = draw.integer(1, length // 8)

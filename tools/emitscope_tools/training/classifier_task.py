@@ -8,7 +8,7 @@ from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows, window_feat
 from emitscope.dsp.image import FrameMeans, frame_means
 from emitscope.dsp.zoom import Box, strongest_windows, zoom
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.simulator.families import DETECTOR_LABELS
 from emitscope_tools.simulator.pulses import training_pulse
 from emitscope_tools.training.detector_task import draw_scene, labelled_boxes
 
@@ -39,7 +39,7 @@ def batch(draw: Draw, cut_outs: int = CUT_OUTS, zooms: int = ZOOMS) -> tuple[dic
                 labels.append(label)
     count = cut_outs + zooms
     features = window_features(np.stack(windows[:count]), np.array(contexts[:count]))
-    return features, np.array([LABELS.index(label) for label in labels[:count]])
+    return features, np.array([DETECTOR_LABELS.index(label) for label in labels[:count]])
 
 
 def box_windows(draw: Draw, means: FrameMeans, box: Box) -> list[tuple[np.ndarray, tuple[float, float, float, float]]]:

@@ -13,7 +13,7 @@ from emitscope.dsp.zoom import Box
 from emitscope_tools.simulator.air import random_scene
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.emitter import Emitter
-from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.simulator.families import DETECTOR_LABELS
 from emitscope_tools.simulator.scene import Scene
 
 BATCH_COLUMNS = 2048
@@ -67,13 +67,13 @@ def loss(cells: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 
 def cell_targets(scene: Scene, columns: int) -> np.ndarray:
     grid = Grid(scene.real, scene.length)
-    targets = np.zeros((5, len(LABELS), ROWS // CELL, columns // CELL), np.float32)
+    targets = np.zeros((5, len(DETECTOR_LABELS), ROWS // CELL, columns // CELL), np.float32)
     if abs(scene.receiver.dc) > DC_VISIBLE:
         whole = Box(0, scene.length / grid.samples_per_column, grid.dc_row, grid.dc_row)
-        mark(targets[:, LABELS.index("cw")], whole, None, grid)
+        mark(targets[:, DETECTOR_LABELS.index("cw")], whole, None, grid)
     for label, box, emitter in labelled_boxes(scene):
         for part in _ramps(box, emitter, grid) if label == "lfm" else [box]:
-            mark(targets[:, LABELS.index(label)], part, emitter if label in ("lfm", "hop") else None, grid)
+            mark(targets[:, DETECTOR_LABELS.index(label)], part, emitter if label in ("lfm", "hop") else None, grid)
     return targets
 
 

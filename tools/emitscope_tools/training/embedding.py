@@ -10,13 +10,13 @@ from emitscope_engines.networks.identifier import REFERENCES, Identifier
 from emitscope_tools.simulator.draws import Draw, Redraw
 from emitscope_tools.simulator.single_signals.cut_out import cut_out
 from emitscope_tools.simulator.single_signals.kinds import KINDS
-from emitscope_tools.training.identifier_task import CLASS_PRIORS
+from emitscope_tools.training.identifier_task import IDENTIFIER_PRIORS
 
 TRANSMITTERS_PER_STEP, FEWEST_TRANSMITTERS, MOST_TRANSMITTERS = 2, 32, 6400
 """Of training, so that a brief trial is not followed by a long fit."""
 EMISSIONS = 4
 """Of each transmitter."""
-JITTERS = (0.0, 0.05, 0.15)
+REDRAW_JITTERS = (0.0, 0.05, 0.15)
 """Of each setting's range. One device repeats its settings exactly; devices of one kind differ a little."""
 LEAST_DEVIATION, SHRINKAGE = 0.05, 0.1
 """Added to each feature's standard deviation, and to its standardised variance, so that none is trusted too far."""
@@ -50,7 +50,7 @@ def fit_discriminants(network: Identifier, features: np.ndarray) -> None:
 
 def transmitter(draw: Draw) -> dict[str, torch.Tensor]:
     """The signatures of its emissions, which differ in data, length, noise and reception."""
-    kind, settings, jitter = KINDS[draw.weighted(CLASS_PRIORS)], draw.seed(), draw.pick(JITTERS)
+    kind, settings, jitter = KINDS[draw.weighted(IDENTIFIER_PRIORS)], draw.seed(), draw.pick(REDRAW_JITTERS)
     time_bandwidth, signatures = draw.log_uniform(80, 4000), []
     for _ in range(EMISSIONS):
         clean = kind(Redraw(settings, draw.seed(), jitter), time_bandwidth * draw.log_uniform(0.5, 2))

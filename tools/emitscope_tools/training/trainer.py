@@ -23,7 +23,7 @@ from emitscope_engines.networks.detector import Detector
 from emitscope_engines.networks.identifier import Identifier
 from emitscope_engines.replacing import replacing
 from emitscope_tools.simulator.draws import Draw
-from emitscope_tools.simulator.families import LABELS
+from emitscope_tools.simulator.families import DETECTOR_LABELS
 from emitscope_tools.training import classifier_task, detector_task, identifier_task
 from emitscope_tools.training.embedding import fit_embedding
 from emitscope_tools.training.optimiser import Optimiser, has_bfloat16
@@ -51,19 +51,19 @@ class Recipe:
 
 RECIPES = {
     "detector": Recipe(
-        Detector, detector_task.batch, detector_task.loss, Card(list(LABELS), image.SETTINGS, DETECTOR_SHAPES)
+        Detector, detector_task.batch, detector_task.loss, Card(list(DETECTOR_LABELS), image.SETTINGS, DETECTOR_SHAPES)
     ),
     "classifier": Recipe(
         Classifier,
         classifier_task.batch,
         classifier_task.loss,
-        Card(list(LABELS), features.SETTINGS, CLASSIFIER_SHAPES),
+        Card(list(DETECTOR_LABELS), features.SETTINGS, CLASSIFIER_SHAPES),
     ),
     IDENTIFIER: Recipe(
         Identifier,
         identifier_task.Pool(),
         identifier_task.loss,
-        Card(list(identifier_task.LABELS), signature.SETTINGS, IDENTIFIER_SHAPES),
+        Card(list(identifier_task.IDENTIFIER_LABELS), signature.SETTINGS, IDENTIFIER_SHAPES),
         finish=fit_embedding,
     ),
 }

@@ -49,6 +49,8 @@ REASSIGNED_FRACTION = 0.95
 """Of a label's probability, which goes to the one that a physical test shows."""
 KURTOSIS_TIME_BANDWIDTH = 200
 """Fewer independent samples give too rough a kurtosis."""
+FIRST_PASS_SAVING = 1.5
+"""A first pass is tried only on a sequence this many times as long, or it would save too little."""
 _NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
 """The labels that only the identifier knows, and what the other networks call each."""
 
@@ -148,7 +150,7 @@ class Namer:
             for each, fill in zip(sequences, fills, strict=True)
         ]
         shortened = [
-            fast is None and len(each) > 1.5 * FIRST_PASS_SAMPLES and not proposal.is_agile
+            fast is None and len(each) > FIRST_PASS_SAVING * FIRST_PASS_SAMPLES and not proposal.is_agile
             for proposal, each, fast in zip(proposals, sequences, faster, strict=True)
         ]
         shown = [

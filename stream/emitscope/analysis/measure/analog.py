@@ -19,6 +19,12 @@ FM_TIME_BANDWIDTH = 3000
 """Independent samples, from which a deviation is measured: a syllable or two of a voice channel."""
 FM_THRESHOLD = 4.0
 """The carrier-to-noise ratio under which clicks swamp a discriminator."""
+STEADY_LINE_FRACTION = 0.4
+"""Of the signal's power. AM's carrier has at least 2/3, unless it drifts out of its line."""
+LEAST_SIDEBAND_GAIN = 0.1
+"""Of the channel filter, in amplitude. Sidebands that it cuts by more give no depth."""
+SETTLED_FRACTION = 0.99
+"""Of the samples about one: all but rounding must be on, or the filter still rings there."""
 
 
 def carrier_parameters(signal: Signal) -> Parameters:
@@ -35,7 +41,9 @@ def am_parameters(signal: Signal) -> Parameters:
         return {}
     centred = turned(signal.samples, -carrier)
     line = complex(centred.mean())
-    steady = abs(line) ** 2 > 0.4 * (1 - signal.noise_power)  # else the carrier drifts, and only the envelope is read
+    steady = abs(line) ** 2 > STEADY_LINE_FRACTION * (
+        1 - signal.noise_power
+    )  # else the carrier drifts, and only the envelope is read
     amplitude = abs(line) if steady else float(abs(centred).mean())
     message = ((centred * (amplitude / line)).real if steady else abs(centred)) / amplitude - 1
     if tone := strongest_line(message, 1.5 / len(message), 0.45, signal.noise_density / 2 / amplitude**2):
@@ -43,7 +51,11 @@ def am_parameters(signal: Signal) -> Parameters:
         swing = 2 * abs(complex(message @ turn)) / len(message)
         if swing**2 / 2 > TONE_FRACTION * (message.var() - signal.noise_power / 2 / amplitude**2):
             passed = float(signal.mask(np.array([carrier - tone, carrier + tone])).mean())
-            return {"carrier": carrier, "period": 1 / tone, "depth": min(swing / passed, 1) if passed > 0.1 else None}
+            return {
+                "carrier": carrier,
+                "period": 1 / tone,
+                "depth": min(swing / passed, 1) if passed > LEAST_SIDEBAND_GAIN else None,
+            }
     if signal.on_power < ENVELOPE_SNR * signal.noise_power:
         return {"carrier": carrier}
     start, stop = signal.bursts[0, 0], signal.bursts[-1, 1]
@@ -59,7 +71,7 @@ def fm_parameters(signal: Signal) -> Parameters:
     if carrier_power < FM_THRESHOLD * signal.noise_power or len(signal.samples) < 64:
         return {}
     signal = signal.with_flat_passband()
-    settled = moving_mean(signal.on.astype(np.float32), round(8 / signal.fill) | 1) > 0.99
+    settled = moving_mean(signal.on.astype(np.float32), round(8 / signal.fill) | 1) > SETTLED_FRACTION
     # Frequency feedback: with a rough track taken out, a narrower filter fits, and most clicks go.
     taps = round(0.5 / signal.fill) | 1
     frequency = frequency_of(moving_mean(signal.phase_steps, 2 * taps + 1))

@@ -15,6 +15,8 @@ from emitscope_engines.compiled import compiled, compiled_brief
 
 TAIL_FRACTION = 0.005
 """Of the power, on each side of the occupied band."""
+FLOOR_CHECK_ERRORS = 1.5
+"""Of `FLOOR_ERROR`. What differs from the stated floor by more is another signal, and no check of it."""
 _LOWER_FRACTIONS = np.array([0, 0.001, 0.003, TAIL_FRACTION, 0.008, 0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.4])
 FRACTIONS = np.concatenate([_LOWER_FRACTIONS, [0.5], 1 - _LOWER_FRACTIONS[::-1]])
 """Of the power: where a distribution is sampled, most closely about the band's edges."""
@@ -185,7 +187,7 @@ def _quantiles(
         for index in range(begin, end):
             seen, stated, count = seen + densities[index], stated + noise[index], count + 1
     steep = max(first - low, high - stop) <= width + 2  # or what lies beyond is more of the skirts
-    if steep and count * averages > CHECKING_VALUES and abs(seen / stated - 1) < 1.5 * FLOOR_ERROR:
+    if steep and count * averages > CHECKING_VALUES and abs(seen / stated - 1) < FLOOR_CHECK_ERRORS * FLOOR_ERROR:
         noise = noise * np.float32(seen / stated)
     low = _skirt_end(densities, noise, averages, first, lowest, width, CHECKED_FLOOR_ERROR)
     high = _skirt_end(densities, noise, averages, stop, highest, width, CHECKED_FLOOR_ERROR)

@@ -24,6 +24,8 @@ GAP_SIGMAS = 4.5
 """The envelope is averaged until the bursts stand this many σ above the noise."""
 MOST_MEASURED_BURSTS = 32
 FEWEST_MEASURED_SAMPLES = 16
+LONGER_SPAN_RATIO = 1.3
+"""The envelope is averaged again only over a span that is this much longer, which shows."""
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Signal:
         excess = max(_weighted_mean(envelope) - self.noise_power * (1 + 1 / self.envelope_span), 1e-9)
         noise_ratio = self.noise_power / excess
         span = GAP_SIGMAS**2 * noise_ratio * (noise_ratio + 2)
-        if span < 1.3 * self.envelope_span:
+        if span < LONGER_SPAN_RATIO * self.envelope_span:
             return envelope
         if span / self.fill > len(powers) / 4:
             return np.full_like(powers, powers.mean())

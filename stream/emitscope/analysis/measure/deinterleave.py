@@ -27,6 +27,8 @@ SAME_PERIOD = 0.004
 """Periods are in a whole ratio within this fraction."""
 EXPLAINED_FRACTION = 0.8
 """The trains must hold this fraction of the pulses. A few bits of data are evenly spaced by chance."""
+OWN_PULSES_RATIO = 1.5
+"""A sequence has this many pulses of its own for each that it shares, or it may be made of other trains'."""
 
 
 class _Sequence(NamedTuple):
@@ -184,5 +186,5 @@ def _follow(
             met += hidden + (numbers[at] >= 0)
             ends[side], steps, ahead, hidden = times[at], steps + ahead, 1, 0
             period = (ends[1] - ends[0]) / steps
-    present = count >= max(FEWEST_TRAIN_PULSES, 1.5 * met) and count + met >= LEAST_PRESENT * (steps + 1)
+    present = count >= max(FEWEST_TRAIN_PULSES, OWN_PULSES_RATIO * met) and count + met >= LEAST_PRESENT * (steps + 1)
     return count if present else 0, period

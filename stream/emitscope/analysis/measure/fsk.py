@@ -40,6 +40,16 @@ CLOCK_AGREEMENT = 0.05
 """A line bears out a clock whose rate is within this fraction of its own."""
 SLOW_FALL = (0.4, 1.3)
 """Of the correlation over the next octave of lags, to that at its start. The noise's own falls faster."""
+ALIASING_MEMORY = 2.2
+"""In samples. With a shorter correlation time, the symbol rate's line could alias."""
+SHORTEST_DWELL_FRACTION = 0.3
+"""Of the longer bursts' length. A shorter one is a fragment."""
+ONE_TONE_COHERENCE = 0.95
+"""Of the phase steps within each burst. With less, each burst holds many hops."""
+SLOW_CORRELATION, LASTING_CORRELATION = 0.6, 0.3
+"""Of the frequency's, at lag 0: what is left after four blocks of slow keying, and past the noise's own lags."""
+VALID_NOISE_RATIO, VALID_SIGNAL_FRACTION, FADE_FRACTION = 2.5, 0.3, 0.01
+"""A frequency is read where the power is 4 dB over the noise or 5 dB under the signal, and in no fade of 20 dB."""
 
 
 def fsk_parameters(signal: Signal, tone_count: int | None) -> Parameters:
@@ -51,7 +61,7 @@ def fsk_parameters(signal: Signal, tone_count: int | None) -> Parameters:
         return {}
     signal = signal.shortened(int(2 * max(memory, 1.2) * (MOST_BITS if tone_count == 2 else MOST_CLOCK_SYMBOLS)))
     if narrow_shift := memory * signal.fill < NARROW_SHIFT:
-        factor = 2 if memory < 2.2 else 1  # else the symbol rate's line could alias
+        factor = 2 if memory < ALIASING_MEMORY else 1  # else the symbol rate's line could alias
         signal, upsampling = signal.denoised(factor), upsampling * factor
         if signal.on_power < NARROW_SHIFT_SNR * signal.noise_power:
             return {}
@@ -71,7 +81,7 @@ def fsk_parameters(signal: Signal, tone_count: int | None) -> Parameters:
 def hop_parameters(signal: Signal) -> Parameters:
     """A hopper that is silent between its dwells is read burst by burst, and any other like FSK."""
     starts, stops = runs(signal.on).T
-    long_enough = stops - starts > 0.3 * quantile(stops - starts, 0.8)
+    long_enough = stops - starts > SHORTEST_DWELL_FRACTION * quantile(stops - starts, 0.8)
     starts, stops = starts[long_enough], stops[long_enough]
     duty = float(signal.on.mean())
     if (
@@ -81,7 +91,9 @@ def hop_parameters(signal: Signal) -> Parameters:
     ):
         return fsk_parameters(signal, None)
     in_dwells = np.abs(np.add.reduceat(signal.phase_steps * signal.on, starts)).sum()
-    if in_dwells < 0.95 * (power(signal.samples) - signal.noise_power)[signal.on].sum():  # each burst holds many hops
+    if (
+        in_dwells < ONE_TONE_COHERENCE * (power(signal.samples) - signal.noise_power)[signal.on].sum()
+    ):  # each burst holds many hops
         return fsk_parameters(signal, None)
     period = timing.get("period") if duty > SHORTEST_DWELL_DUTY else None
     return {
@@ -124,7 +136,7 @@ def _correlation_time(signal: Signal) -> float | None:
     stride = len(signal.samples) // CORRELATED_STEPS
     if stride > 3:
         correlation, _ = _frequency_correlation(signal, stride)
-        if correlation[4] > 0.6 * correlation[0] and (lag := _half_lag(correlation, 1)):
+        if correlation[4] > SLOW_CORRELATION * correlation[0] and (lag := _half_lag(correlation, 1)):
             return lag * stride
     for stride in (1, 8, 64, 512):
         if len(signal.samples) < CORRELATION_LAGS * stride:
@@ -160,7 +172,7 @@ def _first_clean_lag(correlation: np.ndarray, count: int, fill: float) -> int:
     falls_slowly = correlation[lag] > 0 and SLOW_FALL[0] < later / (abs(correlation[lag]) + 1e-30) < SLOW_FALL[1]
     if significant and falls_slowly:
         return lag
-    return lag // 2 if correlation[lag] > 0.3 * correlation[0] else 0
+    return lag // 2 if correlation[lag] > LASTING_CORRELATION * correlation[0] else 0
 
 
 def _transitions(signal: Signal, memory: float) -> tuple[np.ndarray, np.ndarray]:
@@ -172,7 +184,8 @@ def _transitions(signal: Signal, memory: float) -> tuple[np.ndarray, np.ndarray]
         return np.zeros(0), np.zeros(0)
     powers = abs(smooth)
     valid = powers > max(
-        min(2.5 * signal.noise_power, 0.3 * (signal.on_power - signal.noise_power)), 0.01 * signal.on_power
+        min(VALID_NOISE_RATIO * signal.noise_power, VALID_SIGNAL_FRACTION * (signal.on_power - signal.noise_power)),
+        FADE_FRACTION * signal.on_power,
     )
     change = frequency_of(smooth[lag:] * smooth[:-lag].conj()) * (valid[lag:] & valid[:-lag])
     threshold = TRANSITION_FRACTION * quantile(abs(change), 0.93)

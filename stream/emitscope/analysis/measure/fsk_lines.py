@@ -17,6 +17,10 @@ CYCLIC_GAIN = 1.25
 """The cyclic heights' significance is understated by about this much, since the line inflates its own background."""
 CLICK_FREE_SNR = 6.0
 """Below this ratio a discriminator's clicks make false lines, and twice the significance is asked."""
+LINE_OFFSET_TOLERANCE = 0.35
+"""Of the stronger line's offset: how far the weaker one's may differ, as the centre is known only roughly."""
+REVERSED_FRACTION = 0.2
+"""Of the energy: how much may come back reversed in phase after two symbols. MSK's does not come back."""
 
 
 def rate_of_msk(signal: Signal, line_fraction: float) -> float | None:
@@ -32,7 +36,7 @@ def rate_of_msk(signal: Signal, line_fraction: float) -> float | None:
     offsets = np.arange(int(0.15 * signal.fill * size) + 1, min(int(signal.fill * size) + 3, size // 2))
     sides = centre + np.stack([-offsets, offsets])
     strongest = offsets[int(spectrum[sides % size].argmax()) % len(offsets)]
-    sides = sides[:, abs(offsets - strongest) <= 0.35 * strongest]
+    sides = sides[:, abs(offsets - strongest) <= LINE_OFFSET_TOLERANCE * strongest]
     near = spectrum[sides % size]
     heights = near.max(axis=1)
     levels = np.maximum((near.sum(axis=1) - heights * padding) / near.shape[1], heights / 1000)
@@ -48,7 +52,7 @@ def rate_of_msk(signal: Signal, line_fraction: float) -> float | None:
     lag = round(2 / (high - low))
     likeness = np.vdot(signal.samples[:-lag], signal.samples[lag:]) * np.exp(-0.5j * np.pi * (low + high) * lag)
     signal_energy = np.vdot(signal.samples, signal.samples).real * (1 - signal.noise_power / signal.on_power)
-    return high - low if likeness.real > -0.2 * signal_energy else None
+    return high - low if likeness.real > -REVERSED_FRACTION * signal_energy else None
 
 
 def rate_of_line(signal: Signal, memory: float, binary: bool) -> float | None:

@@ -1,7 +1,7 @@
 """Hard keying's sidelobes, carried on under the noise, where much of its outermost 1% of power lies.
 
-Edges that rise in a time τ give sidelobes whose mean density at an offset f is ``c sinc²(f τ) / f²``. That law is fitted,
-with the noise, to the sidelobes that show. Offsets are in cycles per sample.
+Edges that rise in a time τ give sidelobes whose mean density at an offset f is ``c sinc²(f τ) / f²``. That law is
+fitted, with the noise, to the sidelobes that show. Offsets are in cycles per sample.
 """
 
 import numpy as np
@@ -37,9 +37,8 @@ def with_tails(
     edges = np.append(frequencies[inner], frequencies[inner][-1] + bin_width) - bin_width / 2
     if not 0 < edges[0] < centre < edges[-1] < 1:
         return None
-    below, above = (
-        np.geomspace(*ends, _TAIL_POINTS) for ends in ((-centre, edges[0] - centre), (edges[-1] - centre, 1 - centre))
-    )
+    below = np.geomspace(-centre, edges[0] - centre, _TAIL_POINTS)
+    above = np.geomspace(edges[-1] - centre, 1 - centre, _TAIL_POINTS)
     lower, upper = (scale * _law(side[1:] / 2 + side[:-1] / 2, rise_time) * np.diff(side) for side in (below, above))
     powers = np.concatenate([[0], lower, (densities[inner] - noise) * bin_width, upper])
     return np.concatenate([centre + below[:-1], edges, centre + above[1:]]), np.maximum.accumulate(powers.cumsum())

@@ -40,6 +40,8 @@ PASSBAND_EDGE_RATIO = 4.0
 """Where the floor falls by 6 dB, the receiver's passband has ended."""
 RAIL_SAMPLES, RAIL_FRACTION, RAIL_POWER = 2048, 0.01, 0.1
 """Of that many samples, a clipped signal has this fraction at one extreme. It has this much of the peak's power."""
+FEWEST_RAILED_SAMPLES = 3.0
+"""A few coarsely quantised samples share an extreme by chance."""
 
 
 @dataclass(frozen=True)
@@ -242,4 +244,4 @@ def _is_railed(samples: np.ndarray, times: np.ndarray) -> bool:
                 if value > highest[side]:
                     highest[side], repeats[side] = value, 0
                 repeats[side] += value == highest[side]
-    return repeats.max() > max(RAIL_FRACTION * count, 3.0)
+    return repeats.max() > max(RAIL_FRACTION * count, FEWEST_RAILED_SAMPLES)

@@ -19,6 +19,10 @@ CLEAR_PREFIX = 15.0
 """The significance of the prefixes' harmonics. It allows for the lags and rates that are tried."""
 BODY_CELLS = 48
 """To a body, once the lag products are averaged."""
+LONGEST_SYMBOL_BODIES = 1.2
+"""With its prefix. What stays correlated for longer than a symbol is a repeated preamble."""
+HIGHEST_HARMONIC = 0.45
+"""Of the band. The channel filter weakens the lag products' lines above it."""
 
 
 def ofdm_parameters(signal: Signal) -> Parameters:
@@ -56,8 +60,8 @@ def _prefix_rate(signal: Signal, samples: np.ndarray, lag: int) -> tuple[float |
     products = (products * (total.conjugate() / (abs(total) + 1e-30))).real
     body = lag / stride
     # A prefix is short, so what lasts a whole symbol is a preamble or a carrier.
-    lasting = abs(moving_mean(products, round(1.2 * body))) > 0.5
-    products[moving_mean(lasting.astype(np.float32), round(1.2 * body)) > 0] = 0
+    lasting = abs(moving_mean(products, round(LONGEST_SYMBOL_BODIES * body))) > 0.5
+    products[moving_mean(lasting.astype(np.float32), round(LONGEST_SYMBOL_BODIES * body)) > 0] = 0
     products -= moving_mean(products, round(2 * body))
     spans = (signal.bursts - [0, lag]) // stride
     spans = spans[spans[:, 1] - spans[:, 0] > 2 * body]
@@ -65,7 +69,9 @@ def _prefix_rate(signal: Signal, samples: np.ndarray, lag: int) -> tuple[float |
     size = scipy.fft.next_fast_len(max(4 * rows.shape[1], int(100 * body)), real=True)
     spectrum = power(scipy.fft.rfft(rows, size)).sum(axis=0)
     bins = np.arange(int(size / body / (1 + PREFIX_FRACTIONS[1])), int(size / body / (1 + PREFIX_FRACTIONS[0])) + 1)
-    harmonics = HARMONICS[HARMONICS * bins[-1] < min(len(spectrum), size * stride * signal.fill * 0.45)][:, None]
+    harmonics = HARMONICS[HARMONICS * bins[-1] < min(len(spectrum), size * stride * signal.fill * HIGHEST_HARMONIC)][
+        :, None
+    ]
     if not len(harmonics):
         return None, 0.0
     weights = np.sinc(harmonics * (1 - bins * body / size)) ** 2

@@ -24,6 +24,12 @@ SHORT_CODE = 60
 """A burst's time-bandwidth product. A shorter one gives no line, and its transitions are timed instead."""
 LEAST_CHIP_SNR = 6.0
 """A chip's energy over the noise density, below which noise makes transitions of its own."""
+HALF_RATE_FRACTION = 0.7
+"""Of `CLEAR_PSK_LINE`. A line that high at half the rate is the fundamental, as only one place is tried."""
+TRANSITION_POWER = 0.25
+"""Of the power while on. An interval with less in its middle spans a gap."""
+MANY_INTERVALS_FIT, FEW_INTERVALS_FIT, MANY_INTERVALS = 0.6, 0.8, 20
+"""A clock must fit this well, and a few intervals better, since they can fit by chance."""
 
 
 def psk_parameters(signal: Signal, order: int) -> Parameters:
@@ -93,7 +99,7 @@ def _rate_of_line(heights: np.ndarray, size: int, averaged: float, width: float)
         return None
     # Rectangular pulses give harmonics.
     at_half = significance(float(heights[peak // 2 - 1 : peak // 2 + 2].max()), averaged)
-    return vertex(heights, peak) / size / (2 if at_half > 0.7 * CLEAR_PSK_LINE else 1)
+    return vertex(heights, peak) / size / (2 if at_half > HALF_RATE_FRACTION * CLEAR_PSK_LINE else 1)
 
 
 def _rate_of_transitions(signal: Signal, centre: float, width: float) -> float | None:
@@ -104,8 +110,14 @@ def _rate_of_transitions(signal: Signal, centre: float, width: float) -> float |
     smooth = moving_mean(np.pad(turned(signal.samples[: SAMPLES_TRIED[-1]], -centre), 3 * lag), lag)
     times = transition_times(abs(smooth[lag:] - smooth[:-lag]), 0.6 * signal.on_power**0.5)
     middles = np.rint((times[1:] + times[:-1] + lag) / 2).astype(int)
-    clock = clock_of_intervals(np.diff(times)[power(smooth[middles]) > 0.25 * signal.on_power], half_symbols=False)
-    return 1 / clock.length if clock and clock.fit > (0.6 if clock.intervals > 20 else 0.8) else None
+    clock = clock_of_intervals(
+        np.diff(times)[power(smooth[middles]) > TRANSITION_POWER * signal.on_power], half_symbols=False
+    )
+    return (
+        1 / clock.length
+        if clock and clock.fit > (MANY_INTERVALS_FIT if clock.intervals > MANY_INTERVALS else FEW_INTERVALS_FIT)
+        else None
+    )
 
 
 def _carrier(bursts: Stack, order: int, centre: float, rate: float) -> float | None:

@@ -36,6 +36,34 @@ GAP_FRACTION, MOST_UNSEEN, MOST_UNSEEN_IN_BURST = 0.03, 0.1, 0.3
 """Of a period, without the signal: enough to be a gap between pulses; and the most that the filter may have cut."""
 LEAST_SPAN = 0.25
 """Of the measured band. A narrower sweep would not account for it."""
+CLEAR_NOISE_FRACTION = 0.2
+"""Of the power. With less noise, a few periods are enough to measure."""
+CONTINUOUS_DUTY = 0.95
+"""A sweep that is on for less may have had its gaps shortened, which changes its period."""
+COARSE_FILL = 0.6
+"""In a wider band the autocorrelation's peaks fall between its lags."""
+REPEAT_PEAK_FRACTION = 0.6
+"""Of the autocorrelation's peak: it must dip under this before, and a later peak must reach it."""
+FEWEST_BURST_PERIODS = 1.9
+"""A burst that holds about two periods is folded by itself."""
+LEAST_CELL_WEIGHT = 0.2
+"""Of the fold's usual strength. A weaker cell lies in a gap or out of band."""
+FILTER_REACH = 0.97
+"""Of the channel filter's flat part. A sweep that reaches it may go on beyond."""
+FLYBACK_CELLS, LONGEST_FLYBACK = 1.1, 0.2
+"""Left out on each side of the flyback: at least that many cells, and at most this fraction of a period."""
+UNWRAPPED_SPAN = 0.6
+"""In cycles per sample. A wider track may have been unwrapped."""
+RAMP_REACH = 0.42
+"""Of a ramp's length, from its middle. The filter bends its ends."""
+LONGEST_STEP = 0.12
+"""Of the band: how far the frequency may move within one lag, or most lags would span a wrap."""
+SLOPE_TOLERANCE, ON_SLOPE_FRACTION = 0.3, 0.4
+"""This much of a track of ramps has their slope, to within that fraction."""
+WRAP_FRACTION = 0.08
+"""Of the span. A step that is further off the slope has wrapped."""
+SAME_PERIOD_ERROR = 0.07
+"""A period from the autocorrelation is finer, and is taken if it agrees with the slope's this closely."""
 
 
 def sweep_parameters(signal: Signal, shape: str) -> Parameters:
@@ -61,9 +89,9 @@ def sweep_parameters(signal: Signal, shape: str) -> Parameters:
     if shape == "lfm" and not decimated and (found := _single_ramps(signal)):
         return found
     if not decimated:
-        return {"period": period} if exact and signal.noise_power < 0.2 else {}
+        return {"period": period} if exact and signal.noise_power < CLEAR_NOISE_FRACTION else {}
     faint = signal.on_power < TRACKABLE_SNR * signal.noise_power
-    continuous = signal.on.mean() > 0.95
+    continuous = signal.on.mean() > CONTINUOUS_DUTY
     return {
         "period": period if continuous and (exact or faint) else None,
         "sweep": _span_of_spectrum(signal, shape) if faint else None,
@@ -79,7 +107,7 @@ def _unit_sweep(shape: str, turns: np.ndarray) -> np.ndarray:
 def _waveform_period(signal: Signal) -> tuple[float | None, bool]:
     """The lag at which the samples repeat, and whether nearly all of their power does."""
     count = len(signal.samples)
-    upsampling = 2 if signal.fill > 0.6 or count < 4096 else 1
+    upsampling = 2 if signal.fill > COARSE_FILL or count < 4096 else 1
     correlation = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD_FRACTION * count), upsampling))
     correlation /= (correlation[0] + 1e-20) * (1 - np.arange(len(correlation), dtype=np.float32) / (count * upsampling))
     first = int(PERIOD_TIME_BANDWIDTH / signal.fill * upsampling)
@@ -122,14 +150,14 @@ def _first_peak(correlation: np.ndarray, first: int, least: float, fraction: flo
         return None
     start = first + int(np.argmax(beyond > fraction * beyond.max()))
     lag = start + int(correlation[start : start + start // 3 + 2].argmax())
-    if lag + 1 >= len(correlation) or correlation[:lag].min() > 0.6 * correlation[lag]:
+    if lag + 1 >= len(correlation) or correlation[:lag].min() > REPEAT_PEAK_FRACTION * correlation[lag]:
         return None
     period, reach = vertex(correlation, lag), 2 + lag // 50
     for multiple in (4, 16):  # a later peak gives it more finely
         at = round(period * multiple)
         if at + reach + 1 < len(correlation):
             peak = at - reach + int(correlation[at - reach : at + reach + 1].argmax())
-            if correlation[peak] > 0.6 * correlation[lag] and abs(peak - at) < reach:
+            if correlation[peak] > REPEAT_PEAK_FRACTION * correlation[lag] and abs(peak - at) < reach:
                 period = vertex(correlation, peak) / multiple
     return period
 
@@ -137,16 +165,16 @@ def _first_peak(correlation: np.ndarray, first: int, least: float, fraction: flo
 def _periodic_sweep(signal: Signal, shape: str, period: float) -> Parameters:
     """Fits the shape to the frequency folded at the period. Weighting by power spans fades and what is out of band."""
     start, stop = max(signal.bursts.tolist(), key=lambda span: span[1] - span[0])
-    within_burst = stop - start > 1.9 * period
+    within_burst = stop - start > FEWEST_BURST_PERIODS * period
     steps = signal.phase_steps[start:stop] if within_burst else signal.phase_steps
-    steps = steps[1 : int(MOST_PERIODS * period) if signal.noise_power < 0.2 else None]
+    steps = steps[1 : int(MOST_PERIODS * period) if signal.noise_power < CLEAR_NOISE_FRACTION else None]
     stride = max(int(period / SWEEP_FOLD_CELLS / 4), 1)
     steps, cells = block_means(steps, stride), int(min(SWEEP_FOLD_CELLS, period))
     if cells < 6:
         return {}
     fold = folded(steps.real, period / stride, cells) + 1j * folded(steps.imag, period / stride, cells)
     weights = abs(fold) / (quantile(abs(fold), 0.9) + 1e-30)
-    weights = np.where(weights > 0.2, np.minimum(weights, 1), 0) ** 2
+    weights = np.where(weights > LEAST_CELL_WEIGHT, np.minimum(weights, 1), 0) ** 2
     seen = frequency_of(fold)[weights > 0]
     if len(seen) < 5:
         return {}
@@ -154,7 +182,7 @@ def _periodic_sweep(signal: Signal, shape: str, period: float) -> Parameters:
     leaves = (
         np.ptp(seen) > EDGE_TO_EDGE_FRACTION
         if signal.fill >= UNDECIMATED
-        else abs(seen).max() > 0.97 * FILTER_FLAT * signal.fill
+        else abs(seen).max() > FILTER_REACH * FILTER_FLAT * signal.fill
     )
     unseen = 1 - len(seen) / cells
     if not within_burst and unseen > GAP_FRACTION + 3 / period and not leaves:
@@ -162,15 +190,17 @@ def _periodic_sweep(signal: Signal, shape: str, period: float) -> Parameters:
     if unseen > (MOST_UNSEEN_IN_BURST if within_burst else MOST_UNSEEN + 2 / period) and signal.fill < UNDECIMATED:
         return {}
     tracks = sliding_windows(np.tile(frequency_of(fold), 2), cells, 1)[:cells]
-    if signal.fill > 0.9 and not unseen:
+    if signal.fill > UNDECIMATED and not unseen:
         tracks = np.unwrap(tracks, period=1)
     weights = sliding_windows(np.tile(weights, 2), cells, 1)[:cells]
     turns = (np.arange(cells) + 0.5) / cells
     if shape == "lfm":  # the filter blurs the flyback
-        weights = weights * (0.5 - abs(turns - 0.5) > min(max(0.5 / signal.fill / period, 1.1 / cells), 0.2))
+        weights = weights * (
+            0.5 - abs(turns - 0.5) > min(max(0.5 / signal.fill / period, FLYBACK_CELLS / cells), LONGEST_FLYBACK)
+        )
     span, error = _best_line(_unit_sweep(shape, turns), tracks, weights)
     # Unwrapping straightens any track a little, so a span of several bands must fit more closely.
-    fits = error * max(abs(span) / 0.6, 1) < WORST_FIT and abs(span) > LEAST_SPAN * signal.fill
+    fits = error * max(abs(span) / UNWRAPPED_SPAN, 1) < WORST_FIT and abs(span) > LEAST_SPAN * signal.fill
     return {"period": period, "sweep": abs(span)} if fits else {}
 
 
@@ -197,7 +227,7 @@ def _single_ramps(signal: Signal) -> Parameters:
         stride = max(len(lit) // 14, 1)
         steps = block_means(signal.phase_steps[start + lit[0] + 1 : start + lit[-1]], stride)
         times = np.arange(len(steps)) - (len(steps) - 1) / 2
-        weights = abs(steps) * (abs(times) < 0.42 * len(steps))
+        weights = abs(steps) * (abs(times) < RAMP_REACH * len(steps))
         slope, error = _best_line(times, frequency_of(steps)[None], weights[None])
         if error < WORST_FIT:
             spans.append(abs(slope) * (lit[-1] - lit[0] + 1) / stride)
@@ -212,7 +242,7 @@ def _shifted_ramps(signal: Signal, periods: list[float]) -> Parameters:
     slope = 0.0
     # Each lag's estimate of the slope shows how long the next may be.
     for lag in (4, 12, 36, 108, 324, 972, 2916):
-        if lag > len(steps) / 8 or abs(slope) * lag > 0.12 * signal.fill:
+        if lag > len(steps) / 8 or abs(slope) * lag > LONGEST_STEP * signal.fill:
             break
         blocks = block_means(steps[: 1000 * lag], lag // 2)
         changes = frequency_of(blocks[2:] * blocks[:-2].conj())[(blocks[2:] != 0) & (blocks[:-2] != 0)]
@@ -232,7 +262,7 @@ def _shifted_ramps(signal: Signal, periods: list[float]) -> Parameters:
         return {}
     rough = (quantile(track[on], 0.9) - quantile(track[on], 0.1)) / 0.8
     falls = (np.sign(slope) * (track[:-lag] - track[lag:]) + abs(slope) * lag)[both_on]
-    if np.mean(abs(falls) < 0.3 * abs(slope) * lag) < 0.4:
+    if np.mean(abs(falls) < SLOPE_TOLERANCE * abs(slope) * lag) < ON_SLOPE_FRACTION:
         return {}
     span = rough
     for reach in (0.25, 0.1, 0.04):
@@ -242,11 +272,14 @@ def _shifted_ramps(signal: Signal, periods: list[float]) -> Parameters:
         span = quantile(wraps, 0.5)
     lag = round(span / abs(slope) / 5)
     errors = (track[lag:] - track[:-lag] - slope * lag)[on[:-lag] & on[lag:]] if lag else np.zeros(0)
-    errors = errors[abs(errors) < 0.08 * span]
+    errors = errors[abs(errors) < WRAP_FRACTION * span]
     if not len(errors):
         return {}
     period = stride * span / abs(slope + quantile(errors, 0.5) / lag)
-    return {"sweep": span, "period": next((each for each in periods[::-1] if abs(each / period - 1) < 0.07), period)}
+    return {
+        "sweep": span,
+        "period": next((each for each in periods[::-1] if abs(each / period - 1) < SAME_PERIOD_ERROR), period),
+    }
 
 
 def _span_of_spectrum(signal: Signal, shape: str) -> float | None:

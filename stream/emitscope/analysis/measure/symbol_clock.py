@@ -12,6 +12,10 @@ LONGEST_RUN = 12
 """Symbols. A longer run cannot be counted before the symbol's length is known well."""
 SINGLES_FRACTION = 0.1
 """At least this fraction of the intervals last one symbol. In random data half do."""
+TRANSITION_MARGIN = 0.25
+"""Of the threshold. A stretch that passes it by less is noise."""
+SHORTEST_SYMBOL, SINGLE_TOLERANCE, WHOLE_TOLERANCE = 0.6, 0.15, 0.4
+"""In symbols: the shortest possible interval; and how near one is to a single symbol, and to any whole number."""
 
 
 class Clock(NamedTuple):
@@ -30,7 +34,7 @@ def transition_times(change: np.ndarray, threshold: float) -> np.ndarray:
     if not len(starts):
         return np.zeros(0)
     centroids = np.add.reduceat(excess * np.arange(len(excess)), starts) / np.add.reduceat(excess, starts)
-    return centroids[np.maximum.reduceat(excess, starts) > 0.25 * threshold]
+    return centroids[np.maximum.reduceat(excess, starts) > TRANSITION_MARGIN * threshold]
 
 
 def clock_of_intervals(intervals: np.ndarray, half_symbols: bool) -> Clock | None:
@@ -45,7 +49,7 @@ def clock_of_intervals(intervals: np.ndarray, half_symbols: bool) -> Clock | Non
     shortest, median = quantile(intervals, 0.05), quantile(intervals, 0.5)
     lengths = np.exp(np.arange(np.log(max(shortest, median / 5) / 1.2), np.log(median * 1.2), 0.015), dtype=np.float32)
     symbols = intervals / lengths[:, None]
-    counted, possible = symbols < LONGEST_RUN, symbols > 0.6
+    counted, possible = symbols < LONGEST_RUN, symbols > SHORTEST_SYMBOL
     cosines = np.cos(np.float32(2 * np.pi) * symbols)
     whole = np.where(possible, cosines * counted, -1).sum(axis=1)
     fits = halves = whole
@@ -53,12 +57,12 @@ def clock_of_intervals(intervals: np.ndarray, half_symbols: bool) -> Clock | Non
         halves = 0.9 * np.where(possible, (2 * cosines**2 - 1) * counted, -1).sum(axis=1)
         fits = np.where(whole > 0, np.maximum(whole, halves), whole)
     fits = fits / np.maximum(counted.sum(axis=1), 1)
-    fits[(abs(symbols - 1) < 0.15).sum(axis=1) < max(SINGLES_FRACTION * len(intervals), 1)] = -1
+    fits[(abs(symbols - 1) < SINGLE_TOLERANCE).sum(axis=1) < max(SINGLES_FRACTION * len(intervals), 1)] = -1
     best = int(fits.argmax())
     length, parts = float(lengths[best]), 2 if halves[best] > whole[best] else 1
     for _ in range(2):  # neighbouring intervals' errors cancel in their sum
         counts = np.rint(every * (parts / length)) / parts
-        agree = (abs(every / length - counts) < 0.4 / parts) & (counts > 0) & (counts < LONGEST_RUN)
+        agree = (abs(every / length - counts) < WHOLE_TOLERANCE / parts) & (counts > 0) & (counts < LONGEST_RUN)
         if not agree.any():
             return None
         length = float(every[agree].sum() / counts[agree].sum())

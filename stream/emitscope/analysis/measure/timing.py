@@ -32,6 +32,16 @@ CLEAR_HARMONIC = 12
 """The significance of one harmonic of a rate that is already known."""
 GAP_LEVEL, TOP_RIPPLE, NOISE_ERROR = 0.08, 0.2, 0.25
 """Of a folded pulse's height: the most that its gap holds, and its top varies by. The noise may be 1 dB out."""
+REGULAR_TOLERANCE, CLOCK_TOLERANCE = 0.02, 0.01
+"""Of an interval, beside the edges' error: how closely packets keep their time, and how closely a radar does."""
+STAGGERED_FRACTION = 0.4
+"""Of the cycles, beyond chance, which must repeat. Each missing pulse spoils several."""
+SINGLE_INTERVAL_RATIO, LARGEST_TIMING_ERROR = 1.6, 0.42
+"""An interval under that many of the shorter ones is one period. An error near half a period would fit anything."""
+NOISE_VARIANCE_MARGIN = 1.5
+"""Over what noise adds to the pulses' variance, since the noise is known only to within 1 dB."""
+USEFUL_HARMONIC, FUNDAMENTAL_HARMONICS, FUNDAMENTAL_LINE = 0.1, 0.4, 0.15
+"""Of the strongest line: a harmonic that refines it; and a lower rate's first harmonics, on average and its own."""
 
 
 def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
@@ -68,7 +78,7 @@ def _unlike_bursts(starts: np.ndarray, widths: np.ndarray) -> dict[str, float]:
     if len(intervals) < 4:
         return {}
     middle = quantile(intervals, 0.5)
-    regular = abs(intervals - middle) < 0.02 * middle + EDGE_ERROR_SAMPLES
+    regular = abs(intervals - middle) < REGULAR_TOLERANCE * middle + EDGE_ERROR_SAMPLES
     sparse = widths.mean() < DATA_DUTY * middle
     return {"period": float(intervals[regular].mean())} if sparse and regular.mean() >= NEARLY_ALL else {}
 
@@ -83,9 +93,9 @@ def _staggered_interval(intervals: np.ndarray) -> float | None:
     for count in range(2, min(LONGEST_STAGGER, len(intervals) // 3) + 1):
         sums = times[count:] - times[:-count]
         cycle = quantile(sums, 0.3)  # missing pulses only lengthen a sum
-        steady = abs(sums - cycle) < min(spread / 8, 0.01 * middle + 2 * EDGE_ERROR_SAMPLES)
+        steady = abs(sums - cycle) < min(spread / 8, CLOCK_TOLERANCE * middle + 2 * EDGE_ERROR_SAMPLES)
         repeats = abs(intervals[count:] - intervals[:-count]) < spread / 4
-        if min(steady.mean(), repeats.mean()) > 0.4 + 1 / len(sums) ** 0.5:
+        if min(steady.mean(), repeats.mean()) > STAGGERED_FRACTION + 1 / len(sums) ** 0.5:
             return float(sums[steady].mean()) / count
     return None
 
@@ -93,12 +103,15 @@ def _staggered_interval(intervals: np.ndarray) -> float | None:
 def _common_interval(intervals: np.ndarray, width: float) -> float | None:
     """The interval of which nearly all are multiples."""
     lower = quantile(intervals, 0.3)
-    period = quantile(intervals[intervals < 1.6 * lower], 0.5)
+    period = quantile(intervals[intervals < SINGLE_INTERVAL_RATIO * lower], 0.5)
     for _ in range(2):
         counts = np.maximum(np.rint(intervals / period), 1)
         errors = abs(intervals / period - counts)
         jitter = quantile(errors[counts <= 2], 0.6)
-        agree = errors <= min(4 * jitter + 0.01 + EDGE_ERROR_SAMPLES / period, 0.42) * counts**0.5
+        agree = (
+            errors
+            <= min(4 * jitter + CLOCK_TOLERANCE + EDGE_ERROR_SAMPLES / period, LARGEST_TIMING_ERROR) * counts**0.5
+        )
         short = agree & (counts <= (1 if jitter > CLEAR_JITTER else 4))
         if not short.any():
             return None
@@ -145,7 +158,7 @@ def _is_keyed(signal: Signal, middles: np.ndarray, width: float) -> bool:
         return False
     noise, mean = signal.noise_power, float(levels.mean()) - signal.noise_power
     from_noise = noise * (noise + 2 * mean) / max(width * signal.fill, 1)
-    return float(np.mean(np.diff(levels) ** 2)) / 2 > 0.5 * mean**2 + 1.5 * from_noise
+    return float(np.mean(np.diff(levels) ** 2)) / 2 > 0.5 * mean**2 + NOISE_VARIANCE_MARGIN * from_noise
 
 
 def _envelope_period(powers: np.ndarray) -> float | None:
@@ -181,7 +194,7 @@ def _envelope_period(powers: np.ndarray) -> float | None:
         at = round(found * harmonic)
         if at + 2 < size:
             peak = at - 1 + int(spectrum[at - 1 : at + 2].argmax())
-            if heights[peak] > CLEAR_HARMONIC and spectrum[peak] > 0.1 * spectrum[round(found)]:
+            if heights[peak] > CLEAR_HARMONIC and spectrum[peak] > USEFUL_HARMONIC * spectrum[round(found)]:
                 found = vertex(magnitudes, peak) / harmonic
     return 2 * size / found
 
@@ -192,8 +205,8 @@ def _fundamental(spectrum: np.ndarray, heights: np.ndarray, line: float, lowest:
     bins = np.rint(line / divisors[:, None] * np.arange(1, 5)).astype(int) % len(spectrum)
     new = np.arange(1, 5) < divisors[:, None]
     counts = new.sum(axis=1)
-    strong = (spectrum[bins] * new).sum(axis=1) > 0.4 * counts * spectrum[round(line)]
-    strong &= spectrum[bins[:, 0]] > 0.15 * spectrum[round(line)]
+    strong = (spectrum[bins] * new).sum(axis=1) > FUNDAMENTAL_HARMONICS * counts * spectrum[round(line)]
+    strong &= spectrum[bins[:, 0]] > FUNDAMENTAL_LINE * spectrum[round(line)]
     clear = (np.minimum(heights[bins], CLEAR_HARMONIC) * new).sum(axis=1) > 5 * counts + 4
     return line / int(divisors[strong & clear].max(initial=1))
 

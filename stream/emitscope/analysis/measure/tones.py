@@ -13,6 +13,14 @@ LEAST_SYMBOL_SNR = 10.0
 """A symbol's energy over the noise density. Below it the spectral peaks are often the noise's."""
 TIMING_SYMBOLS = 16
 """The transitions this many symbols to each side set a symbol's timing."""
+EMPTY_SYMBOL_FRACTION = 0.05
+"""Of the stronger symbols' power. One with less lies in a fade."""
+TONE_SPREAD = 0.4
+"""In symbol rates: the most that one tone's readings scatter. Orthogonal tones are at least 0.5 apart."""
+FEWEST_VISITS, VISITED_FRACTION = 1.5, 0.9
+"""Tones are visited that often on average, and hold this fraction of the symbols."""
+LEVEL_SCATTER = 0.21
+"""Of the levels' spacing: the median distance to the nearest. An even spread has 0.25."""
 
 
 def symbol_tones(signal: Signal, transitions: np.ndarray, length: float, count: int | None) -> list[float] | None:
@@ -53,7 +61,7 @@ def _frequencies(signal: Signal, middles: np.ndarray, length: float) -> np.ndarr
     peaks = spectra.argmax(axis=1)
     below, top, above = (spectra[np.arange(len(peaks)), (peaks + side) % size] for side in (-1, 0, 1))
     frequencies = (peaks + (above - below) / (2 * (2 * top - below - above) + 1e-20)) / size
-    return ((frequencies + 0.5) % 1 - 0.5)[power(top) > 0.05 * quantile(top, 0.75) ** 2]
+    return ((frequencies + 0.5) % 1 - 0.5)[power(top) > EMPTY_SYMBOL_FRACTION * quantile(top, 0.75) ** 2]
 
 
 def _separate_tones(visited: np.ndarray, rate: float) -> list[float] | None:
@@ -61,14 +69,16 @@ def _separate_tones(visited: np.ndarray, rate: float) -> list[float] | None:
     if len(visited) < 16:
         return None
     visited = np.sort(visited)
-    bounds = np.concatenate([[0], np.flatnonzero(np.diff(visited) > 0.4 * rate) + 1, [len(visited)]])
+    bounds = np.concatenate([[0], np.flatnonzero(np.diff(visited) > TONE_SPREAD * rate) + 1, [len(visited)]])
     sizes = np.diff(bounds)
     common = sizes >= sizes.mean() / 4
     starts, sizes = bounds[:-1][common], sizes[common]
     spreads = visited[starts + sizes - 1 - sizes // 6] - visited[starts + sizes // 6]
-    if not 2 <= len(sizes) <= min(MOST_TONES, len(visited) / 1.5) or sizes.sum() < 0.9 * len(visited):
+    if not 2 <= len(sizes) <= min(MOST_TONES, len(visited) / FEWEST_VISITS) or sizes.sum() < VISITED_FRACTION * len(
+        visited
+    ):
         return None
-    return visited[starts + sizes // 2].tolist() if spreads.max() < 0.4 * rate else None
+    return visited[starts + sizes // 2].tolist() if spreads.max() < TONE_SPREAD * rate else None
 
 
 def _levels(visited: np.ndarray, count: int) -> list[float] | None:
@@ -83,7 +93,7 @@ def _levels(visited: np.ndarray, count: int) -> list[float] | None:
             return None
         levels = ordered[(bounds[1:] + bounds[:-1]) // 2]
     nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, visited)
-    if quantile(abs(visited - levels[nearest]), 0.5) > 0.21 * np.diff(levels).min():
+    if quantile(abs(visited - levels[nearest]), 0.5) > LEVEL_SCATTER * np.diff(levels).min():
         return None
     if count == 2:  # a Gaussian filter lets only a run of like bits reach the full deviation
         settled = (nearest[1:-1] == nearest[:-2]) & (nearest[1:-1] == nearest[2:])

@@ -32,6 +32,10 @@ COMPARED_ROWS = 5.0
 BRIDGED_COLUMNS = 4.0
 """A silence this short ends nothing."""
 MAX_BOXES = 256
+END_SCORE_FRACTION = 0.6
+"""Of the seed's score. A box ends at the last cell that has as much."""
+EXTREME_SCORE, MOVING_WIDTH_RATIO = 0.7, 1.4
+"""Three columns in a row with that score set an extreme. A band this much wider than its columns' has moved."""
 
 _LABEL, _SCORE, _START, _STOP, _LOW, _HIGH = range(6)
 
@@ -221,7 +225,9 @@ def _follow(
         pace = steps[at, _SCORE] / 2
         low, high = low + pace * (steps[at, _LOW] - low), high + pace * (steps[at, _HIGH] - high)
         last = at
-        if steps[at, _SCORE] >= 0.6 * steps[seed, _SCORE]:  # a doubtful stretch is bridged, but not left as an end
+        if (
+            steps[at, _SCORE] >= END_SCORE_FRACTION * steps[seed, _SCORE]
+        ):  # a doubtful stretch is bridged, but not left as an end
             confident = at
     return confident
 
@@ -236,7 +242,7 @@ def _band(steps: np.ndarray) -> tuple[float, float]:
     lowest, highest = low, high = low / weights, high / weights
     for first in range(len(steps) - 2):
         one, two, three = steps[first], steps[first + 1], steps[first + 2]
-        if min(one[_SCORE], two[_SCORE], three[_SCORE]) > 0.7:
+        if min(one[_SCORE], two[_SCORE], three[_SCORE]) > EXTREME_SCORE:
             lowest = min(lowest, max(one[_LOW], two[_LOW], three[_LOW]))
             highest = max(highest, min(one[_HIGH], two[_HIGH], three[_HIGH]))
-    return (lowest, highest) if highest - lowest > 1.4 * (high - low) + 1 else (low, high)
+    return (lowest, highest) if highest - lowest > MOVING_WIDTH_RATIO * (high - low) + 1 else (low, high)

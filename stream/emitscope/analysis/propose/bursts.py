@@ -32,6 +32,8 @@ DENSITY_SEGMENTS = 128
 """Give a wide burst's density closely enough."""
 MOST_BURSTS = 4096
 """At one FFT size: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
+FILTERED_LEVEL = 1.5
+"""1.8 dB. The spectrum of noise alone scatters up to this, so nothing lower is filtered."""
 
 _START, _STOP, _LOW, _HIGH, _ENERGY, _BINS = range(6)
 _MEDIAN = np.float32(np.log(2))
@@ -97,7 +99,7 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
         return np.ones(bins, np.float32)
     smooth = np.convolve(frame.spectrum / floor, np.hanning(SKIRT_BINS + 1).astype(np.float32), "full")
     smooth = smooth[SKIRT_BINS // 2 :][:bins] / np.float32(SKIRT_BINS / 2)
-    return np.where(steady & (smooth > 1.5), smooth, 1)
+    return np.where(steady & (smooth > FILTERED_LEVEL), smooth, 1)
 
 
 def _filtered(baseband: Baseband, gains: np.ndarray, ramp_samples: int) -> Baseband:

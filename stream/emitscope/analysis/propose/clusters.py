@@ -22,7 +22,6 @@ FAINT_FRACTION, NESTED_SNR = 0.04, 10.0
 
 def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
     cluster, strongest = Cluster(islands, baseband, bins), int(islands[:, POWER].argmax())
-    widths = islands[:, HIGH] - islands[:, LOW]
     ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
     significant = ratios + SIGMAS * errors < 1
     significant[slice(None) if len(islands) == 2 else strongest] = significant.any()  # a beat is common to both
@@ -35,9 +34,7 @@ def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np
     if not joined.all() and (mirrored := cluster.mirror_coherences(strongest)):
         coherences, by_chance = mirrored
         # A bin or two of noise is often coherent with another.
-        clear = (CHANCE_RATIO * by_chance < LINE_COHERENCE) | (
-            islands[:, POWER] > NESTED_SNR * islands[:, BASE] * np.maximum(widths, 3)
-        )
+        clear = (CHANCE_RATIO * by_chance < LINE_COHERENCE) | stand_clear(islands)
         weaker = islands[:, POWER] < islands[strongest, POWER]
         coherent = (coherences > np.clip(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE, LINE_COHERENCE)) & clear & weaker
         certain = coherences > 2 * np.maximum(CHANCE_RATIO * by_chance, SIDEBAND_COHERENCE)
@@ -52,10 +49,13 @@ def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np
     lines = (islands[:, HIGH] - islands[:, LOW] < ISLAND_LINE_BINS) & (
         islands[:, POWER] > 4 * np.median(islands[joined, POWER])
     )
-    nested = (
-        (islands[:, BASE] > 1) & (islands[:, POWER] > NESTED_SNR * islands[:, BASE] * widths) & (ratios > LIKELY_RATIO)
-    )
+    nested = (islands[:, BASE] > 1) & stand_clear(islands) & (ratios > LIKELY_RATIO)
     return joined | (among & faint & ~lines & ~nested & (np.count_nonzero(joined) > 1))
+
+
+def stand_clear(islands: np.ndarray) -> np.ndarray:
+    """Which are `NESTED_SNR` over their base. A line's band counts as three bins, however it reads."""
+    return islands[:, POWER] > NESTED_SNR * islands[:, BASE] * np.maximum(islands[:, HIGH] - islands[:, LOW], 3)
 
 
 def _steady_together(

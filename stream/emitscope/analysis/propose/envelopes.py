@@ -21,6 +21,14 @@ LEAST_ENERGY = 13.0
 """Over the noise density: of the strongest line, and of the modulation."""
 ENVELOPE_FRACTION = 0.8
 """Of the energy that repeats at its period, a fit must account for this much."""
+BEST_FIT_FRACTION = 0.97
+"""A fit that has this much of the energy, or of the best one's, cannot be told from it."""
+DEEPEST_AM = 1.05
+"""Full depth, with its measuring error."""
+BETWEEN_LINES_FRACTION, BETWEEN_LINES_NOISE = 0.12, 0.7
+"""Lines lie between the strongest if there is that much of its power there, over this much of the noise."""
+STRETCH_TOLERANCE = 0.4
+"""Of a stretch's due, beside 2σ: what fading may take or add."""
 _DUTIES = np.geomspace(0.1, 0.92, 72)
 _CODES = ((1,), BARKER[7], BARKER[11], BARKER[13])
 _HARMONICS = 24
@@ -68,9 +76,9 @@ def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line:
     if not (periods := _periods(sidebands, count, shortest_period, noise)):
         return None
     envelope = _tone_am(anchored, periods[0])
-    if envelope.energy < 0.97 * (np.vdot(sequence, sequence).real - count * density):
+    if envelope.energy < BEST_FIT_FRACTION * (np.vdot(sequence, sequence).real - count * density):
         envelope = max(envelope, _coded_pulse(anchored, periods[1]), key=lambda envelope: envelope.energy)
-    if envelope.energy - unmodulated < LEAST_ENERGY * noise or not 0 <= envelope.depth < 1.05:
+    if envelope.energy - unmodulated < LEAST_ENERGY * noise or not 0 <= envelope.depth < DEEPEST_AM:
         return None
     if not _holds_throughout(anchored, envelope, noise):
         return None
@@ -95,13 +103,16 @@ def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -
     for divisor in (3, 2):  # a code's second or third line can exceed its first
         between = np.array([step for step in range(1, 2 * divisor + 2) if step % divisor]) / divisor
         found = both[np.minimum(np.rint(between * coarse).astype(int), len(both) - 1)]
-        if coarse / divisor >= spacings[0] and np.median(found) > 0.12 * first[best] + 0.7 * noise:
+        if (
+            coarse / divisor >= spacings[0]
+            and np.median(found) > BETWEEN_LINES_FRACTION * first[best] + BETWEEN_LINES_NOISE * noise
+        ):
             coarse /= divisor
             break
     finer = coarse + np.linspace(-2, 2, 81)
     places = np.rint(np.outer(finer, np.arange(1, min(20, int((len(both) - 2) / finer[-1])) + 1))).astype(int)
     gathered = np.maximum(both[places] - noise, 0).sum(axis=1)
-    spacing = finer[gathered >= 0.97 * gathered.max()].mean()
+    spacing = finer[gathered >= BEST_FIT_FRACTION * gathered.max()].mean()
     return size / (nearest - 1 + vertex(pair, int(pair[1:-1].argmax()) + 1)), size / float(spacing)
 
 
@@ -146,7 +157,7 @@ def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) ->
     cycles, matched = np.arange(len(anchored)) / envelope.period, (anchored * envelope.samples.conj()).real
     for groups in (cycles * (min(cycles[-1], 6) // 1 / cycles[-1]) * 0.9999).astype(int), cycles.astype(int) % 2:
         found, due = np.bincount(groups, matched), np.bincount(groups, power(envelope.samples))
-        if np.any(np.abs(found - due) > 0.4 * due + 2 * np.sqrt(due * noise)):
+        if np.any(np.abs(found - due) > STRETCH_TOLERANCE * due + 2 * np.sqrt(due * noise)):
             return False
     bins = (cycles * 32).astype(int) % 32
     left = np.sum(power(_sums(bins, anchored - envelope.samples, 32)) / np.maximum(np.bincount(bins, minlength=32), 1))

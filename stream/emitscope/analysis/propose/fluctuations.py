@@ -30,13 +30,16 @@ class Fluctuations:
     def __init__(self, frame: Transformed, band_hz: float) -> None:
         self._samples, self._band_hz = frame.baseband.samples, band_hz
         self._envelopes: dict[tuple[Proposal, int], np.ndarray | None] = {}
+        self._gains: dict[int, np.ndarray | None] = {}
         self._reached: np.ndarray | None = None
 
     def are_in_step(self, one: Proposal, other: Proposal) -> bool:
         block, envelopes = self._compared(one, other)
         if not (envelopes and _in_step(*envelopes)):
             return False
-        return not _follow_gain(*envelopes, _log_gain(self._wideband(block), len(self._samples)))
+        if block not in self._gains:
+            self._gains[block] = _log_gain(self._wideband(block), len(self._samples))
+        return not _follow_gain(*envelopes, self._gains[block])
 
     def take_turns(self, one: Proposal, other: Proposal) -> bool:
         envelopes = self._compared(one, other)[1]

@@ -6,10 +6,9 @@ from itertools import compress
 import numpy as np
 
 from emitscope.analysis.propose.beats import strongest_stretch
-from emitscope.analysis.propose.clusters import NESTED_SNR, with_the_strongest
+from emitscope.analysis.propose.clusters import stand_clear, with_the_strongest
 from emitscope.analysis.propose.combs import FEW_LINES, Comb, combs
 from emitscope.analysis.propose.islands import (
-    BASE,
     BROAD_LINE_BINS,
     CENTRE,
     FIRST,
@@ -39,6 +38,14 @@ FEW_ISLANDS = 6
 """In a larger cluster, setting its islands aside one at a time would take too many long tests."""
 MOST_CLUSTER_TESTS = 600
 """In one frame. Islands left untested are reported apart."""
+WRAPPING_FRACTION = 0.9
+"""Of the band. A comb that spans more may meet itself round the band's edge."""
+LEAST_GAUSSIAN_KURTOSIS, MOST_GAUSSIAN_KURTOSIS = 1.5, 3
+"""About noise's 2. A sweep has 1, and pulses the inverse of their duty."""
+RASTER_TOLERANCE = 1e-3
+"""Of a spacing: how closely stations, and the receiver's clock, keep to a raster."""
+FEWEST_RASTER_STEPS = 0.9
+"""One, less its error."""
 
 
 def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> list[np.ndarray]:
@@ -62,7 +69,7 @@ def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> l
         # Ends that sink under the noise, or meet round the band's edge, cannot be seen to fall.
         endless = many and (
             comb.powers.max() < FAINT_LINE_POWER
-            or (np.ptp(found[members, CENTRE]) > 0.9 * bins and not _is_gaussian(baseband))
+            or (np.ptp(found[members, CENTRE]) > WRAPPING_FRACTION * bins and not _is_gaussian(baseband))
         )
         repeated_data = (
             len(members) > REPEATED_DATA_LINES
@@ -114,12 +121,14 @@ def _have_neighbours(found: np.ndarray, row: np.ndarray) -> np.ndarray:
 def _is_gaussian(baseband: Baseband) -> bool:
     """As the sum of many carriers is, where a sweep's envelope is steadier and a pulse's more peaked."""
     powers = squared(strongest_stretch(baseband.samples)).astype(float)
-    return bool(1.5 < np.mean(powers**2) / powers.mean() ** 2 < 3)
+    return bool(LEAST_GAUSSIAN_KURTOSIS < np.mean(powers**2) / powers.mean() ** 2 < MOST_GAUSSIAN_KURTOSIS)
 
 
 def _on_raster(comb: Comb, places: np.ndarray, bin_hz: float) -> bool:
     steps = np.ptp(places[comb.members]) / comb.teeth[-1] * bin_hz / np.array(RASTERS_HZ)
-    return bool(np.any((steps > 0.9) & (np.abs(steps / np.maximum(np.rint(steps), 1) - 1) < 1e-3)))
+    return bool(
+        np.any((steps > FEWEST_RASTER_STEPS) & (np.abs(steps / np.maximum(np.rint(steps), 1) - 1) < RASTER_TOLERANCE))
+    )
 
 
 def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
@@ -146,7 +155,7 @@ def _are_strays(found: np.ndarray, comb: np.ndarray, under: np.ndarray) -> np.nd
     ]
     others = under & (np.abs(2 * centres - low - high) > COMB_TAIL_WIDTHS * (high - low))
     others[comb] = False
-    strays = others & (found[:, POWER] > NESTED_SNR * found[:, BASE] * np.maximum(found[:, HIGH] - found[:, LOW], 3))
+    strays = others & stand_clear(found)
     if STRAY_RATIO * np.count_nonzero(strays) > len(comb):
         return np.zeros_like(strays)
     mirrors = (low + high - centres[strays])[:, None]

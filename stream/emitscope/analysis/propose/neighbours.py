@@ -31,6 +31,14 @@ CARRIER_POWERS, TONE_POWERS, PREAMBLE_POWERS, MODEM_POWERS = (0.7, 1.4), (0.5, 2
 """A line's power over that of the channel that it belongs to, for each kind; and a modem's tone's over the next."""
 MODEM_TONES, MODEM_SPACING_HZ = 6, 300.0
 """No band plan has a raster this fine, so such a row of equal signals is one modem's tones."""
+SKIRT_DURATION_RATIO = 1.1
+"""A skirt lasts no longer than its signal, but for the blur of its narrower band."""
+NULL_OVERLAP = 0.1
+"""Of the narrower side's width: how far the bands on the two sides of a null may overlap."""
+KEYED_TIME_RATIO, PREAMBLE_TIME_FRACTION = 0.7, 0.9
+"""A hopper's tone is on for less than that of its time; and this much of a preamble's line lies in its packet."""
+MODEM_SPACING_WIDTHS = 1.5
+"""A modem's tones nearly touch."""
 
 
 def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
@@ -135,7 +143,9 @@ def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:
     outside = weaker.background == weaker.noise and (
         weaker.width < stronger.width / 2 or weaker.low < stronger.centre < weaker.high
     )
-    faint = weaker.energy < SKIRT_FRACTION * stronger.energy and weaker.duration < 1.1 * stronger.duration
+    faint = (
+        weaker.energy < SKIRT_FRACTION * stronger.energy and weaker.duration < SKIRT_DURATION_RATIO * stronger.duration
+    )
     return beside and outside and faint and not (is_strong(weaker) and _is_unlike_a_skirt(weaker, stronger))
 
 
@@ -150,7 +160,7 @@ def _is_unlike_a_skirt(weaker: Proposal, stronger: Proposal) -> bool:
 
 def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
     """Multipath cuts narrow nulls into a wide signal. Two noise-like signals have a wider guard band between them."""
-    touching = -0.1 * min(one.width, other.width) < gap < NULL_FRACTION * (one.width + other.width)
+    touching = -NULL_OVERLAP * min(one.width, other.width) < gap < NULL_FRACTION * (one.width + other.width)
     wide = min(one.width * one.on_time, other.width * other.on_time) > FADED_TIME_BANDWIDTH
     alike = touching and wide and 0.5 < one.on_time / other.on_time < 2
     return alike and all(NOISE_KURTOSES[0] < kurtosis(each) < NOISE_KURTOSES[1] for each in (one, other))
@@ -161,12 +171,12 @@ def _tones_within(channels: list[Proposal], frame: Transformed, band_hz: float) 
     length = len(frame.baseband.samples)
     for index, (tone, outers) in enumerate(zip(channels, enclosing(channels), strict=True)):
         for outer in outers:
-            keyed = tone.bursts is not None and tone.on_time < 0.7 * channels[outer].on_time
+            keyed = tone.bursts is not None and tone.on_time < KEYED_TIME_RATIO * channels[outer].on_time
             whole, ratio, slack = channels[outer], tone.power / channels[outer].power, 4 / tone.width
             # A preamble's lines last no longer than its packet does.
             preamble = (
                 whole.on_time < STEADY_DUTY * length
-                and whole.on_time_within(tone.on_times).sum() > 0.9 * tone.on_time - slack
+                and whole.on_time_within(tone.on_times).sum() > PREAMBLE_TIME_FRACTION * tone.on_time - slack
             )
             # A sideband that has been read with its carrier has just that power.
             centred = ratio > TONE_POWERS[0] and abs(tone.centre - whole.centre) < whole.width / 8
@@ -188,7 +198,9 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
     for index in range(1, len(channels) + 1):
         if index < len(channels):
             one, other = channels[index - 1], channels[index]
-            close = other.centre - one.centre < min(MODEM_SPACING_HZ / band_hz, 1.5 * max(one.width, other.width))
+            close = other.centre - one.centre < min(
+                MODEM_SPACING_HZ / band_hz, MODEM_SPACING_WIDTHS * max(one.width, other.width)
+            )
             if close and _is_between(one.power / other.power, MODEM_POWERS):
                 continue
         rows += [(first, index)] * (index - first >= MODEM_TONES)

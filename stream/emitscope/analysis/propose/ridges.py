@@ -28,6 +28,10 @@ LEAST_GUESS_SIGMAS = 6.0
 """Refining adds little, so a weaker guess is not refined."""
 TONE_ROWS = 1.5
 """A steady tone's width in the image."""
+RIVAL_GUESS_FRACTION = 0.75
+"""Of the best guess's σ. Refining never lifts a worse one past it."""
+LEAST_RISE_SPANS = 0.25
+"""Between two anchors. A span from a smaller rise would be mostly error."""
 
 _SAWTOOTH, _TRIANGLE, _SINE, _HOPS = range(4)
 _PERIOD, _PHASE, _CENTRE, _SPAN = range(4)
@@ -81,7 +85,7 @@ def likeliest_ridges(image: np.ndarray, sums: np.ndarray) -> Iterator[Ridge]:
         fits = [
             Ridge(shape, terms, _discounted(_refine(sums, shape, terms, times), shape, terms))
             for shape, terms in enumerate(guesses)
-            if scores[shape] >= 0.75 * max(scores)
+            if scores[shape] >= RIVAL_GUESS_FRACTION * max(scores)
         ]
         yield max(fits, key=lambda fit: fit.sigmas)
 
@@ -258,7 +262,7 @@ def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
         for one in range(len(anchors)):
             for other in range(one):
                 rise = curve[anchors[one, 0]] - curve[anchors[other, 0]]
-                if abs(rise) < 0.25:
+                if abs(rise) < LEAST_RISE_SPANS:
                     continue
                 span = (anchors[one, 1] - anchors[other, 1]) / rise
                 centre = anchors[one, 1] - span * curve[anchors[one, 0]]

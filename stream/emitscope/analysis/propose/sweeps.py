@@ -58,6 +58,18 @@ REPEAT_LEVEL, STRETCH_LEVEL, WEAKEST_LEVEL = 0.6, 0.3, 0.2
 """Over a ridge's mean level: the least in every other repeat, in any stretch of its period, and in the weakest few."""
 EXTENDING_CONFIDENCE = 0.6
 """A box this confident of a fit's label lends it its start and stop."""
+FAINT_COLUMN_RATIO, FAINT_COLUMN_SIGMAS = 0.35, 1.5
+"""A ridge's fainter columns have that much of its brighter ones' level, less this many σ."""
+REPEAT_SIGMAS, TONE_SIGMAS, WEAKEST_SIGMAS = 1.5, 2.5, 1.3
+"""The margins for noise on those levels: in a repeat, on a hopper's tone, and in a sweep's weakest stretches."""
+DISTINCT_ROWS = 0.7
+"""Tones that lie closer together are one."""
+CONTESTED_TIME = 0.3
+"""Of a fit's time. If a wide box of another kind shares more, the path may be that signal's."""
+SAME_PERIOD_FRACTION = 0.03
+"""A train this close to a sweep's period comes round with it."""
+CONFIDENT_RESIDUE = 0.03
+"""Of its power: the most that may be left in a box that confidently has another label."""
 
 
 @dataclass(frozen=True)
@@ -266,20 +278,20 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
         return np.bincount(groups, heights) / due, (np.bincount(groups, expected**2) + 1e-9) ** 0.5 / due
 
     faint, bright = (quantile(heights / expected, rank) for rank in (0.3, 0.8))
-    if level <= 0 or faint < 0.35 * bright - 1.5:
+    if level <= 0 or faint < FAINT_COLUMN_RATIO * bright - FAINT_COLUMN_SIGMAS:
         return False
     for count, offset in ((2, 0), (2, 0.5), (3, 0)):
         relative, sigma = relative_levels(np.floor(cycles + offset).astype(int) % count)
-        if np.any(relative < REPEAT_LEVEL - 1.5 * sigma):
+        if np.any(relative < REPEAT_LEVEL - REPEAT_SIGMAS * sigma):
             return False
     relative, sigma = relative_levels((cycles % 1 * ridge.stretches).astype(int))
     if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
-        distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > 0.7)
-        firm = np.sort(relative - 2.5 * sigma)[1] > WEAKEST_LEVEL and relative.min() > WEAKEST_LEVEL
+        distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > DISTINCT_ROWS)
+        firm = np.sort(relative - TONE_SIGMAS * sigma)[1] > WEAKEST_LEVEL and relative.min() > WEAKEST_LEVEL
         return bool(firm and distinct >= max(ridge.stretches - 2, 4))
     weakest = np.argsort(relative)[:5]
     none_empty = np.all(relative > STRETCH_LEVEL - 2 * sigma)
-    return bool(none_empty and relative[weakest].mean() > WEAKEST_LEVEL + sigma[weakest].mean() * 1.3)
+    return bool(none_empty and relative[weakest].mean() > WEAKEST_LEVEL + sigma[weakest].mean() * WEAKEST_SIGMAS)
 
 
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
@@ -304,7 +316,7 @@ def _is_credible(
     box = fit.box
     for other in others:
         wide = other.box.high - other.box.low > CARRIER_ROWS and other.objectness > LIKELY
-        if wide and other.box.shared_rows(box) > 0 and box.shared_time(other.box) > 0.3:
+        if wide and other.box.shared_rows(box) > 0 and box.shared_time(other.box) > CONTESTED_TIME:
             return False
     if any(
         each.objectness > CONFIDENT
@@ -365,12 +377,12 @@ def _is_explained(candidate: Candidate, label: str, fits: list[_Fit], residual: 
     near = [fit for fit in fits if _within(box, fit.box, 0.3)]
     if candidate.fitted:  # a hopper's one tone, or a sine's turning point, comes round like a pulse
         periods = np.array([fit.fitted.parameters["period"] for fit in near]) / candidate.fitted.parameters["period"]
-        return _is_brief(candidate) and bool(np.any(np.abs(periods - 1) < 0.03))
+        return _is_brief(candidate) and bool(np.any(np.abs(periods - 1) < SAME_PERIOD_FRACTION))
     if not near:
         return False
     before, left, sigma = residual.excess(box)
     confident = candidate.confidence > CONFIDENT and all(fit.label != label for fit in near)
-    return left < (0.03 * before if confident else UNFITTED_FRACTION * before + 2 * sigma)
+    return left < (CONFIDENT_RESIDUE * before if confident else UNFITTED_FRACTION * before + 2 * sigma)
 
 
 def _is_brief(candidate: Candidate) -> bool:

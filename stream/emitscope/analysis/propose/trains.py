@@ -26,12 +26,24 @@ LEAST_AM_PROBABILITY = 0.1
 MOST_TRAIN_SEARCHES, MOST_ENVELOPES = 8, 3
 MOST_RESIDUAL, MOST_CONFIDENT_RESIDUAL = 0.3, 0.1
 """Of a fit's power, left in a box that it replaces; and in one that confidently has another label."""
+CARRIER_PROBABILITY = 0.4
+"""Of the labels that have a steady carrier, together. A box with less is not one that a fit may replace."""
+WHOLE_FRAME_FRACTION = 0.9
+"""A shorter frame's train is fitted if it fills this much of it."""
+WIDEST_LOBE = 0.35
+"""In cycles per sample. A wider main lobe reaches past the zoom's flat band."""
+BOX_MARGIN_ROWS = 0.7
+"""How far the detector's edges may be out."""
 
 
 def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
     kinds = [labels.index(label) for label in ENVELOPE_LABELS]
     carriers = [*kinds, labels.index("cw")]
-    narrow = [each for each in candidates if each.box.width < WIDEST_ROWS and each.probabilities[carriers].sum() > 0.4]
+    narrow = [
+        each
+        for each in candidates
+        if each.box.width < WIDEST_ROWS and each.probabilities[carriers].sum() > CARRIER_PROBABILITY
+    ]
     waiting = [each for each in narrow if each.box.stop - each.box.start >= LEAST_BOX_COLUMNS]
     waiting = sorted((each for each in waiting if each.probabilities[kinds].sum() > LIKELY), key=_weight, reverse=True)
     kept = list(candidates)
@@ -41,7 +53,7 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
         group = [each for each in waiting if _gap_rows(each.box, waiting[0].box) < NEIGHBOUR_ROWS]
         waiting = [each for each in waiting if each not in group]
         start, stop, low, high = np.array([each.box for each in group]).T
-        if stop.max() - start.min() < min(LEAST_FITTED_COLUMNS, 0.9 * means.grid.filled_columns):
+        if stop.max() - start.min() < min(LEAST_FITTED_COLUMNS, WHOLE_FRAME_FRACTION * means.grid.filled_columns):
             continue
         zoomed = zoom(means, Box(start.min(), stop.max(), low.min() - 1.5, high.max() + 1.5))
         envelopes, residual = _cancel_successively(zoomed)
@@ -76,7 +88,7 @@ def _cancel_successively(zoomed: Zoom) -> tuple[list[Envelope], np.ndarray]:
         at_edge = not max(zoomed.box.low - 1, 0) < row < min(zoomed.box.high + 1, ROWS)
         if envelopes and envelope.energy < COMB_RESIDUE * envelopes[0].energy:
             break
-        if envelope.chips / (envelope.duty * envelope.period) > 0.35:  # its band reaches past the zoom's
+        if envelope.chips / (envelope.duty * envelope.period) > WIDEST_LOBE:  # its band reaches past the zoom's
             break
         residual = residual - envelope.samples
         if at_edge:  # a neighbour, which has a search of its own
@@ -121,7 +133,7 @@ def _residual_power(box: Box, zoomed: Zoom, residual: np.ndarray) -> float:
     first, stop = (max(int((time - zoomed.box.start) * zoomed.rows), 0) for time in (box.start, box.stop + 1))
     spectrum = power(scipy.fft.fft(residual[first:stop], norm="forward"))
     rows = zoomed.centre_row + scipy.fft.fftfreq(len(spectrum)) * zoomed.rows
-    inside = spectrum[(box.low - 0.7 < rows) & (rows < box.high + 0.7)]
+    inside = spectrum[(box.low - BOX_MARGIN_ROWS < rows) & (rows < box.high + BOX_MARGIN_ROWS)]
     noise = 1.44 * quantile(spectrum, 0.5)
     return float(inside.sum()) - noise * (len(inside) + 3 * len(inside) ** 0.5)
 

@@ -72,6 +72,8 @@ MOST_CROSSED_CHANNELS = 2
 """The detector takes more for a hopper's tones, or for a sweep's lines."""
 CROWDED_FLOOR_ERROR = 0.08
 """Of the noise floor in a crowded band, where skirts lift it unevenly."""
+CENTRE_ERROR_ROWS = 1.5
+"""Of the detector's narrowest boxes."""
 
 
 def distinct(
@@ -264,7 +266,7 @@ def _is_made_of(box: Proposal, channels: list[Proposal], frame: Transformed) -> 
 def _is_same(box: Proposal, other: Proposal) -> bool:
     """Whether the two have one band, as far as the detector can tell."""
     narrower, wider = sorted((max(box.width, NARROW_WIDTH), max(other.width, NARROW_WIDTH)))
-    centred = abs(box.centre - other.centre) < max(wider / 4, 1.5 * ROW)
+    centred = abs(box.centre - other.centre) < max(wider / 4, CENTRE_ERROR_ROWS * ROW)
     return (
         other.finder in (Finder.CHANNEL, Finder.BURST)
         and centred

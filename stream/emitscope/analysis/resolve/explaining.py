@@ -61,6 +61,8 @@ PACKET_KURTOSIS, COEXTENSIVE_FRACTION = 1.5, 0.85
 SPLATTER_TIME, SPLATTER_BURSTS = 0.3, 0.9
 """Splatter coincides with its cause for this fraction of its time on, or in this fraction of its bursts. A sparse
 train meets any busy signal by chance, so only the second counts for it."""
+MORE_PULSES_RATIO = 1.5
+"""A channel with this many times a train's pulses has seen it better."""
 
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
@@ -128,7 +130,7 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
     """A train's mean spectrum shows as a channel too, often only in part."""
     if shared_band(channel, train) < 0.5 * channel.width or channel.energy > MODULATED_RATIO * train.energy:
         return False
-    if len(channel.on_times) > 1.5 * len(train.on_times) and channel.in_band_snr > train.in_band_snr:
+    if len(channel.on_times) > MORE_PULSES_RATIO * len(train.on_times) and channel.in_band_snr > train.in_band_snr:
         return False  # its band fits better, and shows more of the pulses
     blurred = train.on_time + 2 * len(train.on_times) / channel.width
     if channel.bursts is not None and channel.on_time > TRAIN_TIME_RATIO * blurred:

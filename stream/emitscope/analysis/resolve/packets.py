@@ -14,7 +14,7 @@ from emitscope.analysis.resolve.table import Table
 
 UNDERLYING_WIDTH_RATIO = 3.0
 """The signal under a packet is at least this much wider than it."""
-PACKET_TIME_BANDWIDTH = 200
+ON_TOP_TIME_BANDWIDTH = 200
 """With fewer independent samples, a stretch of the wider signal may have a constant envelope by chance."""
 MOST_PACKET_TESTS, MOST_WITHIN = 16, 3
 """These bound the cost: in a frame, and in one wide burst."""
@@ -25,7 +25,7 @@ WIDE_BURST_WIDTH, WIDE_BURST_TIME_BANDWIDTH = 0.05, 1000
 def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) -> list[Proposal]:
     """Those with a constant envelope, which an OFDM signal's own resource blocks do not have."""
     packets = Table(2 * MOST_PACKET_TESTS)
-    long = [each for each in bursts if each.time_bandwidth > PACKET_TIME_BANDWIDTH]
+    long = [each for each in bursts if each.time_bandwidth > ON_TOP_TIME_BANDWIDTH]
     for burst in sorted(long, key=lambda each: -each.energy)[:MOST_PACKET_TESTS]:
         under = [
             each
@@ -55,7 +55,7 @@ def packets_on_top(bursts: list[Proposal], channels: Table, frame: Transformed) 
 def _packets_in(wide: Proposal, frame: Transformed) -> Iterator[Proposal]:
     for packet in bursts_within(wide, frame.baseband)[:MOST_WITHIN]:
         narrow = UNDERLYING_WIDTH_RATIO * packet.width < wide.width and wide.low < packet.centre < wide.high
-        if narrow and packet.time_bandwidth > PACKET_TIME_BANDWIDTH / 2:
+        if narrow and packet.time_bandwidth > ON_TOP_TIME_BANDWIDTH / 2:
             read_box(packet, frame.baseband)
             if packet.in_band_snr > READABLE_SNR and kurtosis(packet) < CONSTANT_KURTOSIS:
                 packet.best_part_snr = packet.power / (packet.noise * packet.width)

@@ -33,6 +33,8 @@ OVERLOADING_FRACTION = 0.2
 """A signal that has the converter at its rails for this much of its time on is what overloads it."""
 RARE_DUTY, MOST_TRIALS = 0.6, 8
 """Causes that are on for more of the frame coincide with anything; and only this many bursts count as independent."""
+LASTING_FRACTION = 0.95
+"""Of the frame. An overload that lasts longer coincides with everything."""
 
 
 def without_products(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
@@ -184,7 +186,7 @@ def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transfo
         return True
     margin = 3 / signal.width + (8 * ROWS if signal.bursts is None else 0)
     spans = np.array(
-        [(each.start - margin, each.stop + margin) for each in overloading if each.duration < 0.95 * length]
+        [(each.start - margin, each.stop + margin) for each in overloading if each.duration < LASTING_FRACTION * length]
     )
     if not len(spans) or signal.on_time_within(spans).sum() < OVERLOADED_FRACTION * signal.on_time:
         return False

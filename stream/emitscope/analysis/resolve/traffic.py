@@ -16,7 +16,7 @@ LENGTH_SPREAD = 0.15
 """From the lower quartile of their lengths to the upper, over the median. A hopper's dwells are more alike."""
 HANDOVER_FRACTION, MOST_HANDOVERS = 0.1, 0.3
 """One starts as another stops, within that fraction of its length. Beyond chance, no more of them may."""
-PACKET_WIDTH, PACKED_FRACTION, PACKET_KURTOSIS = 0.75, 0.6, 1.5
+PACKET_WIDTH, PACKED_FRACTION, COLLIDING_KURTOSIS = 0.75, 0.6, 1.5
 """Of a channel's width, and of its time on; and the most that a constant envelope shows with a collision or two."""
 
 
@@ -63,7 +63,7 @@ def is_shared_channel(channel: Proposal, bursts: list[Proposal]) -> bool:
     if lengths[whole].sum() < PACKED_FRACTION * channel.on_time:
         return False
     own = overlaps.argmax(axis=1)[whole]
-    return bool(np.ptp(centres[own]) > median(widths[own]) / 2 and kurtosis(channel) < PACKET_KURTOSIS)
+    return bool(np.ptp(centres[own]) > median(widths[own]) / 2 and kurtosis(channel) < COLLIDING_KURTOSIS)
 
 
 def _lies_in(burst: Proposal, box: Proposal) -> bool:

@@ -28,7 +28,7 @@ LONGEST_SIDE = 2**22
 """Samples before an alert, and after it."""
 MOST_HELD = 2**24
 """Samples that all streams together keep from before an alert."""
-MOST_WAITING = 8
+MOST_WAITING_CAPTURES = 8
 METADATA_BYTES, ANNOTATION_BYTES = 2000, 1000
 
 
@@ -65,7 +65,7 @@ class Captures:
         self._streams: dict[str, _Stream] = {}
         self._untouched: dict[tuple[Path, int, int], bool] = {}
         """By each metadata file's path, time and size, so that it is read only once."""
-        self._background = BackgroundQueue("a capture", MOST_WAITING, report_error)
+        self._background = BackgroundQueue("a capture", MOST_WAITING_CAPTURES, report_error)
 
     def add(
         self, frame_time: FrameTime, samples: np.ndarray, detections: list[Detection], tracked: list[LiveEmission]

@@ -15,7 +15,7 @@ FIRST_TRACES = 3
 """The usual floor begins as the mean of these."""
 RISE_S, FALL_S = 6 * 3600.0, 600.0
 """The time constants with which it follows: slowly up, so that a creeping rise is noticed too."""
-MOST_TUNINGS = 8192
+MOST_FLOOR_TUNINGS = 8192
 
 
 @dataclass
@@ -45,7 +45,7 @@ class FloorWatch:
             level_db = decibels(
                 float(np.median(trace.curves[FLOOR, first : last + 1])) * (high_hz - low_hz) / trace.bin_hz
             )
-            if len(self._usual) > MOST_TUNINGS:
+            if len(self._usual) > MOST_FLOOR_TUNINGS:
                 self._usual.clear()
             usual = self._usual.setdefault((trace.freq_low_hz, trace.freq_high_hz), _Usual(level_db, now_s))
             rise_db = level_db - usual.level_db

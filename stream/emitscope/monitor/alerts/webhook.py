@@ -11,7 +11,7 @@ from emitscope.protocol import wire
 
 TIMEOUT_S = 5.0
 RETRY_WAITS_S = (1.0, 4.0)
-MOST_WAITING = 1000
+MOST_WAITING_POSTS = 1000
 
 
 class Webhook:
@@ -20,7 +20,7 @@ class Webhook:
     def __init__(self, url: str, report_error: Callable[[str], None]) -> None:
         self._url = url
         self._background = BackgroundQueue(
-            f"a call of the webhook at {urlsplit(url).hostname}", MOST_WAITING, report_error
+            f"a call of the webhook at {urlsplit(url).hostname}", MOST_WAITING_POSTS, report_error
         )
 
     def post(self, alert: dict[str, Any]) -> None:

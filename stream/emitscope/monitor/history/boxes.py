@@ -5,7 +5,7 @@ from typing import Any
 
 from emitscope.monitor.history.store import Filter
 
-MOST_BOXES = 2000
+MOST_PICTURE_BOXES = 2000
 LEAST_BOX_ROWS = 4
 """Where there are more, an emitter's emissions are joined unless they lie this many rows of the picture apart."""
 
@@ -21,7 +21,7 @@ SELECT {", ".join(_KEYS)} FROM emissions INDEXED BY emissions_by_start
 UNION ALL SELECT {", ".join(f"emissions.{key}" for key in _KEYS)} FROM emitters CROSS JOIN emissions ON emissions.id =
     (SELECT id FROM emissions WHERE emitter_id = emitters.id AND start_s < :since_s ORDER BY start_s DESC LIMIT 1)
     WHERE {_IN_VIEW.format("emitters")} AND emissions.stop_s >= :since_s
-LIMIT {MOST_BOXES + 1}
+LIMIT {MOST_PICTURE_BOXES + 1}
 """
 """Those that begin in the period, and each emitter's one that runs into it."""
 _STRETCHES = f"""
@@ -35,10 +35,10 @@ GROUP BY emitters.id, CAST((levels.start_s - :since_s) / :apart_s AS INTEGER) OR
 def boxes(database: sqlite3.Connection, wanted: Filter, rows: int) -> tuple[list[Box], bool]:
     """Oldest first, and whether some are joined or left out."""
     found = [dict(zip(_KEYS, row, strict=True)) for row in database.execute(_EMISSIONS, wanted.values())]
-    if crowded := len(found) > MOST_BOXES:
+    if crowded := len(found) > MOST_PICTURE_BOXES:
         apart_s = (wanted.until_s - wanted.since_s) * LEAST_BOX_ROWS / rows
         found = sorted(_joined(database, wanted, apart_s), key=lambda box: box["start_s"] - box["stop_s"])
-    return sorted(found[:MOST_BOXES], key=lambda box: box["stop_s"]), crowded
+    return sorted(found[:MOST_PICTURE_BOXES], key=lambda box: box["stop_s"]), crowded
 
 
 def _joined(database: sqlite3.Connection, wanted: Filter, apart_s: float) -> list[Box]:

@@ -8,7 +8,7 @@ from emitscope.export.spreadsheet import PARAMS, CsvWriter, utc_text
 _SIGNAL = ("label", "confidence", "freq_low_hz", "freq_high_hz", "snr_db")
 _KIND = ("service", "allocation")
 _POWERS = ("power_dbfs", "power_dbm")
-COLUMNS = {
+EXPORT_COLUMNS = {
     "emitters": (
         *("id", "name", "stream", "first_seen", "last_seen", *_SIGNAL, "duty", "detections", "ignored"),
         *(name for name in PARAMS if name != "duty"),
@@ -30,7 +30,7 @@ _TIMES = ("first_seen", "last_seen", "start", "stop", "time")
 
 
 def write_csv(file: TextIO, table: str, records: Iterable[dict[str, Any]]) -> None:
-    writer = CsvWriter(file, COLUMNS[table])
+    writer = CsvWriter(file, EXPORT_COLUMNS[table])
     for record in records:
         times = {name: utc_text(record[f"{name}_s"]) for name in _TIMES if f"{name}_s" in record}
         writer.write(record.get("params", {}) | record | times)

@@ -27,9 +27,9 @@ from emitscope.monitor.spectrum.trace import Trace, merged
 from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.levels import Level
 
-INTERVAL_S, RETRY_S = 0.2, 1.0
+INTERVAL_S, WRITE_RETRY_S = 0.2, 1.0
 CLOSING_S, ERROR_INTERVAL_S = 5.0, 10.0
-MOST_WAITING = 50_000
+MOST_WAITING_WRITES = 50_000
 """Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
 MOST_TRACES = 512
 """If more wait, those of each tuning are merged."""
@@ -130,7 +130,7 @@ class Recorder:
         """A later record of the same key replaces it."""
         with self._lock:
             rows = self._waiting.rows[table]
-            if len(rows) < MOST_WAITING or key in rows:
+            if len(rows) < MOST_WAITING_WRITES or key in rows:
                 rows[key] = record
             else:
                 self._lost += 1
@@ -185,7 +185,7 @@ class Recorder:
             except Exception as error:  # whatever it is, recording must not end
                 self._put_back(batch)
                 self._report(f"cannot write the history{'' if last else ', and will go on trying'}: {error}", last)
-                wait_s = RETRY_S
+                wait_s = WRITE_RETRY_S
             self._answer()
         if self._database:
             self._database.close()
@@ -244,12 +244,12 @@ class Recorder:
             if len(batch.traces) > MOST_TRACES:
                 batch.traces = merged(batch.traces)
             batch.levels += newer.levels
-            self._lost += len(batch.levels[MOST_WAITING:]) + len(batch.traces[MOST_TRACES:])
-            del batch.levels[MOST_WAITING:], batch.traces[MOST_TRACES:]
+            self._lost += len(batch.levels[MOST_WAITING_WRITES:]) + len(batch.traces[MOST_TRACES:])
+            del batch.levels[MOST_WAITING_WRITES:], batch.traces[MOST_TRACES:]
             for table, rows in newer.rows.items():
                 kept = batch.rows[table]
                 kept |= rows
-                while len(kept) > MOST_WAITING:
+                while len(kept) > MOST_WAITING_WRITES:
                     key, _ = kept.popitem()
                     self._lost += 1
                     if table == "emitters":

@@ -17,6 +17,8 @@ UNCLAIMED = (
     "AND json_extract(record, '$.label_source') IS NOT 'corrected'"
 )
 # Emissions go first of what was written together.
+QUOTA_MARGIN = 1.05
+"""A file may run this far past its quota between two prunings."""
 _EXPIRED = {"emissions": "written_s <= ?", "alerts": "written_s < ?", "emitters": f"written_s < ? AND {UNCLAIMED}"}
 _EXPIRED |= {"gaps": "written_s < ?"}
 _COARSENED = dict.fromkeys(("traces", "levels"), "written_s < ?")
@@ -92,7 +94,7 @@ def _remembered(database: sqlite3.Connection, configured: HistorySettings) -> di
     if database.execute("SELECT count(*) FROM sqlite_sequence").fetchone()[0]:
         # Records that came with no retention may have been meant to stay for years.
         usual["keep_days"] = math.inf
-        if _used_mb(database) > 1.05 * usual["max_mb"]:
+        if _used_mb(database) > QUOTA_MARGIN * usual["max_mb"]:
             usual["max_mb"] = math.inf
     given = {name: value for name, value in asdict(configured).items() if value is not None}
     with database:

@@ -54,7 +54,7 @@ def _refuse_flac(path: Path, overrides: Overrides) -> Iterator[Recording]:
 
 
 ARCHIVE = FileFormat("archive", _signature(rb".{257}ustar|PK\x03\x04"), (*ARCHIVES, ".iq.tar"), open_archive)
-FILE_META = FileFormat("GNU Radio file-meta", _signature(file_meta.SIGNATURE), (), file_meta.open_file_meta)
+FILE_META = FileFormat("GNU Radio file-meta", _signature(file_meta.FILE_META_SIGNATURE), (), file_meta.open_file_meta)
 FORMATS = (
     FileFormat("WAV", _signature(rb"(RIFF|RIFX|RF64|BW64)....WAVE"), (".wav", ".rf64"), open_wav),
     FileFormat("NumPy", _signature(rb"\x93NUMPY"), (".npy",), open_npy),
@@ -62,7 +62,7 @@ FORMATS = (
     FileFormat("MATLAB", _signature(rb"MATLAB \d\.\d MAT-file"), (".mat",), open_matlab),
     FileFormat("SDRangel", is_sdriq, (".sdriq",), open_sdriq),
     FileFormat("packet capture", _signature(b"|".join(map(re.escape, MAGICS))), (".pcap", ".pcapng"), open_packets),
-    FileFormat("compressed", _signature(compressed.SIGNATURE), (".tgz",), _open_compressed),
+    FileFormat("compressed", _signature(compressed.COMPRESSED_SIGNATURE), (".tgz",), _open_compressed),
     FileFormat("FLAC", _signature(rb"fLaC\0"), (".flac",), _refuse_flac),
     ARCHIVE,
     FILE_META,

@@ -17,7 +17,7 @@ from emitscope.sources.source import Overrides
 HEADER_BYTES = 512
 MAX_KEYWORD_BYTES = 2**22
 BYTE_ORDERS = {b"EEEI": "<", b"IEEE": ">"}
-COMPONENTS = {"B": "i1", "O": "u1", "I": "i2", "U": "u2", "L": "i4", "V": "u4", "X": "i8", "F": "f4", "D": "f8"}
+BLUE_COMPONENTS = {"B": "i1", "O": "u1", "I": "i2", "U": "u2", "L": "i4", "V": "u4", "X": "i8", "F": "f4", "D": "f8"}
 CENTRE_KEYWORDS = (b"CHAN_RF", b"RF_FREQ", b"COL_RF")
 """A channel's centre outranks that of the collector, whose band it was cut from."""
 TIME_UNITS = (0, 1)
@@ -41,7 +41,7 @@ def open_blue(path: Path, overrides: Overrides) -> Iterator[Recording]:
         centres = _main_centres(header) | _extended_centres(file.read(min(keyword_bytes, MAX_KEYWORD_BYTES)), order)
     step_s, units = struct.unpack_from(f"{order}di", header, 264)
     mode, component = code.decode("latin-1")
-    if file_type // 1000 != 1 or units not in TIME_UNITS or mode not in "SC" or component not in COMPONENTS:
+    if file_type // 1000 != 1 or units not in TIME_UNITS or mode not in "SC" or component not in BLUE_COMPONENTS:
         raise InputError(
             f"it is BLUE type {file_type}, format {mode + component!r}, in units {units}; "
             "only type 1000 with real or complex samples in time can be read"
@@ -59,7 +59,7 @@ def open_blue(path: Path, overrides: Overrides) -> Iterator[Recording]:
     keyword = next((keyword for keyword in CENTRE_KEYWORDS if centres.get(keyword)), b"")
     if (centre := centres.get(keyword)) and mode == "S" and keyword != b"RF_FREQ":
         centre -= (overrides.sample_rate or rate or 0) / 4  # REDHAWK's keywords give the middle of a real band
-    stated = SampleFormat.of(np.dtype(BYTE_ORDERS[header[8:12]] + COMPONENTS[component])).as_real(mode == "S")
+    stated = SampleFormat.of(np.dtype(BYTE_ORDERS[header[8:12]] + BLUE_COMPONENTS[component])).as_real(mode == "S")
     kind, channels = paired_format(path, overrides, stated, 1)
     tuning = tuning_of(path, overrides, rate, centre)
     recording = steady_recording(data, kind, tuning, [(int(start), min(int(size), held))], channels)
@@ -92,7 +92,7 @@ def _extended_centres(keywords: bytes, order: str) -> dict[bytes, float]:
             break
         name_at = at + 8 + length - beside_value
         if (name := keywords[name_at : name_at + name_bytes].upper()) in CENTRE_KEYWORDS:
-            value, kind = keywords[at + 8 : name_at], COMPONENTS.get(code.decode("latin-1"))
+            value, kind = keywords[at + 8 : name_at], BLUE_COMPONENTS.get(code.decode("latin-1"))
             with suppress(ValueError, IndexError):
                 centres.setdefault(name, float(np.frombuffer(value, order + kind)[0] if kind else value.rstrip(b"\0")))
         at += length

@@ -17,7 +17,7 @@ from typing import IO, Any
 from emitscope.samples import InputError
 from emitscope.sources.recording import BLOCK_BYTES, Dataset
 
-ENDINGS = ".gz", ".zst", ".zstd", ".xz", ".bz2"
+COMPRESSED_ENDINGS = ".gz", ".zst", ".zstd", ".xz", ".bz2"
 MAX_COMPRESSION, ANY_COMPRESSION_BYTES = 200, 2**28
 """Noise packs less than ten times. Up to the second figure, a file may unpack to any multiple of its size."""
 
@@ -40,7 +40,7 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     rb"\xfd7zXZ\0": lzma.open,
     rb"BZh\d1AY": bz2.open,
 }
-SIGNATURE = b"|".join(_UNPACKERS)
+COMPRESSED_SIGNATURE = b"|".join(_UNPACKERS)
 
 
 def unpacker_of(path: Path) -> Unpacker | None:
@@ -50,7 +50,7 @@ def unpacker_of(path: Path) -> Unpacker | None:
 
 
 def unpacked_name(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in ENDINGS else path
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED_ENDINGS else path
 
 
 def unpacked_start(path: Path, byte_count: int) -> bytes:

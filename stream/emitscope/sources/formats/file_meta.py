@@ -14,12 +14,12 @@ from emitscope.samples import InputError, SampleFormat, Tuning, checked_hertz
 from emitscope.sources.formats.names import overridden, paired_format, tuning_of
 from emitscope.sources.formats.segments import Segment, recordings_by_rate
 from emitscope.sources.radios.gnuradio_tags import read_dict, time_ns
-from emitscope.sources.radios.timeline import CLOCK_ERROR_S, LONGEST_GAP_S
+from emitscope.sources.radios.timeline import CLOCK_ERROR_S, LONGEST_SKIP_S
 from emitscope.sources.recording import Dataset, Recording, whole_samples
 from emitscope.sources.source import Overrides
 
 DETACHED = ".hdr"
-SIGNATURE = rb"[\x07\x09]\x07\x02\0.(strt|bytes|rx_rate|rx_time|version|size|type|cplx)"
+FILE_META_SIGNATURE = rb"[\x07\x09]\x07\x02\0.(strt|bytes|rx_rate|rx_time|version|size|type|cplx)"
 FIXED_BYTES, MAX_META_HEADER_BYTES = 149, 2**16
 _TYPES = ("i1", "<i2", "<i4", "<i4", "<i8", "<f4", "<f8")
 
@@ -135,7 +135,7 @@ class _Gaps:
         step_s = math.nan if self._last_ns is None else (stated_ns - self._last_ns) / 1e9
         if not (step_s == 0 or abs(step_s - self._last_duration_s) <= tolerance_s):
             late_s = 0.0 if self._last_ns is None else (stated_ns - self._expected_ns) / 1e9
-            lost, self._expected_ns = round(late_s * rate) * (tolerance_s < late_s < LONGEST_GAP_S), stated_ns
+            lost, self._expected_ns = round(late_s * rate) * (tolerance_s < late_s < LONGEST_SKIP_S), stated_ns
         self._last_ns, self._last_duration_s = stated_ns, count / rate
         self._expected_ns += round(self._last_duration_s * 1e9)
         return lost

@@ -18,7 +18,7 @@ from emitscope.sources.source import Overrides
 
 RATE_NAMES = ("fs", "samplerate", "samprate", "samplingrate", "samplingfrequency", "samplefrequency")
 CENTRE_NAMES = ("inputcenter", "fc", "centerfrequency", "centrefrequency", "centerfreq", "centrefreq")
-LEAST_SAMPLES = 16
+FEWEST_VARIABLE_SAMPLES = 16
 """A shorter array is a setting."""
 FREQUENCY_DOMAIN = 1
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 def open_matlab(path: Path, overrides: Overrides) -> Iterator[Recording]:
     variables = read_variables(path)
     settings = {_plain(each.name): each for each in variables if each.size == 1}
-    arrays = [each for each in variables if each.length >= LEAST_SAMPLES and each.size]
+    arrays = [each for each in variables if each.length >= FEWEST_VARIABLE_SAMPLES and each.size]
     traces = {each.name: [each] for each in arrays if "xdelta" in settings and re.fullmatch(r"Y\d*", each.name)}
     series, tuning = traces or _series(arrays), _tuning(path, settings, overrides)
     yield from open_parts({name: partial(_open_series, path, own, tuning, overrides) for name, own in series.items()})

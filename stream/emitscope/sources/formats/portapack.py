@@ -9,7 +9,7 @@ from emitscope.samples import InputError
 from emitscope.units import centre_hertz, rate_hertz
 
 CAPTURE_ENDINGS, NOTE_ENDINGS = (".c16", ".c8"), (".TXT", ".txt")
-MAX_NOTE_BYTES = 2**16
+MAX_SIDECAR_BYTES = 2**16
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +23,8 @@ def noted_tuning(capture: Path) -> tuple[float | None, float | None]:
     """The rate and the centre, where a note states them."""
     if not (note := note_of(capture)):
         return None, None
-    if note.stat().st_size > MAX_NOTE_BYTES:
-        raise InputError(f"{note.name} is larger than the limit of {MAX_NOTE_BYTES >> 10} KiB")
+    if note.stat().st_size > MAX_SIDECAR_BYTES:
+        raise InputError(f"{note.name} is larger than the limit of {MAX_SIDECAR_BYTES >> 10} KiB")
     lines = note.read_text("utf-8-sig", "replace").splitlines()
     rate, centre = _value(note, lines, "sample_rate", rate_hertz), _value(note, lines, "center_frequency", centre_hertz)
     if rate is None or centre is None:

@@ -66,7 +66,7 @@ def open_pair(meta: Path, overrides: Overrides) -> Iterator[Recording]:
 
 def dataset_paths(meta: Path, name: str) -> list[Path]:
     """Where its samples may be: the file may have been compressed since."""
-    return [meta.with_name(name + ending) for ending in ("", *compressed.ENDINGS)]
+    return [meta.with_name(name + ending) for ending in ("", *compressed.COMPRESSED_ENDINGS)]
 
 
 def find_metadata(path: Path) -> Path | None:

@@ -16,12 +16,14 @@ from emitscope.sources.recording import Recording, read_extents, steady_recordin
 from emitscope.sources.source import Overrides
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
-COMPONENTS = {(PCM, 1): "u8", (PCM, 2): "i16_le", (PCM, 4): "i32_le", (FLOAT, 4): "f32_le", (FLOAT, 8): "f64_le"}
+WAV_COMPONENTS = {(PCM, 1): "u8", (PCM, 2): "i16_le", (PCM, 4): "i32_le", (FLOAT, 4): "f32_le", (FLOAT, 8): "f64_le"}
 MAX_NOTE_BYTES = 2**24
 """Of a chunk that follows the samples. What claims to be a larger one is more samples."""
 STRAY_BYTES = 1024
 """Taggers leave up to this much after the last chunk."""
-PROBES, PROBE_ROWS = 16, 2**12
+CONTENT_PROBES, PROBE_ROWS = 16, 2**12
+CENTRE_TOLERANCE = 0.02
+"""Of the centre: how closely two statements of one frequency agree."""
 _AUDIO_NAME = re.compile(r"_af$|(?<![a-z])audio(?![a-z])|^gqrx_\d{8}_\d{6}_\d+$")
 _IQ_NAME = re.compile(r"(?<![a-z])(iq|baseband)(?![a-z])")
 _CHUNK_NAME = re.compile(rb"\w[\w ]{3}")
@@ -77,7 +79,7 @@ def _has_equal_channels(path: Path, real: SampleFormat, extents: list[tuple[int,
     """As a receiver writes its mono audio. I and Q differ, if only by their noise."""
     width, heard = real.sample_bytes, False
     row_count = sum(length for _, length in extents) // (2 * width)
-    for row in range(0, row_count, max(row_count // PROBES, 1)):
+    for row in range(0, row_count, max(row_count // CONTENT_PROBES, 1)):
         block = next(read_extents(lambda: path.open("rb"), extents, 2 * width * row))
         left, right = np.frombuffer(block, f"V{width}", len(block) // (2 * width) * 2).reshape(-1, 2).T
         if (left != right).any():
@@ -130,9 +132,9 @@ def _read_format(chunk: bytes) -> tuple[SampleFormat, int, int]:
     width = 4 if (bits, row_bytes) == (24, 4 * channels) else -(-bits // 8)  # some pad each number to four bytes
     if (coding, width) == (PCM, 3):
         return Packed24("ri24_le", np.dtype("<i4"), real=True), channels, rate
-    if (coding, width) not in COMPONENTS:
+    if (coding, width) not in WAV_COMPONENTS:
         raise InputError(f"its WAV coding is {coding} at {bits} bits; only plain integers and floats can be read")
-    return sample_format(f"r{COMPONENTS[coding, width]}"), channels, rate
+    return sample_format(f"r{WAV_COMPONENTS[coding, width]}"), channels, rate
 
 
 def _auxi_centre(chunk: bytes, named: set[float]) -> float | None:
@@ -146,4 +148,4 @@ def _auxi_centre(chunk: bytes, named: set[float]) -> float | None:
     if len(named) != 1 or (centre := min(named)) < 2**32:
         return float(stated)
     unwrapped = stated + round((centre - stated) / 2**32) * 2.0**32
-    return unwrapped if abs(unwrapped - centre) < 0.02 * centre else centre
+    return unwrapped if abs(unwrapped - centre) < CENTRE_TOLERANCE * centre else centre

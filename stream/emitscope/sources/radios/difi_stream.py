@@ -7,7 +7,7 @@ from emitscope.protocol.wire import MAX_SAMPLE_INDEX
 from emitscope.samples import Chunk, InputError, SampleFormat, sample_format
 from emitscope.sources.misreading import FormatCheck, evident_format
 from emitscope.sources.radios.difi_packets import Context, Data, unpack_samples
-from emitscope.sources.radios.timeline import LONGEST_GAP_S, date_ns
+from emitscope.sources.radios.timeline import LONGEST_SKIP_S, date_ns
 
 COUNTER_PERIOD = 16
 STEADY_PACKETS = 8
@@ -95,7 +95,7 @@ class DifiStream:
         self._clock_keeps_step = agree or steady
         if not self._clock_keeps_step:
             return skipped * size
-        if late < -size * COUNTER_PERIOD or late > LONGEST_GAP_S * rate:
+        if late < -size * COUNTER_PERIOD or late > LONGEST_SKIP_S * rate:
             return None
         if agree:
             return packets * size

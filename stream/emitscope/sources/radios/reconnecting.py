@@ -12,7 +12,7 @@ from emitscope.samples import Chunk
 from emitscope.sources.radios.address import Address
 
 CONNECT_S, RETRY_S = 3.0, 0.2
-SILENT_S = 10.0
+RADIO_SILENT_S = 10.0
 """A receiver that should never pause is taken for gone after this long."""
 
 Arrival = Chunk | MessageError

@@ -15,7 +15,7 @@ from emitscope.samples import InputError, Tuning, sample_format
 from emitscope.sources.misreading import FormatCheck
 from emitscope.sources.radios.address import UNCHECKED_HINT, Address, parse_address
 from emitscope.sources.radios.delivery import DeliveryCheck
-from emitscope.sources.radios.reconnecting import CONNECT_S, RETRY_S, SILENT_S, Arrival, Reconnecting
+from emitscope.sources.radios.reconnecting import CONNECT_S, RADIO_SILENT_S, RETRY_S, Arrival, Reconnecting
 from emitscope.sources.radios.sweep import Sweep
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides
@@ -32,6 +32,8 @@ TUNERS_MHZ: dict[int, tuple[str, list[tuple[float, float]]]] = {
     6: ("R828D", [(0.5, 1766)]),  # the RTL-SDR Blog V4's, which has an upconverter
 }
 """By the number in the greeting."""
+R828D_LOWEST_HZ = 24e6
+"""That tuner's own limit."""
 _FREQUENCY, _RATE, _MANUAL_GAIN, _GAIN, _PPM = 1, 2, 3, 4, 5
 _GREETING_BYTES, _READ_BYTES = 12, 2**19
 _CU8 = sample_format("cu8")
@@ -83,7 +85,7 @@ def _checked_ranges_hz(address: Address, tuner: int) -> list[tuple[float, float]
     if not sweep_hz and centre_hz is not None:
         address.require_tunable([centre_hz], ranges_hz, f"its {name}")
     lowest_hz = sweep_hz[0] if sweep_hz else centre_hz
-    if name == "R828D" and address.follows and lowest_hz is not None and lowest_hz < 24e6:
+    if name == "R828D" and address.follows and lowest_hz is not None and lowest_hz < R828D_LOWEST_HZ:
         log.warning("%s: below 24 MHz, the frequencies are right only if the dongle is an RTL-SDR Blog V4", address)
     return ranges_hz
 
@@ -126,8 +128,8 @@ class _Connection:
         try:
             data = self._receive(_READ_BYTES)
         except TimeoutError:
-            if time.monotonic() - self._heard_s > SILENT_S:
-                raise TimeoutError(f"nothing has come for {SILENT_S:g} s") from None
+            if time.monotonic() - self._heard_s > RADIO_SILENT_S:
+                raise TimeoutError(f"nothing has come for {RADIO_SILENT_S:g} s") from None
             return
         self._heard_s, data = time.monotonic(), self._spare + data
         whole = len(data) // 2 * 2

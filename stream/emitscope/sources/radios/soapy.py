@@ -13,12 +13,12 @@ import numpy as np
 from emitscope.protocol.wire import whole_number
 from emitscope.samples import Chunk, InputError, Tuning
 from emitscope.sources.radios.address import Address, parse_address
-from emitscope.sources.radios.reconnecting import SILENT_S, Arrival, Reconnecting
+from emitscope.sources.radios.reconnecting import RADIO_SILENT_S, Arrival, Reconnecting
 from emitscope.sources.radios.sweep import Sweep
 from emitscope.sources.radios.timeline import Timeline
 from emitscope.sources.source import Overrides, finite
 
-READ_SAMPLES = 2**16
+RADIO_READ_SAMPLES = 2**16
 TUNING_CHECK_S = 0.1
 REOPEN_S = 2.0
 LONGEST_FLUSH_S = 0.5
@@ -27,6 +27,8 @@ REMOTE_BUFFERED_SAMPLES = 2**18
 """SoapyRemote does not tell its driver's buffer size. This is twice the largest of the common ones."""
 REMOTE_STREAM = {"remote:prot": "tcp", "remote:mtu": str(2**16 + 72)}
 """SoapyRemote's datagrams hold 714 samples, and a busy interpreter cannot read each. Its headers take 72 bytes."""
+TUNING_TOLERANCE = 1e-3
+"""Of the frequency. A synthesiser's steps are finer."""
 
 log = logging.getLogger(__name__)
 
@@ -83,18 +85,20 @@ class _Connection:
             ]
             self._opened = opened.pop_all()
         tuned_hz, asked_hz = tuning.center_frequency, None if address.given.sweep_hz else address.given.center_frequency
-        if asked_hz is not None and abs(tuned_hz - asked_hz) > 1e-3 * abs(asked_hz):
+        if asked_hz is not None and abs(tuned_hz - asked_hz) > TUNING_TOLERANCE * abs(asked_hz):
             log.warning("%s: the radio tuned to %.10g Hz, not to %.10g Hz", address, tuned_hz, asked_hz)
         self._heard_s = time.monotonic()
         timeline.interrupt()
 
     def read(self, timeout_s: float) -> Iterator[Arrival]:
         """Short reads are gathered, since every chunk has a cost further on."""
-        buffer, deadline_s = np.empty(2 * READ_SAMPLES, np.complex64), time.monotonic() + timeout_s
+        buffer, deadline_s = np.empty(2 * RADIO_READ_SAMPLES, np.complex64), time.monotonic() + timeout_s
         gathered: list[Chunk] = []
         filled = 0
         try:
-            while filled < READ_SAMPLES and (chunk := self._read_into(buffer[filled:][:READ_SAMPLES], timeout_s)):
+            while filled < RADIO_READ_SAMPLES and (
+                chunk := self._read_into(buffer[filled:][:RADIO_READ_SAMPLES], timeout_s)
+            ):
                 filled += len(chunk.samples)
                 if gathered and _continues(chunk, last := gathered[-1]):
                     count = len(last.samples) + len(chunk.samples)
@@ -119,7 +123,7 @@ class _Connection:
     def drain(self) -> bool:
         if self._is_remote:
             return False
-        buffer, deadline_s = np.empty(READ_SAMPLES, np.complex64), time.monotonic() + LONGEST_FLUSH_S
+        buffer, deadline_s = np.empty(RADIO_READ_SAMPLES, np.complex64), time.monotonic() + LONGEST_FLUSH_S
         self._is_empty = False
         while not self._is_empty and time.monotonic() < deadline_s:
             self._read_into(buffer, 0)
@@ -147,8 +151,8 @@ class _Connection:
         if result.ret in (soapy.SOAPY_SDR_OVERFLOW, soapy.SOAPY_SDR_CORRUPTION):
             self._heard_s = time.monotonic()
             self._timeline.interrupt()
-        elif time.monotonic() - self._heard_s > SILENT_S:
-            raise TimeoutError(f"nothing has come for {SILENT_S:g} s")
+        elif time.monotonic() - self._heard_s > RADIO_SILENT_S:
+            raise TimeoutError(f"nothing has come for {RADIO_SILENT_S:g} s")
         elif result.ret not in (0, soapy.SOAPY_SDR_TIMEOUT):
             raise ConnectionError(f"the radio failed with {soapy.errToStr(result.ret)}")
         return None

@@ -9,7 +9,7 @@ from emitscope.sources.radios.receiver_clock import SLACK_S, ReceiverClock
 
 EARLIEST_DATE_NS = 946_684_800 * 10**9
 """The year 2000. A clock that reads less counts from when its radio was switched on."""
-LONGEST_GAP_S = 86_400
+LONGEST_SKIP_S = 86_400
 """A clock that jumps further has been set."""
 CLOCK_ERROR_S, RATE_ERROR = 2e-6, 1e-6
 
@@ -42,11 +42,11 @@ class Timeline:
         if self._judge and self._clock and self.tuning and (expected_ns := self._clock_ns()) is not None:
             late_s, rate = (clock_ns - expected_ns) / 1e9, self.tuning.sample_rate
             tolerance_s = max(CLOCK_ERROR_S, 1.5 / rate) + RATE_ERROR * (expected_ns - self._clock[1]) / 1e9
-            if tolerance_s < late_s < LONGEST_GAP_S:
+            if tolerance_s < late_s < LONGEST_SKIP_S:
                 self._judge.judge_jump(late_s, clock_s, host_s, rate, announced=announced or self._interrupted)
                 if self._judge.trusted:
                     self.skip(round(late_s * rate))
-            elif not -SLACK_S < late_s < LONGEST_GAP_S:
+            elif not -SLACK_S < late_s < LONGEST_SKIP_S:
                 self._judge = None
         self._judge = self._judge or ReceiverClock(self.stream, clock_s, host_s)
         self._clock = self.next_sample, clock_ns

@@ -19,6 +19,8 @@ SPEECH_HZ = 8e3
 CHANNEL_LABELS = DIGITAL_LABELS | VOICE_LABELS
 """These stay on one channel."""
 LONGEST_USUAL_SILENCE_S = 3600.0
+LEAST_SHOWN_VOTE = 0.01
+"""A label with a smaller fraction of the votes is left out of the description."""
 _STORED = ("id", "stream", "name", "ignored", "first_seen_s", "last_seen_s", "detections")
 _LEARNT = ("watched_s", "silences_s", "burst_s", "roams", "channels_hz", "dwell", "seen_hz")
 _NAMES = ("service", "allocation")
@@ -220,7 +222,9 @@ class Emitter:
             "model_label": profile.label,
             "examples": len(self.examples),
             "confidence": profile.confidence,
-            "votes": {label: round(fraction, 3) for label, fraction in profile.votes.items() if fraction >= 0.01},
+            "votes": {
+                label: round(fraction, 3) for label, fraction in profile.votes.items() if fraction >= LEAST_SHOWN_VOTE
+            },
             "state": self.state,
             "freq_low_hz": profile.low_hz,
             "freq_high_hz": profile.high_hz,

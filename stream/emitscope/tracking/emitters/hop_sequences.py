@@ -30,6 +30,10 @@ EVEN_CHANNELS, UNEVEN_CHANNELS = 8, 16
 SLOTTED_RETURNS = 3
 """An emitter that was known before must fall in the slots so many times running."""
 KEPT_HOPS, USUAL_BURSTS, MOST_SEQUENCES = 64, 9, 8
+SHORTEST_SLOT_RATIO = 0.9
+"""A slot is as long as the shortest dwell, less the error in measuring that."""
+EVEN_FRACTION = 0.7
+"""Of a hopper's dwells, which have its usual length. Frames and collisions cut the rest."""
 
 
 class Shape(NamedTuple):
@@ -142,13 +146,17 @@ class _Sequence:
         intervals_s = sorted(later.begin_s - earlier.begin_s for earlier, later in pairwise(latest))
         shortest_s = min(each.shape.length_s for each in latest)
         slots_s = (intervals_s[0] / slots for slots in range(1, MOST_SLOTS + 1))
-        fits = any(_are_multiples(intervals_s, slot_s) for slot_s in slots_s if slot_s > 0.9 * shortest_s)
+        fits = any(
+            _are_multiples(intervals_s, slot_s) for slot_s in slots_s if slot_s > SHORTEST_SLOT_RATIO * shortest_s
+        )
         return fits and _channels(latest, self.usual[0].width_hz) > SLOTTED_BURSTS // 2
 
     def _is_spread(self) -> bool:
         lengths_s = [each.shape.length_s for each in self._new]
         usual_s = median(lengths_s)
-        even = sum(abs(length_s - usual_s) < SAME_LENGTH * usual_s for length_s in lengths_s) >= 0.7 * len(lengths_s)
+        even = sum(abs(length_s - usual_s) < SAME_LENGTH * usual_s for length_s in lengths_s) >= EVEN_FRACTION * len(
+            lengths_s
+        )
         return _channels(self._new, self.usual[0].width_hz) >= (EVEN_CHANNELS if even else UNEVEN_CHANNELS)
 
 

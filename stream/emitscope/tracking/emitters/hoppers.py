@@ -11,13 +11,15 @@ from emitscope.tracking.emitters.profile import CARRIERS
 EDGE_SAMPLES = 2048
 """How far a burst's measured start or stop may be out."""
 LEAST_CHANNELS = 5
-MOST_CHANNELS = 128
+MOST_HOP_CHANNELS = 128
 LONGEST_CHAIN = 16
 MOST_SIMULTANEOUS = 2
 """If more bursts than this end together, they keep a common timetable, and none has handed over."""
 KEPT_DWELLS, LONGEST_DWELL_S = 32, 10.0
 DWELL_RATIO = 3.5
 """Dwells on neighbouring channels may be detected as one."""
+SAME_CHANNEL_WIDTHS = 1.5
+"""Between two dwells' centres. A short dwell's is known only roughly."""
 
 
 class Dwell(NamedTuple):
@@ -50,7 +52,7 @@ class Handovers:
                 if (
                     known.channels_hz
                     and not known.dwell
-                    and abs(dwell.centre_hz - known.profile.centre_hz) < 1.5 * known.profile.width_hz
+                    and abs(dwell.centre_hz - known.profile.centre_hz) < SAME_CHANNEL_WIDTHS * known.profile.width_hz
                 ):
                     return known
         for emitter in nearby:
@@ -143,7 +145,7 @@ def add_channel(hopper: Emitter, centre_hz: float, width_hz: float, rate: float)
     profile, channels = hopper.profile, hopper.channels_hz
     profile.low_hz = min(profile.low_hz, centre_hz - width_hz / 2)
     profile.high_hz = max(profile.high_hz, centre_hz + width_hz / 2)
-    if len(channels) < MOST_CHANNELS and _nearest_hz(channels, centre_hz) > max(width_hz / 2, FINEST_OFFSET * rate):
+    if len(channels) < MOST_HOP_CHANNELS and _nearest_hz(channels, centre_hz) > max(width_hz / 2, FINEST_OFFSET * rate):
         channels.insert(bisect_left(channels, centre_hz), centre_hz)
 
 

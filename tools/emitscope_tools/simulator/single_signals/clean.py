@@ -15,7 +15,7 @@ BAND = 0.4
 """The fraction of its rate that a clean signal fills, unless it has sidelobes to keep."""
 MAX_TIME_BANDWIDTH = 13_000
 """As many as the longest sequence holds."""
-MAX_SAMPLES = 60_000
+MAX_CLEAN_SAMPLES = 60_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ Kind = Callable[[Draw, float], CleanSignal]
 
 
 def sample_count(time_bandwidth: float, band: float = BAND) -> int:
-    return scipy.fft.next_fast_len(int(min(max(time_bandwidth / band, 32), MAX_SAMPLES)), real=True)
+    return scipy.fft.next_fast_len(int(min(max(time_bandwidth / band, 32), MAX_CLEAN_SAMPLES)), real=True)
 
 
 def in_packets(draw: Draw, samples: np.ndarray, shortest: float) -> np.ndarray:
@@ -63,9 +63,9 @@ def from_scenes(draw: Draw, label: str, time_bandwidth: float, band: float) -> C
         duration = min(max(time_bandwidth / draw.log_uniform(0.01, 0.5), 600), 250_000)
         emitter = FAMILIES[label](draw, 1, duration)
         low, high = emitter.band()
-        if (high - low) * duration < min(4 * time_bandwidth + 200, MAX_SAMPLES * band):
+        if (high - low) * duration < min(4 * time_bandwidth + 200, MAX_CLEAN_SAMPLES * band):
             break
     stretch = (high - low) / band
     emitter = replace(emitter, bursts=emitter.bursts * stretch, stretch=stretch, ramp=draw.log_uniform(1, 4) / stretch)
-    samples = emitter.render(0, MAX_SAMPLES)[1]
+    samples = emitter.render(0, MAX_CLEAN_SAMPLES)[1]
     return CleanSignal(samples, whole=True, least_snr_db=6)

@@ -12,7 +12,7 @@ from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.irregular import jittered
 from emitscope_tools.simulator.single_signals.clean import (
     BAND,
-    MAX_SAMPLES,
+    MAX_CLEAN_SAMPLES,
     CleanSignal,
     from_scenes,
     in_packets,
@@ -28,7 +28,7 @@ def pulse_train(draw: Draw, pulse: np.ndarray, most_samples: float, least_pulses
     """Repeats of one pulse: evenly, staggered or jittered, with the gaps perhaps squeezed, and perhaps scanned."""
     width = len(pulse)
     interval = width * (draw.uniform(1.15, 3) if draw.chance(0.7) else draw.log_uniform(2, 30))
-    interval = min(interval, max(MAX_SAMPLES / least_pulses, 1.15 * width))
+    interval = min(interval, max(MAX_CLEAN_SAMPLES / least_pulses, 1.15 * width))
     count = int(min(max(most_samples / interval, least_pulses), 500))
     intervals = [interval * draw.uniform(1, 1.5) for _ in range(draw.integer(2, 5))] if draw.chance(0.2) else [interval]
     starts = sweeps.pulse_times(draw, count, intervals, width, draw.pick([0, 0, 0.05, 0.2]))[:, 0].astype(int)

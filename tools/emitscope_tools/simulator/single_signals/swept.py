@@ -10,7 +10,7 @@ from emitscope_tools.simulator.waveforms import phasor
 
 LEAST_SWEEP_TIME_BANDWIDTH = 10
 """A sweep's span times its duration. One with fewer is a drifting carrier."""
-JITTERS = (0, 0, 0, 0.03, 0.2)
+PERIOD_JITTERS = (0, 0, 0, 0.03, 0.2)
 
 
 def _sweep(
@@ -20,7 +20,9 @@ def _sweep(
     period = (
         draw.log_uniform(max(LEAST_SWEEP_TIME_BANDWIDTH, time_bandwidth / 500), time_bandwidth / least_periods) / BAND
     )
-    passed = sweeps.periods_passed(draw, sample_count(time_bandwidth), 1, period, draw.pick(JITTERS)) + draw.uniform()
+    passed = (
+        sweeps.periods_passed(draw, sample_count(time_bandwidth), 1, period, draw.pick(PERIOD_JITTERS)) + draw.uniform()
+    )
     samples = sweeps.swept(passed, 1, shape, draw.sign() * span)
     if draw.chance(0.25):  # the path's gain varies along the sweep
         samples = channel.echoed(draw, samples, 1, draw.log_uniform(1, 12), draw.uniform(-20, -4))
@@ -112,7 +114,7 @@ def fm_sin(draw: Draw, time_bandwidth: float) -> CleanSignal:
     index = draw.log_uniform(0.6, 5)
     period = 2 * (index + 1) / BAND
     passed = sweeps.periods_passed(
-        draw, sample_count(max(time_bandwidth, 25 * period * BAND)), 1, period, draw.pick(JITTERS)
+        draw, sample_count(max(time_bandwidth, 25 * period * BAND)), 1, period, draw.pick(PERIOD_JITTERS)
     )
     return CleanSignal(
         sweeps.swept(passed, 1, sweeps.sine, 2 * index / period), least_width=2.4 / period, least_snr_db=6
@@ -133,7 +135,9 @@ def hop(draw: Draw, time_bandwidth: float) -> CleanSignal:
     elif draw.chance(0.06):
         order = np.arange(count)
     length = sample_count(time_bandwidth)
-    passed = sweeps.periods_passed(draw, length, 1, dwell, draw.pick(JITTERS)) + draw.uniform() * draw.chance(0.5)
+    passed = sweeps.periods_passed(draw, length, 1, dwell, draw.pick(PERIOD_JITTERS)) + draw.uniform() * draw.chance(
+        0.5
+    )
     samples = sweeps.hopped(draw, passed, 1, tones[order], draw.chance(0.4))
     if draw.chance(0.45) and dwell * BAND / count > 8:
         symbol_rate = draw.log_uniform(max(5 / dwell, 0.1 * BAND / count), 0.8 * BAND / count)

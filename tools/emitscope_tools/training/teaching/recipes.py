@@ -29,7 +29,7 @@ from emitscope_tools.training.teaching.training_set import TrainingSet
 from emitscope_tools.training.trainer import RECIPES, Batch, Recipe
 
 HIDDEN_RATE_FRACTION = 0.15
-BATCH_COLUMNS = 1024
+TEACHING_COLUMNS = 1024
 SIMULATED_PROBABILITY, CONFUSER_PROBABILITY, PACKED_PROBABILITY = 0.45, 0.4, 0.7
 EXAMPLE_WINDOWS, CONFUSER_WINDOWS, SIMULATED_WINDOWS = 28, 28, 64
 CUT_OUT_PROBABILITY = 0.3
@@ -79,7 +79,7 @@ class _Batches:
     def frames(self, draw: Draw) -> Batch:
         columns = draw.weighted(detector_task.FRAME_COLUMNS)
         planes, targets = [], []
-        for _ in range(BATCH_COLUMNS // columns):
+        for _ in range(TEACHING_COLUMNS // columns):
             samples, boxes = self._frame(draw, columns)
             image = frame_image(samples).planes
             planes.append(pad_time(image, 0, columns - image.shape[-1]))

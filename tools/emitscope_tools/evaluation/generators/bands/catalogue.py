@@ -114,7 +114,7 @@ def _jammers(plan: Plan) -> None:
     tx.hopper(plan, places_hz[4], draw.uniform(5, 20), 1.2e6, draw.log_uniform(1e-3, 8e-3))
 
 
-BANDS = {
+BUSY_BANDS = {
     "broadcast": Band(_broadcast, 20e6, 98e6, 0.1),
     "channels": Band(_channels, 1e6, 453e6, 2.0),
     "wide_channels": Band(_wide_channels, 20e6, 460e6, 0.3),
@@ -135,6 +135,6 @@ def backdrop(band: Band, draw: Draw, real: bool = False) -> Backdrop:
 
 
 def band_scene(name: str, draw: Draw, real: bool = False) -> Scene:
-    """One of `BANDS`, in white noise of power 1. Its truth in physical units is ``scene.backdrop.signals``."""
-    signals = backdrop(BANDS[name], draw, real)
+    """One of `BUSY_BANDS`, in white noise of power 1. Its truth in physical units is ``scene.backdrop.signals``."""
+    signals = backdrop(BUSY_BANDS[name], draw, real)
     return Scene([], signals.length * (2 if real else 1), draw.seed(), real, backdrop=signals)

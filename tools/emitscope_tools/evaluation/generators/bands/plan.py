@@ -13,9 +13,9 @@ from emitscope_tools.simulator.draws import Draw
 
 Modulator = Callable[[int, float], np.ndarray]
 """From a count of samples and their rate."""
-OVERSAMPLING = 2.5
+SIGNAL_OVERSAMPLING = 2.5
 """A signal's own rate over its width, which leaves room for its skirts."""
-LEAST_SAMPLES = 256
+FEWEST_SIGNAL_SAMPLES = 256
 RAMP_CYCLES = 4
 """How long a transmitter takes to come on, in cycles of its width: slowly enough not to splatter."""
 FOLLOWS_CONTENT = ("fm",)
@@ -39,11 +39,13 @@ class Plan:
         spans_s: np.ndarray | None = None,
         bursts_s: np.ndarray | None = None,
         ramp_s: float | None = None,
-        oversampling: float = OVERSAMPLING,
+        oversampling: float = SIGNAL_OVERSAMPLING,
         **params: float,
     ) -> None:
         """It is on in ``spans_s``, or throughout. ``bursts_s`` are instead the pulses or slots of one train."""
-        count = scipy.fft.next_fast_len(max(int(oversampling * width_hz * self.duration_s), LEAST_SAMPLES), real=True)
+        count = scipy.fft.next_fast_len(
+            max(int(oversampling * width_hz * self.duration_s), FEWEST_SIGNAL_SAMPLES), real=True
+        )
         own_rate_hz = count / self.duration_s
         samples = modulator(count, own_rate_hz).astype(np.complex64)
         on_s = spans_s if bursts_s is None else bursts_s
