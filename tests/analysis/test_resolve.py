@@ -179,3 +179,10 @@ def test_a_faint_train_of_a_few_uneven_pulses_is_one_emission(seed):
     keying = np.concatenate([np.arange(length) < length / 2 for length in lengths])[: 2**17]
     (signal,), _ = resolved(transform((noise(2**17, seed) + at_frequency(0.2, 2**17, -15) * keying).astype("c8")))
     assert len(signal.on_times) == np.count_nonzero(np.diff(keying, prepend=False) & keying)
+
+
+@pytest.mark.parametrize(("frequency", "period", "width"), [(0.5, 3000, 60), (0.499, 20_000, 8000), (-0.495, 3000, 60)])
+def test_a_train_on_the_bands_edge_is_reported_there(frequency, period, width):
+    found = found_in(pulse_train(LENGTH, frequency, period, width, 15))
+    assert found and all(min(abs(each.freq_low_hz), abs(each.freq_high_hz)) > 0.4 * RATE for each in found)
+    assert all(each.freq_high_hz - each.freq_low_hz < 0.1 * RATE for each in found)

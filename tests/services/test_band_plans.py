@@ -84,6 +84,13 @@ def test_what_is_in_doubt_is_refused_with_its_line(read, text, message):
         read(text)
 
 
+def test_a_spreadsheets_total_is_no_entry(read):
+    assert read("name,start,end\nx,1M,2M\nTotal Radio,3M,4M\nTotal,4M,6M\n") == [
+        ("x", 1e6, 2e6),
+        ("Total Radio", 3e6, 4e6),
+    ]
+
+
 def test_another_encoding_is_named_and_an_unusable_entry_is_reported(read, caplog):
     with pytest.raises(ValueError, match="not UTF-8"):
         read("name,frequency\nCafé,433M\n", "cp1252")

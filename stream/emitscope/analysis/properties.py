@@ -5,6 +5,7 @@ import numpy as np
 from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.image import ROWS
+from emitscope.samples import PASSBAND_FRACTION
 
 ROW = 1 / ROWS
 """One row of the detector's image, as a fraction of the band."""
@@ -95,6 +96,12 @@ def is_tone(channel: Proposal, boxes: list[Proposal]) -> bool:
         return False
     seldom = channel.bursts is not None and channel.on_time < HOP_DUTY * max((box.duration for box in boxes), default=0)
     return any((seldom and box.is_agile) or (box.low < channel.centre < box.high and is_alone(box)) for box in boxes)
+
+
+def lie_at_both_edges(parts: list[Proposal]) -> bool:
+    """As those of a signal on a complex band's edge do. It does not span what lies between them."""
+    offsets = [each.centre - 0.5 for each in parts]
+    return min(offsets) < 0 < max(offsets) and min(map(abs, offsets)) > PASSBAND_FRACTION / 2
 
 
 def shared_band(one: Proposal, other: Proposal) -> float:

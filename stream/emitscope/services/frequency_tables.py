@@ -36,6 +36,7 @@ _UNIT = re.compile(r"(?:\bin +)?([kmg]?hz)\b")
 _FREQUENCY_WORD = re.compile(r"frequency|freq|^f(?=min|max|low|high|start|stop)")
 _COMMENT = re.compile(r"#(?!\d|[A-Z/0]+[!?]$|N/A$)")
 """Not a serial number, nor a spreadsheet's error."""
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.I)
 _FIGURE = r"(\d[\d.,' ]*?(?:e[-+]?\d{1,2})?) *([kmg]?hz|[kmg]|)"
 _CELL = re.compile(rf"'?{_FIGURE}(?: *(?:[-–—−]|to|\.\.) *{_FIGURE})?")
 _WHOLE = re.compile(r"\d+(e[-+]?\d+)?|\d{1,3}([.,' ]\d{2,3})*[.,' ]\d{3}")
@@ -130,7 +131,8 @@ def _rows(text: str, heading: _Heading) -> Iterator[tuple[int, dict[str, str]]]:
                 raise InputError(f"line {first_line}: a quotation mark is not closed")
             is_heading = not "".join(stated)[:1].isdigit() and _heading(cells, heading.delimiter, 0)
             is_title = sum(map(bool, cells)) == 1 and not _CELL.fullmatch(_plain("".join(cells)))
-            if not (stated or row["name"]) or is_title or _COMMENT.match(cells[0]) or is_heading:
+            is_total = any(map(_TOTAL.fullmatch, (cells[0], row["name"]))) if cells else False
+            if not (stated or row["name"]) or is_title or _COMMENT.match(cells[0]) or is_heading or is_total:
                 continue
             if any(cells[heading.count :]) and not heading.commented:
                 raise InputError(f"line {first_line} has more cells than the heading; put quotes round any with commas")

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from emitscope.analysis.properties import band_gap, is_keyed
+from emitscope.analysis.properties import band_gap, is_keyed, lie_at_both_edges
 from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal
 from emitscope.analysis.resolve.products import LINE_TIME_BANDWIDTH
 from emitscope.analysis.resolve.traffic import are_unrelated
 from emitscope.dsp.baseband import Baseband
 from emitscope.dsp.order_statistics import median
-from emitscope.samples import PASSBAND_FRACTION
 
 TONE_LEVEL_RATIO, TONE_WIDTH_RATIO = 2.8, 5.0
 """A receiver's tilt puts distant tones up to 4.5 dB apart, and a seldom visited one has a narrower band."""
@@ -50,7 +49,7 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
         candidates = [index for index in np.argsort(apart).tolist() if alike[index]]
         members = _alternating(anchor, candidates, during, beside, counts)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
-        if not several_bands or (baseband.wraps and _is_one_aliased(lows[members], highs[members])):
+        if not several_bands or (baseband.wraps and lie_at_both_edges([keyed[index] for index in members])):
             continue
         if len(members) == 2 and _are_time_slots(*(keyed[index] for index in members)):
             continue
@@ -71,12 +70,6 @@ def _are_time_slots(one: Proposal, other: Proposal) -> bool:
     """Two distant carriers that are each modulated in their bursts are no FSK, and too few for a hopper."""
     modulated = all(each.burst_time_bandwidth > LINE_TIME_BANDWIDTH for each in (one, other))
     return modulated and band_gap(one, other) > max(one.width, other.width)
-
-
-def _is_one_aliased(lows: np.ndarray, highs: np.ndarray) -> bool:
-    """A signal on the band's edge alternates between both edges, and does not span what lies between them."""
-    offsets = (lows + highs) / 2 - 0.5
-    return bool(offsets.min() < 0 < offsets.max() and np.abs(offsets).min() > PASSBAND_FRACTION / 2)
 
 
 def with_dwells_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:

@@ -26,6 +26,7 @@ from emitscope.analysis.properties import (
 )
 from emitscope.analysis.reading import is_sparse, read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT, Finder, Proposal, Transformed
+from emitscope.analysis.resolve.precedence import AGILE_CONFIDENCE
 from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.baseband import WHOLE_BAND
 from emitscope.dsp.keying import total_time
@@ -204,7 +205,8 @@ def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     if other.finder is Finder.CHANNEL:
         narrow = other.width < min(NARROW_WIDTH, box.width / 4)
         # It may doubt a sweep's shape. A hopper it may have made out of those very channels.
-        sure = (box.confidence if box.detector_label == "hop" else box.objectness) > VERY_CONFIDENT
+        least = VERY_CONFIDENT if box.detector_label == "hop" else AGILE_CONFIDENCE
+        sure = box.objectness > VERY_CONFIDENT and box.confidence > least
         return narrow and box.is_agile and sure and box.duration > LONG_SAMPLES
     if not (box.view and other.view and other.finder in (Finder.DETECTOR, Finder.FIT)):
         return False

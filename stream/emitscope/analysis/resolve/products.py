@@ -3,7 +3,15 @@
 import numpy as np
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
-from emitscope.analysis.properties import SPURIOUS_RATIO, STEADY_DUTY, has_packets, is_at_dc, is_keyed, may_be_spur
+from emitscope.analysis.properties import (
+    SPURIOUS_RATIO,
+    STEADY_DUTY,
+    has_packets,
+    is_at_dc,
+    is_keyed,
+    lie_at_both_edges,
+    may_be_spur,
+)
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.analysis.resolve.distortion import WEAK_SIDEBAND_RATIO, is_distortion
@@ -65,9 +73,10 @@ def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Prop
     keyed = [each for each in signals if is_keyed(each, length)][:MOST_KEYED]
     while len(keyed) > 1:
         first, *keyed = keyed
-        if not (
-            lines := [each for each in keyed if _is_in_step(each, first, length) and _is_in_step(first, each, length)]
-        ):
+        lines = [each for each in keyed if _is_in_step(each, first, length) and _is_in_step(first, each, length)]
+        if frame.baseband.wraps and lie_at_both_edges([first, *lines]):
+            lines = [each for each in lines if abs(each.centre - first.centre) < 0.5]
+        if not lines:
             continue
         whole = Proposal(
             Finder.BURST,
