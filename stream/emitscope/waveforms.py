@@ -4,6 +4,8 @@ LABELS = (
     *("cw", "pulse", "am", "lfm", "fm_tri", "fm_sin", "bpsk", "fsk2", "fsk4", "hop", "qpsk", "ofdm", "fm"),
     *("ssb", "noise", "psk8", "qam", "mfsk", "unknown"),
 )
+MAX_LABEL_CHARACTERS = 64
+"""Of one that a user types or annotates."""
 LINE_LABELS = frozenset({"cw", "am", "pulse"})
 """These have a spectral line at their carrier."""
 CARRIER_LABELS = LINE_LABELS | {"bpsk", "qpsk", "psk8", "qam"}

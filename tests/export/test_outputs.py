@@ -19,6 +19,7 @@ from emitscope.samples import Chunk, InputError, Tuning
 from emitscope.sigmf.writing import write_recording
 from emitscope_tools.cli import main
 from emitscope_tools.cli.training import model_output
+from emitscope_tools.scanning.printing import Csv, csv_file
 from support.commands import COMMAND, TIMEOUT_S
 from support.file_writers import riff_chunk, sigmf_text, wav
 from support.signals import RATE, at_frequency, noise, placed
@@ -132,6 +133,18 @@ def test_a_failed_scan_leaves_the_earlier_table_and_keeps_its_own_rows_beside_it
     assert run(f"scan {RAW} {RAW} typo.cu8 --csv out.csv") == 1
     rows = [len(Path(name).read_text().splitlines()) - 1 for name in ("out.csv", "out-incomplete.csv")]
     assert rows[1] == 2 * rows[0] > 0
+
+
+def test_a_scan_that_is_interrupted_before_its_first_row_can_be_run_again():
+    def interrupted():
+        with csv_file(Path("out.csv"), lambda file: Csv(file, emitters=False), force=False) as printer:
+            printer.begun = True
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert Path("out.csv").read_text().count("\n") == 1
+    assert run(f"scan {RAW} --csv out.csv") == 0
 
 
 @pytest.mark.parametrize("option", ["--csv out.csv", "--plot out.png", "--sigmf out"])

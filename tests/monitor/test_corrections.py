@@ -101,6 +101,15 @@ def test_one_emitter_heard_five_times_is_enough_and_what_it_taught_does_not_drif
         assert shown(watched, hear(watched, fobs[7], 1e6)) == ("fob", "learned")
 
 
+@pytest.mark.parametrize(("start", "examples"), [(0, 1), (100_000, 5)])
+def test_an_emission_gives_another_example_for_each_burst_that_is_identified(fobs, start, examples):
+    with Watched() as watched:
+        for found in fobs[:7]:
+            *times, given = part("fsk2", 0, start=start, emission=1)
+            watched.frame((*times, given | {"embedding": found.embedding}))
+    assert [record["examples"] for record in watched.emitters().values()] == [examples]
+
+
 def test_a_wrongly_learned_label_is_corrected_back_for_its_like_too(fobs):
     with Watched() as watched:
         taught(watched, fobs)

@@ -32,7 +32,7 @@ def test_a_name_keeps_new_emoji_and_loses_what_is_invisible(typed, kept):
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"name": "\x1b[2J"}, r"character U\+001B"), ({"label": "x" * 41}, "40 characters"), ({}, "give a name")],
+    [({"name": "\x1b[2J"}, r"character U\+001B"), ({"label": "x" * 65}, "64 characters"), ({}, "give a name")],
 )
 def test_a_refusal_names_its_cause(changes, cause):
     with pytest.raises(InputError, match=cause):

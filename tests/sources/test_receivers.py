@@ -102,7 +102,7 @@ def test_rtl_tcp_reports_a_slow_link_and_gives_up_on_a_silent_one(monkeypatch):
         client, commands, _ = accept(listener, source, 1)
         with client:
             (slow,) = read_until(source, lambda _, errors: errors or client.sendall(bytes(2)))[1]
-            monkeypatch.setattr(rtl_tcp, "SILENT_S", 0.1)
+            monkeypatch.setattr(rtl_tcp, "RADIO_SILENT_S", 0.1)
             silent = read_until(source, lambda _, errors: any("again" in error for error in errors))[1][-1]
     assert commands == [(2, 2_048_000)]
     assert "% of the sample rate is arriving" in slow
@@ -186,6 +186,13 @@ def test_soapy_waits_for_its_radio_and_reopens_one_that_fails(soapy_driver, tmp_
     assert second[0] > 100
     assert third[0] > 0.19e6  # it waits before opening the radio again
     assert "STREAM_ERROR" in error
+
+
+def test_soapy_lists_its_modules_when_none_has_the_radio(soapy_driver, caplog):
+    with closing(open_source("soapy:driver=absent", Overrides())) as source:
+        read_until(source, lambda *_: "soapysdr-module-*" in caplog.text)
+    listed = caplog.text.partition("Installed:")[2].partition(";")[0]
+    assert listed.count(",") + 1 == max(len(sys.modules["SoapySDR"].listModules()), 1)
 
 
 def test_soapy_says_how_to_install_it(monkeypatch):

@@ -236,6 +236,7 @@ def test_a_new_label_is_learnt_and_the_old_ones_are_kept(tmp_path, capsys, caplo
     with caplog.at_level("INFO"):
         printed(capsys, "train", "--data", tmp_path / "taught", "--out", model, "--steps", 80)
     assert f"{name}: 20 examples; new" in caplog.text
+    assert "% of its own examples" in caplog.messages[-1]
     scoring = ("--data", tmp_path / "fresh", "--model", model, "--json", "--plot", tmp_path / "fresh.png")
     assert json.loads(printed(capsys, "evaluate", *scoring)[0])["f1"] >= floor(0.9, 20)
     samples, truth = example("comb", np.random.default_rng(5))

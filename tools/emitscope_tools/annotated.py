@@ -19,11 +19,11 @@ from emitscope.sigmf.metadata import ARCHIVES, CHANNEL, CHECKSUM, META
 from emitscope.sources.formats import open_recordings
 from emitscope.sources.recording import Recording
 from emitscope.sources.source import Overrides
+from emitscope.waveforms import MAX_LABEL_CHARACTERS
 
 SIGMF_ENDINGS = (META, *ARCHIVES)
 WHOLE_LABEL_KEYS = ("emitscope:label", "core:label")
 """In the metadata's global object."""
-LONGEST_LABEL = 64
 WHOLE_FRACTION = 0.98
 """An annotation that takes this much of the time, or of the band, says nothing about it."""
 
@@ -133,8 +133,10 @@ def _usable(recording: Recording, spellings: dict[str, str]) -> Iterator[Annotat
             log.warning("%s: skipped the annotation at sample %d, which has no length", recording.path, start)
             continue
         label = " ".join(unicodedata.normalize("NFC", annotation.label or "").split())
-        if len(label) > LONGEST_LABEL or not label.isprintable():
-            raise InputError(f"a label must be at most {LONGEST_LABEL} printable characters, not {reprlib.repr(label)}")
+        if len(label) > MAX_LABEL_CHARACTERS or not label.isprintable():
+            raise InputError(
+                f"a label must be at most {MAX_LABEL_CHARACTERS} printable characters, not {reprlib.repr(label)}"
+            )
         yield replace(
             annotation,
             stop_sample=min(annotation.stop_sample, end),

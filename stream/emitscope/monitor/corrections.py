@@ -47,8 +47,10 @@ class Corrections:
             if emission.emitter and not emission.is_fragment:
                 emitter, part = emission.emitter.itself, emission.last
                 # An example is made anew only when the emission has been looked at again, or shows something new.
-                basis = emitter, part.embedding, part.label, "period_s" in part.params, emission.goes_on
+                basis = part.embedding, emitter, part.label, "period_s" in part.params, emission.goes_on
                 if basis != emission.example_basis:
+                    if emission.has_resumed and basis[:1] != emission.example_basis[:1]:
+                        emission.example, emission.has_resumed = None, False  # another burst, so one more example
                     emission.example_basis = basis
                     self._keep_example(emitter, emission)
                     if self._rename(emitter) and emitter.id in self._emitters:

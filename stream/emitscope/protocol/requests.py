@@ -8,8 +8,9 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from emitscope.samples import MAX_HZ, InputError
 from emitscope.text import is_printable
+from emitscope.waveforms import MAX_LABEL_CHARACTERS
 
-MAX_NAME_CHARACTERS, MAX_LABEL = 80, 40
+MAX_NAME_CHARACTERS = 80
 MOST_PIXELS = 2048
 """Of a picture's rows, and of its bins."""
 
@@ -33,7 +34,7 @@ class Changes(Struct, forbid_unknown_fields=True):
         if self.name is not UNSET:
             self.name = _typed_text("name", self.name, MAX_NAME_CHARACTERS)
         if self.label is not UNSET:
-            self.label = _typed_text("label", self.label, MAX_LABEL)
+            self.label = _typed_text("label", self.label, MAX_LABEL_CHARACTERS)
 
 
 class _Question(Struct, tag_field="about"):

@@ -7,12 +7,15 @@ from emitscope.analysis.analyzer import Analyzer
 from emitscope.samples import InputError
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import IDENTIFIER, NETWORKS, SHIPPED_MODEL
-from emitscope_tools.annotated import read_folder, without_predictions
+from emitscope_tools.annotated import Annotated, read_folder, without_predictions
 from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
+from emitscope_tools.evaluation import recordings
 
 SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 4500}
 TEACHING_STEPS = {"detector": 600, "classifier": 350}
+LEARNT_FRACTION = 0.8
+"""Of its own examples. A run that has worked names nearly all."""
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +67,9 @@ def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:
     if options.network:
         raise InputError("--data trains the detector and the classifier, which share their labels; leave out --network")
     analyzer = Analyzer(CPU, start)
-    folder = read_folder(options.data, overrides(options), analyzer.namer.labels)
-    training_set = prepare(without_predictions(folder, analyzer.namer.labels), analyzer)
+    labels = analyzer.namer.labels
+    folder = without_predictions(read_folder(options.data, overrides(options), labels), labels)
+    training_set = prepare(folder, analyzer)
     for taught in training_set.classes:
         news = "" if taught.label in training_set.known_labels else f"; new, and until now {taught.nearest_label}"
         log.info("%s: %d examples%s", taught.label, len(taught.boxed) + len(taught.cut_outs), news)
@@ -80,3 +84,12 @@ def _teach(options: Namespace, start: Path, device: str, workers: int) -> None:
             if path.suffix != ".checkpoint":
                 path.replace(options.out / path.name)
     log.info("wrote the model; use it with --model %s", options.out)
+    if any(taught.boxed for taught in training_set.classes):
+        _report_learnt(Analyzer(CPU, options.out), folder)
+
+
+def _report_learnt(analyzer: Analyzer, folder: list[Annotated]) -> None:
+    named = recordings.score(analyzer, folder).figures["named"].value
+    log.info("it names %.0f%% of its own examples; `evaluate --data` on other recordings is the real test", 100 * named)
+    if named < LEARNT_FRACTION:
+        log.warning("that is too few: check the annotations' boxes and labels, or give more --steps")

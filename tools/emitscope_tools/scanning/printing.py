@@ -118,7 +118,8 @@ def csv_file(path: Path, begin: Callable[[TextIO], Printer], force: bool) -> Ite
             yield printer
         except BaseException as error:
             if printer.begun and not (isinstance(error, WriteError) and error.output == path):
-                with suppress(InputError, WriteError):  # the first error is the one to report
+                with suppress(InputError, WriteError, OSError):  # the first error is the one to report
+                    file.close()  # so that it is whole, and is known later for one of ours
                     _keep_incomplete(draft, path)
             raise
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,19 @@ def _driver_errors() -> Iterator[None]:
         raise ConnectionError(str(error)) from None
 
 
+def _device(soapy: Any, place: str) -> Any:
+    try:
+        return soapy.Device(place)
+    except RuntimeError as error:
+        if "no match" not in str(error):
+            raise
+        modules = ", ".join(Path(path).stem.removeprefix("lib") for path in soapy.listModules()) or "none"
+        raise ConnectionError(
+            f"no such radio is found. Is it plugged in, and its module installed (Debian's soapysdr-module-*)? "
+            f"Installed: {modules}"
+        ) from None
+
+
 def _continues(chunk: Chunk, earlier: Chunk) -> bool:
     return chunk.first_sample == earlier.first_sample + len(earlier.samples) and chunk.tuning == earlier.tuning
 
@@ -66,7 +80,7 @@ class _Connection:
     def __init__(self, soapy: Any, address: Address, channel: int, gain_db: float | None, timeline: Timeline) -> None:
         self._soapy, self._timeline, self._channel = soapy, timeline, (soapy.SOAPY_SDR_RX, channel)
         with _driver_errors(), ExitStack() as opened:
-            self._device = soapy.Device(address.place)
+            self._device = _device(soapy, address.place)
             opened.callback(self._device.close)
             self._set_up(address, gain_db)
             arguments = {} if "remote:prot" in address.place else REMOTE_STREAM  # other drivers ignore them

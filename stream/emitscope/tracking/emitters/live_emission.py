@@ -55,6 +55,8 @@ class LiveEmission:
     """What its emitter keeps of it."""
     example_basis: tuple[Any, ...] = ()
     """What that was made from."""
+    has_resumed: bool = False
+    """After a silence, since its example's embedding was made."""
 
     @classmethod
     def begun(cls, key: int, frame_time: FrameTime, part: Detection) -> Self:
@@ -124,6 +126,7 @@ class LiveEmission:
         narrower = (part.freq_high_hz - part.freq_low_hz) * OVERGROWN < self.profile.width_hz
         if self.parts == 1 and narrower and part.label not in AGILE_LABELS and weight(part) > self.profile.weight / 2:
             self.profile.weight = 0.0
+        self.has_resumed |= part.start_sample - self.last.stop_sample > OVERLAP_SAMPLES
         self.frame_time, self.last, self.parts = frame_time, part, self.parts + parts
         offset_s, length_s = frame_time.offset_s(part.stop_sample), (part.stop_sample - part.start_sample) / self.rate
         self.end_s, self.watched_until_s = frame_time.elapsed_s + offset_s, frame_time.watched_s + offset_s
