@@ -9,6 +9,7 @@ import numpy as np
 
 from emitscope.analysis.measure.meter import SMALLEST_SNR
 from emitscope.analysis.properties import REPORTED_LINE_SNR, REPORTED_SNR
+from emitscope.analysis.reading import is_sparse
 from emitscope.analysis.records import Extent, Finder, Proposal
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
@@ -78,7 +79,9 @@ class Part(Extent):
         lengths = proposal.on_times[:, 1] - proposal.on_times[:, 0]
         crackles = len(lengths) >= CRACKLE_BURSTS and proposal.on_time < CRACKLE_DUTY * proposal.duration
         longest_click = CRACKLE_TIME_BANDWIDTH if crackles else CLICK_TIME_BANDWIDTH
-        clicks = proposal.finder is Finder.BURST and proposal.width * quantile(lengths, 0.5) < longest_click
+        # The detector takes a few impulses for a radar's pulses, so its box about many proves nothing.
+        boxed = proposal.finder is Finder.DETECTOR and not narrow and is_sparse(proposal)
+        clicks = (boxed or proposal.finder is Finder.BURST) and proposal.width * quantile(lengths, 0.5) < longest_click
         clicks &= crackles or not narrow  # an impulse is wide
         return cls(
             first + start,
@@ -92,7 +95,7 @@ class Part(Extent):
             GUESSED_END if bursts is None else 2 / max(proposal.width, 1e-9),
             strong=max(snr, proposal.best_part_snr)
             > (LOUD_SNR if clicks else REPORTED_LINE_SNR if narrow else REPORTED_SNR),
-            detected=proposal.view is not None and (not narrow or snr > DETECTED_LINE_SNR),
+            detected=proposal.view is not None and (snr > DETECTED_LINE_SNR if narrow else not (boxed and clicks)),
             faint=narrow and snr < FAINT_SNR and proposal.on_time > LINE_DUTY * proposal.duration > UNREAD_GAP,
             lower_bound=hidden_noise,
             period=proposal.parameters.get("period"),

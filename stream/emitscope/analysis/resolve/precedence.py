@@ -189,9 +189,19 @@ def _is_within_band(channel: Proposal, boxes: list[Proposal]) -> bool:
     """Or whether the boxes hold its middle, and most of its power."""
     low, high = min(box.low for box in boxes), max(box.high for box in boxes)
     margin = max(2 * ROW, (high - low) / 3)
-    if min(channel.high, high + margin) - max(channel.low, low - margin) > MOSTLY * channel.width:
+    spanned = min(channel.high, high + margin) - max(channel.low, low - margin) > MOSTLY * channel.width
+    if spanned and (channel.width < NARROW_WIDTH or _filled_fraction(channel, boxes) > PARTLY):
         return True
-    return max(box.power for box in boxes) > MOSTLY * channel.power and channel.low < (low + high) / 2 < channel.high
+    holds_power = max(box.power for box in boxes) > MOSTLY * channel.power
+    holds_energy = sum(box.energy for box in boxes) > MOSTLY * channel.energy
+    return holds_power and holds_energy and channel.low < (low + high) / 2 < channel.high
+
+
+def _filled_fraction(channel: Proposal, boxes: list[Proposal]) -> float:
+    """Of its band and its time on. Small boxes strewn over a lightly loaded cell span it, but do not fill it."""
+    times = np.array([(box.start - END_ERROR_SAMPLES, box.stop + END_ERROR_SAMPLES) for box in boxes])
+    widths = [max(shared_band(channel, box), 0) + 2 * EDGE_ERROR * box.width for box in boxes]
+    return float(np.maximum(channel.on_time_within(times), 0) @ widths / (channel.on_time * channel.width))
 
 
 def _is_own_box(box: Proposal, channel: Proposal) -> bool:
