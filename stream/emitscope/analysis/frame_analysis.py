@@ -13,7 +13,8 @@ from emitscope.analysis.networks import Networks
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.cells import row_objectness
 from emitscope.analysis.propose.channels import channels
-from emitscope.analysis.propose.detector import detected
+from emitscope.analysis.propose.detector import detected, fitted_view
+from emitscope.analysis.propose.fast_sweeps import FastSweep, fast_sweep
 from emitscope.analysis.records import Proposal, Tile, Transformed
 from emitscope.analysis.resolve import resolve
 from emitscope.analysis.transform import tile_at, transform
@@ -90,8 +91,13 @@ class FrameAnalysis:
         return transform(self.samples())
 
     @once
+    def fast_sweep(self) -> FastSweep | None:
+        return fast_sweep(self.transformed())
+
+    @once
     def channels(self) -> list[Proposal]:
-        return channels(self.transformed(), self.span.tuning.sample_rate / self.span.stride)
+        comb = sweep.lines if (sweep := self.fast_sweep()) else None
+        return channels(self.transformed(), self.span.tuning.sample_rate / self.span.stride, comb)
 
     def boxes(self) -> list[Proposal]:
         return detected(self.transformed(), self.tiles(), self.cells(), self.channels(), self.networks)
@@ -101,4 +107,10 @@ class FrameAnalysis:
         """The survey comes first, so that another thread can run the detector meanwhile."""
         frame, surveyed = self.transformed(), self.channels()
         brief, residual = bursts(frame, surveyed)
-        return Resolved(self.span, frame, *resolve(frame, surveyed, self.boxes(), brief, residual))
+        found, sweeps = [surveyed, self.boxes(), brief], []
+        if sweep := self.fast_sweep():
+            sweep.proposal.view = fitted_view(sweep.proposal, sweep.label, self.tiles(), self.networks.labels)
+            found = [[each for each in proposals if not sweep.explains(each, frame)] for proposals in found]
+            sweeps = [sweep.proposal]
+        signals, overflow = resolve(frame, found[0], found[1], found[2], residual)
+        return Resolved(self.span, frame, sweeps + signals, overflow)

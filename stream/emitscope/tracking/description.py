@@ -190,7 +190,7 @@ def _implied_band(emission: Emission, low: float, high: float, parameters: dict[
     elif rate and (tones := parameters.get("tones")):
         spread = tones[-1] - tones[0]
         centre, width = tones[0] + spread / 2, spread + min(max(spread, rate), 2 * rate)  # close tones share a lobe
-    elif label == "pulse" and len(bursts) > 2:
+    elif label == "pulse" and len(bursts) > 2 and emission.hidden_duty == 1:
         width = 2 / quantile(bursts[1:-1, 1] - bursts[1:-1, 0], 0.2)
     elif label in CARRIER_LABELS and rate:
         width = 2 * rate

@@ -12,7 +12,7 @@ from emitscope_tools.cli.options import add_sample_options, at_least, overrides
 from emitscope_tools.cli.training import add_training_options, model_output, run_trainer, training_device
 from emitscope_tools.evaluation import recordings
 
-SHIPPED_STEPS = {"detector": 54_000, "classifier": 23_500, IDENTIFIER: 4500}
+SHIPPED_STEPS = {"detector": 84_000, "classifier": 23_500, IDENTIFIER: 4500}
 TEACHING_STEPS = {"detector": 600, "classifier": 350}
 LEARNT_FRACTION = 0.8
 """Of its own examples. A run that has worked names nearly all."""

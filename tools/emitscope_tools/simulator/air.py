@@ -26,7 +26,7 @@ PACKET_GAP = 2500
 def random_scene(draw: Draw, length: int, real: bool = False) -> Scene:
     """``length`` samples of anything that the networks are trained for, nothing at all included."""
     span = length // 2 if real else length
-    kind = draw.weighted({"radar": 0.3 if span >= 50_000 else 0.0, "traffic": 0.61, "crowd": 0.045, "empty": 0.03})
+    kind = draw.weighted({"radar": 0.5 if span >= 50_000 else 0.0, "traffic": 0.61, "crowd": 0.045, "empty": 0.03})
     perfect = draw.chance(0.85 if kind == "radar" else 0.2)
     passband = None if perfect else random_filter(draw, real, narrow=kind != "radar")
     low, high = (passband.low, passband.high) if passband and passband.depth_db > 12 else (-0.5, 0.5)

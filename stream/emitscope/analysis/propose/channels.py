@@ -30,13 +30,16 @@ BUSY_FRACTION = 0.3
 """Of the band. If channels take more, they are what hides the floor."""
 
 
-def channels(frame: Transformed, band_hz: float) -> list[Proposal]:
+def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None) -> list[Proposal]:
+    """``comb`` is a fast sweep's lines, which count as floor."""
     bins, noise_floor = len(frame.spectrum), frame.floor.with_impulses or frame.floor
     floor = noise_floor.at(bins)
     if not frame.baseband.wraps:
         # A real signal's outermost bins vary twice as much as the others, and both ends of its band meet there.
         floor[:2] = floor[-2:] = 2 * max(floor[0], floor[-1])
         floor[0] *= 2
+    if comb is not None:
+        floor = floor + comb
     levels = frame.spectrum / floor
     found = islands(levels, frame.averages, frame.segments, band_hz / bins)
     if not (len(found) or noise_floor.hidden):

@@ -32,6 +32,15 @@ def detected(
     ]
 
 
+def fitted_view(proposal: Proposal, label: str, tiles: list[Tile], labels: tuple[str, ...]) -> View:
+    """For a fit that no box led to: it is shown in the tile where it starts."""
+    tile = [each for each in tiles if each.start <= proposal.start][-1]
+    grid, start = tile.image.means.grid, (proposal.start - tile.start) / ROWS
+    stop = min((proposal.stop - tile.start) / ROWS, grid.samples / grid.samples_per_column)
+    box = Box(start, stop, proposal.low * ROWS, proposal.high * ROWS)
+    return View(tile.image.means, box, np.eye(len(labels))[labels.index(label)], label)
+
+
 def _candidates(tile: Tile, cells: np.ndarray, crowded: bool, busy: list[Box], networks: Networks) -> list[Candidate]:
     image, labels = tile.image, networks.labels
     candidates = decode(cells, image.means.grid.samples / image.means.grid.samples_per_column)

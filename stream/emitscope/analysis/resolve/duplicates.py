@@ -64,8 +64,8 @@ EXCESS_SIGMAS, FAINT_SIGMAS = 4.0, 2
 """Over the noise: power that is measurable, and the least that a narrow box must show to be trusted."""
 TRUSTED_WIDTH, TRUSTED_NEIGHBOUR_SNR = 8 * ROW, 3
 """A wider box's power may be too thinly spread to show; but stronger neighbours could have misled the detector."""
-LEAST_ENERGY = 30.0
-"""Over the noise density, 15 dB. Among the millions of short tones that a second of noise could hold, some come near."""
+LEAST_TONE_ENERGY = 30.0
+"""Over the noise density, 15 dB. Among the millions of short tones that a frame could hold, noise comes near in some."""
 CLICKING_KURTOSIS = 2.5
 """Steady noise has 2."""
 SWELL_WIDTH = 0.15
@@ -292,7 +292,7 @@ def _is_confirmed(box: Proposal, near: list[Proposal], simple: bool) -> bool:
 
     In a ``simple`` frame the band is not crowded, and the floor about the box is level.
     """
-    if box.width < TRUSTED_WIDTH and box.duration < LONG_SAMPLES and box.energy < LEAST_ENERGY * box.noise:
+    if box.width < TRUSTED_WIDTH and box.duration < LONG_SAMPLES and box.energy < LEAST_TONE_ENERGY * box.noise:
         return False
     noise, excess = box.noise * box.own.noise_width, box.energy / box.duration
     sigma = noise / (box.duration * box.own.noise_width) ** 0.5

@@ -51,6 +51,8 @@ EDGE_ERROR, END_ERROR_SAMPLES = 0.1, 4 * ROWS
 """How far a box may be out: as a fraction of its width or duration, and at each end."""
 CARRIER_WIDTH_RATIO, SIDEBAND_RATIO = 5, 1.05
 """A box this much wider than the carrier in it, and with this much more power, holds its sidebands."""
+SIDEBANDS_WIDTH = 3 * NARROW_WIDTH
+"""A narrower sweep, in the detector's image, is much like a carrier's sidebands."""
 TONES_KURTOSIS = 1.22
 """One signal's tones have less. Two like trains that are each on for half the time have about 1.3."""
 
@@ -134,6 +136,8 @@ def _are_faint_patches(channels: list[Proposal]) -> bool:
 
 def _overlaps_another(box: Proposal, boxes: list[Proposal], crowded: bool) -> bool:
     """The survey sees overlapping sweeps as one channel."""
+    if box.width < SIDEBANDS_WIDTH and box.confidence < AGILE_CONFIDENCE:
+        return False
     others = (
         each
         for each in boxes
@@ -226,7 +230,8 @@ def _is_core_of(channels: list[Proposal], box: Proposal, frame: Transformed) -> 
     if not CORE_POWERS[0] * box.power < max(each.power for each in bursts) < CORE_POWERS[1] * box.power:
         return False
     if frame.clipped or len(bursts) == 1:
-        return frame.clipped or bursts[0].width > SPLATTER_WIDTH_RATIO * box.width
+        one_tone = is_alone(bursts[0]) and box.power < ONE_TONE_FRACTION * bursts[0].power
+        return frame.clipped or (bursts[0].width > SPLATTER_WIDTH_RATIO * box.width and not one_tone)
     # It is apt to take two signals for one signal's tones, which would have a constant envelope.
     return box.detector_label not in TONE_LABELS or kurtosis(box) < TONES_KURTOSIS
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emitscope.analysis.kurtosis import kurtosis
-from emitscope.analysis.properties import band_gap, is_alone, is_strong
+from emitscope.analysis.properties import LONG_SAMPLES, band_gap, is_alone, is_strong
 from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal
 from emitscope.dsp.order_statistics import interpolated_quantile, median
 from emitscope.waveforms import SWEEP_LABELS
@@ -12,6 +12,8 @@ MODULATED_TIME_BANDWIDTH = 20
 """A burst with fewer independent samples is a click, or an unmodulated dwell."""
 FEWEST_PACKETS = 10
 """Fewer say too little about their timing."""
+BRIEF_BOX_SAMPLES = 2 * LONG_SAMPLES
+"""A shorter box is believed only if all its packets are of one length."""
 LENGTH_SPREAD = 0.15
 """From the lower quartile of their lengths to the upper, over the median. A hopper's dwells are more alike."""
 HANDOVER_FRACTION, MOST_HANDOVERS = 0.1, 0.3
@@ -33,6 +35,9 @@ def is_traffic(box: Proposal, bursts: list[Proposal], channels: list[Proposal], 
         for each in _packets(bursts)
         if each.width < box.width / 4 and not any(_lies_in(each, sweep) for sweep in sweeps)
     ]
+    if box.duration < BRIEF_BOX_SAMPLES and len(packets) > 1:
+        lengths = np.diff(packets)
+        return bool(np.ptp(lengths) > 2 * LENGTH_SPREAD * median(lengths))
     return are_unrelated(np.array(packets))
 
 
