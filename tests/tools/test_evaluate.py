@@ -25,7 +25,6 @@ from support.floors import floor
 from support.signals import RATE
 
 BAND = (100e3, 200e3)
-NOT_MET = pytest.mark.xfail(reason="the target is not met; the next case keeps the figure from getting worse")
 
 
 def found(label, start=0, stop=1000, band=BAND, confidence=0.9):
@@ -44,8 +43,8 @@ def scored(task, snr_db, examples):
         ("pulses", -12, 1200, "accuracy", 0.73),
         ("scenes", -21, 100, "f1", 0.95),
         ("scenes", 20, 100, "f1", 0.96),
-        pytest.param("irregular", 0, 60, "f1", floor(0.98, 120), marks=NOT_MET),
-        ("irregular", 0, 60, "f1", 0.95),
+        ("irregular", -21, 100, "f1", floor(0.82, 200)),
+        ("irregular", 0, 100, "f1", floor(0.98, 200)),
         ("bands", None, 9, "found", floor(0.97, 200)),
         ("bands", None, 9, "named", 0.92),
         ("bands", None, 9, "measured", 0.85),

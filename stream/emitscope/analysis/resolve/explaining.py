@@ -26,7 +26,7 @@ from emitscope.analysis.properties import (
 )
 from emitscope.analysis.reading import is_sparse, read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT, Finder, Proposal, Transformed
-from emitscope.analysis.resolve.precedence import AGILE_CONFIDENCE
+from emitscope.analysis.resolve.precedence import AGILE_CONFIDENCE, EDGE_ERROR
 from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.baseband import WHOLE_BAND
 from emitscope.dsp.keying import total_time
@@ -143,7 +143,10 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
 def _is_inside(proposal: Proposal, other: Proposal) -> bool:
     """In band and in time. The detector's edges are allowed their error, which is more for a sweep or a hopper."""
     shared = shared_band(proposal, other) + (ROW if proposal.view else 0)
-    shared += max(2 * ROW, other.width / 5) if other.is_agile else 0
+    if other.is_agile:
+        shared += max(2 * ROW, other.width / 5)
+    elif other.finder is Finder.DETECTOR and other.detector_label == "ofdm":
+        shared += EDGE_ERROR * other.width
     return shared > INSIDE_FRACTION * proposal.width and time_within(proposal, other) > INSIDE_FRACTION
 
 
