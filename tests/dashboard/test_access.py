@@ -1,10 +1,13 @@
 """Who may use the dashboard."""
 
+import os
+import signal
 import time
+from pathlib import Path
 
 import pytest
 
-from support.commands import ALONE
+from support.commands import ALONE, TIMEOUT_S
 from support.pages import serving, shows
 from support.watching import fetch
 
@@ -52,3 +55,10 @@ def test_a_wrong_token_is_named_and_the_right_one_is_kept(pipeline, page):
         shows(page, "#count", "1000 known")
         assert page.url == shared
         assert page.context.cookies()[0]["expires"] > time.time() + 30 * 86400
+
+
+def test_it_stops_whichever_thread_receives_the_signal():
+    with serving("dashboard") as process:
+        thread_id = max(int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir())
+        os.kill(thread_id, signal.SIGTERM)  # Linux prefers the thread whose id is given
+        assert process.wait(TIMEOUT_S) == 0

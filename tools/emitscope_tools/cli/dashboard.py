@@ -26,6 +26,7 @@ RELOAD_S, OPENING_S = 3.0, 15.0
 TOKEN_VARIABLE = "EMITSCOPE_DASHBOARD_TOKEN"
 _TOKEN = re.compile(r"[!-~]{16,512}")
 _NAMED = re.compile(r"([\w.-]+)=(.+)")
+SIGNAL_POLL_S = 0.2
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,13 @@ def main(options: Namespace) -> None:
     ]
     stop = stop_event()
     with serving(options, pipelines):
-        stop.wait()
+        wait_for(stop)
+
+
+def wait_for(stop: threading.Event) -> None:
+    """A signal that another thread receives is handled only when this one wakes."""
+    while not stop.wait(SIGNAL_POLL_S):
+        pass
 
 
 def stop_event() -> threading.Event:
@@ -95,7 +102,7 @@ def stay_while_viewed(dashboard: "Dashboard", opening: bool) -> None:
         return
     log.info("the dashboard stays at %s until its page is closed, or Ctrl-C", dashboard.url)
     stop, until_s = stop_event(), time.monotonic() + (OPENING_S if opening else RELOAD_S)
-    while time.monotonic() < until_s and not stop.wait(0.2):
+    while time.monotonic() < until_s and not stop.wait(SIGNAL_POLL_S):
         until_s = time.monotonic() + RELOAD_S if dashboard.open_pages else until_s
 
 

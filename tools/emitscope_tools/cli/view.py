@@ -60,7 +60,7 @@ def main(options: Namespace) -> int:
         if not options.analysis:
             stop = dashboard.stop_event()
             with dashboard.serving(options, [], recordings=named):
-                stop.wait()
+                dashboard.wait_for(stop)
             return 0
         # The recordings go through an ordinary pipeline, as fast as it takes them.
         source, publish, history = f"ipc://{folder}/samples", f"ipc://{folder}/results", folder / "history.sqlite"

@@ -65,7 +65,7 @@ EXCESS_SIGMAS, FAINT_SIGMAS = 4.0, 2
 TRUSTED_WIDTH, TRUSTED_NEIGHBOUR_SNR = 8 * ROW, 3
 """A wider box's power may be too thinly spread to show; but stronger neighbours could have misled the detector."""
 LEAST_TONE_ENERGY = 30.0
-"""Over the noise density, 15 dB. Among the millions of short tones that a frame could hold, noise comes near in some."""
+"""Over the noise density, 15 dB. Among the millions of short tones that a frame could hold, some of noise come near."""
 CLICKING_KURTOSIS = 2.5
 """Steady noise has 2."""
 SWELL_WIDTH = 0.15

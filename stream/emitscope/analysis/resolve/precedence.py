@@ -27,7 +27,7 @@ from emitscope.analysis.properties import (
     without_overlaps,
 )
 from emitscope.analysis.reading import adds_power, read_box
-from emitscope.analysis.records import CONFIDENT, VERY_CONFIDENT, Finder, Proposal, Transformed
+from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal, Transformed
 from emitscope.dsp.image import ROWS
 from emitscope.waveforms import LABELS, TONE_LABELS
 
@@ -72,9 +72,7 @@ def takes_precedence(
         return False
     if frame.has_several_tiles and any(_is_whole_of(each, box) for each in channels):
         return False
-    if not crowded and _are_faint_patches(channels):
-        return True
-    if (not crowded or box.confidence > CONFIDENT) and _are_its_tones(channels, box, frame):
+    if not crowded and (_are_faint_patches(channels) or _are_its_tones(channels, box, frame)):
         return True
     if long_agile and _overlaps_another(box, boxes, crowded):
         return True
@@ -273,6 +271,9 @@ def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) ->
     """Whether a wide box about tones or a carrier has nearly all its power in one line, the rest being harmonics."""
     if box.detector_label not in {*TONE_LABELS, "cw"}:
         return False
+    *others, strongest = sorted(each.power for each in channels)
+    if others and strongest < SAME_POWER_RATIO * others[-1] and _are_its_tones(channels, box, frame):
+        return False  # a box that is drawn too narrow holds little of the second
     read_box(box, frame.baseband)
     times = np.array([[box.start, box.stop]])
     return any(
