@@ -43,6 +43,12 @@ def test_a_jammer_is_one_emission_and_a_carrier_under_it_another(label, period, 
         assert sweep.snr_db == pytest.approx(snr_db, abs=2)
 
 
+def test_what_jitter_spreads_between_the_lines_is_the_jammers_own():
+    wander = np.exp(0.5j * np.repeat(np.random.default_rng(1).standard_normal(LENGTH // 512), 512))
+    found = emitscope.analyze(jammer("lfm", 512, 0.9, 18) * wander + noise(LENGTH), RATE)
+    assert [each.label for each in found] == ["lfm"]
+
+
 @pytest.mark.parametrize(
     "signal",
     [

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from emitscope.analysis.properties import time_within
+from emitscope.analysis.properties import LINE_BINS, time_within
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import power, quantile, runs, sliding_windows, vertex
@@ -51,6 +51,8 @@ SHAPE_PENALTIES = {"lfm": 1.0, "fm_tri": 2.0, "fm_sin": 3.0}
 """On their errors. Where only the middle of a sweep is seen, each of these can pass for those before it."""
 OWN_DENSITY_RATIO = 3.0
 """Over the sweep's and the noise's. A wide proposal with less is the sweep itself."""
+BETWEEN_LINES_SNR = 50.0
+"""17 dB in band, for a carrier between the lines. What jitter spreads there has peaks of up to 14."""
 LINE_REACH_BINS = 2
 """Half of the window's main lobe."""
 FAST_SWEEP_OBJECTNESS = 0.98
@@ -83,7 +85,7 @@ class FastSweep:
         """Whether it is the sweep as another finder saw it, or a slice of it."""
         period, bins = self.proposal.parameters["period"], len(frame.spectrum)
         between_lines = np.abs(self.places - other.centre * bins).min() > LINE_REACH_BINS
-        if other.finder is Finder.CHANNEL and other.width * period < 1 and between_lines:
+        if between_lines and other.width * bins < LINE_BINS and other.in_band_snr > BETWEEN_LINES_SNR:
             return False
         if other.view:
             read_box(other, frame.baseband)
