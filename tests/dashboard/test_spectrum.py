@@ -146,6 +146,18 @@ def test_a_typed_time_goes_to_the_past_with_its_occupancy_and_back_returns(watch
     shows(page, "#pause", "Pause")
 
 
+def test_back_restores_at_once_the_view_as_it_stood_just_before_a_jump(watched, page):
+    opened(page, watched)
+    restored = page.evaluate("""async () => {
+        const { change, view } = await import("./static/state/view.js");
+        change({ filter: "before" });
+        change({ filter: "after" }, { jump: true });
+        history.back();
+        return new Promise((resolve) => addEventListener("popstate", () => resolve(view.filter)));
+    }""")
+    assert restored == "before"
+
+
 def test_on_a_phone_fingers_pinch_and_scroll_and_details_come_into_view(watched, phone):
     opened(phone, watched)
     assert phone.locator(".bar *").evaluate_all("(all) => all.every((e) => e.getBoundingClientRect().right <= 390)")

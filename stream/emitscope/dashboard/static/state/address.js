@@ -35,12 +35,17 @@ function address() {
 }
 
 export function followAddress() {
-  let timer;
   Object.assign(view, read());
-  addEventListener("hashchange", () => change(read()));
+  let timer;
+  let latest = address();
+  const write = () => history.replaceState(null, "", latest);
+  // "hashchange" comes a moment after the address has changed, and the timer could overwrite it meanwhile.
+  addEventListener("popstate", () => change(read()));
   onChange(({ jump }) => {
     clearTimeout(timer);
-    if (jump) history.pushState(null, "", address());
-    else timer = setTimeout(() => history.replaceState(null, "", address()), REST_MS);
+    if (jump) write(); // Back returns to the view as it last stood
+    latest = address();
+    if (jump) history.pushState(null, "", latest);
+    else timer = setTimeout(write, REST_MS);
   });
 }
