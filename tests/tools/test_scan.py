@@ -371,7 +371,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         "import sys; from emitscope_tools.cli import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
     )
     peaks_kb = []
-    for repeats in (2, 16):
+    for repeats in (6, 22):  # a shorter file may end before the threads have all been busy at once
         (tmp_path / "x.cs8").write_bytes(block * repeats)
         output = subprocess.check_output(
             [sys.executable, "-c", script, "scan", tmp_path / "x.cs8", "--rate", "1M"], text=True
