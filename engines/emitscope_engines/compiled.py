@@ -1,7 +1,55 @@
 """How the CPU's kernels are compiled. They spell their loops out: array expressions compile several times slower."""
 
-import numba
+import hashlib
+import pickle
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
 
-compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-compiled_brief = numba.njit(cache=True, fastmath=True, error_model="numpy")
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+
+
+class _KernelCache(FunctionCache):
+    """A kernel holds copies of other files' kernels and constants, but Numba notices a change only to its own file."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple:
+        return *super()._index_key(signature, codegen), _digest(self._py_func)
+
+
+def compiler(**options: Any) -> Callable[[Any], Any]:
+    """A decorator: `numba.njit` with those options, and cached."""
+
+    def decorate(function: FunctionType) -> Any:
+        kernel = numba.njit(**options)(function)
+        kernel._cache = _KernelCache(function)
+        return kernel
+
+    return decorate
+
+
+compiled = compiler(nogil=True, fastmath=True, error_model="numpy")
+compiled_brief = compiler(fastmath=True, error_model="numpy")
 """For a kernel of a few microseconds. It keeps the GIL, which would take far longer to get back from another thread."""
+
+
+@cache
+def _digest(function: FunctionType) -> bytes:
+    """Of its file, of the constants that it names, and likewise of the kernels that it calls."""
+    digest = hashlib.sha256(Path(function.__code__.co_filename).read_bytes())
+    for value in map(function.__globals__.get, _names(function.__code__)):
+        if isinstance(callee := getattr(value, "__wrapped__", None), FunctionType) and callee is not function:
+            digest.update(_digest(callee))
+        elif isinstance(value, int | float | tuple | np.generic | np.ndarray):
+            digest.update(pickle.dumps(value))
+    return digest.digest()
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names(inner)
