@@ -3,11 +3,13 @@
 They are LLVM's portable vectors, so any CPU runs them. Indices count through an array's memory, and are not checked.
 """
 
+import itertools
 import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 COMPLEX_LANES, REAL_LANES = 4, 16
@@ -85,16 +87,18 @@ def any_greater(_: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic
-def interleaved(_: Any, one: Any, other: Any) -> Any:
-    """Two complex vectors with their lanes taken in turn. Twice over, that transposes four."""
-    pair, floats = types.UniTuple(_COMPLEX, 2), 2 * COMPLEX_LANES
+def store_lanes(_: Any, array: Any, index: Any, vectors: Any) -> Any:
+    """Four complex vectors, transposed: first each one's first lane. Storing halves spares the slow, wide shuffles."""
+    half = ir.VectorType(ir.FloatType(), 4)
 
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        picks = [lane + source + part for lane in range(0, floats, 2) for source in (0, floats) for part in (0, 1)]
-        halves = picks[:floats], picks[floats:]
-        return context.make_tuple(builder, pair, [_shuffled(builder, values[0], half, values[1]) for half in halves])
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target, rows = _address(context, builder, array, values, half), cgutils.unpack_tuple(builder, values[2])
+        for pair, lane in itertools.product(range(2), range(COMPLEX_LANES)):
+            picks = [2 * lane + part + source for source in (0, 2 * COMPLEX_LANES) for part in (0, 1)]
+            place = builder.gep(target, [ir.IntType(32)(2 * lane + pair)])
+            builder.store(_shuffled(builder, rows[2 * pair], picks, rows[2 * pair + 1]), place, align=4)
 
-    return pair(one, other), code
+    return types.void(array, types.intp, vectors), code
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, pointee: Any) -> Any:
@@ -109,14 +113,15 @@ def _shuffled(builder: Any, vector: Any, picks: list[int], other: Any = None) ->
 
 
 def _product(builder: Any, one: Any, other: Any, flags: list[str]) -> Any:
-    """What depends on ``other`` alone is worked out once, if a loop leaves that unchanged."""
+    """What depends on ``other`` alone is hoisted from a loop, and x86 adds and subtracts in one instruction."""
     if one.type == _REAL.floats:
         return builder.fmul(one, other, flags=flags)
     parts = range(2 * COMPLEX_LANES)
     real, imag = (_shuffled(builder, other, [at // 2 * 2 + part for at in parts]) for part in (0, 1))
-    imag = builder.fmul(imag, ir.Constant(_COMPLEX.floats, [-1.0, 1.0] * COMPLEX_LANES))
-    crossed = builder.fmul(_shuffled(builder, one, [at ^ 1 for at in parts]), imag, flags=flags)
-    return builder.fadd(builder.fmul(one, real, flags=flags), crossed, flags=flags)
+    straight = builder.fmul(one, real, flags=flags)
+    crossed = builder.fmul(_shuffled(builder, one, [at ^ 1 for at in parts]), imag)
+    difference, total = builder.fsub(straight, crossed, flags=flags), builder.fadd(straight, crossed, flags=flags)
+    return _shuffled(builder, difference, [at + at % 2 * len(parts) for at in parts], total)
 
 
 def _define(operation: Any, build: Any) -> None:

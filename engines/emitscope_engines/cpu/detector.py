@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emitscope_engines.cpu.attention import attend
 from emitscope_engines.cpu.convolution import Convolution, Features
 from emitscope_engines.cpu.kernels import gather_patches
 from emitscope_engines.cpu.onnx_file import read_weights
@@ -31,24 +32,13 @@ class AcrossBand:
         for values in projection, bias:
             values[: len(values) // 3] *= self._width**-0.5
         self._project, self._combine = Convolution(projection, bias, relu=False), _convolution(weights)
-        self._preference = preference.transpose(2, 0, 1)[:, None].copy()
+        self._preference = preference.transpose(0, 2, 1).copy()
         self._offsets = (np.arange(rows)[:, None] - np.arange(rows)).astype(np.float32) * 4 / rows
 
     def __call__(self, features: Features) -> Features:
         _, rows, columns = features
-        projected = self._project(features).image.reshape(rows, columns, 3, self._heads, self._width)
-        queries, keys, values = projected.transpose(2, 1, 3, 0, 4)  # column, head, row, width
-        weights = np.empty((rows, columns, self._heads, rows), np.float32)  # the keys first, which makes sums quick
-        np.matmul(keys, queries.swapaxes(2, 3), out=weights.transpose(1, 2, 0, 3))
-        weights += self._preference
-        weights -= weights.max(axis=0)
-        np.exp(weights, out=weights)
-        weights /= weights.sum(axis=0)
         found = Features.blank(rows, columns, self._heads * (self._width + 2))
-        parts = found.image.reshape(rows, columns, self._heads, -1).transpose(1, 2, 0, 3)
-        np.matmul(weights.transpose(1, 2, 3, 0), values, out=parts[..., :-2])
-        for index, offsets in enumerate([self._offsets, np.abs(self._offsets)]):
-            parts[..., index - 2] = np.einsum("kchq,kq->chq", weights, offsets)
+        attend(self._project(features).values, self._preference, self._offsets, found.values)
         combined = self._combine(found)
         combined.values[:] += features.values
         return combined

@@ -31,7 +31,6 @@ USUAL_RANK = ROWS // 4
 """Of the rows' floors: the one that stands for the whole frame's."""
 _CACHED_COLUMNS = 1024
 """Of all the bands that are drawn in one go."""
-_LOG_SCALES = np.array([1 / 2, 1 / 4], np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -100,9 +99,7 @@ def frame_image(samples: np.ndarray) -> FrameImage:
         sequences = ifft(bands)
         kernels.draw_bands(sequences, weights, band_lags_to_rows(), spectrogram_window(), planes, first * BAND_ROWS)
     floor = row_floors(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])
-    kernels.scale_for_logarithm(planes, floor, _usual(floor), grid.filled_columns)
-    np.log(planes, out=planes)
-    planes *= _LOG_SCALES
+    kernels.compress(planes, floor, _usual(floor), grid.filled_columns)
     return FrameImage(means, planes, floor / BAND_HOP)
 
 
@@ -121,8 +118,7 @@ def frame_means(samples: np.ndarray) -> FrameMeans:
 
 def peak_component(samples: np.ndarray) -> np.float32:
     """The largest real or imaginary part, in size. It is never 0."""
-    parts = _components(samples)
-    return max(parts.max(), -parts.min(), np.finfo(np.float32).tiny)
+    return max(np.float32(kernels.largest_size(_components(samples))), np.finfo(np.float32).tiny)
 
 
 @lru_cache(maxsize=8)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from emitscope.dsp.lag_products import empty_phases, products_of_phases, split_into_phases
-from emitscope_engines.compiled import compiled, compiled_brief
+from emitscope_engines.compiled import compiled
+from emitscope_engines.elementary import log
 
 
-@compiled_brief
+@compiled
 def tapered_bands(means: np.ndarray, first: int, count: int, taper: np.ndarray, wraps: bool) -> np.ndarray:
     """Some rows of `band_bank`, before their IFFT."""
     length = len(taper)
@@ -46,17 +47,26 @@ def draw_bands(
 
 
 @compiled
-def scale_for_logarithm(planes: np.ndarray, floor: np.ndarray, usual: np.float32, filled: int) -> None:
-    """Leaves what has ``arcsinh(CWD / floor - 1)`` and ``log(spectrogram / usual + 1/2)`` as its logarithm."""
-    one = np.float32(1)
+def compress(planes: np.ndarray, floor: np.ndarray, usual: np.float32, filled: int) -> None:
+    """To ``arcsinh(CWD / floor - 1) / 2`` and ``log(spectrogram / usual + 1/2) / 4``."""
+    one, half, quarter = np.float32(1), np.float32(1 / 2), np.float32(1 / 4)
     for row in range(planes.shape[1]):
         distribution, spectrogram, scale = planes[0, row], planes[1, row], one / floor[row]
         for column in range(filled):
             excess = distribution[column] * scale - one
-            size = abs(excess) + np.sqrt(excess * excess + one)
-            distribution[column] = size if excess > 0 else one / size
-            spectrogram[column] = spectrogram[column] / usual + np.float32(0.5)
-        distribution[filled:], spectrogram[filled:] = one, one
+            distribution[column] = log(abs(excess) + np.sqrt(excess * excess + one)) * (half if excess > 0 else -half)
+        for column in range(filled):
+            spectrogram[column] = log(spectrogram[column] / usual + half) * quarter
+        distribution[filled:], spectrogram[filled:] = 0, 0
+
+
+@compiled
+def largest_size(values: np.ndarray) -> np.float32:
+    """Of finite floats, whose sizes are in the order of their bits."""
+    bits, largest = values.view(np.int32), np.int32(0)
+    for at in range(len(bits)):
+        largest = max(largest, np.int32(bits[at] & 0x7FFFFFFF))
+    return np.int32(largest).view(np.float32)
 
 
 @compiled

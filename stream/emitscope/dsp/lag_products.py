@@ -5,10 +5,9 @@ import numpy as np
 from emitscope.dsp.arrays import Array, array_module, on_gpu
 from emitscope.dsp.cuda import cuda_kernel
 from emitscope_engines.compiled import compiled
+from emitscope_engines.vectors import REAL_LANES, filled, load, store
 
 THREADS_PER_BLOCK = 128
-_VECTOR = 8
-"""Floats in an aligned load."""
 
 
 def smoothed_lag_products(sequences: Array, hop: int, weights: Array) -> Array:
@@ -53,8 +52,8 @@ def _on_cpu(sequences: np.ndarray, hop: int, weights: np.ndarray, smoothed: np.n
 @compiled
 def empty_phases(hop: int, blocks: int, lags: int) -> tuple[np.ndarray, int]:
     """Room for `split_into_phases`, and the blocks of zeros on each side."""
-    margin = (lags // 2 // hop // _VECTOR + 1) * _VECTOR
-    return np.zeros((2, hop, -(-blocks // _VECTOR) * _VECTOR + 2 * margin), np.float32), margin
+    margin = 8 * ((lags // 2 + 1) // hop // 8 + 1)  # which keeps the loads aligned
+    return np.zeros((2, hop, -(-blocks // REAL_LANES) * REAL_LANES + 2 * margin), np.float32), margin
 
 
 @compiled
@@ -73,31 +72,35 @@ def split_into_phases(sequence: np.ndarray, phases: np.ndarray, margin: int) -> 
 def products_of_phases(phases: np.ndarray, margin: int, weights: np.ndarray, smoothed: np.ndarray) -> None:
     """One sequence's `smoothed_lag_products`."""
     (lags, reach), blocks, (_, hop, row) = weights.shape, smoothed.shape[1], phases.shape
-    real, imag = phases[0].ravel(), phases[1].ravel()
-    sums, places = np.empty((2, blocks), np.float32), np.empty(hop + lags + 1, np.uint64)
-    sum_real, sum_imag = sums[0], sums[1]
+    sums, places = np.empty((2 * lags + 2, row), np.float32), np.empty(hop + lags + 1, np.int64)
     for offset in range(len(places)):
         block, phase = divmod(margin * hop + offset - lags // 2, hop)
         places[offset] = phase * row + block
+    for first in range(0, blocks, REAL_LANES):
+        for lag in range(0, lags, 2):
+            for index, total in enumerate(_two_lags(phases, places, first, lags // 2 + lag // 2, lags // 2 - lag // 2)):
+                store(sums, (2 * lag + index) * row + first, total)
     for lag in range(lags):
-        sums[:] = 0
-        ahead, behind = lags // 2 + (lag + 1) // 2, lags // 2 - lag // 2
-        for phase in range(0, hop - 1, 2):  # two at a time halves the stores
-            late, early = places[phase + ahead], places[phase + behind]
-            next_late, next_early = places[phase + ahead + 1], places[phase + behind + 1]
-            for at in range(np.uint64(blocks)):
-                a, b, c, d = real[late + at], imag[late + at], real[early + at], imag[early + at]
-                e, f, g, h = real[next_late + at], imag[next_late + at], real[next_early + at], imag[next_early + at]
-                sum_real[at] += a * c + b * d + e * g + f * h
-                sum_imag[at] += b * c - a * d + f * g - e * h
-        late, early = places[hop - 1 + ahead], places[hop - 1 + behind]
-        for at in range(np.uint64(blocks * (hop % 2))):
-            sum_real[at] += real[late + at] * real[early + at] + imag[late + at] * imag[early + at]
-            sum_imag[at] += imag[late + at] * real[early + at] - real[late + at] * imag[early + at]
         for part in range(2):
-            out, summed = smoothed[part * lags + lag], sums[part]
+            out, summed = smoothed[part * lags + lag], sums[2 * lag + part]
             out[:] = 0
             for away in range(1 - reach, reach):
                 weight, target, source = weights[lag, abs(away)], np.uint64(max(away, 0)), np.uint64(max(-away, 0))
                 for at in range(np.uint64(blocks - abs(away) if weight else 0)):
                     out[target + at] += weight * summed[source + at]
+
+
+@compiled
+def _two_lags(phases: np.ndarray, places: np.ndarray, first: int, ahead: int, behind: int) -> tuple:
+    """Real and imaginary sums, in one vector of blocks, for an even lag and the next. They share the early samples."""
+    _, hop, row = phases.shape
+    real = imag = next_real = next_imag = filled(0)
+    for phase in range(np.uint64(hop)):
+        early, late = first + places[phase + np.uint64(behind)], first + places[phase + np.uint64(ahead)]
+        a, b = load(phases, early), load(phases, early + hop * row)
+        c, d = load(phases, late), load(phases, late + hop * row)
+        real, imag = real + c * a + d * b, imag + d * a - c * b
+        later = first + places[phase + np.uint64(ahead + 1)]
+        c, d = load(phases, later), load(phases, later + hop * row)
+        next_real, next_imag = next_real + c * a + d * b, next_imag + d * a - c * b
+    return real, imag, next_real, next_imag
