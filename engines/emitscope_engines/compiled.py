@@ -11,12 +11,18 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 class _KernelCache(FunctionCache):
-    """A kernel holds copies of other files' kernels and constants, but Numba notices a change only to its own file."""
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all of its compiler, which takes a fifth of a small scan's time."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple:
+        """A kernel holds copies of other files' kernels and constants, but Numba watches only its own file."""
         return *super()._index_key(signature, codegen), _digest(self._py_func)
 
 

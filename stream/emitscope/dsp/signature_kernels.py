@@ -2,10 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 
-kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+from emitscope_engines.compiled import compiler
+
+kernel = compiler(error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 """As `compiled_brief`, but for the part of ``fastmath`` under which `normalise` could not see a NaN."""
 
 TINY = 1e-12

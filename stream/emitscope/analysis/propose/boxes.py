@@ -10,12 +10,12 @@ The compiled functions spell their loops out, since array expressions take Numba
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 
 from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, START, STOP
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
+from emitscope_engines.compiled import compiler
 
 LEAST_CELL_SCORE = 0.02
 """A cell with less adds too little to any box to be worth decoding."""
@@ -86,7 +86,7 @@ def band_overlap(*edges: float) -> float:
     return _overlap(*map(float, edges))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _overlap(low: float, high: float, other_low: float, other_high: float) -> float:
     """Intersection over union of two bands, in rows."""
     half, other_half = max(high - low, COMPARED_ROWS) / 2, max(other_high - other_low, COMPARED_ROWS) / 2
@@ -95,7 +95,7 @@ def _overlap(low: float, high: float, other_low: float, other_high: float) -> fl
     return shared / (2 * half + 2 * other_half - shared)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell column's boxes, suppressed within each label; and the index at which each column's begin."""
     _, labels, rows, _ = cells.shape
@@ -138,12 +138,12 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return slices[:count], firsts
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiler(nogil=True, inline="always")
 def _is_near(column: np.ndarray, index: int, low: float, high: float) -> bool:
     return column[index, _LOW] < high + COMPARED_ROWS and column[index, _HIGH] > low - COMPARED_ROWS
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.ndarray, step: np.ndarray) -> None:
     """Move up to 1 of score from a column's slices in that band into ``scores``; ``step`` gets their mean box."""
     step[:], scores[:] = 0, 0
@@ -167,7 +167,7 @@ def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.nd
         step[edge] /= max(step[_SCORE], 1e-9)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _follow_all(
     slices: np.ndarray, firsts: np.ndarray, seeds: np.ndarray, labels: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -203,7 +203,7 @@ def _follow_all(
     return boxes[:count], found[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _follow(
     slices: np.ndarray, firsts: np.ndarray, label: int, seed: int, way: int, scores: np.ndarray, steps: np.ndarray
 ) -> int:
@@ -232,7 +232,7 @@ def _follow(
     return confident
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _band(steps: np.ndarray) -> tuple[float, float]:
     """The mean of the columns' bands or, for a slow sweep that moves through them, their extremes."""
     low = high = weights = 0.0
