@@ -3,9 +3,7 @@
 PYTHONPATH=tests python -m scripts.levels
 """
 
-from support.levels import HARD_KEYED, SHAPED, errors
-
-SEEDS = range(20, 24)
+from support.levels import HARD_KEYED, SEEDS, SHAPED, errors
 
 if __name__ == "__main__":
     print("| Signal | Power, 10 dB | Peak, 10 dB | Peak, 20 dB | Bandwidth, 20 dB |")

@@ -9,6 +9,7 @@ import emitscope
 from support.planted import LENGTH, band_of_noise, decibels, shaped_qpsk
 from support.signals import RATE, at_frequency, fsk, noise, pulse_train, sawtooth
 
+SEEDS = range(20, 24)
 TIMES = np.arange(LENGTH)
 SHAPED = {
     "qpsk": lambda: shaped_qpsk(0.1, 16, 0),
@@ -30,6 +31,17 @@ HARD_KEYED = {
 
 def _square(symbol_samples):
     return np.repeat(np.random.default_rng(0).choice([-1, 1], 4096), symbol_samples)[:LENGTH]
+
+
+def shaped(points, symbol_samples, roll_off, seed=0):
+    """PSK, or from 16 points up QAM, at unit power."""
+    symbols = np.random.default_rng(seed).integers(0, points, LENGTH // symbol_samples)
+    impulses, side = np.zeros(LENGTH, complex), round(points**0.5)
+    square = symbols % side + 1j * (symbols // side) - (side - 1) * (0.5 + 0.5j)
+    impulses[::symbol_samples] = square if points >= 16 else np.exp(2j * np.pi * symbols / points)
+    edge = ((1 + roll_off) / 2 - np.abs(np.fft.fftfreq(LENGTH)) * symbol_samples) / roll_off
+    signal = np.fft.ifft(np.fft.fft(impulses) * np.sin(np.pi / 2 * np.clip(edge, 0, 1)))
+    return signal / signal.std() * at_frequency(-0.2, LENGTH)
 
 
 class Errors(NamedTuple):

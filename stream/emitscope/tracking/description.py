@@ -58,7 +58,7 @@ class DetectionBuilder:
         for train in trains:
             parameters = emission.parameters(train, final=part is None)
             if len(trains) == 1:
-                found.append(self._detection(emission, part, train, parameters, _figures(emission, part)))
+                found.append(self._detection(emission, part, train, parameters, _figures(emission, part, parameters)))
             elif len(train.unreported) or not part:
                 train.number = train.number or next(self._numbers)
                 found.append(self._detection(emission, part, train, parameters, _train_figures(emission, part, train)))
@@ -128,14 +128,16 @@ class DetectionBuilder:
         )
 
 
-def _figures(emission: Emission, part: Part | None) -> _Figures:
+def _figures(emission: Emission, part: Part | None, parameters: dict[str, Any]) -> _Figures:
     start, stop = (max(part.start, emission.reported), part.stop) if part else (emission.start, emission.stop)
     level, scale = emission.levels.unreported if part else emission.levels.whole, 1 / emission.hidden_duty
     if emission.label == "ssb":  # its pauses are its modulation
         scale = min(emission.on_time / (emission.stop - emission.start), 1.0)
     measured = part or emission
     on_time, snr = (level.on_time, level.snr_sum / level.on_time) if level.on_time else (measured.on_time, measured.snr)
-    return _Figures(start, stop, on_time, scale * snr, level.params(emission.crest, scale))
+    width, rate = emission.levels.roll_off_width, parameters.get("symbol_rate")
+    levels = level.params(emission.crest, scale, emission.label, width / rate if width and rate else None)
+    return _Figures(start, stop, on_time, scale * snr, levels)
 
 
 def _train_figures(emission: Emission, part: Part | None, train: Train) -> _Figures:

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.measure.bandwidth import Distribution
+from emitscope.analysis.measure.envelope import Envelope
+from emitscope.analysis.measure.envelope_laws import ROLL_OFF_FRACTION
+from emitscope.analysis.measure.envelope_peak import peak_power
 from emitscope.analysis.measure.meter import MeterReading
 
 SPECTRUM_GROWTH, VOICE_GROWTH = 3.9, 1.9
@@ -24,27 +27,43 @@ class LevelSums:
     energy: float = 0.0
     on_time: float = 0.0
     snr_sum: float = 0.0
-    peak: float = 0.0
     slow_peak: float = 0.0
+    envelope: Envelope | None = None
+    read_power: float = 0.0
+    unread_power: float = 0.0
+    """The highest mean powers among the parts whose envelope was read, and among those that went unanalysed."""
     clipped: bool = False
     past_band_edge: bool = False
 
-    def add(self, reading: MeterReading, on_time: float, gain: float) -> None:
+    def add(self, reading: MeterReading, on_time: float, gain: float, repeated: bool = False) -> None:
         power, on_time = reading.power * gain, on_time * reading.duty
         self.snr_sum += power / reading.noise * on_time
         self.energy, self.on_time = self.energy + power * on_time, self.on_time + on_time
         steady = power * (1 - MEAN_SIGMAS * math.sqrt(2 * reading.noise / power / on_time))
-        self.peak = max(self.peak, power * reading.crest if reading.crest > 1 else steady)
+        if repeated:  # the same maxima again would pass for the signal's own
+            self.unread_power = max(self.unread_power, steady)
+        elif reading.envelope:
+            envelope, self.read_power = reading.envelope.scaled(power), max(self.read_power, power)
+            self.envelope = self.envelope.joined(envelope) if self.envelope else envelope
         self.slow_peak = max(self.slow_peak, power * reading.slow_crest if reading.slow_crest > 1 else steady)
         self.clipped |= reading.clipped
         self.past_band_edge |= reading.past_band_edge
 
-    def params(self, crest: float | None, scale: float) -> dict[str, Any]:
-        """``crest`` is the modulation's, if that is known. ``scale`` takes the measured power to that while on."""
+    def params(
+        self, crest: float | None, scale: float, label: str = "unknown", width_rates: float | None = None
+    ) -> dict[str, Any]:
+        """``crest`` is the modulation's, if that is known. ``scale`` takes the measured power to that while on.
+
+        ``width_rates`` is the `Levels.roll_off_width` in symbol rates.
+        """
         if not self.on_time:
             return {}
         power = scale * self.energy / self.on_time
-        params: dict[str, Any] = in_dbfs(power, crest * max(self.slow_peak, power) if crest else self.peak)
+        peak = (crest or 1.0) * max(self.slow_peak, power)
+        if self.envelope and not crest:
+            rise = max(self.unread_power / self.read_power, 1.0)
+            peak = max(peak, rise * peak_power(self.envelope, label, width_rates))
+        params: dict[str, Any] = in_dbfs(power, peak)
         if self.clipped:
             params["clipped"] = True
         if self.past_band_edge:
@@ -57,6 +76,7 @@ class Levels:
         self.whole, self.unreported = LevelSums(), LevelSums()
         self.distribution: Distribution | None = None
         self.occupied_width: float | None = None
+        self.roll_off_width: float | None = None
         self._latest: MeterReading | None = None
         self.noise = 1.0
         """In the whole sampled band, in the latest frame."""
@@ -78,6 +98,7 @@ class Levels:
             new = Distribution(frequencies, weight)
             self.distribution = self.distribution.mixed(new) if self.distribution else new
             self.occupied_width = self.distribution.occupied_width
+            self.roll_off_width = self.distribution.width(ROLL_OFF_FRACTION)
             gain = 1 / max(new.share_within(*reading.passband), 1 / MOST_SKIRT_GAIN)
             self._skirt_gain += (gain - self._skirt_gain) * weight / self.distribution.weight
 
@@ -89,7 +110,7 @@ class Levels:
     def repeat(self, gain: float, on_time: float) -> None:
         """The latest reading, at that multiple of its power, for time that has been reported."""
         if self._latest:
-            self.whole.add(self._latest, on_time, gain * self._skirt_gain)
+            self.whole.add(self._latest, on_time, gain * self._skirt_gain, repeated=True)
 
 
 def in_dbfs(power: float, peak: float) -> dict[str, float]:

@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 
 from emitscope.analysis.analyzer import Analyzer
+from emitscope.analysis.measure.envelope import read_envelope
+from emitscope.analysis.measure.envelope_peak import peak_power
+from emitscope.analysis.measure.meter import MeterReading
+from emitscope.analysis.measure.pulses import NO_PULSES
 from emitscope.analysis.offline import Faults, frames
 from emitscope.analysis.stream_analysis import StreamAnalysis
+from emitscope.dsp.baseband import Subband
 from emitscope.samples import Chunk, Tuning
+from emitscope.tracking.levels import Levels
 from emitscope_engines.device import choose_device
-from support.levels import HARD_KEYED, SHAPED, errors, strongest
+from support.levels import HARD_KEYED, SEEDS, SHAPED, TIMES, errors, shaped, strongest
 from support.planted import LENGTH, band_of_noise, decibels
 from support.signals import RATE, at_frequency, fsk, noise, pulse_train
 
@@ -24,9 +30,51 @@ def test_power_peak_and_bandwidth(name):
 @pytest.mark.parametrize("name", HARD_KEYED)
 @pytest.mark.parametrize("snr_db", [20, 40])
 def test_hard_keyings_bandwidth_takes_in_the_sidelobes_under_the_noise(name, snr_db):
-    if (name, snr_db) == ("pulses with slow edges", 20):
-        pytest.xfail("the noise hides the rise time of so few pulses")
     assert abs(errors(HARD_KEYED[name](), snr_db).bandwidth) < 0.05
+
+
+@pytest.mark.parametrize("edge", [np.ones(1), np.ones(3), np.ones(40), np.hanning(40)], ids=len)
+@pytest.mark.parametrize("snr_db", [20, 30])
+def test_a_trains_bandwidth_follows_the_rise_time_of_its_edges(edge, snr_db):
+    train = at_frequency(-0.23, LENGTH) * np.convolve(TIMES % 4000 < 300, edge, "same")
+    assert abs(errors(train, snr_db).bandwidth) < 0.05
+
+
+@pytest.mark.parametrize("name", ["qpsk", "narrow qpsk", "qpsk packet", "pulses with slow edges", "on-off keying"])
+def test_the_peak_at_10_db(name):
+    signal = (SHAPED | HARD_KEYED)[name]()
+    assert [errors(signal, 10, seed).peak_db for seed in SEEDS] == pytest.approx([0] * len(SEEDS), abs=0.5)
+
+
+@pytest.mark.parametrize(("points", "roll_off"), [(2, 0.25), (4, 0.5), (8, 0.2), (16, 0.35)])
+@pytest.mark.parametrize("snr_db", [10, 25, 50])
+def test_the_peak_of_other_constellations_and_roll_offs(points, roll_off, snr_db, request):
+    if (points, snr_db) == (16, 10):
+        request.applymarker(pytest.mark.xfail(reason="these symbols peak 0.2 dB lower than most, under the noise"))
+    assert abs(errors(shaped(points, 32, roll_off), snr_db).peak_db) < 0.5
+
+
+def envelope_of(signal, noise_power):
+    samples = (signal + noise(len(signal), 3) * noise_power**0.5).astype(np.complex64)
+    return read_envelope(Subband(samples, 0, 1, 0.5, 1.0, 1.0), np.array([[0.0, len(samples)]]), noise_power)[0]
+
+
+@pytest.mark.parametrize("label", ["unknown", "qpsk", "ofdm"])
+@pytest.mark.parametrize("noise_power", [0.1, 1e-3, 1e-12])
+def test_a_clear_envelope_overrules_its_label(label, noise_power):
+    steady = at_frequency(0.1, 2**14)
+    assert decibels(peak_power(envelope_of(steady, noise_power), label, None)) == pytest.approx(0, abs=0.1)
+    steady[5000] *= 10
+    assert decibels(peak_power(envelope_of(steady, noise_power), label, None)) == pytest.approx(20, abs=0.5)
+
+
+def test_unanalysed_frames_raise_the_peak_only_by_their_level():
+    envelope, levels = envelope_of(shaped(4, 4, 0.35)[: 2**14], 0.1), Levels()
+    levels.add(MeterReading(1.0, 1.0, 0.1, 1.0, envelope, NO_PULSES, True, False, (0, 1), False, False), 2**14)
+    read_db = levels.whole.params(None, 1.0, "qpsk")["peak_dbfs"]
+    for gain in [1.0] * 50 + [2.0]:
+        levels.repeat(gain, 2**14)
+        assert levels.whole.params(None, 1.0, "qpsk")["peak_dbfs"] == pytest.approx(read_db + decibels(gain), abs=0.1)
 
 
 @pytest.mark.parametrize(

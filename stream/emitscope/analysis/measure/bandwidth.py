@@ -10,6 +10,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.measure.keying_tails import MAIN_FRACTION, with_tails
+from emitscope.analysis.measure.rise_time import Trapezoid
 from emitscope.dsp.baseband import Band, Subband, squared
 from emitscope_engines.compiled import compiled, compiled_brief
 
@@ -46,7 +47,11 @@ class Distribution(NamedTuple):
 
     @property
     def occupied_width(self) -> float:
-        low, high = np.interp([TAIL_FRACTION, 1 - TAIL_FRACTION], FRACTIONS, self.frequencies).tolist()
+        return self.width(TAIL_FRACTION)
+
+    def width(self, fraction: float) -> float:
+        """Of the band that leaves out that fraction of the power on each side."""
+        low, high = np.interp([fraction, 1 - fraction], FRACTIONS, self.frequencies).tolist()
         return high - low
 
     def share_within(self, low: float, high: float) -> float:
@@ -67,7 +72,9 @@ class Spectrum(NamedTuple):
     averages: float
     """Independent values that each bin is worth."""
 
-    def quantiles(self, noise: np.ndarray, band: Band, limits: Band) -> np.ndarray | None:
+    def quantiles(
+        self, noise: np.ndarray, band: Band, limits: Band, pulse: Trapezoid | None = None
+    ) -> np.ndarray | None:
         """Of a signal that has that band, and skirts within the limits. None if nothing stands above the noise."""
         bins = len(self.densities)
         lowest, first, stop, highest = (
@@ -81,7 +88,7 @@ class Spectrum(NamedTuple):
         if Distribution(seen, 1).occupied_width < TAILED_WIDTHS * (high - low):
             return seen
         frequencies = self.lowest + (np.arange(lowest, highest) + 0.5) * (self.span / bins)
-        tailed = with_tails(frequencies, self.densities[lowest:highest], self.averages, centre, (high - low) / 2)
+        tailed = with_tails(frequencies, self.densities[lowest:highest], self.averages, centre, (high - low) / 2, pulse)
         return np.interp(FRACTIONS * tailed[1][-1], tailed[1], tailed[0]) if tailed else seen
 
 

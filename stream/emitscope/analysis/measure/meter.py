@@ -7,9 +7,22 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.measure.bandwidth import Spectrum, gated_spectrum
-from emitscope.analysis.measure.peak_power import crest_factors, settled_amplitudes
-from emitscope.analysis.measure.pulses import NO_PULSES, POWER, START, WIDTH, fit_unmodulated, parted, pulses_in_band
+from emitscope.analysis.measure.envelope import Envelope, read_envelope
+from emitscope.analysis.measure.peak_power import crest_factors
+from emitscope.analysis.measure.pulses import (
+    NO_PULSES,
+    POWER,
+    SHORT_PULSES_FRACTION,
+    START,
+    TOP_FRACTION,
+    WIDTH,
+    fit_unmodulated,
+    parted,
+    pulses_in_band,
+)
+from emitscope.analysis.measure.rise_time import MOST_PULSES, Trapezoid, trapezoid
 from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.dsp.arrays import quantile
 from emitscope.dsp.baseband import REAL_GAIN, WHOLE_BAND, Band, Subband, squared
 from emitscope.dsp.keying import on_times
 from emitscope_engines.compiled import compiled_brief
@@ -20,6 +33,8 @@ RESOLVED_BINS = 80
 """Of that spectrum. Its window widens a narrower band by more than 2%."""
 SKIRT_WIDTHS = 12.0
 """Of a signal's band: the whole span in which its skirts are measured. An unmodulated pulse's 99% takes ten."""
+FITTED_SIDELOBES = 17.0
+"""On each side of a train's carrier: fewer are too few for the fit that carries them on."""
 SHAPED_WIDTHS, SKIRTED_SNR = 3.0, 150.0
 """The span for an unkeyed signal under that in-band SNR, whose far skirts the noise hides."""
 NARROW_SPAN = 1 / 8
@@ -30,6 +45,8 @@ MEASURABLE_SNR = 3.0
 """In band. Under this, an envelope and a spectrum's skirts are the noise's."""
 UNMODULATED_TIME_BANDWIDTH = 16.0
 """A pulse with a greater product of width and bandwidth is modulated, or is measured well enough in its own band."""
+LIKE_WIDTH_RATIO = 1.35
+"""Pulses whose widths differ by more are keyed data, whose marks run together and hide their number of edges."""
 NEIGHBOUR_FRACTION = 0.01
 """Of a signal's energy. What has less is taken for a part of its skirt."""
 DISTURBING_FRACTION = 0.1
@@ -54,9 +71,10 @@ class MeterReading:
     """The fraction of its bursts' time for which it is on, once they have been parted into pulses."""
     noise: float
     """In the whole sampled band."""
-    crest: float
     slow_crest: float
-    """The peak power over the mean: of the envelope, and of its slow changes."""
+    """The peak power over the mean, of its pulses or of its envelope's slow changes."""
+    envelope: Envelope | None
+    """In the frame's own units. None if it is too faint, or its pulses have been fitted."""
     pulses: np.ndarray
     """In the stream's time."""
     open_ended: bool
@@ -83,7 +101,7 @@ class Meter:
         bursts = None if bursts is None else bursts - self._first
         own, power, pulses, fitted = proposal.own, proposal.power, NO_PULSES, False
         times = proposal.on_times if bursts is None else bursts
-        crests, duty = (1.0, 1.0), 1.0
+        slow_crest, envelope, duty = 1.0, None, 1.0
         if bursts is None and (bursts := _bursts_of_fit(proposal)) is not None:
             times = bursts
         if bursts is not None:
@@ -94,21 +112,20 @@ class Meter:
             pulses, fitted = self._pulses(proposal, bursts, whole, unmodulated)
             duty = min(float(pulses[:, WIDTH].sum()) / on_time, 1.0)
             power = float(pulses[:, POWER] @ pulses[:, WIDTH] / pulses[:, WIDTH].sum())
-        if fitted:
-            variance = proposal.background / 2 / float(pulses[:, WIDTH].mean())
-            crests = (crest_factors(np.sqrt(pulses[:, POWER]).astype(np.float32), variance, 1.0)[0],) * 2
+        if fitted:  # the shortest pulses have the most noise, so the highest reading is one of theirs
+            variance = proposal.background / 2 / (TOP_FRACTION * quantile(pulses[:, WIDTH], SHORT_PULSES_FRACTION))
+            slow_crest = crest_factors(np.sqrt(pulses[:, POWER]).astype(np.float32), variance, 1.0)[0]
         elif proposal.in_band_snr > MEASURABLE_SNR:
-            fill = own.noise_width * own.step
             clear = np.array([proposal.undisturbed]) if proposal.undisturbed else times
-            amplitudes = settled_amplitudes(own.samples, (clear - own.start) / own.step, fill)
-            crests = crest_factors(amplitudes, proposal.background * own.noise_width / 2, fill)
+            envelope, slow_crest = read_envelope(own, clear, proposal.background * own.noise_width)
         pulses[:, POWER] *= self._gain
         pulses[:, START] += self._first
         return MeterReading(
             max(power, SMALLEST_SNR * proposal.noise) * self._gain,
             duty,
             proposal.noise * self._gain,
-            *crests,
+            slow_crest,
+            envelope,
             pulses,
             bool(times[-1, 1] > self._length - 1),
             fitted,
@@ -127,6 +144,8 @@ class Meter:
         steady = len(times) == 1 and times[0, 1] - times[0, 0] > WHOLE_FRAME_DUTY * self._length
         keyed = proposal.in_band_snr > SKIRTED_SNR or max(len(times), len(proposal.on_times)) > 2
         reach = (SKIRT_WIDTHS if keyed else SHAPED_WIDTHS) * proposal.width / 2
+        if pulse := self._trapezoid(proposal, bursts):
+            reach = max(reach, FITTED_SIDELOBES / pulse.width)
         times = np.array([proposal.undisturbed]) if proposal.undisturbed else times
         if steady and proposal.width * bins > RESOLVED_BINS and (proposal.undisturbed or not proposal.is_agile):
             spectrum, floor = Spectrum(frame.spectrum, -0.5 / bins, 1.0, frame.averages / 2), self._floor_at(bins)
@@ -139,7 +158,22 @@ class Meter:
             limits = max(limits[0], proposal.centre - reach), min(limits[1], proposal.centre + reach)
         if proposal.background > proposal.noise:
             floor = floor + np.float32(proposal.background - proposal.noise)
-        return spectrum.quantiles(floor, proposal.band, limits)
+        return spectrum.quantiles(floor, proposal.band, limits, pulse)
+
+    def _trapezoid(self, proposal: Proposal, bursts: np.ndarray | None) -> Trapezoid | None:
+        """Of like, bare pulses that have the sampled band to themselves."""
+        if bursts is None or len(bursts) <= 2:
+            return None
+        widths = bursts[:, 1] - bursts[:, 0]
+        short, long = quantile(widths, SHORT_PULSES_FRACTION), quantile(widths, 1 - SHORT_PULSES_FRACTION)
+        if long > LIKE_WIDTH_RATIO * short or short * proposal.width > UNMODULATED_TIME_BANDWIDTH:
+            return None
+        if self._limits(proposal, DISTURBING_FRACTION * proposal.power * self._length) != WHOLE_BAND:
+            return None
+        pulses = pulses_in_band(proposal.own, bursts[:MOST_PULSES], proposal.background)
+        if not fit_unmodulated(pulses, self._whole, proposal.width, proposal.background):
+            return None
+        return trapezoid(pulses, self._whole.samples, proposal.background)
 
     def _pulses(
         self, proposal: Proposal, bursts: np.ndarray, whole: bool, unmodulated: bool

@@ -1,4 +1,4 @@
-"""Peak envelope power, less what noise adds to the highest of many values."""
+"""The highest of a series of levels, such as a train's pulses or a fading signal's, less what noise adds to it."""
 
 import math
 
@@ -6,8 +6,6 @@ import numpy as np
 
 from emitscope_engines.compiled import compiled_brief
 
-RINGING_SAMPLES = 1.5
-"""Independent ones. The channel filter rings for this long inside each edge of a burst."""
 SLOW_SAMPLES = 24
 """Independent ones. Over this many, the ripple that the channel filter puts on a constant envelope is gone."""
 AM_VARIANCE_RATIO, FADING_RATIO = 1.1, 1.6
@@ -20,31 +18,19 @@ of an envelope like itself it adds in quadrature."""
 
 
 @compiled_brief
-def settled_amplitudes(samples: np.ndarray, bursts: np.ndarray, fill: float) -> np.ndarray:
-    """Within ``bursts``, which are in indices. ``fill`` is the fraction of the samples that are independent."""
-    amplitudes, count = np.empty(len(samples), np.float32), 0
-    for start, stop in bursts:
-        first = max(int(start + RINGING_SAMPLES / fill + 1), 0)
-        last = min(int(stop - RINGING_SAMPLES / fill), len(samples), first + len(samples) - count)
-        for at in range(first, last):
-            amplitudes[count + at - first] = math.sqrt(samples[at].real ** 2 + samples[at].imag ** 2)
-        count += max(last - first, 0)
-    return amplitudes[:count]
-
-
-@compiled_brief
 def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple[float, float]:
     """The peak power over the mean: of the whole envelope, and of its slow changes alone.
 
-    ``variance`` is the noise's, in one amplitude. The envelope is averaged over 1, 2, 4... values, and the highest
-    peak that noise cannot explain at its own scale is taken. Without one, both are 1.
+    Each amplitude is the mean of ``fill`` independent ones, in which the noise has that ``variance``. They are averaged
+    over 1, 2, 4... values, and the highest peak that noise cannot explain at its own scale is taken. Without one, both
+    are 1.
     """
     count, total, squares = len(amplitudes), 0.0, 0.0
     for amplitude in amplitudes:
         total, squares = total + amplitude, squares + amplitude * amplitude
-    if count < 2 or squares <= 4 * variance * count:
+    if count < 2 or squares <= 3 * variance * count:
         return 1.0, 1.0
-    mean, power = total / count, squares / count - 2 * variance
+    mean, power = total / count, squares / count - variance - variance / max(fill, 1.0)
     means, span, fast, slow = amplitudes.copy(), 1, 1.0, 1.0
     while count >= 2:
         highest, spread, fourth = np.float32(0), 0.0, 0.0

@@ -19,6 +19,10 @@ LEAST_PULSE_ENERGY = 10.0
 """Of a fitted pulse, over the noise's density. Noise alone gives less."""
 PARTING_SNR, DIP_FRACTION, RISE_FRACTION = 25.0, 0.06, 0.3
 """In a burst this far over the noise, a dip to that fraction of its mean power and a rise to this one are a gap."""
+SHORT_PULSES_FRACTION = 0.2
+"""Of a train's pulses: its short ones, without the few that the frame's ends or the noise have cut."""
+TOP_FRACTION = 0.8
+"""Of a fitted pulse's width. Its amplitude is read over this much, which leaves out its edges."""
 SEARCH_TIME_BANDWIDTH = 1.5
 """Reciprocal bandwidths: how far from where its band's envelope puts them an unmodulated pulse's edges are sought."""
 
@@ -135,5 +139,5 @@ def _gated_carrier(samples: np.ndarray, start: int, stop: int, frequency: float)
         rise = start - min(max((turned[start].real - half) / (turned[start] - turned[start - 1]).real, 0.0), 1.0)
     if stop < len(samples):
         fall = stop - 1 + min(max((turned[stop - 1].real - half) / (turned[stop - 1] - turned[stop]).real, 0.0), 1.0)
-    trim = (stop - start + 4) // 10  # the top's amplitude, without the edges
+    trim = int((stop - start + 4.5) * (1 - TOP_FRACTION) / 2)
     return rise, fall, abs(turned[start + trim : stop - trim].sum()) / (stop - start - 2 * trim), frequency
