@@ -35,7 +35,7 @@ SWEEP_DRIFT = 0.01
 JUMP_WIDTHS, HOP_JUMPS = 1.5, 2
 DETECTED_CONFIDENCE, SURVEYED_CONFIDENCE = 0.35, 0.9
 HARD_KEYED_RATES = 1.8
-"""Phase keying that occupies more symbol rates than this is not shaped."""
+"""Phase keying whose roll-off width is more symbol rates than this is not shaped. The 99% width is noisier."""
 ONE_WAY_FRACTION = 0.9
 """Of a carrier's steps, by size: a sweep's are nearly all one way."""
 
@@ -132,7 +132,7 @@ class Emission:
         parameters = self.looks.parameters(self.label)
         if self.label == "am" and parameters.keys() >= {"depth", "period"}:
             return (1 + parameters["depth"]) ** 2 / (1 + parameters["depth"] ** 2 / 2)
-        rate, width = parameters.get("symbol_rate"), self.levels.occupied_width or self.last.width
+        rate, width = parameters.get("symbol_rate"), self.levels.roll_off_width or self.last.width
         hard_keyed = self.label in CARRIER_LABELS and rate and width > HARD_KEYED_RATES * rate
         return 1.0 if self.label in CONSTANT_ENVELOPE_LABELS or hard_keyed else None
 

@@ -46,7 +46,7 @@ def test_the_peak_at_10_db(name):
     assert [errors(signal, 10, seed).peak_db for seed in SEEDS] == pytest.approx([0] * len(SEEDS), abs=0.5)
 
 
-@pytest.mark.parametrize(("points", "roll_off"), [(2, 0.25), (4, 0.5), (8, 0.2), (16, 0.35)])
+@pytest.mark.parametrize(("points", "roll_off"), [(2, 0.25), (2, 0.9), (4, 0.5), (8, 0.2), (16, 0.35)])
 @pytest.mark.parametrize("snr_db", [10, 25, 50])
 def test_the_peak_of_other_constellations_and_roll_offs(points, roll_off, snr_db, request):
     if (points, snr_db) == (16, 10):
