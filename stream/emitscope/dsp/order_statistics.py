@@ -25,7 +25,9 @@ def interpolated_quantile(values: np.ndarray, fraction: float) -> np.ndarray:
 
 
 def median(values: np.ndarray) -> float:
-    return float(interpolated_quantile(values.ravel(), 0.5))
+    ordered = values.flatten()
+    ordered.sort()
+    return (ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
 
 
 @compiled_brief

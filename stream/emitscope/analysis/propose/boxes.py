@@ -70,7 +70,9 @@ class Candidate:
 def decode(cells: np.ndarray, filled_columns: float) -> list[Candidate]:
     """``cells`` is (fields, labels, rows, columns). The likeliest `MAX_BOXES` are kept."""
     slices, firsts = _slices(cells, int(np.ceil(filled_columns / CELL)))
-    boxes, scores = _follow_all(slices, firsts, np.argsort(-slices[:, _SCORE], kind="stable"), cells.shape[1])
+    seeds = np.flatnonzero(slices[:, _SCORE] >= SEED_SCORE)
+    seeds = seeds[np.argsort(-slices[seeds, _SCORE], kind="stable")]
+    boxes, scores = _follow_all(slices, firsts, seeds, cells.shape[1])
     objectnesses = scores.sum(axis=1)
     candidates = []
     for index in np.argsort(-objectnesses)[:MAX_BOXES]:
@@ -101,9 +103,9 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     _, labels, rows, _ = cells.shape
     least_logit = np.log(LEAST_CELL_SCORE / (1 - LEAST_CELL_SCORE))
     likely, counts, most = np.empty((columns, labels, rows), np.int16), np.zeros((columns, labels), np.int64), 0
-    for row in range(rows):
-        for column in range(columns):
-            for label in range(labels):
+    for label in range(labels):
+        for row in range(rows):
+            for column in range(columns):
                 if cells[LOGIT, label, row, column] > least_logit:
                     likely[column, label, counts[column, label]] = row
                     counts[column, label] += 1
@@ -123,10 +125,12 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
                 centre, half = (row + 0.5 + cell[CENTRE]) * CELL, np.exp(min(cell[LOG_WIDTH], 5.0)) * CELL / 2
                 low, high = centre - half, centre + half
                 repeats = False
-                for other in slices[first:count]:
-                    # A neighbouring cell that sees the same emitter, even if it misjudges the width.
-                    repeats |= abs(other[_LOW] + other[_HIGH] - 2 * centre) < COMPARED_ROWS
-                    repeats |= _overlap(low, high, other[_LOW], other[_HIGH]) > SAME_LABEL_BAND
+                for other in range(first, count):
+                    if _is_near(slices, other, low, high):
+                        other_low, other_high = slices[other, _LOW], slices[other, _HIGH]
+                        # A neighbouring cell that sees the same emitter, even if it misjudges the width.
+                        repeats |= abs(other_low + other_high - 2 * centre) < COMPARED_ROWS
+                        repeats |= _overlap(low, high, other_low, other_high) > SAME_LABEL_BAND
                 if not repeats:
                     start = column + min(max(cell[START], 0.0), 0.97)
                     stop = max(column + 1 + min(cell[STOP], 0.0), start + 0.03)
@@ -139,19 +143,31 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _is_near(column: np.ndarray, index: int, low: float, high: float) -> bool:
-    return column[index, _LOW] < high + COMPARED_ROWS and column[index, _HIGH] > low - COMPARED_ROWS
+def _is_near(slices: np.ndarray, index: int, low: float, high: float) -> bool:
+    return (slices[index, _LOW] < high + COMPARED_ROWS) & (slices[index, _HIGH] > low - COMPARED_ROWS)
 
 
 @numba.njit(cache=True, nogil=True)
-def _take(column: np.ndarray, low: float, high: float, label: int, scores: np.ndarray, step: np.ndarray) -> None:
-    """Move up to 1 of score from a column's slices in that band into ``scores``; ``step`` gets their mean box."""
+def _near(slices: np.ndarray, first: int, stop: int, low: float, high: float) -> np.ndarray:
+    """The indices, in that range, of the slices about a band."""
+    found, count = np.empty(stop - first, np.uint64), np.uint64(0)
+    for index in range(np.uint64(first), np.uint64(stop)):
+        found[count] = index
+        count += np.uint64(_is_near(slices, index, low, high))
+    return found[:count]
+
+
+@numba.njit(cache=True, nogil=True)
+def _take(
+    slices: np.ndarray, near: np.ndarray, low: float, high: float, label: int, scores: np.ndarray, step: np.ndarray
+) -> None:
+    """Move up to 1 of score from the ``near`` slices in that band into ``scores``; ``step`` gets their mean box."""
     step[:], scores[:] = 0, 0
     for own_label in (True, False):
-        for index in range(len(column)):
-            if (column[index, _LABEL] == label) != own_label or not _is_near(column, index, low, high):
+        for index in near:
+            if (slices[index, _LABEL] == label) != own_label:
                 continue
-            piece = column[index]
+            piece = slices[index]
             overlap = _overlap(low, high, piece[_LOW], piece[_HIGH])
             concentric = abs(low + high - piece[_LOW] - piece[_HIGH]) < 2 * SAME_CENTRE_ROWS
             concentric &= max(high - low, piece[_HIGH] - piece[_LOW]) < NARROW_ROWS
@@ -180,9 +196,8 @@ def _follow_all(
         if slices[seed, _SCORE] < SEED_SCORE:
             continue
         label, at = int(slices[seed, _LABEL]), int(slices[seed, _START] // CELL)
-        _take(
-            slices[firsts[at] : firsts[at + 1]], slices[seed, _LOW], slices[seed, _HIGH], label, scores[at], steps[at]
-        )
+        low, high = slices[seed, _LOW], slices[seed, _HIGH]
+        _take(slices, _near(slices, firsts[at], firsts[at + 1], low, high), low, high, label, scores[at], steps[at])
         first = last = at
         for way in range(-1, 2, 2):
             reached = _follow(slices, firsts, label, at, way, scores, steps)
@@ -213,14 +228,14 @@ def _follow(
     low, high = steps[seed, _LOW], steps[seed, _HIGH]
     while 0 <= last + way < len(steps):
         at = last + way
-        column = slices[firsts[at] : firsts[at + 1]]
-        for index in range(len(column)):
-            untouched[index] = column[index, _SCORE]
-        _take(column, low, high, label, scores[at], steps[at])
+        near = _near(slices, firsts[at], firsts[at + 1], low, high)
+        for index in near:
+            untouched[index] = slices[index, _SCORE]
+        _take(slices, near, low, high, label, scores[at], steps[at])
         silence = steps[max(at, last), _START] - steps[min(at, last), _STOP]
         if steps[at, _SCORE] < SEED_SCORE or silence > BRIDGED_COLUMNS:
-            for index in range(len(column)):
-                column[index, _SCORE] = untouched[index]
+            for index in near:
+                slices[index, _SCORE] = untouched[index]
             break
         pace = steps[at, _SCORE] / 2
         low, high = low + pace * (steps[at, _LOW] - low), high + pace * (steps[at, _HIGH] - high)

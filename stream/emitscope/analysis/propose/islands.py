@@ -37,6 +37,8 @@ ISLAND_LINE_BINS, BROAD_LINE_BINS = 5.5, 24.0
 OCCUPIED_FRACTION = 0.99
 BINS_A_VALUE = 1.9
 """Under a Hann window, neighbouring bins are correlated."""
+CACHED_BINS = 512
+"""Are smoothed at every width before the next are, so that they stay in the first-level cache."""
 
 
 def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: float) -> np.ndarray:
@@ -58,7 +60,7 @@ def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: f
 
 def _cut(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
     smooth, levels = smooth.copy(), levels.copy()
-    nested = _take_nested(smooth, levels, significant)
+    nested = _take_nested(smooth, levels, np.flatnonzero(significant & (smooth > NESTED_RATIO * LEAST_LEVEL)))
     basins = _basins(smooth, levels, significant)
     # Where a peak stood on nothing but its own skirts, levelling it leaves a stump.
     stumps = ((basins[:, LOW, None] > nested[:, FIRST] - 1) & (basins[:, HIGH, None] < nested[:, LAST] + 1)).any(axis=1)
@@ -113,23 +115,30 @@ def mean_quantile(averages: float, sigmas: float) -> float:
 def _smoothed(levels: np.ndarray, averages: float) -> tuple[np.ndarray, np.ndarray]:
     """Each bin's mean over the widest window that agrees with all the narrower ones; and where that is no noise."""
     bins = len(levels)
-    sums = np.zeros(bins + 1)
+    sums, total = np.zeros(bins + 1), 0.0
     for at in range(bins):
-        sums[at + 1] = sums[at] + levels[at]
-    smooth, least, most = levels.copy(), np.zeros(bins), np.full(bins, 1e300)
-    thresholds, reach = np.full(bins, 1e300), 0
-    while reach <= bins // 128 + 1:
-        count = averages * max((2 * reach + 1) / BINS_A_VALUE, 1.0)
-        over, under = 1 / mean_quantile(count, SMOOTHING_SIGMAS), 1 / mean_quantile(count, -SMOOTHING_SIGMAS)
-        threshold = max(LEAST_LEVEL, mean_quantile(count, FALSE_ALARM_SIGMAS))
-        width, middle = np.uint64(2 * reach + 1), np.uint64(reach)
-        for first in range(np.uint64(bins - 2 * reach)):  # unsigned and without branches, so that it vectorises
-            own, mean = first + middle, (sums[first + width] - sums[first]) / (2 * reach + 1)
-            agrees = (least[own] <= mean) & (mean <= most[own])
-            smooth[own], thresholds[own] = mean if agrees else smooth[own], threshold if agrees else thresholds[own]
-            least[own], most[own] = max(least[own], mean * over), min(most[own], mean * under) if agrees else -1.0
-        reach = 2 * reach + 1
-    return smooth, smooth > thresholds
+        sums[at + 1] = total = total + levels[at]
+    smooth, significant = levels.copy(), np.empty(bins, np.bool_)
+    least, most, thresholds = np.empty(CACHED_BINS), np.empty(CACHED_BINS), np.empty(CACHED_BINS)
+    for start in range(0, bins, CACHED_BINS):
+        block, reach = smooth[start : start + CACHED_BINS], 0
+        least[:], most[:], thresholds[:] = 0.0, 1e300, 1e300
+        while reach <= bins // 128 + 1:
+            count = averages * max((2 * reach + 1) / BINS_A_VALUE, 1.0)
+            over, under = 1 / mean_quantile(count, SMOOTHING_SIGMAS), 1 / mean_quantile(count, -SMOOTHING_SIGMAS)
+            threshold = max(LEAST_LEVEL, mean_quantile(count, FALSE_ALARM_SIGMAS))
+            first, stop = max(reach - start, 0), min(bins - reach - start, len(block))
+            below, above = sums[start + first - reach :], sums[start + first + reach + 1 :]
+            for at in range(stop - first):  # unsigned and without branches, so that it vectorises
+                own, mean = np.uint64(first + at), (above[at] - below[at]) / (2 * reach + 1)
+                agrees = (least[own] <= mean) & (mean <= most[own])
+                block[own] += agrees * (mean - block[own])
+                thresholds[own] = min(thresholds[own], threshold if agrees else 1e300)
+                least[own], most[own] = max(least[own], mean * over), min(most[own], mean * under if agrees else -1.0)
+            reach = 2 * reach + 1
+        for at in range(len(block)):
+            significant[np.uint64(start + at)] = block[at] > thresholds[at]
+    return smooth, significant
 
 
 @compiled
@@ -205,17 +214,17 @@ def _typical(smooth: np.ndarray, first: int, stop: int) -> float:
 
 
 @compiled
-def _take_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray) -> np.ndarray:
-    """The peaks that stand on a much wider plateau, narrowest first. Each is levelled in both spectra."""
+def _take_nested(smooth: np.ndarray, levels: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The peaks among the ``high`` bins that stand on a much wider plateau, narrowest first. Each is levelled in both
+    spectra."""
     bins = len(smooth)
     found, count, reach = np.empty((bins // 4 + 1, 7)), 0, 4
     while 16 * reach < bins:
-        at = 4 * reach
-        while at < bins - 4 * reach:
+        for at in high:
             peak = smooth[at]
-            rises = peak > NESTED_RATIO * LEAST_LEVEL
+            rises = 4 * reach <= at < bins - 4 * reach and peak > NESTED_RATIO * LEAST_LEVEL
             rises = rises and peak > NESTED_RATIO * max(smooth[at - 2 * reach], smooth[at + 2 * reach])
-            if rises and significant[at] and peak >= max(smooth[at - 1], smooth[at + 1]):
+            if rises and peak >= max(smooth[at - 1], smooth[at + 1]):
                 sides = (
                     _typical(smooth, at - 4 * reach, at - 2 * reach),
                     _typical(smooth, at - 2 * reach, at - reach),
@@ -235,7 +244,6 @@ def _take_nested(smooth: np.ndarray, levels: np.ndarray, significant: np.ndarray
                         _describe(found[count], levels, first, stop, base)
                         count += 1
                         smooth[first:stop], levels[first:stop] = base, base
-            at += 1
         reach *= 2
     return found[:count]
 

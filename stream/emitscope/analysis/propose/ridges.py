@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-import scipy.fft
 
+from emitscope.dsp.baseband import squared
+from emitscope.dsp.fft import fft, ifft
 from emitscope_engines.compiled import compiled, compiled_brief
 
 FITTED_LABELS = ("lfm", "fm_tri", "fm_sin", "hop")
@@ -93,11 +94,13 @@ def likeliest_ridges(image: np.ndarray, sums: np.ndarray) -> Iterator[Ridge]:
 @compiled
 def row_sums(image: np.ndarray) -> np.ndarray:
     """``[:, r]`` is the sum of the rows below ``r``, so that any band's sum is one difference."""
-    sums = np.zeros((len(image), image.shape[1] + 1), np.float32)
-    for first in range(0, len(image), 8):  # several columns at once, since each sum waits for the one before
+    sums = np.empty((len(image), image.shape[1] + 1), np.float32)
+    for column in range(0, len(image), 2):  # two at once, since each sum waits for the one before
+        one, other = np.uint64(column), np.uint64(min(column + 1, len(image) - 1))
+        total = others = sums[one, 0] = sums[other, 0] = np.float32(0)
         for row in range(image.shape[1]):
-            for column in range(first, min(first + 8, len(image))):
-                sums[column, row + 1] = sums[column, row] + image[column, row]
+            total, others = total + image[one, row], others + image[other, row]
+            sums[one, row + 1], sums[other, row + 1] = total, others
     return sums
 
 
@@ -113,14 +116,20 @@ def cancel(image: np.ndarray, first_row: int, path: np.ndarray, margin: float, l
 @compiled_brief
 def heights(sums: np.ndarray, path: np.ndarray) -> np.ndarray:
     """The image's mean across the path, in each column."""
-    found, top = np.empty(len(sums)), sums.shape[1] - 1.001
-    for column in range(len(sums)):
-        total = 0.0
-        for side in (-1, 1):
-            edge = min(max(path[0, column] + 0.5 + side * path[1, column] / 2, 0.0), top)
-            row = int(edge)
-            total += side * (sums[column, row] + (edge - row) * (sums[column, row + 1] - sums[column, row]))
-        found[column] = total / path[1, column]
+    columns, top = len(sums), sums.shape[1] - 1.001
+    rows, fractions = np.empty((2, columns), np.uint32), np.empty((2, columns), np.float32)
+    for side in range(2):  # apart from the look-ups, so that it vectorises
+        for column in range(columns):
+            edge = min(max(path[0, column] + 0.5 + (side - 0.5) * path[1, column], 0.0), top)
+            rows[side, column], fractions[side, column] = np.int32(edge), edge - np.floor(edge)
+    found = np.empty(columns)
+    for column in range(columns):
+        low, high = rows[0, column], rows[1, column]
+        below, above = sums[column, low], sums[column, high]
+        lower, upper = sums[column, low + 1] - below, sums[column, high + 1] - above
+        found[column] = above - below + fractions[1, column] * upper - fractions[0, column] * lower
+    for column in range(columns):
+        found[column] /= path[1, column]
     return found
 
 
@@ -141,10 +150,11 @@ def _likely_periods(image: np.ndarray) -> Iterator[float]:
 
 def _repeats(image: np.ndarray) -> np.ndarray:
     """The periods at whose multiples the image is most like itself."""
-    columns = len(image)
-    size = scipy.fft.next_fast_len(2 * columns, real=True)
-    spectra = scipy.fft.rfft(image, size, axis=0).view(np.float32)
-    autocorrelation = scipy.fft.irfft(np.einsum("ij,ij->i", spectra, spectra), size)[:columns]
+    columns, rows = image.shape
+    # The real part of a complex row's autocorrelation is the sum of its two parts' own.
+    pairs = np.zeros((-(-rows // 2), 2 ** (2 * columns - 1).bit_length()), np.complex64)
+    pairs.real[:, :columns], pairs.imag[: rows // 2, :columns] = image[:, ::2].T, image[:, 1::2].T
+    autocorrelation = ifft(squared(fft(pairs)).sum(axis=0).astype(np.complex64)).real[:columns]
     # A broad hump says little about a period: a pulse train or a slow sweep makes it.
     return _best_periods(autocorrelation[3:-3] - (autocorrelation[:-6] + autocorrelation[6:]) / 2)
 
@@ -154,22 +164,36 @@ def _best_periods(sharp: np.ndarray) -> np.ndarray:
     """``sharp`` starts at a lag of 3, and ends as far short."""
     columns = len(sharp) + 6
     ratio = 1 + 0.7 / columns
-    scores = np.zeros(int(np.log(columns / 1.9 / SHORTEST_PERIOD_COLUMNS) / np.log(ratio)))
+    scores = np.zeros(int(np.log(columns / 1.9 / SHORTEST_PERIOD_COLUMNS) / np.log(ratio)), np.float32)
+    period = SHORTEST_PERIOD_COLUMNS
     for index in range(len(scores)):
-        period, pairs = SHORTEST_PERIOD_COLUMNS * ratio ** float(index), 1.0
+        total, pairs = 0.0, 1.0
         for multiple in range(1, int((columns - 8) / period) + 1):
             lag = multiple * period - 3
-            scores[index] += sharp[int(lag)] + lag % 1 * (sharp[int(lag) + 1] - sharp[int(lag)])
+            whole = np.uint32(lag)
+            total += sharp[whole] + (lag - np.floor(lag)) * (sharp[whole + 1] - sharp[whole])
             pairs += columns - lag
-        scores[index] /= pairs**0.5
+        scores[index], period = total / np.sqrt(pairs), period * ratio
     chosen = np.empty(PERIODS_FOLDED)
     for count in range(PERIODS_FOLDED):
-        best = scores.argmax()
+        best = _highest(scores)
         if scores[best] <= 0:
             return chosen[:count]
         chosen[count] = SHORTEST_PERIOD_COLUMNS * ratio ** float(best)
         scores[max(best - 3, 0) : best + 4] = 0
     return chosen
+
+
+@compiled
+def _highest(values: np.ndarray) -> int:
+    """As ``argmax``, whose loop in Numba does not vectorise."""
+    peak = values[0]
+    for index in range(len(values)):
+        peak = max(peak, values[index])
+    for index in range(len(values)):
+        if values[index] == peak:
+            return index
+    return 0
 
 
 @compiled_brief
@@ -181,10 +205,9 @@ def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
     for column in range(columns):
         cycles = (column + 0.5 - columns / 2) / period + columns
         lap = int(cycles)
-        at = (int((cycles - lap) * bins) + scramble * (lap * lap * 3 + lap * (bins // 3))) % bins
-        target, source = folded[at], image[column]
+        at = np.uint64(int((cycles - lap) * bins) + scramble * (lap * lap * 3 + lap * (bins // 3))) % np.uint64(bins)
         for row in range(rows):
-            target[row] += source[row]
+            folded[at, row] += image[column, row]
         counts[at] += 1
     smoothed = np.zeros((bins, rows), np.float32)
     for at in range(bins):
@@ -200,11 +223,12 @@ def _fold_gain(image: np.ndarray, period: float) -> float:
     gain = 0.0
     for scramble in range(2):
         folded = _fold(image, period, scramble)
+        weight = (1 - 2 * scramble) / len(folded) ** 0.6
         for at in range(len(folded)):
             peak = np.float32(0)
             for row in range(folded.shape[1]):
                 peak = max(peak, folded[at, row])
-            gain += float(peak) * (1 - 2 * scramble) / len(folded) ** 0.6
+            gain += float(peak) * weight
     return gain
 
 
@@ -222,25 +246,28 @@ def _curve(shape: int, phase: float) -> tuple[float, float]:
 
 @compiled_brief
 def _path(shape: int, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
-    path = np.empty((3, len(times)))
+    rate, offset, centre, span = 1 / terms[_PERIOD], terms[_PHASE], terms[_CENTRE], terms[_SPAN]
+    path, phases = np.empty((3, len(times))), np.empty(len(times))
     for index in range(len(times)):
-        cycles = times[index] / terms[_PERIOD] + terms[_PHASE]
-        path[2, index], phase = cycles, min(cycles - np.floor(cycles), 1 - 1e-9)
-        if shape == _HOPS:
-            path[0, index], path[1, index] = terms[_TONES + int(phase * (len(terms) - _TONES))], TONE_ROWS
-        else:
-            height, slope = _curve(shape, phase)
-            path[0, index] = terms[_CENTRE] + terms[_SPAN] * height
-            path[1, index] = np.sqrt(TONE_ROWS**2 + (slope * terms[_SPAN] / terms[_PERIOD]) ** 2)
+        cycles = times[index] * rate + offset
+        path[2, index], phases[index] = cycles, min(cycles - np.floor(cycles), 1 - 1e-9)
+    if shape == _HOPS:
+        tones = terms[_TONES:]
+        for index in range(len(times)):
+            path[0, index], path[1, index] = tones[np.uint32(phases[index] * len(tones))], TONE_ROWS
+    else:
+        for index in range(len(times)):
+            height, slope = _curve(shape, phases[index])
+            path[0, index], path[1, index] = centre + span * height, np.sqrt(TONE_ROWS**2 + (slope * span * rate) ** 2)
     return path
 
 
 @compiled_brief
 def _sigmas(sums: np.ndarray, shape: int, terms: np.ndarray, times: np.ndarray) -> float:
     path = _path(shape, terms, times)
-    total = variance = 0.0
-    for column, height in enumerate(heights(sums, path)):
-        total, variance = total + height, variance + 1 / path[1, column]
+    found, total, variance = heights(sums, path), 0.0, 0.0
+    for column in range(len(found)):
+        total, variance = total + found[column], variance + 1 / path[1, column]
     return total / variance**0.5
 
 
@@ -251,14 +278,15 @@ def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
     anchors = np.empty((min(ANCHORS, bins), 2), np.int64)
     for index in range(len(anchors)):
         first = index * bins // len(anchors)
-        peak = folded[first : (index + 1) * bins // len(anchors)].argmax()
+        peak = _highest(folded[first : (index + 1) * bins // len(anchors)].ravel())
         anchors[index, 0], anchors[index, 1] = first + peak // rows, peak % rows
     best, terms, curve = -np.inf, np.zeros(4), np.empty(bins)
     terms[_PERIOD] = period
     for turn in range(bins):
         phase = turn / bins / (1 if shape == _SAWTOOTH else 2)  # half a turn on, the others are their own negatives
         for at in range(bins):
-            curve[at] = _curve(shape, ((at + 0.5) / bins + phase) % 1)[0]
+            cycles = (at + 0.5) / bins + phase
+            curve[at] = _curve(shape, cycles - np.floor(cycles))[0]
         for one in range(len(anchors)):
             for other in range(one):
                 rise = curve[anchors[one, 0]] - curve[anchors[other, 0]]
@@ -270,7 +298,7 @@ def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
                     continue
                 total = 0.0
                 for at in range(bins):
-                    total += folded[at, int(centre + span * curve[at] + 0.5)]
+                    total += folded[at, np.uint32(centre + span * curve[at] + 0.5)]
                 if total > best:
                     best, terms[_PHASE], terms[_CENTRE], terms[_SPAN] = total, phase, centre, span
     return terms
@@ -291,7 +319,7 @@ def _guess_hops(folded: np.ndarray, period: float) -> np.ndarray:
                     source = folded[(at + turn) % bins]
                     for row in range(rows):
                         dwell[row] += source[row]
-                peak = dwell.argmax()
+                peak = _highest(dwell)
                 tried[_TONES + hop], total = peak, total + dwell[peak]
             total *= 1 - 0.02 * hops
             if total > best:

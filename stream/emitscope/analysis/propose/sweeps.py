@@ -16,6 +16,7 @@ from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT
 from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import SAME_TIME, Box
+from emitscope_engines.compiled import compiled
 
 LEAST_SWEEP_COLUMNS = 32
 """Four of the shortest period."""
@@ -70,6 +71,8 @@ SAME_PERIOD_FRACTION = 0.03
 """A train this close to a sweep's period comes round with it."""
 CONFIDENT_RESIDUE = 0.03
 """Of its power: the most that may be left in a box that confidently has another label."""
+STAGGER_ROWS = 16
+"""Spare ones in each column. Columns that lie a power of two apart evict each other from the cache."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +170,8 @@ class _Residual:
 
     def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
         self._image, self._floor = image, image.floor
-        self._left, self._read = np.empty((filled, ROWS), np.float32), np.zeros(ROWS, bool)
+        self._original, self._read = np.empty((ROWS, filled), np.float32), np.zeros(ROWS, bool)
+        self._left = np.empty((filled, ROWS + STAGGER_ROWS), np.float32)
         self._weights = np.ones(ROWS, np.float32)
         for line in lines:
             self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
@@ -194,11 +198,8 @@ class _Residual:
         fits: list[_Fit] = []
         variances = []
         while len(fits) < len(ridges.FITTED_LABELS):
-            image = np.minimum(band * scale, HIGHEST_LEVEL)
-            image -= image[first:stop].mean(axis=0)
-            image *= weights
-            sparse = image[first:stop:3, weights == 1]
-            variances.append(float(np.einsum("ij,ij->", sparse, sparse)) / max(sparse.size, 1) - (quiet / unit) ** 2)
+            image, variance = _levelled(self._left, low, scale, weights, first, stop)
+            variances.append(variance - (quiet / unit) ** 2)
             if fits and unit > 2 * quiet and variances[-1] < RIDGE_RESIDUE**2 * variances[0]:
                 break
             sums = ridges.row_sums(image)
@@ -224,16 +225,47 @@ class _Residual:
         """The energy above the floor in a box at first, and now; and the σ of either. All are over `beside`."""
         low, high = max(int(box.low - 0.5), 0), min(int(box.high + 2.5), ROWS)
         columns, noise = slice(int(box.start), int(box.stop) + 1), self.beside(box)
-        before, left = self._original(low, high)[columns], self._rows(low, high)[columns]
+        left, before = self._rows(low, high)[columns], self._original[low:high, columns]
         return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
 
     def _rows(self, low: int, high: int) -> np.ndarray:
-        for start, stop in low + runs(~self._read[low:high]):
-            self._left[:, start:stop], self._read[start:stop] = self._original(start, stop), True
+        for start, stop in (low + runs(~self._read[low:high])).tolist():
+            self._original[start:stop] = self._image.spectrogram(slice(start, stop), len(self._left))
+            _transpose(self._original, start, stop, self._left)
+            self._read[start:stop] = True
         return self._left[:, low:high]
 
-    def _original(self, low: int, high: int) -> np.ndarray:
-        return self._image.spectrogram(slice(low, high), len(self._left)).T
+
+@compiled
+def _transpose(source: np.ndarray, start: int, stop: int, target: np.ndarray) -> None:
+    """Those rows, a few at a time so that they stay in the cache."""
+    for first in range(start, stop, 4):
+        for column in range(len(target)):
+            for step in range(4):
+                row = np.uint64(min(first + step, stop - 1))
+                target[column, row] = source[row, column]
+
+
+@compiled
+def _levelled(
+    left: np.ndarray, low: int, scale: np.ndarray, weights: np.ndarray, first: int, stop: int
+) -> tuple[np.ndarray, float]:
+    """The rows from ``low`` as `ridges` takes them, and the variance of the unweighted ones in those columns."""
+    rows, bottom = np.uint64(len(scale)), np.uint64(low)
+    image, means = np.empty((len(left), len(scale)), np.float32), np.zeros(len(scale), np.float32)
+    for column in range(len(left)):
+        share = np.float32((first <= column < stop) / (stop - first))
+        for row in range(rows):
+            image[column, row] = min(left[column, bottom + row] * scale[row], np.float32(HIGHEST_LEVEL))
+            means[row] += share * image[column, row]
+    squares, count = 0.0, 0
+    for column in range(len(left)):
+        for row in range(rows):
+            image[column, row] = (image[column, row] - means[row]) * weights[row]
+        if first <= column < stop and (column - first) % 3 == 0:
+            for row in range(rows):
+                squares, count = squares + image[column, row] ** 2 * (weights[row] == 1), count + (weights[row] == 1)
+    return image, squares / max(count, 1)
 
 
 def _least_hop_sigmas(ridge: ridges.Ridge, region: Box, strong: bool) -> float:
@@ -296,8 +328,11 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
 
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
     """From the middling columns: in the others it may cross another emitter, or be changing tone."""
-    widened = path + np.array([[0], [2], [0]])
-    powers = np.sort((ridges.heights(ridges.row_sums(np.ascontiguousarray(band)), widened) - noise) * widened[1])
+    reach = path[1].max() / 2 + 3
+    low = min(max(int(path[0].min() - reach), 0), band.shape[1] - 1)
+    crossed = np.ascontiguousarray(band[:, low : max(int(path[0].max() + reach), low + 1)])
+    widened = path + np.array([[-low], [2], [0]])
+    powers = np.sort((ridges.heights(ridges.row_sums(crossed), widened) - noise) * widened[1])
     return max(float(powers[len(powers) // 5 : -len(powers) // 8].mean()), 0.1 * noise)
 
 
