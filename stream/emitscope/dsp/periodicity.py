@@ -1,17 +1,25 @@
 """Finds what repeats in a series. Frequencies are in cycles per sample."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 import scipy.special
 
 from emitscope.dsp.arrays import power, vertex
+from emitscope.dsp.baseband import squared
+from emitscope.dsp.fft import fft
+from emitscope_engines.compiled import compiled_brief
 
 BACKGROUND_BINS = 64
 """The bins that share one estimate of a spectrum's background."""
 LINE_HEIGHT = 20.0
 """Over the background. In noise the highest of ten thousand bins reaches about 10, and the background has errors."""
+MOST_INTERLEAVED_SPECTRA = 7
+"""A length with a larger odd factor is quicker in one FFT."""
+PHASOR_BLOCK = 64
+"""Each block of phasors is the first, turned."""
 
 
 def strongest_line(series: np.ndarray, lowest: float = -0.5, highest: float = 0.5, floor: float = 0.0) -> float | None:
@@ -28,6 +36,30 @@ def strongest_line(series: np.ndarray, lowest: float = -0.5, highest: float = 0.
     if spectrum[peak] < LINE_HEIGHT * max(background(spectrum)[peak], floor * len(series)):
         return None
     return vertex(np.sqrt(spectrum), peak) / size
+
+
+def padded_powers(samples: np.ndarray, size: int) -> np.ndarray:
+    """The power of each of ``size`` cyclic means of complex64 samples, which are padded with zeros.
+
+    Only a power of two has a fast FFT. So a few of those are interleaved, each of the samples turned and folded.
+    """
+    part = size & -size
+    if not 1 < size // part <= MOST_INTERLEAVED_SPECTRA:
+        return squared(fft(samples, size))
+    shifted, rows = samples * _bin_shifts(size, len(samples)), np.zeros((size // part, part), np.complex64)
+    for first in range(0, len(samples), part):
+        rows[:, : len(samples) - first] += shifted[:, first : first + part]
+    powers = np.empty((part, len(rows)), np.float32)
+    for index, row in enumerate(squared(fft(rows))):
+        powers[:, index] = row
+    return powers.ravel()
+
+
+@lru_cache(maxsize=8)
+def _bin_shifts(size: int, count: int) -> np.ndarray:
+    """A row for each of `padded_powers`' spectra, which moves the samples down by that many bins and scales them."""
+    spectra = size // (size & -size)
+    return np.stack([phasors(-index / size, count) for index in range(spectra)]) / np.float32(spectra)
 
 
 def padded_size(least: int) -> int:
@@ -101,7 +133,22 @@ def turned(samples: np.ndarray, frequency: float) -> np.ndarray:
 
 
 def phasors(frequency: float, count: int) -> np.ndarray:
-    return phasor(frequency * np.arange(count))
+    """The `phasor` of a tone that starts at phase 0."""
+    return _phasors(float(frequency), int(count))
+
+
+@compiled_brief
+def _phasors(frequency: float, count: int) -> np.ndarray:
+    blocks = np.empty((-(-count // PHASOR_BLOCK), PHASOR_BLOCK), np.complex64)
+    first, step = np.empty(PHASOR_BLOCK, np.complex64), np.exp(2j * np.pi * frequency)
+    stride = reached = 1 + 0j
+    for index in range(PHASOR_BLOCK):
+        first[index], stride = stride, stride * step
+    for block in range(len(blocks)):
+        turn, reached = np.complex64(reached), reached * stride
+        for index in range(PHASOR_BLOCK):
+            blocks[block, index] = first[index] * turn
+    return blocks.ravel()[:count]
 
 
 def phasor(cycles: np.ndarray) -> np.ndarray:

@@ -12,7 +12,9 @@ import scipy.fft
 
 from emitscope.dsp.arrays import power, quantile, vertex
 from emitscope.dsp.matched import BARKER
-from emitscope.dsp.periodicity import phasors
+from emitscope.dsp.order_statistics import median
+from emitscope.dsp.periodicity import padded_powers, phasors
+from emitscope_engines.compiled import compiled_brief
 
 PHASE_BINS = 256
 LINE_PADDING = 4
@@ -33,6 +35,7 @@ _DUTIES = np.geomspace(0.1, 0.92, 72)
 _CODES = ((1,), BARKER[7], BARKER[11], BARKER[13])
 _HARMONICS = 24
 _OFFSETS = np.arange(-12, 13)
+_FINER_BINS = np.linspace(-2, 2, 81)
 
 
 @dataclass(frozen=True)
@@ -62,20 +65,21 @@ def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line:
     """The emitter that the strongest line belongs to, if it is one of these all the way through."""
     count = len(sequence)
     size = scipy.fft.next_fast_len(LINE_PADDING * count)
-    lines = power(scipy.fft.fft(sequence, size)) / count
+    lines = padded_powers(sequence, size) * (size**2 / count)
     # All else in the band counts as noise.
     density = quantile(lines[::LINE_PADDING], 0.5) * 1.44
-    noise = max(density, float(lines.max()) * 1e-3)
     peak = int(lines.argmax())
+    noise = max(density, float(lines[peak]) * 1e-3)
     if lines[peak] <= max(LEAST_ENERGY * noise, least_line):
         return None
     anchor = (vertex(lines, peak) / size + 0.5) % 1 - 0.5
     anchored = sequence * phasors(-anchor, count)
-    unmodulated = count * abs(anchored.mean()) ** 2
-    sidebands = power(scipy.fft.fft(anchored - anchored.mean(), size)) / count
+    line = complex(anchored.sum()) / count
+    unmodulated = count * abs(line) ** 2
+    sidebands = padded_powers(anchored - line, size) * (size**2 / count)
     if not (periods := _periods(sidebands, count, shortest_period, noise)):
         return None
-    envelope = _tone_am(anchored, periods[0])
+    envelope = _tone_am(anchored, line, periods[0])
     if envelope.energy < BEST_FIT_FRACTION * (np.vdot(sequence, sequence).real - count * density):
         envelope = max(envelope, _coded_pulse(anchored, periods[1]), key=lambda envelope: envelope.energy)
     if envelope.energy - unmodulated < LEAST_ENERGY * noise or not 0 <= envelope.depth < DEEPEST_AM:
@@ -89,7 +93,7 @@ def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line:
 def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -> tuple[float, float] | None:
     """From the nearest pair of sidebands alone, and more finely from all. A neighbour's lines come on one side only."""
     size = len(sidebands)
-    both = np.minimum(sidebands[: size // 2], np.roll(sidebands[::-1], 1)[: size // 2])
+    both = np.minimum(sidebands[: size // 2], np.append(sidebands[0], sidebands[: -(size // 2) : -1]))
     spacings = np.arange(FEWEST_FOLDED_PERIODS * size / count, min(size / shortest, len(both) / 3 - 1), 0.5)
     if not len(spacings):
         return None
@@ -105,38 +109,37 @@ def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -
         found = both[np.minimum(np.rint(between * coarse).astype(int), len(both) - 1)]
         if (
             coarse / divisor >= spacings[0]
-            and np.median(found) > BETWEEN_LINES_FRACTION * first[best] + BETWEEN_LINES_NOISE * noise
+            and median(found) > BETWEEN_LINES_FRACTION * first[best] + BETWEEN_LINES_NOISE * noise
         ):
             coarse /= divisor
             break
-    finer = coarse + np.linspace(-2, 2, 81)
+    finer = coarse + _FINER_BINS
     places = np.rint(np.outer(finer, np.arange(1, min(20, int((len(both) - 2) / finer[-1])) + 1))).astype(int)
     gathered = np.maximum(both[places] - noise, 0).sum(axis=1)
     spacing = finer[gathered >= BEST_FIT_FRACTION * gathered.max()].mean()
     return size / (nearest - 1 + vertex(pair, int(pair[1:-1].argmax()) + 1)), size / float(spacing)
 
 
-def _tone_am(anchored: np.ndarray, period: float) -> Envelope:
-    tone, line = phasors(1 / period, len(anchored)), anchored.mean()
-    swing = 2 * np.vdot(tone, (anchored / line).real - 1) / len(tone)
+def _tone_am(anchored: np.ndarray, line: complex, period: float) -> Envelope:
+    tone = phasors(1 / period, len(anchored))
+    swing = 2 * np.vdot(tone, (anchored * (1 / line)).real - 1) / len(tone)
     return Envelope("am", 0.0, period, line * (1 + (swing * tone).real), depth=float(abs(swing)))
 
 
 def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
-    bins = (np.arange(len(anchored)) * (PHASE_BINS / period)).astype(int) % PHASE_BINS
-    visits = np.bincount(bins, minlength=PHASE_BINS)
+    bins = _phase_bins(len(anchored), float(period), PHASE_BINS)
+    sums, visits = _folded(bins, anchored, PHASE_BINS)
     # The last, partial period would weigh on one part of the fold.
-    evenness = np.maximum(np.convolve(np.pad(visits, 4, "wrap"), np.full(9, 1 / 9), "valid"), 0.1)
-    fold = _sums(bins, anchored, PHASE_BINS) / evenness
+    evenness = np.convolve(np.concatenate([visits[-4:], visits, visits[:4]]), np.full(9, 1 / 9), "valid")
+    fold = sums / np.maximum(evenness, 0.1)
     harmonics = scipy.fft.fft(fold)
     harmonics[_HARMONICS : -_HARMONICS + 1] = 0
     # A code's strongest line need not be its carrier, but its square has only that.
     doubled = scipy.fft.fft(scipy.fft.ifft(harmonics) ** 2)[2 * _OFFSETS]
     offset, phase = int(_OFFSETS[abs(doubled).argmax()]), np.angle(doubled[abs(doubled).argmax()]) / 2
     turn = (phasors(offset / PHASE_BINS, PHASE_BINS) * np.exp(1j * phase)).astype(np.complex64)
-    shapes, spectra = _pulse_shapes()
-    matches = abs(scipy.fft.irfft(spectra * scipy.fft.rfft((fold * turn.conj()).real.astype(np.float32))))
-    index, shift = divmod(int(matches.argmax()), PHASE_BINS)
+    shapes, edges, drops = _pulse_shapes()
+    index, shift = divmod(int(_matches((fold * turn.conj()).real.copy(), edges, drops).argmax()), PHASE_BINS)
     samples = (np.roll(shapes[index], shift) * turn)[bins]
     samples *= np.vdot(samples, anchored) / (np.vdot(samples, samples).real + 1e-30)
     code, duty = _CODES[index // len(_DUTIES)], float(_DUTIES[index % len(_DUTIES)])
@@ -144,25 +147,62 @@ def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
 
 
 @cache
-def _pulse_shapes() -> tuple[np.ndarray, np.ndarray]:
-    """Each code at each duty, of unit energy; and their conjugate spectra."""
+def _pulse_shapes() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each code at each duty, of unit energy; the bins before which each steps; and by how much it drops there."""
     reached = (np.arange(PHASE_BINS) + 0.5) / PHASE_BINS / _DUTIES[:, None]
     shapes = np.vstack([np.append(code, 0)[(np.minimum(reached, 1) * len(code)).astype(int)] for code in _CODES])
     shapes = (shapes / np.linalg.norm(shapes, axis=1, keepdims=True)).astype(np.float32)
-    return shapes, scipy.fft.rfft(shapes).conj()
+    drops = -np.diff(np.pad(shapes, ((0, 0), (1, 1))))
+    edges = np.argsort(drops == 0, kind="stable")[:, : np.count_nonzero(drops, axis=1).max()].copy()
+    return shapes, edges, np.take_along_axis(drops, edges, axis=1)
+
+
+@compiled_brief
+def _matches(fold: np.ndarray, edges: np.ndarray, drops: np.ndarray) -> np.ndarray:
+    """The size of each shape's correlation with the fold, at each shift. A running sum gives it in a term an edge."""
+    reached, total = np.zeros(2 * PHASE_BINS + 1, np.float32), 0.0
+    for at in range(2 * PHASE_BINS):
+        reached[at + 1] = total = total + fold[at % PHASE_BINS]
+    matches = np.zeros((len(edges), PHASE_BINS), np.float32)
+    for shape in range(len(edges)):
+        for index in range(edges.shape[1]):
+            edge, drop = np.uint64(edges[shape, index]), drops[shape, index]
+            for shift in range(np.uint64(PHASE_BINS if drop else 0)):
+                matches[shape, shift] += drop * reached[edge + shift]
+        for shift in range(PHASE_BINS):
+            matches[shape, shift] = abs(matches[shape, shift])
+    return matches
 
 
 def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) -> bool:
     """Whether each stretch of the time, and every other period, holds its due; and the fold little else."""
-    cycles, matched = np.arange(len(anchored)) / envelope.period, (anchored * envelope.samples.conj()).real
-    for groups in (cycles * (min(cycles[-1], 6) // 1 / cycles[-1]) * 0.9999).astype(int), cycles.astype(int) % 2:
-        found, due = np.bincount(groups, matched), np.bincount(groups, power(envelope.samples))
+    count, period = len(anchored), float(envelope.period)
+    matched, powers = anchored * envelope.samples.conj(), envelope.samples * envelope.samples.conj()
+    stretches = int(min((count - 1) / period, 6))
+    for cycle, size in ((count - 1) / 0.9999, stretches), (2 * period, 2):
+        bins = _phase_bins(count, cycle, size)
+        found, due = (_folded(bins, each, size)[0].real for each in (matched, powers))
         if np.any(np.abs(found - due) > STRETCH_TOLERANCE * due + 2 * np.sqrt(due * noise)):
             return False
-    bins = (cycles * 32).astype(int) % 32
-    left = np.sum(power(_sums(bins, anchored - envelope.samples, 32)) / np.maximum(np.bincount(bins, minlength=32), 1))
-    return left - 45 * noise < (1 / ENVELOPE_FRACTION - 1) * envelope.energy
+    sums, visits = _folded(_phase_bins(count, period, 32), anchored - envelope.samples, 32)
+    return np.sum(power(sums) / np.maximum(visits, 1)) - 45 * noise < (1 / ENVELOPE_FRACTION - 1) * envelope.energy
 
 
-def _sums(groups: np.ndarray, samples: np.ndarray, count: int) -> np.ndarray:
-    return np.bincount(groups, samples.real, count) + 1j * np.bincount(groups, samples.imag, count)
+@compiled_brief
+def _phase_bins(count: int, period: float, bins: int) -> np.ndarray:
+    """Which of that many parts of the period each sample is in."""
+    found = np.empty(count, np.uint32)
+    for at in range(count):
+        reached = np.floor(at * (bins / period))
+        found[at] = np.int32(reached - bins * np.floor((reached + 0.5) / bins))
+    return found
+
+
+@compiled_brief
+def _folded(bins: np.ndarray, samples: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of the samples in each bin, and their number."""
+    sums, visits = np.zeros(count, np.complex128), np.zeros(count)
+    for at in range(len(samples)):
+        sums[bins[at]] += samples[at]
+        visits[bins[at]] += 1
+    return sums, visits

@@ -15,6 +15,7 @@ from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import power, quantile, runs, sliding_windows, vertex
 from emitscope.dsp.baseband import HANN_BINS, hann
+from emitscope.dsp.fft import fft
 from emitscope.dsp.order_statistics import running_maximum, running_minimum
 from emitscope.dsp.periodicity import folded
 from emitscope.samples import PASSBAND_FRACTION
@@ -179,14 +180,15 @@ def _comb_period(logs: np.ndarray) -> float | None:
     longest = len(logs) // LEAST_LINE_SPACING_BINS
     if longest < SHORTEST_COMB_PERIOD + CEPSTRUM_BLOCK:
         return None
-    blocks = np.abs(scipy.fft.rfft(logs)[SHORTEST_COMB_PERIOD:longest]).reshape(-1, CEPSTRUM_BLOCK)
+    series = logs.astype(np.complex64)
+    blocks = np.abs(fft(series)[SHORTEST_COMB_PERIOD:longest]).reshape(-1, CEPSTRUM_BLOCK)
     medians = np.partition(blocks, CEPSTRUM_BLOCK // 2)[:, CEPSTRUM_BLOCK // 2, None]
     peaks = (blocks * (blocks > CEPSTRUM_PEAK_RATIO * medians)).ravel()
     if not peaks.any():
         return None
     skirt = int(np.argmax(peaks > FADED_FRACTION * peaks.max()))
     period, multiple, upsampling = float(SHORTEST_COMB_PERIOD + skirt + peaks[skirt:][:SKIRT_LAGS].argmax()), 1, 4
-    cepstrum = np.abs(scipy.fft.rfft(logs, upsampling * len(logs)))
+    cepstrum = upsampling * np.abs(fft(series, upsampling * len(logs))[: upsampling * len(logs) // 2 + 1])
     while multiple * period < 2 * longest:
         first = round(upsampling * (multiple * period - 1.5))
         peak = first + int(cepstrum[first : first + 3 * upsampling + 1].argmax())

@@ -205,10 +205,11 @@ def _fold(image: np.ndarray, period: float, scramble: int) -> np.ndarray:
     for column in range(columns):
         cycles = (column + 0.5 - columns / 2) / period + columns
         lap = int(cycles)
-        at = np.uint64(int((cycles - lap) * bins) + scramble * (lap * lap * 3 + lap * (bins // 3))) % np.uint64(bins)
+        turned = int((cycles - lap) * bins) + scramble * (lap * lap * 3 + lap * (bins // 3))
+        cell = np.uint64(turned) % np.uint64(bins)
         for row in range(rows):
-            folded[at, row] += image[column, row]
-        counts[at] += 1
+            folded[cell, row] += image[column, row]
+        counts[cell] += 1
     smoothed = np.zeros((bins, rows), np.float32)
     for at in range(bins):
         scale, target, source = np.float32(0.67 / max(counts[at], 1) ** 0.5), smoothed[at, 1:], folded[at]

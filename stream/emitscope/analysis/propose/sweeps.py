@@ -16,7 +16,7 @@ from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT
 from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import SAME_TIME, Box
-from emitscope_engines.compiled import compiled
+from emitscope_engines.compiled import compiled, compiled_brief
 
 LEAST_SWEEP_COLUMNS = 32
 """Four of the shortest period."""
@@ -97,16 +97,15 @@ def with_fitted_sweeps(
     """
     grid, shapes = image.means.grid, [labels.index(label) for label in ridges.FITTED_LABELS]
     filled = grid.samples // grid.samples_per_column
-    agile = [each for each in candidates if each.probabilities[shapes].sum() > LIKELY]
+    agility = {each: each.probabilities[shapes].sum() for each in candidates}
+    agile = [each for each in candidates if agility[each] > LIKELY]
     ranked = sorted(agile, key=lambda each: each.objectness * (each.box.start - each.box.stop))
-    confident = [
-        each for each in ranked if not crowded or each.objectness * each.probabilities[shapes].sum() > CONFIDENT
-    ]
+    confident = [each for each in ranked if not crowded or each.objectness * agility[each] > CONFIDENT]
     searches = [each.box for each in confident if each.box.stop - each.box.start >= LEAST_SWEEP_COLUMNS]
-    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)]) * (not crowded)
+    scores = np.zeros(1) if crowded else _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
     if filled < LEAST_SWEEP_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
-    others = [each for each in candidates if each.probabilities[shapes].sum() <= LIKELY]
+    others = [each for each in candidates if agility[each] <= LIKELY]
     lines = [each.box for each in others if each.confidence > CONFIDENT and not _is_brief(each)]
     lines = [box for box in lines if box.width < CARRIER_ROWS and box.stop - box.start > filled / 4]
     for channel in busy:
@@ -229,7 +228,8 @@ class _Residual:
         return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
 
     def _rows(self, low: int, high: int) -> np.ndarray:
-        for start, stop in (low + runs(~self._read[low:high])).tolist():
+        unread = ~self._read[low:high]
+        for start, stop in (low + runs(unread)).tolist() if unread.any() else ():
             self._original[start:stop] = self._image.spectrogram(slice(start, stop), len(self._left))
             _transpose(self._original, start, stop, self._left)
             self._read[start:stop] = True
@@ -303,20 +303,14 @@ def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: s
 def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expected: np.ndarray) -> bool:
     """A wrong path lives off a few crossings with other emitters, or off every other repeat of a slower one."""
     level = heights.sum() / expected.sum()
-
-    def relative_levels(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each group's level over the whole's, and the σ of that."""
-        due = level * np.bincount(groups, expected) + 1e-9
-        return np.bincount(groups, heights) / due, (np.bincount(groups, expected**2) + 1e-9) ** 0.5 / due
-
     faint, bright = (quantile(heights / expected, rank) for rank in (0.3, 0.8))
     if level <= 0 or faint < FAINT_COLUMN_RATIO * bright - FAINT_COLUMN_SIGMAS:
         return False
     for count, offset in ((2, 0), (2, 0.5), (3, 0)):
-        relative, sigma = relative_levels(np.floor(cycles + offset).astype(int) % count)
-        if np.any(relative < REPEAT_LEVEL - REPEAT_SIGMAS * sigma):
+        relative, sigma = _relative_levels(cycles + offset, count, heights, expected, level)
+        if (relative < REPEAT_LEVEL - REPEAT_SIGMAS * sigma).any():
             return False
-    relative, sigma = relative_levels((cycles % 1 * ridge.stretches).astype(int))
+    relative, sigma = _relative_levels(cycles * ridge.stretches, ridge.stretches, heights, expected, level)
     if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
         distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > DISTINCT_ROWS)
         firm = np.sort(relative - TONE_SIGMAS * sigma)[1] > WEAKEST_LEVEL and relative.min() > WEAKEST_LEVEL
@@ -324,6 +318,24 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
     weakest = np.argsort(relative)[:5]
     none_empty = np.all(relative > STRETCH_LEVEL - 2 * sigma)
     return bool(none_empty and relative[weakest].mean() > WEAKEST_LEVEL + sigma[weakest].mean() * WEAKEST_SIGMAS)
+
+
+@compiled_brief
+def _relative_levels(
+    steps: np.ndarray, count: int, heights: np.ndarray, expected: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The columns go to ``count`` groups in turn, at each whole step. Each one's level over the whole's, and its σ."""
+    relative, sigma, due, groups = np.zeros(count), np.zeros(count), np.zeros(count), 0
+    for column in range(len(steps)):
+        group = int(np.floor(steps[column])) % count
+        relative[group] += heights[column]
+        sigma[group] += expected[column] ** 2
+        due[group] += level * expected[column]
+        groups = max(groups, group + 1)
+    for group in range(groups):
+        relative[group] /= due[group] + 1e-9
+        sigma[group] = np.sqrt(sigma[group] + 1e-9) / (due[group] + 1e-9)
+    return relative[:groups], sigma[:groups]
 
 
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:

@@ -6,7 +6,9 @@ import scipy.fft
 from emitscope.analysis.propose.boxes import Candidate, Fitted
 from emitscope.analysis.propose.envelopes import Envelope, strongest_envelope
 from emitscope.analysis.records import CONFIDENT, LIKELY
-from emitscope.dsp.arrays import power, quantile
+from emitscope.dsp.arrays import quantile
+from emitscope.dsp.baseband import squared
+from emitscope.dsp.fft import fft
 from emitscope.dsp.image import ROWS, FrameMeans
 from emitscope.dsp.zoom import SAME_TIME, Box, Zoom, zoom
 
@@ -131,7 +133,7 @@ def _is_explained(candidate: Candidate, fitted: list[Candidate], zoomed: Zoom, r
 def _residual_power(box: Box, zoomed: Zoom, residual: np.ndarray) -> float:
     """In and about the box, beyond what noise could account for."""
     first, stop = (max(int((time - zoomed.box.start) * zoomed.rows), 0) for time in (box.start, box.stop + 1))
-    spectrum = power(scipy.fft.fft(residual[first:stop], norm="forward"))
+    spectrum = squared(fft(residual[first:stop]))
     rows = zoomed.centre_row + scipy.fft.fftfreq(len(spectrum)) * zoomed.rows
     inside = spectrum[(box.low - BOX_MARGIN_ROWS < rows) & (rows < box.high + BOX_MARGIN_ROWS)]
     noise = 1.44 * quantile(spectrum, 0.5)
