@@ -31,26 +31,34 @@ class Cluster:
         self._islands = islands
         self._spectrum = fft(strongest_stretch(_while_on(subband.samples)))
         self._means_a_bin = subband.step * len(self._spectrum) / bins
-        self._owners = _owners(islands, subband.centre * bins, self._means_a_bin, len(self._spectrum))
+        count = len(self._spectrum)
+        edges = np.ceil((islands[:, [FIRST, LAST]] - subband.centre * bins) * self._means_a_bin).astype(int)
+        self._edges = np.minimum(np.maximum(edges, -(count // 2)), count - count // 2).tolist()
+        """Of each island, in means from the centre."""
+        self._owners = _owners(islands, self._edges, count)
         self._spectrum[self._owners == len(islands)] = 0
+        self._run_starts = np.append(0, np.flatnonzero(self._owners[1:] != self._owners[:-1]) + 1)
 
     def beat_ratios(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What each member adds to their envelope's variance, over what an independent signal would; and its error."""
-        islands, owners = self._islands, self._owners
-        spectrum = self._spectrum_of(members)
+        islands, spectrum = self._islands, self._spectrum_of(members)
         samples = ifft(spectrum)
         envelope = squared(samples)
-        total = np.float32(envelope.mean() + 1e-30)
+        total = np.float32(envelope.sum() / len(envelope) + 1e-30)
         envelope /= total
         beats = (fft(samples * (envelope - 1)) * spectrum.conj()).real
         fractions, covariances = self._sums(squared(spectrum)) / total, self._sums(beats) / total
         independent = np.maximum(1 - fractions, 1e-9) * np.maximum(fractions, 1e-30)
         strongest = np.argsort(-fractions)[: min(TESTED_ENVELOPES, np.count_nonzero(members))]
-        own = squared(ifft(spectrum * (owners == strongest[:, None]))) / total
-        covariances[strongest] -= own.var(axis=1)
-        # Two slow envelopes often vary together by chance (Bartlett's formula).
-        slow = squared(scipy.fft.rfft(np.stack([own, envelope - own]), norm="forward")[..., 1:]).astype(float)
-        scatter = np.sqrt(2 * (slow[0] * slow[1]).sum(axis=1)) / independent[strongest]
+        whole, scatter = fft(envelope.astype(np.complex64))[1:], np.empty(len(strongest))
+        for rank, index in enumerate(strongest.tolist()):
+            own = self._envelope_spectrum(spectrum, index)[1:] / total
+            powers = squared(own).astype(float)
+            covariances[index] -= powers.sum()
+            # Two slow envelopes often vary together by chance (Bartlett's formula).
+            positive = slice((len(own) + 1) // 2)
+            together = (powers[positive] * squared(whole[positive] - own[positive])).sum()
+            scatter[rank] = (2 * together) ** 0.5 / independent[index]
         errors = np.full(len(islands), scatter[-1])
         errors[strongest] = scatter
         # The noise in an island's band is independent whatever the signal is.
@@ -77,18 +85,27 @@ class Cluster:
         parts[0], parts[1, line] = self._spectrum, self._spectrum[line]
         parts[0, line] = 0
         sidebands, phasors = ifft(parts)
-        centred = fft(sidebands * (phasors.conj() / (np.abs(phasors) + 1e-30)))
+        centred = fft(sidebands * (phasors.conj() * (1 / (np.abs(phasors) + 1e-30))))
         centred, mirrored = np.roll(centred, peak), np.roll(centred[::-1], peak + 1)
         products, sizes = centred * mirrored, (squared(centred) + squared(mirrored)) / 2
         sums = self._sums(sizes) + 1e-30
         coherences = np.hypot(self._sums(products.real), self._sums(products.imag)) / sums
-        return coherences, np.sqrt(self._sums(squared(products).astype(float))) / sums
+        return coherences, np.sqrt(self._sums(squared(products))) / sums
+
+    def _envelope_spectrum(self, spectrum: np.ndarray, island: int) -> np.ndarray:
+        """Of that island's power. It reaches no further than the island is wide, so a lower rate holds it all."""
+        indices = np.arange(*self._edges[island])
+        size = 2 ** max(2 * len(indices) - 1, 0).bit_length() if 2 * len(indices) <= len(spectrum) else len(spectrum)
+        means = np.zeros(size, np.complex64)
+        np.multiply(spectrum[indices], self._owners[indices] == island, out=means[: len(indices)])
+        return fft(squared(ifft(means)).astype(np.complex64))
 
     def _spectrum_of(self, members: np.ndarray) -> np.ndarray:
-        return self._spectrum * np.append(members, False)[self._owners]
+        return self._spectrum if members.all() else self._spectrum * np.append(members, False)[self._owners]
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self._owners, values, len(self._islands) + 1)[:-1]
+        run_sums = np.add.reduceat(values, self._run_starts, dtype=float)
+        return np.bincount(self._owners[self._run_starts], run_sums, len(self._islands) + 1)[:-1]
 
 
 def _while_on(samples: np.ndarray) -> np.ndarray:
@@ -109,10 +126,9 @@ def strongest_stretch(samples: np.ndarray) -> np.ndarray:
     return stretches[squared(stretches[:, ::16]).sum(axis=1).argmax()]
 
 
-def _owners(islands: np.ndarray, centre: float, means_a_bin: float, count: int) -> np.ndarray:
+def _owners(islands: np.ndarray, edges: list[list[int]], count: int) -> np.ndarray:
     """In the FFT's order: the island that each mean is in, or one past the last. A nested one takes its own band."""
-    owners = np.full(count, len(islands))
-    edges = np.clip(np.ceil((islands[:, [FIRST, LAST]] - centre) * means_a_bin) + count // 2, 0, count).astype(int)
+    owners, middle = np.full(count, len(islands), np.int32), count // 2
     for index in np.argsort(islands[:, FIRST] - islands[:, LAST]).tolist():
-        owners[edges[index, 0] : edges[index, 1]] = index
-    return np.fft.ifftshift(owners)
+        owners[middle + edges[index][0] : middle + edges[index][1]] = index
+    return np.concatenate([owners[middle:], owners[:middle]])

@@ -6,6 +6,7 @@ from emitscope.analysis.propose.beats import Cluster
 from emitscope.analysis.propose.combs import FEW_LINES
 from emitscope.analysis.propose.islands import BASE, CENTRE, HIGH, ISLAND_LINE_BINS, LOW, POWER
 from emitscope.dsp.baseband import Baseband
+from emitscope.dsp.order_statistics import median
 
 LIKELY_RATIO, STEADY_RATIO = 0.65, 0.3
 """Of `Cluster.beat_ratios`, which are 1 for an independent signal: in the cluster, and among the likely alone."""
@@ -47,7 +48,7 @@ def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np
     among = (islands[:, CENTRE] > low) & (islands[:, CENTRE] < high)
     faint = islands[:, POWER] < FAINT_FRACTION * islands[joined, POWER].sum()
     lines = (islands[:, HIGH] - islands[:, LOW] < ISLAND_LINE_BINS) & (
-        islands[:, POWER] > 4 * np.median(islands[joined, POWER])
+        islands[:, POWER] > 4 * median(islands[joined, POWER])
     )
     nested = (islands[:, BASE] > 1) & stand_clear(islands) & (ratios > LIKELY_RATIO)
     return joined | (among & faint & ~lines & ~nested & (np.count_nonzero(joined) > 1))

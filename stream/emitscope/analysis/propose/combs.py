@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emitscope.dsp.order_statistics import median
 from emitscope_engines.compiled import compiled
 
 TOLERANCE_BINS = 0.7
@@ -47,10 +48,10 @@ class Comb:
 
     def is_speckled(self) -> bool:
         """Whether its heights scatter as the lines of repeating data do, by about 5.6 dB."""
-        return bool(np.median(np.abs(np.diff(np.log(self.powers)))) > np.log(SPECKLE_RATIO))
+        return bool(median(np.abs(np.diff(np.log(self.powers)))) > np.log(SPECKLE_RATIO))
 
     def is_smooth(self) -> bool:
-        return bool(np.median(np.abs(np.diff(np.log(self.powers)))) < np.log(SMOOTH_RATIO))
+        return bool(median(np.abs(np.diff(np.log(self.powers)))) < np.log(SMOOTH_RATIO))
 
 
 def combs(places: np.ndarray, powers: np.ndarray) -> Iterator[Comb]:

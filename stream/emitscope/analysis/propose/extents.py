@@ -8,6 +8,7 @@ from emitscope.analysis.reading import read_channels
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.baseband import spectrogram
+from emitscope.dsp.order_statistics import median
 
 STRIP_FFT_SIZE, STRIPS = 512, 64
 KEYING_CORRELATION, KEYING_SIGMAS = 0.12, 6.0
@@ -53,7 +54,7 @@ def _band_in_step(patch: Proposal, changes: np.ndarray) -> tuple[float, float] |
     correlations = keying @ changes / (len(keying) * keying.std() + 1e-30)
     inside = correlations > max(KEYING_CORRELATION, KEYING_SIGMAS / len(keying) ** 0.5)
     # A strong signal's clicks reach far, but are in step only while it is at its edges.
-    inside &= correlations > np.median(correlations[own]) / 4
+    inside &= correlations > median(correlations[own]) / 4
     inside[own] = True
     low, high = next(run for run in (runs(inside) / STRIPS).tolist() if run[0] <= patch.centre <= run[1])
     return (low, high) if high - low > LEAST_GROWTH * patch.width + 3 / STRIPS else None

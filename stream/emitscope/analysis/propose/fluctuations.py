@@ -5,7 +5,7 @@ import scipy.fft
 
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.baseband import block_powers
-from emitscope.dsp.order_statistics import median
+from emitscope.dsp.order_statistics import interpolated_quantile, median
 from emitscope.dsp.quiet_levels import WIDEBAND_BINS, wideband_levels
 
 ENVELOPE_CORRELATION, ENVELOPE_SIGMAS = 0.45, 4.5
@@ -31,6 +31,7 @@ class Fluctuations:
         self._samples, self._band_hz = frame.baseband.samples, band_hz
         self._envelopes: dict[tuple[Proposal, int], np.ndarray | None] = {}
         self._gains: dict[int, np.ndarray | None] = {}
+        self._clear: dict[int, np.ndarray] = {}
         self._reached: np.ndarray | None = None
 
     def are_in_step(self, one: Proposal, other: Proposal) -> bool:
@@ -50,11 +51,14 @@ class Fluctuations:
         block = max(
             4 * one.own.step, 4 * other.own.step, 2 ** (len(self._samples) // MOST_ENVELOPE_POINTS).bit_length()
         )
+        envelopes = []
         for channel in one, other:
             if (channel, block) not in self._envelopes:
                 self._envelopes[channel, block] = self._envelope(channel, block)
-        first, second = self._envelopes[one, block], self._envelopes[other, block]
-        return block, None if first is None or second is None else (first, second)
+            if (envelope := self._envelopes[channel, block]) is None:
+                return block, None
+            envelopes.append(envelope)
+        return block, (envelopes[0], envelopes[1])
 
     def _envelope(self, channel: Proposal, block: int) -> np.ndarray | None:
         subband, count = channel.own, len(self._samples) // block - 2
@@ -64,14 +68,15 @@ class Fluctuations:
         powers = block_powers(subband.samples[own_block : (count + 1) * own_block], own_block)
         noise = channel.background * subband.noise_width
         # A stronger burst that passes over both must not count, nor the depth of a fade.
-        series = np.log(np.clip(powers, max(noise, channel.power / 300), 3 * (channel.power + noise)))
-        if series.std() > LEAST_LOG_SWING and channel.width * self._band_hz < VOICE_HZ:
-            levels = self._wideband(block)
-            clear = levels <= 2 * median(levels)
-            if 1 - CRASH_FRACTION < clear.mean() < 1:
-                series = np.interp(np.arange(count), np.flatnonzero(clear), series[clear])
+        series = np.log(np.minimum(np.maximum(powers, max(noise, channel.power / 300)), 3 * (channel.power + noise)))
+        if channel.width * self._band_hz < VOICE_HZ and _swings(series):
+            if block not in self._clear:
+                levels = self._wideband(block)
+                self._clear[block] = np.flatnonzero(levels <= 2 * median(levels))
+            if 1 - CRASH_FRACTION < len(clear := self._clear[block]) / count < 1:
+                series = np.interp(np.arange(count), clear, series[clear])
         series = _detrended(series)
-        return scipy.fft.rfft(series, norm="forward")[1:] if series.std() > LEAST_LOG_SWING else None
+        return scipy.fft.rfft(series, norm="forward")[1:] if _swings(series) else None
 
     def _wideband(self, block: int) -> np.ndarray:
         """The level that most of the band is at, in an envelope's blocks."""
@@ -84,14 +89,21 @@ class Fluctuations:
 def _detrended(series: np.ndarray) -> np.ndarray:
     """Any two trends would agree in phase at every frequency. So would two made from the noise on the end points."""
     ends = len(series) // TREND_PARTS + 1
-    return series - np.linspace(series[:ends].mean(), series[-ends:].mean(), len(series))
+    first, last = float(series[:ends].sum()) / ends, float(series[-ends:].sum()) / ends
+    return series - (first + np.arange(len(series)) * ((last - first) / (len(series) - 1)))
+
+
+def _swings(series: np.ndarray) -> bool:
+    deviations = series - series.sum() / len(series)
+    return bool(deviations @ deviations > LEAST_LOG_SWING**2 * len(series))
 
 
 def _log_gain(levels: np.ndarray, frame_length: int) -> np.ndarray | None:
     """The spectrum of a receiver's wandering gain, from each block's wideband level; None if that is no gain."""
     spectrum = scipy.fft.rfft(_detrended(np.log(levels + 1e-30)), norm="forward")
     spectrum[frame_length // FASTEST_GAIN_SAMPLES + 1 :] = 0
-    lower, upper = np.quantile(scipy.fft.irfft(spectrum, len(levels), norm="forward"), [0.1, 0.9])
+    gains = scipy.fft.irfft(spectrum, len(levels), norm="forward")
+    lower, upper = interpolated_quantile(gains, 0.1), interpolated_quantile(gains, 0.9)
     return spectrum[1:] if LEAST_LOG_SWING / 2 < upper - lower < np.log(MOST_GAIN_SWING) else None
 
 

@@ -20,6 +20,7 @@ from emitscope.analysis.propose.islands import (
 )
 from emitscope.dsp.arrays import sliding_windows
 from emitscope.dsp.baseband import Baseband, squared
+from emitscope.dsp.order_statistics import median
 
 CLUSTER_WIDTHS, CLUSTER_BINS, CLUSTER_HZ = 2.0, 24.0, 1500.0
 """Islands are tested together if their gap is within any of these; the last spans a voice's harmonics."""
@@ -142,7 +143,7 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
     expected = np.maximum(
         np.interp(centres, places, about, 0, 0), beyond * (found[:, HIGH] - found[:, LOW] < BROAD_LINE_BINS)
     )
-    teeth = np.maximum((found[:, HIGH] - found[:, LOW]) / np.median(np.diff(places)), 1)
+    teeth = np.maximum((found[:, HIGH] - found[:, LOW]) / median(np.diff(places)), 1)
     under = found[:, POWER] < STANDING_OUT * teeth * expected
     return under & ~_are_strays(found, comb, under)
 

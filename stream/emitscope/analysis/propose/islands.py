@@ -118,26 +118,32 @@ def _smoothed(levels: np.ndarray, averages: float) -> tuple[np.ndarray, np.ndarr
     sums, total = np.zeros(bins + 1), 0.0
     for at in range(bins):
         sums[at + 1] = total = total + levels[at]
-    smooth, significant = levels.copy(), np.empty(bins, np.bool_)
-    least, most, thresholds = np.empty(CACHED_BINS), np.empty(CACHED_BINS), np.empty(CACHED_BINS)
+    smooth, significant = np.empty(bins), np.empty(bins, np.bool_)
+    means = np.zeros(CACHED_BINS, np.float32)
+    widest, least, most, thresholds = means.copy(), means.copy(), means.copy(), means.copy()
     for start in range(0, bins, CACHED_BINS):
-        block, reach = smooth[start : start + CACHED_BINS], 0
-        least[:], most[:], thresholds[:] = 0.0, 1e300, 1e300
+        size, reach = min(CACHED_BINS, bins - start), 0
+        widest[:], least[:], most[:] = 0, 0, 1e38
         while reach <= bins // 128 + 1:
             count = averages * max((2 * reach + 1) / BINS_A_VALUE, 1.0)
-            over, under = 1 / mean_quantile(count, SMOOTHING_SIGMAS), 1 / mean_quantile(count, -SMOOTHING_SIGMAS)
-            threshold = max(LEAST_LEVEL, mean_quantile(count, FALSE_ALARM_SIGMAS))
-            first, stop = max(reach - start, 0), min(bins - reach - start, len(block))
-            below, above = sums[start + first - reach :], sums[start + first + reach + 1 :]
-            for at in range(stop - first):  # unsigned and without branches, so that it vectorises
-                own, mean = np.uint64(first + at), (above[at] - below[at]) / (2 * reach + 1)
-                agrees = (least[own] <= mean) & (mean <= most[own])
-                block[own] += agrees * (mean - block[own])
-                thresholds[own] = min(thresholds[own], threshold if agrees else 1e300)
-                least[own], most[own] = max(least[own], mean * over), min(most[own], mean * under if agrees else -1.0)
+            over = np.float32(1 / mean_quantile(count, SMOOTHING_SIGMAS))
+            under = np.float32(1 / mean_quantile(count, -SMOOTHING_SIGMAS))
+            threshold = np.float32(max(LEAST_LEVEL, mean_quantile(count, FALSE_ALARM_SIGMAS)))
+            first, stop = max(reach - start, 0), max(min(bins - reach - start, size), 0)
+            below, above, inside = sums[start + first - reach :], sums[start + first + reach + 1 :], means[first:stop]
+            means[:] = -1  # a window that passes an end agrees with nothing
+            for at in range(len(inside)):
+                inside[at] = (above[at] - below[at]) / (2 * reach + 1)
+            for at in range(CACHED_BINS):  # without branches, so that it vectorises
+                mean, lowest, highest = means[at], least[at], most[at]
+                agrees = np.float32((lowest <= mean) & (mean <= highest))
+                widest[at] += agrees * (mean - widest[at])
+                thresholds[at] += agrees * (threshold - thresholds[at])
+                least[at], most[at] = agrees * max(lowest, mean * over), agrees * min(highest, mean * under)
             reach = 2 * reach + 1
-        for at in range(len(block)):
-            significant[np.uint64(start + at)] = block[at] > thresholds[at]
+        for at in range(size):
+            own = np.uint64(start + at)
+            smooth[own], significant[own] = widest[at], widest[at] > thresholds[at]
     return smooth, significant
 
 
