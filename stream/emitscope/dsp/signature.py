@@ -9,6 +9,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp import signature_kernels as kernels
+from emitscope.dsp.fft import fft
 
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 32_768
 CELLS = 128
@@ -64,9 +65,8 @@ def signature(sequence: np.ndarray, fill: float) -> dict[str, np.ndarray]:
     series = kernels.modulation_series(samples, *frequencies[0], *frequencies[1], size)
     lines = scipy.fft.rfft(series, overwrite_x=True)
     line_power = kernels.squared(lines)
-    for row, levels in enumerate(line_power):
-        mean, views["rhythms"][4 + row] = kernels.pool(levels, _RHYTHM_EDGES * (fill * size), False)
-        views["rhythms"][row] = _level(mean * (fill / count))
+    means, views["rhythms"][4:8] = kernels.pool(line_power, _RHYTHM_EDGES * (fill * size), False)
+    views["rhythms"][:4] = _level(means * (fill / count))
 
     on_power = kernels.on_power(samples)
     spreads = _distributions(samples, frequencies, on_power, histograms)
@@ -98,19 +98,18 @@ def _spectra(samples: np.ndarray, energy: np.ndarray, fill: float, spectra: np.n
     """Of the samples and of their 2nd, 4th and 8th powers, where phase keying leaves lines; and the autocorrelation."""
     count = len(samples)
     padded = scipy.fft.next_fast_len(count + min(count, MAX_LAG), real=True)
-    own = kernels.squared(scipy.fft.fft(samples[None], padded))[0]
+    own = kernels.squared(scipy.fft.fft(samples[None], padded))
     mean, spectra[4] = kernels.pool(own, (_ALONG - 0.5) * (min(1.5 * fill, 1.0) * padded), True)
     spectra[0] = _level(mean * (fill / count))
     part = samples[kernels.strongest_stretch(energy, MAX_RAISED) :][:MAX_RAISED]
     size = scipy.fft.next_fast_len(len(part) + len(part) // 4, real=True)
     raised = kernels.squared(scipy.fft.fft(kernels.raised(part, size), overwrite_x=True))
-    for row, levels in enumerate(raised, 1):
-        mean, spectra[4 + row] = kernels.pool(levels, (_ALONG - 0.5) * size, True)
-        spectra[row] = _level(mean / len(part))
+    means, spectra[5:] = kernels.pool(raised, (_ALONG - 0.5) * size, True)
+    spectra[1:4] = _level(means / len(part))
     # From the amplitude spectrum, in which a spur cannot drown a cyclic prefix.
-    correlation = kernels.squared(scipy.fft.rfft(np.sqrt(own)[None]))[0, :count]
+    correlation = kernels.squared(scipy.fft.rfft(np.sqrt(own))[:, :count].copy())
     mean, lags[1] = kernels.pool(correlation, _LAG_EDGES, False)
-    lags[0] = _level(mean * (10 / (correlation[0] + _FLOOR)))
+    lags[0] = _level(mean * (10 / (correlation[0, 0] + _FLOOR)))
     lags[2] = 2 * _ALONG[1:] - 1
 
 
@@ -187,8 +186,8 @@ def _spectrograms(samples: np.ndarray, energy: np.ndarray, fill: float, picture:
     )
     for half, (first, span, length, frame_count) in enumerate(views):
         size = 128 if length > 48 else 64
-        spectra = scipy.fft.fft(kernels.frames(samples, first, span, length, frame_count, size), overwrite_x=True)
+        spectra = fft(kernels.frames(samples, first, span, length, frame_count, size))
         cells = kernels.spectrogram(kernels.squared(spectra), _ROWS * (min(fill, 0.77) * size), HISTOGRAM_BINS)
         picture[:, half * HISTOGRAM_BINS : (half + 1) * HISTOGRAM_BINS] = (
-            np.log(cells / (cells.mean() + _FLOOR) + 2e-3) * 0.4 + 0.6
+            np.log(cells / (float(cells.sum()) / cells.size + _FLOOR / size**2) + 2e-3) * 0.4 + 0.6
         )

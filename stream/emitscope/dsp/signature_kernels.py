@@ -143,9 +143,10 @@ def modulation_series(
 
 @kernel
 def pool(power: np.ndarray, edges: np.ndarray, circular: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's mean, and how far its peak stands over what chance would give among its neighbours."""
-    cells, size = len(edges) - 1, len(power)
-    means, peaks, counts = np.zeros(cells, np.float32), np.zeros(cells), np.zeros(cells)
+    """In each row: each cell's mean, and how far its peak stands over what chance would give among its neighbours."""
+    cells, (rows, size) = len(edges) - 1, power.shape
+    means, peaks = np.zeros((rows, cells), np.float32), np.zeros((rows, cells))
+    excess, counts = np.zeros((rows, cells), np.float32), np.zeros(cells)
     for cell in range(cells):
         first = math.floor(edges[cell] + 0.5)
         stop = max(math.floor(edges[cell + 1] + 0.5), first + 1)
@@ -153,22 +154,26 @@ def pool(power: np.ndarray, edges: np.ndarray, circular: bool) -> tuple[np.ndarr
             if first < 1 or first >= size:
                 continue
             stop = min(stop, size)
-        total = peak = np.float32(0)
-        for n in range(first, stop):
-            total += power[n]
-            peak = max(peak, power[n])
-        means[cell], peaks[cell], counts[cell] = total / (stop - first), peak, stop - first
-    excess = np.zeros(cells, np.float32)
+        counts[cell] = stop - first
+        for row in range(rows):
+            total = peak = np.float32(0)
+            for n in range(first, stop):
+                total += power[row, n]
+                peak = max(peak, power[row, n])
+            means[row, cell], peaks[row, cell] = total / (stop - first), peak
     for cell in range(cells):
-        around = weight = 0.0
-        reach = 1 if counts[cell] > 16 else 4
-        for other in range(max(cell - reach, 0), min(cell + reach + 1, cells)):
-            if other != cell and counts[other]:
-                around += means[other]
-                weight += 1
-        if counts[cell] and around > 0:
-            height = peaks[cell] * weight / around - math.log(counts[cell])
-            excess[cell] = 0.6 * math.log(1 + max(min(height, 1e5), 0.0) / 2)
+        if not counts[cell]:
+            continue
+        reach, by_chance = 1 if counts[cell] > 16 else 4, math.log(counts[cell])
+        for row in range(rows):
+            around = weight = 0.0
+            for other in range(max(cell - reach, 0), min(cell + reach + 1, cells)):
+                if other != cell and counts[other]:
+                    around += means[row, other]
+                    weight += 1
+            height = peaks[row, cell] * weight / around - by_chance if around > 0 else 0.0
+            if height > 0:
+                excess[row, cell] = 0.6 * math.log(1 + min(height, 1e5) / 2)
     return means, excess
 
 

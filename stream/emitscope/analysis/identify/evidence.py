@@ -6,13 +6,14 @@ import scipy.fft
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.baseband import squared
+from emitscope.dsp.fft import fft
 
 LINE_TEST_TIME_BANDWIDTH, LINE_SNR = 300, 30.0
 """A line has at most this product of width and duration. Under this in-band SNR it shows no sidebands."""
 WIDEST_LINE, BURST_TIME_BANDWIDTH = 1 / 512, 64
 """Of the band. A wider faint line is so only for being short, and then has at most this product."""
 FEWEST_LINE_SAMPLES, LINE_TEST_PADDING = 8, 16
-"""A line is tested if it has that many, by an FFT this many times its length, which loses 0.3% of its power."""
+"""A line is tested if it has that many, by an FFT at least this many times its length, which loses up to 0.3%."""
 RESIDUE_RATIO, RESIDUE_FRACTION, MOST_RESIDUE = 1.3, 0.004, 0.04
 """What a bare carrier leaves: this many times the noise and this fraction of its power, up to the last fraction."""
 COHERENT_SAMPLES, MOST_COHERENT_BLOCKS = 1024, 8
@@ -41,7 +42,8 @@ def is_bare_carrier(proposal: Proposal, samples: np.ndarray) -> bool:
     settled = samples[(edge := round(2 / own.fill)) : -edge]
     if cycles < FEWEST_LINE_SAMPLES or len(settled) < FEWEST_LINE_SAMPLES:
         return False
-    line = float(squared(scipy.fft.fft(settled, LINE_TEST_PADDING * scipy.fft.next_fast_len(len(settled)))).max())
+    size = LINE_TEST_PADDING * 2 ** (len(settled) - 1).bit_length()
+    line = float(squared(fft(settled, size)).max()) * size**2
     power, noise = float(np.vdot(settled, settled).real) / len(settled), proposal.background * own.noise_width
     return power - line / len(settled) ** 2 < min(
         RESIDUE_RATIO * noise + RESIDUE_FRACTION * power, MOST_RESIDUE * power
