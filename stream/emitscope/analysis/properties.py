@@ -5,6 +5,7 @@ import numpy as np
 from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.keying import total_time_on_within
 from emitscope.samples import PASSBAND_FRACTION
 
 ROW = 1 / ROWS
@@ -111,6 +112,11 @@ def shared_band(one: Proposal, other: Proposal) -> float:
 def band_gap(one: Proposal, other: Proposal) -> float:
     """Negative where they overlap."""
     return -shared_band(one, other)
+
+
+def shared_time(one: Proposal, other: Proposal, margin: float = 0.0) -> float:
+    """For which the first is on during the second's bursts, or within that margin of each."""
+    return total_time_on_within(one.on_times, other.on_times, margin)
 
 
 def time_within(inner: Proposal, outer: Proposal) -> float:

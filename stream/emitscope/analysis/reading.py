@@ -56,7 +56,7 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
             channel.undisturbed, bursts = undisturbed, np.array([[0.0, len(powers)]])
         if bursts is None:
             continue
-        duty = np.diff(bursts).sum() / len(powers)
+        duty = total_time(bursts) / len(powers)
         if duty < UNBROKEN_DUTY:
             mean, typical = mean_while_on(powers, bursts)
             usual = max(channel.power / duty, typical - noise)
@@ -102,9 +102,10 @@ def _undisturbed(
 ) -> tuple[float, float] | None:
     """The longest time between stronger bursts, if there are any and it is steady between them."""
     subband, level = channel.own, channel.power + noise
-    disturbed = (
-        powers > (PASSING_RATIO * 4) * level if powers.mean() > PASSING_RATIO * level else np.zeros(len(powers), bool)
-    )
+    passed_over = powers.sum() > PASSING_RATIO * level * len(powers)
+    if not (passed_over or len(overloads)):
+        return None
+    disturbed = powers > ((PASSING_RATIO * 4) * level if passed_over else np.inf)
     if len(overloads):
         edges = np.bincount(
             np.clip(overloads / subband.step + [0, 1], 0, len(powers)).astype(int).ravel(),
@@ -119,7 +120,7 @@ def _undisturbed(
     if clear.mean() < LEAST_CLEAR_FRACTION or powers[clear].mean() < noise + channel.power / SAG_RATIO:
         return None
     keyed = np.mean(powers[clear] < level / GAP_DEPTH_RATIO) > KEYED_GAP_FRACTION
-    if keyed or np.median(powers[clear]) < level / SAG_RATIO:
+    if keyed or median(powers[clear]) < level / SAG_RATIO:
         return None
     stretches = runs(clear)
     start, stop = stretches[np.diff(stretches).argmax()] * subband.step
@@ -128,7 +129,9 @@ def _undisturbed(
 
 def enclosing(channels: list[Proposal]) -> list[list[int]]:
     """For each, the indices of those more than twice as wide whose band holds its centre."""
-    lows, highs = np.array([each.band for each in channels]).reshape(-1, 2).T
+    if len(channels) < 2:
+        return [[] for _ in channels]
+    lows, highs = np.array([each.band for each in channels]).T
     centres, widths = (lows + highs)[:, None] / 2, highs - lows
     found: list[list[int]] = [[] for _ in channels]
     for inner, outer in np.argwhere((lows < centres) & (centres < highs) & (widths > 2 * widths[:, None])).tolist():

@@ -51,6 +51,11 @@ def time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     return _time_on_within(np.ascontiguousarray(bursts, float), np.ascontiguousarray(times, float))
 
 
+def total_time_on_within(bursts: np.ndarray, times: np.ndarray, margin: float = 0.0) -> float:
+    """In all of ``times`` together, each widened by that much at both ends."""
+    return _total_time_on_within(np.ascontiguousarray(bursts, float), np.ascontiguousarray(times, float), float(margin))
+
+
 def total_time(bursts: np.ndarray) -> float:
     return _total_time(np.ascontiguousarray(bursts, float))
 
@@ -84,6 +89,16 @@ def _time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
             reached = before[last] + max(min(time, bursts[last, 1]) - bursts[last, 0], 0.0)
             found[index] += reached if side else -reached
     return found
+
+
+@compiled_brief
+def _total_time_on_within(bursts: np.ndarray, times: np.ndarray, margin: float) -> float:
+    widened, total = np.empty_like(times), 0.0
+    for index in range(len(times)):
+        widened[index, 0], widened[index, 1] = times[index, 0] - margin, times[index, 1] + margin
+    for time in _time_on_within(bursts, widened):
+        total += time
+    return total
 
 
 @compiled_brief

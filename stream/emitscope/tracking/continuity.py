@@ -7,6 +7,7 @@ from emitscope.analysis.identify.naming import Look
 from emitscope.analysis.properties import NARROW_WIDTH, ROW
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
+from emitscope.dsp.order_statistics import median
 from emitscope.tracking.emission import Emission
 from emitscope.tracking.parts import UNREAD_GAP, Part
 from emitscope.waveforms import AGILE_LABELS, SWEEP_LABELS, VOICE_LABELS
@@ -93,10 +94,8 @@ def longest_pause(label: str, bursts: np.ndarray | None, rate_hz: float) -> floa
         return WORD_PAUSE_S * rate_hz * (label == "ssb")
     latest = bursts[-16:]
     lengths = np.diff(latest)
-    by_hand = HAND_KEYED_S[0] < np.median(lengths) / rate_hz < HAND_KEYED_S[
-        1
-    ] and lengths.sum() < HAND_KEYED_DUTY * np.ptp(latest)
-    return WORD_PAUSE_S * rate_hz * bool(by_hand)
+    by_hand = HAND_KEYED_S[0] < median(lengths) / rate_hz < HAND_KEYED_S[1]
+    return WORD_PAUSE_S * rate_hz * bool(by_hand and lengths.sum() < HAND_KEYED_DUTY * np.ptp(latest))
 
 
 def goes_on(emission: Emission, part: Part, rate_hz: float) -> bool:

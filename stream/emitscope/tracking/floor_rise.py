@@ -7,6 +7,7 @@ from emitscope.analysis.reading import read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import runs
 from emitscope.dsp.noise_floor import Floor
+from emitscope.dsp.order_statistics import median
 
 FLOOR_CELLS = 128
 FLOOR_RISE_RATIO = 8.0
@@ -34,7 +35,7 @@ class FloorMemory:
         ratios = now / self._usual
         least = PARTIAL_RISE_RATIO if _is_passband_steady(self._usual, ratios) else FLOOR_RISE_RATIO
         for first, stop in runs(ratios > FLOOR_RISE_RATIO / 2).tolist():
-            if stop - first >= LEAST_CELLS and np.median(ratios[first:stop]) > least:
+            if stop - first >= LEAST_CELLS and median(ratios[first:stop]) > least:
                 low, high = first / FLOOR_CELLS, stop / FLOOR_CELLS
                 noise = usual.within(low, high)
                 power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.gain

@@ -5,10 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from emitscope.analysis.kurtosis import CONSTANT_KURTOSIS, kurtosis
-from emitscope.analysis.properties import STEADY_DUTY, band_gap, has_packets, is_alone, is_line, is_steady, is_strong
+from emitscope.analysis.properties import (
+    STEADY_DUTY,
+    band_gap,
+    has_packets,
+    is_alone,
+    is_line,
+    is_steady,
+    is_strong,
+    shared_time,
+)
 from emitscope.analysis.propose.fluctuations import VOICE_HZ, Fluctuations
 from emitscope.analysis.reading import adds_power, enclosing, read_channels
 from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.dsp.order_statistics import median
 
 NEAR_WIDTHS, NEAR_HZ = 1.0, 1000.0
 """The widest gap between parts: in widths of the wider, or between a voice's formants."""
@@ -176,7 +186,7 @@ def _tones_within(channels: list[Proposal], frame: Transformed, band_hz: float) 
             # A preamble's lines last no longer than its packet does.
             preamble = (
                 whole.on_time < STEADY_DUTY * length
-                and whole.on_time_within(tone.on_times).sum() > PREAMBLE_TIME_FRACTION * tone.on_time - slack
+                and shared_time(whole, tone) > PREAMBLE_TIME_FRACTION * tone.on_time - slack
             )
             # A sideband that has been read with its carrier has just that power.
             centred = ratio > TONE_POWERS[0] and abs(tone.centre - whole.centre) < whole.width / 8
@@ -222,7 +232,7 @@ def merged(parts: list[Proposal], frame: Transformed) -> Proposal:
     ]
     low, high = min(each.low for each in main), max(each.high for each in main)
     limits = min(each.limits[0] for each in main), max(each.limits[1] for each in main)
-    noise = min(strongest.noise, float(np.median([each.noise for each in main])))
+    noise = min(strongest.noise, median(np.array([each.noise for each in main])))
     background = noise * min(each.background / each.noise for each in main)
     return Proposal(
         Finder.CHANNEL,

@@ -35,18 +35,20 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
     keyed = sorted(keyed, key=lambda each: -each.energy)[:MOST_TESTED_TONES]
     if len(keyed) < 2:
         return proposals
-    during, beside = _shared_times(keyed, length)
-    levels, widths, dwells = np.log([(each.power, each.width, np.median(np.diff(each.on_times))) for each in keyed]).T
+    levels, widths, dwells = np.log([(each.power, each.width, median(np.diff(each.on_times))) for each in keyed]).T
     lows, highs = np.array([(each.low, each.high) for each in keyed]).T
     counts = np.array([len(each.on_times) for each in keyed])
+    apart = np.abs(levels - levels[:, None])
+    similar = (apart < np.log(TONE_LEVEL_RATIO)) & (np.abs(widths - widths[:, None]) < np.log(TONE_WIDTH_RATIO))
+    similar &= np.abs(dwells - dwells[:, None]) < np.log(TONE_DWELL_RATIO)
+    if not (anchors := np.flatnonzero(similar.sum(axis=1) > 1).tolist()):
+        return proposals
+    during, beside = _shared_times(keyed, length)
     free, merged = np.ones(len(keyed), bool), []
-    for anchor in range(len(keyed)):
-        apart = np.abs(levels - levels[anchor])
-        alike = free & (apart < np.log(TONE_LEVEL_RATIO)) & (np.abs(widths - widths[anchor]) < np.log(TONE_WIDTH_RATIO))
-        alike &= np.abs(dwells - dwells[anchor]) < np.log(TONE_DWELL_RATIO)
-        if not free[anchor] or np.count_nonzero(alike) < 2:
+    for anchor in anchors:
+        if not free[anchor] or np.count_nonzero(alike := free & similar[anchor]) < 2:
             continue
-        candidates = [index for index in np.argsort(apart).tolist() if alike[index]]
+        candidates = [index for index in np.argsort(apart[anchor]).tolist() if alike[index]]
         members = _alternating(anchor, candidates, during, beside, counts)
         several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
         if not several_bands or (baseband.wraps and lie_at_both_edges([keyed[index] for index in members])):
@@ -102,7 +104,7 @@ def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.nd
     sampled = [each.on_times[:: len(each.on_times) // SAMPLED_DWELLS + 1] for each in keyed]
     owners, bursts = np.repeat(np.arange(len(keyed)), [len(each) for each in sampled]), np.concatenate(sampled)
     shortest = np.array([np.diff(each).min() for each in sampled])
-    reach = np.maximum(shortest, [np.median(np.diff(each)) / 2 for each in sampled])[owners]
+    reach = np.maximum(shortest, [median(np.diff(each)) / 2 for each in sampled])[owners]
     starts, stops = bursts.T
     sides = np.clip(np.column_stack([starts - reach, starts, stops, stops + reach]), 0, length).reshape(-1, 2)
 
@@ -118,13 +120,13 @@ def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.nd
 def _alternating(
     anchor: int, candidates: list[int], during: np.ndarray, beside: np.ndarray, dwell_counts: np.ndarray
 ) -> list[int]:
-    members = [anchor]
+    members, overlapped, overlapping = [anchor], during[:, anchor], during[anchor]
     for index in candidates:
-        fits = max(during[index, members].sum(), during[members, index].max()) < MOST_OVERLAP
-        if index != anchor and fits:
+        if index != anchor and max(overlapped[index], overlapping[index]) < MOST_OVERLAP:
             members.append(index)
+            overlapped, overlapping = overlapped + during[:, index], np.maximum(overlapping, during[index])
     while len(members) > 1:
-        alternation = (beside - during)[np.ix_(members, members)].sum(axis=1)
+        alternation = (beside[members] - during[members])[:, members].sum(axis=1)
         by_chance = CHANCE_ALTERNATION / dwell_counts[members].sum() ** 0.5 if len(members) == 2 else 0
         if alternation.min() > max(LEAST_ALTERNATION, by_chance):
             return members
@@ -136,10 +138,10 @@ def _merged(tones: list[Proposal], baseband: Baseband) -> Proposal:
     bursts = np.concatenate([tone.on_times for tone in tones])
     bursts = bursts[np.argsort(bursts[:, 0])]
     reached = np.maximum.accumulate(bursts[:, 1])
-    ends = np.flatnonzero(bursts[1:, 0] - reached[:-1] > np.median(np.diff(bursts)) / 4)
+    ends = np.flatnonzero(bursts[1:, 0] - reached[:-1] > median(np.diff(bursts)) / 4)
     bursts = np.column_stack([bursts[np.append(0, ends + 1), 0], reached[np.append(ends, -1)]])
     low, high = min(tone.low for tone in tones), max(tone.high for tone in tones)
-    noise = float(np.median([tone.noise for tone in tones]))
+    noise = median(np.array([tone.noise for tone in tones]))
     start, stop = float(bursts[0, 0]), float(bursts[-1, 1])
     return Proposal(
         Finder.CHANNEL,

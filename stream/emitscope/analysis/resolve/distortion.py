@@ -4,12 +4,15 @@ An image is the input's conjugate, clipping adds its odd powers, and sidebands m
 coherent with none of those.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import scipy.fft
 
 from emitscope.analysis.properties import is_strong, may_be_spur
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.baseband import squared
+from emitscope.dsp.fft import fft, ifft
 
 PRODUCT_WIDTH_RATIO = 16.0
 """A signal's image and harmonics are as wide as it is, though only their tops may show. They are no lines."""
@@ -69,23 +72,37 @@ def _is_coherent(
     start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
     count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), COHERENCE_SAMPLES, len(samples))))
     first = int(min(max((start + stop - count) / 2, 0), len(samples) - count))
-    spectrum = scipy.fft.fft(samples[first : first + count] * np.hanning(count).astype(np.float32))
-    places = scipy.fft.fftfreq(count) + 0.5
+    places = _places(count)
 
     def band(proposal: Proposal) -> np.ndarray:
         return np.abs(places - proposal.centre) <= proposal.width / 2 + 1 / count
 
-    source = scipy.fft.ifft(spectrum * band(cause))
-    size = np.abs(source)
-    turned = (source / (size + 1e-30)) ** abs(order) * size
+    of_cause = band(cause)
+    inside = np.flatnonzero(band(signal) & ~of_cause)
+    if len(inside) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
+        return len(inside) > 0 and order not in (IMAGE, SIDEBAND)
+    spectrum = fft(samples[first : first + count] * _window(count))
+    source = ifft(spectrum * of_cause)
+    turned, phases = source, source * (1 / (np.abs(source) + 1e-30))
+    for _ in range(abs(order) - 1):
+        turned = turned * phases
     if twin:
-        turned = turned * scipy.fft.ifft(spectrum * band(twin)).conj()
-    inside = band(signal) & ~band(cause)
-    made, seen = scipy.fft.fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
-    if len(seen) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
-        return len(seen) > 0 and order not in (IMAGE, SIDEBAND)
+        turned = turned * ifft(spectrum * band(twin)).conj()
+    made, seen = fft(turned.conj() if order < 0 else turned)[inside], spectrum[inside]
+    made, seen = made * np.float32(count), seen * np.float32(count)  # or faint products would underflow
     coherence = abs(np.vdot(made, seen)) ** 2 / (squared(made).sum() * squared(seen).sum() + 1e-30)
     # Spurious sidebands are part amplitude and part phase modulation, so they mirror each other only in part.
     copied = order == IMAGE or (order == SIDEBAND and not may_be_spur(signal, cause, frame))
     exact = copied and is_strong(signal) and not frame.clipped
     return bool(coherence > (COPY_COHERENCE if exact else PRODUCT_COHERENCE))
+
+
+@lru_cache(maxsize=4)
+def _window(count: int) -> np.ndarray:
+    return np.hanning(count).astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _places(count: int) -> np.ndarray:
+    """Of the cyclic means, in the FFT's order."""
+    return scipy.fft.fftfreq(count) + 0.5

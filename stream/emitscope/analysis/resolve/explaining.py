@@ -22,6 +22,7 @@ from emitscope.analysis.properties import (
     is_tone,
     may_be_spur,
     shared_band,
+    shared_time,
     time_within,
 )
 from emitscope.analysis.reading import is_sparse, read_box
@@ -64,6 +65,8 @@ SPLATTER_TIME, SPLATTER_BURSTS = 0.3, 0.9
 train meets any busy signal by chance, so only the second counts for it."""
 MORE_PULSES_RATIO = 1.5
 """A channel with this many times a train's pulses has seen it better."""
+CUT_COST_RATIO = 4
+"""A band is cut at up to that many times its width. A stretch with more samples costs more than the frame's band."""
 
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
@@ -73,18 +76,19 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
         return True
     accounted = 0.0
     for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
-        if other.finder is Finder.CHANNEL and is_steady(other, frame) and other.width < proposal.width / 2:
+        if other.finder is Finder.CHANNEL and other.width < proposal.width / 2 and is_steady(other, frame):
             if _is_modulation(proposal, other, frame):
                 return True
             continue  # it has been filtered out
         if _is_second_emitter(proposal, other) or _passes_over(proposal, other):
             continue
-        times = proposal.on_times + np.array([-1, 1]) * min(1 / other.width, proposal.duration)
-        during = min(float(other.on_time_within(times).sum()) / proposal.on_time, 1.0)
+        during = min(shared_time(other, proposal, min(1 / other.width, proposal.duration)) / proposal.on_time, 1.0)
         inside = _is_inside(proposal, other)
+        if not (during or inside):
+            continue
         if inside and proposal.finder is Finder.BURST and is_sparse(other):
             during *= MET_PULSES_RATIO
-        constant = other.is_agile or kurtosis(other) < CONSTANT_KURTOSIS
+        constant = other.is_agile or kept.kurtosis(other) < CONSTANT_KURTOSIS
         if constant or proposal.width > other.width / SLICE_WIDTH_RATIO:
             # All of a constant envelope's power is somewhere in its band at each moment.
             reach = proposal.subband.noise_width / 2 if proposal.subband else proposal.width / 2
@@ -99,12 +103,10 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
 
 def is_residue(proposal: Proposal, channel: Proposal, frame: Transformed) -> bool:
     """Whether it is a steady channel's own swing of level or frequency, which filtering out the channel leaves."""
-    if channel.finder is not Finder.CHANNEL or not is_steady(channel, frame):
-        return False
     touches = band_gap(proposal, channel) < min(channel.width, proposal.width) / 2
     small = proposal.width < RESIDUE_WIDTHS * channel.width or proposal.time_bandwidth < RESIDUE_TIME_BANDWIDTH
     weak = proposal.power < min(MODULATED_RATIO * channel.power, channel.noise * RESIDUE_SNR * channel.width)
-    return touches and small and weak
+    return touches and small and weak and channel.finder is Finder.CHANNEL and is_steady(channel, frame)
 
 
 def is_part_of_train(box: Proposal, train: Proposal, frame: Transformed) -> bool:
@@ -120,7 +122,7 @@ def is_part_of_train(box: Proposal, train: Proposal, frame: Transformed) -> bool
         if band_gap(box, train) > ROW:
             return False
         read_box(box, frame.baseband)
-        return box.bursts is not None and 2 * train.power * float(box.on_time_within(train.on_times).sum()) > box.energy
+        return box.bursts is not None and 2 * train.power * shared_time(box, train) > box.energy
     if box.confidence < LIKELY or box.detector_label in TRAIN_LABELS:
         return True
     read_box(box, frame.baseband)
@@ -175,7 +177,9 @@ def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bo
     too_faint = fraction * carrier.power < MODULATION_SNR * carrier.noise * (high - low)
     if too_faint or burst.power > MODULATED_RATIO * carrier.power:
         return False
-    stretch = frame.baseband.during(burst.start - 4 / reach, burst.stop + 4 / reach)
+    start, stop, stretch = burst.start - 4 / reach, burst.stop + 4 / reach, frame.baseband
+    if stop - start < CUT_COST_RATIO * (high - low) * len(stretch.samples):
+        stretch = stretch.during(start, stop)
     limited = [carrier.limits] if carrier.limits[0] < burst.centre < carrier.limits[1] else []
     bands = [(low, high), *((max(low, lowest), min(high, highest)) for lowest, highest in limited)]
     # An independent signal would add twice this to the kurtosis.
@@ -193,13 +197,13 @@ def _outlasts(box: Proposal, train: Proposal) -> bool:
 
 def _passes_over(burst: Proposal, other: Proposal) -> bool:
     """Whether its power is spread over a band far wider than the other's, for too long to be a click."""
+    if burst.width <= WIDEBAND_RATIO * other.width or other.is_agile:
+        return False
     spread = burst.finder is Finder.BURST or (burst.confidence > CONFIDENT and burst.detector_label == "ofdm")
-    long = burst.burst_time_bandwidth > WIDEBAND_TIME_BANDWIDTH
-    wider = burst.width > WIDEBAND_RATIO * other.width
-    if not (spread and long and wider and burst.in_band_snr > CLEAR_SNR) or other.is_agile:
+    if not (spread and burst.in_band_snr > CLEAR_SNR and burst.burst_time_bandwidth > WIDEBAND_TIME_BANDWIDTH):
         return False
     # The shortest transform smears a narrow burst as widely, but adds nothing to its power.
-    energy = other.power * float(other.on_time_within(burst.on_times).sum()) * (burst.low < other.centre < burst.high)
+    energy = other.power * shared_time(other, burst) * (burst.low < other.centre < burst.high)
     return not energy / SMEARED_RATIO < burst.energy < SMEARED_RATIO * energy
 
 

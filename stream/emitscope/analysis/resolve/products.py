@@ -11,6 +11,7 @@ from emitscope.analysis.properties import (
     is_keyed,
     lie_at_both_edges,
     may_be_spur,
+    shared_time,
 )
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal, Transformed
@@ -124,7 +125,7 @@ def _may_share_its_slots(signal: Proposal, other: Proposal, frame: Transformed) 
 
 
 def _is_within(signal: Proposal, other: Proposal) -> bool:
-    return bool(other.on_time_within(signal.on_times).sum() > WITHIN_FRACTION * signal.on_time)
+    return bool(shared_time(other, signal) > WITHIN_FRACTION * signal.on_time)
 
 
 def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
@@ -137,7 +138,7 @@ def _is_in_step(signal: Proposal, cause: Proposal, length: int) -> bool:
     own, theirs = signal.on_times.ravel(), cause.on_times.ravel()
     if own[0] < theirs[0] - tolerance or own[-1] > theirs[-1] + tolerance:
         return False
-    span = max(np.ptp(theirs), 1.0)
+    span = max(theirs.max() - theirs.min(), 1.0)
     # The frame's own ends are no evidence.
     own, theirs = own[(own > 0) & (own < length)], theirs[(theirs > 0) & (theirs < length)]
     if not len(own) or not len(theirs):
@@ -177,7 +178,7 @@ def _is_only_during(signal: Proposal, causes: list[Proposal], frame: Transformed
     if not stronger or signal.bursts is None:
         return False
     slack = 2 / signal.width
-    during = sum(float(signal.on_time_within(each.on_times + np.array([-slack, slack])).sum()) for each in stronger)
+    during = sum(shared_time(signal, each, slack) for each in stronger)
     probability = sum(each.on_time + 2 * slack * len(each.on_times) for each in stronger) / length
     improbable = probability < RARE_DUTY and probability ** min(len(signal.bursts), MOST_TRIALS) < 5 * P_VALUE
     return during > DURING_FRACTION * signal.on_time and improbable

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.records import Proposal
 from emitscope.dsp.image import ROWS
 from emitscope_engines.compiled import compiled_brief
@@ -22,6 +23,7 @@ class Table:
     def __init__(self, capacity: int) -> None:
         self.rows: list[Proposal] = []
         self._boxes = np.empty((capacity, 6))
+        self._kurtoses: dict[Proposal, float] = {}
 
     @classmethod
     def of(cls, proposals: list[Proposal]) -> "Table":
@@ -45,7 +47,15 @@ class Table:
         )
         self.rows.append(proposal)
 
+    def kurtosis(self, row: Proposal) -> float:
+        """It is measured once, however many proposals are compared with that row."""
+        if row not in self._kurtoses:
+            self._kurtoses[row] = kurtosis(row)
+        return self._kurtoses[row]
+
     def touching(self, proposal: Proposal, margin: float = 0.0) -> list[Proposal]:
+        if not self.rows:
+            return []
         box = float(proposal.start), float(proposal.stop), float(proposal.low - margin), float(proposal.high + margin)
         return [self.rows[index] for index in _touching(self._boxes[: len(self.rows)], *box).tolist()]
 

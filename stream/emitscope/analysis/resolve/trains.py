@@ -3,14 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.fft
 
 from emitscope.analysis.properties import CLEAR_SNR, without_overlaps
 from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.dsp.baseband import Baseband, squared
+from emitscope.dsp.fft import fft
 from emitscope.dsp.keying import total_time
+from emitscope.dsp.order_statistics import interpolated_quantile
 
 TRAIN_WIDTH_RATIO = 4.0
 """A stronger pulse of the same train shows a wider band."""
@@ -78,9 +79,8 @@ def is_within_packets(train: Proposal, others: list[Proposal]) -> bool:
 def _train(members: list[Proposal]) -> Proposal:
     times = without_overlaps([(each.start, each.stop) for each in members])
     times[:, 1] = np.maximum(times[:, 1], times[:, 0])
-    low, high, power, noise = np.median(
-        [(each.low, each.high, each.power, each.noise) for each in members], axis=0
-    ).tolist()
+    figures = np.array([(each.low, each.high, each.power, each.noise) for each in members])
+    low, high, power, noise = interpolated_quantile(figures.T, 0.5).tolist()
     return Proposal(Finder.BURST, times[0, 0], times[-1, 1], low, high, power, noise, noise, bursts=times)
 
 
@@ -95,7 +95,7 @@ def _measure_band(train: Proposal, members: list[Proposal], baseband: Baseband) 
     for part, burst in zip(parts, strongest, strict=True):
         samples = baseband.samples[max(int(burst.start), 0) : int(burst.stop)]
         part[: len(samples)] = samples
-    spectrum = np.fft.fftshift(squared(scipy.fft.fft(parts)).sum(axis=0))
+    spectrum = squared(fft(parts, centred=True)).sum(axis=0) * bins**2
     noise = train.noise * sum(each.duration for each in strongest)
     first, stop = int(train.low * bins), int(train.high * bins) + 1
     excess = spectrum[first:stop] - noise
