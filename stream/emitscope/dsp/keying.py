@@ -42,7 +42,8 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
         return _half_amplitude_edges(powers, edges, off)
     lengths, gaps = edges[:, 1] - edges[:, 0], edges[1:, 0] - edges[:-1, 1]
     kept = np.flatnonzero((gaps > RANDOM_DIP_SAMPLES / fill) | (LONE_DIP_RATIO * gaps > lengths[1:] + lengths[:-1]))
-    edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
+    if len(kept) < len(gaps):
+        edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
     return _half_amplitude_edges(powers, edges, off)
 
 
@@ -119,7 +120,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
     blocks, count = max(len(powers) // block, 1), 0
     for first in range(blocks):
         mean = 0.0
-        for at in range(first * block, min((first + 1) * block, len(powers))):
+        for at in range(np.uint64(first * block), np.uint64(min((first + 1) * block, len(powers)))):
             mean += powers[at]
         mean /= min(block, len(powers))
         total += mean

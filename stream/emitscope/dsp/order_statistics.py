@@ -20,7 +20,8 @@ def running_maximum(values: np.ndarray, reach: int) -> np.ndarray:
 def interpolated_quantile(values: np.ndarray, fraction: float) -> np.ndarray:
     """NumPy's ``quantile``, along the last axis."""
     ordered, (rank, weight) = np.sort(values), divmod(fraction * (values.shape[-1] - 1), 1)
-    lower, upper = ordered[..., int(rank)], ordered[..., int(rank) + (weight > 0)]
+    # `[()]` makes a scalar of a lone value, whose arithmetic is quicker.
+    lower, upper = ordered[..., int(rank)][()], ordered[..., int(rank) + (weight > 0)][()]
     return lower + weight * (upper - lower)
 
 

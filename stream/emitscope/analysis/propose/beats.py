@@ -11,6 +11,7 @@ from emitscope.analysis.propose.islands import BASE, FIRST, HIGH, LAST, LOW, POW
 from emitscope.dsp.baseband import Baseband, block_powers, squared
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.order_statistics import interpolated_quantile
+from emitscope.dsp.periodicity import rolled
 
 BEAT_TEST_SAMPLES = 2**15
 """Bounds the cost of one test."""
@@ -86,7 +87,7 @@ class Cluster:
         parts[0, line] = 0
         sidebands, phasors = ifft(parts)
         centred = fft(sidebands * (phasors.conj() * (1 / (np.abs(phasors) + 1e-30))))
-        centred, mirrored = np.roll(centred, peak), np.roll(centred[::-1], peak + 1)
+        centred, mirrored = rolled(centred, peak), rolled(centred[::-1], peak + 1)
         products, sizes = centred * mirrored, (squared(centred) + squared(mirrored)) / 2
         sums = self._sums(sizes) + 1e-30
         coherences = np.hypot(self._sums(products.real), self._sums(products.imag)) / sums
@@ -131,4 +132,4 @@ def _owners(islands: np.ndarray, edges: list[list[int]], count: int) -> np.ndarr
     owners, middle = np.full(count, len(islands), np.int32), count // 2
     for index in np.argsort(islands[:, FIRST] - islands[:, LAST]).tolist():
         owners[middle + edges[index][0] : middle + edges[index][1]] = index
-    return np.concatenate([owners[middle:], owners[:middle]])
+    return rolled(owners, -middle)

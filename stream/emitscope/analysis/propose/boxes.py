@@ -103,9 +103,9 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     _, labels, rows, _ = cells.shape
     least_logit = np.log(LEAST_CELL_SCORE / (1 - LEAST_CELL_SCORE))
     likely, counts, most = np.empty((columns, labels, rows), np.int16), np.zeros((columns, labels), np.int64), 0
-    for label in range(labels):
-        for row in range(rows):
-            for column in range(columns):
+    for row in range(rows):
+        for column in range(columns):
+            for label in range(labels):
                 if cells[LOGIT, label, row, column] > least_logit:
                     likely[column, label, counts[column, label]] = row
                     counts[column, label] += 1
@@ -125,12 +125,10 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
                 centre, half = (row + 0.5 + cell[CENTRE]) * CELL, np.exp(min(cell[LOG_WIDTH], 5.0)) * CELL / 2
                 low, high = centre - half, centre + half
                 repeats = False
-                for other in range(first, count):
-                    if _is_near(slices, other, low, high):
-                        other_low, other_high = slices[other, _LOW], slices[other, _HIGH]
-                        # A neighbouring cell that sees the same emitter, even if it misjudges the width.
-                        repeats |= abs(other_low + other_high - 2 * centre) < COMPARED_ROWS
-                        repeats |= _overlap(low, high, other_low, other_high) > SAME_LABEL_BAND
+                for other in slices[first:count]:
+                    # A neighbouring cell that sees the same emitter, even if it misjudges the width.
+                    repeats |= abs(other[_LOW] + other[_HIGH] - 2 * centre) < COMPARED_ROWS
+                    repeats |= _overlap(low, high, other[_LOW], other[_HIGH]) > SAME_LABEL_BAND
                 if not repeats:
                     start = column + min(max(cell[START], 0.0), 0.97)
                     stop = max(column + 1 + min(cell[STOP], 0.0), start + 0.03)

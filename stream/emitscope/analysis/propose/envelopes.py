@@ -4,6 +4,7 @@ Such a signal is a comb of lines. Folded at its period and carrier it adds up in
 as the fold has periods, and leaves out a neighbour on the very same frequency. Times are in samples.
 """
 
+import cmath
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -11,9 +12,10 @@ import numpy as np
 import scipy.fft
 
 from emitscope.dsp.arrays import power, quantile, vertex
+from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.matched import BARKER
 from emitscope.dsp.order_statistics import median
-from emitscope.dsp.periodicity import padded_powers, phasors
+from emitscope.dsp.periodicity import padded_powers, phasors, rolled
 from emitscope_engines.compiled import compiled_brief
 
 PHASE_BINS = 256
@@ -132,15 +134,16 @@ def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
     # The last, partial period would weigh on one part of the fold.
     evenness = np.convolve(np.concatenate([visits[-4:], visits, visits[:4]]), np.full(9, 1 / 9), "valid")
     fold = sums / np.maximum(evenness, 0.1)
-    harmonics = scipy.fft.fft(fold)
+    harmonics = fft(fold.astype(np.complex64))
     harmonics[_HARMONICS : -_HARMONICS + 1] = 0
     # A code's strongest line need not be its carrier, but its square has only that.
-    doubled = scipy.fft.fft(scipy.fft.ifft(harmonics) ** 2)[2 * _OFFSETS]
-    offset, phase = int(_OFFSETS[abs(doubled).argmax()]), np.angle(doubled[abs(doubled).argmax()]) / 2
-    turn = (phasors(offset / PHASE_BINS, PHASE_BINS) * np.exp(1j * phase)).astype(np.complex64)
+    doubled = fft(ifft(harmonics) ** 2)[2 * _OFFSETS]
+    carrier = abs(doubled).argmax()
+    offset = int(_OFFSETS[carrier])
+    turn = phasors(offset / PHASE_BINS, PHASE_BINS) * cmath.rect(1, cmath.phase(doubled[carrier]) / 2)
     shapes, edges, drops = _pulse_shapes()
     index, shift = divmod(int(_matches((fold * turn.conj()).real.copy(), edges, drops).argmax()), PHASE_BINS)
-    samples = (np.roll(shapes[index], shift) * turn)[bins]
+    samples = (rolled(shapes[index], shift) * turn).take(bins)
     samples *= np.vdot(samples, anchored) / (np.vdot(samples, samples).real + 1e-30)
     code, duty = _CODES[index // len(_DUTIES)], float(_DUTIES[index % len(_DUTIES)])
     return Envelope("bpsk" if len(code) > 1 else "pulse", offset / period, period, samples, duty, len(code))
