@@ -10,12 +10,12 @@ The compiled functions spell their loops out, since array expressions take Numba
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 
 from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, START, STOP
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
+from emitscope_engines.compiled import compiler
 
 LEAST_CELL_SCORE = 0.02
 """A cell with less adds too little to any box to be worth decoding."""
@@ -88,7 +88,7 @@ def band_overlap(*edges: float) -> float:
     return _overlap(*map(float, edges))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _overlap(low: float, high: float, other_low: float, other_high: float) -> float:
     """Intersection over union of two bands, in rows."""
     half, other_half = max(high - low, COMPARED_ROWS) / 2, max(other_high - other_low, COMPARED_ROWS) / 2
@@ -97,7 +97,7 @@ def _overlap(low: float, high: float, other_low: float, other_high: float) -> fl
     return shared / (2 * half + 2 * other_half - shared)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell column's boxes, suppressed within each label; and the index at which each column's begin."""
     _, labels, rows, _ = cells.shape
@@ -140,12 +140,12 @@ def _slices(cells: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return slices[:count], firsts
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiler(nogil=True, inline="always")
 def _is_near(slices: np.ndarray, index: int, low: float, high: float) -> bool:
     return (slices[index, _LOW] < high + COMPARED_ROWS) & (slices[index, _HIGH] > low - COMPARED_ROWS)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _near(slices: np.ndarray, first: int, stop: int, low: float, high: float) -> np.ndarray:
     """The indices, in that range, of the slices about a band."""
     found, count = np.empty(stop - first, np.uint64), np.uint64(0)
@@ -155,7 +155,7 @@ def _near(slices: np.ndarray, first: int, stop: int, low: float, high: float) ->
     return found[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _take(
     slices: np.ndarray, near: np.ndarray, low: float, high: float, label: int, scores: np.ndarray, step: np.ndarray
 ) -> None:
@@ -181,7 +181,7 @@ def _take(
         step[edge] /= max(step[_SCORE], 1e-9)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _follow_all(
     slices: np.ndarray, firsts: np.ndarray, seeds: np.ndarray, labels: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -216,7 +216,7 @@ def _follow_all(
     return boxes[:count], found[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _follow(
     slices: np.ndarray, firsts: np.ndarray, label: int, seed: int, way: int, scores: np.ndarray, steps: np.ndarray
 ) -> int:
@@ -245,7 +245,7 @@ def _follow(
     return confident
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _band(steps: np.ndarray) -> tuple[float, float]:
     """The mean of the columns' bands or, for a slow sweep that moves through them, their extremes."""
     low = high = weights = 0.0
