@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from emitscope.dsp.keying import total_time_on_within
+from emitscope.dsp.keying import time_on_within, total_time_on_within
 from emitscope.dsp.order_statistics import median
 from emitscope.dsp.periodicity import padded_powers, phasors
 from support.signals import noise
@@ -34,3 +34,8 @@ def test_a_margin_widens_each_time_at_both_ends():
     bursts, times = np.array([[0, 10], [20, 30]]), np.array([[5, 8], [12, 19]])
     assert total_time_on_within(bursts, times) == 3
     assert total_time_on_within(bursts, times, 3) == 8 + 1 + 2
+
+
+def test_a_time_within_a_gap_has_exactly_no_time_on():
+    edges = np.cumsum(np.random.default_rng(0).uniform(10, 50_000, 400))
+    assert not time_on_within(edges.reshape(-1, 2), edges[1:-1].reshape(-1, 2) + np.array([1, -1])).any()

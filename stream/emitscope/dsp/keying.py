@@ -82,14 +82,22 @@ def _time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     for index in range(1, len(bursts)):
         before[index] = before[index - 1] + bursts[index - 1, 1] - bursts[index - 1, 0]
     for index in range(len(times)):
-        for side in range(2):
-            time, last, later = times[index, side], 0, len(bursts)
-            while later - last > 1:
-                middle = (last + later) // 2
-                last, later = (middle, later) if bursts[middle, 0] <= time else (last, middle)
-            reached = before[last] + max(min(time, bursts[last, 1]) - bursts[last, 0], 0.0)
-            found[index] += reached if side else -reached
+        (first, start), (last, stop) = _reached(bursts, times[index, 0]), _reached(bursts, times[index, 1])
+        if first == last:  # a time within one gap must give exactly 0, which the running sums would not
+            found[index] = stop - start
+        else:
+            found[index] = before[last] + stop - bursts[last, 0] - (before[first] + start - bursts[first, 0])
     return found
+
+
+@compiled_brief
+def _reached(bursts: np.ndarray, time: float) -> tuple[int, float]:
+    """The last burst that has begun by then, or else the first; and the nearest time in it."""
+    last, later = 0, len(bursts)
+    while later - last > 1:
+        middle = (last + later) // 2
+        last, later = (middle, later) if bursts[middle, 0] <= time else (last, middle)
+    return last, max(min(time, bursts[last, 1]), bursts[last, 0])
 
 
 @compiled_brief
