@@ -42,13 +42,19 @@ def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = 
         return _half_amplitude_edges(powers, edges, off)
     lengths, gaps = edges[:, 1] - edges[:, 0], edges[1:, 0] - edges[:-1, 1]
     kept = np.flatnonzero((gaps > RANDOM_DIP_SAMPLES / fill) | (LONE_DIP_RATIO * gaps > lengths[1:] + lengths[:-1]))
-    edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
+    if len(kept) < len(gaps):
+        edges = np.column_stack([edges[np.append(0, kept + 1), 0], edges[np.append(kept, -1), 1]])
     return _half_amplitude_edges(powers, edges, off)
 
 
 def time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For each of ``times``. Both are ``(count, 2)`` starts and stops."""
     return _time_on_within(np.ascontiguousarray(bursts, float), np.ascontiguousarray(times, float))
+
+
+def total_time_on_within(bursts: np.ndarray, times: np.ndarray, margin: float = 0.0) -> float:
+    """In all of ``times`` together, each widened by that much at both ends."""
+    return _total_time_on_within(np.ascontiguousarray(bursts, float), np.ascontiguousarray(times, float), float(margin))
 
 
 def total_time(bursts: np.ndarray) -> float:
@@ -76,14 +82,32 @@ def _time_on_within(bursts: np.ndarray, times: np.ndarray) -> np.ndarray:
     for index in range(1, len(bursts)):
         before[index] = before[index - 1] + bursts[index - 1, 1] - bursts[index - 1, 0]
     for index in range(len(times)):
-        for side in range(2):
-            time, last, later = times[index, side], 0, len(bursts)
-            while later - last > 1:
-                middle = (last + later) // 2
-                last, later = (middle, later) if bursts[middle, 0] <= time else (last, middle)
-            reached = before[last] + max(min(time, bursts[last, 1]) - bursts[last, 0], 0.0)
-            found[index] += reached if side else -reached
+        (first, start), (last, stop) = _reached(bursts, times[index, 0]), _reached(bursts, times[index, 1])
+        if first == last:  # a time within one gap must give exactly 0, which the running sums would not
+            found[index] = stop - start
+        else:
+            found[index] = before[last] + stop - bursts[last, 0] - (before[first] + start - bursts[first, 0])
     return found
+
+
+@compiled_brief
+def _reached(bursts: np.ndarray, time: float) -> tuple[int, float]:
+    """The last burst that has begun by then, or else the first; and the nearest time in it."""
+    last, later = 0, len(bursts)
+    while later - last > 1:
+        middle = (last + later) // 2
+        last, later = (middle, later) if bursts[middle, 0] <= time else (last, middle)
+    return last, max(min(time, bursts[last, 1]), bursts[last, 0])
+
+
+@compiled_brief
+def _total_time_on_within(bursts: np.ndarray, times: np.ndarray, margin: float) -> float:
+    widened, total = np.empty_like(times), 0.0
+    for index in range(len(times)):
+        widened[index, 0], widened[index, 1] = times[index, 0] - margin, times[index, 1] + margin
+    for time in _time_on_within(bursts, widened):
+        total += time
+    return total
 
 
 @compiled_brief
@@ -104,7 +128,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
     blocks, count = max(len(powers) // block, 1), 0
     for first in range(blocks):
         mean = 0.0
-        for at in range(first * block, min((first + 1) * block, len(powers))):
+        for at in range(np.uint64(first * block), np.uint64(min((first + 1) * block, len(powers)))):
             mean += powers[at]
         mean /= min(block, len(powers))
         total += mean

@@ -20,12 +20,15 @@ def running_maximum(values: np.ndarray, reach: int) -> np.ndarray:
 def interpolated_quantile(values: np.ndarray, fraction: float) -> np.ndarray:
     """NumPy's ``quantile``, along the last axis."""
     ordered, (rank, weight) = np.sort(values), divmod(fraction * (values.shape[-1] - 1), 1)
-    lower, upper = ordered[..., int(rank)], ordered[..., int(rank) + (weight > 0)]
+    # `[()]` makes a scalar of a lone value, whose arithmetic is quicker.
+    lower, upper = ordered[..., int(rank)][()], ordered[..., int(rank) + (weight > 0)][()]
     return lower + weight * (upper - lower)
 
 
 def median(values: np.ndarray) -> float:
-    return float(interpolated_quantile(values.ravel(), 0.5))
+    ordered = values.flatten()
+    ordered.sort()
+    return (ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
 
 
 @compiled_brief

@@ -16,6 +16,7 @@ from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT
 from emitscope.dsp.arrays import quantile, runs
 from emitscope.dsp.image import ROWS, FrameImage
 from emitscope.dsp.zoom import SAME_TIME, Box
+from emitscope_engines.compiled import compiled, compiled_brief
 
 LEAST_SWEEP_COLUMNS = 32
 """Four of the shortest period."""
@@ -70,6 +71,8 @@ SAME_PERIOD_FRACTION = 0.03
 """A train this close to a sweep's period comes round with it."""
 CONFIDENT_RESIDUE = 0.03
 """Of its power: the most that may be left in a box that confidently has another label."""
+STAGGER_ROWS = 16
+"""Spare ones in each column. Columns that lie a power of two apart evict each other from the cache."""
 
 
 @dataclass(frozen=True)
@@ -94,16 +97,15 @@ def with_fitted_sweeps(
     """
     grid, shapes = image.means.grid, [labels.index(label) for label in ridges.FITTED_LABELS]
     filled = grid.samples // grid.samples_per_column
-    agile = [each for each in candidates if each.probabilities[shapes].sum() > LIKELY]
+    agility = {each: each.probabilities[shapes].sum() for each in candidates}
+    agile = [each for each in candidates if agility[each] > LIKELY]
     ranked = sorted(agile, key=lambda each: each.objectness * (each.box.start - each.box.stop))
-    confident = [
-        each for each in ranked if not crowded or each.objectness * each.probabilities[shapes].sum() > CONFIDENT
-    ]
+    confident = [each for each in ranked if not crowded or each.objectness * agility[each] > CONFIDENT]
     searches = [each.box for each in confident if each.box.stop - each.box.start >= LEAST_SWEEP_COLUMNS]
-    scores = _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)]) * (not crowded)
+    scores = np.zeros(1) if crowded else _mean_scores(cells[LOGIT, shapes, :, : max(filled // CELL, 1)])
     if filled < LEAST_SWEEP_COLUMNS or not (searches or scores.max() > HINT_SCORE):
         return candidates
-    others = [each for each in candidates if each.probabilities[shapes].sum() <= LIKELY]
+    others = [each for each in candidates if agility[each] <= LIKELY]
     lines = [each.box for each in others if each.confidence > CONFIDENT and not _is_brief(each)]
     lines = [box for box in lines if box.width < CARRIER_ROWS and box.stop - box.start > filled / 4]
     for channel in busy:
@@ -167,7 +169,8 @@ class _Residual:
 
     def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
         self._image, self._floor = image, image.floor
-        self._left, self._read = np.empty((filled, ROWS), np.float32), np.zeros(ROWS, bool)
+        self._original, self._read = np.empty((ROWS, filled), np.float32), np.zeros(ROWS, bool)
+        self._left = np.empty((filled, ROWS + STAGGER_ROWS), np.float32)
         self._weights = np.ones(ROWS, np.float32)
         for line in lines:
             self._weights[max(int(line.low - 0.5), 0) : int(line.high + 2.5)] = LINE_WEIGHT
@@ -194,11 +197,8 @@ class _Residual:
         fits: list[_Fit] = []
         variances = []
         while len(fits) < len(ridges.FITTED_LABELS):
-            image = np.minimum(band * scale, HIGHEST_LEVEL)
-            image -= image[first:stop].mean(axis=0)
-            image *= weights
-            sparse = image[first:stop:3, weights == 1]
-            variances.append(float(np.einsum("ij,ij->", sparse, sparse)) / max(sparse.size, 1) - (quiet / unit) ** 2)
+            image, variance = _levelled(self._left, low, scale, weights, first, stop)
+            variances.append(variance - (quiet / unit) ** 2)
             if fits and unit > 2 * quiet and variances[-1] < RIDGE_RESIDUE**2 * variances[0]:
                 break
             sums = ridges.row_sums(image)
@@ -224,16 +224,48 @@ class _Residual:
         """The energy above the floor in a box at first, and now; and the σ of either. All are over `beside`."""
         low, high = max(int(box.low - 0.5), 0), min(int(box.high + 2.5), ROWS)
         columns, noise = slice(int(box.start), int(box.stop) + 1), self.beside(box)
-        before, left = self._original(low, high)[columns], self._rows(low, high)[columns]
+        left, before = self._rows(low, high)[columns], self._original[low:high, columns]
         return float(before.sum()) / noise - left.size, float(left.sum()) / noise - left.size, 1.2 * left.size**0.5
 
     def _rows(self, low: int, high: int) -> np.ndarray:
-        for start, stop in low + runs(~self._read[low:high]):
-            self._left[:, start:stop], self._read[start:stop] = self._original(start, stop), True
+        unread = ~self._read[low:high]
+        for start, stop in (low + runs(unread)).tolist() if unread.any() else ():
+            self._original[start:stop] = self._image.spectrogram(slice(start, stop), len(self._left))
+            _transpose(self._original, start, stop, self._left)
+            self._read[start:stop] = True
         return self._left[:, low:high]
 
-    def _original(self, low: int, high: int) -> np.ndarray:
-        return self._image.spectrogram(slice(low, high), len(self._left)).T
+
+@compiled
+def _transpose(source: np.ndarray, start: int, stop: int, target: np.ndarray) -> None:
+    """Those rows, a few at a time so that they stay in the cache."""
+    for first in range(start, stop, 4):
+        for column in range(len(target)):
+            for step in range(4):
+                row = np.uint64(min(first + step, stop - 1))
+                target[column, row] = source[row, column]
+
+
+@compiled
+def _levelled(
+    left: np.ndarray, low: int, scale: np.ndarray, weights: np.ndarray, first: int, stop: int
+) -> tuple[np.ndarray, float]:
+    """The rows from ``low`` as `ridges` takes them, and the variance of the unweighted ones in those columns."""
+    rows, bottom = np.uint64(len(scale)), np.uint64(low)
+    image, means = np.empty((len(left), len(scale)), np.float32), np.zeros(len(scale), np.float32)
+    for column in range(len(left)):
+        share = np.float32((first <= column < stop) / (stop - first))
+        for row in range(rows):
+            image[column, row] = min(left[column, bottom + row] * scale[row], np.float32(HIGHEST_LEVEL))
+            means[row] += share * image[column, row]
+    squares, count = 0.0, 0
+    for column in range(len(left)):
+        for row in range(rows):
+            image[column, row] = (image[column, row] - means[row]) * weights[row]
+        if first <= column < stop and (column - first) % 3 == 0:
+            for row in range(rows):
+                squares, count = squares + image[column, row] ** 2 * (weights[row] == 1), count + (weights[row] == 1)
+    return image, squares / max(count, 1)
 
 
 def _least_hop_sigmas(ridge: ridges.Ridge, region: Box, strong: bool) -> float:
@@ -271,20 +303,14 @@ def _extent(ridge: ridges.Ridge, path: np.ndarray, sums: np.ndarray, searched: s
 def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expected: np.ndarray) -> bool:
     """A wrong path lives off a few crossings with other emitters, or off every other repeat of a slower one."""
     level = heights.sum() / expected.sum()
-
-    def relative_levels(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each group's level over the whole's, and the σ of that."""
-        due = level * np.bincount(groups, expected) + 1e-9
-        return np.bincount(groups, heights) / due, (np.bincount(groups, expected**2) + 1e-9) ** 0.5 / due
-
     faint, bright = (quantile(heights / expected, rank) for rank in (0.3, 0.8))
     if level <= 0 or faint < FAINT_COLUMN_RATIO * bright - FAINT_COLUMN_SIGMAS:
         return False
     for count, offset in ((2, 0), (2, 0.5), (3, 0)):
-        relative, sigma = relative_levels(np.floor(cycles + offset).astype(int) % count)
-        if np.any(relative < REPEAT_LEVEL - REPEAT_SIGMAS * sigma):
+        relative, sigma = _relative_levels(cycles + offset, count, heights, expected, level)
+        if (relative < REPEAT_LEVEL - REPEAT_SIGMAS * sigma).any():
             return False
-    relative, sigma = relative_levels((cycles % 1 * ridge.stretches).astype(int))
+    relative, sigma = _relative_levels(cycles * ridge.stretches, ridge.stretches, heights, expected, level)
     if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
         distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > DISTINCT_ROWS)
         firm = np.sort(relative - TONE_SIGMAS * sigma)[1] > WEAKEST_LEVEL and relative.min() > WEAKEST_LEVEL
@@ -294,10 +320,31 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
     return bool(none_empty and relative[weakest].mean() > WEAKEST_LEVEL + sigma[weakest].mean() * WEAKEST_SIGMAS)
 
 
+@compiled_brief
+def _relative_levels(
+    steps: np.ndarray, count: int, heights: np.ndarray, expected: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The columns go to ``count`` groups in turn, at each whole step. Each one's level over the whole's, and its σ."""
+    relative, sigma, due, groups = np.zeros(count), np.zeros(count), np.zeros(count), 0
+    for column in range(len(steps)):
+        group = int(np.floor(steps[column])) % count
+        relative[group] += heights[column]
+        sigma[group] += expected[column] ** 2
+        due[group] += level * expected[column]
+        groups = max(groups, group + 1)
+    for group in range(groups):
+        relative[group] /= due[group] + 1e-9
+        sigma[group] = np.sqrt(sigma[group] + 1e-9) / (due[group] + 1e-9)
+    return relative[:groups], sigma[:groups]
+
+
 def _power(band: np.ndarray, path: np.ndarray, noise: float) -> float:
     """From the middling columns: in the others it may cross another emitter, or be changing tone."""
-    widened = path + np.array([[0], [2], [0]])
-    powers = np.sort((ridges.heights(ridges.row_sums(np.ascontiguousarray(band)), widened) - noise) * widened[1])
+    reach = path[1].max() / 2 + 3
+    low = min(max(int(path[0].min() - reach), 0), band.shape[1] - 1)
+    crossed = np.ascontiguousarray(band[:, low : max(int(path[0].max() + reach), low + 1)])
+    widened = path + np.array([[-low], [2], [0]])
+    powers = np.sort((ridges.heights(ridges.row_sums(crossed), widened) - noise) * widened[1])
     return max(float(powers[len(powers) // 5 : -len(powers) // 8].mean()), 0.1 * noise)
 
 
