@@ -8,13 +8,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from types import ModuleType
 
 import numpy as np
-import scipy.fft
 
-from emitscope.dsp.arrays import pad_time
-from emitscope.dsp.fft import CACHED_VALUES, fft, ifft, plan, transform
+from emitscope.dsp.arrays import Array, array_module, cached_constant, on_gpu, pad_time, power, sliding_windows
+from emitscope.dsp.fft import CACHED_VALUES, plan, transform
+from emitscope.dsp.resident import device_of, download, twin_of
+from emitscope.dsp.resident_fft import fft, ifft, rfft, unscaled_fft
 from emitscope_engines.compiled import compiled, compiled_brief
 
 FILTER_FLAT, FILTER_ZERO = 0.55, 0.75
@@ -25,6 +27,8 @@ REAL_GAIN = 4.0
 """A real tone's analytic signal has half its amplitude, and a full-scale tone is to read 0 dBFS."""
 HANN_BINS = 1.5
 """The window's noise bandwidth."""
+FEWEST_GPU_VALUES = 2**15
+"""The host transforms fewer in about the time that it would spend on launches and on waiting for a GPU."""
 
 Band = tuple[float, float]
 WHOLE_BAND: Band = (-1.0, 2.0)
@@ -55,26 +59,38 @@ class Subband:
 
 
 class Baseband:
-    def __init__(self, samples: np.ndarray, wraps: bool = True, start: int = 0, means: np.ndarray | None = None):
-        self.samples, self.start, self._means = samples, start, means
+    """It is given samples, and perhaps their means, on the host or on a GPU. All that it gives is on the host."""
+
+    def __init__(self, samples: Array, wraps: bool = True, start: int = 0, means: Array | None = None):
+        self.resident = samples
+        """The samples, where they lie."""
         self.wraps = wraps
         """Complex samples' band is a circle."""
+        self.start, self._resident_means = start, means
+        self._means: np.ndarray | None = None
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        return download(self.resident)
 
     @property
     def padded_length(self) -> int:
-        return _padded_length(len(self.samples))
+        return _padded_length(len(self.resident))
 
     @property
     def means(self) -> np.ndarray:
         """Of the samples padded with zeros, from the lowest frequency up. An empty band never needs them."""
         if self._means is None:
-            self._means = fft(self.samples, self.padded_length, centred=True)
+            self._means = download(self._means_where_they_lie())
         return self._means
 
     def during(self, start: float, stop: float) -> "Baseband":
         """Itself, or a shorter stretch that holds those times if that makes cutting cheaper."""
-        first, last = max(int(start), 0), min(math.ceil(stop), len(self.samples))
-        return self if 4 * (last - first) > len(self.samples) else Baseband(self.samples[first:last], self.wraps, first)
+        first, last = max(int(start), 0), min(math.ceil(stop), len(self.resident))
+        if 4 * (last - first) > len(self.resident):
+            return self
+        samples = self.samples if last - first < FEWEST_GPU_VALUES else self.resident
+        return Baseband(samples[first:last], self.wraps, first)
 
     def subband(self, band: Band, limits: Band = WHOLE_BAND) -> Subband:
         return self.subbands([band], [limits], [()])[0]
@@ -86,38 +102,69 @@ class Baseband:
 
         Nothing beyond a band's ``limits``, or in its ``notches``, gets through, which keeps a strong neighbour out.
         """
-        size, by_step = len(self.means), defaultdict(list)
+        size, by_step = self.padded_length, defaultdict(list)
         for index, (low, high) in enumerate(bands):
             step = 2 ** max(math.floor(math.log2(0.5 / max(high - low, 1e-9))), 0)
             by_step[min(step, size & -size, size // FEWEST_SUBBAND_SAMPLES)].append(index)
         cut: dict[int, Subband] = {}
         for step, indices in by_step.items():
             edges = np.array([(*bands[index], *limits[index]) for index in indices], float) * size
-            filtered = np.zeros((len(indices), size // step), np.complex64)
-            placed = _filter(self.means, edges, self.wraps, filtered) / size
-            for row, index, centre in zip(filtered, indices, placed[:, 0].tolist(), strict=True):
-                for low, high in notches[index]:
-                    row[np.arange(round((low - centre) * size), round((high - centre) * size) + 1) % len(row)] = 0
-            sequences = ifft(filtered)[:, : -(-len(self.samples) // step)]
+            sequences, placed = self._cut(edges, [notches[index] for index in indices], step)
             for index, sequence, place in zip(indices, sequences, placed.tolist(), strict=True):
                 cut[index] = Subband(sequence, self.start, step, *place)
         return [cut[index] for index in range(len(bands))]
 
+    def _cut(self, edges: np.ndarray, notches: list[Sequence[Band]], step: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each band's samples; and its centre, width and noise width."""
+        size, rows = self.padded_length, len(edges)
+        means = self.means if rows * size // step < FEWEST_GPU_VALUES else self._means_where_they_lie()
+        with device_of(means):
+            # cuFFT needs a plan for each number of rows.
+            planned_rows = 2 ** (rows - 1).bit_length() if on_gpu(means) else rows
+            filtered = array_module(means).zeros((planned_rows, size // step), np.complex64)
+            placed = filter_bands(means, edges, self.wraps, filtered[:rows]) / size
+            for row, centre in enumerate(placed[:, 0].tolist()):
+                for low, high in notches[row]:
+                    bins = np.arange(round((low - centre) * size), round((high - centre) * size) + 1)
+                    filtered[row][bins % (size // step)] = 0
+            return download(ifft(filtered)[:rows, : -(-len(self.resident) // step)]), placed
 
-def analytic_baseband(samples: np.ndarray) -> np.ndarray:
+    def _means_where_they_lie(self) -> Array:
+        if self._resident_means is None:
+            with device_of(self.resident):
+                self._resident_means = fft(self.resident, self.padded_length, centred=True)
+        return self._resident_means
+
+
+def analytic_baseband(samples: Array) -> Array:
     """Real samples' positive frequencies at half the rate, with a quarter of the rate moved to 0."""
     count = -(-len(samples) // 2)
-    means = scipy.fft.rfft(samples, 2 * _padded_length(count), norm="forward")[:-1]
-    return ifft(means, centred=True)[:count]
+    return ifft(rfft(samples, 2 * _padded_length(count))[:-1], centred=True)[:count]
 
 
-def spectrogram(samples: np.ndarray, bins: int, hop: int | None = None) -> np.ndarray:
+def spectrogram(samples: Array, bins: int, hop: int | None = None) -> Array:
     """``(segments, bins)`` under a Hann window, the lowest frequency first. White noise of power 1 reads 1.
 
     The samples are complex64, and ``bins`` is a power of two from 16 up.
     """
-    samples = pad_time(samples, 0, bins - len(samples)) if len(samples) < bins else np.ascontiguousarray(samples)
-    return _spectrogram(samples.view(np.float32), centring_hann(bins), hop or bins // 2, plan(bins, False, False, 1))
+    if len(samples) < bins:
+        samples = pad_time(samples, 0, bins - len(samples))
+    return periodograms(samples, bins, hop or bins // 2)
+
+
+def _host_periodograms(samples: np.ndarray, bins: int, hop: int) -> np.ndarray:
+    parts = np.ascontiguousarray(samples).view(np.float32)
+    return _spectrogram(parts, centring_hann(bins), hop, plan(bins, False, False, 1))
+
+
+@twin_of(_host_periodograms)
+def periodograms(samples: Array, bins: int, hop: int) -> Array:
+    return power(unscaled_fft(sliding_windows(samples, bins, hop) * _window(array_module(samples), bins)))
+
+
+@cached_constant
+def _window(xp: ModuleType, bins: int) -> Array:
+    return xp.asarray(centring_hann(bins)[::2])
 
 
 @compiled
@@ -192,18 +239,24 @@ def _padded_length(count: int) -> int:
     return -(-count // unit) * unit
 
 
+@compiled_brief
+def _passband(edges: np.ndarray, count: int) -> tuple[int, float, float, float, float, float]:
+    """In bins: a filter's centre and width, where it starts and ends, and how far it rises and falls for."""
+    low, high, lowest, highest = edges
+    centre, width = round((low + high) / 2), max(high - low, count / 4)
+    first = max(centre - FILTER_ZERO * width, min(lowest, low - 1))
+    last = min(centre + FILTER_ZERO * width, max(highest, high + 1))
+    rise = min(max(centre - FILTER_FLAT * width, (first + low) / 2), first + width) - first
+    fall = last - max(min(centre + FILTER_FLAT * width, (last + high) / 2), last - width)
+    return centre, width, first, last, rise, fall
+
+
 @compiled
 def _filter(means: np.ndarray, edges: np.ndarray, wraps: bool, filtered: np.ndarray) -> np.ndarray:
-    """Fills ``filtered`` in the FFT's order, and returns each band's centre, width and noise width. All are in bins."""
     size, count = len(means), filtered.shape[1]
     placed = np.zeros((len(edges), 3))
     for row in range(len(edges)):
-        low, high, lowest, highest = edges[row]
-        centre, width = round((low + high) / 2), max(high - low, count / 4)
-        first = max(centre - FILTER_ZERO * width, min(lowest, low - 1))
-        last = min(centre + FILTER_ZERO * width, max(highest, high + 1))
-        rise = min(max(centre - FILTER_FLAT * width, (first + low) / 2), first + width) - first
-        fall = last - max(min(centre + FILTER_FLAT * width, (last + high) / 2), last - width)
+        centre, width, first, last, rise, fall = _passband(edges[row], count)
         for index in range(max(int(first) + 1, centre - count // 2), min(int(last) + 1, centre + count // 2)):
             if wraps or 0 <= index < size:
                 fraction = min(max(min((index - first) / rise, (last - index) / fall), 0.0), 1.0)
@@ -213,3 +266,26 @@ def _filter(means: np.ndarray, edges: np.ndarray, wraps: bool, filtered: np.ndar
                 placed[row, 2] += gain * gain
         placed[row, 0], placed[row, 1] = centre, width
     return placed
+
+
+@twin_of(_filter)
+def filter_bands(means: Array, edges: np.ndarray, wraps: bool, filtered: Array) -> np.ndarray:
+    """Fills ``filtered``, which is zero, in the FFT's order. Returns each band's centre, width and noise width.
+
+    A row of ``edges`` is a band and its limits. All are in bins.
+    """
+    xp, size, count = array_module(means), len(means), filtered.shape[1]
+    centre, width, first, last, rise, fall = np.array([_passband(row, count) for row in edges]).T
+    passed = np.clip(np.trunc([first, last]) + 1, *((-np.inf, np.inf) if wraps else (0, size)))
+    columns = np.array([centre, first, last, rise, fall, *passed])[..., None]
+    middle, first, last, rise, fall, start, stop = xp.asarray(columns)
+    index = middle + _fft_order(xp, count)
+    fraction = xp.minimum((index - first) / rise, (last - index) / fall).clip(0, 1).astype(np.float32)
+    gains = fraction * fraction * (3 - 2 * fraction) * ((start <= index) & (index < stop))
+    xp.multiply(means.take(index.astype(np.int32) % size), gains, out=filtered)
+    return np.column_stack([centre, width, download((gains * gains).sum(axis=1, dtype=float))])
+
+
+@cached_constant
+def _fft_order(xp: ModuleType, count: int) -> Array:
+    return xp.asarray(np.fft.ifftshift(np.arange(count, dtype=np.int32) - count // 2))

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.arrays import runs
+from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.order_statistics import (
@@ -13,6 +13,7 @@ from emitscope.dsp.order_statistics import (
     median,
 )
 from emitscope.dsp.quiet_levels import STEP_RATIO, TILT
+from emitscope.dsp.resident import download
 
 STEADY_CELL_FRACTION = 0.7
 """A step of the floor may be a signal only if this much of it is as high all the time."""
@@ -47,13 +48,14 @@ def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool
     return bool(off_centre or (steep and level < HIGHEST_BLOCK_RATIO * upper and 2 * len(outside) > len(quiet)))
 
 
-def is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
+def is_noise(samples: Array, fine: Array, cells: np.ndarray) -> bool:
     """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM."""
     size = min(2 ** (len(samples) // 2).bit_length() // 2, NOISE_TEST_SAMPLES)
     if size < 256 or len(fine) < 2:
         return True
     stretches = samples[: len(samples) // size * size].reshape(-1, size)
-    faded, ramp = stretches[squared(stretches[:, ::16]).sum(axis=1).argmin()].copy(), _rising_hann(size // 8)
+    quietest = int(squared(download(stretches[:, ::16])).sum(axis=1).argmin())
+    faded, ramp = download(stretches[quietest]).copy(), _rising_hann(size // 8)
     faded[: len(ramp)] *= ramp
     faded[-len(ramp) :] *= ramp[::-1]
     means = fft(faded, centred=True)
@@ -64,8 +66,9 @@ def is_noise(samples: np.ndarray, fine: np.ndarray, cells: np.ndarray) -> bool:
     if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
         return False
     # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
-    bins = fine.shape[1]
-    halves = np.stack([half.mean(axis=0) for half in np.array_split(fine, 2)]).reshape(2, len(cells), -1)
+    bins, middle = fine.shape[1], -(-len(fine) // 2)
+    halves = np.stack([download(half.mean(axis=0)) for half in (fine[:middle], fine[middle:])])
+    halves = halves.reshape(2, len(cells), -1)
     ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3)
     ripples -= ripples[:, cells].mean(axis=(1, 2), keepdims=True)
     ripples[:, ~cells] = 0

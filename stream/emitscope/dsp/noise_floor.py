@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emitscope.dsp.arrays import runs
+from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.floor_steps import STEADY_CELL_FRACTION, is_noise, is_noise_block
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
@@ -17,6 +17,7 @@ from emitscope.dsp.order_statistics import (
     running_minimum,
 )
 from emitscope.dsp.quiet_levels import STEP_RATIO, TILT, is_impulsive, quiet_levels
+from emitscope.dsp.resident import download
 from emitscope_engines.compiled import compiled_brief
 
 IMPULSE_CELL_FRACTION = 0.35
@@ -78,7 +79,7 @@ class Floor:
         return max(self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
 
 
-def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
+def frame_floor(samples: Array, fine: Array, real: bool, rails: np.ndarray) -> Floor:
     """``fine`` is the samples' `spectrogram`, and ``rails`` the fraction of each equal block that is clipped."""
     quiet, finest, gain = quiet_levels(samples, fine, rails)
     in_pauses = quiet < finest
@@ -89,10 +90,10 @@ def frame_floor(samples: np.ndarray, fine: np.ndarray, real: bool, rails: np.nda
 
 
 def _floor_under(
-    quiet: np.ndarray, in_pauses: np.ndarray, gain: float, samples: np.ndarray, fine: np.ndarray, real: bool
+    quiet: np.ndarray, in_pauses: np.ndarray, gain: float, samples: Array, fine: Array, real: bool
 ) -> Floor:
     quiet, cells = running_median(quiet, 1), len(quiet)
-    mean = fine.mean(axis=0).reshape(cells, -1).mean(axis=1)
+    mean = download(fine.mean(axis=0)).reshape(cells, -1).mean(axis=1)
     quiet = np.maximum(quiet, mean.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
     response = _outward_minimum(quiet, real)
     hidden, top = True, np.inf
@@ -120,8 +121,9 @@ def _floor_under(
             np.arange(cells), np.flatnonzero(near), running_median((quiet / floor)[near], cells // 16)
         )
     floor = np.maximum(floor, interpolated_quantile(floor, 0.9) / STOPBAND_RATIO)
+    least = download(fine.max()) / DYNAMIC_RANGE / 1e3 + 1e-20
     # A cell astride a filter's edge reads its lower part.
-    return Floor(np.maximum(running_maximum(floor, 2) * gain, fine.max() / DYNAMIC_RANGE / 1e3 + 1e-20), hidden)
+    return Floor(np.maximum(running_maximum(floor, 2) * gain, least), hidden)
 
 
 def _with_swells(floor: np.ndarray, quiet: np.ndarray) -> np.ndarray:

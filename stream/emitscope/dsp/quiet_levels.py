@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from emitscope.dsp.arrays import runs
+from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.baseband import spectrogram
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
     median,
     running_maximum,
 )
+from emitscope.dsp.resident import download
 from emitscope_engines.compiled import compiled
 
 MOST_FLOOR_CELLS = 512
@@ -38,26 +39,28 @@ _LOWER_QUARTILE = 0.82
 _CENSORED_MEAN = 1 - CENSOR / np.expm1(CENSOR)
 
 
-def wideband_levels(samples: np.ndarray) -> np.ndarray:
+def wideband_levels(samples: Array) -> np.ndarray:
     """For each block of `WIDEBAND_BINS` samples: the level that most of the band is at."""
-    return np.sort(spectrogram(samples, WIDEBAND_BINS, WIDEBAND_BINS))[:, WIDEBAND_BINS // 3]
+    return np.sort(download(spectrogram(samples, WIDEBAND_BINS, WIDEBAND_BINS)))[:, WIDEBAND_BINS // 3]
 
 
-def is_impulsive(samples: np.ndarray) -> bool:
+def is_impulsive(samples: Array) -> bool:
     levels = wideband_levels(samples[:IMPULSE_TEST_SAMPLES])
     loud = levels > 2 * STEP_RATIO * median(levels)
     return bool(len(bursts := runs(loud)) >= FEWEST_IMPULSES and loud.sum() < IMPULSE_BLOCKS * len(bursts))
 
 
-def quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def quiet_levels(samples: Array, fine: Array, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also the same
     from the fine transform alone, and the factor by which a receiver's gain lifts that for much of the time."""
     cells = int(min(MOST_FLOOR_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
-    quiet, gain = _censored_means(np.ascontiguousarray(usable[:: max(len(usable) // 16, 1)]), cells), 1.0
+    some = np.ascontiguousarray(download(usable[:: max(len(usable) // 16, 1)]))
+    quiet, gain = _censored_means(some, cells), 1.0
     finest = quiet
     for bins in (bins for bins in PAUSE_BINS if len(samples) >= 64 * bins):
-        short = _unclipped(spectrogram(samples, bins, max(len(samples) * bins // PAUSE_VALUES | 1, bins // 2)), rails)
+        hop = max(len(samples) * bins // PAUSE_VALUES | 1, bins // 2)
+        short = _unclipped(download(spectrogram(samples, bins, hop)), rails)
         lowest = _censored_means(short, min(cells, PAUSE_CELLS))
         pauses = np.repeat(running_maximum(lowest, 1), cells // len(lowest))
         quiet = np.where(pauses < quiet / STEP_RATIO, pauses, quiet)
@@ -66,7 +69,7 @@ def quiet_levels(samples: np.ndarray, fine: np.ndarray, rails: np.ndarray) -> tu
     return quiet, finest, gain
 
 
-def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
+def _unclipped(segments: Array, rails: np.ndarray) -> Array:
     """A converter at its rails passes little of the noise."""
     if rails.sum() * (len(segments) + 1) < 2 * CLIPPED_SEGMENT_FRACTION * len(rails):
         return segments
@@ -74,7 +77,7 @@ def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
         np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails))
     )
     clear = (reached[2:] - reached[:-2]) * (len(segments) + 1) / (2 * len(rails)) < CLIPPED_SEGMENT_FRACTION
-    return segments[clear] if 8 * np.count_nonzero(clear) > len(clear) and not clear.all() else segments
+    return segments[np.flatnonzero(clear)] if len(clear) < 8 * np.count_nonzero(clear) < 8 * len(clear) else segments
 
 
 def _usual_gain(short: np.ndarray, lowest: np.ndarray) -> float:

@@ -13,10 +13,12 @@ from cupy.cuda import Event, Stream, runtime
 
 from emitscope.analysis.frame_analysis import FrameAnalysis, once
 from emitscope.analysis.framing import Frame, tile_starts
-from emitscope.analysis.gpu.chain import TRACE_VALUES, GpuChain, Layout, unpacked_traces
+from emitscope.analysis.gpu.chain import TRACE_VALUES, GpuChain, Layout, decode, unpacked_traces
 from emitscope.analysis.networks import Networks
-from emitscope.analysis.records import Tile
+from emitscope.analysis.records import Tile, Transformed
+from emitscope.analysis.transform import transform
 from emitscope.dsp.arrays import Array
+from emitscope.dsp.resident import device_of
 from emitscope.dsp.traces import Traces
 from emitscope.samples import component_of
 from emitscope_engines.engine import MOST_TILES
@@ -77,7 +79,7 @@ class _Batch:
                     self._launch()
             self._downloaded.synchronize()
             self._frame_s = cupy.cuda.get_elapsed_time(self._began, self._worked) / 1e3 / len(self._runs)
-            self._uploading, self._raw = [], None
+            self._uploading = []
         return self._frame_s
 
     def traces(self, index: int) -> Traces:
@@ -87,6 +89,14 @@ class _Batch:
     def run_of(self, index: int) -> tuple[GpuChain, Array, int]:
         self.wait()
         return self._runs[index]
+
+    def samples(self, index: int, component: np.dtype) -> Array:
+        """One frame's, as floats on the device."""
+        self.wait()
+        with device_of(self._raw):
+            values = cupy.empty(self._full.length * self._full.components, np.float32)
+            decode(self._raw[index], component, values)
+        return values if self._full.real else values.view(np.complex64)
 
     def __del__(self) -> None:
         """The pools would give its arrays to other work, while this is still queued."""
@@ -114,7 +124,7 @@ class _Batch:
 
 
 class _DeviceFrame(FrameAnalysis):
-    """Only its traces come back, unless it fails the mask."""
+    """Only its traces come back, unless it fails the mask. Its survey then starts from the batch's upload."""
 
     on_device = True
 
@@ -128,14 +138,16 @@ class _DeviceFrame(FrameAnalysis):
     @once
     def tiles(self) -> list[Tile]:
         chain, results, frame = self._batch.run_of(self._index)
-        with results.device:
-            return chain.tiles(results, frame)
+        return chain.tiles(results, frame)
 
     @once
     def cells(self) -> list[np.ndarray]:
         chain, results, frame = self._batch.run_of(self._index)
-        with results.device:
-            return chain.cells(results, frame)
+        return chain.cells(results, frame)
 
     def traces(self) -> Traces:
         return self._batch.traces(self._index)
+
+    @once
+    def transformed(self) -> Transformed:
+        return transform(self._batch.samples(self._index, component_of(self.raw)))

@@ -20,6 +20,7 @@ from emitscope.dsp.cwd import smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
 from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
 from emitscope.dsp.noise_floor import DYNAMIC_RANGE
+from emitscope.dsp.resident import download
 from emitscope.dsp.traces import BURST_FFT_SIZES, SLICES, TRACE_BINS, Traces
 from emitscope.samples import RAW_COMPONENTS
 from emitscope_engines.engine import DETECTOR_FIELDS
@@ -39,6 +40,12 @@ TRACE_VALUES = _OBJECTNESS + 2 * _CELL_ROWS
 def unpacked_traces(values: np.ndarray) -> Traces:
     averages, objectness = values[_AVERAGES:_MAXIMA].reshape(SLICES, TRACE_BINS), values[_OBJECTNESS:].reshape(2, -1)
     return Traces(values.item(0) ** 2, averages, values[_MAXIMA:_OBJECTNESS], objectness)
+
+
+def decode(raw: Array, component: np.dtype, values: Array) -> None:
+    """Fills ``values`` with floats, from the sender's bytes."""
+    arguments = raw, values, np.int32(RAW_COMPONENTS.index(component)), np.int32(values.size)
+    cuda_kernel("image.cu", "decode")((-(-values.size // BLOCK_THREADS),), (BLOCK_THREADS,), arguments)
 
 
 @dataclass(frozen=True)
@@ -98,9 +105,7 @@ class GpuChain:
 
     def queue(self, raw: Array, component: np.dtype) -> Array:
         """From the frames' bytes to their results, both on the device. Its stream must be the current one."""
-        count = self._values.size
-        arguments = raw, self._values, np.int32(RAW_COMPONENTS.index(component)), np.int32(count)
-        cuda_kernel("image.cu", "decode")((-(-count // BLOCK_THREADS),), (BLOCK_THREADS,), arguments)
+        decode(raw, component, self._values)
         self._graph.launch(self._stream)
         return self._results.copy()
 
@@ -126,7 +131,7 @@ class GpuChain:
         return list(self._download(results, "cells", frame))
 
     def _download(self, results: Array, name: str, frame: int) -> np.ndarray:
-        return self._part(results, name)[frame * self._layout.tiles : (frame + 1) * self._layout.tiles].get()
+        return download(self._part(results, name)[frame * self._layout.tiles : (frame + 1) * self._layout.tiles])
 
     def _part(self, results: Array, name: str) -> Array:
         offset, shape = self._offsets[name], self._shapes[name]

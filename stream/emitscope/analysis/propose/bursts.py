@@ -7,12 +7,13 @@ import numpy as np
 
 from emitscope.analysis.properties import CLEAR_SNR, is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.arrays import pad_time
+from emitscope.dsp.arrays import Array, array_module, pad_time
 from emitscope.dsp.baseband import Baseband, spectrogram
-from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.order_statistics import interpolated_quantile
+from emitscope.dsp.resident import device_of, download, twin_of
+from emitscope.dsp.resident_fft import fft, ifft
 from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, high_cells, patch_level
 from emitscope_engines.compiled import compiled, compiled_brief
 
@@ -42,20 +43,19 @@ _MEDIAN = np.float32(np.log(2))
 
 def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal], Baseband]:
     """Also gives the frame without the steady ones among ``channels``."""
-    count, bins = len(frame.baseband.samples), len(frame.spectrum)
+    count, bins = len(frame.baseband.resident), len(frame.spectrum)
     floor = frame.floor.at(bins)
     excess = _steady_excess(frame, channels, floor)
     residual, margin = frame.baseband, 0
-    if float((excess - 1) @ floor) > HARMLESS_SNR * float(floor.sum()):
-        margin = min(RAMP_SAMPLES, count // 12)
-        residual = _filtered(frame.baseband, excess**-0.5, margin)
-    else:
-        excess[:] = 1
-    found = [
-        _boxes(residual.samples, fft_size, frame.floor, 1.5 * margin)
-        for fft_size in BURST_FFT_SIZES
-        if 8 * fft_size <= count
-    ]
+    with device_of(residual.resident):
+        if float((excess - 1) @ floor) > HARMLESS_SNR * float(floor.sum()):
+            margin = min(RAMP_SAMPLES, count // 12)
+            residual = _filtered(frame.baseband, excess**-0.5, margin)
+        found = [
+            _boxes(residual.resident, fft_size, frame.floor, 1.5 * margin)
+            for fft_size in BURST_FFT_SIZES
+            if 8 * fft_size <= count
+        ]
     boxes = np.concatenate([np.empty((0, 6)), *found])
     areas = (boxes[:, _STOP] - boxes[:, _START]) * (boxes[:, _HIGH] - boxes[:, _LOW])
     boxes = boxes[np.argsort(-boxes[:, _ENERGY] / areas)]
@@ -104,14 +104,15 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
 
 def _filtered(baseband: Baseband, gains: np.ndarray, ramp_samples: int) -> Baseband:
     """Its ends are faded, since a signal that starts at the frame's cut would ring through the filter."""
-    samples = baseband.samples
+    samples = baseband.resident
     means = fft(_faded(samples, ramp_samples, baseband.padded_length), centred=True)
-    _scale(means.view(np.float32), gains)
+    scale(means.view(np.float32), gains)
     return Baseband(ifft(means, centred=True)[: len(samples)], baseband.wraps, means=means)
 
 
-def _faded(samples: np.ndarray, ramp_samples: int, padded_length: int) -> np.ndarray:
-    padded, ramp = pad_time(samples, 0, padded_length - len(samples)), edge_ramp(ramp_samples)
+def _faded(samples: Array, ramp_samples: int, padded_length: int) -> Array:
+    padded = pad_time(samples, 0, padded_length - len(samples))
+    ramp = array_module(samples).asarray(edge_ramp(ramp_samples))
     padded[:ramp_samples] *= ramp
     padded[len(samples) - ramp_samples : len(samples)] *= ramp[::-1]
     return padded
@@ -119,7 +120,6 @@ def _faded(samples: np.ndarray, ramp_samples: int, padded_length: int) -> np.nda
 
 @compiled
 def _scale(parts: np.ndarray, gains: np.ndarray) -> None:
-    """The means' real and imaginary parts, by straight lines between fewer gains."""
     ratio = 2 * len(gains) / len(parts)
     for at in range(len(gains)):
         slope = gains[min(at + 1, len(gains) - 1)] - gains[at]
@@ -130,17 +130,39 @@ def _scale(parts: np.ndarray, gains: np.ndarray) -> None:
                 parts[2 * index + 1] *= gain
 
 
-def _boxes(samples: np.ndarray, fft_size: int, floor: Floor, margin_samples: float) -> np.ndarray:
+@twin_of(_scale)
+def scale(parts: Array, gains: np.ndarray) -> None:
+    """The means' real and imaginary parts, by straight lines between fewer gains."""
+    xp, means = array_module(parts), parts.view(np.complex64)
+    levels, slopes = xp.asarray(np.array([gains, np.diff(gains, append=gains[-1])]))
+    places = xp.arange(len(means)) * (len(gains) / len(means))
+    below = places.astype(np.int32)
+    means *= (levels.take(below) + (places - below) * slopes.take(below)).astype(np.float32)
+
+
+def _boxes(samples: Array, fft_size: int, floor: Floor, margin_samples: float) -> np.ndarray:
     levels = spectrogram(samples, fft_size)
-    sample = levels[:: len(levels) // 128 + 1]
     background = floor.at(max(fft_size, 512)).reshape(fft_size, -1).max(axis=1)
-    lifted = np.flatnonzero(
-        _mostly_above(levels, len(levels) // 128 + 1, np.float32(USUAL_RATIO * _MEDIAN) * background)
-    )
+    normalise(levels, len(levels) // 128 + 1, background)
+    seeds, heights = seeds_in(levels, max(round(2 * margin_samples / fft_size), 1))
+    return _grow(download(levels), background, seeds[np.argsort(-heights)]) if len(seeds) else np.empty((0, 6))
+
+
+def _normalise(levels: np.ndarray, step: int, background: np.ndarray) -> None:
+    sample = levels[::step]
+    lifted = np.flatnonzero(_mostly_above(levels, step, np.float32(USUAL_RATIO * _MEDIAN) * background))
     background[lifted] = np.sort(sample.T[lifted])[:, len(sample) // 2] / _MEDIAN
     _divide(levels, background)
-    seeds, heights = _seeds(levels, max(round(2 * margin_samples / fft_size), 1))
-    return _grow(levels, background, seeds[np.argsort(-heights)])
+
+
+@twin_of(_normalise)
+def normalise(levels: Array, step: int, background: np.ndarray) -> None:
+    """Divides by the background, first raised in the bins where the median of every ``step``-th level shows more."""
+    xp, sample = array_module(levels), levels[::step]
+    medians = download(xp.sort(sample.T)[:, len(sample) // 2])
+    lifted = medians > np.float32(USUAL_RATIO * _MEDIAN) * background
+    background[lifted] = medians[lifted] / _MEDIAN
+    levels /= xp.asarray(background)
 
 
 @compiled
@@ -165,7 +187,6 @@ def _divide(levels: np.ndarray, background: np.ndarray) -> None:
 
 @compiled
 def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
-    """The flat indices of the peaks that are no noise, and their patches' levels."""
     segments, bins = levels.shape
     high = high_cells(levels)
     seeds, heights, count = np.empty(len(high), np.int64), np.empty(len(high)), 0
@@ -178,6 +199,19 @@ def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
                 seeds[count], heights[count] = index, patch
                 count += 1
     return seeds[:count], heights[:count]
+
+
+@twin_of(_seeds)
+def seeds_in(levels: Array, margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the peaks that are no noise, and their patches' levels. ``margin`` is at least 1."""
+    earlier, own, later = (levels[margin + shift : max(len(levels) - margin + shift, 0)] for shift in (-1, 0, 1))
+    columns = earlier + own + later
+    patches = columns.copy()
+    patches[:, 1:] += columns[:, :-1]
+    patches[:, :-1] += columns[:, 1:]
+    strong = (own > CELL_LEVEL) | ((own > PATCH_LEVEL) & (patches > 9 * PATCH_LEVEL))
+    found = array_module(levels).flatnonzero(strong & (earlier < own) & (own >= later))
+    return download(found) + margin * levels.shape[1], download(patches.take(found)).astype(float) / 9
 
 
 @compiled
