@@ -92,6 +92,8 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
             accounted += other.power * during * (1 if inside else min(max(seen / other.width, 0) + SKIRT_ALLOWANCE, 1))
         elif inside:
             accounted += other.power * during * PEAK_DENSITY_RATIO * proposal.width / other.width
+        elif proposal.finder is Finder.DETECTOR:  # a box across its edge is read with the slice that they share
+            accounted += other.power * during * PEAK_DENSITY_RATIO * max(shared_band(proposal, other), 0) / other.width
         if inside and not constant and _is_fluctuation(proposal, other, during, frame):
             return True
     return proposal.power < SAME_POWER_RATIO * accounted
