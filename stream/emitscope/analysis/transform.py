@@ -49,7 +49,7 @@ def transform(samples: Array) -> Transformed:
         fine = spectrogram(baseband.resident, bins)
         segments = download(fine)
         spectrum, averages = _between_wide_bursts(fine, segments)
-        floor = frame_floor(baseband.resident, fine, real, rails)
+        floor = frame_floor(baseband.resident, fine, segments, real, rails)
     return Transformed(
         baseband,
         spectrum,
@@ -134,12 +134,12 @@ def weighted_means(blocks: Array, weights: Array) -> np.ndarray:
     return download(array_module(blocks).stack([products[:, first::2].sum(axis=1) for first in (0, 1)], axis=1))
 
 
-def _between_wide_bursts(fine: Array, on_host: np.ndarray) -> tuple[np.ndarray, float]:
+def _between_wide_bursts(fine: Array, fine_on_host: np.ndarray) -> tuple[np.ndarray, float]:
     """The mean spectrum, with each segment weighted down where a wide burst would hide the channels under it."""
     segments, bins = fine.shape
     if bins < 64 * WIDE_BURST_CELLS:
-        return on_host.mean(axis=0), float(segments)
-    cells = on_host.reshape(segments, WIDE_BURST_CELLS, -1)
+        return fine_on_host.mean(axis=0), float(segments)
+    cells = fine_on_host.reshape(segments, WIDE_BURST_CELLS, -1)
     sample = cells[..., :: cells.shape[-1] // 64]
     levels = np.partition(sample, 32, axis=-1)[..., 32] + np.float32(1e-30)
     usual = np.partition(levels, segments // 3, axis=0)[segments // 3]

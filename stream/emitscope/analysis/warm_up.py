@@ -4,11 +4,15 @@ import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.frame_analysis import Resolved
-from emitscope.analysis.framing import Frame
+from emitscope.analysis.framing import UNSTATED_RATE_HZ, Frame
 from emitscope.analysis.mask import Mask
 from emitscope.analysis.measure.deinterleave import deinterleave
 from emitscope.analysis.measure.modulation import modulation_parameters
+from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.stream_analysis import StreamAnalysis
+from emitscope.analysis.transform import transform
+from emitscope.dsp.baseband import WHOLE_BAND
 from emitscope.records import Detection
 from emitscope.waveforms import LABELS
 
@@ -35,6 +39,8 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     frame = analyzer.begin(frames[0])
     if mask := Mask.around(frame.traces(), frame.transformed(), []):
         mask.levels(frame.traces())
+    if analyzer.device.has_arrays:
+        _warm_up_gpu_survey(frames[0].samples)
     # Which of these a frame reaches depends on the model's answers.
     excerpt = frames[0].samples[:4096]
     analyzer.networks.identifier.log_probabilities([excerpt], [0.5])
@@ -43,3 +49,14 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     starts = np.sort(np.concatenate([np.arange(8) * 700.0, np.arange(8) * 1130.0 + 50]))
     deinterleave(np.column_stack([starts, np.ones((len(starts), 3))]))
     return results
+
+
+def _warm_up_gpu_survey(samples: np.ndarray) -> None:
+    """CuPy compiles each operation at its first use, and a frame as short as this one would stay on the host."""
+    import cupy
+
+    for each in samples.real[: LENGTH // 4], samples + 1:
+        frame = transform(cupy.asarray(each, blocking=True))
+    bursts(frame, channels(frame, UNSTATED_RATE_HZ))
+    for count in 1, 3:
+        frame.baseband.subbands([(0.1, 0.3)] * count, [WHOLE_BAND] * count, [[(0.2, 0.21)]] * count)

@@ -79,9 +79,9 @@ class Floor:
         return max(self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
 
 
-def frame_floor(samples: Array, fine: Array, real: bool, rails: np.ndarray) -> Floor:
+def frame_floor(samples: Array, fine: Array, fine_on_host: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
     """``fine`` is the samples' `spectrogram`, and ``rails`` the fraction of each equal block that is clipped."""
-    quiet, finest, gain = quiet_levels(samples, fine, rails)
+    quiet, finest, gain = quiet_levels(samples, fine_on_host, rails)
     in_pauses = quiet < finest
     floor = _floor_under(quiet, in_pauses, gain, samples, fine, real)
     if in_pauses.mean() < IMPULSE_CELL_FRACTION or not is_impulsive(samples):

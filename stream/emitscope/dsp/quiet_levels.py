@@ -50,13 +50,12 @@ def is_impulsive(samples: Array) -> bool:
     return bool(len(bursts := runs(loud)) >= FEWEST_IMPULSES and loud.sum() < IMPULSE_BLOCKS * len(bursts))
 
 
-def quiet_levels(samples: Array, fine: Array, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def quiet_levels(samples: Array, fine: np.ndarray, rails: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """In each cell, the level of whatever is quiet there: between channels, or between bursts. Also the same
     from the fine transform alone, and the factor by which a receiver's gain lifts that for much of the time."""
     cells = int(min(MOST_FLOOR_CELLS, fine.shape[1] // 4, 2 ** max(np.log2(fine.size / CELL_VALUES) // 1, 0)))
     usable = _unclipped(fine, rails)
-    some = np.ascontiguousarray(download(usable[:: max(len(usable) // 16, 1)]))
-    quiet, gain = _censored_means(some, cells), 1.0
+    quiet, gain = _censored_means(np.ascontiguousarray(usable[:: max(len(usable) // 16, 1)]), cells), 1.0
     finest = quiet
     for bins in (bins for bins in PAUSE_BINS if len(samples) >= 64 * bins):
         hop = max(len(samples) * bins // PAUSE_VALUES | 1, bins // 2)
@@ -69,7 +68,7 @@ def quiet_levels(samples: Array, fine: Array, rails: np.ndarray) -> tuple[np.nda
     return quiet, finest, gain
 
 
-def _unclipped(segments: Array, rails: np.ndarray) -> Array:
+def _unclipped(segments: np.ndarray, rails: np.ndarray) -> np.ndarray:
     """A converter at its rails passes little of the noise."""
     if rails.sum() * (len(segments) + 1) < 2 * CLIPPED_SEGMENT_FRACTION * len(rails):
         return segments
@@ -77,7 +76,7 @@ def _unclipped(segments: Array, rails: np.ndarray) -> Array:
         np.linspace(0, len(rails), len(segments) + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails))
     )
     clear = (reached[2:] - reached[:-2]) * (len(segments) + 1) / (2 * len(rails)) < CLIPPED_SEGMENT_FRACTION
-    return segments[np.flatnonzero(clear)] if len(clear) < 8 * np.count_nonzero(clear) < 8 * len(clear) else segments
+    return segments[clear] if 8 * np.count_nonzero(clear) > len(clear) and not clear.all() else segments
 
 
 def _usual_gain(short: np.ndarray, lowest: np.ndarray) -> float:

@@ -12,7 +12,8 @@ from emitscope.dsp.arrays import Array, array_module, on_gpu
 FEWEST_PINNED_BYTES = 2**20
 """A download this large goes to page-locked memory, which takes it several times faster."""
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 _HOST = nullcontext()
 
 

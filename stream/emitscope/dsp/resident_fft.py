@@ -66,9 +66,11 @@ def unscaled_fft(values: Array, *, inverse: bool = False) -> Array:
 
 @lru_cache(KEPT_PLANS)
 def _plan(_gpu: int, size: int, rows: int, real: bool) -> Any:
-    from cupy.cuda import cufft
+    import cupy
+    from cupyx.scipy.fft import get_fft_plan
 
-    return cufft.Plan1d(size, cufft.CUFFT_R2C if real else cufft.CUFFT_C2C, rows)
+    like = cupy.empty((rows, size), np.float32 if real else np.complex64)
+    return get_fft_plan(like, axes=-1, value_type="R2C" if real else "C2C")
 
 
 @cached_constant
