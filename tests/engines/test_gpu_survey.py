@@ -60,8 +60,8 @@ def test_the_survey_is_the_cpus(kind):
 
 @pytest.mark.parametrize("wraps", [False, True])
 def test_threads_cut_the_cpus_bands_from_streams_of_their_own(wraps):
-    bands = [(0.0, 0.1), (0.4, 0.5), (0.88, 1.0), (0.3, 0.7), (0.65, 0.651)]
-    limits, notches = [WHOLE_BAND, (0.39, 0.52), *[WHOLE_BAND] * 3], [[], [(0.44, 0.45)], [], [], []]
+    bands = [(0.0, 0.1), (0.4, 0.5), (0.88, 1.0), (0.3, 0.7), (0.65, 0.651), (0.0, 0.001)]
+    limits, notches = [WHOLE_BAND, (0.39, 0.52), *[WHOLE_BAND] * 4], [[], [(0.44, 0.45)], *[[]] * 4]
     times = [(0, 140_000), (1000, 35_000), (1000, 3000)]
     baseband, twin = Baseband(cupy.asarray(noise(140_000), blocking=True), wraps), Baseband(noise(140_000), wraps)
 

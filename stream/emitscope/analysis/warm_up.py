@@ -1,5 +1,7 @@
 """Reaches every compiled kernel and every network, so that a live stream never waits for one."""
 
+from itertools import product
+
 import numpy as np
 
 from emitscope.analysis.analyzer import Analyzer
@@ -58,5 +60,5 @@ def _warm_up_gpu_survey(samples: np.ndarray) -> None:
     for each in samples.real[: LENGTH // 4], samples + 1:
         frame = transform(cupy.asarray(each, blocking=True))
     bursts(frame, channels(frame, UNSTATED_RATE_HZ))
-    for count in 1, 3:
-        frame.baseband.subbands([(0.1, 0.3)] * count, [WHOLE_BAND] * count, [[(0.2, 0.21)]] * count)
+    for count, band in product((1, 3), ((0.1, 0.3), (0.2, 0.21))):
+        frame.baseband.subbands([band] * count, [WHOLE_BAND] * count, [[(0.204, 0.205)]] * count)

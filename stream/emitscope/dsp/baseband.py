@@ -59,15 +59,14 @@ class Subband:
 
 
 class Baseband:
-    """It is given samples, and perhaps their means, on the host or on a GPU. All that it gives is on the host."""
+    """It is given samples on the host or on a GPU, where their means stay. `samples` and subbands are on the host."""
 
     def __init__(self, samples: Array, wraps: bool = True, start: int = 0, means: Array | None = None):
         self.resident = samples
         """The samples, where they lie."""
         self.wraps = wraps
         """Complex samples' band is a circle."""
-        self.start, self._resident_means = start, means
-        self._means: np.ndarray | None = None
+        self.start, self._means = start, means
 
     @cached_property
     def samples(self) -> np.ndarray:
@@ -78,10 +77,11 @@ class Baseband:
         return _padded_length(len(self.resident))
 
     @property
-    def means(self) -> np.ndarray:
+    def means(self) -> Array:
         """Of the samples padded with zeros, from the lowest frequency up. An empty band never needs them."""
         if self._means is None:
-            self._means = download(self._means_where_they_lie())
+            with device_of(self.resident):
+                self._means = fft(self.resident, self.padded_length, centred=True)
         return self._means
 
     def during(self, start: float, stop: float) -> "Baseband":
@@ -116,9 +116,10 @@ class Baseband:
 
     def _cut(self, edges: np.ndarray, notches: list[Sequence[Band]], step: int) -> tuple[np.ndarray, np.ndarray]:
         """Each band's samples; and its centre, width and noise width."""
-        size, rows = self.padded_length, len(edges)
-        means = self.means if rows * size // step < FEWEST_GPU_VALUES else self._means_where_they_lie()
+        means, size, rows = self.means, self.padded_length, len(edges)
         with device_of(means):
+            if on_gpu(means) and rows * size // step < FEWEST_GPU_VALUES:
+                means = _downloaded_about(means, (edges[:, 0] + edges[:, 1]) / 2, size // step)
             # cuFFT needs a plan for each number of rows.
             planned_rows = 2 ** (rows - 1).bit_length() if on_gpu(means) else rows
             filtered = array_module(means).zeros((planned_rows, size // step), np.complex64)
@@ -129,11 +130,13 @@ class Baseband:
                     filtered[row][bins % (size // step)] = 0
             return download(ifft(filtered)[:rows, : -(-len(self.resident) // step)]), placed
 
-    def _means_where_they_lie(self) -> Array:
-        if self._resident_means is None:
-            with device_of(self.resident):
-                self._resident_means = fft(self.resident, self.padded_length, centred=True)
-        return self._resident_means
+
+def _downloaded_about(means: Array, centres: np.ndarray, count: int) -> np.ndarray:
+    """Only the ``count`` means about each centre are filled in."""
+    bins = np.rint(centres).astype(np.int32)[:, None] + np.arange(-(count // 2), count // 2, dtype=np.int32)
+    bins, some = bins % len(means), np.empty(len(means), np.complex64)
+    some[bins] = download(means.take(array_module(means).asarray(bins)))
+    return some
 
 
 def analytic_baseband(samples: Array) -> Array:
