@@ -68,6 +68,20 @@ def test_a_clear_envelope_overrules_its_label(label, noise_power):
     assert decibels(peak_power(envelope_of(steady, noise_power), label, None)) == pytest.approx(20, abs=0.5)
 
 
+@pytest.mark.parametrize("label", ["unknown", "bpsk", "qpsk", "qam", "ofdm"])
+def test_any_envelopes_peak_is_within_the_noise_of_its_highest_sample(label):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        count, noise_power = int(2 ** rng.uniform(3, 12)), 10 ** rng.uniform(-14, -1)
+        signal = rng.exponential(size=count) ** rng.choice([0, 0.1, 0.5, 1, 4]) * (
+            rng.random(count) < rng.uniform(0.3, 3)
+        )
+        signal = (signal + 1e-9) / np.mean((signal + 1e-9) ** 2) ** 0.5
+        if envelope := envelope_of(signal, noise_power):
+            peak = peak_power(envelope, label, rng.choice([None, 0.5, 1.1, 8.0]))
+            assert abs(peak**0.5 - envelope.maxima[0] ** 0.5) < 4 * noise_power**0.5 + 1e-4
+
+
 def test_unanalysed_frames_raise_the_peak_only_by_their_level():
     envelope, levels = envelope_of(shaped(4, 4, 0.35)[: 2**14], 0.1), Levels()
     levels.add(MeterReading(1.0, 1.0, 0.1, 1.0, envelope, NO_PULSES, True, False, (0, 1), False, False), 2**14)
