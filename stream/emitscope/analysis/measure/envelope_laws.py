@@ -12,7 +12,7 @@ VARIANCE, BOUND, WEIGHT, WIDTH_RATES, ENVELOPE_VARIANCE = range(5)
 """The last two are what would be measured: its width in symbol rates, and the variance of the power over its mean."""
 ROLL_OFF_FRACTION = 0.015
 """Of the power, on each side of that width. Edges further out are noisy; those within hardly show the roll-off."""
-ROLL_OFFS = np.array([0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.75, 1.0])
+RRC_ROLL_OFFS = np.array([0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.75, 1.0])
 """Of root-raised-cosine pulses: closest where the peak depends on it most."""
 PULSE_SYMBOLS = 32
 """A transmitter's filter is seldom longer."""
@@ -41,7 +41,7 @@ def laws_of(label: str) -> np.ndarray:
     rows = []
     for labels, fourth, improper, highest, tail_ratio in _CONSTELLATIONS:
         if ("bpsk" in labels) == (label == "bpsk"):
-            for own, whole, gain, width in map(_pulse, ROLL_OFFS):
+            for own, whole, gain, width in map(_pulse, RRC_ROLL_OFFS):
                 variance = (fourth - 2 - improper) * own + (2 + improper) * whole - 1
                 rows.append(
                     (tail_ratio * variance, highest * gain, 1 if label in labels else MISLABELLED, width, variance)

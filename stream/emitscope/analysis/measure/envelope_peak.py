@@ -16,7 +16,7 @@ TAIL_POWERS = (0.5, 1.0, 2.0, 3.5, 6.0, 10.0, 20.0, 200.0)
 """Of the distance to the bound, by which an unknown law's tail falls: from a tone's to that of noise."""
 UNKNOWN_WEIGHT = 0.1
 """Of all those laws, against the label's own."""
-VARIANCE_ERROR, NOISE_ERROR = 0.04, 0.05
+VARIANCE_ERROR, NOISE_POWER_ERROR = 0.04, 0.05
 """Fractions: how far a real transmitter's variance is from its law's, and the noise's power from its estimate."""
 VARYING_SIGMAS = 2.5
 """An unknown envelope whose variance is under this many σ is taken to be constant."""
@@ -45,7 +45,7 @@ def peak_power(envelope: Envelope, label: str, width_rates: float | None) -> flo
 def _likely_laws(known: np.ndarray, variance: float, noise: float, independent: float, width: float) -> np.ndarray:
     """The known laws, weighed by the measured variance and width, and unknown ones that have that variance."""
     scatter = 1.5 * (max(variance, 0.0) + 2 * noise + noise**2) / math.sqrt(independent)
-    sigma = math.sqrt(scatter**2 + (2 * NOISE_ERROR * noise) ** 2 + (VARIANCE_ERROR * variance) ** 2) + 1e-9
+    sigma = math.sqrt(scatter**2 + (2 * NOISE_POWER_ERROR * noise) ** 2 + (VARIANCE_ERROR * variance) ** 2) + 1e-9
     width_sigma = math.sqrt(WIDTH_ERROR**2 + (WIDTH_SCATTER**2 + (WIDTH_NOISE_SCATTER * noise) ** 2) / independent)
     laws, total = np.zeros((len(known) + len(TAIL_POWERS), 3)), 1e-30
     for row, law in enumerate(known):

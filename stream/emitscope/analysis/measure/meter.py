@@ -20,7 +20,7 @@ from emitscope.analysis.measure.pulses import (
     parted,
     pulses_in_band,
 )
-from emitscope.analysis.measure.rise_time import MOST_PULSES, Trapezoid, trapezoid
+from emitscope.analysis.measure.rise_time import MOST_RISE_PULSES, Trapezoid, trapezoid
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.baseband import REAL_GAIN, WHOLE_BAND, Band, Subband, squared
@@ -170,7 +170,7 @@ class Meter:
             return None
         if self._limits(proposal, DISTURBING_FRACTION * proposal.power * self._length) != WHOLE_BAND:
             return None
-        pulses = pulses_in_band(proposal.own, bursts[:MOST_PULSES], proposal.background)
+        pulses = pulses_in_band(proposal.own, bursts[:MOST_RISE_PULSES], proposal.background)
         if not fit_unmodulated(pulses, self._whole, proposal.width, proposal.background):
             return None
         return trapezoid(pulses, self._whole.samples, proposal.background)

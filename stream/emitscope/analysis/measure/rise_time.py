@@ -14,7 +14,7 @@ from emitscope.analysis.measure.pulses import FREQUENCY, POWER, SHORT_PULSES_FRA
 from emitscope.dsp.arrays import quantile
 from emitscope_engines.compiled import compiled
 
-MOST_PULSES = 64
+MOST_RISE_PULSES = 64
 """Their edges give the rise time within a few percent."""
 SHORTEST_RISE = 3
 """A quicker edge cannot be told from an instant one that falls between two samples."""
