@@ -1,7 +1,6 @@
 """How the CPU's kernels are compiled. They spell their loops out: array expressions compile several times slower."""
 
 import hashlib
-import pickle
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -50,8 +49,15 @@ def _digest(function: FunctionType) -> bytes:
         if isinstance(callee := getattr(value, "__wrapped__", None), FunctionType) and callee is not function:
             digest.update(_digest(callee))
         elif isinstance(value, int | float | tuple | np.generic | np.ndarray):
-            digest.update(pickle.dumps(value))
+            digest.update(_contents(value))
     return digest.digest()
+
+
+def _contents(constant: Any) -> bytes:
+    if isinstance(constant, tuple):
+        return b"(%b)" % b",".join(map(_contents, constant))
+    array = np.asarray(constant)
+    return f"{array.dtype}{array.shape}".encode() + array.tobytes()
 
 
 def _names(code: CodeType) -> Iterator[str]:
