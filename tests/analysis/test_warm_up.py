@@ -67,7 +67,8 @@ def check():
     assert not (cold := [name for name, count in signatures(outer).items() if not count]), cold
     packets = sum(placed(fsk(3000, [0.1, 0.13], 30, 20), start, 2**18) for start in (5000, 90_000))
     packets += noise(2**18) + pulse_train(2**18, -0.3, 10_000, 10, 25)
-    inputs = signals.stream(2**22), signals.stream(2**19, real=True), signals.crowded_frame(50), packets
+    lone_train = noise(2**18) + pulse_train(2**18, 0.2, 5000, 200, 10)
+    inputs = signals.stream(2**22), signals.stream(2**19, real=True), signals.crowded_frame(50), packets, lone_train
     for row, samples in enumerate([*inputs, packets.real.copy(), noise(1), noise(300), np.zeros(5000, np.float32)]):
         framer = Framer()
         for frame in [*framer.push(Chunk("s", samples, Tuning(20e6 if row else 1e6, 0), 0)), *framer.flush()]:

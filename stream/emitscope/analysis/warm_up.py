@@ -9,7 +9,10 @@ from emitscope.analysis.frame_analysis import Resolved
 from emitscope.analysis.framing import UNSTATED_RATE_HZ, Frame
 from emitscope.analysis.mask import Mask
 from emitscope.analysis.measure.deinterleave import deinterleave
+from emitscope.analysis.measure.envelope import Envelope
+from emitscope.analysis.measure.envelope_peak import peak_power
 from emitscope.analysis.measure.modulation import modulation_parameters
+from emitscope.analysis.measure.rise_time import trapezoid
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.stream_analysis import StreamAnalysis
@@ -48,6 +51,8 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     analyzer.networks.identifier.log_probabilities([excerpt], [0.5])
     for label in LABELS:
         modulation_parameters(label, excerpt, 0.5, 1.0)
+        peak_power(Envelope(1.0, 1.5, 0.1, 100.0, 250.0, np.array([4.0, 3.0])), label, None)
+    trapezoid(np.array([[start, 100, 1, 0.5] for start in (500, 1500, 2500)]), excerpt, 1.0)
     starts = np.sort(np.concatenate([np.arange(8) * 700.0, np.arange(8) * 1130.0 + 50]))
     deinterleave(np.column_stack([starts, np.ones((len(starts), 3))]))
     return results
