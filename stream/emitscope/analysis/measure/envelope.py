@@ -27,7 +27,7 @@ class Envelope(NamedTuple):
     noise: float
     independent: float
     """The number of independent samples."""
-    chances: float
+    trials: float
     """How often a level is passed, over the fraction of the time that is spent above it."""
     maxima: np.ndarray
     """The powers at the highest local maxima, with their noise, from the highest down."""
@@ -35,18 +35,18 @@ class Envelope(NamedTuple):
     def scaled(self, power: float) -> "Envelope":
         gain = power / self.power
         return Envelope(
-            power, self.square * gain**2, self.noise * gain, self.independent, self.chances, self.maxima * gain
+            power, self.square * gain**2, self.noise * gain, self.independent, self.trials, self.maxima * gain
         )
 
     def joined(self, other: "Envelope") -> "Envelope":
         independent = self.independent + other.independent
-        share = other.independent / independent
+        weight = other.independent / independent
         return Envelope(
-            self.power + (other.power - self.power) * share,
-            self.square + (other.square - self.square) * share,
-            self.noise + (other.noise - self.noise) * share,
+            self.power + (other.power - self.power) * weight,
+            self.square + (other.square - self.square) * weight,
+            self.noise + (other.noise - self.noise) * weight,
             independent,
-            self.chances + other.chances,
+            self.trials + other.trials,
             np.sort(np.concatenate([self.maxima, other.maxima]))[: -KEPT_MAXIMA - 1 : -1],
         )
 
@@ -60,9 +60,9 @@ def read_envelope(own: Subband, bursts: np.ndarray, noise: float) -> tuple[Envel
         return None, 1.0
     if (slow_crest := crest_factors(means, noise / 2, fill * block)[1]) > 1:  # the mean includes its ripple's power
         slow_crest = max(slow_crest * (float(means @ means) / len(means) - noise / 2) / (power - noise), 1.0)
-    chances = count * (MAXIMA_A_SAMPLE * fill if cut else min(MAXIMA_A_SAMPLE * fill, 1.0))
+    trials = count * (MAXIMA_A_SAMPLE * fill if cut else min(MAXIMA_A_SAMPLE * fill, 1.0))
     square += 2 * noise**2 - 4 * noise * power
-    return Envelope(power - noise, square, noise, count * fill, chances, maxima), slow_crest
+    return Envelope(power - noise, square, noise, count * fill, trials, maxima), slow_crest
 
 
 @compiled_brief

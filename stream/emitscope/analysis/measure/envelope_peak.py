@@ -38,7 +38,7 @@ def peak_power(envelope: Envelope, label: str, width_rates: float | None) -> flo
     """``width_rates`` is its width at `ROLL_OFF_FRACTION`, in symbol rates."""
     power, noise = envelope.power, envelope.noise / envelope.power
     laws = _likely_laws(laws_of(label), envelope.square / power**2 - 1, noise, envelope.independent, width_rates or 0.0)
-    return power * _median_peak(envelope.maxima / power, noise, envelope.chances, laws) ** 2
+    return power * _median_peak(envelope.maxima / power, noise, envelope.trials, laws) ** 2
 
 
 @compiled_brief
@@ -66,7 +66,7 @@ def _likely_laws(known: np.ndarray, variance: float, noise: float, independent: 
 
 
 @compiled_brief
-def _median_peak(maxima: np.ndarray, noise: float, chances: float, laws: np.ndarray) -> float:
+def _median_peak(maxima: np.ndarray, noise: float, trials: float, laws: np.ndarray) -> float:
     """The maxima are taken for a Poisson process: each law's counts of clean amplitudes, blurred by the noise."""
     sigma, heights = math.sqrt(noise / 2) + 1e-6, np.empty(len(maxima))
     for index in range(len(maxima)):  # the noise in quadrature adds its power
@@ -87,13 +87,13 @@ def _median_peak(maxima: np.ndarray, noise: float, chances: float, laws: np.ndar
         value, ratio = math.exp(-(offset**2) / 2), math.exp((offset - 0.5 / CELLS_A_SIGMA) / CELLS_A_SIGMA)
         for cell in range(cells):
             likelihoods[cell, index], value, ratio = value, value * ratio, ratio * shrink
-    # For each edge of a cell: the chance of these maxima, and of no clean amplitude above that edge.
+    # For each edge of a cell: the probability of these maxima, and of no clean amplitude above that edge.
     below, counts, rates = np.zeros(cells + 1), np.empty(cells), np.empty(used)
     products, scale, negligible = np.empty(cells), -1e300, NEGLIGIBLE_WEIGHT * laws[:, WEIGHT].max()
     for law in laws:
         if law[WEIGHT] < negligible:
             continue
-        beyond = _counts(law[VARIANCE], law[BOUND], chances, lowest, step, counts)
+        beyond = _counts(law[VARIANCE], law[BOUND], trials, lowest, step, counts)
         expected, rates[:] = COUNT_SHAPE + beyond, 0.0
         for cell in range(cells):
             expected += counts[cell] * seen[cell]
@@ -117,16 +117,16 @@ def _median_peak(maxima: np.ndarray, noise: float, chances: float, laws: np.ndar
 
 
 @compiled_brief
-def _counts(variance: float, bound: float, chances: float, lowest: float, step: float, counts: np.ndarray) -> float:
+def _counts(variance: float, bound: float, trials: float, lowest: float, step: float, counts: np.ndarray) -> float:
     """Fills in the number of maxima that a law expects in each cell of amplitude. Returns about how many lie higher."""
     counts[:] = STRAY_MAXIMA / len(counts)
     if variance == 0:
         if lowest <= 1 < lowest + step * len(counts):
-            counts[int((1 - lowest) / step)] += chances
+            counts[int((1 - lowest) / step)] += trials
         return 0.0
     total = (bound - 1) / variance - 1
     head, tail = total / bound, total - total / bound
-    scale = math.log(chances / tail) + math.lgamma(total) - math.lgamma(head) - math.lgamma(tail)
+    scale = math.log(trials / tail) + math.lgamma(total) - math.lgamma(head) - math.lgamma(tail)
     left, count = 1 - lowest**2 / bound, 0.0
     log_left = math.log(max(left, 1e-300))
     for cell in range(len(counts)):
