@@ -17,6 +17,8 @@ from emitscope_tools.simulator.draws import Draw
 from support import CHECKOUT
 
 PACKAGES = "stream", "engines", "tools"
+ROUNDS = 5
+"""The two take turns, so that a machine whose speed drifts favours neither."""
 TIMER = """
 import sys, timeit, numpy, emitscope
 samples, rate_hz = numpy.load(sys.argv[1]), float(sys.argv[2])
@@ -41,8 +43,10 @@ def main(commit):
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         for name, (samples, rate_hz) in inputs.items():
             np.save(path := Path(folder, "samples.npy"), samples)
-            now, then = (rate(root, path, rate_hz) for root in (CHECKOUT, Path(folder)))
-            print(f"{name}: {now:.1f} MS/s, {now / then:.2f} times {commit}'s {then:.1f}", flush=True)
+            rates = np.array([[rate(root, path, rate_hz) for root in (CHECKOUT, Path(folder))] for _ in range(ROUNDS)])
+            (now, then), ratios = np.median(rates, axis=0), rates[:, 0] / rates[:, 1]
+            spread = f"{np.median(ratios):.2f} times ({ratios.min():.2f} to {ratios.max():.2f})"
+            print(f"{name}: {now:.1f} MS/s, {spread} {commit}'s {then:.1f}", flush=True)
 
 
 if __name__ == "__main__":
