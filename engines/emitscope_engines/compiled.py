@@ -26,10 +26,10 @@ class _KernelCache(FunctionCache):
 
 
 def compiler(**options: Any) -> Callable[[Any], Any]:
-    """A decorator: `numba.njit` with those options, and cached."""
+    """A decorator: `numba.njit` with those options, and cached. No C code calls a kernel, so none needs a C wrapper."""
 
     def decorate(function: FunctionType) -> Any:
-        kernel = numba.njit(**options)(function)
+        kernel = numba.njit(no_cfunc_wrapper=True, **options)(function)
         kernel._cache = _KernelCache(function)
         return kernel
 
