@@ -17,9 +17,7 @@ from emitscope.pipeline.stages import Pipeline, Settings
 from emitscope.pipeline.supervisor import STOP_SIGNALS, WORKER_VARIABLE
 
 PR_SET_PDEATHSIG = 1
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
-LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 6 * 2**20, 2**24
-"""A tile's freed arrays are kept for the next. A long frame's are not, as they would leave the heap in pieces."""
+M_ARENA_MAX = -8
 
 
 class _Compiling(event.Listener):
@@ -42,8 +40,6 @@ def _kept_memory_limited() -> Iterator[None]:
         libc.mallopt(M_ARENA_MAX, 1)
     yield
     if glibc:
-        libc.mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
-        libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES)
         libc.malloc_trim(0)
 
 
