@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from unittest.mock import patch
 
@@ -25,6 +26,7 @@ from emitscope.protocol.wire import MessageError
 from emitscope.samples import Chunk, Tuning
 from emitscope.sources.source import Replay
 from support.commands import TIMEOUT_S
+from support.live import until
 from support.signals import noise
 
 FAST = Tuning(1e12, 0)
@@ -216,6 +218,20 @@ def test_a_link_holds_fewer_long_frames(length, queued):
     assert sum(outbox.send(job, 0.05) for _ in range(6)) == queued
     assert inbox.receive(TIMEOUT_S) is job
     assert outbox.send(job, TIMEOUT_S)
+    outbox.close()
+    inbox.close()
+
+
+def test_a_stage_can_take_the_frame_that_the_one_before_is_waiting_to_send():
+    inbox, outbox = LinkIn("inproc://ahead"), LinkOut("inproc://ahead")
+    first, second = (Job(AccountKey(1, 1, 0), TILE, at, np.empty(TILE_SAMPLES, np.float32)) for at in range(2))
+    assert outbox.send(first, 0)
+    with ThreadPoolExecutor(1) as pool:
+        sent = pool.submit(outbox.send, second, TIMEOUT_S)
+        until(lambda: inbox.depth() == 2)
+        assert [inbox.receive(0).arrived_ns for _ in range(2)] == [0, 1]
+        assert sent.result()
+    assert inbox.receive(0) is None
     outbox.close()
     inbox.close()
 

@@ -32,17 +32,22 @@ class _Ready:
     def __len__(self) -> int:
         return len(self._items)
 
-    def has_room(self, timeout_s: float = 0.0) -> bool:
-        if self._is_short():
-            return True
-        with self._changed:
-            return self._changed.wait_for(self._is_short, timeout_s)
+    def has_room(self) -> bool:
+        return self._samples < self._room_samples
 
-    def put(self, item: Item) -> bool:
-        """Whether the stage is waiting for it, and must be signalled."""
+    def put(self, item: Item, timeout_s: float = 0.0) -> bool:
+        """False if there was no room in time. It can be taken meanwhile, so that a busy stage can get a frame ahead."""
         with self._changed:
+            room_samples = self._room_samples + _size(item)
             self._items.append(item)
             self._count(item, 1)
+            if not (accepted := self._changed.wait_for(lambda: self._samples < room_samples, timeout_s)):
+                self._count(self._items.pop(), -1)
+            return accepted
+
+    def must_signal(self) -> bool:
+        """Whether the stage is waiting. It is told only once."""
+        with self._changed:
             waiting, self._waiting = self._waiting, False
             return waiting
 
@@ -59,13 +64,14 @@ class _Ready:
             self._changed.notify()
             return item
 
-    def _is_short(self) -> bool:
-        return self._samples < self._room_samples
-
     def _count(self, item: Item, sign: int) -> None:
-        length = len(item.samples) if isinstance(item, Job) and item.samples is not None else 0
         self.jobs += sign * isinstance(item, Job)
-        self._samples += sign * max(length, LEAST_FRAME_SAMPLES // 2)
+        self._samples += sign * _size(item)
+
+
+def _size(item: Item) -> int:
+    length = len(item.samples) if isinstance(item, Job) and item.samples is not None else 0
+    return max(length, LEAST_FRAME_SAMPLES // 2)
 
 
 _in_process: dict[str, _Ready] = {}
@@ -112,9 +118,9 @@ class LinkOut:
     def send(self, item: Item, timeout_s: float) -> bool:
         """False if the next stage had no room in time."""
         if self._ready is not None:
-            if not self._ready.has_room(timeout_s):
+            if not self._ready.put(item, timeout_s):
                 return False
-            if self._ready.put(item):
+            if self._ready.must_signal():
                 with suppress(zmq.Again):  # it has closed
                     self._socket.send(b"", zmq.DONTWAIT)
             return True
