@@ -24,16 +24,16 @@ from emitscope.samples import as_floats
 Result = TypeVar("Result")
 
 
-def once(step: Callable[[Any], Result]) -> Callable[[Any], Result]:
+def once(step: Callable[..., Result]) -> Callable[..., Result]:
     """Before Python 3.12, `functools.cached_property` has one lock for all instances."""
 
     @wraps(step)
-    def result(owner: Any) -> Result:
-        if step not in owner.results:
-            with owner.locks.setdefault(step, threading.Lock()):
-                if step not in owner.results:
-                    owner.results[step] = step(owner)
-        return owner.results[step]
+    def result(owner: Any, *arguments: object) -> Result:
+        if (key := (step, *arguments)) not in owner.results:
+            with owner.locks.setdefault(key, threading.Lock()):
+                if key not in owner.results:
+                    owner.results[key] = step(owner, *arguments)
+        return owner.results[key]
 
     return result
 
@@ -58,6 +58,8 @@ class FrameAnalysis:
         self.span, self.raw, self._networks, self._tiles = frame.span, frame.samples, networks, tiles
         self.results: dict[object, Any] = {}
         self.locks: dict[object, threading.Lock] = {}
+        self.tile_count = len(tile_starts(len(self.raw)))
+        self._unclaimed = iter(range(self.tile_count))
 
     @property
     def networks(self) -> Networks:
@@ -77,10 +79,15 @@ class FrameAnalysis:
     def tiles(self) -> list[Tile]:
         return self._tiles or [tile_at(self.raw, first) for first in tile_starts(len(self.raw))]
 
-    @once
     def cells(self) -> list[np.ndarray]:
-        """The detector's, for each tile."""
-        return [self.networks.detect(tile.image) for tile in self.tiles()]
+        """The detector's, for each tile. Threads that ask at the same time share the tiles out."""
+        for index in self._unclaimed:
+            self._tile_cells(index)
+        return [self._tile_cells(index) for index in range(self.tile_count)]
+
+    @once
+    def _tile_cells(self, index: int) -> np.ndarray:
+        return self.networks.detect(self.tiles()[index].image)
 
     @once
     def traces(self) -> Traces:

@@ -24,6 +24,8 @@ class Lookahead:
     def for_mask(self, frame: FrameAnalysis) -> None:
         if not frame.on_device:
             self._pool.submit(frame.traces)
+            for _ in range(min(frame.tile_count, THREADS) - 1):
+                self._pool.submit(frame.cells)
 
     def for_analysis(self, frame: FrameAnalysis) -> None:
         if THREADS > 1 and len(frame.raw) >= FEWEST_THREADED_SAMPLES:

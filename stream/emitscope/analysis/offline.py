@@ -10,7 +10,7 @@ import numpy as np
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.dropouts import Dropouts
 from emitscope.analysis.frame_analysis import FrameAnalysis
-from emitscope.analysis.framing import Allocator, Frame, Framer, tile_starts
+from emitscope.analysis.framing import Allocator, Frame, Framer
 from emitscope.analysis.lookahead import THREADS, Lookahead
 from emitscope.analysis.stream_analysis import Findings, StreamAnalysis
 from emitscope.records import Detection
@@ -94,7 +94,7 @@ def findings(
             yield from map(analyzer.begin, dropouts.usable_frames(frame))
 
     def prepared() -> Iterator[FrameAnalysis]:
-        for frame in _ahead(begun(), lambda each: len(tile_starts(len(each.raw))), analyzer.preprocessor.lead_tiles):
+        for frame in _ahead(begun(), lambda each: each.tile_count, analyzer.preprocessor.lead_tiles):
             stream.prepare(frame, lookahead)
             yield frame
 
