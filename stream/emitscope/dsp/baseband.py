@@ -227,7 +227,7 @@ def windowed(values: np.ndarray, window: np.ndarray, hop: int) -> np.ndarray:
 def hann(length: int) -> np.ndarray:
     """Of unit energy. Halves that overlap add up to a constant."""
     window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
-    return (window / np.linalg.norm(window)).astype(np.float32)
+    return (window / np.square(window).sum() ** 0.5).astype(np.float32)
 
 
 @lru_cache(maxsize=32)

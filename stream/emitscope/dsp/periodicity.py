@@ -123,7 +123,7 @@ def block_means(series: np.ndarray, count: int) -> np.ndarray:
     if count <= 1:
         return series
     blocks = series[..., : series.shape[-1] // count * count].reshape(*series.shape[:-1], -1, count)
-    return blocks @ np.full(count, 1 / count, series.dtype)
+    return np.einsum("...i->...", blocks) / count  # a matrix product would wake BLAS's threads, which then spin
 
 
 def folded(series: np.ndarray, period: float, cells: int) -> np.ndarray:

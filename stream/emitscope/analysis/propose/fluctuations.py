@@ -95,7 +95,7 @@ def _detrended(series: np.ndarray) -> np.ndarray:
 
 def _swings(series: np.ndarray) -> bool:
     deviations = series - series.sum() / len(series)
-    return bool(deviations @ deviations > LEAST_LOG_SWING**2 * len(series))
+    return bool(np.square(deviations).sum() > LEAST_LOG_SWING**2 * len(series))
 
 
 def _log_gain(levels: np.ndarray, frame_length: int) -> np.ndarray | None:
