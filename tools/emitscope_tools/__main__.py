@@ -14,8 +14,10 @@ YOUNG_OBJECTS = 100_000
 def run() -> int:
     gc.set_threshold(YOUNG_OBJECTS)
     gc.disable()
-    # BLAS and OpenMP size their pools when they load, and know nothing of a container's CPU limit.
+    # OpenMP sizes its pool when it loads, and knows nothing of a container's CPU limit.
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
+    # No matrix here is worth a second thread, and each that is woken spins for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _defer_numpy_tools()
     from emitscope_tools.cli import main
 
