@@ -20,7 +20,7 @@ TIMED = {
     "levels, bandwidths and pulses": [
         "tracking.emission:Emission.measure",
         "analysis.measure.meter:Meter.__init__",
-        "analysis.transform:_clipped_fractions",
+        "analysis.transform:clipped_fractions",
         "tracking.levels:LevelSums.params",
         "tracking.trains:Train.timing",
         "tracking.trains:Train.peak",

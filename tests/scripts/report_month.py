@@ -1,5 +1,6 @@
 """Times `emitscope report` on a month of a busy land-mobile band: python -m scripts.report_month FOLDER"""
 
+import os
 import resource
 import sys
 from pathlib import Path
@@ -53,6 +54,7 @@ if __name__ == "__main__":
     if not history.exists():
         history.parent.mkdir(parents=True, exist_ok=True)
         write_month(history)
+        os.execv(sys.executable, sys.orig_argv)  # or the reports' peak memory would start at this process's
     for name, period in {"month": [], "night": ["--since", START_S + 30 * 86_400 - 8 * 3600]}.items():
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         cli("report", history, *period, "--out", out := history.with_name(f"{name}.html"))
