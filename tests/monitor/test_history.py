@@ -314,6 +314,15 @@ def test_what_waits_for_a_full_disk_is_bounded_and_its_loss_reported(tmp_path, m
     assert int(re.search(r"(\d+) records are lost", watched.monitor.errors[-1])[1]) == 70 + 10  # emissions, levels
 
 
+def test_what_a_slow_disk_loses_is_reported_though_no_write_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "MOST_WAITING_WRITES", 30)
+    monkeypatch.setattr(recorder, "INTERVAL_S", 600)
+    with Watched(history=tmp_path / "h") as watched:
+        crowd(watched, 5)
+    lost = int(re.search(r"(\d+) records are lost", watched.monitor.errors[-1])[1])
+    assert 0 < lost == 100 - ask(tmp_path / "h", "SELECT count(*) FROM emissions")[0][0]
+
+
 def test_a_kill_in_mid_write_leaves_a_sound_file(tmp_path):
     path = tmp_path / "h"
     # A thread that never pauses would leave the writer one row for each of Python's usual 5 ms turns.

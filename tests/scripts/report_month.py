@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from emitscope.analysis.framing import Span
+from emitscope.monitor.history import recorder
 from emitscope.monitor.spectrum.frame import FrameSpectrum, bin_count
 from emitscope.samples import Tuning
 from support.commands import cli
@@ -20,6 +21,7 @@ FLOOR = 1e-9
 
 
 def write_month(path):
+    recorder.MOST_WAITING_WRITES = 10**6  # the month is made faster than it can be written
     rng = np.random.default_rng(0)
     bins = bin_count(Span("", TUNING, False, 0, 0, 0, 1, None))
     centres_hz = TUNING.center_frequency + 25e3 * rng.choice(np.arange(-180, 180), CHANNELS, replace=False)

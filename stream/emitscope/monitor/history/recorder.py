@@ -30,7 +30,7 @@ from emitscope.tracking.emitters.levels import Level
 INTERVAL_S, WRITE_RETRY_S = 0.2, 1.0
 CLOSING_S, ERROR_INTERVAL_S = 5.0, 10.0
 MOST_WAITING_WRITES = 50_000
-"""Emissions, or alerts, held while the file cannot be written. Later ones are counted as lost."""
+"""Emissions, or alerts, held while the file is slow or cannot be written. Later ones are counted as lost."""
 MOST_TRACES = 512
 """If more wait, those of each tuning are merged."""
 IN_MEMORY_MB = 20.0
@@ -120,7 +120,7 @@ class Recorder:
         self._settings = settings if path else replace(settings, max_mb=min(settings.max_mb or math.inf, IN_MEMORY_MB))
         self._waiting, self._lock = _Batch(), threading.Lock()
         self._questions: deque[tuple[Callable[[sqlite3.Connection], Any], Callable[[Any], None]]] = deque(maxlen=64)
-        self._lost, self._error_reported_s = 0, -math.inf
+        self._lost, self._lost_reported, self._error_reported_s = 0, 0, -math.inf
         self._closing = threading.Event()
         self._database: sqlite3.Connection | None = None
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
@@ -186,14 +186,16 @@ class Recorder:
                 self._put_back(batch)
                 self._report(f"cannot write the history{'' if last else ', and will go on trying'}: {error}", last)
                 wait_s = WRITE_RETRY_S
+            if self._lost > self._lost_reported:
+                self._report("the history has not taken all that it was given", last)
             self._answer()
         if self._database:
             self._database.close()
 
     def _report(self, trouble: str, at_once: bool = False) -> None:
         if at_once or time.monotonic() - self._error_reported_s >= ERROR_INTERVAL_S:
-            self._error_reported_s = time.monotonic()
-            self._report_error(trouble + (f"; {self._lost} records are lost" if self._lost else ""))
+            self._error_reported_s, self._lost_reported = time.monotonic(), (lost := self._lost)
+            self._report_error(trouble + (f"; {lost} records are lost" if lost else ""))
 
     def _write(self, database: sqlite3.Connection, batch: _Batch) -> None:
         now_s = time.time()
