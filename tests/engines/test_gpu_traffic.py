@@ -97,15 +97,21 @@ def test_a_pipeline(analyzer):
         patch.setattr("emitscope.pipeline.streams.PAUSE_S", 1000)
         sender = stack.enter_context(emitscope.Sender(source, stream="s", sample_rate=FAST_HZ, format=KIND.name))
         sender.send(next(looped).data)
-        sent = 0
+        sent, begin = OVERLAP_SAMPLES, analyzer.preprocessor.begin
 
         def analyse(count):
             nonlocal sent
+            sent += count * TILES_A_FRAME * MESSAGE_SAMPLES
             for payload in islice(looped, count * TILES_A_FRAME):
                 sender.send(payload.data)
-            sent += count
-            until(lambda: ledger.samples()["analyzed"] == OVERLAP_SAMPLES + sent * TILES_A_FRAME * MESSAGE_SAMPLES)
+            until(lambda: ledger.samples()["analyzed"] == sent)
 
+        def begin_once_all_wait(frame):
+            """As they would at this rate. Otherwise chance decides whether a full batch's graph is made in time."""
+            until(lambda: ledger.stage("ingest").samples_passed == sent)
+            return begin(frame)
+
+        patch.setattr(analyzer.preprocessor, "begin", begin_once_all_wait)
         with pytest.MonkeyPatch.context() as at_first:
             at_first.setattr(analyzer.preprocessor, "begin", on_the_host(analyzer))
             analyse(4)
