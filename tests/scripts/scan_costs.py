@@ -1,5 +1,6 @@
 """The CPU time of what can be done with a recording, and of a cluster's two sides without Dask's own."""
 
+import gc
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +20,7 @@ COUNT = 2**23
 
 
 def timed(work):
+    gc.collect()  # or a full collection may fall in it, which takes longer than some of the work
     started_s = time.process_time()
     return work(), time.process_time() - started_s
 
