@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from emitscope.analysis.framing import Frame, Span, tile_starts
+from emitscope.analysis.framing import Frame, Span, tile_count, tile_starts
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.cells import row_objectness
@@ -58,7 +58,7 @@ class FrameAnalysis:
         self.span, self.raw, self._networks, self._tiles = frame.span, frame.samples, networks, tiles
         self.results: dict[object, Any] = {}
         self.locks: dict[object, threading.Lock] = {}
-        self.tile_count = len(tile_starts(len(self.raw)))
+        self.tile_count = tile_count(len(self.raw))
         self._unclaimed = iter(range(self.tile_count))
 
     @property

@@ -35,6 +35,10 @@ def tile_starts(length: int) -> range:
     return range(0, max(length - OVERLAP_SAMPLES, 1), TILE_SAMPLES - OVERLAP_SAMPLES)
 
 
+def tile_count(length: int) -> int:
+    return len(tile_starts(length))
+
+
 @dataclass(frozen=True)
 class Span(Changeable):
     """Where a frame lies in its stream."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from emitscope.analysis.framing import tile_starts
+from emitscope.analysis.framing import tile_count
 from emitscope.pipeline.items import End, Failure, Item, Job, Status
 from emitscope.pipeline.ledger import STAGES, StageCounters
 from emitscope.samples import InputError
@@ -216,4 +216,4 @@ class Stage:
 
 
 def _tile_count(item: Item) -> int:
-    return len(tile_starts(item.span.stop_sample - item.span.first_sample)) if isinstance(item, Job) else 1
+    return tile_count(item.span.stop_sample - item.span.first_sample) if isinstance(item, Job) else 1

@@ -12,7 +12,7 @@ import numpy as np
 from cupy.cuda import Event, Stream, runtime
 
 from emitscope.analysis.frame_analysis import FrameAnalysis, once
-from emitscope.analysis.framing import Frame, tile_starts
+from emitscope.analysis.framing import Frame, tile_count
 from emitscope.analysis.gpu.chain import TRACE_VALUES, GpuChain, Layout, decode, unpacked_traces
 from emitscope.analysis.networks import Networks
 from emitscope.analysis.records import Tile, Transformed
@@ -54,7 +54,7 @@ class Batcher:
 class _Batch:
     def __init__(self, batcher: Batcher, first: Frame) -> None:
         length = len(first.samples)
-        self._batcher, self._full = batcher, Layout(first.span.real, length, MOST_TILES // len(tile_starts(length)))
+        self._batcher, self._full = batcher, Layout(first.span.real, length, MOST_TILES // tile_count(length))
         with batcher.uploads:
             self._raw = cupy.empty((self._full.frames, first.samples.nbytes), np.uint8)
         self._uploading: list[np.ndarray] = []

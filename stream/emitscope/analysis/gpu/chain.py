@@ -9,7 +9,7 @@ import numpy as np
 from cupy.cuda import cufft
 from cupyx.scipy.fft import get_fft_plan
 
-from emitscope.analysis.framing import TILE_SAMPLES, tile_starts
+from emitscope.analysis.framing import TILE_SAMPLES, tile_count, tile_starts
 from emitscope.analysis.propose.cells import CELL
 from emitscope.analysis.records import Tile
 from emitscope.dsp import image, image_floor, traces
@@ -63,7 +63,7 @@ class Layout:
     @property
     def tiles(self) -> int:
         """Of one frame."""
-        return len(tile_starts(self.length))
+        return tile_count(self.length)
 
 
 class GpuChain:
