@@ -8,7 +8,7 @@ from emitscope.protocol.access import create_keys
 from emitscope_tools.benchmark.target import PipelineProcess, free_ports
 from support.commands import TIMEOUT_S
 from support.live import until, worker_of
-from support.pages import choose, colour, drawn, on_canvas, place, scene, send, serving, shows
+from support.pages import choose, colour, drawn, on_canvas, picture_edge, place, scene, send, serving, shows
 from support.signals import sweep_and_train
 from support.station import CENTRE
 from support.watching import START_S, api, fetch, part
@@ -121,7 +121,8 @@ def test_old_boxes_keep_their_meaning_after_a_restart_without_a_history(station,
     page.goto(station.url)
     until(lambda: drawn(page, "tags"))
     page.click("#zoom-in")
-    until(lambda: scene(page)["lowHz"] > CENTRE - 4e5 and "RBW" in page.inner_text("#rbw"))
+    # The view moves at once. Its picture must come before the restart, after which only the page has the old boxes.
+    until(lambda: picture_edge(page, "lowHz") > CENTRE - 4e5)
     page.wait_for_url("**band=*")
     band = scene(page)["lowHz"], scene(page)["highHz"]
     station.restart()

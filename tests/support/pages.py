@@ -74,9 +74,14 @@ def drawn(page, what):
     return _of_module(page, "spectrum/waterfall", f"drawn.{what}")
 
 
+def picture_edge(page, edge):
+    """One of the picture's own edges, such as ``lowHz``. 0 until there is a picture."""
+    return _of_module(page, "state/scene", f"currentPicture()?.{edge}") or 0
+
+
 def shown_until(page, stop_s):
     """Waits for a picture that reaches that time."""
-    until(lambda: (_of_module(page, "state/scene", "currentPicture()?.stopS") or 0) > stop_s - 0.1)
+    until(lambda: picture_edge(page, "stopS") > stop_s - 0.1)
 
 
 def on_canvas(page, x, y):

@@ -99,7 +99,8 @@ class Station(Watched):
                 while self._socket.poll(0):
                     if request := unpack_request(self._socket.recv()):
                         self.monitor.answer(request)
-                        self._called.set()
+                        if request["request"] == "roll_call":  # a question may be left from the last dashboard
+                            self._called.set()
                 self.collect()
 
     def __exit__(self, *exception):
