@@ -41,7 +41,7 @@ def with_tails(
     offsets, nearest = np.abs(frequencies - centre), FIRST_OFFSETS * main_offset
     fitted = (offsets > nearest) & (offsets < LAST_OFFSETS * main_offset)
     inner, bin_width = offsets <= nearest, frequencies[1] - frequencies[0]
-    seen = (_scale(pulse, densities[inner].sum() * bin_width, nearest), pulse.rise_time) if pulse else None
+    seen = (_scale(pulse, densities[inner].sum() * bin_width, nearest), pulse) if pulse else None
     sidelobes = offsets[fitted], densities[fitted], averages, main_offset
     if not (fit := (seen and _fit(*sidelobes, seen)) or _fit(*sidelobes, None)):
         return None
@@ -70,7 +70,11 @@ def _scale(pulse: Trapezoid, inner_power: float, nearest: float) -> float:
 
 
 def _fit(
-    offsets: np.ndarray, densities: np.ndarray, averages: float, main_offset: float, seen: tuple[float, float] | None
+    offsets: np.ndarray,
+    densities: np.ndarray,
+    averages: float,
+    main_offset: float,
+    seen: tuple[float, Trapezoid] | None,
 ) -> tuple[float, float, float] | None:
     """The law's scale and rise time, and the noise's density. The first two may have been ``seen`` in the pulses."""
     cells = (CELLS_AN_OCTAVE * np.log2(offsets / (FIRST_OFFSETS * main_offset))).astype(int)
@@ -83,9 +87,11 @@ def _fit(
     levels = windows @ np.bincount(cells, densities) / sizes
     sigmas = levels * np.sqrt(windows**2 @ counts / (sizes**2 * averages) + RIPPLE**2)
     rise_times, costs = _RISE_TIMES / main_offset, SLOW_EDGE_COST * (_RISE_TIMES > 0)
-    if seen and seen[1]:
-        rise_times = np.append(rise_times, seen[1])
-        costs = ((rise_times / seen[1] - 1) / SEEN_RISE_ERROR) ** 2
+    if seen and seen[1].rise_time:
+        rise_times = np.append(rise_times, seen[1].rise_time)
+        costs = ((rise_times / seen[1].rise_time - 1) / SEEN_RISE_ERROR) ** 2
+    elif seen:
+        costs = np.where(rise_times > seen[1].longest_rise, np.inf, costs)
     laws = (_law(places, rise_times[:, None]) * counts) @ windows.T / sizes
     terms = np.stack([laws, np.ones_like(laws)], axis=-1) / sigmas[:, None]
     targets = levels / sigmas

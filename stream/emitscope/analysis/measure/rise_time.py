@@ -32,6 +32,8 @@ class Trapezoid(NamedTuple):
     """The mean, at half amplitude."""
     rise_time: float
     """0 unless its edges are clearly slow."""
+    longest_rise: float = math.inf
+    """Edges that are not clearly slow still rule out a rise that takes longer."""
 
 
 def trapezoid(pulses: np.ndarray, samples: np.ndarray, noise: float) -> Trapezoid | None:
@@ -47,7 +49,7 @@ def trapezoid(pulses: np.ndarray, samples: np.ndarray, noise: float) -> Trapezoi
         odds = _likelihoods(pulses, samples, noise, rises, timing_span)
         best = int(odds.argmax())
         if count == COARSE_RISES and (rises[best] < SHORTEST_RISE or odds[best] < odds[0] + SLOW_EDGE_ODDS):
-            return Trapezoid(width, 0.0)
+            return Trapezoid(width, 0.0, float(rises[odds > odds[best] - SLOW_EDGE_ODDS].max()))
         if not 0 < best < len(rises) - 1:
             return None
         shortest, longest = rises[best - 1], rises[best + 1]
