@@ -7,6 +7,9 @@ import emitscope
 from emitscope.analysis import resolve
 from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
+from emitscope.analysis.reading import read_box
+from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.resolve.blanking import without_sidelobes
 from emitscope.analysis.transform import transform
 from emitscope_tools.benchmark.signals import bursty_frame
 from support.planted import LENGTH, RATE, band_of_noise, frame_of, shaped_qpsk
@@ -186,3 +189,31 @@ def test_a_train_on_the_bands_edge_is_reported_there(frequency, period, width):
     found = found_in(pulse_train(LENGTH, frequency, period, width, 15))
     assert found and all(min(abs(each.freq_low_hz), abs(each.freq_high_hz)) > 0.4 * RATE for each in found)
     assert all(each.freq_high_hz - each.freq_low_hz < 0.1 * RATE for each in found)
+
+
+COMBED_TRAINS = [
+    (33, -0.1605762482164177, 10_687, 644, 5.1),
+    (49, -0.21057118597757246, 9539, 491, 6.1),
+    (74, 0.2213125766083916, 56, 14, 19.2),
+    (258, 0.25870708641331347, 97, 10, 19.6),
+]
+"""Each one's seed, frequency, interval, width and SNR. Some of their spectral lines are proposed apart from the rest."""
+
+
+@pytest.mark.parametrize("train", COMBED_TRAINS)
+def test_a_trains_own_spectral_lines_are_left_out(train):
+    samples = pulse_train(LENGTH, *train[1:]) + noise(LENGTH, train[0])
+    assert labels(emitscope.analyze(samples, RATE)) == ["pulse"]
+
+
+@pytest.mark.parametrize("snr_db", [-28, -20, -12])
+def test_a_carrier_under_a_trains_sidelobes_outlasts_its_blanking(snr_db):
+    frame = frame_of(pulse_train(LENGTH, 0.1, 2000, 40, 25), at_frequency(0.13713, LENGTH, snr_db))
+    train = Proposal(Finder.BURST, 0, LENGTH, 0.58, 0.62, bursts=np.arange(0.0, LENGTH, 2000)[:, None] + [0, 40])
+    carrier, line = (Proposal(Finder.CHANNEL, 0, LENGTH, at - 5e-5, at + 5e-5) for at in (0.63713, 0.6385))
+    for each in train, carrier, line:
+        each.noise = each.background = frame.floor.within(*each.band)
+    train.power = 10**2.5 * train.noise
+    read_box(carrier, frame.baseband), read_box(line, frame.baseband)
+    assert line.in_band_snr > 10
+    assert without_sidelobes([train, carrier, line], frame) == [train, carrier]

@@ -40,6 +40,16 @@ def test_a_trains_bandwidth_follows_the_rise_time_of_its_edges(edge, snr_db):
     assert abs(errors(train, snr_db).bandwidth) < 0.05
 
 
+def test_random_unfiltered_trains_have_their_bandwidth():
+    """The noise on a few pulses' sidelobes can pass for a slow edge, which the pulses themselves rule out."""
+    rng, misses = np.random.default_rng(0), []
+    for seed in range(40):
+        width = int(10 ** rng.uniform(2.3, 3.2))
+        train = pulse_train(LENGTH, rng.uniform(-0.3, 0.3), int(width * rng.uniform(8, 35)), width)
+        misses.append(abs(errors(train, 20, seed).bandwidth))
+    assert max(misses) < 0.05
+
+
 @pytest.mark.parametrize("name", ["qpsk", "narrow qpsk", "qpsk packet", "pulses with slow edges", "on-off keying"])
 def test_the_peak_at_10_db(name):
     signal = (SHAPED | HARD_KEYED)[name]()

@@ -3,6 +3,7 @@
 from emitscope.analysis.reading import cut_out
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.analysis.resolve.alternation import with_alternating_tones_merged, with_dwells_merged
+from emitscope.analysis.resolve.blanking import without_sidelobes
 from emitscope.analysis.resolve.duplicates import distinct
 from emitscope.analysis.resolve.products import without_products
 from emitscope.analysis.resolve.taught import with_taught_whole
@@ -19,7 +20,8 @@ def resolve(
     channels, unread = _strongest(channels)
     channels = with_dwells_merged(with_alternating_tones_merged(channels, frame.baseband), frame.baseband)
     signals, unreported = _strongest(distinct(frame, channels, boxes, bursts, residual))
-    signals = with_alternating_tones_merged(without_products(signals, frame), frame.baseband)
+    signals = without_products(without_sidelobes(signals, frame), frame)
+    signals = with_alternating_tones_merged(signals, frame.baseband)
     signals = with_taught_whole(with_dwells_merged(signals, frame.baseband), boxes, frame)
     for signal in signals:
         cut_out(signal, frame)

@@ -176,8 +176,8 @@ def _is_flyback_splatter(channel: Proposal, preferred: Table, frame: Transformed
 def _keep_preferred(kept: Table, boxes: list[Proposal], frame: Transformed) -> set[Proposal]:
     """Returns those that no kept channel already stands for."""
     boxes = [box for box in boxes if not any(_is_same(box, each) for each in kept.touching(box, ROW))]
-    for box in boxes:
-        proven = box.finder is Finder.FIT and not (box.in_band_snr < 1 and kept.splatter_sources(box))
+    for box in sorted(boxes, key=_is_faint_fit):  # after whatever could have splattered it
+        proven = box.finder is Finder.FIT and not (_is_faint_fit(box) and kept.splatter_sources(box))
         # A box that has replaced a strong channel must stay, or that channel would be lost.
         least_snr = READABLE_SNR if box.is_agile and box.confidence > CONFIDENT else STRONG_SNR
         alike = any(each.width > box.width / NESTED_WIDTH_RATIO for each in kept.touching(box))
@@ -185,6 +185,10 @@ def _keep_preferred(kept: Table, boxes: list[Proposal], frame: Transformed) -> s
         if proven or not is_explained(box, kept, frame):
             kept.add(box)
     return set(boxes)
+
+
+def _is_faint_fit(box: Proposal) -> bool:
+    return box.finder is Finder.FIT and box.in_band_snr < 1
 
 
 def _keep_box(kept: Table, box: Proposal, crowded: bool, frame: Transformed, residual: Baseband) -> None:
