@@ -197,7 +197,7 @@ COMBED_TRAINS = [
     (74, 0.2213125766083916, 56, 14, 19.2),
     (258, 0.25870708641331347, 97, 10, 19.6),
 ]
-"""Each one's seed, frequency, interval, width and SNR. Some of their spectral lines are proposed apart from the rest."""
+"""Each one's seed, frequency, interval, width and SNR. Some of their lines are proposed apart from the rest."""
 
 
 @pytest.mark.parametrize("train", COMBED_TRAINS)

@@ -11,6 +11,7 @@ from emitscope.analysis.transform import transform
 from emitscope.dsp.keying import on_times
 from support.planted import LENGTH, RATE, band_of_noise, decibels, frame_of, shaped_qpsk, surveyed
 from support.signals import at_frequency, noise, placed, pulse_train, sawtooth
+from support.surveys import assert_as_if_alone, survey_of, unlike_frames
 
 TIME = np.arange(LENGTH)
 
@@ -114,3 +115,14 @@ def test_channels_stand_on_impulsive_noise_and_are_not_joined_by_it():
     centres = [-0.3, -0.1, 0.2, 0.21]
     found = surveyed(impulses, *(shaped_qpsk(centre, 300, -4, seed=seed) for seed, centre in enumerate(centres)))
     assert [each.centre - 0.5 for each in found] == pytest.approx(centres, abs=1e-3)
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_a_batch_gives_each_frame_what_it_would_get_alone(real):
+    survey = survey_of(frames := unlike_frames(70_000, real))
+    assert_as_if_alone(survey, frames)
+    transformed, (brief, residuals) = survey.transformed(), zip(*survey.bursts(), strict=True)
+    assert [bool(each.dc_power) for each in transformed] == [True, True, False, False]
+    assert [each.clipped for each in transformed] == [False, True, False, False]
+    assert [bool(each) for each in brief] == [True, True, False, True]
+    assert residuals[0] is not transformed[0].baseband and residuals[2] is transformed[2].baseband

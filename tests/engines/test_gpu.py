@@ -71,9 +71,9 @@ def test_the_graph_gives_the_cpus_tiles_cells_and_traces(gpu_analyzer, name, rat
     assert found.on_device and found.preprocess() > 0
     for tile, twin in zip(found.tiles(), expected.tiles(), strict=True):
         assert (tile.start, tile.gain) == (twin.start, pytest.approx(twin.gain))
-        np.testing.assert_allclose(tile.image.means.values, twin.image.means.values, atol=1e-6)
+        np.testing.assert_allclose(tile.image.means.values.get(), twin.image.means.values, atol=1e-6)
         np.testing.assert_allclose(tile.image.floor, twin.image.floor, rtol=1e-3)
-        np.testing.assert_allclose(tile.image.planes, twin.image.planes, atol=5e-3)
+        np.testing.assert_allclose(tile.image.planes.get(), twin.image.planes, atol=5e-3)
     np.testing.assert_allclose(found.cells(), expected.cells(), atol=0.15, rtol=0.03)
     assert expected.traces().maxima.max() > 2
     for field, tolerance in ("gain", 0), ("averages", 0), ("maxima", 0.01), ("objectness", 0.03):

@@ -7,55 +7,63 @@ import numpy as np
 import pytest
 
 from emitscope.analysis.framing import TILE_SAMPLES, Frame
-from emitscope.analysis.propose.bursts import bursts
-from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.analysis.transform import transform
 from emitscope.dsp.arrays import on_gpu
 from emitscope.dsp.baseband import WHOLE_BAND, Baseband
+from emitscope.dsp.image import FrameMeans, frame_means
+from emitscope.dsp.zoom import Box, zoom
+from emitscope.monitor.pictures import PictureRenderer
+from emitscope.monitor.spectrum.frame import frame_spectrum
 from emitscope.samples import as_floats, sample_format
-from support.signals import RATE, fsk, labels, noise, placed
+from support.signals import labels, noise
+from support.surveys import assert_as_if_alone, assert_close, scene, survey_of, unlike_frames
 
 pytestmark = pytest.mark.gpu
 cupy = pytest.importorskip("cupy")
 
 
-def scene(length):
-    """A steady signal to be filtered out, a burst, and a DC offset."""
-    burst = placed(fsk(2000, [0.39, 0.41], 40, 15), length // 3, length)
-    return (noise(length) + fsk(length, [0.14, 0.16], 100, 5) + burst + 0.5) / np.float32(16)
+@pytest.mark.parametrize(("real", "count"), [(False, 4), (True, 4), (False, 1)])
+def test_the_survey_is_the_cpus(real, count):
+    survey = survey_of(frames := unlike_frames(70_000, real)[:count], cupy.asarray)
+    assert_as_if_alone(survey, frames)
+    assert all(on_gpu(residual.resident) for _, residual in survey.bursts())
 
 
-def survey(samples):
-    frame = transform(samples)
-    steady = channels(frame, RATE)
-    brief, residual = bursts(frame, steady)
-    return frame, residual, [(each.start, each.stop, each.low, each.high, each.power) for each in steady + brief]
+def test_a_batch_takes_the_calls_of_one_frame_and_downloads_nothing_that_grows_with_its_samples():
+    emulator, counted = pytest.importorskip("gpu_emulator"), {}
+    for count, length in (1, 2**18), (2, 2**18), (1, 2**19):
+        survey = survey_of(noise(count * length).reshape(count, -1), cupy.asarray)
+        with emulator.counting() as counted[count, length]:
+            assert not any(brief for brief, _ in survey.bursts())
+    one, two, longer = counted.values()
+    assert two.launches < 1.1 * one.launches and two.synchronisations == one.synchronisations
+    assert longer.download_bytes < 1.02 * one.download_bytes < 1.3e6
 
 
-def assert_close(found, expected):
-    assert type(found) is np.ndarray and found.dtype == expected.dtype
-    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-5 * np.abs(expected).max(initial=0))
+@pytest.mark.parametrize("real", [False, True])
+def test_zooms_and_pictures_are_the_cpus(real):
+    samples = unlike_frames(2**17, real)[0]
+    span, frames = Frame.alone(samples).span, (transform(cupy.asarray(samples)), transform(samples))
+    assert_close(*(frame_spectrum(span, frame).maximum for frame in frames))
+    for rows in "rows", "fine":
+        levels = (PictureRenderer().render(span, frame, []).strip["density"][rows] for frame in frames)
+        np.testing.assert_allclose(*(np.frombuffer(each, np.uint8).astype(int) for each in levels), atol=1)
+    means = frame_means(samples)
+    for box in Box(0, 100, 0, 10), Box(0, 100, 300, 500):
+        assert_close(zoom(FrameMeans(means.grid, cupy.asarray(means.values)), box).whole, zoom(means, box).whole)
 
 
-@pytest.mark.parametrize("kind", ["complex", "real", "clipped"])
-def test_the_survey_is_the_cpus(kind):
-    samples = scene(70_000)
-    if kind == "clipped":
-        samples[50_000:60_000] *= 20
-        samples = samples.view(np.float32).clip(-0.7, 0.7).view(np.complex64)
-    samples = samples.real.copy() if kind == "real" else samples
-    (frame, residual, found), (twin, twin_residual, expected) = survey(cupy.asarray(samples)), survey(samples)
-    assert on_gpu(residual.resident) and residual is not frame.baseband
-    assert len(expected) >= 2 and twin.dc_power and twin.clipped == bool(len(twin.overloads)) == (kind == "clipped")
-    for field in "spectrum", "segments", "overloads":
-        assert_close(getattr(frame, field), getattr(twin, field))
-    for field in "averages", "gain", "dc_power", "clipped":
-        assert getattr(frame, field) == pytest.approx(getattr(twin, field), rel=1e-4)
-    assert_close(frame.floor.density, twin.floor.density)
-    assert_close(frame.baseband.samples, twin.baseband.samples)
-    assert_close(residual.samples, twin_residual.samples)
-    np.testing.assert_allclose(sorted(found), sorted(expected), rtol=1e-3)
+def test_a_streams_frames_are_surveyed_together_only_if_they_are_expected_to_need_it(gpu_analyzer):
+    raws = [noise(TILE_SAMPLES, seed) * np.float32(2**-seed) for seed in range(5)]
+    frames = [
+        gpu_analyzer.begin(Frame(Frame.alone(raw).span.changed(stream=name), raw))
+        for name, raw in zip("abaab", raws, strict=True)
+    ]
+    frames[0].expect_analysis()
+    surveys, places = zip(*(frame.survey() for frame in frames), strict=True)
+    assert places == (0, 0, 1, 0, 0) and surveys[0] is surveys[2] and len(set(surveys)) == 4
+    assert_close(frames[2].transformed().spectrum, transform(raws[2]).spectrum)
 
 
 @pytest.mark.parametrize("wraps", [False, True])
@@ -74,13 +82,6 @@ def test_threads_cut_the_cpus_bands_from_streams_of_their_own(wraps):
             for found, expected in zip(subbands, twin.during(*during).subbands(bands, limits, notches), strict=True):
                 assert_close(found.samples, expected.samples)
                 assert vars(found) | {"samples": 0} == pytest.approx(vars(expected) | {"samples": 0})
-
-
-def test_a_spectrogram_without_a_burst_is_not_downloaded():
-    emulator, frame = pytest.importorskip("gpu_emulator"), transform(cupy.asarray(noise(40_000)))
-    with emulator.counting(by_line=True) as counts:
-        assert not bursts(frame, [])[0]
-    assert counts.download_bytes < 20_000, counts.report()
 
 
 def test_a_frame_is_surveyed_from_its_upload_which_goes_when_the_frame_does(gpu_analyzer):

@@ -3,22 +3,24 @@
 import os
 import time
 from collections import Counter
+from itertools import product
 
 import numpy as np
 
-from emitscope.analysis import frame_analysis, transform
+from emitscope.analysis import frame_analysis, survey, transform
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.framing import OVERLAP_SAMPLES, Frame, Span, frame_samples
-from emitscope.analysis.propose import bursts
+from emitscope.analysis.propose import bursts, fluctuations
 from emitscope.analysis.stream_analysis import StreamAnalysis
-from emitscope.dsp import baseband, quiet_levels
+from emitscope.dsp import baseband, noise_floor, quiet_levels, zoom
 from emitscope.dsp.baseband import FEWEST_GPU_VALUES
+from emitscope.dsp.quiet_levels import PAUSE_BINS
 from emitscope.samples import Tuning, sample_format
 from emitscope_engines.device import CPU, cuda_device
 from emitscope_tools.benchmark.signals import lasting_band
 
 RATE_HZ, KIND, EMITTERS = 20e6, sample_format("ci16_le"), (0, 2, 50)
-LENGTH = frame_samples(RATE_HZ)
+LENGTH, BATCH_FRAMES = frame_samples(RATE_HZ), 4
 
 
 def frame(emitters, number=0):
@@ -33,13 +35,16 @@ def count_calls():
     import gpu_emulator
 
     analyzer = Analyzer(cuda_device())
-    for emitters in EMITTERS:
-        (begun := analyzer.begin(frame(emitters))).preprocess()
-        for _ in range(2):  # the first makes plans and constants
-            begun.results.clear()
-            with gpu_emulator.counting() as counts:
-                StreamAnalysis(analyzer.namer).add(begun)
-        print(emitters, "emitters:", counts)
+    for emitters, count in (EMITTERS[-1], 1), *product(EMITTERS, (1, BATCH_FRAMES)):  # the first makes constants
+        begun = [analyzer.begin(frame(emitters, number)) for number in range(count)]
+        begun[0].preprocess()
+        stream = StreamAnalysis(analyzer.namer)
+        with gpu_emulator.counting() as counts:
+            begun[0].expect_analysis()
+            for each in begun:
+                stream._follow(each.resolved())
+        names = "launches", "synchronisations", "upload_bytes", "download_bytes"
+        print(f"{emitters} emitters, each of {count}:", {name: getattr(counts, name) // count for name in names})
 
 
 def time_steps():
@@ -62,16 +67,20 @@ def time_steps():
 
     for owner, name, step in (
         (frame_analysis, "as_floats", "transform"),
-        (frame_analysis, "transform", "transform"),
-        (transform, "frame_floor", "host"),
-        (transform, "_between_wide_bursts", "host"),
-        (transform, "weighted_sums", "transform"),
+        (survey, "transform_batch", "transform"),
+        (transform, "_resting_level", "host"),
+        (transform, "_overloads", "host"),
+        (noise_floor, "_floor", "host"),
+        (quiet_levels, "_usual_gain", "host"),
+        (quiet_levels, "wideband_levels", "transform"),
+        (fluctuations, "wideband_levels", "transform"),
         (bursts, "_filtered", "bursts"),
         (bursts, "_boxes", "bursts"),
         (bursts, "_grow", "host"),
     ):
         charge(owner, name, step)
-    charge(quiet_levels, "spectrogram", "transform", lambda _, bins, hop: hop != bins)
+    charge(quiet_levels, "censored_means", "transform", lambda powers, *_: powers.shape[2] not in PAUSE_BINS)
+    charge(zoom, "_centred", "bands", lambda _, centre, count: count >= FEWEST_GPU_VALUES)
     charge(baseband, "fft", "bands", lambda samples, _: len(samples) >= FEWEST_GPU_VALUES)
     charge(
         baseband.Baseband,

@@ -1,41 +1,20 @@
 """The steps that depend on one frame alone. Each runs once, in whichever thread first asks for it."""
 
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, TypeVar
 
 import numpy as np
 
 from emitscope.analysis.framing import Frame, Span, tile_count, tile_starts
 from emitscope.analysis.networks import Networks
-from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.once import Steps, once
 from emitscope.analysis.propose.cells import row_objectness
-from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.propose.detector import detected, fitted_view
-from emitscope.analysis.propose.fast_sweeps import FastSweep, fast_sweep
 from emitscope.analysis.records import Proposal, Tile, Transformed
 from emitscope.analysis.resolve import resolve
-from emitscope.analysis.transform import tile_at, transform
+from emitscope.analysis.survey import Survey
+from emitscope.analysis.transform import tile_at
 from emitscope.dsp.traces import Traces, traces
 from emitscope.samples import as_floats
-
-Result = TypeVar("Result")
-
-
-def once(step: Callable[..., Result]) -> Callable[..., Result]:
-    """Before Python 3.12, `functools.cached_property` has one lock for all instances."""
-
-    @wraps(step)
-    def result(owner: Any, *arguments: object) -> Result:
-        if (key := (step, *arguments)) not in owner.results:
-            with owner.locks.setdefault(key, threading.Lock()):
-                if key not in owner.results:
-                    owner.results[key] = step(owner, *arguments)
-        return owner.results[key]
-
-    return result
 
 
 @dataclass(frozen=True)
@@ -49,15 +28,14 @@ class Resolved:
     """Proposals that there was no room for."""
 
 
-class FrameAnalysis:
+class FrameAnalysis(Steps):
     """On the host. ``tiles`` are the frame's, if another process has made them."""
 
     on_device = False
 
     def __init__(self, frame: Frame, networks: Networks | None, tiles: list[Tile] | None = None) -> None:
+        super().__init__()
         self.span, self.raw, self._networks, self._tiles = frame.span, frame.samples, networks, tiles
-        self.results: dict[object, Any] = {}
-        self.locks: dict[object, threading.Lock] = {}
         self.tile_count = tile_count(len(self.raw))
         self._unclaimed = iter(range(self.tile_count))
 
@@ -93,18 +71,22 @@ class FrameAnalysis:
     def traces(self) -> Traces:
         return traces(self.samples(), row_objectness(self.cells()))
 
+    def expect_analysis(self) -> None:
+        """It will probably have no mask to pass, nor will its stream's next frames. A GPU surveys them together."""
+
     @once
+    def survey(self) -> tuple[Survey, int]:
+        """And this frame's place in it."""
+        raw = self.raw  # the survey must not keep this frame alive
+        return Survey([self.span], lambda: as_floats(raw)[None]), 0
+
     def transformed(self) -> Transformed:
-        return transform(self.samples())
+        survey, place = self.survey()
+        return survey.transformed()[place]
 
-    @once
-    def fast_sweep(self) -> FastSweep | None:
-        return fast_sweep(self.transformed())
-
-    @once
     def channels(self) -> list[Proposal]:
-        comb = sweep.lines if (sweep := self.fast_sweep()) else None
-        return channels(self.transformed(), self.span.tuning.sample_rate / self.span.stride, comb)
+        survey, place = self.survey()
+        return survey.channels(place)
 
     def boxes(self) -> list[Proposal]:
         return detected(self.transformed(), self.tiles(), self.cells(), self.channels(), self.networks)
@@ -112,10 +94,10 @@ class FrameAnalysis:
     @once
     def resolved(self) -> Resolved:
         """The survey comes first, so that another thread can run the detector meanwhile."""
-        frame, surveyed = self.transformed(), self.channels()
-        brief, residual = bursts(frame, surveyed)
+        (survey, place), frame, surveyed = self.survey(), self.transformed(), self.channels()
+        brief, residual = survey.bursts()[place]
         found, sweeps = [surveyed, self.boxes(), brief], []
-        if sweep := self.fast_sweep():
+        if sweep := survey.fast_sweep(place):
             sweep.proposal.view = fitted_view(sweep.proposal, sweep.label, self.tiles(), self.networks.labels)
             found = [[each for each in proposals if not sweep.explains(each, frame)] for proposals in found]
             sweeps = [sweep.proposal]

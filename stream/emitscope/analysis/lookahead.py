@@ -28,6 +28,7 @@ class Lookahead:
                 self._pool.submit(frame.cells)
 
     def for_analysis(self, frame: FrameAnalysis) -> None:
+        frame.expect_analysis()
         if THREADS > 1 and len(frame.raw) >= FEWEST_THREADED_SAMPLES:
             self._pool.submit(self._analyse, frame)
 

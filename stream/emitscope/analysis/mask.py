@@ -49,9 +49,7 @@ class Mask:
     def around(cls, traces: Traces, frame: Transformed, parts: Sequence[Part]) -> "Mask | None":
         """Of a frame that holds just those lasting parts. None if one is too faint for its end to be noticed."""
         mean = (traces.averages.mean(axis=0, dtype=float) + LEAST_POWER) * traces.gain
-        averaged = (
-            len(frame.baseband.samples) / TRACE_BINS * 1.9
-        )  # segments overlap by half, and are nearly independent
+        averaged = frame.baseband.length / TRACE_BINS * 1.9  # segments overlap by half, and are nearly independent
         edges = np.array([(part.low, part.high) for part in parts]).reshape(-1, 2)
         bands = np.clip(np.rint(edges * TRACE_BINS) + np.array([-1, 2]), 0, TRACE_BINS).astype(np.int64)
         whole = np.array([mean[first:stop].sum() for first, stop in bands])

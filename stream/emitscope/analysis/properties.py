@@ -71,7 +71,7 @@ def may_be_spur(signal: Proposal, cause: Proposal, frame: Transformed) -> bool:
 
 
 def is_steady(proposal: Proposal, frame: Transformed) -> bool:
-    return proposal.on_time > STEADY_DUTY * len(frame.baseband.samples)
+    return proposal.on_time > STEADY_DUTY * frame.baseband.length
 
 
 def is_keyed(proposal: Proposal, length: int) -> bool:

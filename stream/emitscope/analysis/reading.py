@@ -43,7 +43,7 @@ ALONE_POWER_RATIO = 1.5
 
 def read_channels(channels: list[Proposal], frame: Transformed) -> None:
     baseband = frame.baseband
-    bands = [_read_band(each, len(baseband.samples)) for each in channels]
+    bands = [_read_band(each, baseband.length) for each in channels]
     strongest_line = float(frame.spectrum.max()) / len(frame.spectrum) if channels else 0.0
     subbands = baseband.subbands(bands, [each.limits for each in channels], [each.notches for each in channels])
     for channel, subband in zip(channels, subbands, strict=True):
@@ -69,7 +69,7 @@ def read_channels(channels: list[Proposal], frame: Transformed) -> None:
                 if measured > noise and channel.power > COUNTED_TWICE_RATIO * measured
                 else max(channel.power, measured)
             )
-        _set_bursts(channel, bursts, subband, len(baseband.samples))
+        _set_bursts(channel, bursts, subband, baseband.length)
 
 
 def _limit_cut_clicks(powers: np.ndarray, fill: float) -> None:
@@ -148,7 +148,7 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
         _read(box, (box.start, box.stop), baseband, longest_burst)
     if is_sparse(box):  # a radar's first and last pulses may lie outside the box
         longest = longest_burst if was_sparse else min(longest_burst, SHORT_PULSE_SAMPLES)
-        _read(box, (0, len(baseband.samples)), baseband, longest)
+        _read(box, (0, baseband.length), baseband, longest)
 
 
 def is_sparse(train: Proposal) -> bool:
@@ -186,7 +186,7 @@ def _read(box: Proposal, extent: tuple[float, float], baseband: Baseband, longes
         and (power := mean_while_on(powers, bursts)[0] - noise) > READABLE_SNR * noise
     ):
         box.power = power
-        _set_bursts(box, first + bursts, subband, len(baseband.samples))
+        _set_bursts(box, first + bursts, subband, baseband.length)
 
 
 def adds_power(keyed: Proposal, whole: Proposal, frame: Transformed) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from emitscope.analysis.framing import TILE_SAMPLES
+from emitscope.dsp.arrays import Array
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
 from emitscope.dsp.image import FrameImage, FrameMeans
 from emitscope.dsp.keying import time_on_within, total_time
@@ -41,8 +42,8 @@ class Transformed:
     """The fine power spectrum, averaged over the times at which no wide burst covers it."""
     averages: float
     """Independent periodograms in that."""
-    segments: np.ndarray
-    """The periodograms that it is the mean of."""
+    segments: Array
+    """The periodograms that it is the mean of. They lie where the samples do."""
     floor: Floor
     gain: float
     """From its powers to the input's."""
@@ -54,7 +55,7 @@ class Transformed:
 
     @property
     def has_several_tiles(self) -> bool:
-        return len(self.baseband.samples) * (1 if self.baseband.wraps else 2) > TILE_SAMPLES
+        return self.baseband.length * (1 if self.baseband.wraps else 2) > TILE_SAMPLES
 
 
 class Finder(Enum):

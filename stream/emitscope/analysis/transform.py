@@ -1,5 +1,6 @@
 """A frame's preprocessing: cyclic means, the fine spectrum, the noise floor, and the detector's CWD images."""
 
+import math
 from functools import partial
 from types import ModuleType
 
@@ -10,7 +11,7 @@ from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import Array, array_module, cached_constant, runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, hann, spectrogram
 from emitscope.dsp.image import frame_image, peak_component
-from emitscope.dsp.noise_floor import frame_floor
+from emitscope.dsp.noise_floor import frame_floors
 from emitscope.dsp.order_statistics import median
 from emitscope.dsp.resident import device_of, download, twin_of
 from emitscope.samples import as_floats
@@ -34,33 +35,40 @@ ALWAYS_FRACTION = 0.9
 
 
 def transform(samples: Array) -> Transformed:
-    """Of finite float32 or complex64 samples, on the host or on a GPU."""
+    """Of one frame."""
+    return transform_batch(samples[None])[0]
+
+
+def transform_batch(samples: Array) -> list[Transformed]:
+    """Of ``(frames, length)`` finite float32 or complex64 samples, on the host or on a GPU."""
     with device_of(samples):
-        real, parts = samples.dtype.kind != "c", array_module(samples).ascontiguousarray(samples).view(np.float32)
-        highest, lowest = np.float32(parts.max().item()), np.float32(parts.min().item())
-        peak = max(highest, -lowest, np.finfo(np.float32).tiny)
-        parts = parts / peak
-        rails = clipped_fractions(parts.reshape(len(samples), -1), highest / peak, lowest / peak)
+        xp, real = array_module(samples), samples.dtype.kind != "c"
+        parts = xp.ascontiguousarray(samples).view(np.float32)
+        ends = extremes(parts)
+        peaks = np.maximum(np.abs(ends).max(axis=1, keepdims=True), np.finfo(np.float32).tiny)
+        parts = parts / xp.asarray(peaks)
+        rails = clipped_fractions(parts.reshape(*samples.shape, -1), ends / peaks)
         scaled = parts.view(samples.dtype)
-        if offset := _dc_offset(scaled):
-            scaled -= offset
-        baseband = Baseband(analytic_baseband(scaled) if real else scaled, wraps=not real)
-        bins = min(max(2 ** (len(baseband.resident) // SEGMENTS).bit_length() // 2, 16), MOST_FINE_BINS)
-        fine = spectrogram(baseband.resident, bins)
-        segments = download(fine)
-        spectrum, averages = _between_wide_bursts(fine, segments)
-        floor = frame_floor(baseband.resident, fine, segments, real, rails)
-    return Transformed(
-        baseband,
-        spectrum,
-        averages,
-        segments,
-        floor,
-        float(peak) ** 2,
-        abs(offset) ** 2,
-        bool(rails.mean() > CLIPPED_FRAME_FRACTION + 8 / len(samples)),
-        _overloads(rails, len(baseband.samples)),
-    )
+        if any(offsets := _dc_offsets(scaled)):
+            scaled -= xp.asarray(np.array(offsets, samples.dtype)[:, None])
+        analytic = analytic_baseband(scaled) if real else scaled
+        length = analytic.shape[1]
+        fine = spectrogram(analytic, min(max(2 ** (length // SEGMENTS).bit_length() // 2, 16), MOST_FINE_BINS))
+        (spectra, averages), floors = _between_wide_bursts(fine), frame_floors(analytic, fine, real, rails)
+    return [
+        Transformed(
+            Baseband(analytic[index], wraps=not real),
+            spectra[index],
+            averages.item(index),
+            fine[index],
+            floors[index],
+            peaks.item(index) ** 2,
+            abs(offsets[index]) ** 2,
+            bool(rails[index].mean() > CLIPPED_FRAME_FRACTION + 8 / samples.shape[1]),
+            _overloads(rails[index], length),
+        )
+        for index in range(len(samples))
+    ]
 
 
 def tile_at(samples: np.ndarray, first: int) -> Tile:
@@ -68,26 +76,36 @@ def tile_at(samples: np.ndarray, first: int) -> Tile:
     return Tile(first / (1 if part.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
 
 
+@twin_of(lambda parts: np.column_stack([parts.max(axis=1), parts.min(axis=1)]))
+def extremes(parts: Array) -> np.ndarray:
+    """Each row's highest and lowest. In two steps, since a GPU gives one row to only one of its processors."""
+    blocks = parts.reshape(len(parts), -1, math.gcd(parts.shape[1], 4096))
+    return download(array_module(parts).stack([blocks.max(axis=2).max(axis=1), blocks.min(axis=2).min(axis=1)], axis=1))
+
+
 @compiled
-def _fractions_at(components: np.ndarray, highest: np.float32, lowest: np.float32) -> np.ndarray:
-    block = min(RAIL_BLOCK, len(components))
-    fractions, tested = np.empty(len(components) // block), min(RAIL_TESTS, block)
-    for index in range(len(fractions)):
-        count = 0
-        for at in range(index * block, index * block + tested):
-            first, last = components[at, 0], components[at, -1]
-            count += (first == highest) | (first == lowest) | (last == highest) | (last == lowest)
-        fractions[index] = count / tested
+def _fractions_at(components: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    block = min(RAIL_BLOCK, components.shape[1])
+    fractions, tested = np.empty((len(ends), components.shape[1] // block)), min(RAIL_TESTS, block)
+    for frame in range(len(ends)):
+        own, highest, lowest = components[frame], ends[frame, 0], ends[frame, 1]
+        for index in range(fractions.shape[1]):
+            count = 0
+            for at in range(index * block, index * block + tested):
+                first, last = own[at, 0], own[at, -1]
+                count += (first == highest) | (first == lowest) | (last == highest) | (last == lowest)
+            fractions[frame, index] = count / tested
     return fractions
 
 
 @twin_of(_fractions_at)
-def clipped_fractions(components: Array, highest: np.float32, lowest: np.float32) -> np.ndarray:
-    """In each block, the fraction of the samples with a component at its very highest or lowest."""
-    block = min(RAIL_BLOCK, len(components))
-    tested = components[: len(components) // block * block].reshape(-1, block, components.shape[1])[:, :RAIL_TESTS]
-    railed = (tested == highest) | (tested == lowest)
-    return download((railed[..., 0] | railed[..., -1]).sum(axis=1, dtype=np.int8)) / tested.shape[1]
+def clipped_fractions(components: Array, ends: np.ndarray) -> np.ndarray:
+    """In each block of each frame, the fraction of the samples with a component at one of that frame's `extremes`."""
+    frames, length, parts = components.shape
+    block, rails = min(RAIL_BLOCK, length), array_module(components).asarray(ends)[..., None, None, None]
+    tested = components[:, : length // block * block].reshape(frames, -1, block, parts)[:, :, :RAIL_TESTS]
+    railed = (tested == rails[:, 0]) | (tested == rails[:, 1])
+    return download((railed[..., 0] | railed[..., -1]).sum(axis=2, dtype=np.int8)) / tested.shape[2]
 
 
 def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
@@ -97,16 +115,19 @@ def _overloads(rails: np.ndarray, length: int) -> np.ndarray:
     return runs(flags & (flags.mean() < ALWAYS_FRACTION)) * (length / len(rails))
 
 
-def _dc_offset(samples: Array) -> complex:
-    """The level at which the samples' short-time mean rests, if it does. Bursts at DC do not move it."""
-    blocks = min(DC_BLOCKS, max(len(samples) // 256, 1))
-    length = len(samples) // blocks
+def _dc_offsets(samples: Array) -> list[complex]:
+    blocks = min(DC_BLOCKS, max(samples.shape[1] // 256, 1))
     # Under a window, or a strong signal's leakage would make the offset seem to wander.
-    weights = _unit_window(array_module(samples), length, samples.itemsize // 4)
-    means = weighted_means(samples.view(np.float32)[: blocks * len(weights)].reshape(blocks, -1), weights)
-    means = means.view(np.complex128)[:, 0] if samples.dtype.kind == "c" else means.sum(axis=1)
-    offset = median(means.real) + 1j * median(means.imag) if samples.dtype.kind == "c" else median(means)
-    return offset if abs(offset) ** 2 > DC_STEADINESS * median(np.abs(means - offset) ** 2) else 0.0
+    weights = _unit_window(array_module(samples), samples.shape[1] // blocks, samples.itemsize // 4)
+    means = weighted_means(samples.view(np.float32)[:, : blocks * len(weights)].reshape(-1, len(weights)), weights)
+    means = means.view(np.complex128) if samples.dtype.kind == "c" else means.sum(axis=1)
+    return [_resting_level(own) for own in means.reshape(-1, blocks)]
+
+
+def _resting_level(means: np.ndarray) -> complex:
+    """Of a frame's short-time means, or 0 if they do not rest. Bursts at DC do not move it."""
+    level = median(means.real) + 1j * median(means.imag) if means.dtype.kind == "c" else median(means)
+    return level if abs(level) ** 2 > DC_STEADINESS * median(np.abs(means - level) ** 2) else 0.0
 
 
 @cached_constant
@@ -134,21 +155,23 @@ def weighted_means(blocks: Array, weights: Array) -> np.ndarray:
     return download(array_module(blocks).stack([products[:, first::2].sum(axis=1) for first in (0, 1)], axis=1))
 
 
-def _between_wide_bursts(fine: Array, fine_on_host: np.ndarray) -> tuple[np.ndarray, float]:
-    """The mean spectrum, with each segment weighted down where a wide burst would hide the channels under it."""
-    segments, bins = fine.shape
+def _between_wide_bursts(fine: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's mean spectrum, and the periodograms that it is worth.
+
+    A segment is weighted down where a wide burst would hide the channels under it.
+    """
+    frames, segments, bins = fine.shape
     if bins < 64 * WIDE_BURST_CELLS:
-        return fine_on_host.mean(axis=0), float(segments)
-    cells = fine_on_host.reshape(segments, WIDE_BURST_CELLS, -1)
-    sample = cells[..., :: cells.shape[-1] // 64]
-    levels = np.partition(sample, 32, axis=-1)[..., 32] + np.float32(1e-30)
-    usual = np.partition(levels, segments // 3, axis=0)[segments // 3]
+        return download(fine.mean(axis=1)), np.full(frames, float(segments))
+    cells = fine.reshape(frames, segments, WIDE_BURST_CELLS, -1)
+    levels = download(array_module(fine).sort(cells[..., :: cells.shape[-1] // 64])[..., 32]) + np.float32(1e-30)
+    usual = np.sort(levels, axis=1)[:, segments // 3, None]
     weights = np.minimum(2.5 * usual / levels, 1) ** 3
-    weights /= weights.sum(axis=0)
-    return weighted_sums(fine.reshape(cells.shape), weights).ravel(), float(1 / (weights**2).sum(axis=0).max())
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weighted_sums(cells, weights).reshape(frames, bins), 1 / (weights**2).sum(axis=1).max(axis=1)
 
 
-@twin_of(partial(np.einsum, "scb,sc->cb"))
+@twin_of(partial(np.einsum, "fscb,fsc->fcb"))
 def weighted_sums(cells: Array, weights: np.ndarray) -> np.ndarray:
-    """Over the segments. CuPy's `einsum` would make a cuBLAS handle in each thread."""
-    return download((cells * array_module(cells).asarray(weights)[..., None]).sum(axis=0))
+    """Over each frame's segments. CuPy's `einsum` would make a cuBLAS handle in each thread."""
+    return download((cells * array_module(cells).asarray(weights)[..., None]).sum(axis=1))

@@ -13,11 +13,15 @@ from emitscope.analysis.measure.envelope import Envelope
 from emitscope.analysis.measure.envelope_peak import peak_power
 from emitscope.analysis.measure.modulation import modulation_parameters
 from emitscope.analysis.measure.rise_time import trapezoid
-from emitscope.analysis.propose.bursts import bursts
+from emitscope.analysis.propose.bursts import batch_bursts
 from emitscope.analysis.propose.channels import channels
+from emitscope.analysis.records import Transformed
 from emitscope.analysis.stream_analysis import StreamAnalysis
-from emitscope.analysis.transform import transform
+from emitscope.analysis.transform import transform_batch
 from emitscope.dsp.baseband import WHOLE_BAND
+from emitscope.dsp.image import ROWS, FrameMeans, Grid
+from emitscope.dsp.quiet_levels import wideband_levels
+from emitscope.dsp.zoom import Box, zoom
 from emitscope.records import Detection
 from emitscope.waveforms import LABELS
 
@@ -45,7 +49,7 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     if mask := Mask.around(frame.traces(), frame.transformed(), []):
         mask.levels(frame.traces())
     if analyzer.device.has_arrays:
-        _warm_up_gpu_survey(frames[0].samples)
+        results.append((Resolved(frames[0].span, _warm_up_gpu_survey(frames[0].samples), [], 0), []))
     # Which of these a frame reaches depends on the model's answers.
     excerpt = frames[0].samples[:4096]
     analyzer.networks.identifier.log_probabilities([excerpt], [0.5])
@@ -58,12 +62,19 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     return results
 
 
-def _warm_up_gpu_survey(samples: np.ndarray) -> None:
+def _warm_up_gpu_survey(samples: np.ndarray) -> Transformed:
     """CuPy compiles each operation at its first use, and a frame as short as this one would stay on the host."""
     import cupy
 
-    for each in samples.real[: LENGTH // 4], samples + 1:
-        frame = transform(cupy.asarray(each, blocking=True))
-    bursts(frame, channels(frame, UNSTATED_RATE_HZ))
+    for count, each in product((2, 1), (samples.real[: LENGTH // 4], samples + 1)):  # a batch has kernels of its own
+        frames = transform_batch(cupy.asarray([each] * count, blocking=True))
+        batch_bursts(frames, [channels(frame, UNSTATED_RATE_HZ) for frame in frames])
+    baseband = frames[0].baseband
     for count, band in product((1, 3), ((0.1, 0.3), (0.2, 0.21))):
-        frame.baseband.subbands([band] * count, [WHOLE_BAND] * count, [[(0.204, 0.205)]] * count)
+        baseband.subbands([band] * count, [WHOLE_BAND] * count, [[(0.204, 0.205)]] * count)
+    wideband_levels(baseband.resident)
+    for real in False, True:
+        means = FrameMeans(Grid(real, LENGTH * (1 + real)), baseband.means)
+        zoom(means, Box(0, means.grid.columns, 0, ROWS / 2))
+    means.power()
+    return frames[0]

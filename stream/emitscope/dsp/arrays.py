@@ -1,6 +1,6 @@
 """Picks the library that matches an array."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -56,6 +56,11 @@ def as_samples(samples: Array) -> Array:
     if array.ndim == 0 or array.shape[-1] == 0:
         raise ValueError(f"samples need a last axis of at least one sample; got shape {array.shape}")
     return array
+
+
+def stacked(arrays: Sequence[Array]) -> Array:
+    """Along a new first axis. A lone array is not copied."""
+    return arrays[0][None] if len(arrays) == 1 else array_module(arrays[0]).stack(arrays)
 
 
 def pad_time(array: Array, before: int, after: int) -> Array:

@@ -13,9 +13,9 @@ from types import ModuleType
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, cached_constant, on_gpu, pad_time, power, sliding_windows
+from emitscope.dsp.arrays import Array, array_module, cached_constant, on_gpu, pad_time, sliding_windows, stacked
 from emitscope.dsp.fft import CACHED_VALUES, plan, transform
-from emitscope.dsp.resident import device_of, download, twin_of
+from emitscope.dsp.resident import device_of, download, fused, twin_of
 from emitscope.dsp.resident_fft import fft, ifft, rfft, unscaled_fft
 from emitscope_engines.compiled import compiled, compiled_brief
 
@@ -66,7 +66,7 @@ class Baseband:
         """The samples, where they lie."""
         self.wraps = wraps
         """Complex samples' band is a circle."""
-        self.start, self._means = start, means
+        self.start, self.length, self._means = start, len(samples), means
 
     @cached_property
     def samples(self) -> np.ndarray:
@@ -74,7 +74,7 @@ class Baseband:
 
     @property
     def padded_length(self) -> int:
-        return _padded_length(len(self.resident))
+        return _padded_length(self.length)
 
     @property
     def means(self) -> Array:
@@ -86,8 +86,8 @@ class Baseband:
 
     def during(self, start: float, stop: float) -> "Baseband":
         """Itself, or a shorter stretch that holds those times if that makes cutting cheaper."""
-        first, last = max(int(start), 0), min(math.ceil(stop), len(self.resident))
-        if 4 * (last - first) > len(self.resident):
+        first, last = max(int(start), 0), min(math.ceil(stop), self.length)
+        if 4 * (last - first) > self.length:
             return self
         samples = self.samples if last - first < FEWEST_GPU_VALUES else self.resident
         return Baseband(samples[first:last], self.wraps, first)
@@ -128,7 +128,7 @@ class Baseband:
                 for low, high in notches[row]:
                     bins = np.arange(round((low - centre) * size), round((high - centre) * size) + 1)
                     filtered[row][bins % (size // step)] = 0
-            return download(ifft(filtered)[:rows, : -(-len(self.resident) // step)]), placed
+            return download(ifft(filtered)[:rows, : -(-self.length // step)]), placed
 
 
 def _downloaded_about(means: Array, centres: np.ndarray, count: int) -> np.ndarray:
@@ -141,28 +141,35 @@ def _downloaded_about(means: Array, centres: np.ndarray, count: int) -> np.ndarr
 
 def analytic_baseband(samples: Array) -> Array:
     """Real samples' positive frequencies at half the rate, with a quarter of the rate moved to 0."""
-    count = -(-len(samples) // 2)
-    return ifft(rfft(samples, 2 * _padded_length(count))[:-1], centred=True)[:count]
+    count = -(-samples.shape[-1] // 2)
+    return ifft(rfft(samples, 2 * _padded_length(count))[..., :-1], centred=True)[..., :count]
 
 
 def spectrogram(samples: Array, bins: int, hop: int | None = None) -> Array:
     """``(segments, bins)`` under a Hann window, the lowest frequency first. White noise of power 1 reads 1.
 
-    The samples are complex64, and ``bins`` is a power of two from 16 up.
+    The samples are complex64, a frame's or a batch's. ``bins`` is a power of two from 16 up.
     """
-    if len(samples) < bins:
-        samples = pad_time(samples, 0, bins - len(samples))
+    if samples.shape[-1] < bins:
+        samples = pad_time(samples, 0, bins - samples.shape[-1])
     return periodograms(samples, bins, hop or bins // 2)
 
 
 def _host_periodograms(samples: np.ndarray, bins: int, hop: int) -> np.ndarray:
+    if samples.ndim > 1:
+        return stacked([_host_periodograms(frame, bins, hop) for frame in samples])
     parts = np.ascontiguousarray(samples).view(np.float32)
     return _spectrogram(parts, centring_hann(bins), hop, plan(bins, False, False, 1))
 
 
 @twin_of(_host_periodograms)
 def periodograms(samples: Array, bins: int, hop: int) -> Array:
-    return power(unscaled_fft(sliding_windows(samples, bins, hop) * _window(array_module(samples), bins)))
+    return powers_of(unscaled_fft(sliding_windows(samples, bins, hop) * _window(array_module(samples), bins)))
+
+
+@fused
+def powers_of(xp: ModuleType, values: Array) -> Array:
+    return xp.square(xp.real(values)) + xp.square(xp.imag(values))
 
 
 @cached_constant
@@ -280,13 +287,18 @@ def filter_bands(means: Array, edges: np.ndarray, wraps: bool, filtered: Array) 
     xp, size, count = array_module(means), len(means), filtered.shape[1]
     centre, width, first, last, rise, fall = np.array([_passband(row, count) for row in edges]).T
     passed = np.clip(np.trunc([first, last]) + 1, *((-np.inf, np.inf) if wraps else (0, size)))
-    columns = np.array([centre, first, last, rise, fall, *passed])[..., None]
-    middle, first, last, rise, fall, start, stop = xp.asarray(columns)
-    index = middle + _fft_order(xp, count)
-    fraction = xp.minimum((index - first) / rise, (last - index) / fall).clip(0, 1).astype(np.float32)
-    gains = fraction * fraction * (3 - 2 * fraction) * ((start <= index) & (index < stop))
+    middle, *shape = xp.asarray(np.array([centre, first, last, rise, fall, *passed])[..., None])
+    gains = _gains(index := middle + _fft_order(xp, count), *shape)
     xp.multiply(means.take(index.astype(np.int32) % size), gains, out=filtered)
     return np.column_stack([centre, width, download((gains * gains).sum(axis=1, dtype=float))])
+
+
+@fused
+def _gains(
+    xp: ModuleType, index: Array, first: Array, last: Array, rise: Array, fall: Array, start: Array, stop: Array
+) -> Array:
+    fraction = xp.clip(xp.minimum((index - first) / rise, (last - index) / fall), 0.0, 1.0).astype(np.float32)
+    return (fraction * fraction * (3 - 2 * fraction) * ((start <= index) & (index < stop))).astype(np.float32)
 
 
 @cached_constant

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.arrays import Array, runs
-from emitscope.dsp.baseband import squared
+from emitscope.dsp.arrays import Array, array_module, runs
+from emitscope.dsp.baseband import powers_of, squared
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
@@ -29,7 +29,7 @@ COARSE_LEVELS = 4
 """Wideband noise that spans no more of the converter's levels has a steadier envelope than that."""
 PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
 """A cyclic prefix of 1/32 gives a correlation of 0.03."""
-NOISE_TEST_SAMPLES = 2**15
+FEWEST_NOISE_TEST_SAMPLES, NOISE_TEST_SAMPLES = 2**8, 2**15
 
 
 def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool) -> bool:
@@ -48,14 +48,23 @@ def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool
     return bool(off_centre or (steep and level < HIGHEST_BLOCK_RATIO * upper and 2 * len(outside) > len(quiet)))
 
 
-def is_noise(samples: Array, fine: Array, cells: np.ndarray) -> bool:
-    """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM."""
-    size = min(2 ** (len(samples) // 2).bit_length() // 2, NOISE_TEST_SAMPLES)
-    if size < 256 or len(fine) < 2:
+def quietest_stretches(samples: Array) -> np.ndarray:
+    """Of each frame in a batch: the samples for `is_noise`."""
+    frames, length = samples.shape
+    size = min(2 ** max((length // 2).bit_length() - 1, 0), NOISE_TEST_SAMPLES)
+    stretches = samples[:, : length // size * size].reshape(frames, -1, size)
+    quietest = powers_of(stretches[..., ::16]).sum(axis=2).argmin(axis=1)
+    return download(stretches[array_module(samples).arange(frames), quietest])
+
+
+def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM.
+
+    ``halves`` are the fine spectra of the frame's two halves.
+    """
+    if len(stretch) < FEWEST_NOISE_TEST_SAMPLES:
         return True
-    stretches = samples[: len(samples) // size * size].reshape(-1, size)
-    quietest = int(squared(download(stretches[:, ::16])).sum(axis=1).argmin())
-    faded, ramp = download(stretches[quietest]).copy(), _rising_hann(size // 8)
+    faded, ramp = stretch.copy(), _rising_hann(len(stretch) // 8)
     faded[: len(ramp)] *= ramp
     faded[-len(ramp) :] *= ramp[::-1]
     means = fft(faded, centred=True)
@@ -66,9 +75,7 @@ def is_noise(samples: Array, fine: Array, cells: np.ndarray) -> bool:
     if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
         return False
     # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
-    bins, middle = fine.shape[1], -(-len(fine) // 2)
-    halves = np.stack([download(half.mean(axis=0)) for half in (fine[:middle], fine[middle:])])
-    halves = halves.reshape(2, len(cells), -1)
+    bins, halves = halves.shape[1], halves.reshape(2, len(cells), -1)
     ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3)
     ripples -= ripples[:, cells].mean(axis=(1, 2), keepdims=True)
     ripples[:, ~cells] = 0

@@ -12,6 +12,7 @@ from emitscope.dsp.cwd import lags_to_rows, smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.image_floor import row_floors
+from emitscope.dsp.resident import device_of, download, twin_of
 
 ROWS = 512
 BANDS = 32
@@ -67,23 +68,27 @@ class Grid:
 @dataclass(frozen=True)
 class FrameMeans:
     grid: Grid
-    values: np.ndarray
+    values: Array
     """ROWS * columns cyclic means of the frame scaled to a peak of 1, from the lowest frequency up."""
+
+    def power(self) -> float:
+        with device_of(self.values):
+            return float(sum_of_squares(self.values.view(np.float32)))
 
 
 @dataclass(frozen=True)
 class FrameImage:
-    """A preprocessed frame."""
+    """A preprocessed frame. Its means and planes stay where they were made, on the host or on a GPU."""
 
     means: FrameMeans
-    planes: np.ndarray
+    planes: Array
     """(2, ROWS, columns): the CWD over each row's floor, and the spectrogram over the frame's floor."""
     floor: np.ndarray
     """Noise power in each row, on the scale of the means."""
 
     def spectrogram(self, rows: slice, columns: int) -> np.ndarray:
         """On the floor's scale."""
-        return (np.exp(4 * self.planes[1, rows, :columns]) - 0.5) * _usual(self.floor)
+        return (np.exp(4 * download(self.planes[1, rows])[:, :columns]) - 0.5) * _usual(self.floor)
 
 
 def frame_image(samples: np.ndarray) -> FrameImage:
@@ -136,6 +141,11 @@ def spectrogram_window() -> np.ndarray:
     """Blackman's, over two columns. A strong signal's cross-terms and sidelobes do not reach far under it."""
     window = np.blackman(2 * BAND_HOP + 2)[1:-1]
     return (window / np.linalg.norm(window)).astype(np.float32)
+
+
+@twin_of(lambda values: np.einsum("i,i->", values, values))
+def sum_of_squares(values: Array) -> np.ndarray:
+    return download((values * values).sum())
 
 
 def _components(samples: np.ndarray) -> np.ndarray:

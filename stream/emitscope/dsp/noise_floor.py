@@ -5,18 +5,19 @@ level, going outward from there, capped at the highest step that behaves like no
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, runs
-from emitscope.dsp.floor_steps import STEADY_CELL_FRACTION, is_noise, is_noise_block
+from emitscope.dsp.arrays import Array, array_module, runs
+from emitscope.dsp.floor_steps import STEADY_CELL_FRACTION, is_noise, is_noise_block, quietest_stretches
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
     running_maximum,
     running_median,
     running_minimum,
 )
-from emitscope.dsp.quiet_levels import STEP_RATIO, TILT, is_impulsive, quiet_levels
+from emitscope.dsp.quiet_levels import STEP_RATIO, TILT, QuietLevels, is_impulsive, quiet_levels
 from emitscope.dsp.resident import download
 from emitscope_engines.compiled import compiled_brief
 
@@ -79,21 +80,41 @@ class Floor:
         return max(self.within(low - 2 * margin, low - margin), self.within(high + margin, high + 2 * margin))
 
 
-def frame_floor(samples: Array, fine: Array, fine_on_host: np.ndarray, real: bool, rails: np.ndarray) -> Floor:
-    """``fine`` is the samples' `spectrogram`, and ``rails`` the fraction of each equal block that is clipped."""
-    quiet, finest, gain = quiet_levels(samples, fine_on_host, rails)
-    in_pauses = quiet < finest
-    floor = _floor_under(quiet, in_pauses, gain, samples, fine, real)
+class _Summary(NamedTuple):
+    """What a frame's floor needs of its samples, besides their quiet levels."""
+
+    real: bool
+    mean: np.ndarray
+    """The fine spectrum."""
+    halves: np.ndarray
+    stretch: np.ndarray
+    highest: np.float32
+    """In the fine spectrogram."""
+
+
+def frame_floors(samples: Array, fine: Array, real: bool, rails: np.ndarray) -> list[Floor]:
+    """Of a batch. ``fine`` is its `spectrogram`, and ``rails`` the fraction of each equal block that is clipped."""
+    segments, middle = fine.shape[1], -(-fine.shape[1] // 2)
+    halves = download(array_module(fine).stack([fine[:, :middle].sum(axis=1), fine[:, middle:].sum(axis=1)], axis=1))
+    highest = download(fine.max(axis=1).max(axis=1))
+    summaries = halves.sum(axis=1) / segments, halves, quietest_stretches(samples), highest
+    return [
+        _floor(own, quiet, _Summary(real, *summary))
+        for own, quiet, *summary in zip(samples, quiet_levels(samples, fine, rails), *summaries, strict=True)
+    ]
+
+
+def _floor(samples: Array, quiet: QuietLevels, summary: _Summary) -> Floor:
+    in_pauses = quiet.lowest < quiet.finest
+    floor = _floor_under(quiet.lowest, in_pauses, quiet.gain, summary)
     if in_pauses.mean() < IMPULSE_CELL_FRACTION or not is_impulsive(samples):
         return floor
-    return replace(floor, with_impulses=_floor_under(finest, np.zeros_like(in_pauses), 1.0, samples, fine, real))
+    return replace(floor, with_impulses=_floor_under(quiet.finest, np.zeros_like(in_pauses), 1.0, summary))
 
 
-def _floor_under(
-    quiet: np.ndarray, in_pauses: np.ndarray, gain: float, samples: Array, fine: Array, real: bool
-) -> Floor:
-    quiet, cells = running_median(quiet, 1), len(quiet)
-    mean = download(fine.mean(axis=0)).reshape(cells, -1).mean(axis=1)
+def _floor_under(quiet: np.ndarray, in_pauses: np.ndarray, gain: float, summary: _Summary) -> Floor:
+    quiet, cells, real = running_median(quiet, 1), len(quiet), summary.real
+    mean = summary.mean.reshape(cells, -1).mean(axis=1)
     quiet = np.maximum(quiet, mean.mean(dtype=float) / DYNAMIC_RANGE + 1e-20)
     response = _outward_minimum(quiet, real)
     hidden, top = True, np.inf
@@ -101,7 +122,8 @@ def _floor_under(
         inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > level / ENVELOPE_SKIRT_RATIO)
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
-        hidden = bool(steady.sum() > STEADY_CELL_FRACTION * inside.sum()) and not is_noise(samples, fine, steady)
+        hidden = bool(steady.sum() > STEADY_CELL_FRACTION * inside.sum())
+        hidden = hidden and not is_noise(summary.stretch, summary.halves, steady)
         # A short transform leaks, so under a strong sweep it shows a hump of its own.
         resting = inside & (response > level / STEP_RATIO)
         hidden |= bool(
@@ -121,7 +143,7 @@ def _floor_under(
             np.arange(cells), np.flatnonzero(near), running_median((quiet / floor)[near], cells // 16)
         )
     floor = np.maximum(floor, interpolated_quantile(floor, 0.9) / STOPBAND_RATIO)
-    least = download(fine.max()) / DYNAMIC_RANGE / 1e3 + 1e-20
+    least = summary.highest / DYNAMIC_RANGE / 1e3 + 1e-20
     # A cell astride a filter's edge reads its lower part.
     return Floor(np.maximum(running_maximum(floor, 2) * gain, least), hidden)
 

@@ -15,8 +15,8 @@ from emitscope.dsp import fft as host
 from emitscope.dsp.arrays import Array, array_module, cached_constant, on_gpu, pad_time
 from emitscope.dsp.resident import twin_of
 
-KEPT_PLANS = 96
-"""A kind of frame takes about ten, and its signals' bands the rest."""
+KEPT_PLANS = 160
+"""A kind of frame takes about eight for each size of batch, and its signals' bands the rest."""
 _QUEUEING = threading.Lock()
 """A plan has one work area, so two threads' launches of it must not interleave."""
 

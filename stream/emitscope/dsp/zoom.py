@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.dsp.arrays import pad_time, power, sliding_windows
-from emitscope.dsp.cyclic import cyclic_mean, take_band, tapered_ifft
+from emitscope.dsp.arrays import Array, array_module, pad_time, power, sliding_windows
+from emitscope.dsp.baseband import FEWEST_GPU_VALUES
+from emitscope.dsp.cyclic import cyclic_mean, take_band, taper
 from emitscope.dsp.image import ROWS, FrameMeans
+from emitscope.dsp.resident import device_of, download
+from emitscope.dsp.resident_fft import ifft
 
 WINDOW = 512
 """Samples that the classifier sees at a time."""
@@ -116,11 +119,12 @@ def strongest_windows(sequence: np.ndarray, most: int) -> np.ndarray:
     return sliding_windows(sequence, WINDOW, _WINDOW_STEP)[chosen]
 
 
-def _centred(means: np.ndarray, centre: int, count: int, *, wrap: bool) -> np.ndarray:
+def _centred(means: Array, centre: int, count: int, *, wrap: bool) -> np.ndarray:
     """The sequence in an even ``count`` of means about ``centre``."""
-    sequence = tapered_ifft(take_band(means, centre - count // 2, count, wrap=wrap), FLAT_FRACTION)
-    sequence[1::2] *= -1  # moves the band's middle from half a cycle per sample to zero
-    return sequence
+    with device_of(means):
+        band = take_band(means, centre - count // 2, count, wrap=wrap)
+        band = download(band) if count < FEWEST_GPU_VALUES else band
+        return download(ifft(band * taper(array_module(band), count, FLAT_FRACTION), centred=True))
 
 
 def _fast_length(least: float) -> int:

@@ -9,9 +9,10 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Transformed
-from emitscope.dsp.arrays import power
+from emitscope.dsp.arrays import Array, array_module, power, stacked
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.cwd import cwd
+from emitscope.dsp.resident import device_of, download
 from emitscope.dsp.zoom import WINDOW
 from emitscope.protocol.levels import FINE_BINS, as_levels, decibels, lowest_db_for
 from emitscope.records import Detection
@@ -85,8 +86,9 @@ def _channel(span: Span, part: Detection) -> tuple[int, int]:
 def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
     stride = 2 if span.real else 1
     fresh, duration_s = span.fresh_count // stride, span.fresh_count / span.tuning.sample_rate
-    rows = _rows(frame.baseband.samples[-max(fresh, STRIP_BINS) :], int(min(duration_s / ROW_S, MOST_STRIP_ROWS)))
-    fine = _fine_rows(frame.segments, fresh, int(min(duration_s / FINE_ROW_S, MOST_FINE_ROWS)))
+    with device_of(samples := frame.baseband.resident):
+        rows = _rows(samples[-max(fresh, STRIP_BINS) :], int(min(duration_s / ROW_S, MOST_STRIP_ROWS)))
+        fine = _fine_rows(frame.segments, fresh, int(min(duration_s / FINE_ROW_S, MOST_FINE_ROWS)))
     rows_db, fine_db, floor_db = map(decibels, (rows, fine, frame.floor.at(STRIP_BINS)))
     lowest_db = lowest_db_for(rows_db, fine_db, floor_db)
     # A real tone's amplitude is halved in its analytic signal.
@@ -105,19 +107,20 @@ def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
     }
 
 
-def _rows(samples: np.ndarray, wanted: int) -> np.ndarray:
+def _rows(samples: Array, wanted: int) -> np.ndarray:
     spare = max(len(samples) - STRIP_BINS, 0)
     available = spare // (STRIP_BINS // 2) + 1
     rows = max(min(wanted, available), 1)
     ffts = min(available // rows, FFTS_PER_ROW)
     powers = spectrogram(samples, STRIP_BINS, max(spare // max(rows * ffts - 1, 1), 1))
-    return powers[: rows * ffts].reshape(rows, ffts, STRIP_BINS).mean(axis=1)
+    return download(powers[: rows * ffts].reshape(rows, ffts, STRIP_BINS).mean(axis=1))
 
 
-def _fine_rows(periodograms: np.ndarray, fresh: int, wanted: int) -> np.ndarray:
+def _fine_rows(periodograms: Array, fresh: int, wanted: int) -> np.ndarray:
     """From those of the ``fresh`` samples, in at most `FINE_BINS`, which stay centred where the FFT's bins are."""
     latest = periodograms[-max(round(2 * fresh / periodograms.shape[1]), 1) :]  # they overlap by half
-    rows = np.stack([group.mean(axis=0) for group in np.array_split(latest, max(min(wanted, len(latest)), 1))])
+    groups = array_module(latest).array_split(latest, max(min(wanted, len(latest)), 1))
+    rows = download(stacked([group.mean(axis=0) for group in groups]))
     while rows.shape[1] > FINE_BINS:
         odd = rows[:, 1::2]
         rows = rows[:, ::2] / 2 + (odd + np.roll(odd, 1, axis=1)) / 4

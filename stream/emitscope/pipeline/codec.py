@@ -10,7 +10,9 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Tile
+from emitscope.dsp.arrays import on_gpu
 from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.dsp.resident import download
 from emitscope.monitor.pictures import Pictures
 from emitscope.monitor.spectrum.frame import FrameSpectrum
 from emitscope.pipeline.items import AccountKey, End, Failure, Item, Job, Status
@@ -40,8 +42,8 @@ def encode(item: Item) -> list[Any]:
     def describe(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if isinstance(value, np.ndarray):
-            arrays.append(np.ascontiguousarray(value))
+        if isinstance(value, np.ndarray) or on_gpu(value):
+            arrays.append(np.ascontiguousarray(download(value)))
             return {_TYPE: value.dtype.str, "part": len(arrays), "shape": value.shape}
         return {_TYPE: type(value).__name__} | vars(value)
 

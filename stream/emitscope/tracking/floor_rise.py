@@ -39,7 +39,7 @@ class FloorMemory:
                 low, high = first / FLOOR_CELLS, stop / FLOOR_CELLS
                 noise = usual.within(low, high)
                 power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.gain
-                rises.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))
+                rises.append(Proposal(Finder.CHANNEL, 0, frame.baseband.length, low, high, power, noise, noise))
         if not rises:
             self._usual = np.where(now > self._usual, now, self._usual * ratios**FALL_FRACTION)
             return proposals
@@ -47,7 +47,7 @@ class FloorMemory:
         for proposal in proposals:
             proposal.noise = min(proposal.noise, usual.within(proposal.low, proposal.high))
         proposals = [each for each in proposals if not any(_is_residue(each, rise) for rise in rises)]
-        covered = [each for each in proposals if each.on_time > len(frame.baseband.samples) / 2]
+        covered = [each for each in proposals if each.on_time > frame.baseband.length / 2]
         return proposals + [rise for rise in rises if not any(_fills(each, rise) for each in covered)]
 
 

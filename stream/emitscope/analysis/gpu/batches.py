@@ -11,12 +11,13 @@ import cupy
 import numpy as np
 from cupy.cuda import Event, Stream, runtime
 
-from emitscope.analysis.frame_analysis import FrameAnalysis, once
-from emitscope.analysis.framing import Frame, tile_count
+from emitscope.analysis.frame_analysis import FrameAnalysis
+from emitscope.analysis.framing import Frame, Span, tile_count
 from emitscope.analysis.gpu.chain import TRACE_VALUES, GpuChain, Layout, decode, unpacked_traces
 from emitscope.analysis.networks import Networks
-from emitscope.analysis.records import Tile, Transformed
-from emitscope.analysis.transform import transform
+from emitscope.analysis.once import once
+from emitscope.analysis.records import Tile
+from emitscope.analysis.survey import Survey
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.resident import device_of
 from emitscope.dsp.traces import Traces
@@ -26,6 +27,8 @@ from emitscope_engines.tensorrt.runner import TensorRtEngine
 
 KEPT_GRAPHS = 6
 """One for a full batch and one for a lone frame, of three kinds of frame. The first takes about 500 MB."""
+MOST_SURVEYED_TILES = 16
+"""In one survey, which takes about 25 MB for each while it runs."""
 
 
 class Batcher:
@@ -58,6 +61,10 @@ class _Batch:
         with batcher.uploads:
             self._raw = cupy.empty((self._full.frames, first.samples.nbytes), np.uint8)
         self._uploading: list[np.ndarray] = []
+        self._component = component_of(first.samples)
+        self._unsurveyed: dict[int, Span] = {}
+        self._surveys: dict[int, tuple[Survey, int]] = {}
+        """Of the frames that have yet to take theirs."""
         self._runs: list[tuple[GpuChain, Array, int]] = []
         """For each frame, once the batch has gone: its graph, that run's results, and its place in them."""
         self._frame_s: float | None = None
@@ -67,6 +74,7 @@ class _Batch:
         target, stream = self._raw.data.ptr + index * samples.nbytes, self._batcher.uploads.ptr
         runtime.memcpyAsync(target, samples.ctypes.data, samples.nbytes, runtime.memcpyHostToDevice, stream)
         self._uploading.append(samples)
+        self._unsurveyed[index] = frame.span
         if index + 1 == self._full.frames:
             self._launch()
         return index
@@ -90,13 +98,20 @@ class _Batch:
         self.wait()
         return self._runs[index]
 
-    def samples(self, index: int, component: np.dtype) -> Array:
-        """One frame's, as floats on the device."""
+    def plan_survey(self, index: int, most_frames: int) -> None:
+        """Of that frame and its stream's next ones. Their number is a power of two, so that few FFT plans are made."""
+        with self._batcher.lock:
+            if first := self._unsurveyed.get(index):
+                waiting = [at for at, span in self._unsurveyed.items() if at >= index and span.stream == first.stream]
+                indices = waiting[: 2 ** (min(len(waiting), most_frames).bit_length() - 1)]
+                samples = partial(_decoded, self._raw, indices, self._component, self._full)
+                survey = Survey([self._unsurveyed.pop(at) for at in indices], samples)
+                self._surveys |= {at: (survey, place) for place, at in enumerate(indices)}
+
+    def take_survey(self, index: int) -> tuple[Survey, int]:
+        self.plan_survey(index, 1)
         self.wait()
-        with device_of(self._raw):
-            values = cupy.empty(self._full.length * self._full.components, np.float32)
-            decode(self._raw[index], component, values)
-        return values if self._full.real else values.view(np.complex64)
+        return self._surveys.pop(index)
 
     def __del__(self) -> None:
         """The pools would give its arrays to other work, while this is still queued."""
@@ -112,8 +127,8 @@ class _Batch:
         self._traces = np.frombuffer(memory, np.float32, count * TRACE_VALUES).reshape(count, -1)
         with batcher.work as work:
             work.wait_event(batcher.uploads.record(Event(disable_timing=True)))
-            self._began, component = work.record(), component_of(self._uploading[0])
-            runs = [chain.queue(self._raw[first:], component) for first in range(0, count, step)]
+            self._began = work.record()
+            runs = [chain.queue(self._raw[first:], self._component) for first in range(0, count, step)]
             self._worked = work.record()
         batcher.downloads.wait_event(self._worked)
         for results, target in zip(runs, self._traces.reshape(len(runs), -1), strict=True):  # the traces come first
@@ -121,6 +136,15 @@ class _Batch:
             runtime.memcpyAsync(target.ctypes.data, results.data.ptr, target.nbytes, kind, stream)
         self._downloaded = batcher.downloads.record(Event(block=True, disable_timing=True))
         self._runs = [(chain, results, frame) for results in runs for frame in range(step)]
+
+
+def _decoded(raw: Array, indices: list[int], component: np.dtype, layout: Layout) -> Array:
+    """Those frames of a batch, as floats on the device."""
+    with device_of(raw):
+        values = cupy.empty((len(indices), layout.length * layout.components), np.float32)
+        for row, index in enumerate(indices):
+            decode(raw[index], component, values[row])
+    return values if layout.real else values.view(np.complex64)
 
 
 class _DeviceFrame(FrameAnalysis):
@@ -148,6 +172,9 @@ class _DeviceFrame(FrameAnalysis):
     def traces(self) -> Traces:
         return self._batch.traces(self._index)
 
+    def expect_analysis(self) -> None:
+        self._batch.plan_survey(self._index, MOST_SURVEYED_TILES // self.tile_count)
+
     @once
-    def transformed(self) -> Transformed:
-        return transform(self._batch.samples(self._index, component_of(self.raw)))
+    def survey(self) -> tuple[Survey, int]:
+        return self._batch.take_survey(self._index)

@@ -110,10 +110,9 @@ class GpuChain:
         return self._results.copy()
 
     def tiles(self, results: Array, frame: int) -> list[Tile]:
-        """Downloads one frame's."""
-        peaks, floors, means, planes = (
-            self._download(results, name, frame) for name in ("peaks", "floors", "means", "planes")
-        )
+        """One frame's. Their means and planes stay on the device."""
+        peaks, floors = (download(self._of_frame(results, name, frame)) for name in ("peaks", "floors"))
+        means, planes = (self._of_frame(results, name, frame) for name in ("means", "planes"))
         means, floors = (
             means.view(np.complex64)[:, : ROWS * self._grid.columns],
             np.repeat(floors[:, :-1], image_floor.PATCH_ROWS, 1),
@@ -128,10 +127,10 @@ class GpuChain:
         ]
 
     def cells(self, results: Array, frame: int) -> list[np.ndarray]:
-        return list(self._download(results, "cells", frame))
+        return list(download(self._of_frame(results, "cells", frame)))
 
-    def _download(self, results: Array, name: str, frame: int) -> np.ndarray:
-        return download(self._part(results, name)[frame * self._layout.tiles : (frame + 1) * self._layout.tiles])
+    def _of_frame(self, results: Array, name: str, frame: int) -> Array:
+        return self._part(results, name)[frame * self._layout.tiles : (frame + 1) * self._layout.tiles]
 
     def _part(self, results: Array, name: str) -> Array:
         offset, shape = self._offsets[name], self._shapes[name]

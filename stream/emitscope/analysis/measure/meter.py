@@ -94,7 +94,7 @@ class Meter:
         self.hidden_noise = frame.floor.hidden
         self._first = span.first_sample / span.stride
         """When the frame starts, in the stream's time."""
-        self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), len(frame.baseband.samples)
+        self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), frame.baseband.length
 
     def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> MeterReading:
         """``bursts`` are some or all of the proposal's, in the stream's time. ``unmodulated`` goes by its label."""

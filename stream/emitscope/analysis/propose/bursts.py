@@ -3,16 +3,18 @@
 Steady signals are brought down to the noise first, or a short transform would spread them over the band.
 """
 
+from types import ModuleType
+
 import numpy as np
 
 from emitscope.analysis.properties import CLEAR_SNR, is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.arrays import Array, array_module, pad_time
+from emitscope.dsp.arrays import Array, array_module, pad_time, stacked
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.order_statistics import interpolated_quantile
-from emitscope.dsp.resident import device_of, download, twin_of
+from emitscope.dsp.resident import device_of, download, each_frame, fused, twin_of
 from emitscope.dsp.resident_fft import fft, ifft
 from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, high_cells, patch_level
 from emitscope_engines.compiled import compiled, compiled_brief
@@ -23,6 +25,8 @@ SKIRT_BINS, RAMP_SAMPLES = 16, 4096
 """How far the filter reaches beyond a steady channel, and how long the frame's ends are faded for."""
 USUAL_RATIO = 1.5
 """A bin whose median lies this far above the floor has a background of its own."""
+BACKGROUND_SEGMENTS = 128
+"""That many, evenly picked, give the median."""
 BURST_EDGE_LEVEL, EDGE_RATIO = 2.7, 100.0
 """A burst goes on while its patches stand 4 dB above the noise, and within 20 dB of its peak."""
 BURST_TAIL_FRACTION = 0.01
@@ -42,30 +46,40 @@ _MEDIAN = np.float32(np.log(2))
 
 
 def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal], Baseband]:
-    """Also gives the frame without the steady ones among ``channels``."""
-    count, bins = len(frame.baseband.resident), len(frame.spectrum)
-    floor = frame.floor.at(bins)
-    excess = _steady_excess(frame, channels, floor)
-    residual, margin = frame.baseband, 0
-    with device_of(residual.resident):
-        if float((excess - 1) @ floor) > HARMLESS_SNR * float(floor.sum()):
-            margin = min(RAMP_SAMPLES, count // 12)
-            residual = _filtered(frame.baseband, excess**-0.5, margin)
-        found = [
-            _boxes(residual.resident, fft_size, frame.floor, 1.5 * margin)
-            for fft_size in BURST_FFT_SIZES
-            if 8 * fft_size <= count
-        ]
+    """Of one frame."""
+    return batch_bursts([frame], [channels])[0]
+
+
+def batch_bursts(frames: list[Transformed], channels: list[list[Proposal]]) -> list[tuple[list[Proposal], Baseband]]:
+    """Of each of some frames of one length. Also gives each without the steady ones among its ``channels``."""
+    residuals, floors = [frame.baseband for frame in frames], [frame.floor for frame in frames]
+    length, densities = residuals[0].length, [floor.at(len(frames[0].spectrum)) for floor in floors]
+    excesses = np.array(list(map(_steady_excess, frames, channels, densities)))
+    harmful = [(each - 1) @ floor > HARMLESS_SNR * floor.sum() for each, floor in zip(excesses, densities, strict=True)]
+    ramp_samples = min(RAMP_SAMPLES, length // 12)
+    with device_of(residuals[0].resident):
+        if any(harmful):  # all go through the filter, since cuFFT needs a plan for each number of frames
+            filtered = _filtered(residuals, excesses**-0.5, ramp_samples)
+            residuals = [(filtered if wanted else residuals)[index] for index, wanted in enumerate(harmful)]
+        samples, margins = stacked([each.resident for each in residuals]), 1.5 * ramp_samples * np.array(harmful)
+        found = [_boxes(samples, fft_size, floors, margins) for fft_size in BURST_FFT_SIZES if 8 * fft_size <= length]
+    return [
+        (_proposals([boxes[index] for boxes in found], floors[index]), residuals[index]) for index in range(len(frames))
+    ]
+
+
+def _proposals(found: list[np.ndarray], floor: Floor) -> list[Proposal]:
+    """From one frame's boxes at each FFT size."""
     boxes = np.concatenate([np.empty((0, 6)), *found])
     areas = (boxes[:, _STOP] - boxes[:, _START]) * (boxes[:, _HIGH] - boxes[:, _LOW])
     boxes = boxes[np.argsort(-boxes[:, _ENERGY] / areas)]
     proposals = []
     for start, stop, low, high, energy, _ in boxes[_distinct(boxes)].tolist():
-        noise = frame.floor.within(low, high)
+        noise = floor.within(low, high)
         proposals.append(
             Proposal(Finder.BURST, start, stop, max(low, 0), min(high, 1), energy / (stop - start), noise, noise)
         )
-    return proposals, residual
+    return proposals
 
 
 def bursts_within(wide: Proposal, baseband: Baseband) -> list[Proposal]:
@@ -102,19 +116,20 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
     return np.where(steady & (smooth > FILTERED_LEVEL), smooth, 1)
 
 
-def _filtered(baseband: Baseband, gains: np.ndarray, ramp_samples: int) -> Baseband:
-    """Its ends are faded, since a signal that starts at the frame's cut would ring through the filter."""
-    samples = baseband.resident
-    means = fft(_faded(samples, ramp_samples, baseband.padded_length), centred=True)
+def _filtered(basebands: list[Baseband], gains: np.ndarray, ramp_samples: int) -> list[Baseband]:
+    """Their ends are faded, since a signal that starts at a frame's cut would ring through the filter."""
+    first, samples = basebands[0], stacked([each.resident for each in basebands])
+    means = fft(_faded(samples, ramp_samples, first.padded_length), centred=True)
     scale(means.view(np.float32), gains)
-    return Baseband(ifft(means, centred=True)[: len(samples)], baseband.wraps, means=means)
+    filtered = ifft(means, centred=True)[:, : first.length]
+    return [Baseband(filtered[index], first.wraps, means=means[index]) for index in range(len(basebands))]
 
 
 def _faded(samples: Array, ramp_samples: int, padded_length: int) -> Array:
-    padded = pad_time(samples, 0, padded_length - len(samples))
-    ramp = array_module(samples).asarray(edge_ramp(ramp_samples))
-    padded[:ramp_samples] *= ramp
-    padded[len(samples) - ramp_samples : len(samples)] *= ramp[::-1]
+    length, ramp = samples.shape[1], array_module(samples).asarray(edge_ramp(ramp_samples))
+    padded = pad_time(samples, 0, padded_length - length)
+    padded[:, :ramp_samples] *= ramp
+    padded[:, length - ramp_samples : length] *= ramp[::-1]
     return padded
 
 
@@ -130,39 +145,43 @@ def _scale(parts: np.ndarray, gains: np.ndarray) -> None:
                 parts[2 * index + 1] *= gain
 
 
-@twin_of(_scale)
+@twin_of(each_frame(_scale))
 def scale(parts: Array, gains: np.ndarray) -> None:
-    """The means' real and imaginary parts, by straight lines between fewer gains."""
+    """Each frame's means' real and imaginary parts, by straight lines between fewer gains."""
     xp, means = array_module(parts), parts.view(np.complex64)
-    levels, slopes = xp.asarray(np.array([gains, np.diff(gains, append=gains[-1])]))
-    places = xp.arange(len(means)) * (len(gains) / len(means))
+    levels, slopes = xp.asarray(np.array([gains, np.diff(gains, append=gains[:, -1:])]))
+    places = xp.arange(means.shape[1]) * (gains.shape[1] / means.shape[1])
     below = places.astype(np.int32)
-    means *= (levels.take(below) + (places - below) * slopes.take(below)).astype(np.float32)
+    means *= levels.take(below, axis=1) + (places - below).astype(np.float32) * slopes.take(below, axis=1)
 
 
-def _boxes(samples: Array, fft_size: int, floor: Floor, margin_samples: float) -> np.ndarray:
+def _boxes(samples: Array, fft_size: int, floors: list[Floor], margin_samples: np.ndarray) -> list[np.ndarray]:
+    """Each frame's."""
     levels = spectrogram(samples, fft_size)
-    background = floor.at(max(fft_size, 512)).reshape(fft_size, -1).max(axis=1)
-    normalise(levels, len(levels) // 128 + 1, background)
-    seeds, heights = seeds_in(levels, max(round(2 * margin_samples / fft_size), 1))
-    return _grow(download(levels), background, seeds[np.argsort(-heights)]) if len(seeds) else np.empty((0, 6))
+    backgrounds = np.array([floor.at(max(fft_size, 512)).reshape(fft_size, -1).max(axis=1) for floor in floors])
+    normalise(levels, backgrounds)
+    seeded = seeds_in(levels, [max(round(2 * margin / fft_size), 1) for margin in margin_samples.tolist()])
+    return [
+        _grow(download(own), background, seeds[np.argsort(-heights)]) if len(seeds) else np.empty((0, 6))
+        for own, background, (seeds, heights) in zip(levels, backgrounds, seeded, strict=True)
+    ]
 
 
-def _normalise(levels: np.ndarray, step: int, background: np.ndarray) -> None:
-    sample = levels[::step]
+def _normalise(levels: np.ndarray, background: np.ndarray) -> None:
+    sample = levels[:: (step := len(levels) // BACKGROUND_SEGMENTS + 1)]
     lifted = np.flatnonzero(_mostly_above(levels, step, np.float32(USUAL_RATIO * _MEDIAN) * background))
     background[lifted] = np.sort(sample.T[lifted])[:, len(sample) // 2] / _MEDIAN
     _divide(levels, background)
 
 
-@twin_of(_normalise)
-def normalise(levels: Array, step: int, background: np.ndarray) -> None:
-    """Divides by the background, first raised in the bins where the median of every ``step``-th level shows more."""
-    xp, sample = array_module(levels), levels[::step]
-    medians = download(xp.sort(sample.T)[:, len(sample) // 2])
-    lifted = medians > np.float32(USUAL_RATIO * _MEDIAN) * background
-    background[lifted] = medians[lifted] / _MEDIAN
-    levels /= xp.asarray(background)
+@twin_of(each_frame(_normalise))
+def normalise(levels: Array, backgrounds: np.ndarray) -> None:
+    """Divides each frame's by its background, first raised in the bins where the levels' median shows more."""
+    xp, sample = array_module(levels), levels[:, :: levels.shape[1] // BACKGROUND_SEGMENTS + 1]
+    medians = download(xp.sort(sample.swapaxes(1, 2))[..., sample.shape[1] // 2])
+    lifted = medians > np.float32(USUAL_RATIO * _MEDIAN) * backgrounds
+    backgrounds[lifted] = medians[lifted] / _MEDIAN
+    levels /= xp.asarray(backgrounds)[:, None]
 
 
 @compiled
@@ -201,17 +220,31 @@ def _seeds(levels: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
     return seeds[:count], heights[:count]
 
 
-@twin_of(_seeds)
-def seeds_in(levels: Array, margin: int) -> tuple[np.ndarray, np.ndarray]:
-    """The flat indices of the peaks that are no noise, and their patches' levels. ``margin`` is at least 1."""
-    earlier, own, later = (levels[margin + shift : max(len(levels) - margin + shift, 0)] for shift in (-1, 0, 1))
-    columns = earlier + own + later
+@twin_of(each_frame(_seeds))
+def seeds_in(levels: Array, margins: list[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each frame's flat indices of the peaks that are no noise, and their patches' levels. A margin is at least 1."""
+    earlier, own, later = levels[:, :-2], levels[:, 1:-1], levels[:, 2:]
+    columns = _sum_of(earlier, own, later)
     patches = columns.copy()
-    patches[:, 1:] += columns[:, :-1]
-    patches[:, :-1] += columns[:, 1:]
+    patches[..., 1:] += columns[..., :-1]
+    patches[..., :-1] += columns[..., 1:]
+    found = array_module(levels).flatnonzero(_are_seeds(earlier, own, later, patches))
+    frames, segments, bins = np.unravel_index(download(found), own.shape)
+    seeds, heights = (segments + 1) * own.shape[2] + bins, download(patches.take(found)).astype(float) / 9
+    from_end = np.minimum(segments + 1, own.shape[1] - segments)
+    kept = [(frames == frame) & (from_end >= margin) for frame, margin in enumerate(margins)]
+    return [(seeds[each], heights[each]) for each in kept]
+
+
+@fused
+def _sum_of(_: ModuleType, earlier: Array, own: Array, later: Array) -> Array:
+    return earlier + own + later
+
+
+@fused
+def _are_seeds(_: ModuleType, earlier: Array, own: Array, later: Array, patches: Array) -> Array:
     strong = (own > CELL_LEVEL) | ((own > PATCH_LEVEL) & (patches > 9 * PATCH_LEVEL))
-    found = array_module(levels).flatnonzero(strong & (earlier < own) & (own >= later))
-    return download(found) + margin * levels.shape[1], download(patches.take(found)).astype(float) / 9
+    return strong & (earlier < own) & (own >= later)
 
 
 @compiled

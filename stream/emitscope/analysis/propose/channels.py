@@ -56,7 +56,7 @@ def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None)
             Proposal(
                 Finder.CHANNEL,
                 0,
-                len(frame.baseband.samples),
+                frame.baseband.length,
                 float(low) / bins,
                 float(high) / bins,
                 power=float(group[:, POWER] @ noises) / bins,
@@ -70,7 +70,7 @@ def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None)
         noise = noise_floor.within(0, 1)
         low, high = (np.flatnonzero(floor > noise / 4)[[0, -1]] / bins).tolist()
         power = noise * (high - low)
-        proposals.append(Proposal(Finder.CHANNEL, 0, len(frame.baseband.samples), low, high, power, noise, noise))
+        proposals.append(Proposal(Finder.CHANNEL, 0, frame.baseband.length, low, high, power, noise, noise))
     for inner, outers in zip(proposals, enclosing(proposals), strict=True):
         for outer in (proposals[index] for index in outers):
             if (

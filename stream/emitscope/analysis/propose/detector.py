@@ -73,7 +73,7 @@ def _proposal(candidate: Candidate, tile: Tile, frame: Transformed, labels: tupl
     proposal = Proposal(
         Finder.FIT if candidate.fitted else Finder.DETECTOR,
         tile.start + start * ROWS,
-        min(tile.start + stop * ROWS, len(frame.baseband.samples)),
+        min(tile.start + stop * ROWS, frame.baseband.length),
         low,
         high,
         noise=noise,

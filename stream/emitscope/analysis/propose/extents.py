@@ -6,9 +6,10 @@ from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.propose.neighbours import MANY_BURSTS, NOISE_LIKE_KURTOSIS, merged
 from emitscope.analysis.reading import read_channels
 from emitscope.analysis.records import Proposal, Transformed
-from emitscope.dsp.arrays import runs
+from emitscope.dsp.arrays import Array, runs
 from emitscope.dsp.baseband import spectrogram
 from emitscope.dsp.order_statistics import median
+from emitscope.dsp.resident import device_of, download
 
 STRIP_FFT_SIZE, STRIPS = 512, 64
 KEYING_CORRELATION, KEYING_SIGMAS = 0.12, 6.0
@@ -25,7 +26,7 @@ def with_full_extents(channels: list[Proposal], frame: Transformed, band_hz: flo
     keyed = [each for each in channels if each.width * band_hz > PATCH_HZ and len(each.on_times) > MANY_BURSTS]
     if not (keyed := [each for each in keyed if kurtosis(each) > NOISE_LIKE_KURTOSIS]):
         return channels
-    changes = _level_changes(frame.baseband.samples)
+    changes = _level_changes(frame.baseband.resident)
     for patch in sorted(keyed, key=lambda each: -each.energy):
         if patch in channels and (band := _band_in_step(patch, changes)):
             parts = [each for each in channels if band[0] < each.centre < band[1] and each.width * band_hz > LINE_HZ]
@@ -37,12 +38,11 @@ def with_full_extents(channels: list[Proposal], frame: Transformed, band_hz: flo
     return channels
 
 
-def _level_changes(samples: np.ndarray) -> np.ndarray:
+def _level_changes(samples: Array) -> np.ndarray:
     """``(times, STRIPS)``: each strip's steps in log power, with a σ of 1. Slow changes of gain drop out."""
-    levels = np.log(
-        spectrogram(samples, STRIP_FFT_SIZE, STRIP_FFT_SIZE).reshape(-1, STRIPS, STRIP_FFT_SIZE // STRIPS).mean(axis=2)
-        + 1e-30
-    )
+    with device_of(samples):
+        strips = spectrogram(samples, STRIP_FFT_SIZE, STRIP_FFT_SIZE).reshape(-1, STRIPS, STRIP_FFT_SIZE // STRIPS)
+        levels = np.log(download(strips.mean(axis=2)) + 1e-30)
     changes = levels[2:] - levels[:-2]
     return changes / (changes.std(axis=0) + 1e-30)
 

@@ -18,6 +18,7 @@ from emitscope.dsp.baseband import HANN_BINS, hann
 from emitscope.dsp.fft import fft
 from emitscope.dsp.order_statistics import running_maximum, running_minimum
 from emitscope.dsp.periodicity import folded
+from emitscope.dsp.resident import download
 from emitscope.samples import PASSBAND_FRACTION
 
 SHORTEST_COMB_PERIOD, FEWEST_SWEPT_LINES = 32, 20
@@ -114,14 +115,15 @@ def fast_sweep(frame: Transformed) -> FastSweep | None:
     combed = (heights > COMB_RATIO * frame.spectrum[gaps]) & (heights < STRAY_LINE_RATIO * _typical(heights))
     if combed.sum() < FEWEST_SWEPT_LINES:
         return None
-    comb = np.median(frame.segments[:, lines[combed]] - frame.segments[:, gaps[combed]], axis=1)
+    segments = download(frame.segments)
+    comb = np.median(segments[:, lines[combed]] - segments[:, gaps[combed]], axis=1)
     first = int(comb.argmax()) * bins // 2
-    shape = _shape(_fourier_series(frame.baseband.samples[first : first + bins], places) * combed)
+    shape = _shape(_fourier_series(download(frame.baseband.resident[first : first + bins]), places) * combed)
     if not shape or comb.max() <= 0:
         return None
     # Jitter spreads power between the lines, so it is measured over whole spacings.
     edges = np.rint(np.arange(0, bins - spacing / 2, spacing)).astype(int)
-    totals = np.add.reduceat(frame.segments, edges, axis=1) / np.diff(edges, append=bins)
+    totals = np.add.reduceat(segments, edges, axis=1) / np.diff(edges, append=bins)
     totals[:, :-1] = (totals[:, :-1] + totals[:, 1:]) / 2  # a triangle's lines may be strong and weak in turn
     plain = comb > comb.max() / 2
     usual = _typical(totals[plain].mean(axis=0))
@@ -239,6 +241,6 @@ def _fitted(ridge: np.ndarray, paths: np.ndarray) -> tuple[float, float]:
 
 def _on_times(levels: np.ndarray, frame: Transformed) -> np.ndarray:
     """From its level in each segment, which is 1 while it is on."""
-    times = np.linspace(0, len(frame.baseband.samples), 8 * len(levels) + 1)
+    times = np.linspace(0, frame.baseband.length, 8 * len(levels) + 1)
     centres = len(frame.spectrum) // 2 * (1 + np.arange(len(levels)))
     return times[runs(np.interp((times[1:] + times[:-1]) / 2, centres, levels) > 0.5)]

@@ -28,7 +28,7 @@ class Fluctuations:
     """Of one frame's channels. An envelope is the spectrum of the log power, in blocks of some number of samples."""
 
     def __init__(self, frame: Transformed, band_hz: float) -> None:
-        self._samples, self._band_hz = frame.baseband.samples, band_hz
+        self._samples, self._band_hz = frame.baseband.resident, band_hz
         self._envelopes: dict[tuple[Proposal, int], np.ndarray | None] = {}
         self._gains: dict[int, np.ndarray | None] = {}
         self._clear: dict[int, np.ndarray] = {}

@@ -6,7 +6,8 @@ it), `CENTRE`, `POWER` (above its base, summed over bins) and `BASE`; the places
 
 import numpy as np
 
-from emitscope.dsp.arrays import runs, sliding_windows
+from emitscope.dsp.arrays import Array, runs, sliding_windows
+from emitscope.dsp.resident import download
 from emitscope_engines.compiled import compiled, compiled_brief
 
 LOW, HIGH, FIRST, LAST, CENTRE, POWER, BASE = range(7)
@@ -41,14 +42,14 @@ CACHED_BINS = 512
 """Are smoothed at every width before the next are, so that they stay in the first-level cache."""
 
 
-def islands(levels: np.ndarray, averages: float, segments: np.ndarray, bin_hz: float) -> np.ndarray:
+def islands(levels: np.ndarray, averages: float, segments: Array, bin_hz: float) -> np.ndarray:
     """In rising order. ``levels`` is the mean of ``averages`` periodograms, the ``segments``."""
     levels = levels.astype(float)
     smooth, significant = _smoothed(levels, averages)
     if not significant.any():
         return np.empty((0, 7))
     if (reach := min(round(VOICE_DETAIL_HZ / 2 / bin_hz), len(levels) // 32)) > 1:
-        some = np.ascontiguousarray(segments[:: -(-len(segments) // STEADINESS_SEGMENTS)])
+        some = np.ascontiguousarray(download(segments[:: -(-len(segments) // STEADINESS_SEGMENTS)]))
         _blur_fluctuating(smooth, _steadiness(some, smooth, reach // 5), reach)
     found = _cut(smooth, levels, significant)
     if (speckled := _speckled(found, levels, min(SPECKLE_BINS, FINEST_RASTER_HZ / bin_hz))).any():

@@ -178,7 +178,7 @@ def _is_faded(one: Proposal, other: Proposal, gap: float) -> bool:
 
 def _tones_within(channels: list[Proposal], frame: Transformed, band_hz: float) -> Iterator[tuple[int, int]]:
     """Pairs of a line and the wider channel that it belongs to: a hopper's tone, a preamble's line, or AM's carrier."""
-    length = len(frame.baseband.samples)
+    length = frame.baseband.length
     for index, (tone, outers) in enumerate(zip(channels, enclosing(channels), strict=True)):
         for outer in outers:
             keyed = tone.bursts is not None and tone.on_time < KEYED_TIME_RATIO * channels[outer].on_time
@@ -219,7 +219,7 @@ def _modem_tones(channels: list[Proposal], band_hz: float) -> list[tuple[int, in
 
 
 def merged(parts: list[Proposal], frame: Transformed) -> Proposal:
-    length = len(frame.baseband.samples)
+    length = frame.baseband.length
     strongest = max(parts, key=lambda each: each.energy)
     energy = sum(each.energy for each in parts)
     # As for any band, the outermost 1% of the power does not count; nor do the harmonics of clipping.

@@ -63,9 +63,8 @@ class ResidualSpectrogram:
     @property
     def is_quiet(self) -> bool:
         """Nothing is strong enough to have harmonics or skirts."""
-        parts = self._image.means.values.view(np.float32)
-        total = float(np.einsum("i,i->", parts, parts))
-        return total * self._image.means.grid.columns / len(self._left) < 2 * self.noise
+        means = self._image.means
+        return means.power() * means.grid.columns / len(self._left) < 2 * self.noise
 
     def take_ridges(self, region: Box) -> list[SweepFit]:
         first, stop, low, high = map(int, region)

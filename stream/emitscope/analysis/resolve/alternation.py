@@ -30,7 +30,7 @@ SAMPLED_DWELLS, MOST_TESTED_TONES = 64, 256
 
 
 def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
-    length = len(baseband.samples)
+    length = baseband.length
     keyed = [each for each in proposals if is_keyed(each, length) and not (each.tones or _is_phase_coded(each))]
     keyed = sorted(keyed, key=lambda each: -each.energy)[:MOST_TESTED_TONES]
     if len(keyed) < 2:

@@ -1,4 +1,4 @@
-"""Leaves out a pulse train's own spectral lines and sidelobes, which are too narrow to show its pulses and so seem steady.
+"""Leaves out a pulse train's own spectral lines, which are too narrow to show its pulses and so seem steady.
 
 The test is to blank the pulses. A signal of its own is still there between them.
 """
@@ -9,8 +9,10 @@ import numpy as np
 
 from emitscope.analysis.properties import is_strong
 from emitscope.analysis.records import Proposal, Transformed
+from emitscope.dsp.arrays import array_module
 from emitscope.dsp.baseband import Baseband, squared
 from emitscope.dsp.keying import mean_while_on, total_time
+from emitscope.dsp.resident import device_of
 
 FEWEST_PULSES, MOST_TRAINS = 3, 4
 """Only that many of a frame's strongest trains are blanked, since each costs an FFT."""
@@ -26,7 +28,7 @@ UNBLANKED_FRACTION = 1 / 300
 
 def without_sidelobes(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
     trains = [each for each in signals if len(each.on_times) >= FEWEST_PULSES and is_strong(each)]
-    length, sidelobes = len(frame.baseband.samples), set()
+    length, sidelobes = frame.baseband.length, set[Proposal]()
     for train in sorted(trains, key=lambda each: -each.energy)[:MOST_TRAINS]:
         gates = train.on_times + np.array([-1, 1]) / train.width
         if total_time(gates) < MOST_BLANKED_FRACTION * length:
@@ -47,17 +49,19 @@ def _may_be_sidelobe(signal: Proposal, train: Proposal) -> bool:
 
 def _vanishing(suspects: list[Proposal], gates: np.ndarray, baseband: Baseband) -> list[Proposal]:
     """Those that were there, and are gone once those times are blanked."""
-    length = len(baseband.samples)
+    length = baseband.length
     starts, stops = (np.bincount(np.clip(edges, 0, length).astype(int), minlength=length + 1) for edges in gates.T)
     kept = np.cumsum(starts - stops)[:-1] == 0
     bands = [each.band for each in suspects], [each.limits for each in suspects], [() for _ in suspects]
-    blanked, gone = Baseband(baseband.samples * kept, baseband.wraps).subbands(*bands), []
+    with device_of(samples := baseband.resident):
+        blanked = Baseband(samples * array_module(samples).asarray(kept), baseband.wraps).subbands(*bands)
+    gone, kept_fraction = [], float(kept.mean())
     for suspect, subband in zip(suspects, blanked, strict=True):
-        noise = suspect.noise * subband.noise_width * float(kept.mean())
+        noise = suspect.noise * subband.noise_width * kept_fraction
         left = mean_while_on(squared(subband.samples), suspect.on_times.clip(0) / subband.step)[0] - noise
         error = LEFT_SIGMAS / math.sqrt(suspect.on_time * subband.noise_width) + LEFT_NOISE_FRACTION
         # A carrier loses the blanked fraction of its amplitude.
-        expected = suspect.power * float(kept.mean()) ** 2
+        expected = suspect.power * kept_fraction**2
         if left < min(error * noise + UNBLANKED_FRACTION * suspect.power, expected / 4):
             gone.append(suspect)
     return gone

@@ -13,6 +13,7 @@ from emitscope.analysis.properties import is_strong, may_be_spur
 from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.fft import fft, ifft
+from emitscope.dsp.resident import download
 
 PRODUCT_WIDTH_RATIO = 16.0
 """A signal's image and harmonics are as wide as it is, though only their tops may show. They are no lines."""
@@ -68,7 +69,7 @@ def _twins(signal: Proposal, cause: Proposal, signals: list[Proposal]) -> list[P
 def _is_coherent(
     signal: Proposal, cause: Proposal, order: int, frame: Transformed, twin: Proposal | None = None
 ) -> bool:
-    samples = frame.baseband.samples
+    samples = frame.baseband.resident
     start, stop = max(signal.start, cause.start), min(signal.stop, cause.stop)
     count = scipy.fft.prev_fast_len(int(min(max(stop - start, 64), COHERENCE_SAMPLES, len(samples))))
     first = int(min(max((start + stop - count) / 2, 0), len(samples) - count))
@@ -81,7 +82,7 @@ def _is_coherent(
     inside = np.flatnonzero(band(signal) & ~of_cause)
     if len(inside) < FEWEST_MEANS:  # any two lines are coherent, so only the exact place tells
         return len(inside) > 0 and order not in (IMAGE, SIDEBAND)
-    spectrum = fft(samples[first : first + count] * _window(count))
+    spectrum = fft(download(samples[first : first + count]) * _window(count))
     source = ifft(spectrum * of_cause)
     turned, phases = source, source * (1 / (np.abs(source) + 1e-30))
     for _ in range(abs(order) - 1):

@@ -180,7 +180,7 @@ def _is_modulation(burst: Proposal, carrier: Proposal, frame: Transformed) -> bo
     if too_faint or burst.power > MODULATED_RATIO * carrier.power:
         return False
     start, stop, stretch = burst.start - 4 / reach, burst.stop + 4 / reach, frame.baseband
-    if stop - start < CUT_COST_RATIO * (high - low) * len(stretch.samples):
+    if stop - start < CUT_COST_RATIO * (high - low) * stretch.length:
         stretch = stretch.during(start, stop)
     limited = [carrier.limits] if carrier.limits[0] < burst.centre < carrier.limits[1] else []
     bands = [(low, high), *((max(low, lowest), min(high, highest)) for lowest, highest in limited)]

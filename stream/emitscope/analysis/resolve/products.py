@@ -61,7 +61,7 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
             _is_dc_drift(signal, frame)
             or _is_only_during(signal, suspects, frame)
             or _is_intermodulation(signal, causes, frame)
-            or any(_is_in_step(signal, cause, len(frame.baseband.samples)) for cause in suspects)
+            or any(_is_in_step(signal, cause, frame.baseband.length) for cause in suspects)
             or is_distortion(signal, causes, signals, frame)
         ):
             kept.append(signal)
@@ -70,7 +70,7 @@ def without_products(signals: list[Proposal], frame: Transformed) -> list[Propos
 
 def _with_lines_merged(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
     """A packet of repeating data is a comb. Its lines are in step, and two tones together have a constant envelope."""
-    length = len(frame.baseband.samples)
+    length = frame.baseband.length
     keyed = [each for each in signals if is_keyed(each, length)][:MOST_KEYED]
     while len(keyed) > 1:
         first, *keyed = keyed
@@ -171,7 +171,7 @@ def _is_only_during(signal: Proposal, causes: list[Proposal], frame: Transformed
         and not any(may_be_spur(signal, each, frame) for each in causes)
     ):
         return False  # of many packets, some fall within another
-    length = len(frame.baseband.samples)
+    length = frame.baseband.length
     stronger = [
         each for each in causes if each.power > WEAK_SIDEBAND_RATIO * signal.power and each.on_time < length / 2
     ]
@@ -186,7 +186,7 @@ def _is_only_during(signal: Proposal, causes: list[Proposal], frame: Transformed
 
 def _is_intermodulation(signal: Proposal, causes: list[Proposal], frame: Transformed) -> bool:
     """Whether it is on only while stronger bursts overload the receiver, or is the shift in its DC offset."""
-    length = len(frame.baseband.samples)
+    length = frame.baseband.length
     overloading = (
         [each for each in causes if each.on_time_within(frame.overloads).sum() > OVERLOADING_FRACTION * each.on_time]
         if len(frame.overloads)

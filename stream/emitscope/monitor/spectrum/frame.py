@@ -7,7 +7,9 @@ import numpy as np
 
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Transformed
+from emitscope.dsp.arrays import Array, stacked
 from emitscope.dsp.baseband import REAL_GAIN
+from emitscope.dsp.resident import device_of, download, twin_of
 from emitscope.tracking.emitters.levels import MOST_DB, linear
 from emitscope_engines.compiled import compiled
 
@@ -41,28 +43,33 @@ def bin_count(span: Span) -> int:
 
 
 def frame_spectrum(span: Span, frame: Transformed) -> FrameSpectrum:
-    bins, periodograms, gain = bin_count(span), frame.segments, min(frame.gain, linear(MOST_DB))
-    if periodograms.shape[1] < bins:  # a very short frame
-        periodograms = np.repeat(periodograms, bins // periodograms.shape[1], axis=1)
-    densities = np.empty((3, bins), np.float32)
-    _mean_and_maximum(periodograms, densities[0], densities[1])
-    densities[2] = np.repeat(frame.floor.density, bins // len(frame.floor.density))
+    bins, gain = bin_count(span), min(frame.gain, linear(MOST_DB))
+    with device_of(frame.segments):
+        traces = mean_and_maximum(frame.segments, min(bins, frame.segments.shape[1]))  # a very short frame has fewer
+    densities = np.array([np.repeat(each, bins // len(each)) for each in (*traces, frame.floor.density)], np.float32)
     mean, maximum, floor = densities * np.float32(gain * (REAL_GAIN if span.real else 1) / bins)
     return FrameSpectrum(mean, maximum, floor, float(frame.dc_power * gain), frame.clipped)
 
 
 @compiled
-def _mean_and_maximum(periodograms: np.ndarray, mean: np.ndarray, maximum: np.ndarray) -> None:
-    """Over the periodograms, each first averaged down to the outputs' bins."""
-    width = periodograms.shape[1] // len(mean)
-    mean[:], maximum[:] = 0, 0
+def _mean_and_maximum(periodograms: np.ndarray, bins: int) -> np.ndarray:
+    width, traces = periodograms.shape[1] // bins, np.zeros((2, bins), np.float32)
+    mean, maximum = traces[0], traces[1]
     for row in periodograms:
-        for index in range(len(mean)):
+        for index in range(bins):
             total = np.float32(0)
             for fine in range(width):
                 total += row[np.uint64(index * width + fine)]
             mean[index] += total
             maximum[index] = max(maximum[index], total)
-    for index in range(len(mean)):
+    for index in range(bins):
         mean[index] /= width * len(periodograms)
         maximum[index] /= width
+    return traces
+
+
+@twin_of(_mean_and_maximum)
+def mean_and_maximum(periodograms: Array, bins: int) -> np.ndarray:
+    """Over the periodograms, each first averaged down to that many bins."""
+    coarse = periodograms.reshape(len(periodograms), bins, -1).mean(axis=2)
+    return download(stacked([coarse.mean(axis=0), coarse.max(axis=0)]))
