@@ -13,7 +13,8 @@ CARRIER_LABELS = LINE_LABELS | {"bpsk", "qpsk", "psk8", "qam"}
 SWEEP_LABELS = frozenset({"lfm", "fm_tri", "fm_sin"})
 AGILE_LABELS = SWEEP_LABELS | {"hop"}
 """Frequency-agile signals. One frame may show only a part of their band."""
-TONE_LABELS = frozenset({"fsk2", "fsk4", "mfsk", "hop"})
+FSK_LABELS = frozenset({"fsk2", "fsk4", "mfsk"})
+TONE_LABELS = FSK_LABELS | {"hop"}
 DIGITAL_LABELS = frozenset({"bpsk", "qpsk", "psk8", "qam", "fsk2", "fsk4", "mfsk", "ofdm"})
 CONSTANT_ENVELOPE_LABELS = AGILE_LABELS | TONE_LABELS | {"cw", "pulse", "fm"}
 """While they are on."""

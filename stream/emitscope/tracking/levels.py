@@ -9,8 +9,9 @@ import numpy as np
 from emitscope.analysis.measure.bandwidth import Distribution
 from emitscope.analysis.measure.envelope import Envelope
 from emitscope.analysis.measure.envelope_laws import ROLL_OFF_FRACTION
-from emitscope.analysis.measure.envelope_peak import peak_power
+from emitscope.analysis.measure.envelope_peak import is_shaped, peak_power
 from emitscope.analysis.measure.meter import MeterReading
+from emitscope.waveforms import FSK_LABELS
 
 SPECTRUM_GROWTH, VOICE_GROWTH = 3.9, 1.9
 """Its spectrum is measured again each time that its time on has grown by this factor: sooner, if speech shapes it."""
@@ -18,6 +19,8 @@ MOST_SKIRT_GAIN = 1.15
 """Hard keying has a tenth of its power outside its main lobe. More than this is another signal's."""
 MEAN_SIGMAS = 3.0
 """The highest of many parts' mean powers is about this many σ too high."""
+UNFADED_CREST = 1.25
+"""1 dB. Where the slow changes peak higher, they may be all that the envelope's variance shows."""
 
 
 @dataclass(slots=True)
@@ -34,6 +37,7 @@ class LevelSums:
     """The highest mean powers among the parts whose envelope was read, and among those that went unanalysed."""
     clipped: bool = False
     past_band_edge: bool = False
+    overlapped: bool = False
 
     def add(self, reading: MeterReading, on_time: float, gain: float, repeated: bool = False) -> None:
         power, on_time = reading.power * gain, on_time * reading.duty
@@ -48,6 +52,7 @@ class LevelSums:
         self.slow_peak = max(self.slow_peak, power * reading.slow_crest if reading.slow_crest > 1 else steady)
         self.clipped |= reading.clipped
         self.past_band_edge |= reading.past_band_edge
+        self.overlapped |= reading.overlapped
 
     def params(
         self, crest: float | None, scale: float, label: str = "unknown", width_rates: float | None = None
@@ -60,7 +65,9 @@ class LevelSums:
             return {}
         power = scale * self.energy / self.on_time
         peak = (crest or 1.0) * max(self.slow_peak, power)
-        if self.envelope and not crest:
+        # Shaped offset keying turns its phase as FSK does, and is often named so.
+        doubted = label in FSK_LABELS and not self.overlapped and self.slow_peak < UNFADED_CREST * power
+        if self.envelope and (not crest or (doubted and is_shaped(self.envelope))):
             rise = max(self.unread_power / self.read_power, 1.0)
             peak = max(peak, rise * peak_power(self.envelope, label, width_rates))
         params: dict[str, Any] = in_dbfs(power, peak)

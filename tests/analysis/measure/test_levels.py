@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import emitscope
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.measure.envelope import read_envelope
 from emitscope.analysis.measure.envelope_peak import peak_power
@@ -114,6 +115,19 @@ def test_unanalysed_frames_raise_the_peak_only_by_their_level():
 def test_full_scale_is_the_same_for_every_type(stored, level_db):
     params = strongest(stored(at_frequency(0.1234, 2**15, -6) + 0.02 * noise(2**15)))
     assert [params["power_dbfs"], params["peak_dbfs"]] == pytest.approx([level_db] * 2, abs=0.1)
+
+
+@pytest.mark.parametrize(("roll_off", "snr_db"), [(0.35, 10), (0.5, 20), (0.9, 20)])
+def test_shaped_offset_qpsk_has_its_own_peak_whatever_it_is_named(roll_off, snr_db):
+    one, other = (shaped(2, 64, roll_off, seed) for seed in (0, 1))
+    signal = one + 1j * np.roll(other * at_frequency(0.2, LENGTH), 32) * at_frequency(-0.2, LENGTH)
+    assert abs(errors(signal, snr_db).peak_db) < 1
+
+
+def test_a_carrier_that_beats_with_fsk_does_not_raise_its_peak():
+    samples = fsk(LENGTH, [0.09, 0.11], 200, 10) + at_frequency(0.1013, LENGTH, -3) + noise(LENGTH)
+    (found,) = (each.params for each in emitscope.analyze(samples, RATE) if each.label == "fsk2")
+    assert found["peak_dbfs"] - found["power_dbfs"] < 0.5
 
 
 def test_a_short_pulse_has_the_power_of_its_top():

@@ -20,6 +20,10 @@ VARIANCE_ERROR, NOISE_POWER_ERROR = 0.04, 0.05
 """Fractions: how far a real transmitter's variance is from its law's, and the noise's power from its estimate."""
 VARYING_SIGMAS = 2.5
 """An unknown envelope whose variance is under this many σ is taken to be constant."""
+RIPPLE_VARIANCE, MOST_SHAPED_VARIANCE = 0.02, 0.3
+"""The channel filter gives FSK up to the first, if its tones jump in phase. Shaped offset QPSK has 0.035 to 0.25."""
+FEWEST_SHAPED_SAMPLES, SPIKE_SIGMAS = 200, 5.0
+"""Independent ones, among which another signal's click lies that many σ over the mean amplitude."""
 WIDTH_ERROR, WIDTH_SCATTER, WIDTH_NOISE_SCATTER = 0.012, 0.4, 6.0
 """The σ of a width, as a fraction: the least; and in one independent sample, of itself and for noise of its power."""
 WIDTH_MISFIT = 0.005
@@ -37,15 +41,31 @@ CELLS_A_SIGMA, USED_SIGMAS, BELOW_SIGMAS, ABOVE_SIGMAS = 4, 4.0, 5.5, 2.5
 def peak_power(envelope: Envelope, label: str, width_rates: float | None) -> float:
     """``width_rates`` is its width at `ROLL_OFF_FRACTION`, in symbol rates."""
     power, noise = envelope.power, envelope.noise / envelope.power
-    laws = _likely_laws(laws_of(label), envelope.square / power**2 - 1, noise, envelope.independent, width_rates or 0.0)
+    laws = _likely_laws(laws_of(label), *_variance(envelope), noise, envelope.independent, width_rates or 0.0)
     return power * _median_peak(envelope.maxima / power, noise, envelope.trials, laws) ** 2
 
 
+def is_shaped(envelope: Envelope) -> bool:
+    """Whether it varies more than the channel filter makes FSK's, and throughout, as no collision does."""
+    variance, sigma = _variance(envelope)
+    if envelope.independent < FEWEST_SHAPED_SAMPLES or variance < RIPPLE_VARIANCE + VARYING_SIGMAS * sigma:
+        return False
+    spike = (1 + SPIKE_SIGMAS * math.sqrt(variance + 2 * envelope.noise / envelope.power) / 2) ** 2 * envelope.power
+    return bool(variance < MOST_SHAPED_VARIANCE and envelope.maxima[0] < spike)
+
+
+def _variance(envelope: Envelope) -> tuple[float, float]:
+    """Of the clean power over its mean; and that figure's σ."""
+    variance, noise = envelope.square / envelope.power**2 - 1, envelope.noise / envelope.power
+    scatter = 1.5 * (max(variance, 0.0) + 2 * noise + noise**2) / math.sqrt(envelope.independent)
+    return variance, math.hypot(scatter, 2 * NOISE_POWER_ERROR * noise, VARIANCE_ERROR * variance) + 1e-9
+
+
 @compiled_brief
-def _likely_laws(known: np.ndarray, variance: float, noise: float, independent: float, width: float) -> np.ndarray:
+def _likely_laws(
+    known: np.ndarray, variance: float, sigma: float, noise: float, independent: float, width: float
+) -> np.ndarray:
     """The known laws, weighed by the measured variance and width, and unknown ones that have that variance."""
-    scatter = 1.5 * (max(variance, 0.0) + 2 * noise + noise**2) / math.sqrt(independent)
-    sigma = math.sqrt(scatter**2 + (2 * NOISE_POWER_ERROR * noise) ** 2 + (VARIANCE_ERROR * variance) ** 2) + 1e-9
     width_sigma = math.sqrt(WIDTH_ERROR**2 + (WIDTH_SCATTER**2 + (WIDTH_NOISE_SCATTER * noise) ** 2) / independent)
     laws, total = np.zeros((len(known) + len(TAIL_POWERS), 3)), 1e-30
     for row, law in enumerate(known):

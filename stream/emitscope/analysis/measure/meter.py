@@ -22,6 +22,7 @@ from emitscope.analysis.measure.pulses import (
 )
 from emitscope.analysis.measure.rise_time import MOST_RISE_PULSES, Trapezoid, trapezoid
 from emitscope.analysis.records import Finder, Proposal, Transformed
+from emitscope.analysis.resolve.table import Table
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.baseband import REAL_GAIN, WHOLE_BAND, Band, Subband, squared
 from emitscope.dsp.keying import on_times
@@ -85,6 +86,8 @@ class MeterReading:
     """In which its power was measured."""
     clipped: bool
     past_band_edge: bool
+    overlapped: bool = False
+    """Another signal meets it, and so shows in its envelope."""
 
 
 class Meter:
@@ -132,6 +135,7 @@ class Meter:
             (proposal.centre - own.noise_width / 2, proposal.centre + own.noise_width / 2),
             self._is_clipped(power, times),
             self._is_past_band_edge(proposal),
+            len(self._table.touching(proposal)) > 1,
         )
 
     def quantiles(self, proposal: Proposal, bursts: np.ndarray | None) -> np.ndarray | None:
@@ -236,6 +240,10 @@ class Meter:
     @cached_property
     def _boxes(self) -> np.ndarray:
         return np.array([(each.start, each.stop, each.low, each.high, each.energy) for each in self._proposals], float)
+
+    @cached_property
+    def _table(self) -> Table:
+        return Table.of(self._proposals)
 
     @cached_property
     def _whole(self) -> Subband:
