@@ -29,6 +29,7 @@ from emitscope.analysis.reading import is_sparse, read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT, Finder, Proposal, Transformed
 from emitscope.analysis.resolve.precedence import AGILE_CONFIDENCE, EDGE_ERROR
 from emitscope.analysis.resolve.table import Table
+from emitscope.analysis.resolve.valleys import is_beyond_valley
 from emitscope.dsp.baseband import WHOLE_BAND
 from emitscope.dsp.keying import total_time
 from emitscope.waveforms import TRAIN_LABELS
@@ -72,7 +73,8 @@ CUT_COST_RATIO = 4
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     """Whether the kept signals account for its power."""
     causes = [other for other in kept.splatter_sources(proposal) if _is_splatter(proposal, other, frame)]
-    if causes and (any(may_be_spur(proposal, each, frame) for each in causes) or not _is_packet(proposal, frame)):
+    suspect = causes and (any(may_be_spur(proposal, each, frame) for each in causes) or not _is_packet(proposal, frame))
+    if suspect and (frame.clipped or not all(is_beyond_valley(proposal, each, frame) for each in causes)):
         return True
     accounted = 0.0
     for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
