@@ -131,6 +131,8 @@ class Proposal(Extent):
     """The frequencies at which its neighbours begin."""
     notches: list[Band] = field(default_factory=list)
     """Where other, narrow signals lie within its band."""
+    walled: bool = False
+    """Of a channel: the mean spectrum falls steeply on both its sides, as no stronger signal's skirt does."""
     subband: Subband | None = None
     undisturbed: tuple[float, float] | None = None
     """Of a steady signal that stronger bursts pass over or block: the longest time between them."""

@@ -34,8 +34,11 @@ FEWEST_NOISE_TEST_SAMPLES, NOISE_TEST_SAMPLES = 2**8, 2**15
 
 def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool) -> bool:
     """Whether that step stands on a level floor as no receiver's passband does: off centre, or steep and yet low."""
-    raised = runs(quiet > level / STEP_RATIO)
+    # It goes on through the dips that fading cuts in it, down to halfway to the floor.
+    raised = runs(quiet > min(level / STEP_RATIO, (level * interpolated_quantile(quiet, 0.1)) ** 0.5))
     first, stop = raised[np.searchsorted(raised[:, 1], step[len(step) // 2], "right") % len(raised)].tolist()
+    if len(high := np.flatnonzero(quiet[first:stop] > level / STEP_RATIO)):
+        first, stop = first + high.item(0), first + high.item(-1) + 1
     outside = np.delete(quiet, slice(first, stop))
     if len(outside) < LEAST_OUTSIDE_FRACTION * len(quiet):
         return False

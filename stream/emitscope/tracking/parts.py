@@ -62,6 +62,7 @@ class Part(Extent):
     """A fit's."""
     cut: bool
     """It reaches the end of its frame, so it may be longer than it looks."""
+    walled: bool = False
 
     @classmethod
     def of(
@@ -100,6 +101,7 @@ class Part(Extent):
             lower_bound=hidden_noise,
             period=proposal.parameters.get("period"),
             cut=first + stop > last - ROWS,
+            walled=proposal.walled,
         )
 
     def carried_on(self, stop: float, level: float) -> "Part":

@@ -26,6 +26,8 @@ NOTCH_FRACTION, NOTCHED_SNR = 1 / 20, 5.0
 """A signal with this little of another's width, and 7 dB over it, is notched out before the other is read."""
 CLIPPED_WIDTH = 0.05
 """Of the band. In a clipped frame, a wider channel may have taken in its own harmonics."""
+WALL_RATIO, FEWEST_WALL_BINS = 4.0, 8
+"""A wall falls by 6 dB within an eighth of the channel's width, which takes at least that many bins."""
 BUSY_FRACTION = 0.3
 """Of the band. If channels take more, they are what hides the floor."""
 
@@ -80,7 +82,18 @@ def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None)
             ):
                 outer.notches.append((inner.low - inner.width / 2, inner.high + inner.width / 2))
     read_channels(proposals, frame)
-    return with_full_extents(with_neighbours_merged(proposals, frame, band_hz), frame, band_hz)
+    proposals = with_full_extents(with_neighbours_merged(proposals, frame, band_hz), frame, band_hz)
+    for channel in proposals:
+        channel.walled = _is_walled(levels, round(channel.low * bins), round(channel.high * bins))
+    return proposals
+
+
+def _is_walled(levels: np.ndarray, first: int, stop: int) -> bool:
+    reach = (stop - first) // 8
+    if reach < FEWEST_WALL_BINS or first < 2 * reach or stop + 2 * reach > len(levels):
+        return False
+    flanks = levels[first - 2 * reach : first - reach].sum(), levels[stop + reach : stop + 2 * reach].sum()
+    return bool(WALL_RATIO * max(flanks) < min(levels[first : first + reach].sum(), levels[stop - reach : stop].sum()))
 
 
 def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:

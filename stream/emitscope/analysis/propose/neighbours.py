@@ -142,8 +142,15 @@ def _are_one(one: Proposal, other: Proposal, fluctuations: Fluctuations, frame: 
 
 
 def _could_alternate(one: Proposal, other: Proposal) -> bool:
-    alike = 1 / TONE_RATIO < one.power / other.power < TONE_RATIO
+    alike = 1 / TONE_RATIO < one.power / other.power < TONE_RATIO and not _are_on_together(one, other)
     return alike and max(one.width, other.width) < TONE_RATIO * min(one.width, other.width)
+
+
+def _are_on_together(one: Proposal, other: Proposal) -> bool:
+    """About as often as by chance, where their bursts are clear. Two periodic signals can seem to take turns."""
+    clear = all(has_packets(each) and each.on_time < KEYED_TIME_RATIO * each.duration for each in (one, other))
+    by_chance = one.on_time * other.on_time / max(one.duration, other.duration)
+    return clear and shared_time(one, other) > by_chance / 2
 
 
 def _is_skirt(weaker: Proposal, stronger: Proposal) -> bool:

@@ -164,6 +164,7 @@ def _is_fluctuation(proposal: Proposal, other: Proposal, during: float, frame: T
     # A signal that may go unreported must not hide a strong one.
     may_hide = other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * STRONG_SNR
     outlasts = other.duration > 4 * proposal.duration and other.on_time > proposal.on_time
+    outlasts = outlasts and not (is_sparse(other) and has_packets(proposal))  # mere clicks have no such peaks
     if not (may_hide and (during > 0.5 or outlasts)):
         return False
     too_wide = proposal.width > other.width / SLICE_WIDTH_RATIO or other.width < NARROW_WIDTH

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from emitscope.analysis.properties import CLEAR_SNR, without_overlaps
+from emitscope.analysis.properties import CLEAR_SNR, has_packets, without_overlaps
 from emitscope.analysis.propose.islands import occupied_band
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
@@ -37,6 +37,7 @@ def burst_trains(
     """The wanted trains, read; and the other trains' bursts. A lone burst is a train of one."""
     centres, widths, lengths = np.array([(each.centre, each.width, each.duration) for each in bursts]).reshape(-1, 3).T
     free, trains, others = np.ones(len(bursts), bool), [], []
+    packets = np.array([has_packets(each) for each in bursts], bool)
     for anchor in np.argsort([-each.energy for each in bursts]).tolist():
         if not free[anchor]:
             continue
@@ -47,6 +48,7 @@ def burst_trains(
             & (wider < TRAIN_WIDTH_RATIO * narrower)
         )
         alike &= lengths > lengths[anchor] / CLICK_RATIO
+        alike &= ~packets | (lengths < PACKET_LENGTH_RATIO * lengths[anchor])
         free &= ~alike
         members = [bursts[index] for index in np.flatnonzero(alike).tolist()]
         train = _train(members)
