@@ -48,7 +48,8 @@ def burst_trains(
             & (wider < TRAIN_WIDTH_RATIO * narrower)
         )
         alike &= lengths > lengths[anchor] / CLICK_RATIO
-        alike &= ~packets | (lengths < PACKET_LENGTH_RATIO * lengths[anchor])
+        longer, shorter = np.maximum(lengths, lengths[anchor]), np.minimum(lengths, lengths[anchor])
+        alike &= (packets == packets[anchor]) | (longer < PACKET_LENGTH_RATIO * shorter)
         free &= ~alike
         members = [bursts[index] for index in np.flatnonzero(alike).tolist()]
         train = _train(members)
