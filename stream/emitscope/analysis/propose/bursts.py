@@ -7,7 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
-from emitscope.analysis.properties import CLEAR_SNR, is_steady
+from emitscope.analysis.properties import CLEAR_SNR, has_packets, is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
 from emitscope.dsp.arrays import Array, array_module, pad_time, stacked
 from emitscope.dsp.baseband import Baseband, spectrogram
@@ -104,11 +104,19 @@ def bursts_within(wide: Proposal, baseband: Baseband) -> list[Proposal]:
 def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarray) -> np.ndarray:
     """The spectrum over the floor about each steady channel, and 1 elsewhere."""
     bins = len(floor)
-    steady = np.zeros(bins, bool)
-    for channel in channels:
-        if is_steady(channel, frame):
-            reach = channel.width * bins + SKIRT_BINS
-            steady[max(int(channel.low * bins - reach), 0) : int(channel.high * bins + reach)] = True
+    steady, lasting = np.zeros(bins, bool), [each for each in channels if is_steady(each, frame)]
+
+    def mark(channel: Proposal, reach: float, filtered: bool) -> None:
+        steady[max(int(channel.low * bins - reach), 0) : int(channel.high * bins + reach)] = filtered
+
+    for channel in lasting:
+        mark(channel, channel.width * bins + SKIRT_BINS, True)
+    # A neighbour's packets would be brought down with the skirts that they lie in.
+    if packets := [each for each in channels if has_packets(each) and not is_steady(each, frame)]:
+        for channel in packets:
+            mark(channel, channel.width * bins / 8, False)
+        for channel in lasting:
+            mark(channel, SKIRT_BINS, True)
     if not steady.any():
         return np.ones(bins, np.float32)
     smooth = np.convolve(frame.spectrum / floor, np.hanning(SKIRT_BINS + 1).astype(np.float32), "full")
