@@ -67,8 +67,12 @@ def is_shared_channel(channel: Proposal, bursts: list[Proposal]) -> bool:
     whole = overlaps.max(axis=1) > PACKET_WIDTH * lengths
     if lengths[whole].sum() < PACKED_FRACTION * channel.on_time:
         return False
-    own = overlaps.argmax(axis=1)[whole]
-    return bool(np.ptp(centres[own]) > median(widths[own]) / 2 and kurtosis(channel) < COLLIDING_KURTOSIS)
+    # A long FFT cuts a short packet into slices at its chance peaks, so each burst's band is that of all its boxes.
+    weights = overlaps[whole].clip(0) * [each.power for each in packets]
+    weights /= weights.sum(axis=1, keepdims=True)
+    middles = (weights * centres).sum(axis=1)
+    spans = np.sqrt((weights * (widths**2 + 12 * (centres - middles[:, None]) ** 2)).sum(axis=1))
+    return bool(np.ptp(middles) > median(spans) / 2 and kurtosis(channel) < COLLIDING_KURTOSIS)
 
 
 def _lies_in(burst: Proposal, box: Proposal) -> bool:
