@@ -13,6 +13,7 @@ from emitscope.dsp.arrays import Array, array_module, runs
 from emitscope.dsp.floor_steps import STEADY_CELL_FRACTION, is_noise, is_noise_block, quietest_stretches
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
+    median,
     running_maximum,
     running_median,
     running_minimum,
@@ -119,7 +120,10 @@ def _floor_under(quiet: np.ndarray, in_pauses: np.ndarray, gain: float, summary:
     response = _outward_minimum(quiet, real)
     hidden, top = True, np.inf
     while hidden and (level := _highest_step(quiet, response, top)) is not None:
-        inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > level / ENVELOPE_SKIRT_RATIO)
+        skirts, beside = level / ENVELOPE_SKIRT_RATIO, STEP_RATIO * median(response)
+        if skirts < beside < level / STEP_RATIO:  # a lower step's noise and signals would hide a steady envelope
+            skirts = beside
+        inside = (quiet < min(2 * STEP_RATIO * level, top)) & (response > skirts)
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
         hidden = bool(steady.sum() > STEADY_CELL_FRACTION * inside.sum())

@@ -26,6 +26,8 @@ CLICK_TIME_BANDWIDTH, LOUD_SNR = 4.0, 100.0
 """A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
 CRACKLE_BURSTS, CRACKLE_DUTY, CRACKLE_TIME_BANDWIDTH = 32, 0.05, 10.0
 """So may longer ones, where there are this many in a frame and they fill less than this fraction of it."""
+FEWEST_REGULAR_PULSES, REGULAR_SPREAD, WIDEST_RADAR = 8, 0.05, 0.1
+"""Impulses do not come that often with their intervals' quartiles this close, in so little of the band."""
 DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
@@ -83,7 +85,7 @@ class Part(Extent):
         # The detector takes a few impulses for a radar's pulses, so its box about many proves nothing.
         boxed = proposal.finder is Finder.DETECTOR and not narrow and is_sparse(proposal)
         clicks = (boxed or proposal.finder is Finder.BURST) and proposal.width * quantile(lengths, 0.5) < longest_click
-        clicks &= crackles or not narrow  # an impulse is wide
+        clicks = clicks and (crackles or not narrow) and not _is_radar_like(proposal)  # an impulse is wide
         return cls(
             first + start,
             first + stop,
@@ -116,3 +118,10 @@ class Part(Extent):
             shared = float(time_on_within(self.bursts, other.bursts).sum())
             return shared > min(TILE_OVERLAP + self.slack, SHARED_BURST_FRACTION * min(self.on_time, other.on_time))
         return shared > min(TILE_OVERLAP + self.slack, SHARED_TIME_FRACTION * min(self.duration, other.duration))
+
+
+def _is_radar_like(train: Proposal) -> bool:
+    if len(train.on_times) < FEWEST_REGULAR_PULSES or train.width > WIDEST_RADAR:
+        return False
+    intervals = np.diff(train.on_times[:, 0])
+    return quantile(intervals, 0.75) < (1 + REGULAR_SPREAD) * quantile(intervals, 0.25)

@@ -6,6 +6,8 @@ the detector on what overlaps or is faint. They are taken in that order, and wha
 
 import math
 
+import numpy as np
+
 from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.properties import (
     LONG_SAMPLES,
@@ -22,7 +24,7 @@ from emitscope.analysis.properties import (
     is_strong,
     time_within,
 )
-from emitscope.analysis.reading import END_SEARCH_SAMPLES, READABLE_SNR, is_sparse, read_box
+from emitscope.analysis.reading import END_SEARCH_SAMPLES, READABLE_SNR, is_sparse, keep_bursts, read_box
 from emitscope.analysis.records import CONFIDENT, LIKELY, Finder, Proposal, Transformed
 from emitscope.analysis.resolve.explaining import is_explained, is_part_of_train, is_residue, is_same_train
 from emitscope.analysis.resolve.packets import packets_on_top
@@ -220,8 +222,18 @@ def _is_clear_sweep(box: Proposal, near: list[Proposal]) -> bool:
 
 def _keep_unexplained(kept: Table, trains: list[Proposal], frame: Transformed) -> None:
     for train in trains:
+        if len(train.on_times) > 1 and has_packets(train):
+            _drop_boxed_packets(train, kept)
         if not is_explained(train, kept, frame):
             kept.add(train)
+
+
+def _drop_boxed_packets(train: Proposal, kept: Table) -> None:
+    """Its band was read whole. The packets that already have boxes would otherwise explain those that have none."""
+    boxes = [each for each in kept.touching(train) if each.finder is Finder.DETECTOR and _is_same(each, train)]
+    boxed = sum(box.on_time_within(train.on_times) for box in boxes) > MOSTLY * np.diff(train.on_times)[:, 0]
+    if boxed.any() and not boxed.all():
+        keep_bursts(train, ~boxed)
 
 
 def _join_across_tiles(kept: Table, bursts: list[Proposal], frame: Transformed) -> None:

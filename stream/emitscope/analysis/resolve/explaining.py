@@ -135,8 +135,10 @@ def is_part_of_train(box: Proposal, train: Proposal, frame: Transformed) -> bool
 
 def is_same_train(channel: Proposal, train: Proposal) -> bool:
     """A train's mean spectrum shows as a channel too, often only in part."""
-    if shared_band(channel, train) < 0.5 * channel.width or channel.energy > MODULATED_RATIO * train.energy:
+    if channel.energy > MODULATED_RATIO * train.energy:
         return False
+    if shared_band(channel, train) < 0.5 * channel.width:  # a hard-keyed one's channel takes in all its sidelobes
+        return channel.low < train.low and train.high < channel.high and train.energy < MODULATED_RATIO * channel.energy
     if len(channel.on_times) > MORE_PULSES_RATIO * len(train.on_times) and channel.in_band_snr > train.in_band_snr:
         return False  # its band fits better, and shows more of the pulses
     blurred = train.on_time + 2 * len(train.on_times) / channel.width
