@@ -29,6 +29,9 @@ COARSE_LEVELS = 4
 """Wideband noise that spans no more of the converter's levels has a steadier envelope than that."""
 PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
 """A cyclic prefix of 1/32 gives a correlation of 0.03."""
+PREFIX_FRACTIONS, PREFIX_LINE_RATIO = (1 / 3, 1 / 32), 12.0
+"""Of a symbol: the longest and the shortest. One pair of noise's lines in 10^7 is that far over the median."""
+FEWEST_SUBCARRIERS = 24
 FEWEST_NOISE_TEST_SAMPLES, NOISE_TEST_SAMPLES = 2**8, 2**15
 
 
@@ -72,26 +75,46 @@ def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray) -> bool
     faded[-len(ramp) :] *= ramp[::-1]
     means = fft(faded, centred=True)
     means.reshape(len(cells), -1)[~cells] = 0
-    envelope = squared(ifft(means)[len(ramp) : -len(ramp)]).astype(float)
+    envelope = squared(own := ifft(means)[len(ramp) : -len(ramp)]).astype(float)
     error = 2 / (len(envelope) * cells.mean()) ** 0.5
     coarse = cells.mean() > STEADY_CELL_FRACTION and len(np.unique(faded[len(ramp) :][:128].real)) <= COARSE_LEVELS
     if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
         return False
-    # A cyclic prefix ripples the spectrum, and does so alike in both halves of the time.
+    return not (_has_long_symbols(halves, cells) or _has_short_symbols(own, halves, cells))
+
+
+def _has_long_symbols(halves: np.ndarray, cells: np.ndarray) -> bool:
+    """A cyclic prefix ripples the spectrum within each cell, and does so alike in both halves of the time."""
     bins, halves = halves.shape[1], halves.reshape(2, len(cells), -1)
     ripples = np.minimum(halves / (halves.mean(axis=2, keepdims=True) + 1e-30), 3)
     ripples -= ripples[:, cells].mean(axis=(1, 2), keepdims=True)
     ripples[:, ~cells] = 0
     correlations = np.abs(scipy.fft.rfft(ripples.reshape(2, -1))).min(axis=0) / (bins * cells.mean())
-    shortest = int(24 / cells.mean())
+    shortest = int(FEWEST_SUBCARRIERS / cells.mean())
     if len(shared := correlations[shortest : bins // 3]) < 16:
-        return True
+        return False
     lag = shortest + int(shared.argmax())
     # The skirts of a signal that repeats ripple too, but at twice or half the lag as well.
     repeats = any(
         correlations[other - 1 : other + 2].max(initial=0) > shared.max() / 2 for other in (2 * lag, lag // 2)
     )
-    return repeats or bool(shared.max() < max(PREFIX_CORRELATION, PREFIX_SIGMAS * median(shared)))
+    return not repeats and bool(shared.max() >= max(PREFIX_CORRELATION, PREFIX_SIGMAS * median(shared)))
+
+
+def _has_short_symbols(samples: np.ndarray, halves: np.ndarray, cells: np.ndarray) -> bool:
+    """Their ripple spans several cells, as a filter's or an echo's may. But a prefix's correlation comes and goes."""
+    spectrum = halves.reshape(2, len(cells), 4, -1).sum(axis=(0, 3)) * cells[:, None]
+    correlations, shortest = np.abs(scipy.fft.rfft(spectrum.ravel())), int(FEWEST_SUBCARRIERS / cells.mean())
+    if shortest >= len(cells) or correlations[shortest : len(cells)].max() < PREFIX_CORRELATION * correlations[0]:
+        return False
+    lag = shortest + int(correlations[shortest : len(cells)].argmax())
+    size = 2 ** (len(samples) - 1).bit_length()
+    lines = squared(fft(samples[lag:] * samples[:-lag].conj(), size))
+    slowest, fastest = (int(size / lag / (1 + fraction)) for fraction in PREFIX_FRACTIONS)
+    rates = np.arange(max(slowest, 4), fastest + 2)
+    # The prefixes recur at the symbol rate, which gives a line on each side.
+    heights = np.minimum(lines[rates], lines[-rates])
+    return bool(heights.max(initial=0) > PREFIX_LINE_RATIO * median(lines[: 4 * fastest + 16]))
 
 
 @lru_cache(maxsize=8)
