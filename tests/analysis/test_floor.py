@@ -5,7 +5,7 @@ import pytest
 
 from emitscope.analysis.transform import transform
 from support.planted import LENGTH, band_of_noise, decibels, filtered, frame_of, shaped_qpsk
-from support.signals import at_frequency, fsk, noise
+from support.signals import at_frequency, noise
 
 
 def floor_db(frame, centre):
@@ -59,19 +59,13 @@ def test_it_passes_under_a_noise_jammer_on_the_centre(centre, width, level_db):
     assert floor_db(frame_of(band_of_noise(centre, width, level_db)), centre) == pytest.approx(0, abs=1)
 
 
-@pytest.mark.parametrize(("width", "level_db"), [(0.025, 14), (0.1, 12)])
-def test_it_passes_under_a_modulated_signal_on_the_centre_among_others(width, level_db):
-    centred = fsk(LENGTH, [-width / 4, width / 4], round(1.5 / width), level_db + 10 * np.log10(width))
-    others = (band_of_noise(centre, 0.05, level_db, seed=seed) for seed, centre in enumerate((0.2, -0.3)))
-    assert floor_db(frame_of(centred, *others), 0) == pytest.approx(0, abs=2)
-
-
 @pytest.mark.parametrize("symbol_samples", [96, 160, 2048])
 def test_it_passes_under_strong_ofdm_on_the_centre_but_not_under_noise_with_an_echo(symbol_samples):
     subcarriers = noise(2 * LENGTH, 1)[: 2 * LENGTH // symbol_samples * symbol_samples].reshape(-1, symbol_samples)
     symbols = np.fft.ifft(subcarriers * (abs(np.fft.fftfreq(symbol_samples)) < 0.22), norm="ortho")
     ofdm = np.hstack([symbols[:, -symbol_samples // 14 :], symbols]).ravel()[:LENGTH]
     assert floor_db(frame_of(filtered(100 * ofdm, lambda frequency: -200 * (abs(frequency) > 0.24))), 0) < 10
+    assert not frame_of(25 * ofdm).floor.hidden
     if symbol_samples < 512:
         passed = band_of_noise(0, 0.44, 40)
         assert floor_db(frame_of(passed + 0.07 * np.roll(passed, symbol_samples)), 0) == pytest.approx(40, abs=1.5)

@@ -63,10 +63,10 @@ def quietest_stretches(samples: Array) -> np.ndarray:
     return download(stretches[array_module(samples).arange(frames), quietest])
 
 
-def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray) -> bool:
+def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray, lowest: bool) -> bool:
     """Whether those cells hold neither a signal with a steadier envelope than noise has, nor OFDM.
 
-    ``halves`` are the fine spectra of the frame's two halves.
+    ``halves`` are the fine spectra of the frame's two halves. The ``lowest`` of several steps holds their skirts.
     """
     if len(stretch) < FEWEST_NOISE_TEST_SAMPLES:
         return True
@@ -80,7 +80,7 @@ def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray) -> bool
     coarse = cells.mean() > STEADY_CELL_FRACTION and len(np.unique(faded[len(ramp) :][:128].real)) <= COARSE_LEVELS
     if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
         return False
-    return not (_has_long_symbols(halves, cells) or _has_short_symbols(own, halves, cells))
+    return not (_has_long_symbols(halves, cells) or (not lowest and _has_short_symbols(own, halves, cells)))
 
 
 def _has_long_symbols(halves: np.ndarray, cells: np.ndarray) -> bool:

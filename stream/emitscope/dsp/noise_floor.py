@@ -127,7 +127,8 @@ def _floor_under(quiet: np.ndarray, in_pauses: np.ndarray, gain: float, summary:
         # What is quiet only between bursts, or between lines, is noise.
         steady = inside & (mean < STEP_RATIO * gain * quiet)
         hidden = bool(steady.sum() > STEADY_CELL_FRACTION * inside.sum())
-        hidden = hidden and not is_noise(summary.stretch, summary.halves, steady)
+        lowest = top < np.inf and level < STEP_RATIO**2 * response.min()
+        hidden = hidden and not is_noise(summary.stretch, summary.halves, steady, bool(lowest))
         # A short transform leaks, so under a strong sweep it shows a hump of its own.
         resting = inside & (response > level / STEP_RATIO)
         hidden |= bool(

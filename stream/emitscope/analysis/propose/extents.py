@@ -14,6 +14,8 @@ from emitscope.dsp.resident import device_of, download
 STRIP_FFT_SIZE, STRIPS = 512, 64
 KEYING_CORRELATION, KEYING_SIGMAS = 0.12, 6.0
 """A strip is keyed with a patch if their steps in level correlate this well, and this far beyond chance."""
+IDLE_RATIO = 50.0
+"""Reference symbols alone give a strip 13 dB less than a full load. What is 17 dB down is a skirt."""
 LEAST_GROWTH = 1.2
 """A band that is not this much wider than its patch is the same band."""
 PATCH_HZ = 300e3
@@ -26,9 +28,10 @@ def with_full_extents(channels: list[Proposal], frame: Transformed, band_hz: flo
     keyed = [each for each in channels if each.width * band_hz > PATCH_HZ and len(each.on_times) > MANY_BURSTS]
     if not (keyed := [each for each in keyed if kurtosis(each) > NOISE_LIKE_KURTOSIS]):
         return channels
-    changes = _level_changes(frame.baseband.resident)
+    powers = _strip_powers(frame.baseband.resident)
+    changes, levels = _level_changes(powers), powers.mean(axis=0)
     for patch in sorted(keyed, key=lambda each: -each.energy):
-        if patch in channels and (band := _band_in_step(patch, changes)):
+        if patch in channels and (band := _band_in_step(patch, changes, levels)):
             parts = [each for each in channels if band[0] < each.centre < band[1] and each.width * band_hz > LINE_HZ]
             carrier = merged(sorted(parts, key=lambda each: each.centre), frame)
             carrier.low, carrier.high = min(band[0], carrier.low), max(band[1], carrier.high)
@@ -38,16 +41,21 @@ def with_full_extents(channels: list[Proposal], frame: Transformed, band_hz: flo
     return channels
 
 
-def _level_changes(samples: Array) -> np.ndarray:
-    """``(times, STRIPS)``: each strip's steps in log power, with a σ of 1. Slow changes of gain drop out."""
+def _strip_powers(samples: Array) -> np.ndarray:
+    """``(times, STRIPS)``."""
     with device_of(samples):
         strips = spectrogram(samples, STRIP_FFT_SIZE, STRIP_FFT_SIZE).reshape(-1, STRIPS, STRIP_FFT_SIZE // STRIPS)
-        levels = np.log(download(strips.mean(axis=2)) + 1e-30)
+        return download(strips.mean(axis=2))
+
+
+def _level_changes(powers: np.ndarray) -> np.ndarray:
+    """Each strip's steps in log power, with a σ of 1. Slow changes of gain drop out."""
+    levels = np.log(powers + 1e-30)
     changes = levels[2:] - levels[:-2]
     return changes / (changes.std(axis=0) + 1e-30)
 
 
-def _band_in_step(patch: Proposal, changes: np.ndarray) -> tuple[float, float] | None:
+def _band_in_step(patch: Proposal, changes: np.ndarray, levels: np.ndarray) -> tuple[float, float] | None:
     """The unbroken band about it whose level steps when its own does, if that is wider than it is."""
     own = slice(max(int(patch.low * STRIPS), 0), int(patch.high * STRIPS) + 1)
     keying = changes[:, own].mean(axis=1)
@@ -55,6 +63,7 @@ def _band_in_step(patch: Proposal, changes: np.ndarray) -> tuple[float, float] |
     inside = correlations > max(KEYING_CORRELATION, KEYING_SIGMAS / len(keying) ** 0.5)
     # A strong signal's clicks reach far, but are in step only while it is at its edges.
     inside &= correlations > median(correlations[own]) / 4
+    inside &= levels > median(levels[own]) / IDLE_RATIO
     inside[own] = True
     low, high = next(run for run in (runs(inside) / STRIPS).tolist() if run[0] <= patch.centre <= run[1])
     return (low, high) if high - low > LEAST_GROWTH * patch.width + 3 / STRIPS else None

@@ -1,0 +1,30 @@
+"""No strong transmission is lost to a stronger neighbour. Each seed's mixture has one way of losing it."""
+
+import pytest
+
+from support.mixtures import score
+
+HAZARDS = {
+    1043: "packets beyond a valley from a hopper",
+    1189: "a radar beyond a valley from a far stronger sweep",
+    1193: "packets close beside far stronger QPSK",
+    1175: "a block of noise where phase noise could be",
+    1093: "packets among a radar's clicks",
+    1108: "two periodic signals that seem to take turns",
+    1125: "a faded cell on the centre",
+    2035: "FSK on the centre, among others",
+    2091: "QPSK on the centre, among far stronger signals",
+    2045: "short pulses that could be impulses of noise",
+    2199: "packets within a hard-keyed radar's sidelobes",
+    2275: "packets of which the detector boxes only some",
+}
+
+
+@pytest.mark.parametrize("seed", HAZARDS, ids=HAZARDS.get)
+def test_every_transmission_is_found(seed):
+    assert not score(seed).missed
+
+
+@pytest.mark.parametrize("seed", [1006, 1160], ids=["beside a steady channel", "cut up by a long FFT"])
+def test_packets_leave_no_fragments(seed):
+    assert score(seed)[2:] == ([], 0)
