@@ -18,6 +18,11 @@ HAZARDS = {
     2199: "packets within a hard-keyed radar's sidelobes",
     2275: "packets of which the detector boxes only some",
 }
+FRAGMENTED = {
+    1160: "short packets that a long FFT cuts up",
+    2003: "a slow sawtooth",
+    2015: "a slow sine sweep, which lingers at its ends",
+}
 
 
 @pytest.mark.parametrize("seed", HAZARDS, ids=HAZARDS.get)
@@ -25,6 +30,6 @@ def test_every_transmission_is_found(seed):
     assert not score(seed).missed
 
 
-@pytest.mark.parametrize("seed", [1006, 1160], ids=["beside a steady channel", "cut up by a long FFT"])
-def test_packets_leave_no_fragments(seed):
+@pytest.mark.parametrize("seed", FRAGMENTED, ids=FRAGMENTED.get)
+def test_no_fragments_are_left(seed):
     assert score(seed)[2:] == ([], 0)

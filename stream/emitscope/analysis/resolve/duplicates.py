@@ -39,7 +39,7 @@ from emitscope.analysis.resolve.precedence import (
     takes_precedence,
 )
 from emitscope.analysis.resolve.pulses import with_pulses_joined
-from emitscope.analysis.resolve.slices import has_more_than_slices
+from emitscope.analysis.resolve.slices import has_more_than_slices, without_swept_slices
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.traffic import is_shared_channel, is_traffic
 from emitscope.analysis.resolve.trains import burst_trains, is_within_packets
@@ -111,6 +111,7 @@ def distinct(
         each for each in channels if has_more_than_slices(each, found.touching(each, 1 / WIDE_BURST_CELLS), frame)
     ]
     channels = [each for each in channels if not is_shared_channel(each, found.touching(each))]
+    channels = without_swept_slices(channels, bursts, frame)
     pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
     pulses = [each for each in pulses if not is_within_packets(each, channels + found.rows)]
 
