@@ -14,7 +14,7 @@ from emitscope_engines.cache import cache_folder
 from emitscope_engines.replacing import replacing
 from emitscope_tools.scanning.sightings import Sightings
 
-RESULTS_VERSION = 3
+RESULTS_VERSION = 4
 KEPT_DAYS = 30
 
 

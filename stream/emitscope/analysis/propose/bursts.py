@@ -37,6 +37,8 @@ DENSITY_SEGMENTS = 128
 """Give a wide burst's density closely enough."""
 MOST_BURSTS = 4096
 """At one FFT size: the strongest. A frame with more is keyed throughout, which the mean spectrum shows."""
+PACKET_DUTY = 0.5
+"""A keyed channel that is on for more of the frame may be where sweeps and hoppers cross."""
 FILTERED_LEVEL = 1.5
 """1.8 dB. The spectrum of noise alone scatters up to this, so nothing lower is filtered."""
 
@@ -112,7 +114,9 @@ def _steady_excess(frame: Transformed, channels: list[Proposal], floor: np.ndarr
     for channel in lasting:
         mark(channel, channel.width * bins + SKIRT_BINS, True)
     # A neighbour's packets would be brought down with the skirts that they lie in.
-    if packets := [each for each in channels if has_packets(each) and not is_steady(each, frame)]:
+    if packets := [
+        each for each in channels if has_packets(each) and each.on_time < PACKET_DUTY * frame.baseband.length
+    ]:
         for channel in packets:
             mark(channel, channel.width * bins / 8, False)
         for channel in lasting:
