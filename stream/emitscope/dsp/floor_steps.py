@@ -29,9 +29,9 @@ COARSE_LEVELS = 4
 """Wideband noise that spans no more of the converter's levels has a steadier envelope than that."""
 PREFIX_CORRELATION, PREFIX_SIGMAS = 0.022, 7.0
 """A cyclic prefix of 1/32 gives a correlation of 0.03."""
-PREFIX_FRACTIONS, PREFIX_LINE_RATIO = (1 / 3, 1 / 32), 12.0
+SHORT_SYMBOL_PREFIXES, PREFIX_LINE_RATIO = (1 / 3, 1 / 32), 12.0
 """Of a symbol: the longest and the shortest. One pair of noise's lines in 10^7 is that far over the median."""
-FEWEST_SUBCARRIERS = 24
+FEWEST_STEP_SUBCARRIERS = 24
 FEWEST_NOISE_TEST_SAMPLES, NOISE_TEST_SAMPLES = 2**8, 2**15
 
 
@@ -90,7 +90,7 @@ def _has_long_symbols(halves: np.ndarray, cells: np.ndarray) -> bool:
     ripples -= ripples[:, cells].mean(axis=(1, 2), keepdims=True)
     ripples[:, ~cells] = 0
     correlations = np.abs(scipy.fft.rfft(ripples.reshape(2, -1))).min(axis=0) / (bins * cells.mean())
-    shortest = int(FEWEST_SUBCARRIERS / cells.mean())
+    shortest = int(FEWEST_STEP_SUBCARRIERS / cells.mean())
     if len(shared := correlations[shortest : bins // 3]) < 16:
         return False
     lag = shortest + int(shared.argmax())
@@ -104,13 +104,13 @@ def _has_long_symbols(halves: np.ndarray, cells: np.ndarray) -> bool:
 def _has_short_symbols(samples: np.ndarray, halves: np.ndarray, cells: np.ndarray) -> bool:
     """Their ripple spans several cells, as a filter's or an echo's may. But a prefix's correlation comes and goes."""
     spectrum = halves.reshape(2, len(cells), 4, -1).sum(axis=(0, 3)) * cells[:, None]
-    correlations, shortest = np.abs(scipy.fft.rfft(spectrum.ravel())), int(FEWEST_SUBCARRIERS / cells.mean())
+    correlations, shortest = np.abs(scipy.fft.rfft(spectrum.ravel())), int(FEWEST_STEP_SUBCARRIERS / cells.mean())
     if shortest >= len(cells) or correlations[shortest : len(cells)].max() < PREFIX_CORRELATION * correlations[0]:
         return False
     lag = shortest + int(correlations[shortest : len(cells)].argmax())
     size = 2 ** (len(samples) - 1).bit_length()
     lines = squared(fft(samples[lag:] * samples[:-lag].conj(), size))
-    slowest, fastest = (int(size / lag / (1 + fraction)) for fraction in PREFIX_FRACTIONS)
+    slowest, fastest = (int(size / lag / (1 + fraction)) for fraction in SHORT_SYMBOL_PREFIXES)
     rates = np.arange(max(slowest, 4), fastest + 2)
     # The prefixes recur at the symbol rate, which gives a line on each side.
     heights = np.minimum(lines[rates], lines[-rates])

@@ -26,7 +26,7 @@ CLICK_TIME_BANDWIDTH, LOUD_SNR = 4.0, 100.0
 """A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
 CRACKLE_BURSTS, CRACKLE_DUTY, CRACKLE_TIME_BANDWIDTH = 32, 0.05, 10.0
 """So may longer ones, where there are this many in a frame and they fill less than this fraction of it."""
-FEWEST_REGULAR_PULSES, REGULAR_SPREAD, WIDEST_RADAR = 8, 0.05, 0.1
+FEWEST_REGULAR_PULSES, RADAR_INTERVAL_SPREAD, WIDEST_RADAR = 8, 0.05, 0.1
 """Impulses do not come that often with their intervals' quartiles this close, in so little of the band."""
 DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
@@ -124,4 +124,4 @@ def _is_radar_like(train: Proposal) -> bool:
     if len(train.on_times) < FEWEST_REGULAR_PULSES or train.width > WIDEST_RADAR:
         return False
     intervals = np.diff(train.on_times[:, 0])
-    return quantile(intervals, 0.75) < (1 + REGULAR_SPREAD) * quantile(intervals, 0.25)
+    return quantile(intervals, 0.75) < (1 + RADAR_INTERVAL_SPREAD) * quantile(intervals, 0.25)

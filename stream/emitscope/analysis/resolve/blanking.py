@@ -14,7 +14,7 @@ from emitscope.dsp.baseband import Baseband, squared
 from emitscope.dsp.keying import mean_while_on, total_time
 from emitscope.dsp.resident import device_of
 
-FEWEST_PULSES, MOST_TRAINS = 3, 4
+FEWEST_BLANKED_PULSES, MOST_BLANKED_TRAINS = 3, 4
 """Only that many of a frame's strongest trains are blanked, since each costs an FFT."""
 MOST_BLANKED_FRACTION = 0.6
 """Of the frame. Too little of another signal would be left to be seen."""
@@ -27,9 +27,9 @@ UNBLANKED_FRACTION = 1 / 300
 
 
 def without_sidelobes(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
-    trains = [each for each in signals if len(each.on_times) >= FEWEST_PULSES and is_strong(each)]
+    trains = [each for each in signals if len(each.on_times) >= FEWEST_BLANKED_PULSES and is_strong(each)]
     length, sidelobes = frame.baseband.length, set[Proposal]()
-    for train in sorted(trains, key=lambda each: -each.energy)[:MOST_TRAINS]:
+    for train in sorted(trains, key=lambda each: -each.energy)[:MOST_BLANKED_TRAINS]:
         gates = train.on_times + np.array([-1, 1]) / train.width
         if total_time(gates) < MOST_BLANKED_FRACTION * length:
             suspects = [each for each in signals if _may_be_sidelobe(each, train)]

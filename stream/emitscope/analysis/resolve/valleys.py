@@ -7,13 +7,13 @@ from emitscope.analysis.records import Proposal, Transformed
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.keying import mean_while_on
 
-VALLEY_RATIO = 4.0
+SPLATTER_VALLEY_RATIO = 4.0
 """6 dB. Hard keying's sidelobes have deeper nulls, but they are narrow."""
 GUARD_WIDTHS, LEAST_VALLEY_WIDTHS = 0.1, 0.2
 """Of the proposal: what is left for its own skirt, and the narrowest valley."""
 CAUSE_SKIRT_FRACTION = 0.3
 """Of the gap between the two, which is left for the cause's skirt."""
-SETTLING_SAMPLES = 16
+VALLEY_MARGIN_SAMPLES = 16
 """Independent ones, between a stretch's cut and the times that are read."""
 
 
@@ -28,7 +28,7 @@ def is_beyond_valley(proposal: Proposal, cause: Proposal, frame: Transformed) ->
     if not readable or width < LEAST_VALLEY_WIDTHS * proposal.width:
         return False
     low = proposal.high + guard if cause.centre > proposal.centre else proposal.low - guard - width
-    bands, margin = [proposal.band, (low, low + width)], SETTLING_SAMPLES / width
+    bands, margin = [proposal.band, (low, low + width)], VALLEY_MARGIN_SAMPLES / width
     limits = [(lowest - width / 8, highest + width / 8) for lowest, highest in bands]
     own, valley = (
         mean_while_on(squared(each.samples), (proposal.on_times - each.start).clip(0) / each.step)[1] / each.noise_width
@@ -36,4 +36,4 @@ def is_beyond_valley(proposal: Proposal, cause: Proposal, frame: Transformed) ->
             bands, limits, [(), ()]
         )
     )
-    return own > max(VALLEY_RATIO * valley, STRONG_SNR * math.log(2) * proposal.noise)
+    return own > max(SPLATTER_VALLEY_RATIO * valley, STRONG_SNR * math.log(2) * proposal.noise)
