@@ -223,18 +223,20 @@ def _is_clear_sweep(box: Proposal, near: list[Proposal]) -> bool:
 
 def _keep_unexplained(kept: Table, trains: list[Proposal], frame: Transformed) -> None:
     for train in trains:
-        if len(train.on_times) > 1 and has_packets(train):
-            _drop_boxed_packets(train, kept)
-        if not is_explained(train, kept, frame):
+        explained = is_explained(train, kept, frame)
+        if not explained or (_keeps_unboxed_packets(train, kept) and not is_explained(train, kept, frame)):
             kept.add(train)
 
 
-def _drop_boxed_packets(train: Proposal, kept: Table) -> None:
-    """Its band was read whole. The packets that already have boxes would otherwise explain those that have none."""
+def _keeps_unboxed_packets(train: Proposal, kept: Table) -> bool:
+    """Cuts it down to those, if it has others too. Its band was read whole, and their boxes explain only them."""
+    if len(train.on_times) < 2 or not has_packets(train):
+        return False
     boxes = [each for each in kept.touching(train) if each.finder is Finder.DETECTOR and _is_same(each, train)]
     boxed = sum(box.on_time_within(train.on_times) for box in boxes) > MOSTLY * np.diff(train.on_times)[:, 0]
-    if boxed.any() and not boxed.all():
+    if partly := bool(boxed.any() and not boxed.all()):
         keep_bursts(train, ~boxed)
+    return partly
 
 
 def _join_across_tiles(kept: Table, bursts: list[Proposal], frame: Transformed) -> None:
