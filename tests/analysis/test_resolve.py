@@ -5,14 +5,13 @@ import pytest
 
 import emitscope
 from emitscope.analysis import resolve
-from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.reading import read_box
 from emitscope.analysis.records import Finder, Proposal
 from emitscope.analysis.resolve.blanking import without_sidelobes
 from emitscope.analysis.transform import transform
 from emitscope_tools.benchmark.signals import bursty_frame
-from support.planted import LENGTH, RATE, band_of_noise, frame_of, shaped_qpsk
+from support.planted import LENGTH, RATE, band_of_noise, bursts, frame_of, shaped_qpsk
 from support.signals import at_frequency, fsk, labels, noise, placed, pulse_train
 
 

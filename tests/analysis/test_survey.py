@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emitscope.analysis.propose.bursts import bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.transform import transform
 from emitscope.dsp.keying import on_times
-from support.planted import LENGTH, RATE, band_of_noise, decibels, frame_of, shaped_qpsk, surveyed
+from support.planted import LENGTH, RATE, band_of_noise, bursts, decibels, frame_of, shaped_qpsk, surveyed
 from support.signals import at_frequency, noise, placed, pulse_train, sawtooth
 from support.surveys import assert_as_if_alone, survey_of, unlike_frames
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from emitscope.analysis.propose.bursts import batch_bursts
 from emitscope.analysis.propose.channels import channels
 from emitscope.analysis.transform import transform
 from support.signals import at_frequency, noise
@@ -33,6 +34,10 @@ def frame_of(*signals, length=LENGTH):
 
 def surveyed(*signals, rate=RATE):
     return sorted(channels(frame_of(*signals), rate), key=lambda each: each.centre)
+
+
+def bursts(frame, steady):
+    return batch_bursts([frame], [steady])[0]
 
 
 def decibels(ratio):

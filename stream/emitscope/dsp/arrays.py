@@ -1,7 +1,7 @@
 """Picks the library that matches an array."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -44,6 +44,12 @@ def cached_constant(make: Callable[..., Array]) -> Callable[..., Array]:
     return constant
 
 
+def fused(step: Callable[..., Array]) -> Callable[..., Array]:
+    """Marks elementwise array code, which a GPU runs as one kernel. It is given the array module before its arrays."""
+    kernel = cache(lambda xp: xp.fuse(kernel_name=step.__name__.lstrip("_"))(lambda *arrays: step(xp, *arrays)))
+    return lambda *arrays: kernel(array_module(arrays[0]))(*arrays) if on_gpu(arrays[0]) else step(np, *arrays)
+
+
 def to_host(array: Array) -> np.ndarray:
     return array_module(array).asarray(array).get() if on_gpu(array) else array
 
@@ -80,8 +86,15 @@ def sliding_windows(array: Array, length: int, hop: int) -> Array:
     )
 
 
-def power(array: Array) -> Array:
-    return array_module(array).square(abs(array))
+@fused
+def power(xp: ModuleType, array: Array) -> Array:
+    return xp.square(xp.absolute(array))
+
+
+def stretch_energies(samples: Array, length: int) -> tuple[Array, Array]:
+    """The last axis as whole stretches of that length; and their energies, from a sixteenth of the samples."""
+    stretches = samples[..., : samples.shape[-1] // length * length].reshape(*samples.shape[:-1], -1, length)
+    return stretches, power(stretches[..., ::16]).sum(axis=-1)
 
 
 def vertex(heights: np.ndarray, peak: int) -> float:

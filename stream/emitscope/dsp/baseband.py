@@ -13,9 +13,19 @@ from types import ModuleType
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, cached_constant, on_gpu, pad_time, sliding_windows, stacked
+from emitscope.dsp.arrays import (
+    Array,
+    array_module,
+    cached_constant,
+    fused,
+    on_gpu,
+    pad_time,
+    power,
+    sliding_windows,
+    stacked,
+)
 from emitscope.dsp.fft import CACHED_VALUES, plan, transform
-from emitscope.dsp.resident import device_of, download, fused, twin_of
+from emitscope.dsp.resident import device_of, download, twin_of
 from emitscope.dsp.resident_fft import fft, ifft, rfft, unscaled_fft
 from emitscope_engines.compiled import compiled, compiled_brief
 
@@ -164,12 +174,7 @@ def _host_periodograms(samples: np.ndarray, bins: int, hop: int) -> np.ndarray:
 
 @twin_of(_host_periodograms)
 def periodograms(samples: Array, bins: int, hop: int) -> Array:
-    return powers_of(unscaled_fft(sliding_windows(samples, bins, hop) * _window(array_module(samples), bins)))
-
-
-@fused
-def powers_of(xp: ModuleType, values: Array) -> Array:
-    return xp.square(xp.real(values)) + xp.square(xp.imag(values))
+    return power(unscaled_fft(sliding_windows(samples, bins, hop) * _window(array_module(samples), bins)))
 
 
 @cached_constant

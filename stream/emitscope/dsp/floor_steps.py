@@ -5,13 +5,10 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from emitscope.dsp.arrays import Array, array_module, runs
-from emitscope.dsp.baseband import powers_of, squared
+from emitscope.dsp.arrays import Array, array_module, runs, stretch_energies
+from emitscope.dsp.baseband import squared
 from emitscope.dsp.fft import fft, ifft
-from emitscope.dsp.order_statistics import (
-    interpolated_quantile,
-    median,
-)
+from emitscope.dsp.order_statistics import interpolated_quantile, median
 from emitscope.dsp.quiet_levels import STEP_RATIO, TILT
 from emitscope.dsp.resident import download
 
@@ -58,9 +55,8 @@ def quietest_stretches(samples: Array) -> np.ndarray:
     """Of each frame in a batch: the samples for `is_noise`."""
     frames, length = samples.shape
     size = min(2 ** max((length // 2).bit_length() - 1, 0), NOISE_TEST_SAMPLES)
-    stretches = samples[:, : length // size * size].reshape(frames, -1, size)
-    quietest = powers_of(stretches[..., ::16]).sum(axis=2).argmin(axis=1)
-    return download(stretches[array_module(samples).arange(frames), quietest])
+    stretches, energies = stretch_energies(samples, size)
+    return download(stretches[array_module(samples).arange(frames), energies.argmin(axis=1)])
 
 
 def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray, lowest: bool) -> bool:

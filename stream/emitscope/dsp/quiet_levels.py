@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emitscope.dsp.arrays import Array, array_module, runs
+from emitscope.dsp.arrays import Array, array_module, fused, runs
 from emitscope.dsp.baseband import spectrogram
 from emitscope.dsp.order_statistics import (
     interpolated_quantile,
     median,
     running_maximum,
 )
-from emitscope.dsp.resident import device_of, download, fused, twin_of
+from emitscope.dsp.resident import device_of, download, twin_of
 from emitscope_engines.compiled import compiled
 
 MOST_FLOOR_CELLS = 512

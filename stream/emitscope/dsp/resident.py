@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -29,12 +29,6 @@ def twin_of(kernel: Callable[..., Any]) -> Callable[[Callable[Arguments, Result]
         return either
 
     return paired
-
-
-def fused(step: Callable[..., Array]) -> Callable[..., Array]:
-    """Marks elementwise array code, which a GPU runs as one kernel. It is given the array module before its arrays."""
-    kernel = cache(lambda xp: xp.fuse(kernel_name=step.__name__.lstrip("_"))(lambda *arrays: step(xp, *arrays)))
-    return lambda *arrays: kernel(array_module(arrays[0]))(*arrays) if on_gpu(arrays[0]) else step(np, *arrays)
 
 
 def each_frame(kernel: Callable[..., Result]) -> Callable[..., list[Result]]:

@@ -142,7 +142,7 @@ class Meter:
         """The frequencies of a `Distribution`, if the signal is strong enough."""
         if proposal.in_band_snr < MEASURABLE_SNR:
             return None
-        frame, limits = self._frame, self._limits(proposal, NEIGHBOUR_FRACTION * proposal.energy)
+        frame, limits = self._frame, self._table.limits(proposal, NEIGHBOUR_FRACTION * proposal.energy)
         bursts, bins = _bursts_of_fit(proposal) if bursts is None else bursts - self._first, len(frame.spectrum)
         times = proposal.on_times if bursts is None else bursts
         steady = len(times) == 1 and times[0, 1] - times[0, 0] > WHOLE_FRAME_DUTY * self._length
@@ -172,7 +172,7 @@ class Meter:
         short, long = quantile(widths, SHORT_PULSES_FRACTION), quantile(widths, 1 - SHORT_PULSES_FRACTION)
         if long > LIKE_WIDTH_RATIO * short or short * proposal.width > UNMODULATED_TIME_BANDWIDTH:
             return None
-        if self._limits(proposal, DISTURBING_FRACTION * proposal.power * self._length) != WHOLE_BAND:
+        if self._table.limits(proposal, DISTURBING_FRACTION * proposal.power * self._length) != WHOLE_BAND:
             return None
         pulses = pulses_in_band(proposal.own, bursts[:MOST_RISE_PULSES], proposal.background)
         if not fit_unmodulated(pulses, self._whole, proposal.width, proposal.background):
@@ -192,7 +192,7 @@ class Meter:
             return np.array([[proposal.start, proposal.duration, power, proposal.centre]]), False
         pulses = pulses_in_band(proposal.own, bursts, proposal.background)
         if unmodulated and pulses[:, WIDTH].min() * proposal.width < UNMODULATED_TIME_BANDWIDTH:
-            limits = self._limits(proposal, DISTURBING_FRACTION * power * self._length)
+            limits = self._table.limits(proposal, DISTURBING_FRACTION * power * self._length)
             alone = limits == WHOLE_BAND and pulses[:, WIDTH].sum() < NARROW_SPAN * self._length
             source = self._whole if alone else self._wide(proposal, SKIRT_WIDTHS * proposal.width / 2, limits)
             if fit_unmodulated(pulses, source, proposal.width, proposal.background):
@@ -207,11 +207,6 @@ class Meter:
         low, high = max(proposal.centre - reach, limits[0]), min(proposal.centre + reach, limits[1])
         stretch = self._frame.baseband.during(proposal.start - margin, proposal.stop + margin)
         return stretch.subband((low, high), limits)
-
-    def _limits(self, proposal: Proposal, least_energy: float) -> Band:
-        """Halfway to the nearest signals on each side that are on with it, and have that much energy."""
-        box = np.array([proposal.start, proposal.stop, proposal.low, proposal.high], float)
-        return _limits(self._boxes, box, float(least_energy))
 
     def _is_clipped(self, power: float, times: np.ndarray) -> bool:
         frame = self._frame
@@ -238,10 +233,6 @@ class Meter:
         return bool(PASSBAND_EDGE_RATIO * beyond < proposal.noise)
 
     @cached_property
-    def _boxes(self) -> np.ndarray:
-        return np.array([(each.start, each.stop, each.low, each.high, each.energy) for each in self._proposals], float)
-
-    @cached_property
     def _table(self) -> Table:
         return Table.of(self._proposals)
 
@@ -259,18 +250,6 @@ def _bursts_of_fit(proposal: Proposal) -> np.ndarray | None:
     if edges is None or abs(len(edges) - proposal.duration / proposal.parameters["period"]) > 2:
         return None
     return own.start + (edges - 0.5) * own.step
-
-
-@compiled_brief
-def _limits(boxes: np.ndarray, box: np.ndarray, least_energy: float) -> Band:
-    (start, stop, low, high), (lowest, highest) = box, WHOLE_BAND
-    for other_start, other_stop, other_low, other_high, energy in boxes:
-        if other_start < stop and other_stop > start and energy > least_energy:
-            if other_low + other_high < 2 * low:
-                lowest = max(lowest, min((other_high + low) / 2, low))
-            elif other_low + other_high > 2 * high:
-                highest = min(highest, max((other_low + high) / 2, high))
-    return lowest, highest
 
 
 @compiled_brief

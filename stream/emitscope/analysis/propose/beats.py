@@ -8,6 +8,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.propose.islands import BASE, FIRST, HIGH, LAST, LOW, POWER
+from emitscope.dsp.arrays import stretch_energies
 from emitscope.dsp.baseband import Baseband, block_powers, squared
 from emitscope.dsp.fft import fft, ifft
 from emitscope.dsp.order_statistics import interpolated_quantile
@@ -123,8 +124,8 @@ def _while_on(samples: np.ndarray) -> np.ndarray:
 def strongest_stretch(samples: np.ndarray) -> np.ndarray:
     if len(samples) <= BEAT_TEST_SAMPLES:
         return samples[: scipy.fft.prev_fast_len(len(samples))]
-    stretches = samples[: len(samples) // BEAT_TEST_SAMPLES * BEAT_TEST_SAMPLES].reshape(-1, BEAT_TEST_SAMPLES)
-    return stretches[squared(stretches[:, ::16]).sum(axis=1).argmax()]
+    stretches, energies = stretch_energies(samples, BEAT_TEST_SAMPLES)
+    return stretches[energies.argmax()]
 
 
 def _owners(islands: np.ndarray, edges: list[list[int]], count: int) -> np.ndarray:

@@ -9,12 +9,12 @@ import numpy as np
 
 from emitscope.analysis.properties import CLEAR_SNR, has_packets, is_steady
 from emitscope.analysis.records import Finder, Proposal, Transformed
-from emitscope.dsp.arrays import Array, array_module, pad_time, stacked
+from emitscope.dsp.arrays import Array, array_module, fused, pad_time, stacked
 from emitscope.dsp.baseband import Baseband, spectrogram
 from emitscope.dsp.image import edge_ramp
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.order_statistics import interpolated_quantile
-from emitscope.dsp.resident import device_of, download, each_frame, fused, twin_of
+from emitscope.dsp.resident import device_of, download, each_frame, twin_of
 from emitscope.dsp.resident_fft import fft, ifft
 from emitscope.dsp.traces import BURST_FFT_SIZES, CELL_LEVEL, PATCH_LEVEL, high_cells, patch_level
 from emitscope_engines.compiled import compiled, compiled_brief
@@ -45,11 +45,6 @@ FILTERED_LEVEL = 1.5
 _START, _STOP, _LOW, _HIGH, _ENERGY, _BINS = range(6)
 _MEDIAN = np.float32(np.log(2))
 """Of unit exponentials."""
-
-
-def bursts(frame: Transformed, channels: list[Proposal]) -> tuple[list[Proposal], Baseband]:
-    """Of one frame."""
-    return batch_bursts([frame], [channels])[0]
 
 
 def batch_bursts(frames: list[Transformed], channels: list[list[Proposal]]) -> list[tuple[list[Proposal], Baseband]]:

@@ -49,13 +49,13 @@ def _may_be_sidelobe(signal: Proposal, train: Proposal) -> bool:
 
 def _vanishing(suspects: list[Proposal], gates: np.ndarray, baseband: Baseband) -> list[Proposal]:
     """Those that were there, and are gone once those times are blanked."""
-    length = baseband.length
-    starts, stops = (np.bincount(np.clip(edges, 0, length).astype(int), minlength=length + 1) for edges in gates.T)
-    kept = np.cumsum(starts - stops)[:-1] == 0
+    kept = np.ones(baseband.length, bool)
+    for start, stop in gates.clip(0).astype(int).tolist():
+        kept[start:stop] = False
     bands = [each.band for each in suspects], [each.limits for each in suspects], [() for _ in suspects]
     with device_of(samples := baseband.resident):
         blanked = Baseband(samples * array_module(samples).asarray(kept), baseband.wraps).subbands(*bands)
-    gone, kept_fraction = [], float(kept.mean())
+    gone, kept_fraction = [], np.count_nonzero(kept) / len(kept)
     for suspect, subband in zip(suspects, blanked, strict=True):
         noise = suspect.noise * subband.noise_width * kept_fraction
         left = mean_while_on(squared(subband.samples), suspect.on_times.clip(0) / subband.step)[0] - noise

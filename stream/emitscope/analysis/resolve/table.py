@@ -4,6 +4,7 @@ import numpy as np
 
 from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.records import Proposal
+from emitscope.dsp.baseband import WHOLE_BAND, Band
 from emitscope.dsp.image import ROWS
 from emitscope_engines.compiled import compiled_brief
 
@@ -14,7 +15,7 @@ GATHERED_RATIO = 8.0
 AGILE_JUMP_RATE = 1 / 2048
 """The most flybacks or hops in a sample that are assumed of a sweep or a hopper that has no fit."""
 
-_START, _STOP, _LOW, _HIGH, _POWER, _KEYING_RATE = range(6)
+_START, _STOP, _LOW, _HIGH, _POWER, _ENERGY, _KEYING_RATE = range(7)
 
 
 class Table:
@@ -22,7 +23,7 @@ class Table:
 
     def __init__(self, capacity: int) -> None:
         self.rows: list[Proposal] = []
-        self._boxes = np.empty((capacity, 6))
+        self._boxes = np.empty((capacity, 7))
         self._kurtoses: dict[Proposal, float] = {}
 
     @classmethod
@@ -43,6 +44,7 @@ class Table:
             proposal.low,
             proposal.high,
             proposal.power,
+            proposal.energy,
             _keying_rate(proposal),
         )
         self.rows.append(proposal)
@@ -58,6 +60,11 @@ class Table:
             return []
         box = float(proposal.start), float(proposal.stop), float(proposal.low - margin), float(proposal.high + margin)
         return [self.rows[index] for index in _touching(self._boxes[: len(self.rows)], *box).tolist()]
+
+    def limits(self, proposal: Proposal, least_energy: float) -> Band:
+        """Halfway to the nearest rows on each side that are on with it, and have that much energy."""
+        box = map(float, (proposal.start, proposal.stop, proposal.low, proposal.high))
+        return _limits(self._boxes[: len(self.rows)], *box, float(least_energy))
 
     def splatter_sources(self, proposal: Proposal) -> list[Proposal]:
         """Those whose keying could splatter as much energy as the proposal has, as far as its band."""
@@ -80,6 +87,18 @@ def _touching(boxes: np.ndarray, start: float, stop: float, low: float, high: fl
         ):
             found[count], count = row, count + 1
     return found[:count]
+
+
+@compiled_brief
+def _limits(boxes: np.ndarray, start: float, stop: float, low: float, high: float, least_energy: float) -> Band:
+    lowest, highest = WHOLE_BAND
+    for other in boxes:
+        if other[_START] < stop and other[_STOP] > start and other[_ENERGY] > least_energy:
+            if other[_LOW] + other[_HIGH] < 2 * low:
+                lowest = max(lowest, min((other[_HIGH] + low) / 2, low))
+            elif other[_LOW] + other[_HIGH] > 2 * high:
+                highest = min(highest, max((other[_LOW] + high) / 2, high))
+    return lowest, highest
 
 
 @compiled_brief
