@@ -39,6 +39,14 @@ COUNTED_TWICE_RATIO = 1.5
 """Parts whose powers add up to this many times the whole's were each read with the same carrier."""
 ALONE_POWER_RATIO = 1.5
 """A pulse has the band to itself if all of it holds less than this many times the pulse and the noise."""
+DISTURBED_RATIO = PASSING_RATIO * 4
+"""Over the channel's level. Its own peaks and the noise's stay under this."""
+FEWEST_DISTURBED_SAMPLES = 16
+"""Fewer leave nothing to read between the bursts."""
+FEWEST_SPARSE_BURSTS = 3
+"""One or two bursts are no train."""
+CLICK_EDGES = 3
+"""A burst at the frame's end that is over within this many of its edges is the cut's own click."""
 
 
 def read_channels(channels: list[Proposal], frame: Transformed) -> None:
@@ -105,7 +113,7 @@ def _undisturbed(
     passed_over = powers.sum() > PASSING_RATIO * level * len(powers)
     if not (passed_over or len(overloads)):
         return None
-    disturbed = powers > ((PASSING_RATIO * 4) * level if passed_over else np.inf)
+    disturbed = powers > (DISTURBED_RATIO * level if passed_over else np.inf)
     if len(overloads):
         edges = np.bincount(
             np.clip(overloads / subband.step + [0, 1], 0, len(powers)).astype(int).ravel(),
@@ -113,7 +121,7 @@ def _undisturbed(
             len(powers) + 1,
         )
         disturbed |= np.cumsum(edges[:-1]) > 0
-    if not disturbed.any() or len(powers) < 16:
+    if not disturbed.any() or len(powers) < FEWEST_DISTURBED_SAMPLES:
         return None
     reach = max(len(powers) // 128, 2)
     clear = _far_from(disturbed, reach)
@@ -153,7 +161,7 @@ def read_box(box: Proposal, baseband: Baseband, longest_burst: float = np.inf) -
 
 def is_sparse(train: Proposal) -> bool:
     bursts = train.on_times
-    if len(bursts) < 3 or train.on_time > SPARSE_DUTY * train.duration:
+    if len(bursts) < FEWEST_SPARSE_BURSTS or train.on_time > SPARSE_DUTY * train.duration:
         return False
     # A few packets of keyed data are sparse too, but not within each.
     length = median(np.diff(bursts))
@@ -225,10 +233,10 @@ def _set_bursts(proposal: Proposal, bursts: np.ndarray, subband: Subband, frame_
     # An IFFT is circular, so whatever is on at the frame's cut clicks at both its ends.
     gaps = times[1:, 0] - times[:-1, 1]
     usual = 1.5 * gaps[1:-1].max(initial=0)
-    clicks_at_start = times[0, 0] < edge and times[0, 1] < 3 * edge
+    clicks_at_start = times[0, 0] < edge and times[0, 1] < CLICK_EDGES * edge
     if clicks_at_start and len(times) > 1 and gaps[0] > usual:
         times = times[1:]
-    clicks_at_end = times[-1, 1] > frame_length - edge and times[-1, 0] > frame_length - 3 * edge
+    clicks_at_end = times[-1, 1] > frame_length - edge and times[-1, 0] > frame_length - CLICK_EDGES * edge
     if clicks_at_end and len(times) > 1 and gaps[-1] > usual:
         times = times[:-1]
     if times[0, 0] < edge:

@@ -32,6 +32,8 @@ CLIPPED_FRAME_FRACTION, OVERLOAD_FRACTION = 4e-3, 0.45
 """Of the samples at the converter's rails: in a frame that counts as clipped, and in a block that is overloaded."""
 ALWAYS_FRACTION = 0.9
 """Of the blocks. A converter that is at its rails for more has only a bit or two."""
+CHANCE_RAILED_SAMPLES = 8
+"""In a short frame, this many share the extreme value with no clipping."""
 
 
 def transform(samples: Array) -> Transformed:
@@ -64,7 +66,7 @@ def transform_batch(samples: Array) -> list[Transformed]:
             floors[index],
             peaks.item(index) ** 2,
             abs(offsets[index]) ** 2,
-            bool(rails[index].mean() > CLIPPED_FRAME_FRACTION + 8 / samples.shape[1]),
+            bool(rails[index].mean() > CLIPPED_FRAME_FRACTION + CHANCE_RAILED_SAMPLES / samples.shape[1]),
             _overloads(rails[index], length),
         )
         for index in range(len(samples))

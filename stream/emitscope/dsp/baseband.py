@@ -39,6 +39,8 @@ HANN_BINS = 1.5
 """The window's noise bandwidth."""
 FEWEST_GPU_VALUES = 2**15
 """The host transforms fewer in about the time that it would spend on launches and on waiting for a GPU."""
+STRETCH_SAVING_RATIO = 4
+"""A stretch needs an FFT of its own, which pays only if it is this many times shorter than the frame."""
 
 Band = tuple[float, float]
 WHOLE_BAND: Band = (-1.0, 2.0)
@@ -97,7 +99,7 @@ class Baseband:
     def during(self, start: float, stop: float) -> "Baseband":
         """Itself, or a shorter stretch that holds those times if that makes cutting cheaper."""
         first, last = max(int(start), 0), min(math.ceil(stop), self.length)
-        if 4 * (last - first) > self.length:
+        if STRETCH_SAVING_RATIO * (last - first) > self.length:
             return self
         samples = self.samples if last - first < FEWEST_GPU_VALUES else self.resident
         return Baseband(samples[first:last], self.wraps, first)

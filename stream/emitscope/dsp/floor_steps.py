@@ -30,6 +30,10 @@ SHORT_SYMBOL_PREFIXES, PREFIX_LINE_RATIO = (1 / 3, 1 / 32), 12.0
 """Of a symbol: the longest and the shortest. One pair of noise's lines in 10^7 is that far over the median."""
 FEWEST_STEP_SUBCARRIERS = 24
 FEWEST_NOISE_TEST_SAMPLES, NOISE_TEST_SAMPLES = 2**8, 2**15
+KURTOSIS_SIGMAS = 4
+"""A short stretch's kurtosis must be this many σ under that of noise."""
+FEWEST_PREFIX_LAGS = 16
+"""Fewer give no median to judge a peak by."""
 
 
 def is_noise_block(quiet: np.ndarray, step: np.ndarray, level: float, real: bool) -> bool:
@@ -74,7 +78,7 @@ def is_noise(stretch: np.ndarray, halves: np.ndarray, cells: np.ndarray, lowest:
     envelope = squared(own := ifft(means)[len(ramp) : -len(ramp)]).astype(float)
     error = 2 / (len(envelope) * cells.mean()) ** 0.5
     coarse = cells.mean() > STEADY_CELL_FRACTION and len(np.unique(faded[len(ramp) :][:128].real)) <= COARSE_LEVELS
-    if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - 4 * error) * envelope.mean() ** 2:
+    if not coarse and np.mean(envelope**2) < min(GAUSSIAN_KURTOSIS, 2 - KURTOSIS_SIGMAS * error) * envelope.mean() ** 2:
         return False
     return not (_has_long_symbols(halves, cells) or (not lowest and _has_short_symbols(own, halves, cells)))
 
@@ -87,7 +91,7 @@ def _has_long_symbols(halves: np.ndarray, cells: np.ndarray) -> bool:
     ripples[:, ~cells] = 0
     correlations = np.abs(scipy.fft.rfft(ripples.reshape(2, -1))).min(axis=0) / (bins * cells.mean())
     shortest = int(FEWEST_STEP_SUBCARRIERS / cells.mean())
-    if len(shared := correlations[shortest : bins // 3]) < 16:
+    if len(shared := correlations[shortest : bins // 3]) < FEWEST_PREFIX_LAGS:
         return False
     lag = shortest + int(shared.argmax())
     # The skirts of a signal that repeats ripple too, but at twice or half the lag as well.

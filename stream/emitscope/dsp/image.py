@@ -30,6 +30,8 @@ BAND_HOP = 2 * BAND_ROWS
 """A band's samples in one column."""
 USUAL_RANK = ROWS // 4
 """Of the rows' floors: the one that stands for the whole frame's."""
+FEWEST_DC_COLUMNS = 4
+"""Fewer are too short to tell a receiver's DC offset from a burst."""
 _CACHED_COLUMNS = 1024
 """Of all the bands that are drawn in one go."""
 
@@ -113,7 +115,7 @@ def frame_means(samples: np.ndarray) -> FrameMeans:
     frame, parts = np.empty(grid.columns * grid.samples_per_column, samples.dtype), _components(samples)
     np.divide(parts, peak_component(samples), out=frame.view(np.float32)[: len(parts)])
     frame[grid.samples :] = 0
-    if grid.filled_columns < 4:  # too short to tell a receiver's DC offset from a burst
+    if grid.filled_columns < FEWEST_DC_COLUMNS:
         frame[: grid.samples] -= frame[: grid.samples].mean()
     if faded := min(EDGE_RAMP, grid.samples // 8):
         frame[:faded] *= edge_ramp(faded)

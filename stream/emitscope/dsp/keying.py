@@ -21,6 +21,10 @@ LEAST_KEYING_SNR = 1.0
 """While on, over the noise in the band. Below this there is nothing to read."""
 CLEAR_EXCESS_FRACTION = 0.3
 """Of the power over the noise. If the blocks that stand clear hold more, they are the signal."""
+CLEAR_BLOCK_RATIO = 10
+"""Noise alone hardly ever makes a block this many times its mean."""
+ON_LEVEL_RATIO = 3
+"""A power within this ratio of the level while on counts as on."""
 
 
 def on_times(powers: np.ndarray, noise: float, fill: float, mean_power: float = math.inf) -> np.ndarray | None:
@@ -132,7 +136,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
             mean += powers[at]
         mean /= min(block, len(powers))
         total += mean
-        if mean > 10 * noise:
+        if mean > CLEAR_BLOCK_RATIO * noise:
             clear, count = clear + mean, count + 1
     sparse = count and clear > CLEAR_EXCESS_FRACTION * (total - blocks * noise)
     return clear / count if sparse else max(total / blocks, 1.0001 * noise + 3 * (total / blocks - noise))
@@ -142,7 +146,7 @@ def _on_level(powers: np.ndarray, block: int, noise: float) -> float:
 def _is_steady_while_on(powers: np.ndarray, level: float, noise: float) -> bool:
     total = squares = count = 0.0
     for power in powers:
-        if power > level / 3:
+        if power > level / ON_LEVEL_RATIO:
             total, squares, count = total + power, squares + power * power, count + 1
     mean = total / max(count, 1)
     return count > RANDOM_DIP_SAMPLES and squares / count - mean**2 - 2 * mean * noise < (STEADY_SCATTER * mean) ** 2

@@ -38,6 +38,12 @@ LEAST_QUIET_FRACTION, FEWEST_QUIET_VALUES = 0.12, 8
 """Of a cell's values. Fewer say too little about their population."""
 ENOUGH_SEGMENTS = 16
 """Of the fine spectrogram, for `CELL_VALUES`."""
+FEWEST_PAUSE_SEGMENTS = 64
+"""Fewer cannot show a pause apart from noise's own dips."""
+UNCLIPPED_RATIO = 8
+"""Unless more than one segment in this many is unclipped, too few are left, and all are used."""
+GAIN_STOPBAND_RATIO = 1000
+"""Cells 30 dB under the passband do not follow the receiver's gain."""
 
 _LEVEL_SHIFT, _LEVELS = 21, 1024
 """A float's ten leading bits after its sign give four levels to an octave."""
@@ -76,7 +82,7 @@ def quiet_levels(samples: Array, fine: Array, rails: np.ndarray) -> list[QuietLe
     cells = int(min(MOST_FLOOR_CELLS, fine_bins // 4, 2 ** max(np.log2(segments * fine_bins / CELL_VALUES) // 1, 0)))
     quiet = finest = censored_means(fine, np.array([_thinned(_unclipped(segments, each)) for each in rails]), cells)
     gains = [1.0] * frames
-    for bins in (bins for bins in PAUSE_BINS if length >= 64 * bins):
+    for bins in (bins for bins in PAUSE_BINS if length >= FEWEST_PAUSE_SEGMENTS * bins):
         short = download(spectrogram(samples, bins, max(length * bins // PAUSE_VALUES | 1, bins // 2)))
         used = np.array([_unclipped(short.shape[1], each) for each in rails])
         lowest = censored_means(short, used, min(cells, PAUSE_CELLS))
@@ -96,7 +102,7 @@ def _unclipped(segments: int, rails: np.ndarray) -> np.ndarray:
         np.linspace(0, len(rails), segments + 2), np.arange(len(rails) + 1), np.append(0, np.cumsum(rails))
     )
     clear = (reached[2:] - reached[:-2]) * (segments + 1) / (2 * len(rails)) < CLIPPED_SEGMENT_FRACTION
-    return clear if 8 * np.count_nonzero(clear) > segments else np.ones(segments, bool)
+    return clear if UNCLIPPED_RATIO * np.count_nonzero(clear) > segments else np.ones(segments, bool)
 
 
 def _thinned(used: np.ndarray) -> np.ndarray:
@@ -110,7 +116,7 @@ def _usual_gain(short: np.ndarray, lowest: np.ndarray) -> float:
     if not count:
         return 1.0
     stretches = short[: count * GAIN_SEGMENTS].reshape(count, GAIN_SEGMENTS, -1).mean(axis=1) / (lowest + 1e-30)
-    passband = stretches[:, lowest >= interpolated_quantile(lowest, 0.8) / 1000]
+    passband = stretches[:, lowest >= interpolated_quantile(lowest, 0.8) / GAIN_STOPBAND_RATIO]
     lower, upper = interpolated_quantile(passband, 0.25), interpolated_quantile(passband, 0.75)
     gains = lower[(lower < MOST_GAIN * _LOWER_QUARTILE) & (upper < STEP_RATIO * lower)] / _LOWER_QUARTILE
     gain = float(interpolated_quantile(gains, 0.85)) if len(gains) else 1.0

@@ -24,6 +24,8 @@ FLAT_FRACTION = 0.75
 _WINDOW_STEP = WINDOW // 4
 SAME_TIME = SAME_ROWS = 0.7
 """Of a box's time, and of its band: with this much in another box, it is taken to lie there."""
+OCCUPIED_SIGMAS, OCCUPIED_RATIO = 6, 1000
+"""A pulse's band is what stands that many σ over the noise, and within 30 dB of its peak."""
 
 
 class Box(NamedTuple):
@@ -93,7 +95,9 @@ def narrowed(pulse: np.ndarray) -> np.ndarray:
     means = cyclic_mean(pulse / max(np.abs(pulse).max(), np.finfo(np.float32).tiny), one_sided=real)
     group = max(len(means) // 1024, 8)
     levels = np.add.reduceat(power(means), np.arange(0, len(means), group))
-    occupied = np.flatnonzero(levels > max(np.median(levels) * (1 + 6 / group**0.5), levels.max() / 1000))
+    occupied = np.flatnonzero(
+        levels > max(np.median(levels) * (1 + OCCUPIED_SIGMAS / group**0.5), levels.max() / OCCUPIED_RATIO)
+    )
     if not len(occupied):
         return pulse
     # The band is what the widest empty stretch leaves, going round the circle of complex frequencies.

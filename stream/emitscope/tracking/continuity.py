@@ -62,6 +62,12 @@ HAND_KEYED_DUTY = 0.85
 """Morse is on for about half the time, and a fading carrier for more than this."""
 TOUCHING_WIDTHS = 0.6
 """Of two parts' widths together: their centres' distance when they abut, with a margin."""
+FEWEST_KEYED_BURSTS = 3
+"""Fewer do not show the pace of hand keying."""
+RESHAPED_CENTRE_FRACTION = 1 / 4
+"""A signal whose width changes keeps its centre to within this fraction of the wider."""
+MOVED_REACH_FRACTION = 1 / 4
+"""A sweep or a hopper may move on by this fraction of the band seen so far, on either side."""
 
 
 def split_at_silences(bursts: np.ndarray, longest_pause: float) -> list[np.ndarray]:
@@ -90,7 +96,7 @@ def _is_radar(bursts: np.ndarray) -> bool:
 
 def longest_pause(label: str, bursts: np.ndarray | None, rate_hz: float) -> float:
     """People pause, between words that are spoken or keyed by hand."""
-    if label not in ("pulse", "cw") or bursts is None or len(bursts) < 3:
+    if label not in ("pulse", "cw") or bursts is None or len(bursts) < FEWEST_KEYED_BURSTS:
         return WORD_PAUSE_S * rate_hz * (label == "ssb")
     latest = bursts[-16:]
     lengths = np.diff(latest)
@@ -184,7 +190,7 @@ def similarity(emission: Emission, part: Part, label: str | None) -> float:
         return (overlap + agrees + 1 / ratio) * level_fits
     # Its width has changed: a call's speech and its pauses, or a strong pulse and a weak one.
     width_fits = last.width < NARROWING_RATIO * max(part.width, coarse) or emission.label in NARROWING_LABELS
-    centre_fits = apart < wider / 4 or emission.label in AGILE_LABELS or ratio < SAME_LEVEL_RATIO
+    centre_fits = apart < wider * RESHAPED_CENTRE_FRACTION or emission.label in AGILE_LABELS or ratio < SAME_LEVEL_RATIO
     return 0.5 + agrees / 2 if ratio < RESHAPED_LEVEL_RATIO and width_fits and centre_fits else 0.0
 
 
@@ -211,7 +217,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
     if not abuts:
         return False
     reach = emission.high - emission.low
-    inside = emission.low - reach / 4 < part.centre < emission.high + reach / 4
+    inside = emission.low - reach * MOVED_REACH_FRACTION < part.centre < emission.high + reach * MOVED_REACH_FRACTION
     if emission.period:  # so all its band is known
         piece = (
             part.width < PIECE_WIDTH_RATIO * reach if look.label == emission.label else part.duration < emission.period

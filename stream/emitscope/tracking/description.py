@@ -20,6 +20,8 @@ PULSED_LABELS = TRAIN_LABELS | {"cw", "unknown"}
 """Their bursts are listed as pulses. Another label's are packets, unless they come regularly."""
 ROAMING_RATIO = 1.25
 """A hopper whose extremes are this much wider than its usual band shows only a part of it in a frame."""
+IMPLIED_WIDTH_RATIO = 30
+"""A main lobe this many times narrower than the measured band comes from a wrong parameter."""
 _UNITS = {
     "period": ("_s", 1),
     "pulse_width": ("_s", 1),
@@ -198,5 +200,5 @@ def _implied_band(emission: Emission, low: float, high: float, parameters: dict[
         width = 2 * rate
     else:
         return low, high
-    fits = low <= centre <= high and (high - low) / 30 < width < high - low
+    fits = low <= centre <= high and (high - low) / IMPLIED_WIDTH_RATIO < width < high - low
     return (centre - width / 2, centre + width / 2) if fits else (low, high)

@@ -19,6 +19,9 @@ from emitscope.tracking.emission import Emission
 from emitscope.tracking.fragments import Parents
 from emitscope.tracking.parts import GUESSED_END, LINE_WIDTH, UNREAD_GAP, Part
 
+BURST_REACH_WIDTHS = 4
+"""A narrow, keyed part is sought no further than this many of its widths, since hand keying lies close together."""
+
 
 @dataclass(frozen=True)
 class Lasting:
@@ -55,7 +58,7 @@ class _Open:
         return list(self._rows)
 
     def in_band(self, part: Part) -> list[Emission]:
-        reach = LINE_WIDTH if part.bursts is None or part.width > LINE_WIDTH / 4 else 4 * part.width
+        reach = LINE_WIDTH if part.bursts is None else min(BURST_REACH_WIDTHS * part.width, LINE_WIDTH)
         return self._where((self._places[:, 0] < part.high + reach) & (self._places[:, 1] > part.low - reach))
 
     def ending_near(self, time: float) -> list[Emission]:

@@ -37,6 +37,10 @@ HOPS_BAND_FRACTION = 0.9
 """Of its parent's band, likewise. One tone takes under half."""
 BLOCK_WIDTH_RATIO = 1.05
 """A resource block is no wider than its carrier, but for measuring error."""
+SEEN_TWICE_RATIO = 4
+"""A second view of a signal is on for this many times less than the signal."""
+SKIRT_PULSE_RATIO = 4
+"""A burst this many times longer than a train's pulses is not their skirt."""
 
 
 class Parents:
@@ -112,7 +116,7 @@ def _is_dwell(new: Emission, parent: Emission) -> bool:
     tone = narrow and new.label in (parent.label, "cw", "pulse", "lfm")
     # A fragment with its parent's own band and power, within its time, can only be that signal seen twice.
     centred = abs(new.last.centre - parent.last.centre) < parent.last.width
-    twice = centred and 4 * new.on_time < parent.on_time and parent.start < new.start
+    twice = centred and SEEN_TWICE_RATIO * new.on_time < parent.on_time and parent.start < new.start
     return parent.label in MOVING_LABELS and alike and short and (tone or twice)
 
 
@@ -131,7 +135,7 @@ def _outlasts_its_pulses(new: Emission, train: Emission) -> bool:
     """A train's skirts are pulsed too, which a strong signal's band is wide enough to show."""
     length, pulse_length = (each.last.on_time / len(each.last.on_times) for each in (new, train))
     resolved = new.last.strong and new.last.slack < train.last.longest_gap
-    return resolved and length > 4 * pulse_length + new.last.slack
+    return resolved and length > SKIRT_PULSE_RATIO * pulse_length + new.last.slack
 
 
 def _is_within(new: Emission, other: Emission) -> bool:

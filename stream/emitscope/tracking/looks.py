@@ -21,6 +21,8 @@ CHANGED_WIDTH, CHANGED_LEVEL = 1.6, 4.0
 """A part that differs by these ratios from all that have been looked at needs a look of its own."""
 SPOKEN_FRACTION = 0.08
 """A carrier that is modulated for this fraction of its time is a call with pauses."""
+LOOK_INTERVAL_PARTS = 4
+"""Where frames are long, a named emission is still looked at only once in this many."""
 _OTHER, _BARE, _SIGNALLING = range(3)
 _KINDS = {"cw": _BARE, "fsk2": _SIGNALLING, "fm_sin": _SIGNALLING}
 """An FM call's pauses are a bare carrier, or one with only a sub-audible tone or code (CTCSS or DCS)."""
@@ -73,7 +75,7 @@ class Looks:
             or (enough and len(self._taken) >= FEWEST_LOOKS and probability > SETTLED_PROBABILITY)
             or (ample and probability > CERTAIN_PROBABILITY)
         )
-        stale = part.stop - seen.stop > max(LOOK_INTERVAL_S * rate_hz, 4 * part.duration)
+        stale = part.stop - seen.stop > max(LOOK_INTERVAL_S * rate_hz, LOOK_INTERVAL_PARTS * part.duration)
         return not named or stale or self.like(part) is None
 
     def probabilities(self) -> dict[str, float]:

@@ -51,6 +51,10 @@ KURTOSIS_TIME_BANDWIDTH = 200
 """Fewer independent samples give too rough a kurtosis."""
 FIRST_PASS_SAVING = 1.5
 """A first pass is tried only on a sequence this many times as long, or it would save too little."""
+MOST_FSK_TONES = 4
+"""More tones than `fsk4` has are a hopper's, a sweep's or MFSK's."""
+SHORTEST_FOLDED_SAMPLES = 8 * ROWS
+"""A shorter train has too few periods to be timed by folding."""
 _NEWER = {"ssb": "unknown", "noise": "ofdm", "psk8": "qpsk", "qam": "qpsk", "mfsk": "hop"}
 """The labels that only the identifier knows, and what the other networks call each."""
 
@@ -211,7 +215,7 @@ class Namer:
                 opinion += weight * np.log(
                     by_view[self._nearest_labels] + (VIEW_PROBABILITY_FLOOR * trust if not slow else 1e-4) + 1e-6
                 )
-        if len(proposal.tones) > 4:
+        if len(proposal.tones) > MOST_FSK_TONES:
             possible = AGILE_LABELS if _are_far_apart(proposal.tones) else AGILE_LABELS | {"mfsk"}
             opinion += np.log([1 if label in possible else TONES_PROBABILITY_FLOOR for label in self.labels])
         return np.maximum(opinion - np.logaddexp.reduce(opinion), LEAST_LOG_PROBABILITY)
@@ -284,6 +288,6 @@ def _measured(label: str, proposal: Proposal, excerpt: Excerpt) -> dict[str, Any
     found = (Excerpt.of(proposal, whole[:LONGEST_SWEEP]) if unbroken else excerpt).measured(label)
     if "sweep" in found and _is_mixed_sweep(proposal):  # the mean frequency leans toward the other signal
         del found["sweep"]
-    if label in TRAIN_LABELS and proposal.bursts is None and proposal.duration > 8 * ROWS:
+    if label in TRAIN_LABELS and proposal.bursts is None and proposal.duration > SHORTEST_FOLDED_SAMPLES:
         found |= excerpt.placed(folded_timing(whole, excerpt.noise_density, excerpt.fill))
     return found

@@ -25,6 +25,8 @@ LEAST_SIDEBAND_GAIN = 0.1
 """Of the channel filter, in amplitude. Sidebands that it cuts by more give no depth."""
 SETTLED_FRACTION = 0.99
 """Of the samples about one: all but rounding must be on, or the filter still rings there."""
+FEWEST_FM_SAMPLES, FEWEST_SETTLED_SAMPLES = 64, 32
+"""In all, and once the filter's ringing is left out. Fewer show no message's spectrum."""
 
 
 def carrier_parameters(signal: Signal) -> Parameters:
@@ -68,7 +70,7 @@ def fm_parameters(signal: Signal) -> Parameters:
     """The discriminator's output is cut off where the message sinks under the noise, which rises with frequency."""
     signal = signal.shortened(round(FM_TIME_BANDWIDTH / signal.fill))
     carrier_power = signal.on_power - signal.noise_power
-    if carrier_power < FM_THRESHOLD * signal.noise_power or len(signal.samples) < 64:
+    if carrier_power < FM_THRESHOLD * signal.noise_power or len(signal.samples) < FEWEST_FM_SAMPLES:
         return {}
     signal = signal.with_flat_passband()
     settled = moving_mean(signal.on.astype(np.float32), round(8 / signal.fill) | 1) > SETTLED_FRACTION
@@ -78,7 +80,7 @@ def fm_parameters(signal: Signal) -> Parameters:
     residual = moving_mean(signal.samples * phasor(-np.cumsum(frequency, dtype=float)), taps)
     frequency[1:] += frequency_of(residual[1:] * residual[:-1].conj())
     frequency = frequency[settled]
-    if len(frequency) < 32:
+    if len(frequency) < FEWEST_SETTLED_SAMPLES:
         return {}
     size = scipy.fft.next_fast_len(len(frequency), real=True)
     spectrum = scipy.fft.rfft(frequency - frequency.mean(), size)

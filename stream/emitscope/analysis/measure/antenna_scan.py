@@ -19,6 +19,10 @@ PAIR_RATIO, PAIR_LENGTHS = 1.4, 5.0
 TAPER_RATIO = 1.5
 """A pass's ends are this much weaker than its peak, where a transmitter that is switched on and off has no taper."""
 PERIOD_TOLERANCE = 0.05
+LONGEST_GAP_RATIO, USUAL_GAP_RATIO = 4, 4
+"""A gap parts two passes if it is within the first ratio of the longest, and the second over the usual one."""
+FEWEST_FLAT_PASSES = 3
+"""Two flat passes may be any two bursts. Three show a period."""
 
 
 class BeamPattern:
@@ -48,14 +52,14 @@ class BeamPattern:
         if len(strong) < 2 * FEWEST_PASS_PULSES:
             return None
         gaps = np.diff(times[strong])
-        breaks = np.flatnonzero(gaps > max(gaps.max() / 4, 4 * quantile(gaps, 0.5))) + 1
+        breaks = np.flatnonzero(gaps > max(gaps.max() / LONGEST_GAP_RATIO, USUAL_GAP_RATIO * quantile(gaps, 0.5))) + 1
         passes = [each for each in np.split(strong, breaks) if len(each) >= FEWEST_PASS_PULSES]
         tapered = [TAPER_RATIO * max(powers[each[0]], powers[each[-1]]) < powers[each].max() for each in passes]
         if sum(tapered) >= 2:  # any other was cut short, or is an echo
             passes = [each for each, whole in zip(passes, tapered, strict=True) if whole]
-        elif len(passes) < 3:
+        elif len(passes) < FEWEST_FLAT_PASSES:
             return None
-        elif len(passes) > 3:
+        elif len(passes) > FEWEST_FLAT_PASSES:
             passes = passes[1:-1] if len(passes) > 4 else passes[1:]
         weights = [powers[each] - (powers.max() / BEAM_RATIO if any(tapered) else 0) for each in passes]
         turns = np.diff([times[each] @ weight / weight.sum() for each, weight in zip(passes, weights, strict=True)])

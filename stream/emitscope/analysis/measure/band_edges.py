@@ -13,6 +13,8 @@ LEAKAGE = 1e-3
 FEWEST_SHAPED_SYMBOLS = 40
 RATE_TOLERANCE, RATE_CONFIDENCE = 0.02, 0.85
 """A rate is given if it lies within this fraction of the truth with this probability."""
+FEWEST_INNER_CELLS = 6
+"""From the band's centre to halfway out. Fewer are too coarse to place its edges."""
 
 
 def rate_of_band_edges(
@@ -27,7 +29,7 @@ def rate_of_band_edges(
     step = max(round(width * size / BAND_CELLS), 1)
     across = width * size / step
     inner, outer = int(0.25 * across), int(0.85 * across)
-    if inner < 6 or used * width < FEWEST_SHAPED_SYMBOLS:
+    if inner < FEWEST_INNER_CELLS or used * width < FEWEST_SHAPED_SYMBOLS:
         return None
     bins = (round(centre * size) + np.arange(-outer * step, outer * step)) % size
     cells, mask = block_means(density[bins], step), block_means(signal.mask_in_bins(size)[bins] ** 2, step)

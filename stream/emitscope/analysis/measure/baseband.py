@@ -26,6 +26,10 @@ MOST_MEASURED_BURSTS = 32
 FEWEST_MEASURED_SAMPLES = 16
 LONGER_SPAN_RATIO = 1.3
 """The envelope is averaged again only over a span that is this much longer, which shows."""
+FEWEST_ENVELOPE_SPANS = 4
+"""An envelope that is shorter than this many of its averaging spans shows no gaps."""
+BURST_LENGTH_RATIO = 4
+"""A burst this many times shorter than the longest is too short to be worth measuring."""
 
 
 @dataclass
@@ -62,7 +66,7 @@ class Signal:
         span = GAP_SIGMAS**2 * noise_ratio * (noise_ratio + 2)
         if span < LONGER_SPAN_RATIO * self.envelope_span:
             return envelope
-        if span / self.fill > len(powers) / 4:
+        if span / self.fill > len(powers) / FEWEST_ENVELOPE_SPANS:
             return np.full_like(powers, powers.mean())
         count = round(span / self.fill) | 1
         return moving_mean(powers, count) / moving_mean(np.ones_like(powers), count)
@@ -84,7 +88,7 @@ class Signal:
         """(count, 2): the starts and stops of the longer bursts."""
         spans = runs(self.on)
         lengths = spans[:, 1] - spans[:, 0]
-        return spans[lengths >= lengths.max() / 4][:MOST_MEASURED_BURSTS]
+        return spans[lengths >= lengths.max() / BURST_LENGTH_RATIO][:MOST_MEASURED_BURSTS]
 
     @cached_property
     def phase_steps(self) -> np.ndarray:

@@ -29,6 +29,10 @@ EXPLAINED_FRACTION = 0.8
 """The trains must hold this fraction of the pulses. A few bits of data are evenly spaced by chance."""
 OWN_PULSES_RATIO = 1.5
 """A sequence has this many pulses of its own for each that it shares, or it may be made of other trains'."""
+SILENT_INTERVAL_RATIO = 4
+"""Over the upper quartile. A longer interval is a silence, which must not lower the duty."""
+SHORTEST_PERIOD_ERRORS = 8
+"""In timing errors. At a shorter period, almost any pulse would fit the sequence."""
 
 
 class _Sequence(NamedTuple):
@@ -45,7 +49,10 @@ def deinterleave(pulses: np.ndarray) -> list[np.ndarray]:
     if len(pulses) < 2 * FEWEST_TRAIN_PULSES:
         return []
     intervals = np.diff(pulses[:, START])
-    if pulses[:, WIDTH].mean() > MOST_DUTY * np.minimum(intervals, 4 * quantile(intervals, 0.75)).mean():
+    if (
+        pulses[:, WIDTH].mean()
+        > MOST_DUTY * np.minimum(intervals, SILENT_INTERVAL_RATIO * quantile(intervals, 0.75)).mean()
+    ):
         return []
     trains = _trains(pulses, np.arange(len(pulses)))
     return trains if len(trains) > 1 and sum(map(len, trains)) > EXPLAINED_FRACTION * len(pulses) else []
@@ -169,7 +176,7 @@ def _follow(
     """
     members[0], members[1], count, steps, met = first, second, 2, 1, 0
     ends, period = [times[first], times[second]], times[second] - times[first]
-    if period < 8 * error:
+    if period < SHORTEST_PERIOD_ERRORS * error:
         return 0, period
     for side, way in ((1, 1), (0, -1)):
         ahead, hidden = 1, 0

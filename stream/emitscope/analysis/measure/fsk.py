@@ -50,6 +50,15 @@ SLOW_CORRELATION, LASTING_CORRELATION = 0.6, 0.3
 """Of the frequency's, at lag 0: what is left after four blocks of slow keying, and past the noise's own lags."""
 VALID_NOISE_RATIO, VALID_SIGNAL_FRACTION, FADE_FRACTION = 2.5, 0.3, 0.01
 """A frequency is read where the power is 4 dB over the noise or 5 dB under the signal, and in no fade of 20 dB."""
+FEWEST_SHARP_INTERVALS = 10
+"""With this many, a sharp clock is believed without a spectral line."""
+CHANCE_SIGMAS = 3
+"""A clock's fit, or a correlation, must be this many σ beyond chance."""
+BARE_CARRIER_SNR, CLEAN_KEYING_SNR = 4, 7
+"""In band, with the noise counted in the signal. Under the first, a carrier's correlation tells nothing; under the
+second, the frequency needs more smoothing."""
+SLOW_SEARCH_STRIDE, SLOW_SEARCH_LAG = 3, 4
+"""Slow keying is sought if the whole length needs a longer stride, and is found if still correlated at that lag."""
 
 
 def fsk_parameters(signal: Signal, tone_count: int | None) -> Parameters:
@@ -105,12 +114,12 @@ def hop_parameters(signal: Signal) -> Parameters:
 def _keying_rate(signal: Signal, intervals: np.ndarray, memory: float, binary: bool) -> float | None:
     """Shaped keying blurs its transitions but gives a line. Sharp keying gives lines at multiples of its rate too."""
     clock = clock_of_intervals(intervals, half_symbols=binary)
-    if clock and clock.fit > SHARP_FIT and clock.intervals >= 10:
+    if clock and clock.fit > SHARP_FIT and clock.intervals >= FEWEST_SHARP_INTERVALS:
         return 1 / clock.length
     line = rate_of_line(signal, memory, binary)
     if line and clock and clock.fit > FAINT_FIT and abs(line * clock.length - 1) < CLOCK_AGREEMENT:
         return line
-    fair = clock and clock.fit > max(FAIR_FIT, 3 / clock.intervals**0.5)
+    fair = clock and clock.fit > max(FAIR_FIT, CHANCE_SIGMAS / clock.intervals**0.5)
     # Two sharp tones may have a preamble or stop bits, whose lines lie elsewhere. Other data is taken to be random.
     plausible = line and (
         memory * signal.fill < SHAPED or (not binary and RANDOM_DATA_MEMORY[0] < line * memory < RANDOM_DATA_MEMORY[1])
@@ -125,7 +134,7 @@ def _is_steady(signal: Signal, lag: int) -> bool:
     samples = signal.samples[: 200 * lag]
     energy = np.vdot(samples[lag:], samples[lag:]).real * (1 - signal.noise_power / signal.on_power)
     return bool(
-        signal.noise_power < signal.on_power / 4
+        signal.noise_power < signal.on_power / BARE_CARRIER_SNR
         and abs(np.vdot(samples[:-lag], samples[lag:])) > CARRIER_CORRELATION * energy
     )
 
@@ -134,9 +143,9 @@ def _correlation_time(signal: Signal) -> float | None:
     """The lag at which the frequency is half correlated with itself: about half a symbol, for random data."""
     # The first steps may all lie in one long symbol, so slow keying is sought over the whole length.
     stride = len(signal.samples) // CORRELATED_STEPS
-    if stride > 3:
+    if stride > SLOW_SEARCH_STRIDE:
         correlation, _ = _frequency_correlation(signal, stride)
-        if correlation[4] > SLOW_CORRELATION * correlation[0] and (lag := _half_lag(correlation, 1)):
+        if correlation[SLOW_SEARCH_LAG] > SLOW_CORRELATION * correlation[0] and (lag := _half_lag(correlation, 1)):
             return lag * stride
     for stride in (1, 8, 64, 512):
         if len(signal.samples) < CORRELATION_LAGS * stride:
@@ -168,7 +177,7 @@ def _first_clean_lag(correlation: np.ndarray, count: int, fill: float) -> int:
     """The first lag past the noise's own correlation, if the keying's lasts longer. Otherwise 0."""
     lag = min(round(2 / noise_bandwidth(fill)), CORRELATION_LAGS // 3)
     later = float(correlation[lag : 2 * lag].mean())
-    significant = later > 3 * (lag / 2 / count) ** 0.5 * correlation[0]
+    significant = later > CHANCE_SIGMAS * (lag / 2 / count) ** 0.5 * correlation[0]
     falls_slowly = correlation[lag] > 0 and SLOW_FALL[0] < later / (abs(correlation[lag]) + 1e-30) < SLOW_FALL[1]
     if significant and falls_slowly:
         return lag
@@ -178,7 +187,7 @@ def _first_clean_lag(correlation: np.ndarray, count: int, fill: float) -> int:
 def _transitions(signal: Signal, memory: float) -> tuple[np.ndarray, np.ndarray]:
     """When the frequency changes, and the intervals between changes that no gap or fade interrupts."""
     stride = max(int(memory / 4), 1)
-    lag = max(round(memory / stride * (1.4 if signal.on_power < 7 * signal.noise_power else 1)), 2)
+    lag = max(round(memory / stride * (1.4 if signal.on_power < CLEAN_KEYING_SNR * signal.noise_power else 1)), 2)
     smooth = moving_mean(block_means(signal.phase_steps, stride), lag)
     if len(smooth) < lag + 8:
         return np.zeros(0), np.zeros(0)

@@ -21,6 +21,8 @@ LINE_OFFSET_TOLERANCE = 0.35
 """Of the stronger line's offset: how far the weaker one's may differ, as the centre is known only roughly."""
 REVERSED_FRACTION = 0.2
 """Of the energy: how much may come back reversed in phase after two symbols. MSK's does not come back."""
+SHORTEST_SPAN_MEMORIES = 8
+"""In correlation times. A shorter burst holds only a few symbols, which give no line."""
 
 
 def rate_of_msk(signal: Signal, line_fraction: float) -> float | None:
@@ -62,7 +64,7 @@ def rate_of_line(signal: Signal, memory: float, binary: bool) -> float | None:
     steps = block_means(signal.phase_steps, stride)
     edge = round(2 * memory)  # where the filter rings
     spans = np.minimum(signal.bursts // stride, len(steps)) + np.array([edge, -edge])
-    spans = spans[spans[:, 1] - spans[:, 0] >= 8 * memory]
+    spans = spans[spans[:, 1] - spans[:, 0] >= SHORTEST_SPAN_MEMORIES * memory]
     if not len(spans):
         return None
     total = complex(steps.sum())

@@ -24,6 +24,10 @@ GROUP_RATIO, GROUP_DUTY = 2.2, 0.15
 """Radar pulses that come in twos and threes: how far their intervals differ, and the most of each that they fill."""
 LONE_DUTY = 0.0015
 """Chirps that fill less of their shortest interval each have a group to themselves."""
+JITTER_ERRORS = 3
+"""Intervals that spread over fewer timing errors are steady."""
+RARE_LEVEL_RATIO = 8
+"""A stagger uses its intervals about equally. One this many times rarer than the commonest is a stray."""
 
 
 def pulse_timing(pulses: np.ndarray, chirped: bool) -> dict[str, Any]:
@@ -71,7 +75,7 @@ def _grouped_timing(pulses: np.ndarray) -> dict[str, Any]:
 
 
 def _jitter(intervals: np.ndarray, period: float, error: float) -> dict[str, Any]:
-    if len(intervals) < 2 or np.ptp(intervals) < 3 * max(error, LEVEL_TOLERANCE * period):
+    if len(intervals) < 2 or np.ptp(intervals) < JITTER_ERRORS * max(error, LEVEL_TOLERANCE * period):
         return {"intervals": [period]}
     least, most = float(intervals.min()), float(intervals.max())
     return {"intervals": [least, most], "jitter": most - least}
@@ -91,7 +95,7 @@ def _levels(intervals: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray
     sums, rarer = np.add.outer(levels, levels), np.minimum.outer(counts, counts)
     missing = [
         ((np.abs(sums - level) < 2 * max(LEVEL_TOLERANCE * level, error)) & (count < MISSING_RATIO * rarer)).any()
-        or count < counts.max() / 8
+        or count < counts.max() / RARE_LEVEL_RATIO
         for level, count in zip(levels.tolist(), counts.tolist(), strict=True)
     ]
     return np.delete(levels, missing), np.delete(counts, missing)

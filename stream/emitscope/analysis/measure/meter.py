@@ -60,6 +60,8 @@ RAIL_SAMPLES, RAIL_FRACTION, RAIL_POWER = 2048, 0.01, 0.1
 """Of that many samples, a clipped signal has this fraction at one extreme. It has this much of the peak's power."""
 FEWEST_RAILED_SAMPLES = 3.0
 """A few coarsely quantised samples share an extreme by chance."""
+FEWEST_EDGE_CELLS = 4
+"""Of the floor. It is too coarse to show whether the passband's edge cuts a narrower band."""
 
 
 @dataclass(frozen=True)
@@ -224,7 +226,7 @@ class Meter:
         if proposal.low < margin or proposal.high > 1 - margin:
             return True
         floor = self._frame.floor.density
-        if proposal.width * len(floor) < 4 or proposal.finder is Finder.FIT:
+        if proposal.width * len(floor) < FEWEST_EDGE_CELLS or proposal.finder is Finder.FIT:
             return False
         beyond = min(
             floor[min(int(edge * len(floor)), len(floor) - 1)]

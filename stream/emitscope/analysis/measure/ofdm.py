@@ -23,6 +23,8 @@ LONGEST_SYMBOL_BODIES = 1.2
 """With its prefix. What stays correlated for longer than a symbol is a repeated preamble."""
 HIGHEST_HARMONIC = 0.45
 """Of the band. The channel filter weakens the lag products' lines above it."""
+CERTAIN_PREFIX = 3 * CLEAR_PREFIX
+"""With this score, no other body length need be tried."""
 
 
 def ofdm_parameters(signal: Signal) -> Parameters:
@@ -34,7 +36,7 @@ def ofdm_parameters(signal: Signal) -> Parameters:
         found, score = _prefix_rate(signal, samples, lag)
         if score > best:
             best, rate = score, found
-        if best > 3 * CLEAR_PREFIX:
+        if best > CERTAIN_PREFIX:
             break
     return {"symbol_rate": rate}
 

@@ -15,6 +15,10 @@ OUTLIER_SIGMAS = 2.0
 BOUNDED_KURTOSIS, BOUNDED_NORM = -1.5, 1.3
 """Noise adds to the peak of a tone's envelope, which has this excess kurtosis, almost linearly: by this norm. To that
 of an envelope like itself it adds in quadrature."""
+LEAST_SQUARE_VARIANCES = 3
+"""The amplitudes' mean square, in the noise's variance, of which noise alone has 2."""
+SPREAD_ALLOWANCE = 5
+"""Over the root of the number of values: the relative error allowed in their variance."""
 
 
 @compiled_brief
@@ -28,7 +32,7 @@ def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple
     count, total, squares = len(amplitudes), 0.0, 0.0
     for amplitude in amplitudes:
         total, squares = total + amplitude, squares + amplitude * amplitude
-    if count < 2 or squares <= 3 * variance * count:
+    if count < 2 or squares <= LEAST_SQUARE_VARIANCES * variance * count:
         return 1.0, 1.0
     mean, power = total / count, squares / count - variance - variance / max(fill, 1.0)
     means, span, fast, slow = amplitudes.copy(), 1, 1.0, 1.0
@@ -41,7 +45,9 @@ def crest_factors(amplitudes: np.ndarray, variance: float, fill: float) -> tuple
         independent = max(min(count, count * span * fill), 2.0)
         sigma, expected = math.sqrt(variance / max(span * fill, 1.0)), math.sqrt(2 * math.log(independent))
         is_slow = span * fill >= SLOW_SAMPLES
-        varies = spread > sigma**2 * ((FADING_RATIO if is_slow else AM_VARIANCE_RATIO) + 5 / math.sqrt(independent))
+        varies = spread > sigma**2 * (
+            (FADING_RATIO if is_slow else AM_VARIANCE_RATIO) + SPREAD_ALLOWANCE / math.sqrt(independent)
+        )
         if varies or highest - mean > (expected + OUTLIER_SIGMAS) * sigma:
             kurtosis = (fourth - 3 * spread**2) / (spread - sigma**2) ** 2 if varies else BOUNDED_KURTOSIS
             norm = 2 - (2 - BOUNDED_NORM) * min(max(kurtosis / BOUNDED_KURTOSIS, 0.0), 1.0)

@@ -25,6 +25,8 @@ TIMING_SPAN = 16.0
 """In the time for which a pulse's energy equals the noise's density: the span over which noise moves a fitted edge."""
 SLOW_EDGE_ODDS = 4.0
 """The logarithm of how much likelier than an instant edge a slow one must be."""
+NEGLIGIBLE_LOG_LIKELIHOOD = 8
+"""A place this far under the likeliest adds under 0.04% to the sum."""
 
 
 class Trapezoid(NamedTuple):
@@ -87,6 +89,6 @@ def _likelihoods(
                     places[place] = (sums[begin + rise] - sums[begin]) / rise * (2 * amplitude / noise)
                     top = max(top, places[place])
                 for place in range(span // stride + 1):
-                    total += math.exp(places[place] - top) if places[place] > top - 8 else 0.0
+                    total += math.exp(places[place] - top) if places[place] > top - NEGLIGIBLE_LOG_LIKELIHOOD else 0.0
                 totals[index] += top + math.log(total * stride) + pulse[POWER] / noise * (rise - 1 / rise) / 6
     return totals

@@ -64,18 +64,32 @@ WRAP_FRACTION = 0.08
 """Of the span. A step that is further off the slope has wrapped."""
 SAME_PERIOD_ERROR = 0.07
 """A period from the autocorrelation is finer, and is taken if it agrees with the slope's this closely."""
+LONG_SIGNAL_SAMPLES, FEWEST_HEAD_PERIODS = 3 * HEAD_SAMPLES, 5
+"""Trying the head first saves time on a longer signal. Its period is believed if it repeats that often there."""
+SHORT_SEQUENCE_SAMPLES = 4096
+"""A shorter one's correlation is always upsampled, which costs little."""
+FEWEST_FOLD_CELLS, FEWEST_SEEN_CELLS = 6, 5
+"""Of a period, and of those that hold power. Any shape would fit fewer."""
+FEWEST_RAMP_SAMPLES = 12
+"""Fewer give no slope."""
+FEWEST_SLOPE_LAGS, FEWEST_HELD_BLOCKS = 8, 16
+"""The signal must last that many of the lag at which its slope is read, and of the blocks in which it hardly moves."""
+SLOPE_OUTLIER_RATIO = 3
+"""Over the median deviation. A change of frequency that is further out is a wrap."""
+SPECTRUM_SIGMAS = 40
+"""The power above the noise must be this many σ for the spectrum's width to be of use."""
 
 
 def sweep_parameters(signal: Signal, shape: str) -> Parameters:
     """``shape`` is the label."""
     decimated = signal.fill < UNDECIMATED
     # The start of a long sequence is enough for a fast sweep.
-    parts = [signal.shortened(HEAD_SAMPLES), signal] if len(signal.samples) > 3 * HEAD_SAMPLES else [signal]
+    parts = [signal.shortened(HEAD_SAMPLES), signal] if len(signal.samples) > LONG_SIGNAL_SAMPLES else [signal]
     for part in parts:
         signal = part.with_flat_passband()
         period, exact = _waveform_period(signal)
         # Aliasing spoils the waveform's likeness at a fractional lag, and a preamble's ramps are not those of the data.
-        repeated = period and (part is parts[-1] or period < HEAD_SAMPLES / 5)
+        repeated = period and (part is parts[-1] or period < HEAD_SAMPLES / FEWEST_HEAD_PERIODS)
         if period and repeated and exact and decimated and (found := _periodic_sweep(signal, shape, period)):
             return found
     if shape == "lfm" and decimated and (found := _single_ramps(signal)):
@@ -107,7 +121,7 @@ def _unit_sweep(shape: str, turns: np.ndarray) -> np.ndarray:
 def _waveform_period(signal: Signal) -> tuple[float | None, bool]:
     """The lag at which the samples repeat, and whether nearly all of their power does."""
     count = len(signal.samples)
-    upsampling = 2 if signal.fill > COARSE_FILL or count < 4096 else 1
+    upsampling = 2 if signal.fill > COARSE_FILL or count < SHORT_SEQUENCE_SAMPLES else 1
     correlation = abs(autocorrelation(signal.samples, int(LONGEST_PERIOD_FRACTION * count), upsampling))
     correlation /= (correlation[0] + 1e-20) * (1 - np.arange(len(correlation), dtype=np.float32) / (count * upsampling))
     first = int(PERIOD_TIME_BANDWIDTH / signal.fill * upsampling)
@@ -170,13 +184,13 @@ def _periodic_sweep(signal: Signal, shape: str, period: float) -> Parameters:
     steps = steps[1 : int(MOST_PERIODS * period) if signal.noise_power < CLEAR_NOISE_FRACTION else None]
     stride = max(int(period / SWEEP_FOLD_CELLS / 4), 1)
     steps, cells = block_means(steps, stride), int(min(SWEEP_FOLD_CELLS, period))
-    if cells < 6:
+    if cells < FEWEST_FOLD_CELLS:
         return {}
     fold = folded(steps.real, period / stride, cells) + 1j * folded(steps.imag, period / stride, cells)
     weights = abs(fold) / (quantile(abs(fold), 0.9) + 1e-30)
     weights = np.where(weights > LEAST_CELL_WEIGHT, np.minimum(weights, 1), 0) ** 2
     seen = frequency_of(fold)[weights > 0]
-    if len(seen) < 5:
+    if len(seen) < FEWEST_SEEN_CELLS:
         return {}
     # The channel filter may cut one end, but a sweep that passes the receiver's band is seen from edge to edge.
     leaves = (
@@ -222,7 +236,7 @@ def _single_ramps(signal: Signal) -> Parameters:
     for start, stop in signal.bursts[:MOST_PULSES].tolist():
         amplitudes = abs(signal.samples[start:stop])
         lit = np.flatnonzero(amplitudes > 0.5 * quantile(amplitudes, 0.6))
-        if len(lit) < 12:
+        if len(lit) < FEWEST_RAMP_SAMPLES:
             continue
         stride = max(len(lit) // 14, 1)
         steps = block_means(signal.phase_steps[start + lit[0] + 1 : start + lit[-1]], stride)
@@ -242,16 +256,16 @@ def _shifted_ramps(signal: Signal, periods: list[float]) -> Parameters:
     slope = 0.0
     # Each lag's estimate of the slope shows how long the next may be.
     for lag in (4, 12, 36, 108, 324, 972, 2916):
-        if lag > len(steps) / 8 or abs(slope) * lag > LONGEST_STEP * signal.fill:
+        if lag > len(steps) / FEWEST_SLOPE_LAGS or abs(slope) * lag > LONGEST_STEP * signal.fill:
             break
         blocks = block_means(steps[: 1000 * lag], lag // 2)
         changes = frequency_of(blocks[2:] * blocks[:-2].conj())[(blocks[2:] != 0) & (blocks[:-2] != 0)]
         if not len(changes):
             return {}
         middle = quantile(changes, 0.5)
-        near = abs(changes - middle) <= 3 * quantile(abs(changes - middle), 0.5)
+        near = abs(changes - middle) <= SLOPE_OUTLIER_RATIO * quantile(abs(changes - middle), 0.5)
         slope = float(changes[near].mean()) / lag
-    if not slope or (held := int(signal.fill / abs(slope) / 20)) > len(steps) / 16 or held < 2:
+    if not slope or (held := int(signal.fill / abs(slope) / 20)) > len(steps) / FEWEST_HELD_BLOCKS or held < 2:
         return {}
     stride = max(held // 4, 1)
     held, slope = held // stride, slope * stride
@@ -289,7 +303,7 @@ def _span_of_spectrum(signal: Signal, shape: str) -> float | None:
     inside = np.abs(frequencies) < FILTER_FLAT * signal.fill
     excess = power(scipy.fft.fft(signal.samples, size))[inside] / len(signal.samples) - signal.noise_density
     total = float(excess.sum())
-    if total < 40 * signal.noise_density * len(excess) ** 0.5:
+    if total < SPECTRUM_SIGMAS * signal.noise_density * len(excess) ** 0.5:
         return None
     centre = float(excess @ frequencies[inside]) / total
     variance = float(excess @ (frequencies[inside] - centre) ** 2) / total

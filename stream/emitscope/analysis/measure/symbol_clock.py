@@ -16,6 +16,8 @@ TRANSITION_MARGIN = 0.25
 """Of the threshold. A stretch that passes it by less is noise."""
 SHORTEST_SYMBOL, SINGLE_TOLERANCE, WHOLE_TOLERANCE = 0.6, 0.15, 0.4
 """In symbols: the shortest possible interval; and how near one is to a single symbol, and to any whole number."""
+FEWEST_CLOCK_INTERVALS = 3
+"""Some clock fits any two."""
 
 
 class Clock(NamedTuple):
@@ -44,7 +46,7 @@ def clock_of_intervals(intervals: np.ndarray, half_symbols: bool) -> Clock | Non
     ``half_symbols`` allows for a teleprinter's stop bit, which lasts 1.5 symbols.
     """
     every, intervals = intervals, intervals[:: len(intervals) // MOST_INTERVALS + 1].astype(np.float32)
-    if len(intervals) < 3:
+    if len(intervals) < FEWEST_CLOCK_INTERVALS:
         return None
     shortest, median = quantile(intervals, 0.05), quantile(intervals, 0.5)
     lengths = np.exp(np.arange(np.log(max(shortest, median / 5) / 1.2), np.log(median * 1.2), 0.015), dtype=np.float32)

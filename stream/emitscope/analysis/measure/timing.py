@@ -42,6 +42,26 @@ NOISE_VARIANCE_MARGIN = 1.5
 """Over what noise adds to the pulses' variance, since the noise is known only to within 1 dB."""
 USEFUL_HARMONIC, FUNDAMENTAL_HARMONICS, FUNDAMENTAL_LINE = 0.1, 0.4, 0.15
 """Of the strongest line: a harmonic that refines it; and a lower rate's first harmonics, on average and its own."""
+FEWEST_DATA_INTERVALS, FEWEST_DATA_PULSES = 8, 8
+"""Fewer cannot show that a train carries data, in its timing or in its levels."""
+FEWEST_PACKET_INTERVALS = 4
+"""Fewer unlike packets can start regularly by chance."""
+CYCLE_STEADINESS, REPEAT_STEADINESS = 8, 4
+"""A stagger's cycle, and each interval from cycle to cycle, vary this many times less than neighbours do."""
+AGREEING_JITTERS = 4
+"""An interval within this many of the typical error of a multiple of the period is that multiple."""
+LONGEST_COUNTED_MULTIPLE = 4
+"""The period is refined from intervals of up to this many periods, whose counts are not in doubt."""
+FEWEST_FOLDED_SAMPLES = 64
+"""Fewer show no comb in the envelope's spectrum."""
+CERTAIN_COMB = 10 * CLEAR_COMB
+"""With this score, no more harmonics need be added."""
+TRUE_RATE_HEIGHT, TRUE_RATE_RATIO = CLEAR_COMB + 5, 8
+"""A multiple of the comb's rate is the true one if it is that high over the noise, and that far over the first."""
+HARMONIC_HEIGHT, HARMONICS_MARGIN = 5, 4
+"""Over the noise: what a fundamental's new harmonics must each add, and what their sum must have besides."""
+SHORTEST_GAP_RATIO = 25
+"""A gap this many times shorter than the period is a dip, not a silence."""
 
 
 def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
@@ -68,14 +88,16 @@ def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
     period = _staggered_interval(intervals) or _common_interval(intervals, width)
     if period:
         return {"pulse_width": width, "period": period}
-    keyed = len(intervals) >= 8 and width > DATA_DUTY / 2 * quantile(intervals, 0.5)  # as by position
+    keyed = len(intervals) >= FEWEST_DATA_INTERVALS and width > DATA_DUTY / 2 * quantile(
+        intervals, 0.5
+    )  # as by position
     return {} if keyed else {"pulse_width": width}
 
 
 def _unlike_bursts(starts: np.ndarray, widths: np.ndarray) -> dict[str, float]:
     """Packets of any length may still start regularly. So do the bits of pulse-width keying, at a higher duty."""
     intervals = np.diff(starts)
-    if len(intervals) < 4:
+    if len(intervals) < FEWEST_PACKET_INTERVALS:
         return {}
     middle = quantile(intervals, 0.5)
     regular = abs(intervals - middle) < REGULAR_TOLERANCE * middle + EDGE_ERROR_SAMPLES
@@ -93,8 +115,8 @@ def _staggered_interval(intervals: np.ndarray) -> float | None:
     for count in range(2, min(LONGEST_STAGGER, len(intervals) // 3) + 1):
         sums = times[count:] - times[:-count]
         cycle = quantile(sums, 0.3)  # missing pulses only lengthen a sum
-        steady = abs(sums - cycle) < min(spread / 8, CLOCK_TOLERANCE * middle + 2 * EDGE_ERROR_SAMPLES)
-        repeats = abs(intervals[count:] - intervals[:-count]) < spread / 4
+        steady = abs(sums - cycle) < min(spread / CYCLE_STEADINESS, CLOCK_TOLERANCE * middle + 2 * EDGE_ERROR_SAMPLES)
+        repeats = abs(intervals[count:] - intervals[:-count]) < spread / REPEAT_STEADINESS
         if min(steady.mean(), repeats.mean()) > STAGGERED_FRACTION + 1 / len(sums) ** 0.5:
             return float(sums[steady].mean()) / count
     return None
@@ -110,9 +132,10 @@ def _common_interval(intervals: np.ndarray, width: float) -> float | None:
         jitter = quantile(errors[counts <= 2], 0.6)
         agree = (
             errors
-            <= min(4 * jitter + CLOCK_TOLERANCE + EDGE_ERROR_SAMPLES / period, LARGEST_TIMING_ERROR) * counts**0.5
+            <= min(AGREEING_JITTERS * jitter + CLOCK_TOLERANCE + EDGE_ERROR_SAMPLES / period, LARGEST_TIMING_ERROR)
+            * counts**0.5
         )
-        short = agree & (counts <= (1 if jitter > CLEAR_JITTER else 4))
+        short = agree & (counts <= (1 if jitter > CLEAR_JITTER else LONGEST_COUNTED_MULTIPLE))
         if not short.any():
             return None
         period = float(intervals[short].sum() / counts[short].sum())
@@ -131,7 +154,7 @@ def _common_interval(intervals: np.ndarray, width: float) -> float | None:
 def folded_timing(samples: np.ndarray, noise_density: float, fill: float) -> dict[str, float]:
     """``period`` and ``pulse_width`` of a regular train too faint or too fast for single bursts to be seen."""
     signal = normalised(samples, fill, noise_density)
-    if signal is None or len(samples) < 64:
+    if signal is None or len(samples) < FEWEST_FOLDED_SAMPLES:
         return {}
     powers = power(signal.samples)
     period = _envelope_period(powers)
@@ -154,7 +177,7 @@ def folded_timing(samples: np.ndarray, noise_density: float, fill: float) -> dic
 def _is_keyed(signal: Signal, middles: np.ndarray, width: float) -> bool:
     """Data leaves out pulses at random, whereas fading changes them slowly."""
     levels = moving_mean(power(signal.samples), int(width))[middles.astype(int)]
-    if len(levels) < 8:
+    if len(levels) < FEWEST_DATA_PULSES:
         return False
     noise, mean = signal.noise_power, float(levels.mean()) - signal.noise_power
     from_noise = noise * (noise + 2 * mean) / max(width * signal.fill, 1)
@@ -179,14 +202,17 @@ def _envelope_period(powers: np.ndarray) -> float | None:
             peak = first * count + int(allowed.argmax())
             if (score := significance(float(sums[peak]) / count, count)) > best:
                 best, found = score, vertex(sums, peak) / count
-        if best > 10 * CLEAR_COMB:
+        if best > CERTAIN_COMB:
             break
     if not found:
         return None
     # The sum is as high for a fraction of the true rate, every other harmonic of which is a line.
     multiples = np.rint(found * np.arange(1, min(9, (size - 1) / found))).astype(int)
     strongest = int(spectrum[multiples].argmax())
-    if heights[multiples[strongest]] > CLEAR_COMB + 5 and spectrum[multiples[strongest]] > 8 * spectrum[multiples[0]]:
+    if (
+        heights[multiples[strongest]] > TRUE_RATE_HEIGHT
+        and spectrum[multiples[strongest]] > TRUE_RATE_RATIO * spectrum[multiples[0]]
+    ):
         found *= strongest + 1
     found = _fundamental(spectrum, heights, found, first)
     magnitudes = np.sqrt(spectrum)
@@ -207,7 +233,7 @@ def _fundamental(spectrum: np.ndarray, heights: np.ndarray, line: float, lowest:
     counts = new.sum(axis=1)
     strong = (spectrum[bins] * new).sum(axis=1) > FUNDAMENTAL_HARMONICS * counts * spectrum[round(line)]
     strong &= spectrum[bins[:, 0]] > FUNDAMENTAL_LINE * spectrum[round(line)]
-    clear = (np.minimum(heights[bins], CLEAR_HARMONIC) * new).sum(axis=1) > 5 * counts + 4
+    clear = (np.minimum(heights[bins], CLEAR_HARMONIC) * new).sum(axis=1) > HARMONIC_HEIGHT * counts + HARMONICS_MARGIN
     return line / int(divisors[strong & clear].max(initial=1))
 
 
@@ -226,7 +252,7 @@ def _pulse_cells(fold: np.ndarray, noise: float, scatter: float, edge: float) ->
     pulse, gap = aligned[:width], aligned[width:]
     top, floor = float(pulse.mean()), quantile(gap, 0.5)
     # Data or jitter leaves a gap that is not empty, or a pulse that is not full.
-    if top <= 0 or len(gap) < cells / 25 or floor > GAP_LEVEL * top + NOISE_ERROR * noise:
+    if top <= 0 or len(gap) < cells / SHORTEST_GAP_RATIO or floor > GAP_LEVEL * top + NOISE_ERROR * noise:
         return None
     inside = pulse[int(edge) : width - int(edge)]
     if len(inside) > 2 and inside.std() > TOP_RIPPLE * top + 2 * scatter * (noise * (noise + 2 * top)) ** 0.5:

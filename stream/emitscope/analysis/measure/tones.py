@@ -21,12 +21,18 @@ FEWEST_VISITS, VISITED_FRACTION = 1.5, 0.9
 """Tones are visited that often on average, and hold this fraction of the symbols."""
 LEVEL_SCATTER = 0.21
 """Of the levels' spacing: the median distance to the nearest. An even spread has 0.25."""
+FEWEST_TRANSITIONS, FEWEST_TONE_SYMBOLS = 4, 16
+"""Fewer cannot place the symbols, or tell how many tones there are."""
+RARE_TONE_RATIO = 4
+"""A cluster this many times smaller than the mean is of symbols that noise has moved."""
+FEWEST_LEVEL_SYMBOLS = 4
+"""For each tone: fewer give no steady middle."""
 
 
 def symbol_tones(signal: Signal, transitions: np.ndarray, length: float, count: int | None) -> list[float] | None:
     """From the transitions' times and the symbol's length, in samples. ``count`` is what the label says."""
     if (
-        len(transitions) < 4
+        len(transitions) < FEWEST_TRANSITIONS
         or (signal.on_power - signal.noise_power) * length < LEAST_SYMBOL_SNR * signal.noise_density
     ):
         return None
@@ -66,12 +72,12 @@ def _frequencies(signal: Signal, middles: np.ndarray, length: float) -> np.ndarr
 
 def _separate_tones(visited: np.ndarray, rate: float) -> list[float] | None:
     """The tones, if each is sharp, clear of the next, and visited often enough to be no accident."""
-    if len(visited) < 16:
+    if len(visited) < FEWEST_TONE_SYMBOLS:
         return None
     visited = np.sort(visited)
     bounds = np.concatenate([[0], np.flatnonzero(np.diff(visited) > TONE_SPREAD * rate) + 1, [len(visited)]])
     sizes = np.diff(bounds)
-    common = sizes >= sizes.mean() / 4
+    common = sizes >= sizes.mean() / RARE_TONE_RATIO
     starts, sizes = bounds[:-1][common], sizes[common]
     spreads = visited[starts + sizes - 1 - sizes // 6] - visited[starts + sizes // 6]
     if not 2 <= len(sizes) <= min(MOST_TONES, len(visited) / FEWEST_VISITS) or sizes.sum() < VISITED_FRACTION * len(
@@ -83,7 +89,7 @@ def _separate_tones(visited: np.ndarray, rate: float) -> list[float] | None:
 
 def _levels(visited: np.ndarray, count: int) -> list[float] | None:
     """The middles of that many distinct clusters."""
-    if len(visited) < 4 * count:
+    if len(visited) < FEWEST_LEVEL_SYMBOLS * count:
         return None
     ordered = np.sort(visited)
     levels = np.linspace(quantile(ordered, 0.08), quantile(ordered, 0.92), count)
@@ -98,6 +104,6 @@ def _levels(visited: np.ndarray, count: int) -> list[float] | None:
     if count == 2:  # a Gaussian filter lets only a run of like bits reach the full deviation
         settled = (nearest[1:-1] == nearest[:-2]) & (nearest[1:-1] == nearest[2:])
         groups = [visited[1:-1][settled & (nearest[1:-1] == tone)] for tone in (0, 1)]
-        if min(map(len, groups)) >= 4:
+        if min(map(len, groups)) >= FEWEST_LEVEL_SYMBOLS:
             return [float(group.mean()) for group in groups]
     return levels.tolist()

@@ -41,6 +41,8 @@ PACKET_DUTY = 0.5
 """A keyed channel that is on for more of the frame may be where sweeps and hoppers cross."""
 FILTERED_LEVEL = 1.5
 """1.8 dB. The spectrum of noise alone scatters up to this, so nothing lower is filtered."""
+FEWEST_FFT_LENGTHS = 8
+"""An FFT size is used only if the frame is this many times longer, so that a burst has quiet about it."""
 
 _START, _STOP, _LOW, _HIGH, _ENERGY, _BINS = range(6)
 _MEDIAN = np.float32(np.log(2))
@@ -59,7 +61,11 @@ def batch_bursts(frames: list[Transformed], channels: list[list[Proposal]]) -> l
             filtered = _filtered(residuals, excesses**-0.5, ramp_samples)
             residuals = [(filtered if wanted else residuals)[index] for index, wanted in enumerate(harmful)]
         samples, margins = stacked([each.resident for each in residuals]), 1.5 * ramp_samples * np.array(harmful)
-        found = [_boxes(samples, fft_size, floors, margins) for fft_size in BURST_FFT_SIZES if 8 * fft_size <= length]
+        found = [
+            _boxes(samples, fft_size, floors, margins)
+            for fft_size in BURST_FFT_SIZES
+            if FEWEST_FFT_LENGTHS * fft_size <= length
+        ]
     return [
         (_proposals([boxes[index] for boxes in found], floors[index]), residuals[index]) for index in range(len(frames))
     ]

@@ -30,6 +30,10 @@ WALL_RATIO, FEWEST_WALL_BINS = 4.0, 8
 """A wall falls by 6 dB within an eighth of the channel's width, which takes at least that many bins."""
 BUSY_FRACTION = 0.3
 """Of the band. If channels take more, they are what hides the floor."""
+WEAK_SIDEBANDS_RATIO = 4
+"""Sidebands this far under their carrier have their band found without it."""
+PASSBAND_RATIO = 4
+"""A signal that passes for the floor ends where that has fallen by 6 dB."""
 
 
 def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None) -> list[Proposal]:
@@ -70,7 +74,7 @@ def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None)
     if noise_floor.hidden and not frame.clipped and sum(each.width for each in proposals) < BUSY_FRACTION:
         # What passes for the floor is a signal. It is at least about as strong as the noise, or it would not show.
         noise = noise_floor.within(0, 1)
-        low, high = (np.flatnonzero(floor > noise / 4)[[0, -1]] / bins).tolist()
+        low, high = (np.flatnonzero(floor > noise / PASSBAND_RATIO)[[0, -1]] / bins).tolist()
         power = noise * (high - low)
         proposals.append(Proposal(Finder.CHANNEL, 0, frame.baseband.length, low, high, power, noise, noise))
     for inner, outers in zip(proposals, enclosing(proposals), strict=True):
@@ -107,7 +111,7 @@ def _group_band(group: np.ndarray, levels: np.ndarray) -> tuple[float, float]:
     sidebands = group[:, POWER].sum() - carrier[POWER]
     if (
         carrier[HIGH] - carrier[LOW] < ISLAND_LINE_BINS
-        and carrier[POWER] / COUNTED_SIDEBAND_RATIO < sidebands < carrier[POWER] / 4
+        and carrier[POWER] / COUNTED_SIDEBAND_RATIO < sidebands < carrier[POWER] / WEAK_SIDEBANDS_RATIO
     ):
         excess[max(int(carrier[LOW]) - 1 - first, 0) : int(carrier[HIGH]) + 3 - first] = 0
         wider = occupied_band(excess)

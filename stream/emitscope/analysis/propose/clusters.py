@@ -19,6 +19,8 @@ CHANCE_RATIO = 2.4
 """Independent sidebands exceed their chance coherence by this once in 300 times."""
 FAINT_FRACTION, NESTED_SNR = 0.04, 10.0
 """An island with less of its signal's power is too faint to test; one 10 dB over its base is always clear enough."""
+SPUR_RATIO = 4
+"""Over a signal's typical island. A line that is stronger is a spur."""
 
 
 def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
@@ -48,7 +50,7 @@ def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np
     among = (islands[:, CENTRE] > low) & (islands[:, CENTRE] < high)
     faint = islands[:, POWER] < FAINT_FRACTION * islands[joined, POWER].sum()
     lines = (islands[:, HIGH] - islands[:, LOW] < ISLAND_LINE_BINS) & (
-        islands[:, POWER] > 4 * median(islands[joined, POWER])
+        islands[:, POWER] > SPUR_RATIO * median(islands[joined, POWER])
     )
     nested = (islands[:, BASE] > 1) & stand_clear(islands) & (ratios > LIKELY_RATIO)
     return joined | (among & faint & ~lines & ~nested & (np.count_nonzero(joined) > 1))

@@ -21,6 +21,8 @@ UNMIRRORED_FRACTION = 0.3
 """The fraction of the sidebands' power that may lack a mirror image."""
 SMOOTH_RATIO, SPECKLE_RATIO = 1.6, 1.9
 """A pulse's or a sweep's lines mostly differ from their neighbours by less than 2 dB."""
+CLOSEST_SPACING_BINS = 3 * TOLERANCE_BINS
+"""Almost any line would lie on a finer grid."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _assign(places: np.ndarray, strongest_first: np.ndarray) -> tuple[np.ndarray
         most, best = 2, 0.0
         for other in range(max(seed - SPACINGS_TRIED, 0), min(seed + SPACINGS_TRIED + 1, count)):
             spacing = abs(places[other] - places[seed])
-            if owners[other] < 0 and spacing > 3 * TOLERANCE_BINS:
+            if owners[other] < 0 and spacing > CLOSEST_SPACING_BINS:
                 members = _walk(places, owners, seed, spacing, found)
                 if members > most:
                     most, best = members, spacing

@@ -33,6 +33,8 @@ BETWEEN_LINES_FRACTION, BETWEEN_LINES_NOISE = 0.12, 0.7
 """Lines lie between the strongest if there is that much of its power there, over this much of the noise."""
 STRETCH_TOLERANCE = 0.4
 """Of a stretch's due, beside 2σ: what fading may take or add."""
+FOLD_NOISE_LIMIT = 45
+"""In the noise's power. Noise alone leaves 32 in the fold's 32 bins, and this is 2.3σ more."""
 _DUTIES = np.geomspace(0.1, 0.92, 72)
 _CODES = ((1,), BARKER[7], BARKER[11], BARKER[13])
 _HARMONICS = 24
@@ -188,7 +190,10 @@ def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) ->
         if np.any(np.abs(found - due) > STRETCH_TOLERANCE * due + 2 * np.sqrt(due * noise)):
             return False
     sums, visits = _folded(_phase_bins(count, period, 32), anchored - envelope.samples, 32)
-    return np.sum(power(sums) / np.maximum(visits, 1)) - 45 * noise < (1 / ENVELOPE_FRACTION - 1) * envelope.energy
+    return (
+        np.sum(power(sums) / np.maximum(visits, 1)) - FOLD_NOISE_LIMIT * noise
+        < (1 / ENVELOPE_FRACTION - 1) * envelope.energy
+    )
 
 
 @compiled_brief

@@ -22,6 +22,10 @@ PATCH_HZ = 300e3
 """The narrowest patch that is taken for a part of such a carrier."""
 LINE_HZ = 10e3
 """A narrower channel within it is a spur, or another signal."""
+CLICK_CORRELATION_RATIO = 4
+"""A strip this many times less correlated than the patch's own holds only its clicks."""
+LEAST_GROWTH_STRIPS = 3
+"""Rounding a band out to whole strips adds up to two."""
 
 
 def with_full_extents(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
@@ -62,8 +66,8 @@ def _band_in_step(patch: Proposal, changes: np.ndarray, levels: np.ndarray) -> t
     correlations = keying @ changes / (len(keying) * keying.std() + 1e-30)
     inside = correlations > max(KEYING_CORRELATION, KEYING_SIGMAS / len(keying) ** 0.5)
     # A strong signal's clicks reach far, but are in step only while it is at its edges.
-    inside &= correlations > median(correlations[own]) / 4
+    inside &= correlations > median(correlations[own]) / CLICK_CORRELATION_RATIO
     inside &= levels > median(levels[own]) / IDLE_RATIO
     inside[own] = True
     low, high = next(run for run in (runs(inside) / STRIPS).tolist() if run[0] <= patch.centre <= run[1])
-    return (low, high) if high - low > LEAST_GROWTH * patch.width + 3 / STRIPS else None
+    return (low, high) if high - low > LEAST_GROWTH * patch.width + LEAST_GROWTH_STRIPS / STRIPS else None

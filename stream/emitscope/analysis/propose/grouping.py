@@ -47,6 +47,10 @@ RASTER_TOLERANCE = 1e-3
 """Of a spacing: how closely stations, and the receiver's clock, keep to a raster."""
 FEWEST_RASTER_STEPS = 0.9
 """One, less its error."""
+EDGE_REACH_FRACTION = 1 / 32
+"""A comb that ends within this fraction of the band from its edge goes on round it."""
+LINES_FOR_EACH_STRAY = 4
+"""A few lines are a comb only if they outnumber the other lines among them by more than this."""
 
 
 def groups(found: np.ndarray, baseband: Baseband, bins: int, bin_hz: float) -> list[np.ndarray]:
@@ -138,7 +142,7 @@ def _under(found: np.ndarray, comb: np.ndarray, bins: int) -> np.ndarray:
     about, span = sliding_windows(np.pad(powers, 4), 9, 1).max(axis=1), np.ptp(places)
     beyond = FAINT_LINE_POWER / STANDING_OUT**2 * ((centres > places[0] - span) & (centres < places[-1] + span))
     for edge, end in ((0, 0), (bins, -1)):
-        if abs(places[end] - edge) < bins / 32:  # its tail goes on round the band's edge
+        if abs(places[end] - edge) < bins * EDGE_REACH_FRACTION:  # its tail goes on round the band's edge
             beyond = np.maximum(beyond, about[end])
     expected = np.maximum(
         np.interp(centres, places, about, 0, 0), beyond * (found[:, HIGH] - found[:, LOW] < BROAD_LINE_BINS)
@@ -168,7 +172,9 @@ def _are_isolated(found: np.ndarray, members: np.ndarray, bins: int) -> bool:
     """Whether a few lines lie close together with little between them. In a crowd, some are evenly spaced by chance."""
     weakest, span = found[members, POWER].min(), np.arange(members[0], members[-1] + 1)
     between = np.count_nonzero(found[span, POWER] >= weakest / 2) - len(members)
-    return bool(4 * between < len(members) and np.ptp(found[members, CENTRE]) < WIDEST_FEW_LINES * bins)
+    return bool(
+        LINES_FOR_EACH_STRAY * between < len(members) and np.ptp(found[members, CENTRE]) < WIDEST_FEW_LINES * bins
+    )
 
 
 def _near(found: np.ndarray, members: np.ndarray, least_bins: float) -> Iterator[np.ndarray]:

@@ -49,6 +49,10 @@ KEYED_TIME_RATIO, PREAMBLE_TIME_FRACTION = 0.7, 0.9
 """A hopper's tone is on for less than that of its time; and this much of a preamble's line lies in its packet."""
 MODEM_SPACING_WIDTHS = 1.5
 """A modem's tones nearly touch."""
+SKIRT_GAP_RATIO = 4
+"""A skirt is at least this many times wider than any gap between it and its signal."""
+CARRIER_OFFSET_FRACTION = 1 / 8
+"""A carrier lies within this fraction of its channel's width from the centre."""
 
 
 def with_neighbours_merged(channels: list[Proposal], frame: Transformed, band_hz: float) -> list[Proposal]:
@@ -170,7 +174,7 @@ def _is_unlike_a_skirt(weaker: Proposal, stronger: Proposal) -> bool:
     """A skirt abuts its signal and is on when that is. That of a noise-like signal has no constant envelope."""
     if has_packets(weaker) and weaker.on_time < stronger.on_time / 2:
         return True
-    if LOBE_WIDTHS * stronger.width < weaker.width < 4 * band_gap(weaker, stronger):
+    if LOBE_WIDTHS * stronger.width < weaker.width < SKIRT_GAP_RATIO * band_gap(weaker, stronger):
         return True
     return kurtosis(weaker) < CONSTANT_KURTOSIS < kurtosis(stronger)
 
@@ -196,7 +200,7 @@ def _tones_within(channels: list[Proposal], frame: Transformed, band_hz: float) 
                 and shared_time(whole, tone) > PREAMBLE_TIME_FRACTION * tone.on_time - slack
             )
             # A sideband that has been read with its carrier has just that power.
-            centred = ratio > TONE_POWERS[0] and abs(tone.centre - whole.centre) < whole.width / 8
+            centred = ratio > TONE_POWERS[0] and abs(tone.centre - whole.centre) < whole.width * CARRIER_OFFSET_FRACTION
             carrier = (centred or _is_between(ratio, CARRIER_POWERS)) and whole.width * band_hz < VOICE_HZ
             if (
                 carrier

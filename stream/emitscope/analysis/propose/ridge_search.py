@@ -34,6 +34,10 @@ DISTINCT_ROWS = 0.7
 """Tones that lie closer together are one."""
 STAGGER_ROWS = 16
 """Spare ones in each column. Columns that lie a power of two apart evict each other from the cache."""
+FAINT_RIDGE_RATIO = 3
+"""Over the noise. A fainter ridge shows no skirts, so less is cancelled about it."""
+FEWEST_DISTINCT_TONES = 4
+"""Fewer are FSK's, or a few carriers'."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,9 @@ class ResidualSpectrogram:
                 break
             path = ridge.path(times[on])
             fits.append(_placed(ridge, on, low, _power(band[on], path, quiet)))
-            ridges.cancel(self._left[on], low, path, 0.7 if unit < 3 * quiet else 1.5, np.minimum(floor, 2 * unit))
+            ridges.cancel(
+                self._left[on], low, path, 0.7 if unit < FAINT_RIDGE_RATIO * quiet else 1.5, np.minimum(floor, 2 * unit)
+            )
         return fits
 
     def beside(self, box: Box) -> float:
@@ -193,7 +199,7 @@ def _is_even(ridge: ridges.Ridge, cycles: np.ndarray, heights: np.ndarray, expec
     if ridge.label == "hop":  # each tone was free to settle on the highest noise; one may lie under a line
         distinct = 1 + np.count_nonzero(np.diff(ridge.rows) > DISTINCT_ROWS)
         firm = np.sort(relative - TONE_SIGMAS * sigma)[1] > WEAKEST_LEVEL and relative.min() > WEAKEST_LEVEL
-        return bool(firm and distinct >= max(ridge.stretches - 2, 4))
+        return bool(firm and distinct >= max(ridge.stretches - 2, FEWEST_DISTINCT_TONES))
     weakest = np.argsort(relative)[:5]
     none_empty = np.all(relative > STRETCH_LEVEL - 2 * sigma)
     return bool(none_empty and relative[weakest].mean() > WEAKEST_LEVEL + sigma[weakest].mean() * WEAKEST_SIGMAS)

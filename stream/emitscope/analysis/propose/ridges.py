@@ -33,6 +33,10 @@ RIVAL_GUESS_FRACTION = 0.75
 """Of the best guess's σ. Refining never lifts a worse one past it."""
 LEAST_RISE_SPANS = 0.25
 """Between two anchors. A span from a smaller rise would be mostly error."""
+FOLD_GAIN_RATIO = 3
+"""A period whose fold gains this many times less than the best is not worth fitting."""
+LEAST_GUESSED_ROWS = 4
+"""A narrower sweep is not told from a carrier."""
 
 _SAWTOOTH, _TRIANGLE, _SINE, _HOPS = range(4)
 _PERIOD, _PHASE, _CENTRE, _SPAN = range(4)
@@ -144,7 +148,7 @@ def _likely_periods(image: np.ndarray) -> Iterator[float]:
     if max(gains, default=0) < CLEAR_FOLD_GAIN:
         gains += [_fold_gain(image, period) for period in periods[PERIODS_FITTED:]]
     for gain, period in sorted(zip(gains, periods, strict=False), reverse=True)[:PERIODS_FITTED]:
-        if gain > max(LEAST_FOLD_GAIN, max(gains) / 3):
+        if gain > max(LEAST_FOLD_GAIN, max(gains) / FOLD_GAIN_RATIO):
             yield period
 
 
@@ -295,7 +299,7 @@ def _guess_sweep(folded: np.ndarray, period: float, shape: int) -> np.ndarray:
                     continue
                 span = (anchors[one, 1] - anchors[other, 1]) / rise
                 centre = anchors[one, 1] - span * curve[anchors[one, 0]]
-                if abs(span) < 4 or centre - abs(span) / 2 < 0 or centre + abs(span) / 2 > rows - 1:
+                if abs(span) < LEAST_GUESSED_ROWS or centre - abs(span) / 2 < 0 or centre + abs(span) / 2 > rows - 1:
                     continue
                 total = 0.0
                 for at in range(bins):

@@ -55,6 +55,10 @@ SAME_PERIOD_FRACTION = 0.03
 """A train this close to a sweep's period comes round with it."""
 CONFIDENT_RESIDUE = 0.03
 """Of its power: the most that may be left in a box that confidently has another label."""
+UNFITTED_SIGMAS = 3
+"""What the fits leave must exceed its limit by this many σ."""
+LINE_TIME_FRACTION = 1 / 4
+"""A narrow box is masked as a line if it lasts more than this fraction of the tile."""
 
 
 def with_fitted_sweeps(
@@ -81,7 +85,7 @@ def with_fitted_sweeps(
         return candidates
     others = [each for each in candidates if agility[each] <= LIKELY]
     lines = [each.box for each in others if each.confidence > CONFIDENT and not _is_brief(each)]
-    lines = [box for box in lines if box.width < CARRIER_ROWS and box.stop - box.start > filled / 4]
+    lines = [box for box in lines if box.width < CARRIER_ROWS and box.stop - box.start > filled * LINE_TIME_FRACTION]
     for channel in busy:
         if channel.width < CARRIER_ROWS or all(channel.shared_rows(box) <= 0 for box in searches):
             lines.append(channel._replace(low=channel.low - SKIRT_ROWS, high=channel.high + SKIRT_ROWS))
@@ -183,7 +187,7 @@ def _is_another(candidate: Candidate, fit: SweepFit, labels: tuple[str, ...], re
     if candidate.confidence < VERY_CONFIDENT or labels[candidate.probabilities.argmax()] == fit.label:
         return False
     before, left, sigma = residual.excess(candidate.box)
-    return left > UNFITTED_FRACTION * before + 3 * sigma
+    return left > UNFITTED_FRACTION * before + UNFITTED_SIGMAS * sigma
 
 
 def _is_harmonic(fit: SweepFit, other: SweepFit) -> bool:

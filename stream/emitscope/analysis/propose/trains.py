@@ -36,6 +36,8 @@ WIDEST_LOBE = 0.35
 """In cycles per sample. A wider main lobe reaches past the zoom's flat band."""
 BOX_MARGIN_ROWS = 0.7
 """How far the detector's edges may be out."""
+NEAR_FIT_ROWS = 3
+"""A narrow box this near a fit may be its sidelobe."""
 
 
 def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
@@ -71,7 +73,11 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
             for fit in fitted
         ):
             continue
-        near = [each for each in narrow if each in kept and any(_gap_rows(each.box, fit.box) < 3 for fit in fitted)]
+        near = [
+            each
+            for each in narrow
+            if each in kept and any(_gap_rows(each.box, fit.box) < NEAR_FIT_ROWS for fit in fitted)
+        ]
         explained = [each for each in near if _is_explained(each, fitted, zoomed, residual)]
         kept = [each for each in kept if each not in explained] + fitted
         waiting = [each for each in waiting if each not in explained]

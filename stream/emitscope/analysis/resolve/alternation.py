@@ -27,6 +27,12 @@ MANY_TONES = 4
 """Among more, some can always be picked that seem to alternate."""
 SAMPLED_DWELLS, MOST_TESTED_TONES = 64, 256
 """These bound the cost: of each tone, and in a frame."""
+TONE_OVERLAP_FRACTION = 1 / 4
+"""Tones overlap by less than this fraction of their width. With more they are one band's bursts."""
+DWELL_BLURS = 4
+"""A hopper's dwells must be this many times longer than the doubt in their ends, or anything would hand over."""
+DWELL_GAP_RATIO = 4
+"""A gap this many times shorter than a dwell is a change of tone, not a silence."""
 
 
 def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband) -> list[Proposal]:
@@ -50,7 +56,10 @@ def with_alternating_tones_merged(proposals: list[Proposal], baseband: Baseband)
             continue
         candidates = [index for index in np.argsort(apart[anchor]).tolist() if alike[index]]
         members = _alternating(anchor, candidates, during, beside, counts)
-        several_bands = len(members) > 1 and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) / 4
+        several_bands = (
+            len(members) > 1
+            and lows[members].max() > highs[members].min() - np.exp(widths[anchor]) * TONE_OVERLAP_FRACTION
+        )
         if not several_bands or (baseband.wraps and lie_at_both_edges([keyed[index] for index in members])):
             continue
         if len(members) == 2 and _are_time_slots(*(keyed[index] for index in members)):
@@ -96,7 +105,9 @@ def _fills_gaps(dwell: Proposal, hopper: Proposal) -> bool:
     handovers = np.abs(dwell.bursts[:, None] - hopper.on_times[:, ::-1]).min(axis=1) < blur
     probability = 2 * blur * len(hopper.on_times) / max(hopper.duration - hopper.on_time, dwell.on_time)
     least = max(min(len(dwell.bursts), MANY_HANDOVERS), MANY_HANDOVERS * probability * handovers.size)
-    return bool(handovers.sum() >= min(least, handovers.size) and 4 * blur < hopper.on_time / len(hopper.on_times))
+    return bool(
+        handovers.sum() >= min(least, handovers.size) and DWELL_BLURS * blur < hopper.on_time / len(hopper.on_times)
+    )
 
 
 def _shared_times(keyed: list[Proposal], length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -138,7 +149,7 @@ def _merged(tones: list[Proposal], baseband: Baseband) -> Proposal:
     bursts = np.concatenate([tone.on_times for tone in tones])
     bursts = bursts[np.argsort(bursts[:, 0])]
     reached = np.maximum.accumulate(bursts[:, 1])
-    ends = np.flatnonzero(bursts[1:, 0] - reached[:-1] > median(np.diff(bursts)) / 4)
+    ends = np.flatnonzero(bursts[1:, 0] - reached[:-1] > median(np.diff(bursts)) / DWELL_GAP_RATIO)
     bursts = np.column_stack([bursts[np.append(0, ends + 1), 0], reached[np.append(ends, -1)]])
     low, high = min(tone.low for tone in tones), max(tone.high for tone in tones)
     noise = median(np.array([tone.noise for tone in tones]))

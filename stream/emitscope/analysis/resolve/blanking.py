@@ -24,6 +24,8 @@ LEFT_SIGMAS, LEFT_NOISE_FRACTION = 3.0, 0.3
 """What blanking leaves is no signal unless it is this many σ over the noise, and this fraction of it."""
 UNBLANKED_FRACTION = 1 / 300
 """Of a line's power: what the odd missed pulse leaves."""
+VANISHED_RATIO = 4
+"""What is left must also be 6 dB under what a carrier would leave."""
 
 
 def without_sidelobes(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
@@ -62,6 +64,6 @@ def _vanishing(suspects: list[Proposal], gates: np.ndarray, baseband: Baseband) 
         error = LEFT_SIGMAS / math.sqrt(suspect.on_time * subband.noise_width) + LEFT_NOISE_FRACTION
         # A carrier loses the blanked fraction of its amplitude.
         expected = suspect.power * kept_fraction**2
-        if left < min(error * noise + UNBLANKED_FRACTION * suspect.power, expected / 4):
+        if left < min(error * noise + UNBLANKED_FRACTION * suspect.power, expected / VANISHED_RATIO):
             gone.append(suspect)
     return gone

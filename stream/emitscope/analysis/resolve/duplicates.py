@@ -78,6 +78,8 @@ CROWDED_FLOOR_ERROR = 0.08
 """Of the noise floor in a crowded band, where skirts lift it unevenly."""
 CENTRE_ERROR_ROWS = 1.5
 """Of the detector's narrowest boxes."""
+SAME_CENTRE_FRACTION = 1 / 4
+"""Two views of one signal have their centres within this fraction of the wider's width."""
 
 
 def distinct(
@@ -287,7 +289,7 @@ def _is_made_of(box: Proposal, channels: list[Proposal], frame: Transformed) -> 
 def _is_same(box: Proposal, other: Proposal) -> bool:
     """Whether the two have one band, as far as the detector can tell."""
     narrower, wider = sorted((max(box.width, NARROW_WIDTH), max(other.width, NARROW_WIDTH)))
-    centred = abs(box.centre - other.centre) < max(wider / 4, CENTRE_ERROR_ROWS * ROW)
+    centred = abs(box.centre - other.centre) < max(wider * SAME_CENTRE_FRACTION, CENTRE_ERROR_ROWS * ROW)
     return (
         other.finder in (Finder.CHANNEL, Finder.BURST)
         and centred

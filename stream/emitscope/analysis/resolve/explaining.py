@@ -68,6 +68,16 @@ MORE_PULSES_RATIO = 1.5
 """A channel with this many times a train's pulses has seen it better."""
 CUT_COST_RATIO = 4
 """A band is cut at up to that many times its width. A stretch with more samples costs more than the frame's band."""
+SKIRT_REACH_FRACTION = 1 / 4
+"""A kept signal within this fraction of a proposal's width of it may have its skirt there."""
+SEEN_PULSES_FRACTION, TRAIN_WIDTH_FRACTION = 1 / 3, 1 / 8
+"""A train's own channel shows more than the first fraction of its pulses, or has the second of its width."""
+HIDDEN_SNR = 3 * STRONG_SNR
+"""In band. What is stronger is never put down to a signal that may go unreported."""
+OUTLASTING_RATIO = 4
+"""A signal lasts this many times longer than its own peaks do."""
+CROSSED_WIDTH_RATIO = 4
+"""A channel this many times narrower than a sweep's or a hopper's box cannot be that signal."""
 
 
 def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
@@ -77,7 +87,9 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     if suspect and (frame.clipped or not all(is_beyond_valley(proposal, each, frame) for each in causes)):
         return True
     accounted = 0.0
-    for other in kept.touching(proposal, max(proposal.width / 4, 2 * ROW if proposal.width > ROW / 4 else 0)):
+    for other in kept.touching(
+        proposal, max(proposal.width * SKIRT_REACH_FRACTION, 2 * ROW if proposal.width > ROW / 4 else 0)
+    ):
         if other.finder is Finder.CHANNEL and other.width < proposal.width / 2 and is_steady(other, frame):
             if _is_modulation(proposal, other, frame):
                 return True
@@ -144,8 +156,10 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
     blurred = train.on_time + 2 * len(train.on_times) / channel.width
     if channel.bursts is not None and channel.on_time > TRAIN_TIME_RATIO * blurred:
         return False
-    has_its_pulses = channel.bursts is None or len(channel.bursts) > len(train.on_times) / 3
-    return has_its_pulses or channel.width > train.width / 8  # a narrower one with few bursts is another signal
+    has_its_pulses = channel.bursts is None or len(channel.bursts) > len(train.on_times) * SEEN_PULSES_FRACTION
+    return (
+        has_its_pulses or channel.width > train.width * TRAIN_WIDTH_FRACTION
+    )  # a narrower one with few bursts is another signal
 
 
 def _is_inside(proposal: Proposal, other: Proposal) -> bool:
@@ -164,8 +178,8 @@ def _is_fluctuation(proposal: Proposal, other: Proposal, during: float, frame: T
     A packet differs by its constant envelope. ``during`` is the fraction of its time on in which the other is on.
     """
     # A signal that may go unreported must not hide a strong one.
-    may_hide = other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < 3 * STRONG_SNR
-    outlasts = other.duration > 4 * proposal.duration and other.on_time > proposal.on_time
+    may_hide = other.in_band_snr > REPORTED_SNR or proposal.in_band_snr < HIDDEN_SNR
+    outlasts = other.duration > OUTLASTING_RATIO * proposal.duration and other.on_time > proposal.on_time
     outlasts = outlasts and not (is_sparse(other) and has_packets(proposal))  # mere clicks have no such peaks
     if not (may_hide and (during > 0.5 or outlasts)):
         return False
@@ -217,7 +231,7 @@ def _passes_over(burst: Proposal, other: Proposal) -> bool:
 def _is_second_emitter(box: Proposal, other: Proposal) -> bool:
     """The detector separates emitters that lie on top of each other."""
     if other.finder is Finder.CHANNEL:
-        narrow = other.width < min(NARROW_WIDTH, box.width / 4)
+        narrow = other.width < min(NARROW_WIDTH, box.width / CROSSED_WIDTH_RATIO)
         # It may doubt a sweep's shape. A hopper it may have made out of those very channels.
         least = VERY_CONFIDENT if box.detector_label == "hop" else AGILE_CONFIDENCE
         sure = box.objectness > VERY_CONFIDENT and box.confidence > least

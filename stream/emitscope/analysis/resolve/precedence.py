@@ -55,6 +55,12 @@ SIDEBANDS_WIDTH = 3 * NARROW_WIDTH
 """A narrower sweep, in the detector's image, is much like a carrier's sidebands."""
 TONES_KURTOSIS = 1.22
 """One signal's tones have less. Two like trains that are each on for half the time have about 1.3."""
+SUPERIMPOSED_WIDTH_RATIO = 5
+"""A second signal is this many times narrower than the sweep or the hopper that it lies in."""
+CENTRAL_LINE_FRACTION = 1 / 4
+"""A burst's carrier lies within this fraction of its box's width from the centre."""
+ONE_TONE_WIDTH_RATIO = 3
+"""A channel is only a line of a box that is this many times wider."""
 
 
 def takes_precedence(
@@ -216,7 +222,7 @@ def _is_own_box(box: Proposal, channel: Proposal) -> bool:
 
 def _is_superimposed(channel: Proposal, box: Proposal, frame: Transformed) -> bool:
     """Whether it is a second, keyed signal within a sweep's or a hopper's band."""
-    narrow = channel.width < min(box.width / 5, NARROW_WIDTH)
+    narrow = channel.width < min(box.width / SUPERIMPOSED_WIDTH_RATIO, NARROW_WIDTH)
     strong = channel.bursts is not None and is_strong(channel) and channel.power > CORE_POWERS[0] * box.power
     return box.is_agile and narrow and strong and adds_power(channel, box, frame)
 
@@ -242,7 +248,10 @@ def _is_carrier_of(channels: list[Proposal], box: Proposal, frame: Transformed) 
     in_step = (
         abs(line.start - box.start) + abs(line.stop - box.stop) < 2 * END_ERROR_SAMPLES + EDGE_ERROR * box.duration
     )
-    central = line.width < box.width / CARRIER_WIDTH_RATIO and abs(line.centre - box.centre) < box.width / 4
+    central = (
+        line.width < box.width / CARRIER_WIDTH_RATIO
+        and abs(line.centre - box.centre) < box.width * CENTRAL_LINE_FRACTION
+    )
     if box.detector_label not in ("pulse", "am") or not (in_step and central) or is_steady(line, frame):
         return False
     read_box(box, frame.baseband)
@@ -277,7 +286,8 @@ def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) ->
     read_box(box, frame.baseband)
     times = np.array([[box.start, box.stop]])
     return any(
-        each.width < box.width / 3 and each.power * each.on_time_within(times)[0] > ONE_TONE_FRACTION * box.energy
+        each.width < box.width / ONE_TONE_WIDTH_RATIO
+        and each.power * each.on_time_within(times)[0] > ONE_TONE_FRACTION * box.energy
         for each in channels
     )
 

@@ -44,6 +44,8 @@ RARE_DUTY, MOST_TRIALS = 0.6, 8
 """Causes that are on for more of the frame coincide with anything; and only this many bursts count as independent."""
 LASTING_FRACTION = 0.95
 """Of the frame. An overload that lasts longer coincides with everything."""
+COINCIDENCE_P_VALUE = 5 * P_VALUE
+"""Looser, since the causes must also be rare and far stronger."""
 
 
 def without_products(signals: list[Proposal], frame: Transformed) -> list[Proposal]:
@@ -180,7 +182,7 @@ def _is_only_during(signal: Proposal, causes: list[Proposal], frame: Transformed
     slack = 2 / signal.width
     during = sum(shared_time(signal, each, slack) for each in stronger)
     probability = sum(each.on_time + 2 * slack * len(each.on_times) for each in stronger) / length
-    improbable = probability < RARE_DUTY and probability ** min(len(signal.bursts), MOST_TRIALS) < 5 * P_VALUE
+    improbable = probability < RARE_DUTY and probability ** min(len(signal.bursts), MOST_TRIALS) < COINCIDENCE_P_VALUE
     return during > DURING_FRACTION * signal.on_time and improbable
 
 

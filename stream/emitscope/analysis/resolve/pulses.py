@@ -14,6 +14,8 @@ GAP_SAMPLES = 16
 PART_ENERGY_FRACTION = 0.05
 """Of the strongest part's energy. A weaker burst is one of its clicks, and does not widen the band."""
 MOST_PULSE_TESTS, FEWEST_RADAR_PULSES = 64, 5
+JOINED_TIME_FRACTION = 1 / 3
+"""Parts are one pulse only if it is on for more than this fraction of their whole time."""
 
 
 def with_pulses_joined(bursts: list[Proposal], baseband: Baseband) -> list[Proposal]:
@@ -62,4 +64,8 @@ def _whole(group: list[Proposal], baseband: Baseband) -> Proposal | None:
     whole = Proposal(Finder.BURST, start, stop, low, high, noise=strongest.noise, background=strongest.noise)
     read_box(whole, baseband)
     unbroken = whole.bursts is not None and len(whole.bursts) == 1
-    return whole if unbroken and whole.on_time > (stop - start) / 3 and kurtosis(whole) < CONSTANT_KURTOSIS else None
+    return (
+        whole
+        if unbroken and whole.on_time > (stop - start) * JOINED_TIME_FRACTION and kurtosis(whole) < CONSTANT_KURTOSIS
+        else None
+    )

@@ -30,6 +30,8 @@ COMB_FRACTION = 0.95
 """Of a train's pulses: a line of its comb is on during this many."""
 SAME_EDGE_FRACTION = 0.05
 """Of a burst's length: how closely a slice starts and stops with it."""
+SLICE_REACH_FRACTION = 1 / 3
+"""A wide burst's skirts reach this fraction of its width beyond its box."""
 
 
 def without_swept_slices(channels: list[Proposal], bursts: list[Proposal], frame: Transformed) -> list[Proposal]:
@@ -64,7 +66,7 @@ def has_more_than_slices(channel: Proposal, bursts: list[Proposal], frame: Trans
         for each in bursts
         if each.width > WIDER_RATIO * channel.width
         and each.power > STRONGER_RATIO * channel.power
-        and band_gap(each, channel) < each.width / 3
+        and band_gap(each, channel) < each.width * SLICE_REACH_FRACTION
         and each.power / each.width > channel.power / channel.width / SPARSER_RATIO
         and each.time_bandwidth > SLICED_TIME_BANDWIDTH
     ]

@@ -20,6 +20,8 @@ HANDOVER_FRACTION, MOST_HANDOVERS = 0.1, 0.3
 """One starts as another stops, within that fraction of its length. Beyond chance, no more of them may."""
 PACKET_WIDTH, PACKED_FRACTION, COLLIDING_KURTOSIS = 0.75, 0.6, 1.5
 """Of a channel's width, and of its time on; and the most that a constant envelope shows with a collision or two."""
+PACKET_WIDTH_RATIO = 4
+"""A dwell or a packet is this many times narrower than a box drawn round many."""
 
 
 def is_traffic(box: Proposal, bursts: list[Proposal], channels: list[Proposal], boxes: list[Proposal]) -> bool:
@@ -33,7 +35,7 @@ def is_traffic(box: Proposal, bursts: list[Proposal], channels: list[Proposal], 
     packets = [
         (each.start, each.stop)
         for each in _packets(bursts)
-        if each.width < box.width / 4 and not any(_lies_in(each, sweep) for sweep in sweeps)
+        if each.width < box.width / PACKET_WIDTH_RATIO and not any(_lies_in(each, sweep) for sweep in sweeps)
     ]
     if box.duration < BRIEF_BOX_SAMPLES and len(packets) > 1:
         lengths = np.diff(packets)

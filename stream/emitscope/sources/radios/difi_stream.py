@@ -12,6 +12,8 @@ from emitscope.sources.radios.timeline import LONGEST_SKIP_S, date_ns
 COUNTER_PERIOD = 16
 STEADY_PACKETS = 8
 """Once this many in a row have come on time, timestamps are believed even against the counter."""
+STAMP_ERROR_FRACTION = 1 / 4
+"""A time stamp within this fraction of a packet of its place is on time."""
 _BYTES, _BIG_ENDIAN, _LITTLE_ENDIAN = map(sample_format, ["ci8", "ci16_be", "ci16_le"])
 
 log = logging.getLogger(__name__)
@@ -88,7 +90,7 @@ class DifiStream:
         skipped = (counter - last_counter - 1) % COUNTER_PERIOD
         late = (time_ps - last_ps) * rate / 1e12 - size
         packets = round(late / size)
-        agree = packets % COUNTER_PERIOD == skipped and abs(late - packets * size) <= size / 4
+        agree = packets % COUNTER_PERIOD == skipped and abs(late - packets * size) <= size * STAMP_ERROR_FRACTION
         if agree and -COUNTER_PERIOD <= packets < 0:
             raise InputError("a packet came twice or out of order, and was dropped")
         steady, self._on_time = self._on_time >= STEADY_PACKETS, self._on_time + 1 if agree else 0
@@ -99,4 +101,4 @@ class DifiStream:
             return None
         if agree:
             return packets * size
-        return round(late) if late > size / 4 else skipped * size
+        return round(late) if late > size * STAMP_ERROR_FRACTION else skipped * size

@@ -19,6 +19,9 @@ from emitscope.sources.source import finite
 
 log = logging.getLogger(__name__)
 
+WRONG_SIZE_STEPS = 4
+"""Messages in a row whose indices run too fast. One or two may be losses."""
+
 
 class GnuRadioStream:
     def __init__(self, address: Address, name: str, kind: SampleFormat) -> None:
@@ -159,6 +162,6 @@ class GnuRadioStream:
                     "%s: taking each item for a vector of %d %s samples", self.name, before // step, self._format.name
                 )
         self._doubled_steps = self._doubled_steps + 1 if step in (2 * before, 4 * before, 8 * before) else 0
-        if self._doubled_steps >= 4:
+        if self._doubled_steps >= WRONG_SIZE_STEPS:
             item_bytes = self._format.sample_bytes * before / step
             raise InputError(f"the items have {item_bytes:g} bytes, so they are not {self._format.name}; give --format")

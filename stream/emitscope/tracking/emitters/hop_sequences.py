@@ -34,6 +34,8 @@ SHORTEST_SLOT_RATIO = 0.9
 """A slot is as long as the shortest dwell, less the error in measuring that."""
 EVEN_FRACTION = 0.7
 """Of a hopper's dwells, which have its usual length. Frames and collisions cut the rest."""
+DWELL_OVERLAP_FRACTION = 1 / 4
+"""One radio's dwells do not overlap, but their measured times may, by this fraction of one."""
 
 
 class Shape(NamedTuple):
@@ -108,7 +110,7 @@ class _Sequence:
             return True
         return (
             last.end_s - last.begin_s <= LONGEST_SLOTTED_DWELL_S
-            and last.end_s - burst.begin_s < burst.shape.length_s / 4
+            and last.end_s - burst.begin_s < burst.shape.length_s * DWELL_OVERLAP_FRACTION
         )
 
     def add(self, burst: _Burst, is_new: bool) -> list[Emitter]:

@@ -40,6 +40,8 @@ HARMONIC_TOLERANCE, HARMONIC_WIDTH_RATIO = 0.03, 1.6
 """A misread symbol rate is this near a whole multiple, in a band that has changed by less than this."""
 USUAL_VOTES = 0.25
 """A label with this fraction of an emitter's votes is one that it often gets."""
+SAME_CHANNEL_FRACTION, SAME_CARRIER_FRACTION = 1 / 4, 1 / 8
+"""Centres within the first fraction of the width are one channel's. A keyed carrier lies within the second."""
 
 
 def reach_hz(emission: LiveEmission) -> tuple[float, float]:
@@ -100,7 +102,9 @@ def has_strayed(emission: LiveEmission, part: Detection) -> bool:
     if not part.confidence < STRAYED_CONFIDENCE < FIRM_CONFIDENCE < known.confidence:
         return False
     moved_hz = abs((part.freq_low_hz + part.freq_high_hz) / 2 - known.centre_hz)
-    return bool(known.conflicts(part.params)) or moved_hz > max(known.width_hz / 4, _finest_offset_hz(emission))
+    return bool(known.conflicts(part.params)) or moved_hz > max(
+        known.width_hz * SAME_CHANNEL_FRACTION, _finest_offset_hz(emission)
+    )
 
 
 def is_fragment(emission: LiveEmission, emitter: Emitter) -> bool:
@@ -176,11 +180,17 @@ def _band_distance(emission: LiveEmission, emitter: Emitter) -> float | None:
         return 2 * offset + math.log(wider / narrower) / 2
     carriers_hz = [profile.params.get("carrier_hz", profile.centre_hz) for profile in (emission.profile, known)]
     keyed = label == known.label == "pulse" and "period_s" in known.params and "period_s" in emission.profile.params
-    one_carrier = abs(carriers_hz[0] - carriers_hz[1]) < max(_finest_offset_hz(emission) / 2, keyed * wider / 8)
+    one_carrier = abs(carriers_hz[0] - carriers_hz[1]) < max(
+        _finest_offset_hz(emission) / 2, keyed * wider * SAME_CARRIER_FRACTION
+    )
     if one_carrier and (keyed or {label, known.label} <= {"cw", "am"}):
         return 1.0  # its width is its programme's, or depends on how much of its keying's sidebands shows
     speaks = "fm" in (label, known.label) and {label, known.label} <= {"cw", "fm"}
-    if speaks and apart_hz < wider / 4 and abs(emission.profile.snr_db - known.snr_db) < 2 * SAME_LEVEL_DB:
+    if (
+        speaks
+        and apart_hz < wider * SAME_CHANNEL_FRACTION
+        and abs(emission.profile.snr_db - known.snr_db) < 2 * SAME_LEVEL_DB
+    ):
         return 1.0  # and an FM call's is its speech's
     if label != known.label or label not in AGILE_LABELS:
         return None

@@ -10,6 +10,8 @@ LONGEST_PASS_S = 3600.0
 REVISITS = 3
 """A receiver that stays away for this many of its revisit times has left a band for good."""
 MOST_TUNINGS = 4096
+SEEN_BAND_FRACTION, FILLED_BAND_FRACTION = 1 / 3, 1 / 10
+"""An emitter is in sight if the first fraction of its band is, or if it fills the second of the usable band."""
 
 
 class Observation:
@@ -46,7 +48,7 @@ class Observation:
         known = emitter.profile
         for low_hz, high_hz in self._usable_hz:
             shared_hz = min(known.high_hz, high_hz) - max(known.low_hz, low_hz)
-            if shared_hz >= min(known.width_hz / 3, (high_hz - low_hz) / 10):
+            if shared_hz >= min(known.width_hz * SEEN_BAND_FRACTION, (high_hz - low_hz) * FILLED_BAND_FRACTION):
                 return True
         return False
 
