@@ -60,7 +60,7 @@ def taught(watched, fobs, label="Garage door"):
 
 def stored_labels(path, key):
     with store.opened_to_read(path) as database:
-        wanted = store.Filter(emitter_id=key)
+        wanted = store.HistoryFilter(emitter_id=key)
         labels = [record["label"] for record in store.records(database, "emissions", wanted)]
         assert len(list(store.records(database, "emissions", replace(wanted, labels=labels)))) == len(labels)
         return labels
@@ -165,7 +165,9 @@ def test_ignoring_goes_by_the_corrected_or_learned_label(fobs, meter, tmp_path, 
     assert [bool(key) for key in published] == [kept != "fsk2", kept != "fsk2", kept == "fsk2"]
     assert {event["alert"]["label"] for event in watched.of("alert")} == {kept}
     with store.opened_to_read(tmp_path / "h") as database:
-        assert {each["label"] for each in store.records(database, "emissions", store.Filter(START_S + 100))} == {kept}
+        assert {each["label"] for each in store.records(database, "emissions", store.HistoryFilter(START_S + 100))} == {
+            kept
+        }
 
 
 def test_a_captures_annotations_bear_the_corrected_label(tmp_path):
@@ -192,7 +194,7 @@ def test_a_running_pipeline_learns_and_remembers_when_its_worker_is_killed(tmp_p
 
     def stored():
         with store.opened_to_read(tmp_path / "h") as database:
-            return [record["label"] for record in store.records(database, "emitters", store.Filter())]
+            return [record["label"] for record in store.records(database, "emitters", store.HistoryFilter())]
 
     with PipelineProcess(["--history", str(tmp_path / "h"), "--lossless"]) as running:
         for stream in "abcde":

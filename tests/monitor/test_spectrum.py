@@ -11,7 +11,7 @@ from emitscope.analysis.transform import transform
 from emitscope.monitor.config import Config, HistorySettings
 from emitscope.monitor.history import coarsening, store
 from emitscope.monitor.history.reading import History, open_history, raster
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.monitor.replay import replay
 from emitscope.monitor.spectrum.frame import frame_spectrum
 from emitscope.monitor.spectrum.trace import CURVES, Trace
@@ -22,7 +22,7 @@ from support.watching import FRAME, START_S, Watched, flat_spectrum, part
 
 
 def period(since_s, until_s, **more):
-    return Filter(START_S + since_s, START_S + until_s, **more)
+    return HistoryFilter(START_S + since_s, START_S + until_s, **more)
 
 
 @pytest.mark.parametrize("real", [False, True])
@@ -78,7 +78,7 @@ def test_what_occupies_a_channel(tmp_path, signals, fractions):
     with Watched(history=tmp_path / "h") as watched:
         watched.frame(*signals)
     with open_history(tmp_path / "h") as history:
-        channels = history.channels(Filter(), raster((87.5e3, 112.5e3), 12.5e3))
+        channels = history.channels(HistoryFilter(), raster((87.5e3, 112.5e3), 12.5e3))
     assert channels.occupancy[0] == pytest.approx(fractions, abs=0.005)
 
 
@@ -102,7 +102,7 @@ def test_a_chirp_or_a_hopper_occupies_a_wide_channel_for_the_time_that_it_is_in_
         for signal in frames:
             watched.frame(signal)
     with open_history(tmp_path / "h") as history:
-        channels = history.channels(Filter(), [(87.5e3, 112.5e3), (0, 2e5)])
+        channels = history.channels(HistoryFilter(), [(87.5e3, 112.5e3), (0, 2e5)])
     assert channels.occupancy[0] == pytest.approx(fractions, abs=0.01)
 
 
@@ -116,7 +116,7 @@ def test_a_sweeps_tunings_make_one_spectrum_without_their_edges_or_dc(tmp_path):
             watched.frame(*[part("fm", 400.48e6, 10e3)] * (step % 3 > 0), spectrum=spectrum)
     with open_history(tmp_path / "h") as history:
         whole = history.spectrum(bins=200)
-        (fraction,) = history.channels(Filter(), [400.47e6, 400.49e6]).occupancy[0]
+        (fraction,) = history.channels(HistoryFilter(), [400.47e6, 400.49e6]).occupancy[0]
         assert (history.gaps(), history.coverage()[0].observed_s) == ([], 3)
     assert whole.mean_dbfs + 27.1 == pytest.approx(-40, abs=0.2)
     assert (np.median(whole.observed_s[0, :9]), whole.observed_s.max(), fraction) == pytest.approx((1, 3, 1), abs=0.01)
@@ -131,7 +131,7 @@ def test_old_traces_coarsen_within_their_room_and_keep_their_figures():
             store.insert_trace(database, Trace("s", 0, 64, 300 * number, 300 * number + 150, 150, 150, 0, curves), 0, 0)
             coarsening.coarsen(database, 1)
         assert database.execute("SELECT sum(bytes) FROM traces").fetchone()[0] <= 0.4e6
-        days = History(database).spectrum(Filter(0, hours * 3600), rows=3)
+        days = History(database).spectrum(HistoryFilter(0, hours * 3600), rows=3)
     assert days.observed_s[:, 0] == pytest.approx([43_200] * 3)
     assert days.band_occupancy == pytest.approx([0.25, 0.5, 0.75], abs=0.005)
     assert days.mean_dbfs == pytest.approx(-3, abs=0.4)
@@ -160,7 +160,7 @@ def test_an_empty_history_has_nothing_and_a_huge_question_is_refused(tmp_path):
     with open_history(tmp_path / "none") as history:
         assert (history.spectrum(), history.coverage(), history.gaps(), history.levels(1)) == (None, [], [], [])
         with pytest.raises(InputError, match="limit"):
-            history.channels(Filter(), raster((0, 1e9), 1))
+            history.channels(HistoryFilter(), raster((0, 1e9), 1))
 
 
 def test_occupancy_of_planted_traffic_is_within_two_points(tmp_path):
@@ -168,7 +168,7 @@ def test_occupancy_of_planted_traffic_is_within_two_points(tmp_path):
     chunks = [Chunk("s", samples, Tuning(RATE, 450e6), 0)]
     replay(traffic.analyzer(), [chunks], tmp_path / "h").check()
     with open_history(tmp_path / "h") as history:
-        channels = history.channels(Filter(), raster((449.6e6, 450.4e6), 25e3))
+        channels = history.channels(HistoryFilter(), raster((449.6e6, 450.4e6), 25e3))
         (coverage,) = history.coverage()
     truth = [fractions.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz]
     assert channels.occupancy[0] == pytest.approx(truth, abs=0.02)

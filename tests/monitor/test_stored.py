@@ -11,7 +11,7 @@ import pytest
 
 from emitscope.monitor.config import read_config
 from emitscope.monitor.history.reading import open_history
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.samples import Tuning
 from emitscope.sigmf.annotations import annotations
 from emitscope_tools.cli import main
@@ -94,7 +94,7 @@ def test_a_periods_figures_are_the_same_before_and_after_the_migration(site, ass
     def figures():
         with open_history(site / "history.sqlite") as history:
             assert (history.spectrum(), history.gaps()) == (None, [])
-            return list(history.emitters(Filter(since_s=0))), history.levels(2)
+            return list(history.emitters(HistoryFilter(since_s=0))), history.levels(2)
 
     emitters, levels = before = figures()
     with Watched(history=site / "history.sqlite") as watched:

@@ -58,7 +58,7 @@ def occupancy(seed, folder):
     samples, fractions = traffic.fm_calls(12, seed)
     replay(traffic.analyzer(), [[Chunk("s", samples, Tuning(1e6, 450e6), 0)]], folder / "h", integration_s=1).check()
     with open_history(folder / "h") as history:
-        channels = history.channels(store.Filter(), raster((449.6e6, 450.4e6), 25e3))
+        channels = history.channels(store.HistoryFilter(), raster((449.6e6, 450.4e6), 25e3))
     truth = np.array([fractions.get(round(centre_hz - 450e6), 0) for centre_hz in channels.frequencies_hz])
     errors = 100 * (channels.occupancy[0] - truth)
     print(f"planted {100 * truth[truth > 0].round(3)}%, errors {errors[truth > 0].round(2)} points")
@@ -83,7 +83,7 @@ def month(seed, folder):
         print(f"{history.coverage()[0].observed_s / 86_400:.1f} days can be read")
         for name, since_s in ("the last hour", time_s - 3600), ("the month", START_S):
             began_s = time.process_time()
-            history.spectrum(store.Filter(since_s), 1024, 500)
+            history.spectrum(store.HistoryFilter(since_s), 1024, 500)
             print(f"a waterfall of {name}: {time.process_time() - began_s:.2f} s")
 
 

@@ -14,7 +14,7 @@ from emitscope_tools.evaluation.figures import NOTHING
 from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS, backdrop, band_scene
 from emitscope_tools.playback.catalogue import named_scene
 from emitscope_tools.simulator import analogue, audio, digital
-from emitscope_tools.simulator.backdrop import Signal
+from emitscope_tools.simulator.backdrop import Transmission
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.irregular import jittered
 from emitscope_tools.simulator.radar import RADAR_LABELS
@@ -128,7 +128,7 @@ def test_nothing_reported_scores_nothing():
     ],
 )
 def test_what_belongs_to_a_signal(answers, answer, pieces):
-    signal = Signal("qpsk", np.ones(1), 150, (100, 200), 10, np.array([[0, 1.0]]), {"symbol_rate_hz": 80})
+    signal = Transmission("qpsk", np.ones(1), 150, (100, 200), 10, np.array([[0, 1.0]]), {"symbol_rate_hz": 80})
     detections = [Detection(label, 0.9, *box, 11.5, {"symbol_rate_hz": 83}) for label, *box in answers]
     (outcome,) = bands.outcomes([signal], detections, 1000)
     assert (outcome.answer, len(outcome.pieces)) == (answer, pieces)

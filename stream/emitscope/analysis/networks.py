@@ -9,7 +9,7 @@ from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.identify import paper_classifier
 from emitscope.analysis.identify.identifier import Identifier
 from emitscope.analysis.model import DEFAULT_CLASSIFIER, Model, ModelChoice
-from emitscope.analysis.records import View
+from emitscope.analysis.records import DetectorView
 from emitscope.dsp import features, image
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.zoom import WINDOW, narrowed, strongest_windows, zoom
@@ -73,7 +73,7 @@ class Networks:
         """One frame's cells: (fields, labels, rows, columns)."""
         return self.detector.run({"planes": frame.planes[None]})[0]
 
-    def view_opinion(self, views: Sequence[View]) -> np.ndarray:
+    def view_opinion(self, views: Sequence[DetectorView]) -> np.ndarray:
         """Log-probabilities of `labels`. The detector sees what is slow and wide, the classifier what is fast."""
         zooms = [zoom(view.means, view.box) for view in views]
         groups = [strongest_windows(zoomed.sequence, WINDOWS_PER_BOX) for zoomed in zooms]

@@ -68,7 +68,7 @@ class Finder(Enum):
 
 
 @dataclass(frozen=True)
-class View:
+class DetectorView:
     """How the detector saw a signal."""
 
     means: FrameMeans
@@ -138,7 +138,7 @@ class Proposal(Extent):
     """Of a steady signal that stronger bursts pass over or block: the longest time between them."""
     cut_out: np.ndarray | None = None
     """Of a short pulse that has the band to itself: the frame's samples while it is on."""
-    view: View | None = None
+    view: DetectorView | None = None
     tones: list[Band] = field(default_factory=list)
     """The bands that it alternates between."""
     line_spacing: float = 0.0

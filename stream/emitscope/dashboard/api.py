@@ -16,9 +16,9 @@ from emitscope.dashboard.guard import Refusal
 from emitscope.dashboard.pictures import Window
 from emitscope.dashboard.recordings import RecordingView
 from emitscope.dashboard.streams import Record
-from emitscope.dashboard.view import View
+from emitscope.dashboard.view import DashboardView
 from emitscope.monitor.history.exports import write_csv
-from emitscope.protocol.requests import AboutEmitter, CaptureName, Changes, Count
+from emitscope.protocol.requests import AboutEmitter, CaptureName, Count, EmitterEdit
 
 FILTERS = ("pipeline", "stream", "label", "state")
 STORING_S, STORING_POLL_S = 2.0, 0.1
@@ -39,7 +39,7 @@ class _Capture(msgspec.Struct):
 
 
 class Api:
-    def __init__(self, view: View, feeds: list[Feed], files: Files) -> None:
+    def __init__(self, view: DashboardView, feeds: list[Feed], files: Files) -> None:
         self._view, self._feeds, self._files = view, {feed.pipeline.name: feed for feed in feeds}, files
 
     def routes(self) -> list[web.RouteDef]:
@@ -76,7 +76,7 @@ class Api:
     async def _edit(self, request: web.Request) -> web.Response:
         record = self._known(request)
         try:
-            changes = msgspec.json.decode(await request.read(), type=Changes)
+            changes = msgspec.json.decode(await request.read(), type=EmitterEdit)
         except (ValueError, RecursionError) as error:
             raise Refusal(400, str(error)) from None
         if not await self._feeds[record["pipeline"]].edit(_number(record), changes):

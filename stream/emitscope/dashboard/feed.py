@@ -14,12 +14,12 @@ import zmq.asyncio
 from zmq.utils.monitor import parse_monitor_message
 
 from emitscope.dashboard.streams import PipelineView, Record
-from emitscope.dashboard.view import View
+from emitscope.dashboard.view import DashboardView
 from emitscope.monitor import questions
 from emitscope.monitor.history import store
 from emitscope.protocol import wire
 from emitscope.protocol.access import Access
-from emitscope.protocol.requests import AboutCapture, AboutEmitter, Changes, Question, pack_request
+from emitscope.protocol.requests import AboutCapture, AboutEmitter, EmitterEdit, Question, pack_request
 from emitscope.protocol.sockets import attach, close_socket, new_socket
 from emitscope.samples import InputError
 from emitscope.throttle import throttled_logger
@@ -52,7 +52,7 @@ class Subscription(NamedTuple):
 
 
 class Feed:
-    def __init__(self, view: View, pipeline: PipelineView, subscription: Subscription) -> None:
+    def __init__(self, view: DashboardView, pipeline: PipelineView, subscription: Subscription) -> None:
         self.pipeline, self.subscription, self._view = pipeline, subscription, view
         self._socket: zmq.asyncio.Socket | None = None
         self._next_seq: dict[str, int] = {}
@@ -67,7 +67,7 @@ class Feed:
                 await self._listen(socket, events)
             await asyncio.sleep(REFUSED_S if self.pipeline.state == "refused" else RECONNECT_S)
 
-    async def edit(self, emitter_id: int, changes: Changes) -> bool:
+    async def edit(self, emitter_id: int, changes: EmitterEdit) -> bool:
         """False if the pipeline is away."""
         request = pack_request("edit", emitter_id=emitter_id, changes=changes)
         return await self._reply(request, ("changed", emitter_id), ANSWER_S) is not None

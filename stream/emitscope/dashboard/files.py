@@ -12,7 +12,7 @@ from pathlib import Path
 from emitscope.dashboard.feed import Feed
 from emitscope.dashboard.pictures import Window
 from emitscope.dashboard.recordings import RecordingView
-from emitscope.dashboard.view import View
+from emitscope.dashboard.view import DashboardView
 from emitscope.protocol.requests import AboutCapture
 from emitscope.samples import InputError
 from emitscope.sigmf.metadata import pair_paths
@@ -27,7 +27,7 @@ LONGEST_READ, LONGEST_SAVED = 2**30, 2**27
 class Files:
     """They are kept in a temporary folder, until later ones take their place or it is closed."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: DashboardView) -> None:
         self._view, self._closing = view, ExitStack()
         self._captures: deque[tuple[str, str]] = deque()
         self._saved: deque[Path] = deque()

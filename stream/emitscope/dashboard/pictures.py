@@ -12,7 +12,7 @@ from emitscope.dashboard.canvas import Canvas, Columns, Rows
 from emitscope.dashboard.feed import Feed
 from emitscope.dashboard.recordings import RecordingView
 from emitscope.dashboard.streams import Record
-from emitscope.dashboard.view import View
+from emitscope.dashboard.view import DashboardView
 from emitscope.monitor.bands import Band
 from emitscope.monitor.history.boxes import MOST_PICTURE_BOXES
 from emitscope.protocol.levels import as_powers
@@ -63,7 +63,7 @@ class Window(Struct):
         return Rows(newest_s - self.rows * row_s, newest_s, self.rows)
 
 
-async def live_picture(view: View, feed: Feed, window: Window) -> Record:
+async def live_picture(view: DashboardView, feed: Feed, window: Window) -> Record:
     stream = feed.pipeline.streams[window.stream]
     rows = window.live_rows(stream.newest_s) if window.stop_s is None else window.fixed_rows(stream.newest_s)
     if not rows.count:
@@ -129,7 +129,7 @@ async def live_picture(view: View, feed: Feed, window: Window) -> Record:
     )
 
 
-async def recording_picture(view: View, feed: Feed | None, recording: RecordingView, window: Window) -> Record:
+async def recording_picture(view: DashboardView, feed: Feed | None, recording: RecordingView, window: Window) -> Record:
     rows = window.fixed_rows(recording.stop_s)
     bands_hz = recording.bands_hz(rows)
     canvas, fraction = await asyncio.to_thread(recording.painted, rows, window.band_hz or bands_hz[0], window.bins)

@@ -16,7 +16,7 @@ from emitscope.dashboard.files import Files
 from emitscope.dashboard.guard import STATIC, guard, is_loopback
 from emitscope.dashboard.recordings import RecordingView
 from emitscope.dashboard.streams import PipelineView
-from emitscope.dashboard.view import View
+from emitscope.dashboard.view import DashboardView
 from emitscope.samples import InputError
 
 USUAL_PORT = 8050
@@ -60,7 +60,7 @@ class Dashboard:
         self._thread.join()
 
     async def _serve(self) -> None:
-        view = View([PipelineView(pipeline.name, pipeline.endpoint) for pipeline in self._pipelines])
+        view = DashboardView([PipelineView(pipeline.name, pipeline.endpoint) for pipeline in self._pipelines])
         view.recordings |= self._recordings
         feeds = [Feed(view, seen, given) for seen, given in zip(view.pipelines, self._pipelines, strict=True)]
         application = web.Application(middlewares=[guard(self._token)], client_max_size=MAX_REQUEST_BYTES)

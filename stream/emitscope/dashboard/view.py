@@ -17,7 +17,7 @@ Entries = dict[str, tuple[int, Record]]
 """By key, in the order of their last change, each after that change's number."""
 
 
-class View:
+class DashboardView:
     """Every change gets a number, so that a page can ask for only what is new.
 
     A pipeline that has no history gives its ids out again when it restarts. A ``key`` is never given out again.

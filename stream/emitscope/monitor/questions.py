@@ -12,7 +12,7 @@ from emitscope.monitor.bands import joined_bands
 from emitscope.monitor.history.boxes import boxes
 from emitscope.monitor.history.reading import History
 from emitscope.monitor.history.recorder import details
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.protocol.levels import as_levels, lowest_db_for
 from emitscope.protocol.requests import AboutCapture, AboutPeriod, Question
 from emitscope.samples import InputError
@@ -44,7 +44,7 @@ def answer(asked: Question | dict[str, Any], captures: Path, database: sqlite3.C
 
 
 def _period(question: AboutPeriod, database: sqlite3.Connection) -> Answer:
-    history, period = History(database), Filter(question.start_s, question.stop_s, stream=question.stream)
+    history, period = History(database), HistoryFilter(question.start_s, question.stop_s, stream=question.stream)
     tunings = _tunings(period, database)
     bands = joined_bands(tunings)
     if not (band_hz := question.band_hz or next(iter(bands), None)):
@@ -54,7 +54,7 @@ def _period(question: AboutPeriod, database: sqlite3.Connection) -> Answer:
     found |= {"boxes": [], "more_boxes": False, "alerts": [], "gaps": [], "stops": []}
     if not band_hz or not (question.start_s < question.stop_s and band_hz[0] < band_hz[1]):
         return found
-    wanted = Filter(question.start_s, question.stop_s, band_hz, stream=question.stream)
+    wanted = HistoryFilter(question.start_s, question.stop_s, band_hz, stream=question.stream)
     found["spectrum"] = _spectrum(history, wanted, question.rows, question.bins)
     if question.marks:
         found["boxes"], found["more_boxes"] = boxes(database, wanted, question.rows)
@@ -65,7 +65,7 @@ def _period(question: AboutPeriod, database: sqlite3.Connection) -> Answer:
     return found
 
 
-def _tunings(period: Filter, database: sqlite3.Connection) -> list[tuple[float, float]]:
+def _tunings(period: HistoryFilter, database: sqlite3.Connection) -> list[tuple[float, float]]:
     """The latest first."""
     return database.execute(
         "SELECT freq_low_hz, freq_high_hz FROM traces WHERE stream = :stream AND stop_s > :since_s AND "
@@ -74,7 +74,7 @@ def _tunings(period: Filter, database: sqlite3.Connection) -> list[tuple[float, 
     ).fetchall()
 
 
-def _emitters_band(period: Filter, database: sqlite3.Connection) -> tuple[float, float] | None:
+def _emitters_band(period: HistoryFilter, database: sqlite3.Connection) -> tuple[float, float] | None:
     low_hz, high_hz = database.execute(
         "SELECT min(freq_low_hz), max(freq_high_hz) FROM emitters WHERE stream = :stream AND stop_s >= :since_s AND "
         "start_s <= :until_s",
@@ -83,7 +83,7 @@ def _emitters_band(period: Filter, database: sqlite3.Connection) -> tuple[float,
     return None if low_hz is None else (low_hz - (margin_hz := (high_hz - low_hz) / 10 + 1), high_hz + margin_hz)
 
 
-def _spectrum(history: History, wanted: Filter, rows: int, bins: int) -> Answer | None:
+def _spectrum(history: History, wanted: HistoryFilter, rows: int, bins: int) -> Answer | None:
     """``rows`` and ``floor`` are densities, and ``peak`` is the power within a stored bin."""
     if not (spectrum := history.spectrum(wanted, bins, rows)):
         return None

@@ -21,7 +21,7 @@ Count = Annotated[int, Meta(ge=0, le=2**62)]
 CaptureName = Annotated[str, Meta(pattern=r"\Aalert-[A-Za-z0-9_-]+\.sigmf-meta\Z")]
 
 
-class Changes(Struct, forbid_unknown_fields=True):
+class EmitterEdit(Struct, forbid_unknown_fields=True):
     """To one emitter. An empty ``label`` undoes a correction."""
 
     name: str | UnsetType = UNSET
@@ -85,7 +85,7 @@ class Details(_Request, tag="details"):
 
 class Edit(_Request, tag="edit"):
     emitter_id: int
-    changes: Changes
+    changes: EmitterEdit
 
 
 class Ask(_Request, tag="ask"):

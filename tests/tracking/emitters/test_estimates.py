@@ -136,7 +136,7 @@ def test_parts_that_only_go_on_give_the_figures_that_they_would_one_by_one(tmp_p
                 }
         with open_history(path) as history:
             (emission,), (known,) = history.emissions(), history.emitters()
-            fraction = history.channels(store.Filter(), [95e3, 105e3]).occupancy.item()
+            fraction = history.channels(store.HistoryFilter(), [95e3, 105e3]).occupancy.item()
         return ids, emission["params"] | {"stop_s": emission["stop_s"] - START_S, "occupancy": fraction}, known
 
     ids, emission, known = figures(tmp_path / "steady")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from emitscope.dashboard.streams import PipelineView
-from emitscope.dashboard.view import View
+from emitscope.dashboard.view import DashboardView
 from emitscope.monitor.config import AlertRule, Config
 from emitscope.samples import Tuning
 from support.live import until
@@ -69,7 +69,7 @@ def test_an_ignored_hopper_silences_no_known_neighbour():
 
 def test_alerts_follow_a_merged_emitter(tmp_path):
     def shown(events):
-        view = View([pipeline := PipelineView("p", "")])
+        view = DashboardView([pipeline := PipelineView("p", "")])
         for event in events:
             view.add_event(pipeline, event)
         return [alert["emitter_id"] for alert in view.alerts()]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from emitscope.monitor.history.reading import open_history
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.samples import Tuning
 from support.signals import RATE
 from support.watching import FRAME, START_S, Watched, part
@@ -65,7 +65,7 @@ def test_in_a_sweep_only_the_time_observed_is_silence(tmp_path):
             sweep(watched, [], steps, RATE / 3)
         (gone,) = watched.of("gone")
     with open_history(tmp_path / "h") as history:
-        (known,) = history.emitters(Filter(since_s=0))
+        (known,) = history.emitters(HistoryFilter(since_s=0))
     assert (gone["emitter"]["duty"], known["duty"], known["occupancy"]) == pytest.approx((0.6, 0.6, 0.3))
 
 

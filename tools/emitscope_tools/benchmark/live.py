@@ -16,7 +16,7 @@ from emitscope_engines.device import CPU
 from emitscope_tools.benchmark import signals
 from emitscope_tools.benchmark.rows import Bench, Row
 from emitscope_tools.benchmark.target import PipelineProcess, read_metrics
-from emitscope_tools.benchmark.trials import LASTING_EMITTERS, NAMING_FRAMES, RESULT_TIMEOUT_S, Feed
+from emitscope_tools.benchmark.trials import LASTING_EMITTERS, NAMING_FRAMES, RESULT_TIMEOUT_S, PacedTrials
 
 AUDIO_RATE_HZ = 48e3
 SLOW_STREAMS = 64
@@ -40,7 +40,7 @@ def streams(bench: Bench) -> Iterator[Row]:
             yield Row(f"live, {count} × 48 kS/s: a burst's end to its result", _slow(bench, pipeline, count), "s")
         yield Row("live worker's memory at the end", _memory_mb(pipeline), "MB", "after the first trial", early_mb)
         if bench.device is not CPU:
-            with Feed(pipeline, lasting=True) as feed:
+            with PacedTrials(pipeline, lasting=True) as feed:
                 for rate in GPU_RATES:
                     p99_s = feed.trial(rate, bench.seconds).latency_s["p99"]
                     yield Row(f"live, lasting emitters: p99 latency at {rate / 1e6:.0f} MS/s", p99_s * 1e3, "ms")

@@ -56,7 +56,7 @@ class Timings:
     detections: np.ndarray
 
 
-class Feed:
+class PacedTrials:
     """Paced trials on one pipeline, which is publishing once the ``with`` block begins."""
 
     def __init__(self, pipeline: PipelineProcess, lasting: bool = False) -> None:
@@ -107,7 +107,7 @@ class Feed:
         return Timings(due_s[cause], sent_s[cause], received_s, frames, detections)
 
 
-def search(feed: Feed, seconds: float) -> Iterator[Trial]:
+def search(feed: PacedTrials, seconds: float) -> Iterator[Trial]:
     """Starts at a light load, whose stage times suggest where the limit lies, and closes in on it."""
     passed, failed, rate = 0.0, np.inf, FIRST_RATE
     for _ in range(MAX_TRIALS):

@@ -11,7 +11,7 @@ from emitscope_engines.device import CPU, choose_device
 from emitscope_tools.benchmark import ceiling, commands, crowds, in_process, live
 from emitscope_tools.benchmark.rows import Bench
 from emitscope_tools.benchmark.target import PipelineProcess
-from emitscope_tools.benchmark.trials import FORMAT, Feed, Trial, search
+from emitscope_tools.benchmark.trials import FORMAT, PacedTrials, Trial, search
 from emitscope_tools.cli.options import add_engine_options, at_least, model_arguments
 
 PIPELINE = "pipeline"
@@ -71,7 +71,10 @@ def main(options: Namespace) -> int:
 def _trials(bench: Bench) -> list[Trial]:
     """A GPU's are of lasting emitters: any other band runs at the host's speed, which `streams` measures."""
     trials = []
-    with PipelineProcess(bench.engine_arguments) as pipeline, Feed(pipeline, lasting=bench.device is not CPU) as feed:
+    with (
+        PipelineProcess(bench.engine_arguments) as pipeline,
+        PacedTrials(pipeline, lasting=bench.device is not CPU) as feed,
+    ):
         for trial in search(feed, bench.seconds):
             log.info("%.1f MS/s: %s", trial.rate_samples_per_s / 1e6, "sustained" if trial.sustained else "too fast")
             trials.append(trial)

@@ -85,7 +85,7 @@ def main(options: Namespace) -> None:
                 log.info("no %s match", "spectra" if table == "occupancy" else table)
 
 
-def _records(history: History, table: str, wanted: store.Filter, options: Namespace) -> Iterable[dict[str, Any]]:
+def _records(history: History, table: str, wanted: store.HistoryFilter, options: Namespace) -> Iterable[dict[str, Any]]:
     if table == "occupancy":
         return occupancy_records(history, wanted, options.spacing, options.channel or 0.0, options.every)
     if table == "gaps":
@@ -93,11 +93,11 @@ def _records(history: History, table: str, wanted: store.Filter, options: Namesp
     return history.levels(options.emitter, wanted) if table == "levels" else getattr(history, table)(wanted)
 
 
-def _gaps(history: History, wanted: store.Filter) -> list[Gap]:
+def _gaps(history: History, wanted: store.HistoryFilter) -> list[Gap]:
     """A period with only a start runs up to now, so that a receiver which stopped for good is not passed over."""
     now_s, gaps = time.time(), history.gaps(wanted)
     if math.isfinite(wanted.since_s) and wanted.until_s == math.inf:
-        for known in history.coverage(store.Filter(stream=wanted.stream)):
+        for known in history.coverage(store.HistoryFilter(stream=wanted.stream)):
             if now_s - (start_s := max(known.stop_s, wanted.since_s)) > WRITING_LAG_S:
                 gaps.append(Gap(known.stream, start_s, now_s, now_s - start_s, "stopped"))
     return sorted(gaps, key=lambda gap: gap.start_s)

@@ -6,7 +6,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.samples import InputError
 from emitscope.units import band_hertz, centre_hertz, rate_hertz
 from emitscope_tools.cli.options import quantity
@@ -30,7 +30,7 @@ def add_selection_options(parser: ArgumentParser) -> None:
     )
 
 
-def selection(options: Namespace) -> Filter:
+def selection(options: Namespace) -> HistoryFilter:
     if options.since > options.until:
         raise InputError("--since is later than --until")
     if options.channel is not None and options.spacing is None:
@@ -41,7 +41,7 @@ def selection(options: Namespace) -> Filter:
         band_hz = band_hertz(*options.band) if options.band else (-math.inf, math.inf)
     except InputError as error:
         raise InputError(f"--band: {error}") from None
-    return Filter(options.since, options.until, band_hz, stream=options.stream)
+    return HistoryFilter(options.since, options.until, band_hz, stream=options.stream)
 
 
 def when(text: str) -> float:

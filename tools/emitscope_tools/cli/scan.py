@@ -24,7 +24,7 @@ from emitscope_tools.cli.options import (
 )
 from emitscope_tools.scanning import local
 from emitscope_tools.scanning.describing import Describer
-from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, Table, csv_file
+from emitscope_tools.scanning.printing import Csv, JsonLines, Printers, TablePrinter, csv_file
 from emitscope_tools.scanning.pulses import PulseList
 from emitscope_tools.scanning.scanner import Scanner, Selection
 from emitscope_tools.scanning.site import read_site
@@ -201,7 +201,7 @@ def _printers(options: Namespace, stack: ExitStack) -> Printers:
     if options.csv == STANDARD_OUTPUT:
         printers = Printers([Csv(sys.stdout, options.emitters)])
     else:
-        printers = Printers([JsonLines() if options.json else Table(options.emitters)])
+        printers = Printers([JsonLines() if options.json else TablePrinter(options.emitters)])
     for path, printer in (options.csv, partial(Csv, emitters=options.emitters)), (options.pulses, PulseList):
         if path and path != STANDARD_OUTPUT:
             printers.append(stack.enter_context(csv_file(path, partial(printer, output=path), options.force)))

@@ -19,7 +19,7 @@ from emitscope_tools.evaluation.figures import (
 )
 from emitscope_tools.evaluation.generators.bands.catalogue import BUSY_BANDS, band_scene
 from emitscope_tools.evaluation.matching import Target, covered_samples, shared_samples
-from emitscope_tools.simulator.backdrop import Signal
+from emitscope_tools.simulator.backdrop import Transmission
 from emitscope_tools.simulator.draws import Draw
 
 AnalyzeAt = Callable[[np.ndarray, float], list[Detection]]
@@ -46,7 +46,7 @@ class Outcome(NamedTuple):
     """Those that a detection touches. One detection may span several, as of packets, and then counts for them all."""
 
 
-def outcomes(signals: Sequence[Signal], detections: Sequence[Detection], sample_rate: float) -> list[Outcome]:
+def outcomes(signals: Sequence[Transmission], detections: Sequence[Detection], sample_rate: float) -> list[Outcome]:
     """A detection that would fit several signals goes to the one whose band is nearest its own."""
     targets = [
         [
@@ -106,13 +106,15 @@ def score(analyze: AnalyzeAt, count: int, seed: int = 0, names: Iterable[str] = 
     return Result("bands", None, count, figures, confusion, measured(**by_band))
 
 
-def _fits(signal: Signal, low_hz: float, high_hz: float) -> bool:
+def _fits(signal: Transmission, low_hz: float, high_hz: float) -> bool:
     ratio = (high_hz - low_hz) / (signal.band_hz[1] - signal.band_hz[0])
     wide_enough = ratio >= WIDTH_RATIOS[0] or signal.label in ANY_WIDTH_LABELS
     return signal.band_hz[0] <= (low_hz + high_hz) / 2 <= signal.band_hz[1] and wide_enough and ratio <= WIDTH_RATIOS[1]
 
 
-def _outcome(signal: Signal, targets: list[Target], pieces: list[int], detections: Sequence[Detection]) -> Outcome:
+def _outcome(
+    signal: Transmission, targets: list[Target], pieces: list[int], detections: Sequence[Detection]
+) -> Outcome:
     def covered(some: list[Detection]) -> int:
         return sum(covered_samples(target, some) for target in targets)
 

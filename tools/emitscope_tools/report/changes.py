@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emitscope.monitor.history.reading import History, Record, TunedBand
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 
 SAME_OVERLAP = 0.5
 """The IoU from which two bands with one label are one station, though the tracker may have numbered it twice."""
@@ -42,7 +42,7 @@ class _Heard(NamedTuple):
     tuned: list[TunedBand]
 
 
-def changes(history: History, wanted: Filter, emitters: list[Record], given: Period | None) -> Changes | None:
+def changes(history: History, wanted: HistoryFilter, emitters: list[Record], given: Period | None) -> Changes | None:
     """By default against the period of the same length just before. None if nothing was observed in ``given``."""
 
     def heard(period: Period) -> _Heard:
@@ -69,7 +69,7 @@ def centre_hz(emitter: Record) -> float:
     return (emitter["freq_low_hz"] + emitter["freq_high_hz"]) / 2
 
 
-def emitters_heard(history: History, wanted: Filter) -> list[Record]:
+def emitters_heard(history: History, wanted: HistoryFilter) -> list[Record]:
     """Without those that only touch the period's edge."""
     found = history.emitters(wanted)
     return [each for each in found if each["last_seen_s"] > wanted.since_s and each["first_seen_s"] < wanted.until_s]

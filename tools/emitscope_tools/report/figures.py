@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from emitscope.monitor.history.grids import Spectrum
+from emitscope.monitor.history.grids import SpectrumGrid
 from emitscope.monitor.history.reading import Record
 from emitscope_tools.report.occupancy import Occupancy
 from emitscope_tools.report.wording import is_date
@@ -32,7 +32,7 @@ _PANELS = {"width_ratios": [60, 1], "wspace": 0.03, "hspace": 0.04, "left": 0.1,
 
 
 @mpl.rc_context(STYLE)
-def spectrum_figure(waterfall: Spectrum, emitters: Sequence[Record]) -> str:
+def spectrum_figure(waterfall: SpectrumGrid, emitters: Sequence[Record]) -> str:
     """The spectrum over the waterfall. The strongest emitters are marked with their numbers."""
     figure = Figure((WIDTH_IN, 6.6), DPI)
     layout = _PANELS | {"height_ratios": [2, 3], "top": 0.965, "bottom": 0.06}
@@ -87,7 +87,7 @@ def _time_mean_db(levels_db: np.ndarray, observed_s: np.ndarray) -> np.ndarray:
         return 10 * np.log10(np.nansum(weights_s * 10 ** (levels_db / 10), axis=0) / weights_s.sum(axis=0))
 
 
-def _mark(axes: Axes, waterfall: Spectrum, maximum_db: np.ndarray, emitters: Sequence[Record]) -> None:
+def _mark(axes: Axes, waterfall: SpectrumGrid, maximum_db: np.ndarray, emitters: Sequence[Record]) -> None:
     (lows_hz, highs_hz), marked = waterfall.bands_hz.T, list[int]()
     for emitter in sorted(emitters, key=lambda each: -each["snr_db"]):
         is_own = (highs_hz >= emitter["freq_low_hz"]) & (lows_hz <= emitter["freq_high_hz"]) & np.isfinite(maximum_db)

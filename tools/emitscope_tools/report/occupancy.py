@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emitscope.monitor.history.reading import History, raster
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 
 HOUR_S, DAY_HOURS = 3600.0, 24
 SHORT_INTERVALS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
@@ -67,7 +67,9 @@ class Occupancy:
         return float(self.times_s[fractions.argmax()]), float(fractions.max())
 
 
-def occupancy(history: History, wanted: Filter, given: Raster | None, rbw_hz: float, pass_s: float) -> Occupancy | None:
+def occupancy(
+    history: History, wanted: HistoryFilter, given: Raster | None, rbw_hz: float, pass_s: float
+) -> Occupancy | None:
     """``pass_s`` is how long a sweep takes to see each channel once."""
     spacing_hz, centre_hz = given or Raster(_usual_spacing_hz(wanted.band_hz[1] - wanted.band_hz[0], rbw_hz))
     if not len(channels_hz := raster(wanted.band_hz, spacing_hz, centre_hz)):

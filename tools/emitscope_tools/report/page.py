@@ -14,7 +14,7 @@ from emitscope.text import printable
 from emitscope_tools.report import figures, wording
 from emitscope_tools.report.changes import centre_hz
 from emitscope_tools.report.occupancy import Occupancy
-from emitscope_tools.report.survey import Survey
+from emitscope_tools.report.survey import BandSurvey
 from emitscope_tools.table import with_prefix
 
 MOST_LISTED_EMITTERS, MOST_LISTED_CHANNELS, MOST_TABLE_ROWS = 300, 20, 30
@@ -27,7 +27,7 @@ class Input(NamedTuple):
     length_s: float | None = None
 
 
-def page(title: str, inputs: Sequence[Input], notes: Sequence[str], surveys: Sequence[Survey]) -> str:
+def page(title: str, inputs: Sequence[Input], notes: Sequence[str], surveys: Sequence[BandSurvey]) -> str:
     environment = Environment(
         loader=PackageLoader("emitscope_tools.report", "."),
         autoescape=True,

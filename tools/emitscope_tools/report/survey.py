@@ -7,9 +7,9 @@ from statistics import median
 
 import numpy as np
 
-from emitscope.monitor.history.grids import Spectrum
+from emitscope.monitor.history.grids import SpectrumGrid
 from emitscope.monitor.history.reading import Coverage, History, Record, TunedBand
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.monitor.spectrum.gaps import Gap
 from emitscope_tools.report.changes import Changes, Period, changes, emitters_heard
 from emitscope_tools.report.occupancy import Occupancy, Raster, occupancy
@@ -29,13 +29,13 @@ class Range:
     """A stretch of frequencies that is drawn as one."""
 
     band_hz: Band
-    waterfall: Spectrum
+    waterfall: SpectrumGrid
     occupancy: Occupancy | None
     """None if it holds no whole channel."""
 
 
 @dataclass(frozen=True)
-class Survey:
+class BandSurvey:
     """Of one stream."""
 
     stream: str
@@ -54,7 +54,9 @@ class Survey:
         return sum(gap.missing_s for gap in self.gaps if gap.cause == cause)
 
 
-def surveys(history: History, wanted: Filter, earlier: Period | None, raster: Raster | None) -> Iterator[Survey]:
+def surveys(
+    history: History, wanted: HistoryFilter, earlier: Period | None, raster: Raster | None
+) -> Iterator[BandSurvey]:
     """Where ``wanted`` sets no limit, each stream's period is all that the history holds of it."""
     for stream, (first_s, last_s) in sorted(_extents(history, wanted).items()):
         since_s = wanted.since_s if math.isfinite(wanted.since_s) else first_s
@@ -64,7 +66,7 @@ def surveys(history: History, wanted: Filter, earlier: Period | None, raster: Ra
         observed_hz = _joined([(each.freq_low_hz, each.freq_high_hz) for each in tuned])
         gaps = history.gaps(own)
         running_s = until_s - since_s - sum(gap.missing_s for gap in gaps)
-        yield Survey(
+        yield BandSurvey(
             stream,
             Period(since_s, until_s),
             next(iter(history.coverage(own)), None),
@@ -81,7 +83,7 @@ def surveys(history: History, wanted: Filter, earlier: Period | None, raster: Ra
         )
 
 
-def _extents(history: History, wanted: Filter) -> dict[str, Period]:
+def _extents(history: History, wanted: HistoryFilter) -> dict[str, Period]:
     """An emitter may be older than the oldest spectrum, or come from a release that kept none."""
     spans = [(each.stream, each.start_s, each.stop_s) for each in history.coverage(wanted)]
     spans += [(each["stream"], each["first_seen_s"], each["last_seen_s"]) for each in emitters_heard(history, wanted)]
@@ -93,7 +95,7 @@ def _extents(history: History, wanted: Filter) -> dict[str, Period]:
 
 
 def _range(
-    history: History, wanted: Filter, tuned: Sequence[TunedBand], running_s: float, raster: Raster | None
+    history: History, wanted: HistoryFilter, tuned: Sequence[TunedBand], running_s: float, raster: Raster | None
 ) -> Range:
     low_hz, high_hz = wanted.band_hz
     passes = [each.traces for each in tuned if each.freq_low_hz < high_hz and each.freq_high_hz > low_hz]

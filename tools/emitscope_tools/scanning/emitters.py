@@ -18,7 +18,7 @@ from emitscope.sources.retunes import Retunes
 from emitscope.tracking.emitters.clock import FrameTime, next_frame_time
 from emitscope.tracking.emitters.emitter import Emitter
 from emitscope.tracking.emitters.live_emission import LiveEmission
-from emitscope.tracking.emitters.tracker import Changes, Tracker
+from emitscope.tracking.emitters.tracker import Tracker, TrackerEvents
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Grouping:
         self._frame_time = next_frame_time(self._frame_time, span, 0.0)
         emissions = self._tracker.add(self._frame_time, parts)
         self._live.update(zip((part.emission_id for part in parts), emissions, strict=True))
-        self._tracker.changes = Changes()
+        self._tracker.changes = TrackerEvents()
 
     def add_ended(self, whole: Detection, shown: Detection, selected: bool) -> None:
         """``shown`` is the same with the file's indices, its service, and any corrected label."""

@@ -62,7 +62,7 @@ class Printer:
         return record
 
 
-class Table(Printer):
+class TablePrinter(Printer):
     def __init__(self, emitters: bool) -> None:
         self._noun = "emitter" if emitters else "emission"
         self._header = f"{'id':>4} {'emissions':>9} {'duty':>5}  " * emitters + table.HEADER

@@ -14,7 +14,7 @@ FILTER_FRACTION = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Signal:
+class Transmission:
     """One transmitter, and the truth about it. Frequencies are from the band's centre."""
 
     label: str
@@ -34,7 +34,7 @@ class Signal:
 class Backdrop:
     """Repeats after ``length`` complex samples. As real ones there are twice as many, its band moved to 0 to 1/2."""
 
-    signals: Sequence[Signal]
+    signals: Sequence[Transmission]
     rate_hz: float
     length: int
     real: bool = False

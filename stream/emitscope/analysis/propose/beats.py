@@ -24,7 +24,7 @@ CARRIER_BINS, CARRIER_LINE_FRACTION = 2.5, 0.3
 """An island is a carrier if this fraction of its power lies this near its peak."""
 
 
-class Cluster:
+class IslandCluster:
     """The islands' samples, with all that lies between the islands left out."""
 
     def __init__(self, islands: np.ndarray, baseband: Baseband, bins: int) -> None:

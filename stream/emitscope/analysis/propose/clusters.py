@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emitscope.analysis.propose.beats import Cluster
+from emitscope.analysis.propose.beats import IslandCluster
 from emitscope.analysis.propose.combs import FEW_LINES
 from emitscope.analysis.propose.islands import BASE, CENTRE, HIGH, ISLAND_LINE_BINS, LOW, POWER
 from emitscope.dsp.baseband import Baseband
@@ -24,7 +24,7 @@ SPUR_RATIO = 4
 
 
 def with_the_strongest(islands: np.ndarray, baseband: Baseband, bins: int) -> np.ndarray:
-    cluster, strongest = Cluster(islands, baseband, bins), int(islands[:, POWER].argmax())
+    cluster, strongest = IslandCluster(islands, baseband, bins), int(islands[:, POWER].argmax())
     ratios, errors = cluster.beat_ratios(np.ones(len(islands), bool))
     significant = ratios + SIGMAS * errors < 1
     significant[slice(None) if len(islands) == 2 else strongest] = significant.any()  # a beat is common to both
@@ -62,7 +62,7 @@ def stand_clear(islands: np.ndarray) -> np.ndarray:
 
 
 def _steady_together(
-    cluster: Cluster, likely: np.ndarray, ratios: np.ndarray, strongest: int, slow: bool
+    cluster: IslandCluster, likely: np.ndarray, ratios: np.ndarray, strongest: int, slow: bool
 ) -> np.ndarray:
     """Of the ``likely`` islands, those that make a constant envelope with the strongest."""
     nearly, surely = (likely & (ratios < most) for most in (NEARLY_STEADY_RATIO, STEADY_RATIO))

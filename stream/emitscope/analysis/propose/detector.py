@@ -9,7 +9,7 @@ from emitscope.analysis.properties import crowd, is_steady
 from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.sweeps import with_fitted_sweeps
 from emitscope.analysis.propose.trains import with_fitted_trains
-from emitscope.analysis.records import Finder, Proposal, Tile, Transformed, View
+from emitscope.analysis.records import DetectorView, Finder, Proposal, Tile, Transformed
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.zoom import Box
 
@@ -32,13 +32,13 @@ def detected(
     ]
 
 
-def fitted_view(proposal: Proposal, label: str, tiles: list[Tile], labels: tuple[str, ...]) -> View:
+def fitted_view(proposal: Proposal, label: str, tiles: list[Tile], labels: tuple[str, ...]) -> DetectorView:
     """For a fit that no box led to: it is shown in the tile where it starts."""
     tile = [each for each in tiles if each.start <= proposal.start][-1]
     grid, start = tile.image.means.grid, (proposal.start - tile.start) / ROWS
     stop = min((proposal.stop - tile.start) / ROWS, grid.samples / grid.samples_per_column)
     box = Box(start, stop, proposal.low * ROWS, proposal.high * ROWS)
-    return View(tile.image.means, box, np.eye(len(labels))[labels.index(label)], label)
+    return DetectorView(tile.image.means, box, np.eye(len(labels))[labels.index(label)], label)
 
 
 def _candidates(tile: Tile, cells: np.ndarray, crowded: bool, busy: list[Box], networks: Networks) -> list[Candidate]:
@@ -62,8 +62,10 @@ def _renamed(candidate: Candidate, label: int) -> Candidate:
     return replace(candidate, probabilities=probabilities)
 
 
-def _view(candidate: Candidate, tile: Tile, labels: tuple[str, ...]) -> View:
-    return View(tile.image.means, candidate.box, candidate.probabilities, labels[candidate.probabilities.argmax()])
+def _view(candidate: Candidate, tile: Tile, labels: tuple[str, ...]) -> DetectorView:
+    return DetectorView(
+        tile.image.means, candidate.box, candidate.probabilities, labels[candidate.probabilities.argmax()]
+    )
 
 
 def _proposal(candidate: Candidate, tile: Tile, frame: Transformed, labels: tuple[str, ...]) -> Proposal:

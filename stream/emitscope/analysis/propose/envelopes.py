@@ -43,7 +43,7 @@ _FINER_BINS = np.linspace(-2, 2, 81)
 
 
 @dataclass(frozen=True)
-class Envelope:
+class EnvelopeFit:
     label: str
     carrier: float
     """In cycles per sample."""
@@ -65,7 +65,7 @@ class Envelope:
         return self.energy / np.count_nonzero(self.samples)
 
 
-def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line: float = 0.0) -> Envelope | None:
+def strongest_envelope(sequence: np.ndarray, shortest_period: float, least_line: float = 0.0) -> EnvelopeFit | None:
     """The emitter that the strongest line belongs to, if it is one of these all the way through."""
     count = len(sequence)
     size = scipy.fft.next_fast_len(LINE_PADDING * count)
@@ -124,13 +124,13 @@ def _periods(sidebands: np.ndarray, count: int, shortest: float, noise: float) -
     return size / (nearest - 1 + vertex(pair, int(pair[1:-1].argmax()) + 1)), size / float(spacing)
 
 
-def _tone_am(anchored: np.ndarray, line: complex, period: float) -> Envelope:
+def _tone_am(anchored: np.ndarray, line: complex, period: float) -> EnvelopeFit:
     tone = phasors(1 / period, len(anchored))
     swing = 2 * np.vdot(tone, (anchored * (1 / line)).real - 1) / len(tone)
-    return Envelope("am", 0.0, period, line * (1 + (swing * tone).real), depth=float(abs(swing)))
+    return EnvelopeFit("am", 0.0, period, line * (1 + (swing * tone).real), depth=float(abs(swing)))
 
 
-def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
+def _coded_pulse(anchored: np.ndarray, period: float) -> EnvelopeFit:
     bins = _phase_bins(len(anchored), float(period), PHASE_BINS)
     sums, visits = _folded(bins, anchored, PHASE_BINS)
     # The last, partial period would weigh on one part of the fold.
@@ -148,7 +148,7 @@ def _coded_pulse(anchored: np.ndarray, period: float) -> Envelope:
     samples = (rolled(shapes[index], shift) * turn).take(bins)
     samples *= np.vdot(samples, anchored) / (np.vdot(samples, samples).real + 1e-30)
     code, duty = _CODES[index // len(_DUTIES)], float(_DUTIES[index % len(_DUTIES)])
-    return Envelope("bpsk" if len(code) > 1 else "pulse", offset / period, period, samples, duty, len(code))
+    return EnvelopeFit("bpsk" if len(code) > 1 else "pulse", offset / period, period, samples, duty, len(code))
 
 
 @cache
@@ -179,7 +179,7 @@ def _matches(fold: np.ndarray, edges: np.ndarray, drops: np.ndarray) -> np.ndarr
     return matches
 
 
-def _holds_throughout(anchored: np.ndarray, envelope: Envelope, noise: float) -> bool:
+def _holds_throughout(anchored: np.ndarray, envelope: EnvelopeFit, noise: float) -> bool:
     """Whether each stretch of the time, and every other period, holds its due; and the fold little else."""
     count, period = len(anchored), float(envelope.period)
     matched, powers = anchored * envelope.samples.conj(), envelope.samples * envelope.samples.conj()

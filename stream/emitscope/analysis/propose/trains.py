@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 
 from emitscope.analysis.propose.boxes import Candidate, Fitted
-from emitscope.analysis.propose.envelopes import Envelope, strongest_envelope
+from emitscope.analysis.propose.envelopes import EnvelopeFit, strongest_envelope
 from emitscope.analysis.records import CONFIDENT, LIKELY
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.baseband import squared
@@ -84,9 +84,9 @@ def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: t
     return kept
 
 
-def _cancel_successively(zoomed: Zoom) -> tuple[list[Envelope], np.ndarray]:
+def _cancel_successively(zoomed: Zoom) -> tuple[list[EnvelopeFit], np.ndarray]:
     """The envelopes in a zoom, strongest first, and the residual that they leave."""
-    residual, envelopes = zoomed.sequence, list[Envelope]()
+    residual, envelopes = zoomed.sequence, list[EnvelopeFit]()
     while len(envelopes) < MOST_ENVELOPES:
         # Even a Barker train has a fourteenth of its energy in one line.
         least_line = COMB_RESIDUE * envelopes[0].energy / 14 if envelopes else 0
@@ -105,7 +105,7 @@ def _cancel_successively(zoomed: Zoom) -> tuple[list[Envelope], np.ndarray]:
     return envelopes, residual
 
 
-def _candidate(envelope: Envelope, zoomed: Zoom, labels: tuple[str, ...]) -> Candidate:
+def _candidate(envelope: EnvelopeFit, zoomed: Zoom, labels: tuple[str, ...]) -> Candidate:
     carrier, period = zoomed.centre_row + envelope.carrier * zoomed.rows, envelope.period / zoomed.rows
     lobe = envelope.chips / (envelope.duty * period)
     parameters = {"carrier": carrier, "period": period}

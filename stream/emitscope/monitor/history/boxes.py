@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any
 
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 
 MOST_PICTURE_BOXES = 2000
 LEAST_BOX_ROWS = 4
@@ -32,7 +32,7 @@ GROUP BY emitters.id, CAST((levels.start_s - :since_s) / :apart_s AS INTEGER) OR
 """
 
 
-def boxes(database: sqlite3.Connection, wanted: Filter, rows: int) -> tuple[list[Box], bool]:
+def boxes(database: sqlite3.Connection, wanted: HistoryFilter, rows: int) -> tuple[list[Box], bool]:
     """Oldest first, and whether some are joined or left out."""
     found = [dict(zip(_KEYS, row, strict=True)) for row in database.execute(_EMISSIONS, wanted.values())]
     if crowded := len(found) > MOST_PICTURE_BOXES:
@@ -41,7 +41,7 @@ def boxes(database: sqlite3.Connection, wanted: Filter, rows: int) -> tuple[list
     return sorted(found[:MOST_PICTURE_BOXES], key=lambda box: box["stop_s"]), crowded
 
 
-def _joined(database: sqlite3.Connection, wanted: Filter, apart_s: float) -> list[Box]:
+def _joined(database: sqlite3.Connection, wanted: HistoryFilter, apart_s: float) -> list[Box]:
     found: list[Box] = []
     for row in database.execute(_STRETCHES, wanted.values() | {"apart_s": apart_s}):
         box = dict(zip(_KEYS, (-len(found), *row), strict=True))  # no emission has such an id

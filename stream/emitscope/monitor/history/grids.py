@@ -13,7 +13,7 @@ CHANNEL_MIDDLE = 0.5
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class SpectrumGrid:
     """The figures are ``(times, frequencies)``, and NaN where nothing was observed."""
 
     times_s: np.ndarray
@@ -47,7 +47,7 @@ class Spectrum:
 
 def gridded(
     traces: Iterable[Trace], times_s: np.ndarray, bands_hz: np.ndarray, rbw_hz: float, as_channels: bool
-) -> Spectrum:
+) -> SpectrumGrid:
     """The traces come in order of their starts. One that is longer than a row is shared out evenly over its time.
 
     A column's occupancy is the mean of its bins' or, ``as_channels``, the fraction of time that any signal was in it.
@@ -87,7 +87,7 @@ def gridded(
             calibration[columns] = np.where(curves[CALIBRATION] > 0, curves[CALIBRATION], calibration[columns])
     levels = _decibels(_ratio(mean, measured)), _decibels(maximum), _decibels(_ratio(floor, measured))
     fractions_on = _ratio(occupied, observed_s), _ratio(busiest, observed_s)
-    return Spectrum(times_s, bands_hz, rbw_hz, *levels, *fractions_on, observed_s, _decibels(calibration))
+    return SpectrumGrid(times_s, bands_hz, rbw_hz, *levels, *fractions_on, observed_s, _decibels(calibration))
 
 
 def _channel_occupancy(curves: np.ndarray, edges: np.ndarray) -> np.ndarray:

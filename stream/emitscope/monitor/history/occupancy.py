@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from emitscope.monitor.history.grids import Spectrum
+from emitscope.monitor.history.grids import SpectrumGrid
 from emitscope.monitor.history.reading import History, raster
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 
 
 def occupancy_records(
-    history: History, wanted: Filter, spacing_hz: float | None, centre_hz: float, every_s: float | None
+    history: History, wanted: HistoryFilter, spacing_hz: float | None, centre_hz: float, every_s: float | None
 ) -> Iterator[dict[str, Any]]:
     """``every_s`` cuts the period into intervals that begin on its multiples. What was not observed has no record."""
     for known in history.coverage(wanted):
@@ -30,7 +30,7 @@ def occupancy_records(
             )
 
 
-def _records(stream: str, kind: str, found: Spectrum | None) -> Iterator[dict[str, Any]]:
+def _records(stream: str, kind: str, found: SpectrumGrid | None) -> Iterator[dict[str, Any]]:
     for row, column in np.argwhere(found.observed_s > 0).tolist() if found else ():
         assert found
         low_hz, high_hz = found.bands_hz[column].tolist()

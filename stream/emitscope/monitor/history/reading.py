@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from emitscope.monitor.history import store
-from emitscope.monitor.history.grids import Spectrum, gridded
+from emitscope.monitor.history.grids import SpectrumGrid, gridded
 from emitscope.monitor.history.observed import ObservedTime
-from emitscope.monitor.history.store import Filter
+from emitscope.monitor.history.store import HistoryFilter
 from emitscope.monitor.spectrum.gaps import Gap
 from emitscope.samples import InputError
 from emitscope.tracking.emitters.clock import RESYNC_PAUSE_S
@@ -21,7 +21,7 @@ from emitscope.tracking.emitters.levels import POWERS, Level, decibels
 
 MOST_CELLS = 2**22
 """Of one answer: its rows times its columns."""
-EVERYTHING = Filter()
+EVERYTHING = HistoryFilter()
 
 Record = dict[str, Any]
 _OVERLAPS = "stop_s > :since_s AND start_s < :until_s"
@@ -80,12 +80,12 @@ def open_history(path: Path) -> Iterator["History"]:
 
 
 class History:
-    """Times are seconds since 1970 UTC. A `Filter` without a stream takes all streams together."""
+    """Times are seconds since 1970 UTC. A `HistoryFilter` without a stream takes all streams together."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def coverage(self, wanted: Filter = EVERYTHING) -> list[Coverage]:
+    def coverage(self, wanted: HistoryFilter = EVERYTHING) -> list[Coverage]:
         """For each stream that has a spectrum in that period and band, within them."""
         rows = self._database.execute(
             "SELECT stream, max(min(start_s), :since_s), min(max(stop_s), :until_s), max(min(freq_low_hz), :low), "
@@ -95,7 +95,7 @@ class History:
         )
         return [Coverage(*row) for row in rows]
 
-    def tuned_bands(self, wanted: Filter = EVERYTHING) -> list[TunedBand]:
+    def tuned_bands(self, wanted: HistoryFilter = EVERYTHING) -> list[TunedBand]:
         """In order of frequency, and within the period and the band. It is quick, since no trace is unpacked."""
         rows = self._database.execute(
             f"SELECT max(freq_low_hz, :low), min(freq_high_hz, :high), sum(observed_s * {_FRACTION}), count(*), "
@@ -104,7 +104,7 @@ class History:
         )
         return [TunedBand(*row) for row in rows]
 
-    def spectrum(self, wanted: Filter = EVERYTHING, bins: int = 1024, rows: int = 1) -> Spectrum | None:
+    def spectrum(self, wanted: HistoryFilter = EVERYTHING, bins: int = 1024, rows: int = 1) -> SpectrumGrid | None:
         """With more rows than one, a waterfall. None if nothing was observed.
 
         It spans the filter's limits, or the coverage where it has none, in at most ``bins`` columns: fewer if they
@@ -118,14 +118,14 @@ class History:
         edges_hz = np.linspace(low_hz, high_hz, bins + 1)
         return self._gridded(*found, rows, np.stack([edges_hz[:-1], edges_hz[1:]], axis=1), as_channels=False)
 
-    def channels(self, wanted: Filter, channels_hz: np.ndarray, rows: int = 1) -> Spectrum | None:
+    def channels(self, wanted: HistoryFilter, channels_hz: np.ndarray, rows: int = 1) -> SpectrumGrid | None:
         """As `spectrum`, with a column for each pair of edges, and each one's channel occupancy. See `raster`."""
         bands_hz = np.asarray(channels_hz, float).reshape(-1, 2)
         _check_size(rows, len(bands_hz))
         found = self._extent(replace(wanted, band_hz=(bands_hz.min(), bands_hz.max()))) if len(bands_hz) else None
         return self._gridded(*found, rows, bands_hz, as_channels=True) if found else None
 
-    def gaps(self, wanted: Filter = EVERYTHING) -> list[Gap]:
+    def gaps(self, wanted: HistoryFilter = EVERYTHING) -> list[Gap]:
         """In order, and within the period. Where it reaches beyond a stream's first or last frame, that is one too."""
         rows = self._database.execute(
             f"SELECT stream, max(start_s, :since_s), min(stop_s, :until_s), missing_s * {_FRACTION}, cause FROM gaps "
@@ -133,7 +133,7 @@ class History:
             wanted.values(),
         )
         gaps = [Gap(*row) for row in rows]
-        for known in self.coverage(Filter(stream=wanted.stream)):
+        for known in self.coverage(HistoryFilter(stream=wanted.stream)):
             ends = (
                 (wanted.since_s, min(known.start_s, wanted.until_s)),
                 (max(known.stop_s, wanted.since_s), wanted.until_s),
@@ -145,18 +145,18 @@ class History:
             ]
         return sorted(gaps, key=lambda gap: gap.start_s)
 
-    def emissions(self, wanted: Filter = EVERYTHING) -> Iterator[Record]:
+    def emissions(self, wanted: HistoryFilter = EVERYTHING) -> Iterator[Record]:
         return store.records(self._database, "emissions", wanted)
 
-    def alerts(self, wanted: Filter = EVERYTHING) -> Iterator[Record]:
+    def alerts(self, wanted: HistoryFilter = EVERYTHING) -> Iterator[Record]:
         return store.records(self._database, "alerts", wanted)
 
-    def emitters(self, wanted: Filter = EVERYTHING) -> Iterator[Record]:
+    def emitters(self, wanted: HistoryFilter = EVERYTHING) -> Iterator[Record]:
         """Those heard in the period. If it has a limit, their figures are that period's, as `figures` gives them."""
         records = store.records(self._database, "emitters", wanted)
         return self.figures(records, wanted) if wanted.has_period else records
 
-    def figures(self, emitters: Iterator[Record], period: Filter) -> Iterator[Record]:
+    def figures(self, emitters: Iterator[Record], period: HistoryFilter) -> Iterator[Record]:
         """Each record with the period's times, duty, detections and levels.
 
         It gains ``on_s``; ``occupancy``, which is that over all the time that its frequency was observed; and
@@ -174,7 +174,9 @@ class History:
                 continue
             if (stream := record["stream"]) not in observed:
                 query = f"SELECT start_s, stop_s, freq_low_hz, freq_high_hz, observed_s {_TRACES}"
-                rows = self._database.execute(query, Filter(period.since_s, period.until_s, stream=stream).values())
+                rows = self._database.execute(
+                    query, HistoryFilter(period.since_s, period.until_s, stream=stream).values()
+                )
                 observed[stream] = ObservedTime(rows.fetchall())
             point = _point(Level(*sums), period)
             band_hz, on_s = (record["freq_low_hz"], record["freq_high_hz"]), point["on_s"]
@@ -198,7 +200,7 @@ class History:
                 "params": record["params"] | levels,
             }
 
-    def levels(self, emitter_id: int, period: Filter = EVERYTHING, points: int = 1000) -> list[Record]:
+    def levels(self, emitter_id: int, period: HistoryFilter = EVERYTHING, points: int = 1000) -> list[Record]:
         """An emitter's level over time, in order, in at most about so many stretches. Where it was silent is none.
 
         Each has ``start_s``, ``stop_s``, ``on_s``, ``detections`` and ``snr_db``; and, or None, the mean ``power_dbfs``
@@ -214,7 +216,7 @@ class History:
         )
         return [_point(Level(*row), period) for row in rows]
 
-    def _extent(self, wanted: Filter) -> tuple[Filter, float] | None:
+    def _extent(self, wanted: HistoryFilter) -> tuple[HistoryFilter, float] | None:
         """The filter with the coverage's limits where it has none, and the narrowest bin."""
         if not (found := self.coverage(wanted)):
             return None
@@ -225,7 +227,9 @@ class History:
         limited = replace(wanted, since_s=since_s, until_s=until_s, band_hz=(low_hz, high_hz))
         return limited, min(each.bin_hz for each in found)
 
-    def _gridded(self, wanted: Filter, bin_hz: float, rows: int, bands_hz: np.ndarray, as_channels: bool) -> Spectrum:
+    def _gridded(
+        self, wanted: HistoryFilter, bin_hz: float, rows: int, bands_hz: np.ndarray, as_channels: bool
+    ) -> SpectrumGrid:
         traces = store.traces(self._database, _TRACES, wanted.values())
         return gridded(traces, np.linspace(wanted.since_s, wanted.until_s, rows + 1), bands_hz, bin_hz, as_channels)
 
@@ -243,7 +247,7 @@ def _check_size(rows: int, columns: float) -> None:
         raise InputError(f"{rows} times by {columns:.0f} frequencies are not from 1 to the limit of {MOST_CELLS} cells")
 
 
-def _point(level: Level, period: Filter) -> Record:
+def _point(level: Level, period: HistoryFilter) -> Record:
     return {
         "start_s": max(level.start_s, period.since_s),
         "stop_s": min(level.stop_s, period.until_s),

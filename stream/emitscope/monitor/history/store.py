@@ -79,7 +79,7 @@ _PAGE_BYTES, _TRACE_OVERHEAD_BYTES = 4096, 400
 
 
 @dataclass(frozen=True)
-class Filter:
+class HistoryFilter:
     since_s: float = -math.inf
     until_s: float = math.inf
     band_hz: tuple[float, float] = (-math.inf, math.inf)
@@ -197,7 +197,7 @@ def traces(database: sqlite3.Connection, selection: str, values: Any) -> Iterato
         yield Trace(*row[:-2] + (unpacked(*row[-2:]),))  # noqa: RUF005
 
 
-def records(database: sqlite3.Connection, table: str, wanted: Filter) -> Iterator[dict[str, Any]]:
+def records(database: sqlite3.Connection, table: str, wanted: HistoryFilter) -> Iterator[dict[str, Any]]:
     """Oldest first, a page at a time, so that a slow reader never holds up the writer's log."""
     tests = ["stop_s >= :since_s", "start_s <= :until_s", "freq_high_hz >= :low", "freq_low_hz <= :high"]
     tests += [f"{name} = :{name}" for name in ("stream", "emitter_id") if getattr(wanted, name) is not None]

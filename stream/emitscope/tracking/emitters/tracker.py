@@ -34,7 +34,7 @@ class Taken(NamedTuple):
 
 
 @dataclass
-class Changes:
+class TrackerEvents:
     """What a tracker has to tell, until its reader empties it."""
 
     events: list[tuple[str, Emitter, dict[str, Any]]] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Tracker:
     """``ids`` numbers the emitters and ``keys`` the emissions; the trackers of all streams share them."""
 
     def __init__(self, gone_after_s: float, ids: Iterator[int], keys: Iterator[int]) -> None:
-        self.changes = Changes()
+        self.changes = TrackerEvents()
         self.emitters = BandIndex()
         """With the tentative ones."""
         self.observation = Observation(self.emitters)

@@ -25,7 +25,7 @@ GRID = Grid(real=False, samples=0)
 
 
 @dataclass(frozen=True)
-class Source:
+class AnnotatedRecording:
     """One recording's annotations."""
 
     recording: Recording
@@ -35,7 +35,7 @@ class Source:
     """(count, 4), as `Box` has them, with columns from the file's first sample. An unknown band is the whole one."""
 
     @classmethod
-    def of(cls, annotated: Annotated, annotations: list[Annotation]) -> "Source":
+    def of(cls, annotated: Annotated, annotations: list[Annotation]) -> "AnnotatedRecording":
         recording = annotated.recording
         grid, boxes = Grid(recording.format.real, 0), []
         for note in annotations:
@@ -51,7 +51,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Example:
-    source: Source
+    source: AnnotatedRecording
     index: int
 
     @property
@@ -64,7 +64,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Frame:
+class TrainingFrame:
     samples: np.ndarray
     """Complex, with a noise power of about 1."""
     boxes: list[tuple[str, Box]]
@@ -73,7 +73,7 @@ class Frame:
     """The example's, over the whole band."""
 
 
-def varied(draw: Draw, example: Example, columns: int, spread: float) -> Frame:
+def varied(draw: Draw, example: Example, columns: int, spread: float) -> TrainingFrame:
     """At most that many columns about the example, its speed changed by about ``spread``, with more noise."""
     box, count = example.box, columns * ROWS
     stretch = np.clip(math.exp(draw.rng.normal(0, spread)), example.width / ROWS, 2 - example.width / ROWS)
@@ -99,10 +99,10 @@ def varied(draw: Draw, example: Example, columns: int, spread: float) -> Frame:
     noise = Scene([], length, draw.seed()).render()
     noise[filled] *= np.float32(math.sqrt(1 - 10 ** (-loss_db / 10)))
     samples = samples[:length] * np.float32(10 ** (-loss_db / 20)) + noise
-    return Frame(samples, moved, in_band_db - loss_db + 10 * math.log10(2 * half / ROWS))
+    return TrainingFrame(samples, moved, in_band_db - loss_db + 10 * math.log10(2 * half / ROWS))
 
 
-def with_neighbours(draw: Draw, frame: Frame) -> Frame:
+def with_neighbours(draw: Draw, frame: TrainingFrame) -> TrainingFrame:
     """Simulated emitters beside the annotated ones, so that being alone is no part of what is learnt."""
 
     def is_clear(low: float, high: float) -> bool:

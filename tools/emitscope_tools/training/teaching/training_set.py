@@ -9,16 +9,16 @@ from functools import cached_property
 
 import numpy as np
 
-from emitscope.analysis import framing
 from emitscope.analysis.analyzer import Analyzer
 from emitscope.analysis.frame_analysis import FrameAnalysis
+from emitscope.analysis.framing import Frame
 from emitscope.dsp.image import ROWS
 from emitscope.samples import InputError
 from emitscope_tools.annotated import Annotated
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import FAMILIES
 from emitscope_tools.simulator.scene import Scene
-from emitscope_tools.training.teaching.examples import Example, Frame, Source, varied
+from emitscope_tools.training.teaching.examples import AnnotatedRecording, Example, TrainingFrame, varied
 from emitscope_tools.training.teaching.locating import located
 
 MOST_LABELS = 128
@@ -44,7 +44,7 @@ class LabelExamples:
     confusers: dict[str, float]
     """The starting model's other labels for it, by weight."""
 
-    def frame(self, draw: Draw, columns: int, examples: Sequence[Example] = ()) -> Frame:
+    def frame(self, draw: Draw, columns: int, examples: Sequence[Example] = ()) -> TrainingFrame:
         return varied(draw, draw.pick(examples or self.boxed), columns, self.spread)
 
     @property
@@ -63,7 +63,7 @@ class LabelExamples:
         widths = [example.width for example in self.boxed] or [1.0]
         return min(LEAST_SPREAD + float(np.log(widths).std()) / 2, MOST_SPREAD)
 
-    def confuser_scene(self, draw: Draw, frame: Frame) -> Scene:
+    def confuser_scene(self, draw: Draw, frame: TrainingFrame) -> Scene:
         """A simulated look-alike with that frame's size and level, so that neither is enough to earn the new label."""
         box = frame.boxes[0][1]
         confusers = {
@@ -105,7 +105,7 @@ def prepare(folder: Sequence[Annotated], analyzer: Analyzer) -> TrainingSet:
         log.warning("annotations without a core:label teach nothing; there are %d", unlabelled)
     classes = {label: LabelExamples(label, [], [], {}) for label in labels}
     for annotated, notes in zip(folder, located(folder, analyzer), strict=True):
-        source = Source.of(annotated, notes)
+        source = AnnotatedRecording.of(annotated, notes)
         for index, note in enumerate(notes):
             example, taught = Example(source, index), classes[source.labels[index]]
             if note.band_hz:
@@ -122,7 +122,7 @@ def prepare(folder: Sequence[Annotated], analyzer: Analyzer) -> TrainingSet:
     return TrainingSet(known, [replace(taught, confusers=_confusers(taught, analyzer)) for taught in classes.values()])
 
 
-def _alone(source: Source, index: int) -> bool:
+def _alone(source: AnnotatedRecording, index: int) -> bool:
     start, stop = source.boxes[:, :2].T
     return int(((start < stop[index]) & (stop > start[index])).sum()) == 1
 
@@ -134,7 +134,7 @@ def _confusers(taught: LabelExamples, analyzer: Analyzer) -> dict[str, float]:
     for probe in range(PROBES):
         frame = taught.frame(Draw(probe), 128, taught.boxed or taught.cut_outs)
         box = frame.boxes[0][1]
-        for found in FrameAnalysis(framing.Frame.alone(frame.samples), networks).boxes():
+        for found in FrameAnalysis(Frame.alone(frame.samples), networks).boxes():
             assert found.view
             seen = found.view.box
             during = (min(seen.stop, box.stop) - max(seen.start, box.start)) / (box.stop - box.start)

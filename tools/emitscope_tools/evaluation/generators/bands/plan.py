@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.fft
 
-from emitscope_tools.simulator.backdrop import Signal
+from emitscope_tools.simulator.backdrop import Transmission
 from emitscope_tools.simulator.channel import gate
 from emitscope_tools.simulator.draws import Draw
 
@@ -27,7 +27,7 @@ class Plan:
     draw: Draw
     rate_hz: float
     duration_s: float
-    signals: list[Signal] = field(default_factory=list)
+    signals: list[Transmission] = field(default_factory=list)
 
     def add(
         self,
@@ -62,7 +62,7 @@ class Plan:
             sums = np.cumsum(scipy.fft.fftshift(np.abs(scipy.fft.fft(samples)) ** 2), dtype=float)
             low_hz, high_hz = (np.searchsorted(sums / sums[-1], [0.005, 0.995]) - count // 2) / self.duration_s
         self.signals.append(
-            Signal(
+            Transmission(
                 label,
                 samples,
                 carrier_hz,
