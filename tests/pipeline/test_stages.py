@@ -63,6 +63,18 @@ def test_overload_sheds_whole_frames_from_the_heaviest_stream():
         assert status.received == status.shed + sum(job.span.fresh_count for job in jobs if job.span.stream == name)
 
 
+def test_waiting_for_room_is_not_taken_for_a_pause():
+    """One source's other streams were cut short whenever a slow analysis held up its reading."""
+    samples, tuning = noise(50_000).astype(np.complex64), Tuning(2e6, 0)
+    chunks = [Chunk(name, samples, tuning, index * len(samples)) for index in range(75) for name in "ab"]
+    stage, spans = ingest.Ingest([Unwaiting(iter(chunks))], Ledger(), threading.Event(), lossless=True), []
+    while not isinstance(item := stage.receive(TIMEOUT_S), End):
+        if isinstance(item, Job):
+            spans.append(item.span)
+            time.sleep(1.3 * streams.PAUSE_S * (len(spans) < 9))
+    assert [span.stop_sample for span in spans if not span.is_whole] == 2 * [75 * len(samples)]
+
+
 def test_one_large_message_is_not_shed():
     assert ingested(Unwaiting(iter([chunk("s", 0, 2 * backlog.CAPACITY_SAMPLES + 5)])))[1]["s"].shed == 0
 

@@ -111,7 +111,7 @@ class Ingest:
                 last_read_s = min(last_read_s, time.monotonic() + (LOSSLESS_DRAIN_S if self._lossless else DRAIN_S))
             if hold := getattr(source, "hold", None):  # a sweep waits between its steps, but its radio must be read
                 hold(not self._backlog.wait_for_room(0))
-            elif not (self._may_shed[index] or self._backlog.wait_for_room(POLL_S)):
+            elif not (self._may_shed[index] or self._wait_for_room(index)):
                 continue
             if not self._read_one(index) and stopping:
                 return
@@ -121,6 +121,15 @@ class Ingest:
                 with self._lock:
                     self._streams.flush_paused(index)
         log.warning("stopped reading while samples were still arriving")
+
+    def _wait_for_room(self, index: int) -> bool:
+        if self._backlog.wait_for_room(0):
+            return True
+        started_s = time.monotonic()
+        has_room = self._backlog.wait_for_room(POLL_S)
+        with self._lock:
+            self._streams.note_unread(index, time.monotonic() - started_s)
+        return has_room
 
     def _read_one(self, index: int) -> bool:
         """False if nothing came."""

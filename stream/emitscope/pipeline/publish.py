@@ -19,7 +19,7 @@ from emitscope.protocol import wire
 from emitscope.protocol.access import Access
 from emitscope.protocol.requests import unpack_request
 from emitscope.protocol.sockets import close_socket, open_socket
-from emitscope.records import PULSE_COLUMNS
+from emitscope.records import PULSE_COLUMNS, Detection
 from emitscope.samples import InputError
 from emitscope.throttle import throttled_logger
 
@@ -27,6 +27,8 @@ SUBSCRIBER_QUEUE = 10_000
 """For each subscriber. One that falls further behind misses messages, as its ``seq`` shows."""
 MAX_SUBSCRIPTION_BYTES = 4096
 REQUESTS_AT_ONCE = 64
+MOST_WITHHELD = 4096
+"""Emissions of one stream: twice as many as a frame can hold."""
 NO_COUNTS = {"received": 0, "analyzed": 0, "lost": 0, "shed": 0, "errors": 0, "ended": False}
 
 log = throttled_logger(__name__)
@@ -48,6 +50,17 @@ class _Stream:
     """A dashboard has just connected, and needs the next status even if nothing has changed."""
     latencies_s: deque[list[float]] = field(default_factory=lambda: deque(maxlen=1000))
     """Of the frames since the last status: each stage's work, then its whole time in the pipeline."""
+    withheld: dict[int, None] = field(default_factory=dict)
+    """The emissions whose latest parts were not published, oldest first. A last pulse may come after its last part."""
+
+    def note_withheld(self, found: list[Detection], published: list[Detection]) -> None:
+        shown = {part.emission_id for part in published}
+        for part in found:
+            self.withheld.pop(part.emission_id, None)
+            if part.emission_id not in shown:
+                self.withheld[part.emission_id] = None
+        while len(self.withheld) > MOST_WITHHELD:
+            del self.withheld[next(iter(self.withheld))]
 
 
 class Publisher(Work):
@@ -74,6 +87,8 @@ class Publisher(Work):
         tracked = self._monitor.add(
             job.span, job.arrived_ns / 1e9, detections, job.pictures, job.samples, taken_s, job.spectrum
         )
+        if stream.withheld or len(tracked) < len(detections):
+            stream.note_withheld(detections, tracked)
         account, spectrum = stream.account, job.spectrum
         if spectrum:
             account.noise_power, account.dc_power = spectrum.noise_power, spectrum.dc_power
@@ -166,6 +181,11 @@ class Publisher(Work):
         self._send("detections", stream, body | vars(span.tuning) | {"detections": detections}, span.fresh_count)
 
     def _send_pulses(self, stream: _Stream, span: Span, pulses: np.ndarray) -> None:
+        pulses = pulses[
+            ~np.isin(stream.ids_used + pulses[:, PULSE_COLUMNS.index("emission_id")], list(stream.withheld))
+        ]
+        if not len(pulses):
+            return
         columns = dict(zip(PULSE_COLUMNS, pulses.T.tolist(), strict=True))
         columns["emission_id"] = [stream.ids_used + int(number) for number in columns["emission_id"]]
         body = {"start_sample": span.fresh_sample, "time_ns": span.time_ns, "sample_rate": span.tuning.sample_rate}

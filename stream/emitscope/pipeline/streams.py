@@ -142,6 +142,12 @@ class Streams:
         if not stream.troubled or time.monotonic() - stream.reported_s >= STATUS_INTERVAL_S:
             self._report(stream)
 
+    def note_unread(self, source: int, unread_s: float) -> None:
+        """That source was not read for so long. Its messages may be waiting, so the time is no pause of its streams."""
+        for stream in self._named.values():
+            if stream.account.source == source:
+                stream.heard_s += unread_s
+
     def flush_paused(self, source: int) -> None:
         """Flush that source's streams that have paused, and send every status that is due."""
         now_s = time.monotonic()

@@ -1,4 +1,4 @@
-"""PerStream that retune by themselves: leaves out their settling time, and notices when they sweep."""
+"""Streams that retune by themselves: leaves out their settling time, and notices when they sweep."""
 
 import math
 from collections import deque
