@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import radar_groups
 from support.mixtures import score
 
 HAZARDS = {
@@ -18,6 +19,14 @@ HAZARDS = {
     2199: "packets within a hard-keyed radar's sidelobes",
     2275: "packets of which the detector boxes only some",
 }
+RADAR_GROUPS = {
+    4: "two whose pulses meet once, and so join",
+    10: "two with nearly one PRI, boxed as a sine's ends",
+    6: "two boxed as FSK's tones",
+    13: "three boxed as a hopper",
+    49: "a staggered one beside a steady one",
+    128: "a triangle fitted through one's pulses",
+}
 FRAGMENTED = {
     1160: "short packets that a long FFT cuts up",
     2003: "a slow sawtooth",
@@ -33,3 +42,9 @@ def test_every_transmission_is_found(seed):
 @pytest.mark.parametrize("seed", FRAGMENTED, ids=FRAGMENTED.get)
 def test_no_fragments_are_left(seed):
     assert score(seed)[2:] == ([], 0)
+
+
+@pytest.mark.parametrize("seed", RADAR_GROUPS, ids=RADAR_GROUPS.get)
+def test_radars_on_their_own_frequencies_are_each_reported_alone(seed):
+    radars, reported, extra = radar_groups.score(seed)
+    assert (reported, extra) == (radars, 0)

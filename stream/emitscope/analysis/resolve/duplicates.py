@@ -39,6 +39,7 @@ from emitscope.analysis.resolve.precedence import (
     takes_precedence,
 )
 from emitscope.analysis.resolve.pulses import with_pulses_joined
+from emitscope.analysis.resolve.radars import is_made_of_radars, radar_trains
 from emitscope.analysis.resolve.slices import has_more_than_slices, without_swept_slices
 from emitscope.analysis.resolve.table import Table
 from emitscope.analysis.resolve.traffic import is_shared_channel, is_traffic
@@ -86,22 +87,8 @@ def distinct(
     frame: Transformed, channels: list[Proposal], boxes: list[Proposal], bursts: list[Proposal], residual: Baseband
 ) -> list[Proposal]:
     """``residual`` is the frame without its steady channels, in which whatever else there is must show."""
-    surveyed, kept = Table.of(channels), Table(len(channels) + len(boxes) + 2 * len(bursts))
-    crowded = bool(crowd(channels, frame))
-    boxes = sorted(
-        (box for box in boxes if _discounted_objectness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
-        key=lambda box: -box.confidence,
-    )
-    boxes = [box for box in boxes if not _is_swell(box, frame) and not _is_keyed_am(box, surveyed.touching(box))]
-    boxes = [box for box in boxes if not crowded or not _is_made_of(box, surveyed.touching(box), frame)]
-    brief = Table.of(bursts)
-    boxes = [box for box in boxes if not is_traffic(box, brief.touching(box), surveyed.touching(box), boxes)]
-    preferred = Table.of(
-        [box for box in boxes if takes_precedence(box, surveyed.touching(box, ROW), boxes, crowded, frame)]
-    )
-    for box in preferred.rows:
-        read_box(box, frame.baseband)
-        box.line_spacing = line_spacing(box, surveyed.touching(box), frame)
+    surveyed, brief = Table.of(channels), Table.of(bursts)
+    kept, crowded = Table(len(channels) + len(boxes) + 2 * len(bursts)), bool(crowd(channels, frame))
     packets = packets_on_top(bursts, surveyed, frame)
     bursts = [
         burst
@@ -116,6 +103,16 @@ def distinct(
     channels = without_swept_slices(channels, bursts, frame)
     pulses, bursts = burst_trains(with_pulses_joined(bursts, residual), residual, is_sparse)
     pulses = [each for each in pulses if not is_within_packets(each, channels + found.rows)]
+    radars = radar_trains(pulses + channels)
+    pulses, boxes = ([each for each in some if not is_made_of_radars(each, radars)] for some in (pulses, boxes))
+
+    boxes = _credible_boxes(boxes, surveyed, brief, crowded, frame)
+    preferred = Table.of(
+        [box for box in boxes if takes_precedence(box, surveyed.touching(box, ROW), boxes, crowded, frame)]
+    )
+    for box in preferred.rows:
+        read_box(box, frame.baseband)
+        box.line_spacing = line_spacing(box, surveyed.touching(box), frame)
 
     replacing = _keep_channels(
         kept, channels, preferred, Table.of([box for box in boxes if box.width < NARROW_WIDTH]), pulses, crowded, frame
@@ -139,6 +136,19 @@ def distinct(
         _join_across_tiles(kept, bursts, frame)
     apportion_powers(kept.rows)
     return kept.rows
+
+
+def _credible_boxes(
+    boxes: list[Proposal], channels: Table, bursts: Table, crowded: bool, frame: Transformed
+) -> list[Proposal]:
+    """The most confident first."""
+    boxes = sorted(
+        (box for box in boxes if _discounted_objectness(box) >= LEAST_OBJECTNESS and not _is_dc_offset(box, frame)),
+        key=lambda box: -box.confidence,
+    )
+    boxes = [box for box in boxes if not _is_swell(box, frame) and not _is_keyed_am(box, channels.touching(box))]
+    boxes = [box for box in boxes if not crowded or not _is_made_of(box, channels.touching(box), frame)]
+    return [box for box in boxes if not is_traffic(box, bursts.touching(box), channels.touching(box), boxes)]
 
 
 def _keep_channels(

@@ -87,9 +87,8 @@ def is_explained(proposal: Proposal, kept: Table, frame: Transformed) -> bool:
     if suspect and (frame.clipped or not all(is_beyond_valley(proposal, each, frame) for each in causes)):
         return True
     accounted = 0.0
-    for other in kept.touching(
-        proposal, max(proposal.width * SKIRT_REACH_FRACTION, 2 * ROW if proposal.width > ROW / 4 else 0)
-    ):
+    margin = max(proposal.width * SKIRT_REACH_FRACTION, 2 * ROW if proposal.width > ROW / 4 else 0)
+    for other in kept.touching(proposal, margin):
         if other.finder is Finder.CHANNEL and other.width < proposal.width / 2 and is_steady(other, frame):
             if _is_modulation(proposal, other, frame):
                 return True
@@ -157,9 +156,7 @@ def is_same_train(channel: Proposal, train: Proposal) -> bool:
     if channel.bursts is not None and channel.on_time > TRAIN_TIME_RATIO * blurred:
         return False
     has_its_pulses = channel.bursts is None or len(channel.bursts) > len(train.on_times) * SEEN_PULSES_FRACTION
-    return (
-        has_its_pulses or channel.width > train.width * TRAIN_WIDTH_FRACTION
-    )  # a narrower one with few bursts is another signal
+    return has_its_pulses or channel.width > train.width * TRAIN_WIDTH_FRACTION
 
 
 def _is_inside(proposal: Proposal, other: Proposal) -> bool:
