@@ -64,6 +64,17 @@ def test_the_learning_period_counts_the_time_observed_over_restarts(tmp_path):
     assert found == [("mine", 3)]
 
 
+def test_time_on_another_band_does_not_count_as_learning(tmp_path):
+    found = []
+    for run, (tuned_hz, length_s) in enumerate([(1e8, 30), (2e8, 10), (2e8, 10), (2e8, 10), (1e8, 1)]):
+        with Watched(rule(new=True, learning_s=15), tmp_path / "h") as watched:
+            watched.paused_s = 100 * run
+            watched.retune(tuned_hz)
+            seconds(watched, length_s, part("fm", tuned_hz + 1e5 * run, emission=1))
+        found += watched.alerts()
+    assert found == [("mine", 4), ("mine", 5)]
+
+
 def test_has_gone_alerts_once_an_absence_and_only_on_time_observed(tmp_path):
     config = rule(gone=True, min_duration_s=10, labels={"fsk2"}, cooldown_s=0)
     with Watched(config, tmp_path / "h") as watched:

@@ -23,7 +23,7 @@ from emitscope_tools.cli import main
 from support import CHECKOUT
 from support.live import until
 from support.signals import RATE
-from support.watching import START_S, Watched, part
+from support.watching import START_S, Watched, flat_spectrum, part
 
 FORMULA = '=HYPERLINK("x"),<b>'
 SWEEP, SENSOR = part("lfm", -2e5, 1e5, -10, period_s=0.01), part("fsk2", 2e5, stop=50_000)
@@ -95,7 +95,8 @@ def test_the_overnight_guides_rules_and_commands(listed, tmp_path):
     guide = (CHECKOUT / "docs/tasks/watch-a-site.md").read_text()
     (tmp_path / "site.toml").write_text(re.search(r"<<'END'\n(.*)^END", guide, re.S | re.M)[1])
     assert len(read_config(tmp_path / "site.toml").alert) == 3
-    for arguments in re.findall(r"^emitscope history ([^#\n]*)", guide, re.M):
+    assert len(commands := re.findall(r"^emitscope history site.sqlite ([^#\n]*)", guide, re.M)) == 5
+    for arguments in commands:
         assert listed(*arguments.replace("8h", "2027-01-15").split())
 
 
@@ -265,11 +266,13 @@ def test_any_failure_is_reported_and_recording_goes_on(tmp_path, monkeypatch):
 
 def test_the_listing_names_another_pipelines_file(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    with store.claimed(None) as first, store.claimed(None) as second:
+    with store.claimed(None) as first, store.claimed(None) as second, store.claimed(None) as unused:
         for path in (first, second):
-            Watched(history=path).monitor.close()
+            with Watched(history=path) as watched:
+                watched.frame(part("fm", 1e5, snr_db=20), spectrum=flat_spectrum())
+        Watched(history=unused).monitor.close()
     assert main(["history"]) == 0
-    assert (str(second) in caplog.text, str(first) in caplog.text) == (True, False)
+    assert [str(path) in caplog.text for path in (first, second, unused)] == [False, True, False]
 
 
 @contextmanager

@@ -57,7 +57,8 @@ if __name__ == "__main__":
         history.parent.mkdir(parents=True, exist_ok=True)
         write_month(history)
         os.execv(sys.executable, sys.orig_argv)  # or the reports' peak memory would start at this process's
-    for name, period in {"month": [], "night": ["--since", START_S + 30 * 86_400 - 8 * 3600]}.items():
+    night = ["--since", START_S + 30 * 86_400 - 8 * 3600, "--until", START_S + 30 * 86_400]
+    for name, period in {"month": [], "night": night}.items():
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         cli("report", history, *period, "--out", out := history.with_name(f"{name}.html"))
         after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -53,7 +53,26 @@ def text(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
-def test_a_period_of_a_history_has_its_own_figures(history, tmp_path):
+def test_a_period_with_only_a_start_shows_a_receiver_that_stopped_for_good(history, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: START_S + 10 * HOUR)
+    sections = report(tmp_path, history, "--since", "8h")[1]
+    assert "2027-01-15 10:00:00 to 2027-01-15 18:00:00 UTC" in sections[f"Stream {STREAM}"][0]
+    assert ["2027-01-15 14:00:00", "2027-01-15 18:00:00", "4 h"] in [
+        row[:3] for row in sections["Lost or not observed"][1]
+    ]
+
+
+def test_a_stream_that_stopped_before_the_period_is_named(tmp_path):
+    for stream, paused_s in ("shed", 0), ("roof", HOUR):
+        with Watched(history=tmp_path / "h.sqlite", stream=stream) as watched:
+            watched.paused_s = paused_s
+            watched.frame(spectrum=flat_spectrum())
+    page = report(tmp_path, tmp_path / "h.sqlite", "--since", START_S + 60, "--until", START_S + 2 * HOUR)[0]
+    assert re.findall(r"Stream (\w+) observed nothing.*?stopped at (.{16})", page) == [("shed", "2027-01-15 08:00")]
+
+
+def test_a_period_of_a_history_has_its_own_figures(history, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: START_S + 6 * HOUR + 5)
     page, sections = report(tmp_path, history, "--since", START_S + 3 * HOUR, "--title", "<b>Roof</b>")
     assert "2027-01-15 11:00:00 to 2027-01-15 14:00:00 UTC" in sections[f"Stream {STREAM}"][0]
     heading, *channels = sections["Occupancy, 449.5 MHz to 450.5 MHz"][1][:3]
@@ -138,3 +157,11 @@ def test_an_unreadable_recording_is_named(tmp_path, caplog):
     np.zeros(100, np.uint8).tofile(tmp_path / "x.cu8")
     assert main(["report", str(tmp_path), "--out", str(tmp_path / "report.html")]) == 1
     assert re.search(r"x\.cu8: .*--rate", caplog.text)
+
+
+def test_scan_says_what_reads_a_history_and_passes_over_one_in_a_folder(history, tmp_path, caplog):
+    assert main(["scan", str(history)]) == 1
+    assert "emitscope report" in caplog.text
+    (tmp_path / "history.sqlite").write_bytes(history.read_bytes())
+    noise(4096).tofile(tmp_path / "a_433M_1000k.cf32")
+    assert main(["scan", str(tmp_path)]) == 0

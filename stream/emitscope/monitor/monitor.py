@@ -18,6 +18,7 @@ import numpy as np
 from emitscope.analysis.framing import Span
 from emitscope.monitor import questions
 from emitscope.monitor.alerts.dispatch import Alerts
+from emitscope.monitor.alerts.learning import Learning
 from emitscope.monitor.alerts.rules import StreamRules, is_ignored
 from emitscope.monitor.calibration import Calibration
 from emitscope.monitor.config import Config
@@ -75,7 +76,8 @@ class Monitor:
         self._config, report_error = config, self.errors.append
         past = read_past(history_path)
         occupied_s([], 0.0, 1.0, 1)  # so that no frame waits for the compiler
-        self.history_id, self._coverage, self._integration_s = past.token, past.coverage, integration_s
+        self.history_id, self._integration_s = past.token, integration_s
+        self._coverage, self._tuned = past.coverage, past.tuned
         self._ids = {table: count(past.last_ids.get(table, 0) + 1) for table in store.TABLES}
         self._streams: dict[str, _Stream] = {}
         self._emitters: dict[int | None, Emitter] = {emitter.id: emitter for emitter in past.emitters}
@@ -191,7 +193,9 @@ class Monitor:
                 GapFinder(past.stop_s if past else None),
                 config.calibration_of(name),
                 LiveLookup(config.services.lookup),
-                StreamRules(config.alert, name, tracker, past.observed_s if past else 0.0),
+                StreamRules(
+                    config.alert, name, tracker, Learning(past.observed_s if past else 0.0, self._tuned.get(name, []))
+                ),
                 Waterfall(config.calibration_of(name)),
             )
         return self._streams[name]

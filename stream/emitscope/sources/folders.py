@@ -21,7 +21,8 @@ from emitscope.sources.formats import (
 from emitscope.sources.formats.names import named_format_ending
 
 RAW_ENDINGS = ".raw", ".iq", ".bin", ".dat", DATA
-ENDINGS = (META, *(ending for known in FORMATS for ending in known.endings if ending not in (".flac", ".tgz")))
+PASSED_OVER = ".flac", ".tgz", ".sqlite"
+ENDINGS = (META, *(ending for known in FORMATS for ending in known.endings if ending not in PASSED_OVER))
 FILES_SHOWN = 5
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from emitscope.export.outputs import output
 from emitscope.monitor.history import store
 from emitscope.monitor.history.exports import write_csv
 from emitscope.monitor.history.occupancy import occupancy_records
-from emitscope.monitor.history.reading import Gap, History, open_history
+from emitscope.monitor.history.reading import WRITING_LAG_S, Gap, History, open_history, other_histories
 from emitscope.samples import InputError
 from emitscope.sigmf.history import write_sigmf
 from emitscope.units import seconds
@@ -28,8 +28,6 @@ _TABLES = {
     "gaps": "the times that were not observed",
     "levels": "one --emitter's level over time",
 }
-WRITING_LAG_S = 15.0
-"""How far the file may trail a running pipeline, with a full backlog."""
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +53,7 @@ def main(options: Namespace) -> None:
     path, table = options.file or options.history or store.default_path(), options.table or "emitters"
     if options.csv not in (None, "-") and Path(options.csv).suffix.lower() not in (".csv", ".txt"):
         raise InputError(f"--csv would write {options.csv}; give it a name that ends in .csv, or put it last")
-    for other in store.other_defaults(path):
+    for other in other_histories(path):
         log.info("another pipeline has written %s; name that file to list it", other)
     if not path.is_file():
         raise InputError(f"there is no history at {path}; `emitscope run` writes one")

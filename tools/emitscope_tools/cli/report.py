@@ -1,12 +1,13 @@
 import logging
 import tempfile
+import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
 from emitscope.export.outputs import output
 from emitscope.monitor.history import store
-from emitscope.monitor.history.reading import open_history
+from emitscope.monitor.history.reading import open_history, other_histories
 from emitscope.samples import InputError
 from emitscope_tools.cli.options import add_engine_options, add_force_option, add_sample_options, overrides
 from emitscope_tools.cli.periods import add_selection_options, selection, when
@@ -14,7 +15,7 @@ from emitscope_tools.cli.progress import progress_bar
 from emitscope_tools.report.changes import Period
 from emitscope_tools.report.occupancy import Raster
 from emitscope_tools.report.page import Input, page
-from emitscope_tools.report.survey import surveys
+from emitscope_tools.report.survey import silent_streams, surveys
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
@@ -56,16 +57,18 @@ def main(options: Namespace) -> None:
         raise InputError(f"there is no history at {sources[0]}; `emitscope run` writes one, or name recordings")
     with ExitStack() as stack:
         draft = stack.enter_context(output(options.out, options.force))
-        if any(map(_is_history, sources)):
+        if from_history := any(map(_is_history, sources)):
             path, inputs, notes = _only_history(sources, options), [Input(sources[0].name)], list[str]()
         else:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "history.sqlite")
             inputs, notes = _replay(sources, path, options)
         with open_history(path) as history:
-            found = list(surveys(history, wanted, options.against and Period(*options.against), raster))
+            earlier, now_s = options.against and Period(*options.against), time.time() if from_history else None
+            found = list(surveys(history, wanted, earlier, raster, now_s))
             if not found:
                 streams = ", ".join(each.stream for each in history.coverage()) or "none"
                 raise InputError(f"nothing was observed in that period, band and stream; the streams are: {streams}")
+            notes += silent_streams(history, wanted, found)
         draft.write_text(page(options.title, inputs, notes, found), "utf-8")
     log.info("wrote %s", options.out)
 
@@ -89,7 +92,7 @@ def _only_history(sources: list[Path], options: Namespace) -> Path:
         raise InputError("give one history, or only recordings")
     if unused := [name for name in ("config", "rate", "freq", "format") if getattr(options, name) is not None]:
         raise InputError(f"--{unused[0]} is for recordings; a history is reported as it was measured")
-    for other in store.other_defaults(sources[0]):
+    for other in other_histories(sources[0]):
         log.info("another pipeline has written %s; name that file to report it", other)
     return sources[0]
 

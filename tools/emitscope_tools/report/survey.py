@@ -8,11 +8,12 @@ from statistics import median
 import numpy as np
 
 from emitscope.monitor.history.grids import SpectrumGrid
-from emitscope.monitor.history.reading import Coverage, History, Record, TunedBand
+from emitscope.monitor.history.reading import WRITING_LAG_S, Coverage, History, Record, TunedBand
 from emitscope.monitor.history.store import HistoryFilter
 from emitscope.monitor.spectrum.gaps import Gap
 from emitscope_tools.report.changes import Changes, Period, changes, emitters_heard
 from emitscope_tools.report.occupancy import Occupancy, Raster, occupancy
+from emitscope_tools.report.wording import moment
 
 SURVEY_COLUMNS, MOST_WATERFALL_ROWS = 1024, 300
 """Of a waterfall: about what a printed page resolves."""
@@ -20,6 +21,8 @@ MOST_RANGES = 6
 """Of one stream, each with figures of its own."""
 ROWS_PER_PASS = 0.9
 """A sweep's rows are a little longer than its passes, so that each holds every frequency."""
+LONGEST_OUTAGE_S = 31 * 86_400
+"""A history that ended longer ago is an archive, whose report would be nearly all blank if it ran up to now."""
 
 Band = tuple[float, float]
 
@@ -55,10 +58,15 @@ class BandSurvey:
 
 
 def surveys(
-    history: History, wanted: HistoryFilter, earlier: Period | None, raster: Raster | None
+    history: History, wanted: HistoryFilter, earlier: Period | None, raster: Raster | None, now_s: float | None
 ) -> Iterator[BandSurvey]:
-    """Where ``wanted`` sets no limit, each stream's period is all that the history holds of it."""
+    """Where ``wanted`` sets no limit, each stream's period is all that the history holds of it.
+
+    A period with only a start runs up to ``now_s``, so that a receiver which stopped for good is not passed over.
+    """
     for stream, (first_s, last_s) in sorted(_extents(history, wanted).items()):
+        if now_s is not None and math.isfinite(wanted.since_s) and WRITING_LAG_S < now_s - last_s < LONGEST_OUTAGE_S:
+            last_s = now_s
         since_s = wanted.since_s if math.isfinite(wanted.since_s) else first_s
         until_s = wanted.until_s if math.isfinite(wanted.until_s) else last_s
         own = replace(wanted, stream=stream, since_s=since_s, until_s=until_s)
@@ -81,6 +89,16 @@ def surveys(
             gaps,
             _holes(observed_hz, wanted.band_hz),
         )
+
+
+def silent_streams(history: History, wanted: HistoryFilter, found: Sequence[BandSurvey]) -> list[str]:
+    """A note on each stream that had observed the band, and has stopped before the period."""
+    reported = {each.stream for each in found}
+    return [
+        f"Stream {known.stream} observed nothing in this period: it stopped at {moment(known.stop_s)} UTC"
+        for known in history.coverage(replace(wanted, since_s=-math.inf))
+        if known.stream not in reported
+    ]
 
 
 def _extents(history: History, wanted: HistoryFilter) -> dict[str, Period]:

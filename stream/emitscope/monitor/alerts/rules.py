@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from emitscope.monitor.alerts.floor import FloorWatch
+from emitscope.monitor.alerts.learning import Learning
 from emitscope.monitor.config import AlertRule, Selection
 from emitscope.monitor.spectrum.trace import Trace
 from emitscope.records import Detection
@@ -52,11 +53,9 @@ def is_due(rule: AlertRule, emitter: Emitter, elapsed_s: float) -> bool:
 
 
 class StreamRules:
-    """``observed_s`` is for how long earlier runs observed the stream, which counts toward a learning period."""
-
-    def __init__(self, rules: Sequence[AlertRule], stream: str, tracker: Tracker, observed_s: float) -> None:
+    def __init__(self, rules: Sequence[AlertRule], stream: str, tracker: Tracker, learning: Learning) -> None:
         rules = [rule for rule in rules if rule.stream in (None, stream)]
-        self._tracker, self._observed_s = tracker, observed_s
+        self._tracker, self._learning = tracker, learning
         self._heard = [rule for rule in rules if not (rule.gone or rule.floor_rise_db)]
         self._gone = [rule for rule in rules if rule.gone]
         self._floors = [FloorWatch(rule) for rule in rules if rule.floor_rise_db]
@@ -68,7 +67,8 @@ class StreamRules:
         for rule in self._heard:
             if rule.name in emission.alerted or (rule.new and not is_due(rule, emitter, emission.end_s)):
                 continue
-            learning = self._is_learning(rule, (emitter.found_s or 0.0) if rule.new else emission.watched_until_s)
+            watched_s = (emitter.found_s or 0.0) if rule.new else emission.watched_until_s
+            learning = self._is_learning(rule, emitter, watched_s)
             if not learning and emission.length_s >= rule.min_duration_s and _fits(rule, emitter, part):
                 emission.alerted += (rule.name,)
                 if is_due(rule, emitter, emission.end_s):
@@ -84,9 +84,10 @@ class StreamRules:
         """What those traces set off, and the silences up to them."""
         if not (frame_time := self._tracker.observation.frame_time):
             return
-        now_s, watched_s = frame_time.elapsed_s, frame_time.watched_s + frame_time.duration_s
+        span, now_s, watched_s = frame_time.span, frame_time.elapsed_s, frame_time.watched_s + frame_time.duration_s
         for floor in self._floors:
-            for record in floor.rises(traces, now_s, self._is_learning(floor.rule, watched_s)):
+            learning = self._learning.goes_on(floor.rule, span.tuning.band_hz(span.real), watched_s)
+            for record in floor.rises(traces, now_s, learning):
                 yield Cause(floor.rule, None, now_s, record)
         for emitter, rules in list(self._missed.items()):
             if emitter.state != "gone" or emitter not in self._tracker.emitters or not rules:
@@ -94,12 +95,12 @@ class StreamRules:
             elif (silence_s := self._tracker.observation.silence_s(emitter)) > self._tracker.gone_after_s(emitter):
                 for rule in [rule for rule in rules if silence_s >= rule.min_duration_s]:
                     rules.remove(rule)
-                    if not self._is_learning(rule, emitter.watched_until_s) and is_due(rule, emitter, now_s):
+                    if not self._is_learning(rule, emitter, emitter.watched_until_s) and is_due(rule, emitter, now_s):
                         record = _record("gone", frame_time.stop_s, emitter, emitter.detection())
                         yield Cause(rule, emitter, now_s, record | {"last_seen_s": emitter.last_seen_s})
 
-    def _is_learning(self, rule: AlertRule, watched_s: float) -> bool:
-        return rule.learning_s > 0 and self._observed_s + watched_s <= rule.learning_s
+    def _is_learning(self, rule: AlertRule, emitter: Emitter, watched_s: float) -> bool:
+        return self._learning.goes_on(rule, (emitter.profile.low_hz, emitter.profile.high_hz), watched_s)
 
 
 def _fits(rule: AlertRule, emitter: Emitter, part: Detection) -> bool:

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from emitscope.tracking.emitters.levels import POWERS, Level, decibels
 MOST_CELLS = 2**22
 """Of one answer: its rows times its columns."""
 EVERYTHING = HistoryFilter()
+WRITING_LAG_S = 15.0
+"""How far the file may trail a running pipeline, with a full backlog."""
 
 Record = dict[str, Any]
 _OVERLAPS = "stop_s > :since_s AND start_s < :until_s"
@@ -66,6 +68,9 @@ class TunedBand:
     observed_s: float
     traces: int
     longest_trace_s: float
+    start_s: float
+    stop_s: float
+    """Of its first trace and its last."""
 
 
 @contextmanager
@@ -99,7 +104,7 @@ class History:
         """In order of frequency, and within the period and the band. It is quick, since no trace is unpacked."""
         rows = self._database.execute(
             f"SELECT max(freq_low_hz, :low), min(freq_high_hz, :high), sum(observed_s * {_FRACTION}), count(*), "
-            f"max(stop_s - start_s) {_TRACES} GROUP BY freq_low_hz, freq_high_hz ORDER BY 1",
+            f"max(stop_s - start_s), min(start_s), max(stop_s) {_TRACES} GROUP BY freq_low_hz, freq_high_hz ORDER BY 1",
             wanted.values(),
         )
         return [TunedBand(*row) for row in rows]
@@ -232,6 +237,18 @@ class History:
     ) -> SpectrumGrid:
         traces = store.traces(self._database, _TRACES, wanted.values())
         return gridded(traces, np.linspace(wanted.since_s, wanted.until_s, rows + 1), bands_hz, bin_hz, as_channels)
+
+
+def other_histories(path: Path) -> list[Path]:
+    """If ``path`` is a default file, the other default ones in which a pipeline has recorded something."""
+
+    def has_records(other: Path) -> bool:
+        query = "SELECT EXISTS (SELECT 1 FROM traces) OR EXISTS (SELECT 1 FROM emitters)"
+        with suppress(InputError), store.opened_to_read(other) as database:
+            return bool(database and database.execute(query).fetchone()[0])
+        return False
+
+    return list(filter(has_records, store.other_defaults(path)))
 
 
 def raster(band_hz: tuple[float, float], spacing_hz: float, centre_hz: float = 0.0) -> np.ndarray:

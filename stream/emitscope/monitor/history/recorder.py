@@ -20,7 +20,7 @@ import msgpack
 from emitscope.monitor.config import HistorySettings
 from emitscope.monitor.history import store
 from emitscope.monitor.history.corrected import remember_labels
-from emitscope.monitor.history.reading import Coverage, History
+from emitscope.monitor.history.reading import Coverage, History, TunedBand
 from emitscope.monitor.history.retention import UNCLAIMED, Retention
 from emitscope.monitor.spectrum.gaps import Gap
 from emitscope.monitor.spectrum.trace import Trace, merged
@@ -73,6 +73,7 @@ class Past:
     alerts: list[Record] = field(default_factory=list)
     last_ids: dict[str, int] = field(default_factory=dict)
     coverage: dict[str, Coverage] = field(default_factory=dict)
+    tuned: dict[str, list[TunedBand]] = field(default_factory=dict)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Tells this history, and so its ids, from any other."""
 
@@ -99,11 +100,14 @@ def read_past(path: Path | None) -> Past:
             f"SELECT record, memory FROM emitters ORDER BY {UNCLAIMED}, written_s DESC LIMIT {MOST_EMITTERS}"
         )
         alerts = database.execute(f"SELECT record, emitter_id FROM alerts ORDER BY id DESC LIMIT {RECENT_ALERTS}")
+        history = History(database)
+        coverage = {known.stream: known for known in history.coverage()}
         return Past(
             [Emitter.restored(json.loads(record), json.loads(memory)) for record, memory in emitters],
             [json.loads(record) | {"emitter_id": key} for record, key in alerts][::-1],
             dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
-            {known.stream: known for known in History(database).coverage()},
+            coverage,
+            {stream: history.tuned_bands(store.HistoryFilter(stream=stream)) for stream in coverage},
             *database.execute("SELECT token FROM identity").fetchone() or (),
         )
 

@@ -53,6 +53,10 @@ def _refuse_flac(path: Path, overrides: Overrides) -> Iterator[Recording]:
     raise InputError("it is FLAC; convert it to WAV with `flac -d`")
 
 
+def _refuse_history(path: Path, overrides: Overrides) -> Iterator[Recording]:
+    raise InputError("it is a database, with no samples; for a history, use `emitscope history` or `emitscope report`")
+
+
 ARCHIVE = FileFormat("archive", _signature(rb".{257}ustar|PK\x03\x04"), (*ARCHIVES, ".iq.tar"), open_archive)
 FILE_META = FileFormat("GNU Radio file-meta", _signature(file_meta.FILE_META_SIGNATURE), (), file_meta.open_file_meta)
 FORMATS = (
@@ -64,6 +68,7 @@ FORMATS = (
     FileFormat("packet capture", _signature(b"|".join(map(re.escape, MAGICS))), (".pcap", ".pcapng"), open_packets),
     FileFormat("compressed", _signature(compressed.COMPRESSED_SIGNATURE), (".tgz",), _open_compressed),
     FileFormat("FLAC", _signature(rb"fLaC\0"), (".flac",), _refuse_flac),
+    FileFormat("SQLite", _signature(rb"SQLite format 3\0"), (".sqlite",), _refuse_history),
     ARCHIVE,
     FILE_META,
     FileFormat("iq-tar", _signature(rb"[^\0]*" + iq_tar.ROOT), (), iq_tar.open_unpacked),
