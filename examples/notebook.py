@@ -13,7 +13,7 @@ import numpy as np
 
 import emitscope
 
-path = sys.argv[1]
+path = sys.argv[1] if len(sys.argv) > 1 else "two.sigmf-meta"
 recording = emitscope.open(path)
 print(recording)
 

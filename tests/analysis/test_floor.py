@@ -9,7 +9,7 @@ from support.signals import at_frequency, noise
 
 
 def floor_db(frame, centre):
-    return decibels(frame.floor.within(centre + 0.49, centre + 0.51) * frame.gain)
+    return decibels(frame.floor.within(centre + 0.49, centre + 0.51) * frame.power_scale)
 
 
 @pytest.mark.parametrize("occupied", [0, 5, 9])
@@ -32,7 +32,7 @@ def test_it_follows_a_channel_filter():
 
 def test_a_dc_offset_is_taken_out_and_a_slow_carrier_is_not():
     offset, carrier = frame_of(3 - 2j), frame_of(at_frequency(2e-6, LENGTH, 10))
-    assert offset.dc_power * offset.gain == pytest.approx(13, rel=0.01)
+    assert offset.dc_power * offset.power_scale == pytest.approx(13, rel=0.01)
     assert carrier.dc_power == 0
 
 

@@ -96,7 +96,7 @@ def test_held_frames_give_what_analysing_them_would(analyzer, monkeypatch):
     monkeypatch.setattr(stream_analysis, "MASK_LIFE_S", 0)
     twin, expected = analysed(analyzer, samples)
     assert not any(each.held for each in expected)
-    pairs = [(one.parts, other.parts) for one, other in zip(found, expected, strict=True)]
+    pairs = [(one.detections, other.detections) for one, other in zip(found, expected, strict=True)]
     for detections, twins in *pairs, (stream.finish().ended, twin.finish().ended):
         assert labels(detections) == labels(twins)
         for one, other in zip(

@@ -2,6 +2,8 @@
 
 import pytest
 
+import emitscope
+from emitscope_tools.playback.catalogue import named_scene
 from support import radar_groups
 from support.mixtures import score
 
@@ -48,3 +50,12 @@ def test_no_fragments_are_left(seed):
 def test_radars_on_their_own_frequencies_are_each_reported_alone(seed):
     radars, reported, extra = radar_groups.score(seed)
     assert (reported, extra) == (radars, 0)
+
+
+def test_a_block_of_noise_at_10_db_is_not_cut_up_by_its_tiles_boxes():
+    """One tile's box was drawn wrongly, and the others had replaced the channel that held the whole of it."""
+    samples = named_scene("jammers", 2_000_000, 0, False, None).render()
+    wide = [each for each in emitscope.analyze(samples, 10e6) if each.freq_high_hz - each.freq_low_hz > 1e6]
+    assert [(each.start_s, each.duration_s) for each in wide if each.label == "noise"] == [
+        pytest.approx((0.055, 0.1246), abs=1e-3)
+    ]

@@ -111,7 +111,7 @@ def test_a_line_is_no_harmonic_of_a_wide_signal_that_clips():
 
 def test_a_strong_neighbour_does_not_hide_the_dc_offset():
     frame = transform((noise(LENGTH) + at_frequency(0.0031, LENGTH, 10) + 0.05).astype(np.complex64))
-    assert frame.dc_power * frame.gain == pytest.approx(0.05**2, rel=0.2)
+    assert frame.dc_power * frame.power_scale == pytest.approx(0.05**2, rel=0.2)
 
 
 def test_many_senders_packets_are_no_hopper():

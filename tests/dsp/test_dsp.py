@@ -11,7 +11,7 @@ import emitscope
 from emitscope.dsp import order_statistics
 from emitscope.dsp.baseband import hann, spectrogram
 from emitscope.dsp.fft import fft, ifft
-from emitscope.dsp.image import frame_image
+from emitscope.dsp.image import tile_image
 from emitscope.dsp.zoom import Box, zoom
 from support.signals import at_frequency, noise
 
@@ -123,7 +123,7 @@ def test_bad_arguments_are_named(call, cause):
 @pytest.mark.parametrize("real", [False, True])
 def test_the_default_image_is_the_cwd_and_the_spectrogram_of_each_band(real):
     samples = noise(2**15) + at_frequency(0.1, 2**15)
-    image = frame_image(samples.real.copy() if real else samples)
+    image = tile_image(samples.real.copy() if real else samples)
     means, columns = image.means.values.astype(complex), image.means.grid.columns
     count, band = 2 * len(means) // 32, int(image.means.grid.row(0.1)) // 16
     from_edge = 1 - np.abs(np.arange(count) * 2 / count - 1)
@@ -168,7 +168,7 @@ def test_order_statistics_are_scipys_and_numpys(values, reach, fraction):
 
 @given(st.floats(-0.49, 0.49))
 def test_a_tone_lies_on_its_own_row_and_nowhere_else(frequency):
-    image = frame_image(noise(2**14) + at_frequency(frequency, 2**14, 10))
+    image = tile_image(noise(2**14) + at_frequency(frequency, 2**14, 10))
     row = image.means.grid.row(frequency)
     assert all(abs(plane.mean(axis=1).argmax() - row) <= 0.6 for plane in image.planes)
     assert np.delete(image.planes[1].mean(axis=1), np.arange(round(row) - 4, round(row) + 5) % 512).max() < 0.3
@@ -179,13 +179,13 @@ def test_the_floor_follows_a_filter_and_passes_under_carriers_and_bursts():
     gain = np.where(np.abs(np.fft.fftfreq(length)) < 0.3, 1, 0.01)
     samples = np.fft.ifft(np.fft.fft(noise(length)) * gain).astype(np.complex64) + at_frequency(0.1, length, 10)
     samples[: length // 4] += 5 * noise(length // 4, 1)
-    floor_db = 10 * np.log10(frame_image(samples).floor)
+    floor_db = 10 * np.log10(tile_image(samples).floor)
     assert np.ptp(floor_db[120:390]) < 1
     assert floor_db[256] - floor_db[30] == pytest.approx(40, abs=1)
 
 
 def test_zoom_centres_and_keeps_a_tone():
-    means = frame_image(at_frequency(0.2, 2**16)).means
+    means = tile_image(at_frequency(0.2, 2**16)).means
     row = means.grid.row(0.2)
     zoomed = zoom(means, Box(10, 100, row - 5, row + 3))
     step = np.angle(np.vdot(zoomed.sequence[:-1], zoomed.sequence[1:])) / (2 * np.pi)

@@ -12,7 +12,7 @@ import torch
 
 import emitscope
 from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
-from emitscope.dsp.image import frame_image
+from emitscope.dsp.image import tile_image
 from emitscope_engines.cpu.detector import WinogradDetector
 from emitscope_engines.cpu.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.device import CPU
@@ -31,7 +31,7 @@ without_gpu = pytest.mark.skipif(bool(find_spec("cupy") or find_spec("pycuda")),
 def example_inputs(network):
     samples = sweep_and_train(2**16) + 100 * sweep_and_train(2**16)[::-1] * (np.arange(2**16) < 9000)
     if network == "detector":
-        return {"planes": frame_image(samples.astype(np.complex64)).planes[None]}
+        return {"planes": tile_image(samples.astype(np.complex64)).planes[None]}
     return window_features(samples[: 5 * 512].reshape(5, 512).astype(np.complex64), np.tile(CUT_OUT_CONTEXT, (5, 1)))
 
 
@@ -48,7 +48,7 @@ def test_the_cpu_agrees_with_pytorch(network):
 @pytest.mark.parametrize("columns", [32, 96, 512])
 def test_winograds_convolution_agrees_with_onnx_runtime(columns):
     samples = sweep_and_train(512 * columns)
-    inputs = {"planes": frame_image(samples + 300 * samples[::-1] * (np.arange(len(samples)) < 9000)).planes[None]}
+    inputs = {"planes": tile_image(samples + 300 * samples[::-1] * (np.arange(len(samples)) < 9000)).planes[None]}
     engine = CPU.open("detector")
     assert isinstance(engine, WinogradDetector)
     expected = OnnxRuntimeEngine(network_path(None, "detector")).run(inputs)
@@ -89,7 +89,7 @@ def test_the_detector_gives_a_batch_what_it_gives_each_tile(tmp_path):
     model, card = read_network(network_path(None, "detector"))
     assert with_batches(model, card).shapes["planes"][-1][0] > 1
     onnx.save(model, tmp_path / "batched.onnx")
-    tiles = np.stack([frame_image(part).planes for part in sweep_and_train(3 * 2**15).reshape(3, -1)])
+    tiles = np.stack([tile_image(part).planes for part in sweep_and_train(3 * 2**15).reshape(3, -1)])
     expected = np.concatenate([CPU.open("detector").run({"planes": tile[None]}) for tile in tiles])
     np.testing.assert_allclose(OnnxRuntimeEngine(tmp_path / "batched.onnx").run({"planes": tiles}), expected, atol=1e-3)
 

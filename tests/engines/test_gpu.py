@@ -12,7 +12,7 @@ from emitscope.analysis.framing import Frame, Span, frame_samples
 from emitscope.analysis.offline import emissions
 from emitscope.dsp import signature
 from emitscope.dsp.features import CUT_OUT_CONTEXT, window_features
-from emitscope.dsp.image import frame_image
+from emitscope.dsp.image import tile_image
 from emitscope.pipeline import codec
 from emitscope.pipeline.infer import Inference
 from emitscope.pipeline.items import AccountKey, Job
@@ -70,13 +70,13 @@ def test_the_graph_gives_the_cpus_tiles_cells_and_traces(gpu_analyzer, name, rat
     found, expected = (analyzer.begin(whole_frame(name, rate)) for analyzer in (gpu_analyzer, Analyzer(CPU)))
     assert found.on_device and found.preprocess() > 0
     for tile, twin in zip(found.tiles(), expected.tiles(), strict=True):
-        assert (tile.start, tile.gain) == (twin.start, pytest.approx(twin.gain))
+        assert (tile.start, tile.power_scale) == (twin.start, pytest.approx(twin.power_scale))
         np.testing.assert_allclose(tile.image.means.values.get(), twin.image.means.values, atol=1e-6)
         np.testing.assert_allclose(tile.image.floor, twin.image.floor, rtol=1e-3)
         np.testing.assert_allclose(tile.image.planes.get(), twin.image.planes, atol=5e-3)
     np.testing.assert_allclose(found.cells(), expected.cells(), atol=0.15, rtol=0.03)
     assert expected.traces().maxima.max() > 2
-    for field, tolerance in ("gain", 0), ("averages", 0), ("maxima", 0.01), ("objectness", 0.03):
+    for field, tolerance in ("power_scale", 0), ("averages", 0), ("maxima", 0.01), ("objectness", 0.03):
         np.testing.assert_allclose(*(getattr(each.traces(), field) for each in (found, expected)), 2e-3, tolerance)
 
 
@@ -88,7 +88,7 @@ def test_classifier_features_on_cupy():
 
 def test_tensorrt_engines_as_their_inputs_change_size(gpu):
     for network, batches in {
-        "detector": [{"planes": frame_image(sweep_and_train(length)).planes[None]} for length in (5000, 2**18, 70_000)],
+        "detector": [{"planes": tile_image(sweep_and_train(length)).planes[None]} for length in (5000, 2**18, 70_000)],
         "classifier": [window_inputs(count) for count in (1, 64, 5)],
         "identifier": [signature_inputs(count) for count in (1, 64, 5)],
     }.items():

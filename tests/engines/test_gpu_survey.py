@@ -11,7 +11,7 @@ from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.analysis.transform import transform
 from emitscope.dsp.arrays import on_gpu
 from emitscope.dsp.baseband import WHOLE_BAND, Baseband
-from emitscope.dsp.image import FrameMeans, frame_means
+from emitscope.dsp.image import TileMeans, tile_means
 from emitscope.dsp.zoom import Box, zoom
 from emitscope.monitor.pictures import PictureRenderer
 from emitscope.monitor.spectrum.frame import frame_spectrum
@@ -49,9 +49,9 @@ def test_zooms_and_pictures_are_the_cpus(real):
     for rows in "rows", "fine":
         levels = (PictureRenderer().render(span, frame, []).strip["density"][rows] for frame in frames)
         np.testing.assert_allclose(*(np.frombuffer(each, np.uint8).astype(int) for each in levels), atol=1)
-    means = frame_means(samples)
+    means = tile_means(samples)
     for box in Box(0, 100, 0, 10), Box(0, 100, 300, 500):
-        assert_close(zoom(FrameMeans(means.grid, cupy.asarray(means.values)), box).whole, zoom(means, box).whole)
+        assert_close(zoom(TileMeans(means.grid, cupy.asarray(means.values)), box).whole, zoom(means, box).whole)
 
 
 def test_a_streams_frames_are_surveyed_together_only_if_they_are_expected_to_need_it(gpu_analyzer):
@@ -95,7 +95,7 @@ def test_a_frame_is_surveyed_from_its_upload_which_goes_when_the_frame_does(gpu_
     assert counts.launches <= 220 and counts.synchronisations <= 50, counts.report()
     assert counts.download_bytes <= 90 * TILE_SAMPLES, counts.report()
     assert_close(frame.transformed().spectrum, expected.spectrum)
-    assert "fsk2" in labels(stream.add(frame).parts)
+    assert "fsk2" in labels(stream.add(frame).detections)
     held = [weakref.ref(each) for each in (frame.transformed().baseband.resident, frame._batch)]
     del frame
     assert all(each() is None for each in held)

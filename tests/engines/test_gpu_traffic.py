@@ -78,7 +78,7 @@ def test_a_file(analyzer, monkeypatch, emitters=50):
     assert all(found.held for found in islice(results, 8))  # more than are begun ahead, so the pools are full
     with emulator.counting(by_line=True) as counts:
         held = list(islice(results, COUNTED_FRAMES))
-    assert [(found.held, len(found.parts)) for found in held] == [(True, emitters)] * COUNTED_FRAMES
+    assert [(found.held, len(found.detections)) for found in held] == [(True, emitters)] * COUNTED_FRAMES
     assert_within_the_targets(counts)
 
 

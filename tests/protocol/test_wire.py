@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from emitscope.analysis.frame_analysis import FrameAnalysis
 from emitscope.analysis.framing import Frame, Span
-from emitscope.dsp.image import frame_image
+from emitscope.dsp.image import tile_image
 from emitscope.pipeline import codec
 from emitscope.pipeline.items import AccountKey, Job
 from emitscope.protocol import wire
@@ -94,7 +94,7 @@ def test_a_frame_crosses_processes_unchanged():
     raw = kind.view(kind.encode(noise(5000) / 8).tobytes())
     job = Job(AccountKey(1, 2, 3), span, 7, raw, frame=FrameAnalysis(Frame(span, raw), None))
     copy = codec.decode([bytes(memoryview(part)) for part in codec.encode(job)])
-    image = frame_image(as_floats(raw))
+    image = tile_image(as_floats(raw))
     assert (copy.span, copy.tiles[0].image.means.grid) == (span, image.means.grid)
     np.testing.assert_allclose(copy.samples, noise(5000) / 8, atol=1e-4)
     np.testing.assert_array_equal(copy.tiles[0].image.planes, image.planes)

@@ -42,7 +42,7 @@ def assert_as_if_alone(survey, frames):
         frame, twin = survey.transformed()[place], alone.transformed()[0]
         for field in "spectrum", "segments", "overloads":
             assert_close(getattr(frame, field), getattr(twin, field))
-        for field in "averages", "gain", "dc_power", "clipped":
+        for field in "averages", "power_scale", "dc_power", "clipped":
             assert getattr(frame, field) == pytest.approx(getattr(twin, field), rel=1e-4)
         assert_close(frame.floor.density, twin.floor.density)
         assert_close(frame.baseband.samples, twin.baseband.samples)

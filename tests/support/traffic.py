@@ -28,7 +28,7 @@ def analysed(samples, tuning):
     """Each frame's span and detections."""
     stream = StreamAnalysis(analyzer().namer)
     return [
-        (frame.span, stream.add(analyzer().begin(frame)).parts)
+        (frame.span, stream.add(analyzer().begin(frame)).detections)
         for frame in frames([Chunk("s", samples, tuning, 0)], Faults())
     ]
 

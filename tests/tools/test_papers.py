@@ -12,7 +12,7 @@ import emitscope
 from emitscope.analysis.identify import paper_classifier
 from emitscope.analysis.model import Model
 from emitscope.analysis.networks import Networks
-from emitscope.dsp.image import ROWS, frame_image
+from emitscope.dsp.image import ROWS, tile_image
 from emitscope_engines.cpu.onnx_runtime import OnnxRuntimeEngine
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import EngineError, network_path
@@ -186,7 +186,7 @@ def test_psnr_is_the_papers_for_pixels_from_0_to_255():
 @pytest.mark.parametrize("real", [False, True])
 def test_every_front_end_shares_the_default_grid_and_floor(name, real):
     samples = noise(2**16) + 0.2 * np.exp(2j * np.pi * 0.125 * np.arange(2**16))
-    image = frame_image(samples.real.astype(np.float32) if real else samples.astype(np.complex64))
+    image = tile_image(samples.real.astype(np.float32) if real else samples.astype(np.complex64))
     planes = FrontEnd(name).planes(image)
     over_floor = np.sinh(2 * planes[0]) + 1
     assert (planes.shape, planes.dtype, planes[1].any()) == (image.planes.shape, np.float32, False)

@@ -48,12 +48,13 @@ class Mask:
     @classmethod
     def around(cls, traces: Traces, frame: Transformed, parts: Sequence[Part]) -> "Mask | None":
         """Of a frame that holds just those lasting parts. None if one is too faint for its end to be noticed."""
-        mean = (traces.averages.mean(axis=0, dtype=float) + LEAST_POWER) * traces.gain
+        mean = (traces.averages.mean(axis=0, dtype=float) + LEAST_POWER) * traces.power_scale
         averaged = frame.baseband.length / TRACE_BINS * 1.9  # segments overlap by half, and are nearly independent
         edges = np.array([(part.low, part.high) for part in parts]).reshape(-1, 2)
         bands = np.clip(np.rint(edges * TRACE_BINS) + np.array([-1, 2]), 0, TRACE_BINS).astype(np.int64)
         whole = np.array([mean[first:stop].sum() for first, stop in bands])
-        own = np.array([part.snr * frame.floor.within(part.low, part.high) for part in parts]) * TRACE_BINS * frame.gain
+        powers = np.array([part.snr * frame.floor.within(part.low, part.high) for part in parts])
+        own = powers * TRACE_BINS * frame.power_scale
         own = np.minimum(own, whole)
         values = averaged / SLICES * np.diff(bands)[:, 0] / HANN_BINS**2
         tolerances = np.maximum(POWER_TOLERANCE * own, POWER_SIGMAS * np.sqrt((whole**2 - own**2) / values))
@@ -84,7 +85,7 @@ class Mask:
         """Each emission's power over what it had; None if the frame fails."""
         levels = np.empty(len(self.bands))
         limits = self.typical, self.ceiling, self.pooled_ceiling, self.maxima, self.objectness, self.bands, self.powers
-        passes = _passes(traces.gain, traces.averages, traces.maxima, traces.objectness, *limits, levels)
+        passes = _passes(traces.power_scale, traces.averages, traces.maxima, traces.objectness, *limits, levels)
         return levels if passes else None
 
 
@@ -101,7 +102,7 @@ def _objectness_limits(seen: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 @compiled
 def _passes(
-    gain: float,
+    power_scale: float,
     averages: np.ndarray,
     maxima: np.ndarray,
     objectness: np.ndarray,
@@ -117,7 +118,7 @@ def _passes(
     mean, failures = np.zeros(TRACE_BINS), 0
     for part in range(SLICES):
         for at in range(TRACE_BINS):
-            mean[at] += averages[part, at] * (gain / SLICES)
+            mean[at] += averages[part, at] * (power_scale / SLICES)
     for at in range(TRACE_BINS):
         failures += mean[at] > ceiling[at]
     for index in range(len(pooled_ceiling)):
@@ -139,7 +140,7 @@ def _passes(
         whole, own, tolerance = powers[index]
         levels[index] = 1.0
         for part in range(SLICES):
-            change = averages[part, bands[index, 0] : bands[index, 1]].sum() * gain - whole
+            change = averages[part, bands[index, 0] : bands[index, 1]].sum() * power_scale - whole
             failures += abs(change) > tolerance
             levels[index] += change / own / SLICES
     return not failures

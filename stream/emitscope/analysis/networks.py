@@ -69,7 +69,7 @@ class Networks:
                     f"but this version makes {settings}; train it again"
                 )
 
-    def detect(self, frame: image.FrameImage) -> np.ndarray:
+    def detect(self, frame: image.TileImage) -> np.ndarray:
         """One frame's cells: (fields, labels, rows, columns)."""
         return self.detector.run({"planes": frame.planes[None]})[0]
 

@@ -12,7 +12,7 @@ import numpy as np
 from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.dsp.arrays import Array
 from emitscope.dsp.baseband import WHOLE_BAND, Band, Baseband, Subband
-from emitscope.dsp.image import FrameImage, FrameMeans
+from emitscope.dsp.image import TileImage, TileMeans
 from emitscope.dsp.keying import time_on_within, total_time
 from emitscope.dsp.noise_floor import Floor
 from emitscope.dsp.zoom import Box
@@ -27,8 +27,8 @@ class Tile:
     """As much of a frame as the detector sees at once."""
 
     start: float
-    image: FrameImage
-    gain: float
+    image: TileImage
+    power_scale: float
     """From its powers to the input's."""
 
 
@@ -45,7 +45,7 @@ class Transformed:
     segments: Array
     """The periodograms that it is the mean of. They lie where the samples do."""
     floor: Floor
-    gain: float
+    power_scale: float
     """From its powers to the input's."""
     dc_power: float
     """Of the offset that was removed."""
@@ -71,7 +71,7 @@ class Finder(Enum):
 class DetectorView:
     """How the detector saw a signal."""
 
-    means: FrameMeans
+    means: TileMeans
     box: Box
     probabilities: np.ndarray
     """Of the detector's labels."""
@@ -131,7 +131,7 @@ class Proposal(Extent):
     """The frequencies at which its neighbours begin."""
     notches: list[Band] = field(default_factory=list)
     """Where other, narrow signals lie within its band."""
-    walled: bool = False
+    steep_skirted: bool = False
     """Of a channel: the mean spectrum falls steeply on both its sides, as no stronger signal's skirt does."""
     subband: Subband | None = None
     undisturbed: tuple[float, float] | None = None

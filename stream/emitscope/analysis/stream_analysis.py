@@ -31,7 +31,7 @@ class Findings:
 
     span: Span | None
     """None for what the end of the stream adds."""
-    parts: list[Detection]
+    detections: list[Detection]
     """Each emission's part of the frame."""
     ended: list[Detection]
     """The whole emissions that are now known to be over."""

@@ -1,4 +1,4 @@
-"""A frame's preprocessing: cyclic means, the fine spectrum, the noise floor, and the detector's CWD images."""
+"""The first step of the method: a frame's tiles for the detector, and its fine spectrum and noise floor."""
 
 import math
 from functools import partial
@@ -10,7 +10,7 @@ from emitscope.analysis.framing import TILE_SAMPLES
 from emitscope.analysis.records import Tile, Transformed
 from emitscope.dsp.arrays import Array, array_module, cached_constant, runs
 from emitscope.dsp.baseband import Baseband, analytic_baseband, hann, spectrogram
-from emitscope.dsp.image import frame_image, peak_component
+from emitscope.dsp.image import peak_component, tile_image
 from emitscope.dsp.noise_floor import frame_floors
 from emitscope.dsp.order_statistics import median
 from emitscope.dsp.resident import device_of, download, twin_of
@@ -75,7 +75,7 @@ def transform_batch(samples: Array) -> list[Transformed]:
 
 def tile_at(samples: np.ndarray, first: int) -> Tile:
     part = as_floats(samples[first : first + TILE_SAMPLES])
-    return Tile(first / (1 if part.dtype.kind == "c" else 2), frame_image(part), float(peak_component(part)) ** 2)
+    return Tile(first / (1 if part.dtype.kind == "c" else 2), tile_image(part), float(peak_component(part)) ** 2)
 
 
 @twin_of(lambda parts: np.column_stack([parts.max(axis=1), parts.min(axis=1)]))

@@ -19,7 +19,7 @@ from emitscope.analysis.records import Transformed
 from emitscope.analysis.stream_analysis import StreamAnalysis
 from emitscope.analysis.transform import transform_batch
 from emitscope.dsp.baseband import WHOLE_BAND
-from emitscope.dsp.image import ROWS, FrameMeans, Grid
+from emitscope.dsp.image import ROWS, Grid, TileMeans
 from emitscope.dsp.quiet_levels import wideband_levels
 from emitscope.dsp.zoom import Box, zoom
 from emitscope.records import Detection
@@ -44,7 +44,7 @@ def warm_up(analyzer: Analyzer) -> list[tuple[Resolved, list[Detection]]]:
     """Returns each frame's signals and detections, for whatever else needs warming."""
     results, frames = [], warm_up_frames()
     for frame in map(analyzer.begin, frames):
-        results.append((frame.resolved(), StreamAnalysis(analyzer.namer).add(frame).parts))
+        results.append((frame.resolved(), StreamAnalysis(analyzer.namer).add(frame).detections))
     frame = analyzer.begin(frames[0])
     if mask := Mask.around(frame.traces(), frame.transformed(), []):
         mask.levels(frame.traces())
@@ -74,7 +74,7 @@ def _warm_up_gpu_survey(samples: np.ndarray) -> Transformed:
         baseband.subbands([band] * count, [WHOLE_BAND] * count, [[(0.204, 0.205)]] * count)
     wideband_levels(baseband.resident)
     for real in False, True:
-        means = FrameMeans(Grid(real, LENGTH * (1 + real)), baseband.means)
+        means = TileMeans(Grid(real, LENGTH * (1 + real)), baseband.means)
         zoom(means, Box(0, means.grid.columns, 0, ROWS / 2))
     means.power()
     return frames[0]

@@ -1,4 +1,4 @@
-"""The default chain: a frame's cyclic means, a bank of IFFTs, and the CWD of each band."""
+"""The default chain: a tile's cyclic means, a bank of IFFTs, and the CWD of each band."""
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -21,7 +21,7 @@ SIGMA = 1.0
 COLUMN_MULTIPLE = 32
 """The detector halves time five times."""
 EDGE_RAMP = 96
-"""Samples faded at each end of a frame, whose cut would otherwise splash across the band."""
+"""Samples faded at each end of a tile, whose cut would otherwise splash across the band."""
 SETTINGS = {"chain": "cyclic-ifft-cwd/1", "rows": ROWS, "bands": BANDS, "lags": LAGS, "sigma": SIGMA}
 """What a detector's weights must have been trained with."""
 
@@ -29,7 +29,7 @@ BAND_ROWS = ROWS // BANDS
 BAND_HOP = 2 * BAND_ROWS
 """A band's samples in one column."""
 USUAL_RANK = ROWS // 4
-"""Of the rows' floors: the one that stands for the whole frame's."""
+"""Of the rows' floors: the one that stands for the whole tile's."""
 FEWEST_DC_COLUMNS = 4
 """Fewer are too short to tell a receiver's DC offset from a burst."""
 _CACHED_COLUMNS = 1024
@@ -68,10 +68,10 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class FrameMeans:
+class TileMeans:
     grid: Grid
     values: Array
-    """ROWS * columns cyclic means of the frame scaled to a peak of 1, from the lowest frequency up."""
+    """ROWS * columns cyclic means of the tile scaled to a peak of 1, from the lowest frequency up."""
 
     def power(self) -> float:
         with device_of(self.values):
@@ -79,12 +79,12 @@ class FrameMeans:
 
 
 @dataclass(frozen=True)
-class FrameImage:
-    """A preprocessed frame. Its means and planes stay where they were made, on the host or on a GPU."""
+class TileImage:
+    """A preprocessed tile. Its means and planes stay where they were made, on the host or on a GPU."""
 
-    means: FrameMeans
+    means: TileMeans
     planes: Array
-    """(2, ROWS, columns): the CWD over each row's floor, and the spectrogram over the frame's floor."""
+    """(2, ROWS, columns): the CWD over each row's floor, and the spectrogram over the tile's floor."""
     floor: np.ndarray
     """Noise power in each row, on the scale of the means."""
 
@@ -93,9 +93,9 @@ class FrameImage:
         return (np.exp(4 * download(self.planes[1, rows])[:, :columns]) - 0.5) * _usual(self.floor)
 
 
-def frame_image(samples: np.ndarray) -> FrameImage:
-    """Preprocess one frame of finite float32 or complex64 samples. The result does not depend on their scale."""
-    means = frame_means(samples)
+def tile_image(samples: np.ndarray) -> TileImage:
+    """Preprocess one tile of finite float32 or complex64 samples. The result does not depend on their scale."""
+    means = tile_means(samples)
     grid = means.grid
     planes = np.empty((2, ROWS, grid.columns), np.float32)
     weights = smoothing_weights(np, LAGS, BAND_HOP, SIGMA, grid.columns)
@@ -107,20 +107,20 @@ def frame_image(samples: np.ndarray) -> FrameImage:
         kernels.draw_bands(sequences, weights, band_lags_to_rows(), spectrogram_window(), planes, first * BAND_ROWS)
     floor = row_floors(planes[1, :, : max(grid.samples // grid.samples_per_column, 1)])
     kernels.compress(planes, floor, _usual(floor), grid.filled_columns)
-    return FrameImage(means, planes, floor / BAND_HOP)
+    return TileImage(means, planes, floor / BAND_HOP)
 
 
-def frame_means(samples: np.ndarray) -> FrameMeans:
+def tile_means(samples: np.ndarray) -> TileMeans:
     grid = Grid(samples.dtype.kind != "c", len(samples))
-    frame, parts = np.empty(grid.columns * grid.samples_per_column, samples.dtype), _components(samples)
-    np.divide(parts, peak_component(samples), out=frame.view(np.float32)[: len(parts)])
-    frame[grid.samples :] = 0
+    tile, parts = np.empty(grid.columns * grid.samples_per_column, samples.dtype), _components(samples)
+    np.divide(parts, peak_component(samples), out=tile.view(np.float32)[: len(parts)])
+    tile[grid.samples :] = 0
     if grid.filled_columns < FEWEST_DC_COLUMNS:
-        frame[: grid.samples] -= frame[: grid.samples].mean()
+        tile[: grid.samples] -= tile[: grid.samples].mean()
     if faded := min(EDGE_RAMP, grid.samples // 8):
-        frame[:faded] *= edge_ramp(faded)
-        frame[grid.samples - faded : grid.samples] *= edge_ramp(faded)[::-1]
-    return FrameMeans(grid, scipy.fft.rfft(frame, norm="forward")[:-1] if grid.real else fft(frame, centred=True))
+        tile[:faded] *= edge_ramp(faded)
+        tile[grid.samples - faded : grid.samples] *= edge_ramp(faded)[::-1]
+    return TileMeans(grid, scipy.fft.rfft(tile, norm="forward")[:-1] if grid.real else fft(tile, centred=True))
 
 
 def peak_component(samples: np.ndarray) -> np.float32:

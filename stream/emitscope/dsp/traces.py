@@ -26,7 +26,7 @@ OVERLAP_GAIN = (3 / 8 / TRACE_BINS) ** 0.5
 
 @dataclass(frozen=True)
 class Traces:
-    gain: float
+    power_scale: float
     """From these powers to the input's."""
     averages: np.ndarray
     """``(SLICES, TRACE_BINS)``: the mean spectrum of each equal stretch of the frame."""

@@ -9,7 +9,7 @@ import numpy as np
 from emitscope.dsp.arrays import Array, array_module, pad_time, power, sliding_windows
 from emitscope.dsp.baseband import FEWEST_GPU_VALUES
 from emitscope.dsp.cyclic import cyclic_mean, take_band, taper
-from emitscope.dsp.image import ROWS, FrameMeans
+from emitscope.dsp.image import ROWS, TileMeans
 from emitscope.dsp.resident import device_of, download
 from emitscope.dsp.resident_fft import ifft
 
@@ -76,7 +76,7 @@ class Zoom:
         return float(np.vdot(self.sequence, self.sequence).real) / len(self.sequence)
 
 
-def zoom(means: FrameMeans, box: Box) -> Zoom:
+def zoom(means: TileMeans, box: Box) -> Zoom:
     columns = means.grid.columns
     wanted = min(
         max(ZOOM_OVERSAMPLING * box.width, WINDOW / max(box.stop - box.start, 0.25)), MAX_OVERSAMPLING * box.width, ROWS

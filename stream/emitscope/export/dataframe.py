@@ -18,7 +18,7 @@ def to_dataframe(detections: Iterable[Detection], recording: Recording | None = 
     try:
         import pandas
     except ImportError:
-        raise ImportError("to_dataframe needs pandas: pip install 'emitscope[notebook]'") from None
+        raise ImportError("to_dataframe needs pandas: pip install pandas") from None
     rows = [detection.to_dict() | detection.params for detection in detections]
     others = dict.fromkeys(name for row in rows for name in row if name not in (*DATAFRAME_COLUMNS, "params"))
     table = pandas.DataFrame(rows, columns=[*DATAFRAME_COLUMNS, *others])

@@ -92,7 +92,7 @@ def _strip(span: Span, frame: Transformed) -> dict[str, Any]:
     rows_db, fine_db, floor_db = map(decibels, (rows, fine, frame.floor.at(STRIP_BINS)))
     lowest_db = lowest_db_for(rows_db, fine_db, floor_db)
     # A real tone's amplitude is halved in its analytic signal.
-    to_dbfs_per_hz = 10 * (math.log10(frame.gain) + math.log10(stride**3 / span.tuning.sample_rate))
+    to_dbfs_per_hz = 10 * (math.log10(frame.power_scale) + math.log10(stride**3 / span.tuning.sample_rate))
     return {
         "rows": len(rows),
         "bins": STRIP_BINS,

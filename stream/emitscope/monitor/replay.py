@@ -37,7 +37,7 @@ def replay(
             analysis, names = StreamAnalysis(analyzer.namer), set()
             for frame, found in findings(analyzer, analysis, frames(_timed(chunks), faults), faults):
                 span = replace(frame.span, epoch=(number << 32) + frame.span.epoch)  # streams may share a name
-                monitor.add(span, 0.0, found.parts, spectrum=frame_spectrum(frame.span, frame.transformed()))
+                monitor.add(span, 0.0, found.detections, spectrum=frame_spectrum(frame.span, frame.transformed()))
                 monitor.messages()
                 names.add(span.stream)
                 progress(span.fresh_count)

@@ -11,7 +11,7 @@ import numpy as np
 from emitscope.analysis.framing import Span
 from emitscope.analysis.records import Tile
 from emitscope.dsp.arrays import on_gpu
-from emitscope.dsp.image import FrameImage, FrameMeans, Grid
+from emitscope.dsp.image import Grid, TileImage, TileMeans
 from emitscope.dsp.resident import download
 from emitscope.monitor.pictures import Pictures
 from emitscope.monitor.spectrum.frame import FrameSpectrum
@@ -27,7 +27,7 @@ MAX_ENTRIES = 2**14
 _TYPE = "!"
 _ENVELOPES = Job, Status, Failure, End, AccountKey, Span, Tuning, Detection
 """What the stage loop, the ledger and the monitor rely on. Other content that makes no sense only fails its frame."""
-_CONTENTS = Tile, FrameImage, FrameMeans, Grid, Pictures, FrameSpectrum
+_CONTENTS = Tile, TileImage, TileMeans, Grid, Pictures, FrameSpectrum
 _RECORDS = {kind.__name__: kind for kind in (*_ENVELOPES, *_CONTENTS)}
 _CONTENT_TYPES = {"frame": type(None), "tiles": list, "pictures": Pictures | None}
 _ARRAYS = {np.dtype(kind).str: kind for kind in (np.bool, np.int64, np.float32, np.float64, np.complex64)}

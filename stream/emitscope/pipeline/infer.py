@@ -83,11 +83,11 @@ class Inference(Work):
         self._streams[job.key.row] = stream
         if shown := self._shown(stream, frame, found):
             span, transformed = shown
-            pictures = self._renderer.render(span, transformed, found.parts if span is frame.span else [])
+            pictures = self._renderer.render(span, transformed, found.detections if span is frame.span else [])
             job = job.changed(pictures=pictures, spectrum=frame_spectrum(span, transformed))
         # A view would hold on to the whole frame.
         kept = frame.samples()[-job.span.fresh_count :].copy() if self._keep_samples else None
-        results = {"detections": found.parts, "numbering": stream.begun_ns, "overflow": found.overflow}
+        results = {"detections": found.detections, "numbering": stream.begun_ns, "overflow": found.overflow}
         return job.changed(frame=None, tiles=[], samples=kept, pulses=found.pulses, **results)
 
     def notice(self, status: Status) -> None:

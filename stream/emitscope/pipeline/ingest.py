@@ -120,7 +120,7 @@ class Ingest:
                 swept_s = time.monotonic()
                 with self._lock:
                     self._streams.flush_paused(index)
-        log.warning("stopped reading while samples were still arriving")
+        log.warning("stopped as asked; a source goes on sending, and its later samples are not read")
 
     def _wait_for_room(self, index: int) -> bool:
         if self._backlog.wait_for_room(0):

@@ -80,7 +80,7 @@ _in_process: dict[str, _Ready] = {}
 class LinkIn:
     """Binds. Open it before its `LinkOut` when both are in one process.
 
-    It takes no more once ``room_tiles`` are waiting: with its tiles, a frame is 30 bytes a sample.
+    It takes no more once ``room_tiles`` are waiting: with its tiles, a frame is about 26 bytes a sample.
     """
 
     def __init__(self, endpoint: str, access: Access | None = None, room_tiles: int = 1) -> None:

@@ -28,17 +28,17 @@ class FloorMemory:
 
     def with_rises(self, span: Span, frame: Transformed, proposals: list[Proposal]) -> list[Proposal]:
         """Adds a proposal for each band in which the floor has risen, and measures the others from the usual floor."""
-        now = frame.floor.at(FLOOR_CELLS).astype(float) * frame.gain
+        now = frame.floor.at(FLOOR_CELLS).astype(float) * frame.power_scale
         if span.epoch != self._epoch:
             self._epoch, self._usual = span.epoch, now
-        usual, rises = Floor(self._usual / frame.gain), []
+        usual, rises = Floor(self._usual / frame.power_scale), []
         ratios = now / self._usual
         least = PARTIAL_RISE_RATIO if _is_passband_steady(self._usual, ratios) else FLOOR_RISE_RATIO
         for first, stop in runs(ratios > FLOOR_RISE_RATIO / 2).tolist():
             if stop - first >= LEAST_CELLS and median(ratios[first:stop]) > least:
                 low, high = first / FLOOR_CELLS, stop / FLOOR_CELLS
                 noise = usual.within(low, high)
-                power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.gain
+                power = float((now - self._usual)[first:stop].sum()) / FLOOR_CELLS / frame.power_scale
                 rises.append(Proposal(Finder.CHANNEL, 0, frame.baseband.length, low, high, power, noise, noise))
         if not rises:
             self._usual = np.where(now > self._usual, now, self._usual * ratios**FALL_FRACTION)

@@ -90,7 +90,7 @@ class Parents:
         featureless = new.label in FEATURELESS_LABELS and (
             new.label == "noise" or new.probability < RECOGNISED_PROBABILITY
         )
-        featureless = (featureless and not new.last.walled) or not (new.last.strong or new.last.detected)
+        featureless = (featureless and not new.last.steep_skirted) or not (new.last.strong or new.last.detected)
         least_reach = self._audio_width * (new.label == "noise")
         return featureless and any(
             each.snr > PHASE_NOISE_RATIO * new.snr and _is_within(new, each) and not _outlasts_its_pulses(new, each)

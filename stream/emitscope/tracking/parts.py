@@ -64,7 +64,7 @@ class Part(Extent):
     """A fit's."""
     cut: bool
     """It reaches the end of its frame, so it may be longer than it looks."""
-    walled: bool = False
+    steep_skirted: bool = False
 
     @classmethod
     def of(
@@ -103,7 +103,7 @@ class Part(Extent):
             lower_bound=hidden_noise,
             period=proposal.parameters.get("period"),
             cut=first + stop > last - ROWS,
-            walled=proposal.walled,
+            steep_skirted=proposal.steep_skirted,
         )
 
     def carried_on(self, stop: float, level: float) -> "Part":

@@ -143,7 +143,7 @@ def test_each_live_part_has_its_own_level_and_the_whole_its_peak():
     analyzer, parts = Analyzer(choose_device("cpu")), []
     stream = StreamAnalysis(analyzer.namer)
     for frame in frames([Chunk("s", samples, Tuning(RATE, 0), 0)], Faults()):
-        parts += stream.add(analyzer.begin(frame)).parts
+        parts += stream.add(analyzer.begin(frame)).detections
     true_db = [decibels(np.mean(10 ** (levels_db[part.start_sample : part.stop_sample] / 10))) for part in parts]
     assert len(parts) == 4 and [part.params["power_dbfs"] for part in parts] == pytest.approx(true_db, abs=0.5)
     assert stream.finish().ended[0].params["peak_dbfs"] == pytest.approx(-20, abs=0.5)

@@ -52,7 +52,7 @@ def tracked(scene):
     stream, detections = StreamAnalysis(analyzer.namer), []
     for first in range(0, scene.length, TILE_SAMPLES):
         for frame in framer.push(Chunk("s", scene.render(first, TILE_SAMPLES), Tuning(RATE, 0), first)):
-            detections += watcher.add(frame.span, 0, stream.add(analyzer.begin(frame)).parts)
+            detections += watcher.add(frame.span, 0, stream.add(analyzer.begin(frame)).detections)
     watcher.close()
     return detections, [event for *_, body in watcher.messages() for event in body["events"]]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from emitscope.analysis.networks import DETECTOR_SHAPES
 from emitscope.analysis.propose.cells import CELL
-from emitscope.dsp.image import ROWS, frame_image
+from emitscope.dsp.image import ROWS, tile_image
 from emitscope_engines.engine import Card
 from emitscope_engines.networks.detector import Detector
 from emitscope_tools.evaluation.generators.scenes import task_scene
@@ -55,4 +55,4 @@ class _Crops:
 def _frame(front_end: str, seed: int, index: int) -> tuple[Scene, np.ndarray]:
     draw = Draw(TRAINING_STREAM, seed, index, 1)
     scene = task_scene(draw, draw.uniform(*draw.weighted(SCENE_SNR_RANGES_DB)))
-    return scene, FrontEnd(front_end).planes(frame_image(scene.render()))[0].astype(np.float16)
+    return scene, FrontEnd(front_end).planes(tile_image(scene.render()))[0].astype(np.float16)

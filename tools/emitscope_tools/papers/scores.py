@@ -10,7 +10,7 @@ from emitscope.analysis.model import Model
 from emitscope.analysis.propose.boxes import Candidate, decode
 from emitscope.analysis.propose.cells import CELL
 from emitscope.analysis.resolve.duplicates import LEAST_OBJECTNESS
-from emitscope.dsp.image import frame_image
+from emitscope.dsp.image import tile_image
 from emitscope_engines.device import choose_device
 from emitscope_tools.evaluation import EVALUATION_STREAM, pulses, scenes
 from emitscope_tools.evaluation.figures import mean, measured
@@ -42,7 +42,7 @@ def scene_rows(method: str, analyze: scenes.Analyze, snrs_db: Sequence[float], c
 def likeness_row(front_end: FrontEnd) -> Row:
     """The correlation of a front end's pixels with the default chain's, and its time after the cyclic means."""
     draws = (Draw(EVALUATION_STREAM, 0, index) for index in range(LIKENESS_FRAMES))
-    images = [frame_image(task_scene(draw, LIKENESS_SNR_DB).render()) for draw in draws]
+    images = [tile_image(task_scene(draw, LIKENESS_SNR_DB).render()) for draw in draws]
     front_end.planes(images[0])  # fills its caches
     timed = Timed(front_end.planes)
     likeness = mean([np.corrcoef(timed(image)[0].ravel(), image.planes[0].ravel())[0, 1] for image in images])
@@ -58,7 +58,7 @@ class BareDetector:
         self._detector = self._device.open("detector", model)
 
     def __call__(self, samples: np.ndarray) -> list[emitscope.Detection]:
-        image = frame_image(samples)
+        image = tile_image(samples)
         grid, cells = image.means.grid, self._detector.run({"planes": self._front_end.planes(image)[None]})
         return [
             emitscope.Detection(

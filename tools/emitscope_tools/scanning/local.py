@@ -24,6 +24,6 @@ def analyses(analyzer: Analyzer, targets: Iterable[Target]) -> Iterator[tuple[Ta
 def _results(analyzer: Analyzer, chunks: Iterable[Chunk], faults: Faults) -> Results:
     stream = StreamAnalysis(analyzer.namer)
     for frame, found in findings(analyzer, stream, frames(chunks, faults, analyzer.device.empty), faults):
-        wide = any(may_wrap_around(frame.span, part) for part in found.parts)
+        wide = any(may_wrap_around(frame.span, part) for part in found.detections)
         yield found, frame_spectrum(frame.span, frame.transformed()) if wide else None
     yield stream.finish(), None

@@ -100,9 +100,9 @@ class Scanner:
         with progress_bar(target.path.name, total) as advance:
             for result, spectrum in results:
                 if grouping and result.span:
-                    grouping.add_frame(result.span, self.describer.calibrated(result.parts), spectrum)
+                    grouping.add_frame(result.span, self.describer.calibrated(result.detections), spectrum)
                 if len(result.pulses):
-                    trains = self.describer.calibrated(result.parts + result.ended)
+                    trains = self.describer.calibrated(result.detections + result.ended)
                     self.printers.tell(methodcaller("add_pulses", result.pulses, trains, self.selection.keeps))
                 for whole in result.ended:
                     detection = self.describer.described(whole, recording)

@@ -89,7 +89,7 @@ def sight(
                 sightings += [Sighting(span, flat, frame.floor.hidden, 0, [], [], [])] * own
                 continue
             if not primed and usual and usual.epoch == span.epoch:
-                memory.with_rises(span, replace(frame, floor=Floor(np.array(usual.density) / frame.gain)), [])
+                memory.with_rises(span, replace(frame, floor=Floor(np.array(usual.density) / frame.power_scale)), [])
             primed, resolved = True, analysis.resolved() if own else None
             found = resolved.proposals if resolved else []
             proposals = memory.with_rises(span, frame, found)
@@ -128,7 +128,7 @@ def _ends(bursts: np.ndarray | None) -> tuple[float, ...]:
 
 
 def _usual_floor(span: Span, frame: Transformed) -> UsualFloor:
-    return UsualFloor(span.epoch, tuple((frame.floor.density.astype(float) * frame.gain).tolist()))
+    return UsualFloor(span.epoch, tuple((frame.floor.density.astype(float) * frame.power_scale).tolist()))
 
 
 def _without_samples(proposal: Proposal) -> Proposal:

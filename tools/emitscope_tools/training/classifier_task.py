@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows, window_features, zoom_context
-from emitscope.dsp.image import FrameMeans, frame_means
+from emitscope.dsp.image import TileMeans, tile_means
 from emitscope.dsp.zoom import Box, strongest_windows, zoom
 from emitscope_tools.simulator.draws import Draw
 from emitscope_tools.simulator.families import DETECTOR_LABELS
@@ -31,7 +31,7 @@ def batch(draw: Draw, cut_outs: int = CUT_OUTS, zooms: int = ZOOMS) -> tuple[dic
         ]
         if not boxes:
             continue
-        spectrum = frame_means(scene.render())
+        spectrum = tile_means(scene.render())
         for label, box in boxes:
             for window, context in box_windows(draw, spectrum, box):
                 windows.append(window)
@@ -42,7 +42,7 @@ def batch(draw: Draw, cut_outs: int = CUT_OUTS, zooms: int = ZOOMS) -> tuple[dic
     return features, np.array([DETECTOR_LABELS.index(label) for label in labels[:count]])
 
 
-def box_windows(draw: Draw, means: FrameMeans, box: Box) -> list[tuple[np.ndarray, tuple[float, float, float, float]]]:
+def box_windows(draw: Draw, means: TileMeans, box: Box) -> list[tuple[np.ndarray, tuple[float, float, float, float]]]:
     """A few of a true box's windows, each with its context."""
     zoomed = zoom(means, _as_detected(draw, box))
     windows = draw.rng.permutation(strongest_windows(zoomed.sequence, 4))[:TRAINED_WINDOWS]

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from emitscope.analysis.propose.cells import CELL, CENTRE, LOG_WIDTH, LOGIT, NARROWEST_ROWS, START, STOP
 from emitscope.dsp.arrays import pad_time
-from emitscope.dsp.image import ROWS, Grid, frame_image
+from emitscope.dsp.image import ROWS, Grid, tile_image
 from emitscope.dsp.zoom import Box
 from emitscope_tools.simulator.air import random_scene
 from emitscope_tools.simulator.draws import Draw
@@ -47,7 +47,7 @@ def labelled_boxes(scene: Scene) -> list[tuple[str, Box, Emitter]]:
 def batch(draw: Draw) -> tuple[dict[str, np.ndarray], np.ndarray]:
     columns = draw.weighted(FRAME_COLUMNS)
     scenes = [draw_scene(draw, columns) for _ in range(BATCH_COLUMNS // columns)]
-    images = [frame_image(scene.render()).planes for scene in scenes]
+    images = [tile_image(scene.render()).planes for scene in scenes]
     planes = np.stack([pad_time(image, 0, columns - image.shape[-1]) for image in images])
     return {"planes": planes}, np.stack([cell_targets(scene, columns) for scene in scenes])
 

@@ -18,7 +18,7 @@ from emitscope.dsp.baseband import hann
 from emitscope.dsp.cuda import cuda_kernel
 from emitscope.dsp.cwd import smoothing_weights
 from emitscope.dsp.cyclic import BANK_FLAT_FRACTION, taper
-from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, FrameImage, FrameMeans, Grid
+from emitscope.dsp.image import BAND_HOP, BANDS, LAGS, ROWS, Grid, TileImage, TileMeans
 from emitscope.dsp.noise_floor import DYNAMIC_RANGE
 from emitscope.dsp.resident import download
 from emitscope.dsp.traces import BURST_FFT_SIZES, SLICES, TRACE_BINS, Traces
@@ -120,7 +120,7 @@ class GpuChain:
         return [
             Tile(
                 first * self._layout.components / 2,
-                FrameImage(FrameMeans(self._grid, means[tile]), planes[tile], floors[tile] / BAND_HOP),
+                TileImage(TileMeans(self._grid, means[tile]), planes[tile], floors[tile] / BAND_HOP),
                 peaks.item(tile) ** 2,
             )
             for tile, first in enumerate(tile_starts(self._layout.length))

@@ -99,7 +99,7 @@ class Meter:
         self.hidden_noise = frame.floor.hidden
         self._first = span.first_sample / span.stride
         """When the frame starts, in the stream's time."""
-        self._gain, self._length = frame.gain * (REAL_GAIN if span.real else 1), frame.baseband.length
+        self._power_scale, self._length = frame.power_scale * (REAL_GAIN if span.real else 1), frame.baseband.length
 
     def read(self, proposal: Proposal, bursts: np.ndarray | None, unmodulated: bool) -> MeterReading:
         """``bursts`` are some or all of the proposal's, in the stream's time. ``unmodulated`` goes by its label."""
@@ -123,12 +123,12 @@ class Meter:
         elif proposal.in_band_snr > MEASURABLE_SNR:
             clear = np.array([proposal.undisturbed]) if proposal.undisturbed else times
             envelope, slow_crest = read_envelope(own, clear, proposal.background * own.noise_width)
-        pulses[:, POWER] *= self._gain
+        pulses[:, POWER] *= self._power_scale
         pulses[:, START] += self._first
         return MeterReading(
-            max(power, SMALLEST_SNR * proposal.noise) * self._gain,
+            max(power, SMALLEST_SNR * proposal.noise) * self._power_scale,
             duty,
-            proposal.noise * self._gain,
+            proposal.noise * self._power_scale,
             slow_crest,
             envelope,
             pulses,

@@ -88,11 +88,11 @@ def channels(frame: Transformed, band_hz: float, comb: np.ndarray | None = None)
     read_channels(proposals, frame)
     proposals = with_full_extents(with_neighbours_merged(proposals, frame, band_hz), frame, band_hz)
     for channel in proposals:
-        channel.walled = _is_walled(levels, round(channel.low * bins), round(channel.high * bins))
+        channel.steep_skirted = _has_steep_skirts(levels, round(channel.low * bins), round(channel.high * bins))
     return proposals
 
 
-def _is_walled(levels: np.ndarray, first: int, stop: int) -> bool:
+def _has_steep_skirts(levels: np.ndarray, first: int, stop: int) -> bool:
     reach = (stop - first) // 8
     if reach < FEWEST_WALL_BINS or first < 2 * reach or stop + 2 * reach > len(levels):
         return False

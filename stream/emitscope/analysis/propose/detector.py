@@ -84,7 +84,7 @@ def _proposal(candidate: Candidate, tile: Tile, frame: Transformed, labels: tupl
         view=_view(candidate, tile, labels),
     )
     if fitted := candidate.fitted:
-        proposal.power = fitted.power * tile.gain / frame.gain
+        proposal.power = fitted.power * tile.power_scale / frame.power_scale
         proposal.parameters = {
             name: (np.array(value) * float(ROWS) ** _ROW_POWERS[name]).tolist()
             for name, value in fitted.parameters.items()

@@ -7,7 +7,7 @@ import numpy as np
 from emitscope.analysis.propose import ridges
 from emitscope.analysis.propose.boxes import Fitted
 from emitscope.dsp.arrays import quantile, runs
-from emitscope.dsp.image import ROWS, FrameImage
+from emitscope.dsp.image import ROWS, TileImage
 from emitscope.dsp.zoom import Box
 from emitscope_engines.compiled import compiled, compiled_brief
 
@@ -51,7 +51,7 @@ class SweepFit:
 class ResidualSpectrogram:
     """The spectrogram as (columns, rows), from which each fitted ridge is cancelled. Rows are read on demand."""
 
-    def __init__(self, image: FrameImage, filled: int, lines: list[Box]) -> None:
+    def __init__(self, image: TileImage, filled: int, lines: list[Box]) -> None:
         self._image, self._floor = image, image.floor
         self._original, self._read = np.empty((ROWS, filled), np.float32), np.zeros(ROWS, bool)
         self._left = np.empty((filled, ROWS + STAGGER_ROWS), np.float32)

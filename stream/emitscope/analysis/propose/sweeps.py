@@ -18,7 +18,7 @@ from emitscope.analysis.propose.ridge_search import (
     SweepFit,
 )
 from emitscope.analysis.records import CONFIDENT, LIKELY, VERY_CONFIDENT
-from emitscope.dsp.image import ROWS, FrameImage
+from emitscope.dsp.image import ROWS, TileImage
 from emitscope.dsp.zoom import SAME_TIME, Box
 
 OBJECTNESS_BY_SIGMAS = ((8, 9, 11, 13, 17), (0.7, 0.77, 0.93, 0.97, 0.995))
@@ -64,7 +64,7 @@ LINE_TIME_FRACTION = 1 / 4
 def with_fitted_sweeps(
     candidates: list[Candidate],
     cells: np.ndarray,
-    image: FrameImage,
+    image: TileImage,
     labels: tuple[str, ...],
     crowded: bool,
     busy: list[Box],

@@ -9,7 +9,7 @@ from emitscope.analysis.records import CONFIDENT, LIKELY
 from emitscope.dsp.arrays import quantile
 from emitscope.dsp.baseband import squared
 from emitscope.dsp.fft import fft
-from emitscope.dsp.image import ROWS, FrameMeans
+from emitscope.dsp.image import ROWS, TileMeans
 from emitscope.dsp.zoom import SAME_TIME, Box, Zoom, zoom
 
 ENVELOPE_LABELS = ("am", "pulse", "bpsk")
@@ -40,7 +40,7 @@ NEAR_FIT_ROWS = 3
 """A narrow box this near a fit may be its sidelobe."""
 
 
-def with_fitted_trains(candidates: list[Candidate], means: FrameMeans, labels: tuple[str, ...]) -> list[Candidate]:
+def with_fitted_trains(candidates: list[Candidate], means: TileMeans, labels: tuple[str, ...]) -> list[Candidate]:
     kinds = [labels.index(label) for label in ENVELOPE_LABELS]
     carriers = [*kinds, labels.index("cw")]
     narrow = [

@@ -271,9 +271,15 @@ def _are_its_tones(channels: list[Proposal], box: Proposal, frame: Transformed) 
 
 
 def _is_whole_of(channel: Proposal, box: Proposal) -> bool:
-    """Whether it is one constant envelope over all of the box, and lasts longer than a tile can show."""
+    """Whether it is one signal over all of the box, and lasts longer than a tile can show.
+
+    A constant envelope shows that it is one; so does one unbroken burst of the box's own width, if that is no sweep.
+    """
     holds = shared_band(channel, box) > COVERED_FRACTION * box.width and channel.duration > 2 * box.duration
-    return holds and channel.in_band_snr > CLEAR_SNR and kurtosis(channel) < ALONE_KURTOSIS
+    if not (holds and channel.in_band_snr > CLEAR_SNR):
+        return False
+    same = not box.is_agile and len(channel.on_times) == 1 and box.width > COVERED_FRACTION * channel.width
+    return same or kurtosis(channel) < ALONE_KURTOSIS
 
 
 def _is_one_tone(box: Proposal, channels: list[Proposal], frame: Transformed) -> bool:

@@ -43,7 +43,7 @@ def bin_count(span: Span) -> int:
 
 
 def frame_spectrum(span: Span, frame: Transformed) -> FrameSpectrum:
-    bins, gain = bin_count(span), min(frame.gain, linear(MOST_DB))
+    bins, gain = bin_count(span), min(frame.power_scale, linear(MOST_DB))
     with device_of(frame.segments):
         traces = mean_and_maximum(frame.segments, min(bins, frame.segments.shape[1]))  # a very short frame has fewer
     densities = np.array([np.repeat(each, bins // len(each)) for each in (*traces, frame.floor.density)], np.float32)

@@ -17,7 +17,7 @@ from torch.nn import functional
 from emitscope.analysis.propose.cells import CELL, LOGIT
 from emitscope.dsp.arrays import pad_time
 from emitscope.dsp.features import CUT_OUT_CONTEXT, cut_out_windows, window_features
-from emitscope.dsp.image import ROWS, frame_image, frame_means
+from emitscope.dsp.image import ROWS, tile_image, tile_means
 from emitscope.dsp.zoom import Box, narrowed
 from emitscope_engines.device import CPU
 from emitscope_engines.engine import EngineError, network_path
@@ -81,7 +81,7 @@ class _Batches:
         planes, targets = [], []
         for _ in range(TEACHING_COLUMNS // columns):
             samples, boxes = self._frame(draw, columns)
-            image = frame_image(samples).planes
+            image = tile_image(samples).planes
             planes.append(pad_time(image, 0, columns - image.shape[-1]))
             targets.append(self._cell_targets(planes[-1], boxes))
         return {"planes": np.stack(planes)}, np.stack(targets)
@@ -151,7 +151,7 @@ def _windows(draw: Draw, samples: np.ndarray, box: Box, cut_out: bool) -> Sequen
         first = int(box.start * ROWS)
         pulse = narrowed(samples[first : max(int(box.stop * ROWS), first + 1)])
         return [(window, CUT_OUT_CONTEXT) for window in draw.rng.permutation(cut_out_windows(pulse, 4))[:2]]
-    return classifier_task.box_windows(draw, frame_means(samples), box)
+    return classifier_task.box_windows(draw, tile_means(samples), box)
 
 
 def _detector_loss(cells: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
