@@ -95,7 +95,8 @@ def test_the_overnight_guides_rules_and_commands(listed, tmp_path):
     guide = (CHECKOUT / "docs/tasks/watch-a-site.md").read_text()
     (tmp_path / "site.toml").write_text(re.search(r"<<'END'\n(.*)^END", guide, re.S | re.M)[1])
     assert len(read_config(tmp_path / "site.toml").alert) == 3
-    assert len(commands := re.findall(r"^emitscope history site.sqlite ([^#\n]*)", guide, re.M)) == 5
+    commands = re.findall(r"^emitscope history site.sqlite ([^#\n]*)", guide, re.M)
+    assert len(commands) == 5
     for arguments in commands:
         assert listed(*arguments.replace("8h", "2027-01-15").split())
 
