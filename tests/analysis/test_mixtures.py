@@ -6,6 +6,7 @@ import emitscope
 from emitscope_tools.playback.catalogue import named_scene
 from support import radar_groups
 from support.mixtures import score
+from support.radars import Radar, received, starts
 
 HAZARDS = {
     1043: "packets beyond a valley from a hopper",
@@ -59,3 +60,17 @@ def test_a_block_of_noise_at_10_db_is_not_cut_up_by_its_tiles_boxes():
     assert [(each.start_s, each.duration_s) for each in wide if each.label == "noise"] == [
         pytest.approx((0.055, 0.1246), abs=1e-3)
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_radars_chirps_are_not_taken_for_the_flyback_of_anothers(seed):
+    """The slower one's pulses are boxed singly, and each seemed to be where the faster one had swept on to."""
+    radars = [
+        Radar(starts([7.743e-3], 0.2, 1e-3 + seed * 1e-4), 137.5e-6, 3.8, -2.5e6, 1.1e6),
+        Radar(starts([0.951e-3], 0.2), 45.4e-6, 3.4, 3e6, 1.1e6),
+    ]
+    found = emitscope.analyze(received(radars, 0.2, 10e6, seed), 10e6)
+    for radar in radars:
+        own = [each for each in found if each.freq_low_hz < radar.carrier_hz < each.freq_high_hz]
+        assert {each.label for each in own} == {"lfm"}
+        assert sum(each.params["pulse_count"] for each in own) == pytest.approx(len(radar.starts_s), abs=2)

@@ -20,6 +20,8 @@ BRIEF_GAP = 0.1
 """Of the time on about it: a gap this short is a fade, or a pause in the keying."""
 RADAR_DUTY, RADAR_PULSES = 0.1, 6
 """A train this sparse is one emission through the silences of a turning antenna."""
+PULSED_DUTY = 2 * RADAR_DUTY
+"""Chirps that are on for less of the time are a radar's, and no slow sweep."""
 FRAMED_DUTY, MOST_SILENCES = 0.4, 256
 PULSE_WIDTH_RATIO = 3.0
 WORD_PAUSE_S = 1.5
@@ -157,7 +159,7 @@ def _is_chirped(emission: Emission, rate_hz: float) -> bool:
     bursts = emission.bursts
     if emission.label != "lfm" or not len(bursts) or _median_width(bursts) > RADAR_WIDTH_S * rate_hz:
         return False
-    return len(bursts) == 1 or emission.on_time < 2 * RADAR_DUTY * (emission.stop - emission.start)
+    return len(bursts) == 1 or emission.on_time < PULSED_DUTY * (emission.stop - emission.start)
 
 
 def _median_width(bursts: np.ndarray) -> float:
@@ -227,6 +229,7 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
         repeats = "period" in look.parameters or "period" in emission.looks.current.parameters
         touches = abs(part.centre - last.centre) < TOUCHING_WIDTHS * (part.width + last.width) + NARROW_WIDTH
         flies_back = emission.label == "lfm" and (part.centre - last.centre) * emission.drift <= 0
+        flies_back = flies_back and not _are_pulsed(emission, part)
         return inside if repeats else touches or inside or flies_back
     if "hop" in labels:
         dwell = emission.label == look.label or min(last.width, part.width) < max(reach, part.width) / 2
@@ -234,6 +237,12 @@ def succeeds(emission: Emission, part: Part, look: Look, fresh: float) -> bool:
         near = abs(part.centre - (emission.low + emission.high) / 2) < hop_reach
         return dwell and near and (emission.label == "hop" or emission.stop - emission.start < part.duration)
     return labels == {"cw"} and last.strong and part.strong and part.bursts is not None and last.bursts is not None
+
+
+def _are_pulsed(emission: Emission, part: Part) -> bool:
+    """As a radar's chirps are, beside which a chirp in another band is another radar's."""
+    so_far = max(part.start, emission.stop) - emission.start
+    return emission.on_time < PULSED_DUTY * so_far or part.on_time < PULSED_DUTY * part.duration
 
 
 def _is_as_strong(part: Part, other: Part) -> bool:
