@@ -63,14 +63,14 @@ def test_a_block_of_noise_at_10_db_is_not_cut_up_by_its_tiles_boxes():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_radars_chirps_are_not_taken_for_the_flyback_of_anothers(seed):
-    """The slower one's pulses are boxed singly, and each seemed to be where the faster one had swept on to."""
+def test_long_chirps_beside_another_radar_are_one_train(seed):
+    """The slower one's pulses were boxed singly, and came out as several trains and slices."""
     radars = [
-        Radar(starts([7.743e-3], 0.2, 1e-3 + seed * 1e-4), 137.5e-6, 3.8, -2.5e6, 1.1e6),
-        Radar(starts([0.951e-3], 0.2), 45.4e-6, 3.4, 3e6, 1.1e6),
+        Radar(starts([4.2912e-3], 0.2, 3e-4 + seed * 1e-4), 149.1e-6, 3.1, 3e6, 0.6e6),
+        Radar(starts([0.8123e-3], 0.2), 34.6e-6, 2.9, -2.5e6, 0.8e6),
     ]
     found = emitscope.analyze(received(radars, 0.2, 10e6, seed), 10e6)
     for radar in radars:
         own = [each for each in found if each.freq_low_hz < radar.carrier_hz < each.freq_high_hz]
-        assert {each.label for each in own} == {"lfm"}
-        assert sum(each.params["pulse_count"] for each in own) == pytest.approx(len(radar.starts_s), abs=2)
+        assert [(each.label, each.params["pulse_count"]) for each in own] == [("lfm", len(radar.starts_s))]
+    assert len(found) == 2

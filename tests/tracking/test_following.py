@@ -135,3 +135,12 @@ def test_time_slots_that_the_frames_cut_are_one_emission():
 def test_a_faint_sound_on_a_quiet_call_is_no_emission():
     carrier, sound = seen("cw", low=0.1, high=0.1001, power=1e5), seen("noise", 20_000, 50_000, 0.1015, 0.1019, power=1)
     assert followed([[carrier, sound]]) == [("cw", 0, FRAME)]
+
+
+def test_a_radars_chirps_are_not_taken_for_the_flyback_of_anothers():
+    train = seen("lfm", low=0.7, high=0.8, bursts=[(start, start + 400) for start in range(1000, FRAME, 9900)])
+    lone = [[seen("lfm", start, start + 1400)] for start in (60_000, 40_000, 20_000, 1_000)]
+    follower = Follower(Told())
+    parts = [found for index, own in enumerate(lone) for found in follower.add(span(index), [train, *own])[0]]
+    assert len([found for found in parts if found.freq_high_hz < 0]) == len(lone)
+    assert all(found.freq_high_hz - found.freq_low_hz < 0.11 * RATE for found in parts)

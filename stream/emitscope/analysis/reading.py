@@ -19,7 +19,7 @@ WIDENED_TIME_BANDWIDTH, WIDENED_SNR = 96, 100.0
 """A line's filter is widened to pass up to this many independent samples a frame, while 20 dB of SNR is left."""
 SHORT_PULSE = (128, 2048)
 """In samples: the lengths of pulse that the classifier knows best."""
-SHORT_PULSE_SAMPLES, SPARSE_DUTY = 2 * ROWS, 0.12
+SHORT_PULSE_SAMPLES, SPARSE_DUTY = 4 * ROWS, 0.12
 """The detector sees little of a train of pulses this short and this sparse."""
 UNEVEN_RATIO = 6.0
 """Bursts whose mean length is this many times their median are packets, among another signal's clicks."""

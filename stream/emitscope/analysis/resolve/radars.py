@@ -4,7 +4,7 @@ import numpy as np
 
 from emitscope.analysis.properties import CLEAR_SNR, band_gap, shared_time
 from emitscope.analysis.reading import is_sparse
-from emitscope.analysis.records import Finder, Proposal
+from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal
 from emitscope.dsp.arrays import quantile
 
 FEWEST_TIMED_PULSES, PRI_SPREAD = 5, 0.05
@@ -30,7 +30,8 @@ def is_made_of_radars(signal: Proposal, radars: list[Proposal]) -> bool:
     """Of a box, a fit or a train."""
     if signal.finder is Finder.FIT:
         return any(_is_fitted_through(signal, each) for each in radars)
-    return len(radars) > 1 and _spans_two(signal, radars)
+    # A sweep whose period jitters lingers at its ends at times that seem unrelated, but the detector is sure of it.
+    return len(radars) > 1 and signal.confidence < VERY_CONFIDENT and _spans_two(signal, radars)
 
 
 def _is_fitted_through(fit: Proposal, radar: Proposal) -> bool:
