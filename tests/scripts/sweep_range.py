@@ -43,5 +43,5 @@ def main(folder, passes):
 
 
 if __name__ == "__main__":
-    (made := Path(sys.argv[1])).mkdir()
+    (made := Path(sys.argv[1])).mkdir(exist_ok=True)
     main(made, int(sys.argv[2]) if sys.argv[2:] else 3)

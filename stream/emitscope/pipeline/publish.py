@@ -181,13 +181,11 @@ class Publisher(Work):
         self._send("detections", stream, body | vars(span.tuning) | {"detections": detections}, span.fresh_count)
 
     def _send_pulses(self, stream: _Stream, span: Span, pulses: np.ndarray) -> None:
-        pulses = pulses[
-            ~np.isin(stream.ids_used + pulses[:, PULSE_COLUMNS.index("emission_id")], list(stream.withheld))
-        ]
-        if not len(pulses):
+        ids = stream.ids_used + pulses[:, PULSE_COLUMNS.index("emission_id")].astype(int)
+        if not (shown := ~np.isin(ids, list(stream.withheld))).any():
             return
-        columns = dict(zip(PULSE_COLUMNS, pulses.T.tolist(), strict=True))
-        columns["emission_id"] = [stream.ids_used + int(number) for number in columns["emission_id"]]
+        columns = dict(zip(PULSE_COLUMNS, pulses[shown].T.tolist(), strict=True))
+        columns["emission_id"] = ids[shown].tolist()
         body = {"start_sample": span.fresh_sample, "time_ns": span.time_ns, "sample_rate": span.tuning.sample_rate}
         self._send("pulses", stream, body | columns)
 

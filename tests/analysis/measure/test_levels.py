@@ -159,3 +159,7 @@ def test_clipping_is_flagged_however_briefly_it_is_on(period):
 def test_a_signal_that_the_band_cuts_is_flagged():
     assert strongest(band_of_noise(0.48, 0.2, 20) + noise(LENGTH))["past_band_edge"]
     assert "past_band_edge" not in strongest(band_of_noise(0.38, 0.2, 20) + noise(LENGTH))
+
+
+def test_a_long_pulses_band_is_measured_though_the_longest_transform_has_drawn_one_out():
+    assert abs(errors(pulse_train(LENGTH, 0.2786339523761066, 34916, 1173), 20, 230).bandwidth) < 0.05

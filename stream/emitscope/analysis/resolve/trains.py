@@ -89,10 +89,12 @@ def _train(members: list[Proposal]) -> Proposal:
 
 def _measure_band(train: Proposal, members: list[Proposal], baseband: Baseband) -> None:
     """A short transform's bins are far wider than many a pulse's band."""
-    strongest = sorted(members, key=lambda each: -each.energy)[:SAMPLED_BURSTS]
-    longest = int(max(each.duration for each in strongest))
-    if longest > LONGEST_MEASURED:
+    sampled = sorted(members, key=lambda each: -each.energy)[:SAMPLED_BURSTS]
+    # The longest transform draws the odd short pulse out to its own length.
+    strongest = [each for each in sampled if int(each.duration) <= LONGEST_MEASURED]
+    if 2 * len(strongest) <= len(sampled):
         return
+    longest = int(max(each.duration for each in strongest))
     bins = 2 ** (4 * longest).bit_length()
     parts = np.zeros((len(strongest), bins), np.complex64)
     for part, burst in zip(parts, strongest, strict=True):

@@ -18,7 +18,8 @@ class Learning:
 
     def goes_on(self, rule: AlertRule, band_hz: tuple[float, float], watched_s: float) -> bool:
         """After this run has observed the stream for that long."""
-        return 0 < rule.learning_s >= watched_s and self._earlier_s(band_hz) + watched_s <= rule.learning_s
+        left_s = rule.learning_s - watched_s
+        return rule.learning_s > 0 and left_s >= 0 and self._earlier_s(band_hz) <= left_s
 
     def _earlier_s(self, band_hz: tuple[float, float]) -> float:
         """From their first look at the band to their last. So all of a sweep counts, and no time on another band."""
