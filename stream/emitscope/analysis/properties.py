@@ -4,6 +4,7 @@ import numpy as np
 
 from emitscope.analysis.kurtosis import kurtosis
 from emitscope.analysis.records import Proposal, Transformed
+from emitscope.dsp.arrays import quantile
 from emitscope.dsp.image import ROWS
 from emitscope.dsp.keying import total_time_on_within
 from emitscope.samples import PASSBAND_FRACTION
@@ -38,6 +39,8 @@ DC_WIDTH, DC_BINS = 0.03, 3
 """The widest that a DC offset and its drift appear, as a fraction of the band; and the spread of a steady one."""
 ALONE_KURTOSIS, NOISY_KURTOSIS = 1.15, 1.7
 """A constant envelope has 1, and noise 2."""
+PRI_SPREAD = 0.05
+"""A train has one pulse repetition interval if its intervals' quartiles are this close."""
 UNMODULATED_LABELS = ("cw", "pulse")
 
 
@@ -63,6 +66,11 @@ def is_strong(proposal: Proposal) -> bool:
 def has_packets(proposal: Proposal) -> bool:
     """Whether it is strong, and its bursts are too long and wide to be clicks or lines."""
     return is_strong(proposal) and proposal.burst_time_bandwidth > PACKET_TIME_BANDWIDTH
+
+
+def has_one_pri(train: Proposal) -> bool:
+    intervals = np.diff(train.on_times[:, 0])
+    return quantile(intervals, 0.75) < (1 + PRI_SPREAD) * quantile(intervals, 0.25)
 
 
 def may_be_spur(signal: Proposal, cause: Proposal, frame: Transformed) -> bool:

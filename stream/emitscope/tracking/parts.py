@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emitscope.analysis.measure.meter import SMALLEST_SNR
-from emitscope.analysis.properties import REPORTED_LINE_SNR, REPORTED_SNR
+from emitscope.analysis.properties import REPORTED_LINE_SNR, REPORTED_SNR, has_one_pri
 from emitscope.analysis.reading import is_sparse
 from emitscope.analysis.records import Extent, Finder, Proposal
 from emitscope.dsp.arrays import quantile
@@ -26,8 +26,8 @@ CLICK_TIME_BANDWIDTH, LOUD_SNR = 4.0, 100.0
 """A burst with fewer independent samples may be an impulse of noise, unless it is this loud or one of a train."""
 CRACKLE_BURSTS, CRACKLE_DUTY, CRACKLE_TIME_BANDWIDTH = 32, 0.05, 10.0
 """So may longer ones, where there are this many in a frame and they fill less than this fraction of it."""
-FEWEST_REGULAR_PULSES, RADAR_INTERVAL_SPREAD, WIDEST_RADAR = 8, 0.05, 0.1
-"""Impulses do not come that often with their intervals' quartiles this close, in so little of the band."""
+FEWEST_REGULAR_PULSES, WIDEST_RADAR = 8, 0.1
+"""Impulses do not come that often at one interval, in so little of the band."""
 DETECTED_LINE_SNR = 0.5
 """In one row of the detector's image. The survey is the better judge of a fainter line."""
 FAINT_SNR = 100.0
@@ -121,7 +121,4 @@ class Part(Extent):
 
 
 def _is_radar_like(train: Proposal) -> bool:
-    if len(train.on_times) < FEWEST_REGULAR_PULSES or train.width > WIDEST_RADAR:
-        return False
-    intervals = np.diff(train.on_times[:, 0])
-    return quantile(intervals, 0.75) < (1 + RADAR_INTERVAL_SPREAD) * quantile(intervals, 0.25)
+    return len(train.on_times) >= FEWEST_REGULAR_PULSES and train.width <= WIDEST_RADAR and has_one_pri(train)

@@ -93,6 +93,8 @@ def surveys(
 
 def silent_streams(history: History, wanted: HistoryFilter, found: Sequence[BandSurvey]) -> list[str]:
     """A note on each stream that had observed the band, and has stopped before the period."""
+    if wanted.since_s == -math.inf:  # none can have, and the query reads every trace's row
+        return []
     reported = {each.stream for each in found}
     return [
         f"Stream {known.stream} observed nothing in this period: it stopped at {moment(known.stop_s)} UTC"

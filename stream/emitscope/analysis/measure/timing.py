@@ -88,9 +88,8 @@ def train_timing(starts: np.ndarray, stops: np.ndarray) -> dict[str, float]:
     period = _staggered_interval(intervals) or _common_interval(intervals, width)
     if period:
         return {"pulse_width": width, "period": period}
-    keyed = len(intervals) >= FEWEST_DATA_INTERVALS and width > DATA_DUTY / 2 * quantile(
-        intervals, 0.5
-    )  # as by position
+    # As by the pulses' positions.
+    keyed = len(intervals) >= FEWEST_DATA_INTERVALS and width > DATA_DUTY / 2 * quantile(intervals, 0.5)
     return {} if keyed else {"pulse_width": width}
 
 

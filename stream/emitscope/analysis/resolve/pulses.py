@@ -64,8 +64,5 @@ def _whole(group: list[Proposal], baseband: Baseband) -> Proposal | None:
     whole = Proposal(Finder.BURST, start, stop, low, high, noise=strongest.noise, background=strongest.noise)
     read_box(whole, baseband)
     unbroken = whole.bursts is not None and len(whole.bursts) == 1
-    return (
-        whole
-        if unbroken and whole.on_time > (stop - start) * JOINED_TIME_FRACTION and kurtosis(whole) < CONSTANT_KURTOSIS
-        else None
-    )
+    filled = unbroken and whole.on_time > (stop - start) * JOINED_TIME_FRACTION
+    return whole if filled and kurtosis(whole) < CONSTANT_KURTOSIS else None

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from emitscope.analysis.properties import CLEAR_SNR, band_gap, shared_time
+from emitscope.analysis.properties import CLEAR_SNR, band_gap, has_one_pri, shared_time
 from emitscope.analysis.reading import is_sparse
 from emitscope.analysis.records import VERY_CONFIDENT, Finder, Proposal
 from emitscope.dsp.arrays import quantile
 
-FEWEST_TIMED_PULSES, PRI_SPREAD = 5, 0.05
-"""A train can be timed if it has that many pulses. It has one PRI if its intervals' quartiles are this close."""
+FEWEST_TIMED_PULSES = 5
+"""Fewer cannot show whether a train keeps its own time."""
 MOST_TIMED_RADARS = 32
 """Of a frame's strongest. It bounds the cost."""
 END_REACH_FRACTION = 0.25
@@ -36,7 +36,7 @@ def is_made_of_radars(signal: Proposal, radars: list[Proposal]) -> bool:
 
 def _is_fitted_through(fit: Proposal, radar: Proposal) -> bool:
     """Whether a sweep meets each pulse, once or twice a period. A true one has far more energy than it leaves there."""
-    if "sweep" not in fit.parameters or not (fit.low < radar.centre < fit.high and _has_one_pri(radar)):
+    if "sweep" not in fit.parameters or not (fit.low < radar.centre < fit.high and has_one_pri(radar)):
         return False
     pulses = fit.parameters["period"] / quantile(np.diff(radar.on_times[:, 0]), 0.5)
     in_step = any(abs(pulses / count - 1) < PERIOD_ERROR for count in (1, 2))
@@ -58,15 +58,10 @@ def _spans_two(signal: Proposal, radars: list[Proposal]) -> bool:
     return sum(shared_time(signal, each, 1 / each.width) for each in inside) > OWN_PULSES_FRACTION * signal.on_time
 
 
-def _has_one_pri(train: Proposal) -> bool:
-    intervals = np.diff(train.on_times[:, 0])
-    return quantile(intervals, 0.75) < (1 + PRI_SPREAD) * quantile(intervals, 0.25)
-
-
 def _drift_apart(one: Proposal, other: Proposal) -> bool:
     """Whether the delay from one's pulses to the other's changes. Within one transmitter's cycle it does not."""
-    clock, timed = sorted((one, other), key=lambda each: (not _has_one_pri(each), -len(each.on_times)))
-    if not _has_one_pri(clock):  # as with keyed data, or a hopper's tones
+    clock, timed = sorted((one, other), key=lambda each: (not has_one_pri(each), -len(each.on_times)))
+    if not has_one_pri(clock):  # as with keyed data, or a hopper's tones
         return False
     ticks, starts = clock.on_times[:, 0], timed.on_times[:, 0]
     period, delays = quantile(np.diff(ticks), 0.5), starts - ticks[ticks.searchsorted(starts).clip(max=len(ticks) - 1)]
